@@ -1,0 +1,300 @@
+//! What the agent tells the collector, and its encoding as 64-bit words.
+//!
+//! A record is a header word (tag, length, stack number), the event's fields, and for some events a list.
+
+use crate::Handle;
+
+/// A value that travels as one word.
+trait Word: Copy {
+    fn encode(self) -> u64;
+    fn decode(word: u64) -> Self;
+}
+
+macro_rules! words {
+    ($($type:ty: $encode:expr, $decode:expr;)*) => {$(
+        impl Word for $type {
+            #[inline(always)]
+            fn encode(self) -> u64 {
+                let encode: fn(Self) -> u64 = $encode;
+                encode(self)
+            }
+            #[inline(always)]
+            fn decode(word: u64) -> Self {
+                let decode: fn(u64) -> Self = $decode;
+                decode(word)
+            }
+        }
+    )*};
+}
+
+words! {
+    u64: |v| v, |w| w;
+    i32: |v| v as u64, |w| w as i32;
+    bool: u64::from, |w| w != 0;
+    Handle: |v| v.0, Handle;
+    CommandFlags: |v| u64::from(v.launch) | u64::from(v.blocking) << 1 | u64::from(v.unordered) << 2,
+        |w| CommandFlags { launch: w & 1 != 0, blocking: w & 2 != 0, unordered: w & 4 != 0 };
+    ObjectFlags: |v| u64::from(v.stacks), |w| ObjectFlags { stacks: w & 1 != 0 };
+}
+
+/// What kind of command was enqueued.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CommandFlags {
+    /// It runs a kernel.
+    pub launch: bool,
+    /// It had finished when the call returned.
+    pub blocking: bool,
+    /// Its queue runs commands in any order, so its end says nothing about earlier ones.
+    pub unordered: bool,
+}
+
+/// How an object lives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ObjectFlags {
+    /// The same handle can be given out again while alive, and must then be given back once more.
+    pub stacks: bool,
+}
+
+macro_rules! events {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* $(; $list:ident)? })*) => {
+        /// One thing that happened in the watched program.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(missing_docs, reason = "each event's text covers its fields")]
+        pub enum Event<'a> {
+            $($(#[$doc])* $name { $($field: $type,)* $($list: &'a [u64],)? },)*
+        }
+
+        #[repr(u8)]
+        enum Tag {
+            $($name,)*
+        }
+
+        impl<'a> Event<'a> {
+            /// The length of this event's record, in words.
+            #[inline(always)]
+            pub fn words(&self) -> usize {
+                match self {
+                    $(Event::$name { $($list,)? .. } => {
+                        1 + <[&str]>::len(&[$(stringify!($field)),*]) $(+ $list.len())?
+                    })*
+                }
+            }
+
+            /// Hands each word of the record to `put`. Stack 0 means "no stack".
+            #[inline(always)]
+            pub fn encode(&self, stack: u32, mut put: impl FnMut(u64)) {
+                let header = u64::from(stack) << 32 | (self.words() as u64) << 8;
+                match *self {
+                    $(Event::$name { $($field,)* $($list,)? } => {
+                        put(header | Tag::$name as u64);
+                        $(put($field.encode());)*
+                        $($list.iter().for_each(|&word| put(word));)?
+                    })*
+                }
+            }
+
+            #[inline(always)]
+            #[allow(non_upper_case_globals, reason = "the constants are named after the events")]
+            fn decode(tag: u8, body: &'a [u64]) -> Option<Self> {
+                $(const $name: u8 = Tag::$name as u8;)*
+                match (tag, body) {
+                    $(($name, [$($field,)* $($list @ ..)?]) => {
+                        Some(Event::$name { $($field: Word::decode(*$field),)* $($list,)? })
+                    })*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+events! {
+    /// A heap block was allocated.
+    Alloc { address: u64, bytes: u64 }
+    /// A heap block is about to be freed.
+    Free { address: u64 }
+    /// A heap block is about to be resized. Its address may be reused from now on. This ring's next `Resized`
+    /// says what became of it.
+    Resizing { address: u64 }
+    /// The block of the last `Resizing` now lies at `address`. If that is 0, it was freed if `bytes` is 0 too,
+    /// and otherwise the call failed and nothing changed.
+    Resized { address: u64, bytes: u64 }
+    /// Anonymous memory was mapped, replacing whatever lay there.
+    Map { address: u64, bytes: u64 }
+    /// A range was unmapped.
+    Unmap { address: u64, bytes: u64 }
+    /// A range was moved or resized.
+    Remap { from: u64, from_bytes: u64, address: u64, bytes: u64 }
+
+    /// The events that follow in this ring belong to `epoch`; see [`crate::order`].
+    Epoch { epoch: u64 }
+    /// A new thread took this ring over.
+    Thread { id: u64, of_driver: bool }
+    /// Starts an image's first ring. The text is the path of its program.
+    Program { ; text }
+    /// Gives a module a number within this ring. The text is its path, then its build id in hex.
+    Module { number: u64; text }
+    /// Gives a device API's function a number within this ring. The text is its name.
+    Function { number: u64; text }
+    /// Defines the record's stack number within this ring: [`Frame`]s, innermost first.
+    Stack { ; frames }
+    /// The process is about to run another program. The text is its path.
+    Exec { ; text }
+    /// The program asked for a function that makes objects, and the agent does not know it. The text is its name.
+    UnknownFunction { ; text }
+
+    /// A device API was called with these objects, which must be alive.
+    Call { ; handles }
+    /// An object was made, and the program has one reference. It keeps `parent` alive.
+    Create { handle: Handle, parent: Handle, bytes: u64, flags: ObjectFlags }
+    /// The program took one more reference.
+    Retain { handle: Handle }
+    /// The program is about to give up one reference.
+    Release { handle: Handle }
+    /// The driver will hand this object to a callback, even after the program has released it.
+    Lend { handle: Handle }
+    /// A kernel's argument was set. `value` may be a buffer, or a number that only looks like one.
+    Argument { kernel: Handle, index: u64, value: Handle }
+    /// Another thread was inside a call that changes this object too.
+    Race { handle: Handle }
+    /// A command was enqueued. It keeps the handles alive, and `event`, if any, tells when it has ended.
+    Enqueue { queue: Handle, command: u64, event: Handle, flags: CommandFlags; handles }
+    /// A command has ended.
+    Completed { command: u64 }
+    /// The commands behind these events have ended.
+    Waited { ; handles }
+    /// Every command of the queue has ended.
+    Finished { queue: Handle }
+    /// A device call failed for lack of memory. `bytes` is what it asked for, or 0.
+    OutOfMemory { code: i32, bytes: u64 }
+    /// The program uses a device with this much memory.
+    Device { bytes: u64; text }
+}
+
+/// An event as read from a ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record<'a> {
+    /// The number, within the ring, of the stack at which it happened.
+    pub stack: u32,
+    /// What happened.
+    pub event: Event<'a>,
+    /// How many words it took.
+    pub words: usize,
+}
+
+impl<'a> Record<'a> {
+    /// Reads the record at the start of `words`. Returns `None` for anything that the agent would not write.
+    #[inline(always)]
+    pub fn decode(words: &'a [u64]) -> Option<Record<'a>> {
+        let header = *words.first()?;
+        let length = (header as u32 >> 8) as usize;
+        let event = Event::decode(header as u8, words.get(1..length)?)?;
+        Some(Record { stack: (header >> 32) as u32, event, words: length })
+    }
+}
+
+/// One frame of a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Frame {
+    /// A return address, as it would be in the file of the module with this number.
+    #[allow(missing_docs)]
+    Native { module: u16, address: u64 },
+    /// Code in no module, such as a JIT's.
+    Unknown,
+    /// A call of the device API function with this number. The frames inside it are the driver's.
+    Api(u16),
+}
+
+impl Frame {
+    /// Module numbers are below this.
+    pub const MAX_MODULES: u16 = 0x4000;
+    /// A device call that has led to another, inner one. Only the innermost has a name.
+    pub const OUTER_API: Frame = Frame::Api(0);
+    const API: u64 = 0xfffe;
+    const UNKNOWN: u64 = 0xffff;
+    const LOW: u64 = (1 << 48) - 1;
+
+    /// The frame as one word.
+    pub const fn encode(self) -> u64 {
+        match self {
+            Frame::Native { module, address } => (module as u64) << 48 | address & Self::LOW,
+            Frame::Unknown => Self::UNKNOWN << 48,
+            Frame::Api(function) => Self::API << 48 | function as u64,
+        }
+    }
+
+    /// Reads back [`Frame::encode`].
+    pub const fn decode(word: u64) -> Frame {
+        match word >> 48 {
+            Self::API => Frame::Api(word as u16),
+            Self::UNKNOWN => Frame::Unknown,
+            module => Frame::Native { module: module as u16, address: word & Self::LOW },
+        }
+    }
+}
+
+/// A reason why the agent could not see everything in a process. Each is one bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Gap {
+    /// A thread could get no ring or no memory, and its events are lost.
+    LostEvents = 1,
+    /// The agent panicked and turned itself off.
+    Panic = 2,
+    /// The program brings a malloc that comes before the agent's.
+    OwnAllocator = 4,
+    /// A driver was started by a loader whose calls do not pass the hooks.
+    UnseenLoader = 8,
+}
+
+/// Packs strings into `out`, each ended by a zero byte. Whatever does not fit is cut off.
+pub fn pack_text<'a>(parts: &[&[u8]], out: &'a mut [u64]) -> &'a [u64] {
+    let mut used = 0;
+    for byte in parts.iter().flat_map(|part| part.iter().chain(&[0])).take(out.len() * 8) {
+        let kept = if used % 8 == 0 { 0 } else { out[used / 8] };
+        out[used / 8] = kept | u64::from(*byte) << (used % 8 * 8);
+        used += 1;
+    }
+    &out[..used.div_ceil(8)]
+}
+
+/// Reads back the first `N` strings of [`pack_text`]. Missing ones are empty.
+pub fn unpack_text<const N: usize>(words: &[u64]) -> [Vec<u8>; N] {
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let mut parts = bytes.split(|&byte| byte == 0);
+    std::array::from_fn(|_| parts.next().unwrap_or_default().to_vec())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn what_decodes_encodes_to_an_equal_record(tag in 0u64..48, stack: u32, body in prop::collection::vec(any::<u64>(), 0..7)) {
+            let words: Vec<u64> = [u64::from(stack) << 32 | (body.len() as u64 + 1) << 8 | tag].into_iter().chain(body).collect();
+            if let Some(record) = Record::decode(&words) {
+                let mut again = Vec::new();
+                record.event.encode(stack, |word| again.push(word));
+                prop_assert_eq!(Record::decode(&again), Some(record));
+            }
+        }
+
+        #[test]
+        fn text_survives(first in "[^\0]{0,40}", second in "[^\0]{0,40}") {
+            let mut out = [u64::MAX; 64];
+            let packed = pack_text(&[first.as_bytes(), second.as_bytes()], &mut out);
+            prop_assert_eq!(unpack_text(packed), [first.into_bytes(), second.into_bytes()]);
+        }
+    }
+
+    #[test]
+    fn a_record_of_no_length_or_past_the_end_is_refused() {
+        assert_eq!(Record::decode(&[0]), None);
+        assert_eq!(Record::decode(&[3 << 8, 1]), None);
+        assert_eq!(Record::decode(&[3 << 8, 1, 2]).unwrap().event, Event::Alloc { address: 1, bytes: 2 });
+    }
+}

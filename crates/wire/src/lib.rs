@@ -1,0 +1,15 @@
+//! All that the agent and the collector share.
+//!
+//! The collector makes one block of shared memory, laid out as in [`session`]. Each watched thread claims a
+//! [`ring`] in it and writes [`Event`]s there. [`order`] says how the rings are merged into one history.
+//!
+//! The watched program can write to all of this memory, so the collector trusts none of it.
+
+mod event;
+pub mod order;
+mod resource;
+pub mod ring;
+pub mod session;
+
+pub use event::{CommandFlags, Event, Frame, Gap, ObjectFlags, Record, pack_text, unpack_text};
+pub use resource::{Handle, Resource};

@@ -1,0 +1,110 @@
+//! The kinds of thing that a program can hold.
+
+macro_rules! resources {
+    ($($(#[$doc:meta])* $variant:ident $name:literal,)*) => {
+        /// A kind of thing that a program can hold.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+        #[repr(u8)]
+        pub enum Resource {
+            $($(#[$doc])* #[cfg_attr(feature = "serde", serde(rename = $name))] $variant,)*
+        }
+
+        impl Resource {
+            /// Every resource, in the order of its number on the wire.
+            pub const ALL: &[Resource] = &[$(Resource::$variant,)*];
+
+            /// The name used in recordings and reports.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Resource::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+resources! {
+    /// Blocks from the malloc family.
+    Heap "heap",
+    /// Anonymous memory mappings.
+    Mmap "mmap",
+    /// Calls to a device API. They hold nothing, and serve as clocks.
+    Call "call",
+    /// OpenCL buffers, sub-buffers, images and pipes.
+    ClMem "cl_mem",
+    /// OpenCL shared virtual memory, and Intel's unified shared memory.
+    ClSvm "cl_svm",
+    /// Regions of a `cl_mem` that are mapped to the host.
+    ClMapping "cl_mapping",
+    /// OpenCL events.
+    ClEvent "cl_event",
+    /// OpenCL kernels.
+    ClKernel "cl_kernel",
+    /// OpenCL programs.
+    ClProgram "cl_program",
+    /// OpenCL samplers.
+    ClSampler "cl_sampler",
+    /// OpenCL contexts.
+    ClContext "cl_context",
+    /// OpenCL command queues.
+    ClCommandQueue "cl_command_queue",
+    /// OpenCL sub-devices.
+    ClDevice "cl_device",
+    /// Command buffers of `cl_khr_command_buffer`.
+    ClCommandBuffer "cl_command_buffer",
+    /// Semaphores of `cl_khr_semaphore`.
+    ClSemaphore "cl_semaphore",
+    /// OpenCL commands that have been enqueued and have not finished.
+    ClCommand "cl_command",
+}
+
+impl Resource {
+    /// Whether this is plain memory of the process, as opposed to something from a device API.
+    pub const fn is_host(self) -> bool {
+        matches!(self, Resource::Heap | Resource::Mmap)
+    }
+
+    /// Whether its bytes lie on a device.
+    pub const fn is_device_memory(self) -> bool {
+        matches!(self, Resource::ClMem | Resource::ClSvm)
+    }
+}
+
+/// A device object's handle together with its resource, since handles of different kinds can be equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Handle(pub(crate) u64);
+
+impl Handle {
+    /// No object.
+    pub const NONE: Handle = Handle(0);
+    const VALUE_BITS: u32 = 56;
+
+    /// Tags the handle that the API knows. A null handle is [`Handle::NONE`].
+    pub const fn new(resource: Resource, value: u64) -> Handle {
+        if value == 0 {
+            return Handle::NONE;
+        }
+        Handle((resource as u64) << Self::VALUE_BITS | value & ((1 << Self::VALUE_BITS) - 1))
+    }
+
+    /// Reads back [`Handle::word`].
+    pub const fn from_word(word: u64) -> Handle {
+        Handle(word)
+    }
+
+    /// The form in which lists of handles travel.
+    pub const fn word(self) -> u64 {
+        self.0
+    }
+
+    /// The handle as the API knows it.
+    pub const fn value(self) -> u64 {
+        self.0 & ((1 << Self::VALUE_BITS) - 1)
+    }
+
+    /// What kind of object this names, if any.
+    pub fn resource(self) -> Option<Resource> {
+        Resource::ALL.get((self.0 >> Self::VALUE_BITS) as usize).copied().filter(|_| self != Handle::NONE)
+    }
+}

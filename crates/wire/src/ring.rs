@@ -1,0 +1,149 @@
+//! A queue of words from one thread to the collector.
+
+use crate::Event;
+use crate::order::Line;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// How many words a ring holds.
+pub const WORDS: usize = 1 << 16;
+
+/// The ring itself, as it lies in shared memory. All zeros is an empty ring.
+#[repr(C, align(4096))]
+pub struct Ring {
+    written: Line<AtomicU64>,
+    read: Line<AtomicU64>,
+    words: [AtomicU64; WORDS],
+}
+
+/// The ring's counters make no sense: the program has written over them.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Damaged;
+
+impl Ring {
+    /// Moves all whole records to the end of `out`. `position` is the reader's own count of words read.
+    pub fn drain(&self, position: &mut u64, out: &mut Vec<u64>) -> Result<(), Damaged> {
+        let count = self.written.0.load(Acquire).wrapping_sub(*position);
+        if count == 0 {
+            return Ok(());
+        }
+        let start = *position as usize % WORDS;
+        *position = position.wrapping_add(count);
+        let sane = count <= WORDS as u64;
+        if sane {
+            let before_wrap = (count as usize).min(WORDS - start);
+            for part in [&self.words[start..start + before_wrap], &self.words[..count as usize - before_wrap]] {
+                out.reserve(part.len());
+                // SAFETY: there is room for `part`, and any bits are a valid u64. The writer leaves these words
+                // alone until `read` moves; a stray write by the program only garbles the copy.
+                unsafe {
+                    part.as_ptr().cast::<u64>().copy_to_nonoverlapping(out.as_mut_ptr().add(out.len()), part.len());
+                    out.set_len(out.len() + part.len());
+                }
+            }
+        }
+        self.read.0.store(*position, Release);
+        sane.then_some(()).ok_or(Damaged)
+    }
+}
+
+/// The writing end of a ring.
+pub struct Writer<'a> {
+    ring: &'a Ring,
+    written: u64,
+    /// Up to here it can write without looking at the reader.
+    limit: u64,
+}
+
+/// How full a ring is.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Room {
+    /// The record fits.
+    Plenty,
+    /// The record fits, and the reader should be woken.
+    Little,
+    /// The writer must wait for the reader.
+    None,
+}
+
+impl<'a> Writer<'a> {
+    /// Goes on where the ring's last writer stopped.
+    pub fn new(ring: &'a Ring) -> Writer<'a> {
+        let written = ring.written.0.load(Relaxed);
+        Writer { ring, written, limit: written }
+    }
+
+    /// Whether `words` more are known to fit. If not, ask [`Writer::look`].
+    #[inline(always)]
+    pub fn fits(&self, words: usize) -> bool {
+        self.written.wrapping_add(words as u64) <= self.limit
+    }
+
+    /// Looks at how far the reader has come.
+    pub fn look(&mut self, words: usize) -> Room {
+        let read = self.ring.read.0.load(Acquire);
+        for (span, room) in [(WORDS / 2, Room::Plenty), (WORDS, Room::Little)] {
+            self.limit = read.wrapping_add(span as u64);
+            if self.fits(words) {
+                return room;
+            }
+        }
+        Room::None
+    }
+
+    /// Publishes one record, which must fit.
+    #[inline(always)]
+    pub fn write(&mut self, stack: u32, event: Event) {
+        let (ring, mut at) = (self.ring, self.written);
+        event.encode(stack, |word| {
+            ring.words[at as usize % WORDS].store(word, Relaxed);
+            at = at.wrapping_add(1);
+        });
+        self.written = at;
+        ring.written.0.store(at, Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Record;
+
+    fn empty() -> Box<Ring> {
+        // SAFETY: all zeros is an empty ring, and the block comes from the global allocator with a Ring's layout.
+        unsafe { Box::from_raw(std::alloc::alloc_zeroed(std::alloc::Layout::new::<Ring>()).cast()) }
+    }
+
+    #[test]
+    fn records_arrive_whole_and_in_order_across_many_wraps() {
+        const COUNT: u64 = 200_000;
+        let ring = empty();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let mut writer = Writer::new(&ring);
+                for address in 0..COUNT {
+                    while !writer.fits(3) && writer.look(3) == Room::None {
+                        std::thread::yield_now();
+                    }
+                    writer.write(7, Event::Alloc { address, bytes: !address });
+                }
+            });
+            let (mut position, mut next) = (0, 0);
+            while next < COUNT {
+                let mut words = Vec::new();
+                ring.drain(&mut position, &mut words).unwrap();
+                for record in words.chunks(3) {
+                    assert_eq!(Record::decode(record).unwrap().event, Event::Alloc { address: next, bytes: !next });
+                    next += 1;
+                }
+            }
+        });
+    }
+
+    #[test]
+    fn a_scribbled_counter_is_reported() {
+        let ring = empty();
+        ring.written.0.store(u64::MAX / 3, Relaxed);
+        assert_eq!(ring.drain(&mut 0, &mut Vec::new()), Err(Damaged));
+    }
+}
