@@ -1,0 +1,79 @@
+//! The exec and spawn families. They may run in a vfork child, on the parent's memory, so they leave no guard held.
+
+use super::environment::{self, Environment};
+use crate::channel::ONE_ORDER;
+use crate::hook::{Arguments, Saved, export_with_saved};
+use crate::os::elf::next;
+use crate::{os, process, thread};
+use leakline_wire::{Event, pack_text};
+use std::ffi::CStr;
+
+/// Tells the collector what will run, and returns the environment to run it in.
+fn prepare(path: usize, given: Environment) -> usize {
+    let changed = thread::with(|thread| {
+        let session = process::joined()?;
+        let watch = !thread.calls.in_driver() && !session.collector_is_gone();
+        if watch && path != 0 {
+            // SAFETY: the path is a C string, as exec requires.
+            let path = unsafe { CStr::from_ptr(path as _) };
+            let text = pack_text(&[path.to_bytes()], &mut thread.calls.scratch);
+            thread.channel.send(ONE_ORDER, 0, Event::Exec { text });
+        }
+        // SAFETY: it is the environment that exec would read.
+        unsafe { environment::for_child(given, session, watch, &mut thread.child_environment) }
+    });
+    changed.flatten().unwrap_or(given) as usize
+}
+
+/// Calls `real`, whose arguments have a path and an environment at these places.
+fn run(real: usize, mut arguments: Arguments, path: Option<usize>, environment: usize) -> usize {
+    let path = path.map_or(0, |index| arguments.0[index]);
+    arguments.0[environment] = prepare(path, arguments.0[environment] as Environment);
+    // SAFETY: the real function, with the program's arguments and an environment that stays valid.
+    unsafe { arguments.call(real) }
+}
+
+fn three(path: usize, list: usize, environment: usize) -> Arguments {
+    Arguments(std::array::from_fn(|index| [path, list, environment].get(index).copied().unwrap_or(0)))
+}
+
+/// Calls `real` for one of the `execl` kind, whose arguments follow the path up to a null.
+fn run_listed(real: usize, saved: &Saved, has_environment: bool) -> usize {
+    let count = (1..).take_while(|&index| saved.argument(index) != 0).count();
+    let environment = if has_environment { saved.argument(count + 2) } else { os::environment() as usize };
+    let (mut few, mut many) = ([0; 32], None);
+    let list = if count < few.len() {
+        &mut few[..]
+    } else if let Some(pages) = os::Pages::words(count + 1) {
+        &mut many.insert(pages)[..]
+    } else {
+        return !0;
+    };
+    (0..count).for_each(|index| list[index] = saved.argument(index + 1) as u64);
+    run(real, three(saved.argument(0), list.as_ptr() as usize, environment), Some(0), 2)
+}
+
+macro_rules! hooks {
+    ($($name:ident: |$saved:ident| $body:expr;)*) => {$(
+        const _: () = {
+            extern "C" fn body($saved: &Saved) -> usize {
+                $body
+            }
+            export_with_saved!($name, body);
+        };
+    )*};
+}
+
+hooks! {
+    execve: |saved| run(next!(execve), saved.arguments(3), Some(0), 2);
+    execvpe: |saved| run(next!(execvpe), saved.arguments(3), Some(0), 2);
+    fexecve: |saved| run(next!(fexecve), saved.arguments(3), None, 2);
+    execveat: |saved| run(next!(execveat), saved.arguments(5), Some(1), 3);
+    execv: |saved| run(next!(execve), three(saved.argument(0), saved.argument(1), os::environment() as usize), Some(0), 2);
+    execvp: |saved| run(next!(execvpe), three(saved.argument(0), saved.argument(1), os::environment() as usize), Some(0), 2);
+    execl: |saved| run_listed(next!(execve), saved, false);
+    execle: |saved| run_listed(next!(execve), saved, true);
+    execlp: |saved| run_listed(next!(execvpe), saved, false);
+    posix_spawn: |saved| run(next!(posix_spawn), saved.arguments(6), Some(1), 5);
+    posix_spawnp: |saved| run(next!(posix_spawnp), saved.arguments(6), Some(1), 5);
+}

@@ -1,0 +1,59 @@
+//! Anonymous mappings.
+
+use super::guard;
+use crate::channel::ONE_ORDER;
+use crate::hook::{Saved, export_with_saved};
+use crate::os::elf::next;
+use leakline_wire::Event;
+
+const FAILED: usize = !0;
+
+export_with_saved!(mmap, map);
+export_with_saved!(mmap64, map);
+export_with_saved!(mremap, remap);
+
+extern "C" fn map(saved: &Saved) -> usize {
+    let (guard, arguments) = (guard(), saved.arguments(6));
+    // SAFETY: the real function, with the program's arguments.
+    let result = unsafe { arguments.call(next!(mmap)) };
+    let (address, bytes, flags) = (result as u64, arguments.0[1] as u64, arguments.int(3) as libc::c_int);
+    if let Some(mut guard) = guard.filter(|_| result != FAILED) {
+        guard.with(|thread| {
+            if flags & libc::MAP_ANONYMOUS != 0 {
+                let stack = thread.stack(saved.caller());
+                thread.channel.send(ONE_ORDER, stack, Event::Map { address, bytes });
+            } else if flags & libc::MAP_FIXED != 0 {
+                thread.channel.send(ONE_ORDER, 0, Event::Unmap { address, bytes });
+            }
+        });
+    }
+    result
+}
+
+extern "C" fn remap(saved: &Saved) -> usize {
+    let (guard, arguments) = (guard(), saved.arguments(5));
+    // SAFETY: the real function, with the program's arguments.
+    let result = unsafe { arguments.call(next!(mremap)) };
+    let [from, from_bytes, bytes] = [0, 1, 2].map(|index| arguments.0[index] as u64);
+    let stays = arguments.int(3) as libc::c_int & libc::MREMAP_DONTUNMAP != 0;
+    if let Some(mut guard) = guard.filter(|_| result != FAILED) {
+        guard.with(|thread| {
+            let stack = thread.stack(saved.caller());
+            let from_bytes = if stays { 0 } else { from_bytes };
+            thread.channel.send(ONE_ORDER, stack, Event::Remap { from, from_bytes, address: result as u64, bytes });
+        });
+    }
+    result
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn munmap(address: usize, bytes: usize) -> libc::c_int {
+    let mut guard = guard();
+    // The kernel refuses an address inside a page.
+    if let Some(guard) = guard.as_mut().filter(|_| address % crate::os::PAGE_BYTES == 0) {
+        let event = Event::Unmap { address: address as u64, bytes: bytes as u64 };
+        guard.with(|thread| thread.channel.send(ONE_ORDER, 0, event));
+    }
+    // SAFETY: the real function, with the program's arguments.
+    unsafe { next!(munmap: fn(usize, usize) -> libc::c_int)(address, bytes) }
+}

@@ -1,0 +1,105 @@
+//! How calls reach the agent, and how they go on from there.
+//!
+//! Device APIs are described by tables of [`Function`]s. A call arrives through an exported name, whose target is
+//! found by [`resolve`], or through a [`stub`] that [`lookup`] handed out in place of a function pointer.
+
+mod calls;
+mod entry;
+mod lookup;
+mod resolve;
+pub mod stub;
+mod table;
+
+pub use calls::Calls;
+pub use entry::{Arguments, Caller, Saved, is_in_entry_code, save_and_call};
+pub(crate) use entry::{export_with_caller, export_with_saved};
+pub(crate) use table::function_table;
+
+use crate::channel::ONE_ORDER;
+use crate::thread;
+use leakline_wire::Event;
+use std::ffi::CStr;
+
+/// One function of a device API.
+pub struct Function {
+    pub name: &'static CStr,
+    pub arity: usize,
+    /// Its place in the table of all functions, plus one.
+    pub number: u16,
+    /// Records the call and makes it.
+    pub watch: fn(&mut Call) -> usize,
+}
+
+/// A call of a device API, on its way through the agent.
+pub struct Call {
+    pub function: &'static Function,
+    pub arguments: Arguments,
+    /// The function that the program meant to call.
+    pub real: usize,
+    /// Whether it was made inside another device call.
+    pub nested: bool,
+    caller: Caller,
+}
+
+impl Call {
+    /// Makes the real call. The thread's guard is not held, so what the driver allocates is recorded.
+    pub fn forward(&self) -> usize {
+        // SAFETY: `real` is the function that these arguments were meant for.
+        unsafe { self.arguments.call(self.real) }
+    }
+
+    /// Sends events that happen at this call's stack.
+    pub fn record(&self, work: impl FnOnce(&mut Recorder)) {
+        thread::with(|thread| {
+            let stack = thread.stack(self.caller);
+            work(&mut Recorder { thread, stack });
+        });
+    }
+}
+
+/// Sends the events of one device call.
+pub struct Recorder<'a> {
+    pub thread: &'a mut thread::Thread,
+    stack: u32,
+}
+
+impl Recorder<'_> {
+    pub fn send(&mut self, event: Event) {
+        self.thread.channel.send(ONE_ORDER, self.stack, event);
+    }
+
+    /// Sends an event whose list is the first `count` words of the thread's scratch room.
+    pub fn send_from_scratch(&mut self, count: usize, event: impl FnOnce(&[u64]) -> Event) {
+        self.thread.channel.send(ONE_ORDER, self.stack, event(&self.thread.calls.scratch[..count]));
+    }
+}
+
+/// The function of this name in any device API.
+fn function_named(name: &CStr) -> Option<&'static Function> {
+    crate::opencl::function_named(name)
+}
+
+/// Handles a call that came in through an exported name.
+pub extern "C-unwind" fn exported(saved: &Saved, function: &'static Function) -> usize {
+    match resolve::real(function, saved.caller()) {
+        Some(real) => pass(saved, function, real),
+        None => resolve::missing(function),
+    }
+}
+
+fn pass(saved: &Saved, function: &'static Function, real: usize) -> usize {
+    let mut call =
+        Call { function, arguments: saved.arguments(function.arity), real, nested: false, caller: saved.caller() };
+    // A loader that passes a call to another loader must not have it counted twice.
+    let Some(outer) = thread::with(|thread| thread.calls.enter(&call)).flatten() else { return call.forward() };
+    // Also runs when a callback throws through the driver.
+    struct Leave(calls::Entered);
+    impl Drop for Leave {
+        fn drop(&mut self) {
+            thread::with(|thread| thread.calls.leave(self.0));
+        }
+    }
+    call.nested = outer.is_some();
+    let _leave = Leave(outer);
+    (function.watch)(&mut call)
+}

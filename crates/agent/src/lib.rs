@@ -1,0 +1,35 @@
+//! The library that is preloaded into the watched program. It records and never judges.
+//!
+//! Each source of events has a folder: [`heap`], [`opencl`] and [`children`]. They reach the functions that they
+//! stand in for through [`hook`], take a [`thread::Guard`] to record, and get stack numbers from [`stack`].
+//! Everything that knows about Linux, glibc or ELF is in [`os`].
+//!
+//! Rules for all code here, since it runs inside somebody else's malloc: take no lock, call nothing that
+//! allocates from the program's heap or is a cancellation point, leave `errno` alone, and use little stack.
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
+compile_error!("leakline runs on Linux on x86-64 with glibc");
+
+mod channel;
+mod children;
+mod heap;
+mod hook;
+mod opencl;
+mod os;
+mod process;
+mod stack;
+mod thread;
+
+#[global_allocator]
+static ALLOCATOR: os::PageAllocator = os::PageAllocator;
+
+/// Announces the process even if it never allocates, so that the collector knows that the agent loaded.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = {
+    extern "C" fn construct() {
+        drop(thread::Guard::take());
+        children::restore_environment();
+    }
+    construct
+};

@@ -1,0 +1,175 @@
+//! The operating system. System calls are made directly: libc's wrappers set `errno`, may be cancellation points,
+//! and may be hooked, by us or by somebody else.
+
+pub mod elf;
+pub mod module;
+mod pages;
+pub mod tls;
+
+pub use pages::{PageAllocator, Pages, PagesBox};
+use std::ffi::CStr;
+
+pub const PAGE_BYTES: usize = 4096;
+
+/// Makes a system call. A failure is the negated error number.
+///
+/// # Safety
+/// The arguments must be valid for that call.
+unsafe fn syscall<const N: usize>(number: libc::c_long, given: [usize; N]) -> isize {
+    let mut a = [0; 6];
+    a[..N].copy_from_slice(&given);
+    let result;
+    // SAFETY: the kernel's calling convention; the caller vouches for the arguments.
+    unsafe {
+        std::arch::asm!(
+            "syscall", inlateout("rax") number as isize => result, in("rdi") a[0], in("rsi") a[1], in("rdx") a[2],
+            in("r10") a[3], in("r8") a[4], in("r9") a[5], lateout("rcx") _, lateout("r11") _, options(nostack),
+        );
+    }
+    result
+}
+
+/// For names that macros put together. A missing terminator fails the build.
+pub const fn c_string(with_nul: &str) -> &CStr {
+    let Ok(string) = CStr::from_bytes_with_nul(with_nul.as_bytes()) else { panic!("not a C string") };
+    string
+}
+
+pub fn process_id() -> u32 {
+    // SAFETY: no arguments.
+    unsafe { syscall(libc::SYS_getpid, []) as u32 }
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: no arguments.
+    unsafe { syscall(libc::SYS_gettid, []) as u32 }
+}
+
+pub fn thread_has_ended(process: u32, thread: u32) -> bool {
+    // SAFETY: signal 0 only asks.
+    unsafe { syscall(libc::SYS_tgkill, [process as usize, thread as usize, 0]) == -libc::ESRCH as isize }
+}
+
+pub fn process_has_ended(process: u32) -> bool {
+    // SAFETY: signal 0 only asks.
+    unsafe { syscall(libc::SYS_kill, [process as usize, 0]) == -libc::ESRCH as isize }
+}
+
+pub fn sleep_ns(nanoseconds: u32) {
+    let time = libc::timespec { tv_sec: 0, tv_nsec: nanoseconds.into() };
+    // SAFETY: `time` outlives the call.
+    unsafe { syscall(libc::SYS_nanosleep, [&raw const time as usize, 0]) };
+}
+
+pub fn now_ns() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` outlives the call, which can't fail and so leaves errno alone.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
+}
+
+/// Whether the word at `address` can be read.
+pub fn is_readable(address: usize) -> bool {
+    // SAFETY: the kernel copies the mask in before it rejects the operation ~0, so nothing changes.
+    unsafe { address != 0 && syscall(libc::SYS_rt_sigprocmask, [!0, address, 0, 8]) != -libc::EFAULT as isize }
+}
+
+/// Whether all of a page-aligned range is mapped. Unlike reading, asking does not grow a stack.
+pub fn is_mapped(start: usize, bytes: usize) -> bool {
+    // SAFETY: MS_ASYNC does nothing but check the range.
+    unsafe { syscall(libc::SYS_msync, [start, bytes, libc::MS_ASYNC as usize]) == 0 }
+}
+
+/// Makes the pages under a range of data writable.
+pub fn make_writable(start: usize, bytes: usize) -> bool {
+    let (page, access) = (start & !(PAGE_BYTES - 1), (libc::PROT_READ | libc::PROT_WRITE) as usize);
+    // SAFETY: data pages lose no right by this.
+    unsafe { syscall(libc::SYS_mprotect, [page, start + bytes - page, access]) == 0 }
+}
+
+/// An address above every frame on this thread's own stack, and in the same mapping.
+pub fn stack_top() -> usize {
+    unsafe extern "C" {
+        static __libc_stack_end: usize;
+    }
+    // SAFETY: glibc sets `__libc_stack_end` before any code runs. Other threads' descriptors top their stacks,
+    // and the main thread's lies elsewhere, below its stack. After a fork a thread stays on the stack that it had.
+    let (main, descriptor) = unsafe { (__libc_stack_end, libc::pthread_self() as usize) };
+    let here = &raw const main as usize;
+    if (here..main).contains(&descriptor) { descriptor } else { main }
+}
+
+pub fn read_link<'a>(path: &CStr, out: &'a mut [u8]) -> Option<&'a [u8]> {
+    // SAFETY: the path is terminated and the buffer's length is given.
+    let length = unsafe { syscall(libc::SYS_readlink, [path.as_ptr() as usize, out.as_mut_ptr() as usize, out.len()]) };
+    out.get(..usize::try_from(length).ok()?)
+}
+
+/// Runs code that may set `errno`, and puts it back.
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: errno's location is valid for the life of the thread.
+    unsafe {
+        let errno = *libc::__errno_location();
+        let result = work();
+        *libc::__errno_location() = errno;
+        result
+    }
+}
+
+/// A descriptor that is open only for a moment.
+pub struct File(usize);
+
+impl File {
+    pub fn open(path: &CStr, flags: libc::c_int) -> Option<File> {
+        // SAFETY: the path is terminated.
+        let opened = unsafe { syscall(libc::SYS_open, [path.as_ptr() as usize, (flags | libc::O_CLOEXEC) as usize]) };
+        usize::try_from(opened).ok().map(File)
+    }
+
+    pub fn read(&self, out: &mut [u8]) -> usize {
+        // SAFETY: the buffer's length is given.
+        unsafe { syscall(libc::SYS_read, [self.0, out.as_mut_ptr() as usize, out.len()]).max(0) as usize }
+    }
+
+    /// Maps a `T` of the file for good.
+    ///
+    /// # Safety
+    /// Any bytes must be a valid `T`, and `T` must allow others to change them.
+    pub unsafe fn share<T>(&self, offset: u64) -> Option<&'static T> {
+        let address = pages::map(size_of::<T>(), libc::MAP_SHARED, self.0, offset as usize)?;
+        // SAFETY: the mapping is page-aligned, large enough and never unmapped.
+        Some(unsafe { address.cast().as_ref() })
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor is ours.
+        unsafe { syscall(libc::SYS_close, [self.0]) };
+    }
+}
+
+/// The entries of a null-terminated list of strings, such as an environment. A null list is empty.
+///
+/// # Safety
+/// The list and its strings must stay valid for `'a`.
+pub unsafe fn strings<'a>(list: *const *const libc::c_char) -> impl Iterator<Item = &'a CStr> + Clone {
+    (0..).map_while(move |index| {
+        // SAFETY: the walk stops at the terminator, and the caller vouches for the strings.
+        unsafe { list.as_ref().map(|_| *list.add(index)).filter(|entry| !entry.is_null()).map(|e| CStr::from_ptr(e)) }
+    })
+}
+
+/// The process's environment. It is null until libc has started.
+pub fn environment() -> *const *const libc::c_char {
+    unsafe extern "C" {
+        static mut environ: *const *const libc::c_char;
+    }
+    // SAFETY: a plain read of libc's pointer.
+    unsafe { environ }
+}
+
+/// The value of `entry`, if it sets the variable `name`.
+pub fn value_of<'a>(entry: &'a CStr, name: &str) -> Option<&'a [u8]> {
+    entry.to_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=")
+}

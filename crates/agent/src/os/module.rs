@@ -1,0 +1,185 @@
+//! Finds the loaded module that an address lies in.
+
+use super::elf::{Exports, LinkMap};
+use super::{File, read_link};
+use libc::{Elf64_Ehdr, Elf64_Phdr, c_char, c_int, c_void};
+use std::ffi::CStr;
+use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+/// A loaded module. It must stay loaded while this is used, as one with a frame on our own stack does.
+#[derive(Clone, Copy)]
+pub struct Module {
+    pub bias: usize,
+    name: *const c_char,
+    headers: &'static [Elf64_Phdr],
+}
+
+/// glibc's `struct dl_find_object`.
+#[repr(C)]
+struct Found {
+    flags: u64,
+    start: *const Elf64_Ehdr,
+    end: usize,
+    map: *const LinkMap,
+    rest: [u64; 8],
+}
+
+/// `_dl_find_object` takes no lock, but came only with glibc 2.35. Zero: not looked up yet. One: missing.
+static FIND_OBJECT: AtomicUsize = AtomicUsize::new(0);
+static UNLOADS: AtomicU32 = AtomicU32::new(0);
+
+/// Changes whenever a module has been unloaded, and what was known about addresses may be wrong.
+#[inline(always)]
+pub fn unloads() -> u32 {
+    UNLOADS.load(Acquire)
+}
+
+/// Runs `close`, and notes whether it unloaded anything.
+pub fn noting_unloads<T>(close: impl FnOnce() -> T) -> T {
+    let count = || walk(|info| ControlFlow::Break(info.dlpi_subs));
+    let before = count();
+    let result = close();
+    if count() != before {
+        UNLOADS.fetch_add(1, Release);
+    }
+    result
+}
+
+/// Visits the loaded modules under the loader's lock.
+fn walk<T>(mut visit: impl FnMut(&libc::dl_phdr_info) -> ControlFlow<T>) -> Option<T> {
+    type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
+    unsafe extern "C" fn step(info: *mut libc::dl_phdr_info, _: usize, visitor: *mut c_void) -> c_int {
+        // SAFETY: `visitor` is the one passed below, and `info` is valid during the callback.
+        unsafe { (*visitor.cast::<Visitor>())(&*info).into() }
+    }
+    let mut result = None;
+    let mut visitor: Visitor = &mut |info| {
+        result = visit(info).break_value();
+        result.is_some()
+    };
+    // SAFETY: the visitor outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visitor).cast()) };
+    result
+}
+
+impl Module {
+    /// The first answer that `visit` gives for a loaded module. It takes the loader's lock: not for use in malloc.
+    pub fn find_map<T>(mut visit: impl FnMut(Module) -> Option<T>) -> Option<T> {
+        walk(|info| {
+            // SAFETY: the loader gives the headers' place and number.
+            let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+            let module = Module { bias: info.dlpi_addr as usize, name: info.dlpi_name, headers };
+            visit(module).map_or(ControlFlow::Continue(()), ControlFlow::Break)
+        })
+    }
+
+    pub fn at(address: usize) -> Option<Module> {
+        if FIND_OBJECT.load(Relaxed) == 0 {
+            FIND_OBJECT.store(super::elf::next!(_dl_find_object).max(1), Relaxed);
+        }
+        let find = FIND_OBJECT.load(Relaxed);
+        if find == 1 {
+            return Module::find_map(|module| module.bytes_from(address).map(|_| module));
+        }
+        // SAFETY: the signature and `Found` are glibc's. A library's mapping starts with its ELF header; the
+        // program's may not, but the kernel says where its headers are.
+        unsafe {
+            let mut found: Found = std::mem::zeroed();
+            if std::mem::transmute::<usize, extern "C" fn(usize, *mut Found) -> c_int>(find)(address, &mut found) != 0 {
+                return None;
+            }
+            let (map, header) = (&*found.map, &*found.start);
+            let (headers, count) = if header.e_ident.starts_with(b"\x7fELF") {
+                (found.start as usize + header.e_phoff as usize, header.e_phnum.into())
+            } else if *map.name == 0 {
+                (libc::getauxval(libc::AT_PHDR) as usize, libc::getauxval(libc::AT_PHNUM) as usize)
+            } else {
+                return None;
+            };
+            Some(Module { bias: map.bias, name: map.name, headers: std::slice::from_raw_parts(headers as _, count) })
+        }
+    }
+
+    /// The name by which it was loaded. The program's is empty.
+    pub fn name(&self) -> &CStr {
+        // SAFETY: the loader keeps the name while the module is loaded.
+        unsafe { CStr::from_ptr(self.name) }
+    }
+
+    /// Differs between any two modules that are loaded at one time.
+    pub fn key(&self) -> usize {
+        self.headers.as_ptr() as usize
+    }
+
+    fn segments(&self, kind: u32) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.headers.iter().filter(move |header| header.p_type == kind).map(|header| {
+            let start = self.bias.wrapping_add(header.p_vaddr as usize);
+            start..start + header.p_memsz as usize
+        })
+    }
+
+    /// The module's memory from `address` to the end of its segment.
+    pub fn bytes_from(&self, address: usize) -> Option<&'static [u8]> {
+        let segment = self.segments(libc::PT_LOAD).find(|segment| segment.contains(&address))?;
+        // SAFETY: a loaded segment is mapped; those that are looked at hold constants.
+        Some(unsafe { std::slice::from_raw_parts(address as *const u8, segment.end - address) })
+    }
+
+    pub fn eh_frame_header(&self) -> Option<&'static [u8]> {
+        self.bytes_from(self.segments(libc::PT_GNU_EH_FRAME).next()?.start)
+    }
+
+    pub fn exports(&self) -> Exports {
+        let dynamic = self.segments(libc::PT_DYNAMIC).next().map_or(0, |segment| segment.start);
+        Exports { bias: self.bias, dynamic: dynamic as _ }
+    }
+
+    pub fn build_id(&self) -> Option<&'static [u8]> {
+        const NT_GNU_BUILD_ID: usize = 3;
+        self.segments(libc::PT_NOTE).find_map(|segment| {
+            let mut notes = self.bytes_from(segment.start)?.get(..segment.len())?;
+            loop {
+                let field = |at: usize| Some(u32::from_le_bytes(notes.get(at..at + 4)?.try_into().ok()?) as usize);
+                let (start, length) = (12 + field(0)?.next_multiple_of(4), field(4)?);
+                if field(8)? == NT_GNU_BUILD_ID && notes.get(12..start)? == b"GNU\0" {
+                    return notes.get(start..start + length);
+                }
+                notes = notes.get(start + length.next_multiple_of(4)..)?;
+            }
+        })
+    }
+
+    /// The module's absolute path. `scratch` must be longer than any path.
+    pub fn path<'a>(&'a self, scratch: &'a mut [u8]) -> &'a [u8] {
+        match self.name().to_bytes() {
+            name @ [b'/', ..] => name,
+            [] => read_link(c"/proc/self/exe", scratch).unwrap_or_default(),
+            // The program may have changed directory since it loaded this.
+            name => mapped_path(self.key(), scratch).unwrap_or(name),
+        }
+    }
+}
+
+/// The file that `/proc/self/maps` names for an address.
+fn mapped_path(address: usize, scratch: &mut [u8]) -> Option<&[u8]> {
+    let maps = File::open(c"/proc/self/maps", libc::O_RDONLY)?;
+    let (mut start, mut end) = (0, 0);
+    loop {
+        let Some(length) = scratch[start..end].iter().position(|&byte| byte == b'\n') else {
+            scratch.copy_within(start..end, 0);
+            (start, end) = (0, end - start);
+            end += Some(maps.read(&mut scratch[end..])).filter(|&read| read > 0)?;
+            continue;
+        };
+        let line = &scratch[start..start + length];
+        let mut bounds = line.split(|byte| b"- ".contains(byte));
+        let mut bound = || usize::from_str_radix(str::from_utf8(bounds.next()?).ok()?, 16).ok();
+        if (bound()?..bound()?).contains(&address) {
+            let path = line.iter().position(|&byte| byte == b'/')?;
+            return Some(&scratch[start + path..start + length]);
+        }
+        start += length + 1;
+    }
+}

@@ -1,0 +1,156 @@
+//! The process's tie to the collector: found once, and renewed in each forked child.
+
+use crate::os::{self, File, PagesBox, elf::Exports};
+use crate::thread::Seat;
+use leakline_wire::Gap;
+use leakline_wire::ring::Ring;
+use leakline_wire::session::{self, Header, Image};
+use std::ffi::CStr;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
+
+/// What a forked child must not inherit. The kernel zeroes it there, however the fork was made.
+#[derive(Default)]
+pub struct Current {
+    /// The number of this image. Zero until it has one, and again once watching is off.
+    pub image: AtomicU32,
+    pid: AtomicU32,
+    /// The slot of the first ring, plus one.
+    first_slot: AtomicUsize,
+    /// The places that threads of this image have had.
+    pub seats: AtomicPtr<Seat>,
+}
+
+pub struct Session {
+    pub header: &'static Header,
+    pub current: &'static Current,
+    /// The variable's whole entry, as it stands in an environment.
+    entry: [u8; Session::MAX_ENTRY],
+    path: [u8; Session::MAX_ENTRY],
+}
+
+static SESSION: OnceLock<Option<Session>> = OnceLock::new();
+static OFF: AtomicBool = AtomicBool::new(false);
+static HEAP_OFF: AtomicBool = AtomicBool::new(false);
+
+/// Whether the heap hooks can go straight to the real functions.
+#[inline(always)]
+pub fn heap_is_off() -> bool {
+    HEAP_OFF.load(Relaxed)
+}
+
+/// The session, while this process is being watched. The first call must hold the thread's guard.
+pub fn session() -> Option<&'static Session> {
+    if OFF.load(Relaxed) || SESSION.get().is_none() && os::environment().is_null() {
+        return None;
+    }
+    let session = SESSION.get_or_init(|| os::keeping_errno(Session::join)).as_ref();
+    if session.is_none() {
+        turn_off();
+    }
+    session
+}
+
+/// The session that this process joined, even if it is not watched any more.
+pub fn joined() -> Option<&'static Session> {
+    SESSION.get()?.as_ref()
+}
+
+/// Stops watching this process and those that it forks, for good.
+pub fn turn_off() {
+    OFF.store(true, Relaxed);
+    HEAP_OFF.store(true, Relaxed);
+    if let Some(session) = joined() {
+        session.current.image.store(0, Release);
+    }
+}
+
+/// Tells the collector that something in this process went unseen.
+pub fn report(gap: Gap) {
+    let Some(session) = joined() else { return };
+    match session.header.slots().get(session.current.first_slot.load(Acquire).wrapping_sub(1)) {
+        Some(slot) => slot.gaps.fetch_or(gap as u32, Release),
+        None => session.header.turned_away.swap(1, Release),
+    };
+}
+
+impl Session {
+    const MAX_ENTRY: usize = 128;
+
+    fn join() -> Option<Session> {
+        // SAFETY: this runs at start-up, before the program could be changing its environment in another thread.
+        let mut variables = unsafe { os::strings(os::environment()) };
+        let (found, value) = variables.find_map(|entry| Some((entry, os::value_of(entry, session::VARIABLE)?)))?;
+        let (mut entry, mut path) = ([0; Self::MAX_ENTRY], [0; Self::MAX_ENTRY]);
+        entry.get_mut(..=found.count_bytes())?.copy_from_slice(found.to_bytes_with_nul());
+        let path_length = value.iter().position(|&byte| byte == b' ')?;
+        path[..path_length].copy_from_slice(&value[..path_length]);
+
+        // In a pid namespace of its own, the process and the collector would each take the other for dead.
+        let mut own = [0; 16];
+        if str::from_utf8(os::read_link(c"/proc/self", &mut own)?).ok()?.parse() != Ok(os::process_id()) {
+            return None;
+        }
+        // SAFETY: a header is all atomics.
+        let header: &Header = unsafe { Self::open(&entry, &path)?.share(0)? };
+        let current: &Current = Current::default().leak_in_pages()?;
+        // SAFETY: it has pages of its own, and zero is its default. The handler only stores to atomics.
+        unsafe {
+            if !current.wipe_on_fork() {
+                libc::pthread_atfork(None, None, Some(forget_parent));
+            }
+        }
+        std::panic::set_hook(Box::new(|_| {}));
+        HEAP_OFF.store(header.heap.load(Relaxed) == 0, Relaxed);
+        Some(Session { header, current, entry, path })
+    }
+
+    fn open(entry: &[u8], path: &[u8]) -> Option<File> {
+        let (entry, path) = (CStr::from_bytes_until_nul(entry).ok()?, CStr::from_bytes_until_nul(path).ok()?);
+        let name = entry.to_bytes().rsplit(|&byte| byte == b' ').next()?;
+        let mut target = [0; Self::MAX_ENTRY];
+        let target = os::read_link(path, &mut target)?.strip_prefix(b"/memfd:")?;
+        target.starts_with(name).then(|| File::open(path, libc::O_RDWR))?
+    }
+
+    pub fn entry(&self) -> &CStr {
+        CStr::from_bytes_until_nul(&self.entry).unwrap_or_default()
+    }
+
+    pub fn collector_is_gone(&self) -> bool {
+        let collector = self.header.collector.load(Acquire);
+        collector == 0 || os::process_has_ended(collector)
+    }
+
+    /// This image, which is numbered on first use.
+    pub fn image(&self) -> Image {
+        let current = self.current;
+        if current.image.load(Acquire) == 0 {
+            let new = self.header.new_image(os::process_id());
+            current.pid.store(new.pid, Release);
+            let _ = current.image.compare_exchange(0, new.number, AcqRel, Acquire);
+        }
+        Image { number: current.image.load(Acquire), pid: current.pid.load(Acquire) }
+    }
+
+    /// Claims and maps a ring.
+    pub fn new_ring(&self, image: Image) -> Option<&'static Ring> {
+        let file = Self::open(&self.entry, &self.path)?;
+        let slot = self.header.claim(image)?;
+        let is_first = self.current.first_slot.compare_exchange(0, slot + 1, AcqRel, Acquire).is_ok();
+        if is_first && !heap_is_off() && Exports::before_agent().any(|module| module.find(c"malloc").is_some()) {
+            report(Gap::OwnAllocator);
+        }
+        // SAFETY: a ring is all atomics.
+        unsafe { file.share(session::ring_offset(slot)) }
+    }
+}
+
+extern "C" fn forget_parent() {
+    if let Some(Session { current, .. }) = joined() {
+        current.image.store(0, Relaxed);
+        current.first_slot.store(0, Relaxed);
+        current.seats.store(std::ptr::null_mut(), Relaxed);
+    }
+}
