@@ -1,0 +1,146 @@
+//! Reads the agents' events and keeps the tables. It runs in leakline's own process, so the program's death loses
+//! nothing.
+//!
+//! [`shared`] makes the shared memory, [`rings`] merges the rings into one history, each [`process`] applies its
+//! events to its sites, and [`assemble`] resolves [`symbols`] and makes the recording.
+
+mod assemble;
+mod process;
+mod rings;
+mod series;
+mod shared;
+mod stacks;
+mod symbols;
+
+use leakline_recording::{Gap, HeapMode, Recording, Run};
+use leakline_wire::session::Image;
+use process::Process;
+use rings::Rings;
+pub use series::Series;
+use shared::Shared;
+use stacks::Stacks;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Acquire;
+use std::time::{Duration, Instant};
+
+/// The longest that events wait to be read. Agents ring sooner when a ring is half full.
+const NAP: Duration = Duration::from_millis(5);
+const BURY_EVERY: Duration = Duration::from_millis(50);
+/// Beyond this many ended processes, the least busy are left out.
+const MAX_ENDED: usize = 512;
+
+/// Collects one run.
+pub struct Collector {
+    shared: Shared,
+    rings: Rings,
+    stacks: Stacks,
+    /// By image number.
+    running: BTreeMap<u32, Process>,
+    ended: Vec<Process>,
+    left_out: u64,
+    programs: BTreeSet<PathBuf>,
+    started: Instant,
+    buried: Instant,
+}
+
+impl Collector {
+    /// Makes the shared memory.
+    pub fn new(heap: HeapMode) -> io::Result<Collector> {
+        Ok(Collector {
+            shared: Shared::new(heap)?,
+            rings: Rings::default(),
+            stacks: Stacks::default(),
+            running: BTreeMap::new(),
+            ended: Vec::new(),
+            left_out: 0,
+            programs: BTreeSet::new(),
+            started: Instant::now(),
+            buried: Instant::now(),
+        })
+    }
+
+    /// The environment variable that leads an agent here.
+    pub fn variable(&self) -> (&'static str, String) {
+        (leakline_wire::session::VARIABLE, self.shared.address())
+    }
+
+    /// Sleeps until there is reason to [`Collector::read`], or a signal arrives.
+    pub fn nap(&self) {
+        self.shared.header().await_doorbell(NAP.subsec_nanos());
+    }
+
+    /// Reads all that the agents have written.
+    pub fn read(&mut self) {
+        let due = self.buried.elapsed() >= BURY_EVERY;
+        // Found before the rings are read, so that all their events are in by the time that they are buried.
+        let dead = if due { self.dead() } else { Vec::new() };
+        self.read_rings();
+        let wall = self.started.elapsed();
+        self.running.values_mut().for_each(|process| process.sample(wall));
+        if due {
+            dead.into_iter().for_each(|image| self.bury(image));
+            self.buried = Instant::now();
+        }
+    }
+
+    fn read_rings(&mut self) {
+        self.rings.read(&self.shared, &mut self.running, &mut self.stacks);
+    }
+
+    /// The images whose process has ended or has run another program.
+    fn dead(&self) -> Vec<Image> {
+        let mut newer = BTreeSet::new();
+        // SAFETY: signal 0 only asks.
+        let exists = |pid: u32| unsafe { libc::kill(pid as i32, 0) } == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH);
+        let images = self.running.values().rev().map(|process| process.image);
+        images.filter(|image| !newer.insert(image.pid) || !exists(image.pid)).collect()
+    }
+
+    fn bury(&mut self, image: Image) {
+        let Some(mut process) = self.running.remove(&image.number) else { return };
+        self.rings.give_back(&self.shared, image);
+        self.programs.extend(process.end());
+        self.ended.push(process);
+        if self.ended.len() > MAX_ENDED {
+            self.ended.sort_by_key(|process| std::cmp::Reverse(process.importance()));
+            self.left_out += self.ended.drain(MAX_ENDED * 3 / 4..).len() as u64;
+        }
+    }
+
+    /// Reads the last events, and tells agents that are still running to stop. Returns the programs that the watched
+    /// processes tried to run.
+    pub fn close(&mut self) -> BTreeSet<PathBuf> {
+        self.read_rings();
+        self.shared.close();
+        let dead = self.dead();
+        self.read_rings();
+        for (_, mut process) in std::mem::take(&mut self.running) {
+            process.outlived = !dead.contains(&process.image);
+            self.programs.extend(process.end());
+            self.ended.push(process);
+        }
+        std::mem::take(&mut self.programs)
+    }
+
+    /// Resolves symbols and makes the recording, after [`Collector::close`]. `root` is the process that was started.
+    pub fn finish(mut self, run: Run, root: u32) -> Recording {
+        self.ended.sort_by_key(|process| process.image.number);
+        let turned_away = self.shared.header().turned_away.load(Acquire) != 0;
+        let run = Run { turned_away, processes_left_out: self.left_out, ..run };
+        assemble::recording(run, self.ended, root, self.stacks)
+    }
+}
+
+/// The gaps that an agent's bits stand for.
+fn gaps_of(bits: u32) -> impl Iterator<Item = Gap> {
+    use leakline_wire::Gap as Bit;
+    let all = [
+        (Bit::LostEvents, Gap::LostEvents),
+        (Bit::Panic, Gap::Panic),
+        (Bit::OwnAllocator, Gap::OwnAllocator),
+        (Bit::UnseenLoader, Gap::UnseenLoader),
+    ];
+    all.into_iter().filter(move |&(bit, _)| bits & bit as u32 != 0).map(|(_, gap)| gap)
+}

@@ -1,0 +1,59 @@
+//! The live heap blocks. A free of a block that is not here is one from before the agent started, or before a fork.
+
+use super::sites::Sites;
+use leakline_recording::{Amount, SiteId};
+use rustc_hash::FxHashMap;
+
+/// Packed, since there can be many millions.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+pub struct Block {
+    site: SiteId,
+    bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Blocks(FxHashMap<u64, Block>);
+
+impl Blocks {
+    #[inline(always)]
+    pub fn allocate(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
+        self.insert(address, Block { site, bytes }, sites);
+        sites.add(site, Amount::one(bytes));
+    }
+
+    /// A block that is still listed at this address was freed unseen, as from a signal handler inside a hook.
+    #[inline(always)]
+    fn insert(&mut self, address: u64, block: Block, sites: &mut Sites) {
+        if let Some(old) = self.0.insert(address, block) {
+            sites.remove(old.site, Amount::one(old.bytes));
+        }
+    }
+
+    #[inline(always)]
+    pub fn free(&mut self, address: u64, sites: &mut Sites) {
+        if let Some(block) = self.take(address) {
+            sites.remove(block.site, Amount::one(block.bytes));
+        }
+    }
+
+    /// Frees the address, and leaves the block counted.
+    #[inline(always)]
+    pub fn take(&mut self, address: u64) -> Option<Block> {
+        self.0.remove(&address)
+    }
+
+    /// Ends a resize of a block from [`Blocks::take`].
+    pub fn resize(&mut self, old: Option<(u64, Block)>, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
+        match (old, address) {
+            (None, 0) => {}
+            (None, _) => self.allocate(address, bytes, site, sites),
+            (Some((_, old)), 0) if bytes == 0 => sites.remove(old.site, Amount::one(old.bytes)),
+            (Some((unchanged, old)), 0) => self.insert(unchanged, old, sites),
+            (Some((_, old)), _) => {
+                self.insert(address, Block { site, bytes }, sites);
+                sites.replace((old.site, Amount::one(old.bytes)), site, Amount::one(bytes));
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The live anonymous mappings, in whole pages. Unmapping a mapping's middle leaves two, which count as one.
+
+use super::sites::Sites;
+use leakline_recording::{Amount, SiteId};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+const PAGE_BYTES: u64 = 4096;
+
+struct Piece {
+    end: u64,
+    /// Shared by the pieces of one mapping.
+    site: Rc<SiteId>,
+}
+
+/// By start address.
+#[derive(Default)]
+pub struct Mappings(BTreeMap<u64, Piece>);
+
+fn end_of(address: u64, bytes: u64) -> u64 {
+    address.saturating_add(bytes.div_ceil(PAGE_BYTES).saturating_mul(PAGE_BYTES))
+}
+
+impl Mappings {
+    pub fn map(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
+        let amount = self.insert(address, bytes, site, sites);
+        sites.add(site, amount);
+    }
+
+    fn insert(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) -> Amount {
+        self.unmap(address, bytes, sites);
+        let end = end_of(address, bytes);
+        self.0.insert(address, Piece { end, site: Rc::new(site) });
+        Amount::one(end - address)
+    }
+
+    pub fn unmap(&mut self, address: u64, bytes: u64, sites: &mut Sites) {
+        self.cut(address, bytes).into_iter().for_each(|(site, amount)| sites.remove(site, amount));
+    }
+
+    /// A range that was not anonymous is not followed to its new place.
+    pub fn remap(&mut self, (from, from_bytes): (u64, u64), address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
+        let mut old = self.cut(from, from_bytes);
+        let Some(last) = old.pop() else { return self.unmap(address, bytes, sites) };
+        old.into_iter().for_each(|(site, amount)| sites.remove(site, amount));
+        let new = self.insert(address, bytes, site, sites);
+        sites.replace(last, site, new);
+    }
+
+    /// Takes a range out, and returns what each site loses.
+    fn cut(&mut self, start: u64, bytes: u64) -> Vec<(SiteId, Amount)> {
+        let (end, mut lost) = (end_of(start, bytes), Vec::new());
+        while let Some((&first, _)) =
+            self.0.range(..end).next_back().filter(|(_, piece)| piece.end > start && end > start)
+        {
+            let Some(piece) = self.0.remove(&first) else { break };
+            for (from, to) in [(first, start), (end, piece.end)] {
+                if from < to {
+                    self.0.insert(from, Piece { end: to, site: piece.site.clone() });
+                }
+            }
+            let objects = u64::from(Rc::strong_count(&piece.site) == 1);
+            lost.push((*piece.site, Amount { objects, bytes: piece.end.min(end) - first.max(start) }));
+        }
+        lost
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::sites::Place;
+    use super::*;
+    use leakline_recording::Resource;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn it_agrees_with_a_table_of_pages(steps in prop::collection::vec((any::<bool>(), 0usize..40, 1usize..12), 1..40)) {
+            let (mut mappings, mut sites, mut pages) = (Mappings::default(), Sites::default(), [None; 64]);
+            let site = sites.find(Place { stack: Default::default(), on_driver_thread: false }, Resource::Mmap);
+            for (number, (maps, start, count)) in steps.into_iter().enumerate() {
+                let (address, bytes) = (start as u64 * PAGE_BYTES, count as u64 * PAGE_BYTES - 100);
+                if maps { mappings.map(address, bytes, site, &mut sites) } else { mappings.unmap(address, bytes, &mut sites) }
+                pages[start..start + count].fill(maps.then_some(number));
+                let objects = pages.iter().flatten().collect::<std::collections::BTreeSet<_>>().len() as u64;
+                prop_assert_eq!(sites[site].series.live(), Amount { objects, bytes: pages.iter().flatten().count() as u64 * PAGE_BYTES });
+            }
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Applies one process's events to its tables.
+
+mod blocks;
+mod commands;
+mod mappings;
+mod misuse;
+mod objects;
+mod sites;
+mod source;
+mod timeline;
+
+pub use misuse::Seen;
+pub use sites::{SiteState, Sites};
+pub use source::Source;
+
+use crate::stacks::{StackId, Stacks};
+use blocks::Blocks;
+use commands::Commands;
+use leakline_recording::{Amount, Device, Gap, Held, OutOfMemory, Resource};
+use leakline_wire::session::Image;
+use leakline_wire::{Event, Handle, Record, unpack_text};
+use mappings::Mappings;
+use objects::Objects;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::time::Duration;
+use timeline::Timeline;
+
+/// How many holders of each kind of memory are named at a failure.
+const HOLDERS_NAMED: usize = 12;
+/// Bounds the lists that a program could otherwise fill without end.
+const MAX_LISTED: usize = 256;
+
+pub struct Process {
+    pub image: Image,
+    pub executable: String,
+    pub outlived: bool,
+    pub gaps: Vec<Gap>,
+    pub devices: Vec<Device>,
+    pub out_of_memory: Option<(StackId, OutOfMemory)>,
+    pub timeline: Timeline,
+    pub sites: Sites,
+    pub objects: Objects,
+    blocks: Blocks,
+    mappings: Mappings,
+    commands: Commands,
+    programs: BTreeSet<PathBuf>,
+}
+
+impl Process {
+    pub fn new(image: Image) -> Process {
+        Process {
+            image,
+            executable: String::new(),
+            outlived: false,
+            gaps: Vec::new(),
+            devices: Vec::new(),
+            out_of_memory: None,
+            timeline: Timeline::default(),
+            sites: Sites::default(),
+            objects: Objects::default(),
+            blocks: Blocks::default(),
+            mappings: Mappings::default(),
+            commands: Commands::default(),
+            programs: BTreeSet::new(),
+        }
+    }
+
+    pub fn note(&mut self, gap: Gap) {
+        if !self.gaps.contains(&gap) {
+            self.gaps.push(gap);
+        }
+    }
+
+    pub fn sample(&mut self, wall: Duration) {
+        self.timeline.sample(self.image.pid, self.sites.time(), wall);
+    }
+
+    /// Ranks the processes when there are too many to keep.
+    pub fn importance(&self) -> (bool, u64) {
+        (!self.gaps.is_empty() || self.objects.misuses.any() || self.out_of_memory.is_some(), self.sites.time())
+    }
+
+    /// Drops the tables that only a running process needs. Returns the programs that it tried to run.
+    pub fn end(&mut self) -> BTreeSet<PathBuf> {
+        self.objects.close_ledgers(&mut self.sites);
+        (self.blocks, self.mappings, self.commands) = Default::default();
+        std::mem::take(&mut self.programs)
+    }
+
+    #[inline(always)]
+    pub fn apply(&mut self, record: Record, source: &mut Source, stacks: &mut Stacks) {
+        match record.event {
+            Event::Alloc { address, bytes } => {
+                let site = source.heap_site(record.stack, &mut self.sites);
+                self.blocks.allocate(address, bytes, site, &mut self.sites);
+            }
+            Event::Free { address } => self.blocks.free(address, &mut self.sites),
+            _ => self.apply_rarer(record, source, stacks),
+        }
+    }
+
+    #[inline(never)]
+    fn apply_rarer(&mut self, Record { stack: number, event, .. }: Record, source: &mut Source, stacks: &mut Stacks) {
+        let (sites, objects) = (&mut self.sites, &mut self.objects);
+        let place = source.place(number);
+        let listed = |words: &[u64]| words.iter().map(|&word| Handle::from_word(word)).collect::<Vec<_>>();
+        match event {
+            Event::Alloc { .. } | Event::Free { .. } | Event::Epoch { .. } => {}
+            Event::Resizing { address } => source.resizing = self.blocks.take(address).map(|block| (address, block)),
+            Event::Resized { address, bytes } => {
+                let site = source.heap_site(number, sites);
+                self.blocks.resize(source.resizing.take(), address, bytes, site, sites);
+            }
+            Event::Map { address, bytes } => {
+                self.mappings.map(address, bytes, sites.find(place, Resource::Mmap), sites)
+            }
+            Event::Unmap { address, bytes } => self.mappings.unmap(address, bytes, sites),
+            Event::Remap { from, from_bytes, address, bytes } => {
+                self.mappings.remap((from, from_bytes), address, bytes, sites.find(place, Resource::Mmap), sites);
+            }
+
+            Event::Thread { of_driver, .. } => source.begin_thread(of_driver),
+            Event::Program { text } => self.executable = text_of(text),
+            Event::Module { .. } | Event::Function { .. } | Event::Stack { .. } => {
+                if source.define(number, event, stacks).is_none() {
+                    self.note(Gap::Damaged);
+                }
+            }
+            Event::Exec { text } => {
+                let [path] = unpack_text(text);
+                if self.programs.len() < MAX_LISTED {
+                    self.programs.insert(OsString::from_vec(path).into());
+                }
+            }
+            Event::UnknownFunction { .. } => objects.misuses.doubt_handles(),
+
+            Event::Call { handles } => {
+                sites.tick(place);
+                objects.check_call(&listed(handles), place.stack);
+            }
+            Event::Create { handle, parent, bytes, flags } => {
+                objects.create(handle, parent, bytes, flags, place, sites)
+            }
+            Event::Retain { handle } => objects.retain(handle, place.stack, sites),
+            Event::Release { handle } => {
+                if objects.release(handle, place.stack, sites) {
+                    // The driver runs what is left, but no call will ever say so.
+                    self.commands.finish(handle, objects, sites);
+                }
+            }
+            Event::Lend { handle } => objects.lend(handle, place.stack),
+            Event::Argument { kernel, index, value } => objects.set_argument(kernel, index, value, place.stack),
+            Event::Race { handle } => objects.race(handle, place.stack),
+            Event::Enqueue { queue, command, event, flags, handles } => {
+                let site = sites.find(place, Resource::ClCommand);
+                let kept = objects.hold_for_command(&listed(handles), event, command);
+                self.commands.enqueue(queue, command, flags, site, kept, sites);
+                if flags.blocking {
+                    self.commands.complete(command, objects, sites);
+                }
+            }
+            Event::Completed { command } => self.commands.complete(command, objects, sites),
+            Event::Waited { handles } => {
+                for handle in listed(handles) {
+                    objects.command_of(handle).into_iter().for_each(|id| self.commands.complete(id, objects, sites));
+                }
+            }
+            Event::Finished { queue } => self.commands.finish(queue, objects, sites),
+            Event::OutOfMemory { code, bytes } => {
+                self.out_of_memory.get_or_insert_with(|| (place.stack, holders(code, bytes, sites))).1.count += 1;
+            }
+            Event::Device { bytes, text } => {
+                let device = Device { name: text_of(text).trim().to_owned(), bytes };
+                if self.devices.len() < MAX_LISTED && !self.devices.contains(&device) {
+                    self.devices.push(device);
+                }
+            }
+        }
+    }
+}
+
+fn text_of(words: &[u64]) -> String {
+    let [text] = unpack_text(words);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+/// Who holds the memory now.
+fn holders(code: i32, bytes: u64, sites: &Sites) -> OutOfMemory {
+    let holding = |wanted: fn(Resource) -> bool| {
+        let all = sites.iter().filter(|(_, site)| wanted(site.key.resource));
+        let mut held: Vec<_> = all.map(|(site, state)| Held { site, amount: state.series.live() }).collect();
+        held.retain(|held| held.amount.bytes > 0);
+        held.sort_by_key(|held| std::cmp::Reverse(held.amount.bytes));
+        held
+    };
+    let (device, host) = (holding(Resource::is_device_memory), holding(Resource::is_host));
+    let device_bytes = device.iter().map(|held| held.amount).sum::<Amount>().bytes;
+    let holders = [device, host].into_iter().flat_map(|held| held.into_iter().take(HOLDERS_NAMED)).collect();
+    OutOfMemory { code, bytes, device_bytes, holders, ..OutOfMemory::default() }
+}

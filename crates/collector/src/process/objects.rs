@@ -1,0 +1,269 @@
+//! Device objects: the program's references to them, and what keeps them alive after its last.
+
+use super::misuse::{Life, Misuses};
+use super::sites::{Ledger, Place, Sites};
+use crate::stacks::StackId;
+use leakline_recording::{Amount, Keeper, MisuseKind, Resource, SiteId};
+use leakline_wire::{Handle, ObjectFlags};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+use std::collections::BTreeMap;
+
+/// More arguments than any kernel has.
+const MAX_ARGUMENTS: u64 = 4096;
+
+/// An object's place in the table. It stays valid while a child or a command refers to it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ObjectId(usize);
+
+struct Object {
+    handle: Handle,
+    bytes: u64,
+    /// Tells it from other objects that have had its handle.
+    born: u64,
+    life: Life,
+    origin: SiteId,
+    /// Where it is counted now. Nowhere once the driver has given its handle to another object.
+    site: Option<SiteId>,
+    references: u64,
+    ledger: Ledger,
+    parent: Option<ObjectId>,
+    /// How many children from each site.
+    children: BTreeMap<SiteId, u64>,
+    commands: u64,
+    /// An older object with the same handle, which is alive too.
+    shadows: Option<ObjectId>,
+    lent: bool,
+    /// For an event, its command.
+    command: Option<u64>,
+    /// For a kernel, the buffers among its arguments with their births, and where one was last set.
+    arguments: BTreeMap<u64, (Handle, u64)>,
+    changed_at: StackId,
+}
+
+#[derive(Default)]
+pub struct Objects {
+    table: Slab<Object>,
+    ids: FxHashMap<Handle, ObjectId>,
+    births: u64,
+    pub misuses: Misuses,
+}
+
+impl Objects {
+    fn find(&mut self, handle: Handle) -> Option<&mut Object> {
+        self.ids.get(&handle).map(|id| &mut self.table[id.0])
+    }
+
+    pub fn create(
+        &mut self,
+        handle: Handle,
+        parent: Handle,
+        bytes: u64,
+        flags: ObjectFlags,
+        place: Place,
+        sites: &mut Sites,
+    ) {
+        let Some(resource) = handle.resource() else { return };
+        self.misuses.revive(handle);
+        let mut shadows = self.ids.remove(&handle);
+        if let Some(old) = shadows.take_if(|old| !flags.stacks || self.table[old.0].references == 0) {
+            // The driver has destroyed it, whatever was thought to keep it alive.
+            let object = &mut self.table[old.0];
+            object.site.take().into_iter().for_each(|site| sites.remove(site, Amount::one(object.bytes)));
+            object.references = 0;
+            self.settle(old, sites);
+        }
+        let (origin, parent) = (sites.find(place, resource), self.ids.get(&parent).copied());
+        if let Some(parent) = parent {
+            *self.table[parent.0].children.entry(origin).or_default() += 1;
+        }
+        sites.add(origin, Amount::one(bytes));
+        self.births += 1;
+        let id = self.table.insert(Object {
+            handle,
+            bytes,
+            born: self.births,
+            life: Life { created: place.stack, ..Life::default() },
+            origin,
+            site: Some(origin),
+            references: 1,
+            ledger: Ledger::default(),
+            parent,
+            children: BTreeMap::new(),
+            commands: 0,
+            shadows,
+            lent: false,
+            command: None,
+            arguments: BTreeMap::new(),
+            changed_at: StackId::default(),
+        });
+        self.ids.insert(handle, ObjectId(id));
+    }
+
+    pub fn retain(&mut self, handle: Handle, stack: StackId, sites: &mut Sites) {
+        self.check(handle, stack);
+        let Some(&id) = self.ids.get(&handle) else { return self.misuses.revive(handle) };
+        let object = &mut self.table[id.0];
+        object.references += 1;
+        object.ledger.add(stack, 1);
+        sites[object.origin].ledger.add(stack, 1);
+        self.settle(id, sites);
+    }
+
+    /// Returns whether that was the program's last reference.
+    pub fn release(&mut self, handle: Handle, stack: StackId, sites: &mut Sites) -> bool {
+        let Some(&id) = self.ids.get(&handle) else {
+            if let Some(life) = self.misuses.grave(handle) {
+                self.misuses.dead(MisuseKind::ReleasedTwice, handle, stack, life);
+            }
+            return false;
+        };
+        let object = &mut self.table[id.0];
+        if object.references == 0 {
+            self.misuses.dead(MisuseKind::ReleasedTwice, handle, stack, object.life);
+            return false;
+        }
+        object.references -= 1;
+        object.life.released = stack;
+        sites[object.origin].ledger.add(stack, -1);
+        if object.references > 0 {
+            object.ledger.add(stack, -1);
+            return false;
+        }
+        if let Some(older) = object.shadows.take() {
+            self.ids.insert(handle, older);
+        }
+        self.settle(id, sites);
+        true
+    }
+
+    /// Counts an object under what keeps it alive now, and if nothing does, ends it and looks at its parent.
+    fn settle(&mut self, id: ObjectId, sites: &mut Sites) {
+        let mut next = Some(id);
+        while let Some(id) = next.take() {
+            let object = &mut self.table[id.0];
+            let site = match object.children.keys().next() {
+                _ if object.references > 0 => Some(object.origin),
+                Some(&child) => Some(sites.kept(object.origin, Keeper::Object(child))),
+                None => (object.commands > 0).then(|| sites.kept(object.origin, Keeper::Command)),
+            };
+            if let Some(old) = object.site.filter(|&old| Some(old) != site) {
+                sites.remove(old, Amount::one(object.bytes));
+                site.into_iter().for_each(|site| sites.add(site, Amount::one(object.bytes)));
+                object.site = site;
+            }
+            if site.is_none() {
+                next = self.remove(id);
+            }
+        }
+    }
+
+    /// Returns the parent.
+    fn remove(&mut self, id: ObjectId) -> Option<ObjectId> {
+        let object = self.table.remove(id.0);
+        if self.ids.get(&object.handle) == Some(&id) {
+            self.ids.remove(&object.handle);
+            // A callback may still get a lent object, and a context may still give out a sub-device.
+            if !object.lent && object.handle.resource() != Some(Resource::ClDevice) {
+                self.misuses.bury(object.handle, object.life);
+            }
+        }
+        let siblings = &mut self.table[object.parent?.0].children;
+        match siblings.get_mut(&object.origin) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => _ = siblings.remove(&object.origin),
+        }
+        object.parent
+    }
+
+    /// Notes a use of a released object. One that has children can be had from them, and so may be used.
+    fn check(&mut self, handle: Handle, stack: StackId) {
+        let life = match self.find(handle) {
+            Some(object) => {
+                (object.references == 0 && object.children.is_empty() && !object.lent).then_some(object.life)
+            }
+            None => self.misuses.grave(handle),
+        };
+        if let Some(life) = life {
+            self.misuses.dead(MisuseKind::UsedAfterRelease, handle, stack, life);
+        }
+    }
+
+    /// Checks the objects of a call. A launch, which names a kernel and a queue, also uses the kernel's arguments.
+    pub fn check_call(&mut self, handles: &[Handle], stack: StackId) {
+        handles.iter().for_each(|&handle| self.check(handle, stack));
+        if handles.last().and_then(|last| last.resource()) != Some(Resource::ClCommandQueue) {
+            return;
+        }
+        let Some(kernel) = handles.first().and_then(|first| self.ids.get(first)) else { return };
+        for &(buffer, born) in self.table[kernel.0].arguments.values() {
+            if self.ids.get(&buffer).is_none_or(|id| self.table[id.0].born != born) {
+                let life = self.misuses.grave(buffer).unwrap_or_default();
+                self.misuses.dead(MisuseKind::UsedAfterRelease, buffer, stack, life);
+            }
+        }
+    }
+
+    pub fn lend(&mut self, handle: Handle, stack: StackId) {
+        self.check(handle, stack);
+        self.find(handle).into_iter().for_each(|object| object.lent = true);
+    }
+
+    pub fn set_argument(&mut self, kernel: Handle, index: u64, value: Handle, stack: StackId) {
+        self.check(kernel, stack);
+        // A released buffer's handle may belong to another kind of argument by now.
+        let is_other = [Resource::ClSampler, Resource::ClCommandQueue, Resource::ClSvm]
+            .iter()
+            .any(|&other| self.ids.contains_key(&Handle::new(other, value.value())));
+        if !is_other {
+            self.check(value, stack);
+        }
+        let born = self.find(value).filter(|_| !is_other && index < MAX_ARGUMENTS).map(|buffer| buffer.born);
+        let Some(kernel) = self.find(kernel) else { return };
+        kernel.changed_at = stack;
+        match born {
+            Some(born) => kernel.arguments.insert(index, (value, born)),
+            None => kernel.arguments.remove(&index),
+        };
+    }
+
+    pub fn race(&mut self, handle: Handle, stack: StackId) {
+        let (created, other) =
+            self.find(handle).map(|object| (object.life.created, object.changed_at)).unwrap_or_default();
+        self.misuses.note(MisuseKind::Raced, handle, stack, created, other);
+    }
+
+    /// Has a command keep these objects alive, and the arguments of those that are kernels.
+    pub fn hold_for_command(&mut self, handles: &[Handle], event: Handle, command: u64) -> Vec<ObjectId> {
+        self.find(event).into_iter().for_each(|event| event.command = Some(command));
+        let direct = || handles.iter().filter_map(|handle| self.ids.get(handle));
+        let arguments = direct().flat_map(|id| self.table[id.0].arguments.values());
+        let held: Vec<_> = direct().chain(arguments.filter_map(|(buffer, _)| self.ids.get(buffer))).copied().collect();
+        held.iter().for_each(|id| self.table[id.0].commands += 1);
+        held
+    }
+
+    /// Undoes [`Objects::hold_for_command`].
+    pub fn let_go(&mut self, held: Vec<ObjectId>, sites: &mut Sites) {
+        for id in held {
+            self.table[id.0].commands -= 1;
+            self.settle(id, sites);
+        }
+    }
+
+    pub fn command_of(&mut self, event: Handle) -> Option<u64> {
+        self.find(event)?.command
+    }
+
+    /// Where a site has objects left, only their references are of interest. Then the objects are dropped.
+    pub fn close_ledgers(&mut self, sites: &mut Sites) {
+        let mut left: Vec<_> = std::mem::take(&mut self.table).into_iter().map(|(_, object)| object).collect();
+        left.retain(|object| object.references > 0);
+        left.sort_by_key(|object| object.born);
+        left.iter().for_each(|object| sites[object.origin].ledger = Ledger::default());
+        for object in left {
+            object.ledger.0.into_iter().for_each(|(stack, count)| sites[object.origin].ledger.add(stack, count));
+        }
+        self.ids = FxHashMap::default();
+    }
+}

@@ -1,0 +1,38 @@
+//! Ties the logical clock to the kernel's view of the process, in bounded room.
+
+use leakline_recording::Sample;
+use std::time::Duration;
+
+const MAX_SAMPLES: usize = 256;
+const FIRST_INTERVAL: Duration = Duration::from_millis(4);
+/// The unit of the times in `/proc`, on every Linux.
+const TICK_MS: u64 = 10;
+
+#[derive(Default)]
+pub struct Timeline {
+    pub samples: Vec<Sample>,
+    due: Duration,
+    thinnings: u32,
+}
+
+impl Timeline {
+    pub fn sample(&mut self, pid: u32, time: u64, wall: Duration) {
+        if wall < self.due {
+            return;
+        }
+        self.due = wall + FIRST_INTERVAL * (1 << self.thinnings);
+        let Some(cpu_ms) = cpu_ms(pid) else { return };
+        self.samples.push(Sample { time, wall_ms: wall.as_millis() as u64, cpu_ms });
+        if self.samples.len() > MAX_SAMPLES {
+            self.samples = self.samples.iter().copied().step_by(2).collect();
+            self.thinnings += 1;
+        }
+    }
+}
+
+fn cpu_ms(pid: u32) -> Option<u64> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The program's name, in brackets, may hold anything. User and system time are the 12th and 13th fields after it.
+    let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace();
+    fields.skip(11).take(2).map(|ticks| Some(ticks.parse::<u64>().ok()? * TICK_MS)).sum()
+}

@@ -1,0 +1,142 @@
+//! A site's history, in bounded room however long the run.
+
+use leakline_recording::{Amount, Point, Site};
+
+/// At this many checkpoints, every other one is dropped and later ones come half as often.
+const MAX_POINTS: usize = 96;
+/// A loop's first passes are the least regular, so the first checkpoints are never dropped.
+const KEPT_FIRST: usize = 4;
+
+/// What a site holds, and has held.
+#[derive(Clone, Default)]
+pub struct Series {
+    /// The state after the last change.
+    now: Point,
+    /// The state after the last hit.
+    last_hit: Point,
+    peak: Amount,
+    bursts: u64,
+    /// Hits, and frees, since the last checkpoint.
+    hits_since: u64,
+    frees_since: u64,
+    /// One less than the number of hits from one checkpoint to the next.
+    skipped: u64,
+    points: Vec<Point>,
+}
+
+impl Series {
+    /// What it holds now.
+    pub fn live(&self) -> Amount {
+        self.now.live
+    }
+
+    /// How often it has been hit.
+    pub fn hits(&self) -> u64 {
+        self.now.hits
+    }
+
+    /// A hit that makes `amount`.
+    #[inline(always)]
+    pub fn add(&mut self, time: u64, amount: Amount) {
+        self.bursts += u64::from(self.now.time != self.last_hit.time || self.now.hits == 0);
+        self.now = Point { time, hits: self.now.hits + 1, live: self.now.live + amount, low: self.now.low };
+        self.last_hit = self.now;
+        self.peak = self.peak.max(self.now.live);
+        self.hits_since += 1;
+        if self.hits_since > self.skipped {
+            self.checkpoint();
+        }
+    }
+
+    /// A free.
+    #[inline(always)]
+    pub fn remove(&mut self, time: u64, amount: Amount) {
+        let live = self.now.live - amount;
+        self.now = Point { time, hits: self.now.hits, live, low: self.now.low.min(live) };
+        self.frees_since += 1;
+        if self.frees_since > 2 * self.skipped + 2 {
+            self.checkpoint();
+        }
+    }
+
+    /// A hit that turns `old` into `new` with no dip between, as realloc does.
+    pub fn replace(&mut self, time: u64, old: Amount, new: Amount) {
+        self.now.live = self.now.live - old;
+        self.now.low = self.now.low.min(self.now.live + new);
+        self.add(time, new);
+    }
+
+    #[inline(never)]
+    fn checkpoint(&mut self) {
+        // The last hit ends the loop, and the frees after it may be tear-down: the two must not share a checkpoint.
+        if self.hits_since > 0 && self.last_hit.time != self.now.time {
+            self.points.push(self.last_hit);
+            self.now.low = self.now.live;
+        }
+        self.points.push(self.now);
+        (self.now.low, self.hits_since, self.frees_since) = (self.now.live, 0, 0);
+        if self.points.len() >= MAX_POINTS {
+            self.thin();
+        }
+    }
+
+    fn thin(&mut self) {
+        let (last, last_hit) = (self.points.len() - 1, self.last_hit.time);
+        let (mut index, mut low) = (0, None);
+        self.points.retain_mut(|point| {
+            point.low = low.take().map_or(point.low, |low| point.low.min(low));
+            let keep = index < KEPT_FIRST || index % 2 == 1 || index == last || point.time == last_hit;
+            low = (!keep).then_some(point.low);
+            index += 1;
+            keep
+        });
+        self.skipped = self.skipped * 2 + 1;
+    }
+
+    /// Fills in a site's history.
+    pub fn into_site(mut self, site: Site) -> Site {
+        if self.hits_since + self.frees_since > 0 {
+            self.checkpoint();
+        }
+        Site { points: self.points, peak: self.peak, bursts: self.bursts, ..site }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use leakline_recording::Resource;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 64, ..Default::default() })]
+
+        #[test]
+        fn checkpoints_are_bounded_and_true(runs in prop::collection::vec((any::<bool>(), 1usize..200), 1..80)) {
+            let (mut series, mut history, mut last_hit) = (Series::default(), vec![0u64], 0);
+            for adds in [true].into_iter().chain(runs.into_iter().flat_map(|(adds, count)| vec![adds; count])) {
+                let (time, live) = (history.len() as u64, *history.last().unwrap());
+                if adds {
+                    series.add(time, Amount::one(8));
+                    history.push(live + 1);
+                    last_hit = time;
+                } else if live > 0 {
+                    series.remove(time, Amount::one(8));
+                    history.push(live - 1);
+                }
+            }
+            let site = series.into_site(Site::new(Resource::Heap, vec![]));
+            prop_assert!(site.points.len() <= MAX_POINTS);
+            prop_assert_eq!(site.span(), (1, last_hit));
+            prop_assert_eq!(site.left().objects, *history.last().unwrap());
+            prop_assert_eq!(site.peak.objects, *history.iter().max().unwrap());
+            let mut before = 0;
+            for point in &site.points {
+                let now = point.time as usize;
+                prop_assert_eq!(point.live.objects, history[now]);
+                prop_assert_eq!(point.low.objects, *history[before..=now].iter().min().unwrap());
+                before = now;
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The collector's side of the shared memory. It is a memfd: private to the user, outside `/dev/shm`'s quota, and
+//! gone when the last process lets go of it.
+
+use leakline_recording::HeapMode;
+use leakline_wire::ring::Ring;
+use leakline_wire::session::{self, Header};
+use memmap2::{MmapOptions, MmapRaw};
+use std::ffi::CString;
+use std::fs::{File, Permissions};
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::PermissionsExt;
+use std::sync::atomic::Ordering::Release;
+
+pub struct Shared {
+    file: File,
+    name: String,
+    header: MmapRaw,
+}
+
+/// One ring, mapped.
+pub struct Mapped(MmapRaw);
+
+impl Mapped {
+    pub fn ring(&self) -> &Ring {
+        // SAFETY: the mapping is a ring's size and page-aligned, and a ring is all atomics.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+}
+
+impl Shared {
+    pub fn new(heap: HeapMode) -> io::Result<Shared> {
+        let name = format!("leakline-{:016x}", RandomState::new().hash_one(0));
+        // SAFETY: the name is a C string, and the new descriptor is ours.
+        let file = unsafe {
+            match libc::memfd_create(CString::new(name.as_str())?.as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING)
+            {
+                -1 => return Err(io::Error::last_os_error()),
+                descriptor => File::from_raw_fd(descriptor),
+            }
+        };
+        file.set_permissions(Permissions::from_mode(0o600))?;
+        file.set_len(session::BYTES)?;
+        // So that nobody can shrink it under the mappings. A kernel that can't seal only lacks that protection.
+        // SAFETY: the descriptor is ours.
+        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) };
+        let shared = Shared { header: MmapOptions::new().len(size_of::<Header>()).map_raw(&file)?, file, name };
+        shared.header().heap.store(u32::from(heap != HeapMode::Off), Release);
+        shared.header().collector.store(std::process::id(), Release);
+        Ok(shared)
+    }
+
+    pub fn header(&self) -> &Header {
+        // SAFETY: the mapping is a header's size and page-aligned, and a header is all atomics.
+        unsafe { &*self.header.as_ptr().cast() }
+    }
+
+    pub fn address(&self) -> String {
+        format!("/proc/{}/fd/{} {}", std::process::id(), self.file.as_raw_fd(), self.name)
+    }
+
+    pub fn map(&self, index: usize) -> io::Result<Mapped> {
+        MmapOptions::new().offset(session::ring_offset(index)).len(size_of::<Ring>()).map_raw(&self.file).map(Mapped)
+    }
+
+    /// Zeroes a ring that nobody writes to any more, and offers it to the next thread.
+    pub fn recycle(&self, index: usize) {
+        let (offset, mode) =
+            (session::ring_offset(index) as i64, libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE);
+        // SAFETY: the descriptor is ours.
+        if unsafe { libc::fallocate(self.file.as_raw_fd(), mode, offset, size_of::<Ring>() as i64) } == 0
+            && let Some(slot) = self.header().slots().get(index)
+        {
+            slot.give_back();
+        }
+    }
+
+    /// Tells the agents that nobody reads any more.
+    pub fn close(&self) {
+        self.header().collector.store(0, Release);
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

@@ -1,0 +1,91 @@
+//! Every module and stack of the run, once. Rings number them each in their own way.
+
+use leakline_recording::Module;
+use rustc_hash::FxHashMap;
+use std::ffi::OsString;
+use std::fs::{File, OpenOptions};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+/// An index into [`Stacks`]. The default is the empty stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct StackId(u32);
+
+/// A frame before its symbols are resolved.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Location {
+    Native {
+        module: u32,
+        offset: u64,
+    },
+    /// A device call, by the index of its name.
+    Api(Option<u32>),
+    Unknown,
+}
+
+pub struct ModuleFile {
+    pub module: Module,
+    pub path: PathBuf,
+    /// Opened when first seen, so that it can still be read if it is deleted or replaced.
+    pub file: Option<File>,
+}
+
+pub struct Stacks {
+    pub modules: Vec<ModuleFile>,
+    module_ids: FxHashMap<(Vec<u8>, Vec<u8>), u32>,
+    pub names: Vec<String>,
+    name_ids: FxHashMap<Vec<u8>, u32>,
+    stacks: Vec<Rc<[Location]>>,
+    stack_ids: FxHashMap<Rc<[Location]>, StackId>,
+}
+
+impl Default for Stacks {
+    fn default() -> Stacks {
+        let empty: Rc<[Location]> = Rc::new([]);
+        Stacks {
+            modules: Vec::new(),
+            module_ids: FxHashMap::default(),
+            names: Vec::new(),
+            name_ids: FxHashMap::default(),
+            stacks: vec![empty.clone()],
+            stack_ids: FxHashMap::from_iter([(empty, StackId(0))]),
+        }
+    }
+}
+
+impl Stacks {
+    pub fn module(&mut self, path: Vec<u8>, build_id: Vec<u8>) -> u32 {
+        *self.module_ids.entry((path, build_id)).or_insert_with_key(|(path, build_id)| {
+            let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+            let module = Module { path: text(path), build_id: text(build_id) };
+            let path = PathBuf::from(OsString::from_vec(path.clone()));
+            let opened = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&path);
+            let file = opened.ok().filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file()));
+            self.modules.push(ModuleFile { module, path, file });
+            self.modules.len() as u32 - 1
+        })
+    }
+
+    pub fn name(&mut self, name: Vec<u8>) -> u32 {
+        *self.name_ids.entry(name).or_insert_with_key(|name| {
+            self.names.push(String::from_utf8_lossy(name).into_owned());
+            self.names.len() as u32 - 1
+        })
+    }
+
+    pub fn stack(&mut self, locations: &[Location]) -> StackId {
+        if let Some(&id) = self.stack_ids.get(locations) {
+            return id;
+        }
+        let (id, locations) = (StackId(self.stacks.len() as u32), Rc::<[Location]>::from(locations));
+        self.stacks.push(locations.clone());
+        self.stack_ids.insert(locations, id);
+        id
+    }
+
+    pub fn locations(&self, id: StackId) -> &[Location] {
+        &self.stacks[id.0 as usize]
+    }
+}

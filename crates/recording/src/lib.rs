@@ -1,0 +1,145 @@
+//! What one run saw: for each call site, a bounded history of what it held. Symbols are resolved already, so a
+//! recording needs neither the program nor a device.
+//!
+//! The collector makes a [`Recording`], [`write`] and [`read`] keep it in a file, and the verdict judges it.
+
+mod file;
+mod process;
+mod site;
+
+pub use file::{FORMAT, ReadError, is_recording, read, write};
+pub use leakline_wire::Resource;
+pub use process::{Device, Gap, Held, Misuse, MisuseKind, OutOfMemory, Process, Sample};
+use serde::{Deserialize, Serialize};
+pub use site::{Amount, Keeper, Point, Reference, Site};
+
+/// An index into [`Recording::frames`].
+pub type FrameId = u32;
+/// An index into [`Process::sites`].
+pub type SiteId = u32;
+/// Frames, innermost first.
+pub type Stack = Vec<FrameId>;
+
+/// One run of one command.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Recording {
+    /// What was run, and how it ended.
+    pub run: Run,
+    /// The programs and libraries that frames lie in.
+    pub modules: Vec<Module>,
+    /// Every frame of every stack, once.
+    pub frames: Vec<Frame>,
+    /// The program images that were watched, in the order in which they started.
+    pub processes: Vec<Process>,
+    /// The file ended early, so some sites are missing.
+    pub cut_short: bool,
+}
+
+/// Facts about the run as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// The version of leakline that recorded it.
+    pub version: String,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// How the program ended.
+    pub exit: Exit,
+    /// From start to end, by the wall clock.
+    pub seconds: f64,
+    /// How host memory was watched.
+    pub heap: HeapMode,
+    /// Some process could not be watched at all.
+    pub turned_away: bool,
+    /// Programs that were started and that no agent can enter, each with the reason.
+    pub unwatched: Vec<String>,
+    /// How many small processes were left out, to bound the recording's size.
+    pub processes_left_out: u64,
+}
+
+/// How a program ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    /// It had not, when the recording was made.
+    #[default]
+    Running,
+    /// With this status.
+    Status(i32),
+    /// By this signal.
+    Signal(i32),
+}
+
+/// How host memory is watched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HeapMode {
+    /// Every block and mapping.
+    #[default]
+    Exact,
+    /// Not at all.
+    Off,
+}
+
+/// A program or a library.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Module {
+    /// Where it was loaded from.
+    pub path: String,
+    /// Its GNU build id in hex, or nothing.
+    pub build_id: String,
+}
+
+impl Module {
+    /// The file's name.
+    pub fn name(&self) -> &str {
+        file_name(&self.path)
+    }
+}
+
+/// The last part of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// One function's place in a stack. A return address in inlined code gives several.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Frame {
+    /// What sort of frame it is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: FrameKind,
+    /// An index into [`Recording::modules`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub module: Option<u32>,
+    /// The return address, as it is in the module's file.
+    #[serde(skip_serializing_if = "is_default")]
+    pub offset: u64,
+    /// The demangled name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub function: Option<String>,
+    /// The source file.
+    #[serde(skip_serializing_if = "is_default")]
+    pub file: Option<String>,
+    /// The line of the call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub line: Option<u32>,
+}
+
+/// What sort of frame it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FrameKind {
+    /// Machine code.
+    #[default]
+    Native,
+    /// Machine code that was inlined into the next frame out.
+    Inlined,
+    /// A call of a device API. The frames inside it are the loader's and the driver's.
+    Api,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

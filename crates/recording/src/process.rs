@@ -1,0 +1,128 @@
+//! One program image, and what happened in it besides the making of objects.
+
+use crate::{Amount, Resource, Site, SiteId, Stack, is_default};
+use serde::{Deserialize, Serialize};
+
+/// A process from its fork or exec to its next exec or its end.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    /// Its process id.
+    pub pid: u32,
+    /// The path of its program.
+    pub executable: String,
+    /// It is the process that leakline started.
+    pub is_root: bool,
+    /// It was still running when the recording ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outlived: bool,
+    /// The last value of its logical clock.
+    pub events: u64,
+    /// What the agent could not see.
+    pub gaps: Vec<Gap>,
+    /// Its use of the machine over time.
+    pub timeline: Vec<Sample>,
+    /// The devices that it made contexts on.
+    pub devices: Vec<Device>,
+    /// Calls that broke an API's rules.
+    pub misuses: Vec<Misuse>,
+    /// The first device call that failed for lack of memory.
+    pub out_of_memory: Option<OutOfMemory>,
+    /// Its call sites. In a file they follow it, one a line.
+    #[serde(skip)]
+    pub sites: Vec<Site>,
+}
+
+/// Something that went unseen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gap {
+    /// A thread could get no ring or no memory.
+    LostEvents,
+    /// The agent panicked and turned itself off.
+    Panic,
+    /// The program has a malloc of its own, which comes before the agent's.
+    OwnAllocator,
+    /// A driver was reached through a loader that the hooks could not enter.
+    UnseenLoader,
+    /// The program wrote over the shared memory.
+    Damaged,
+}
+
+/// The process as the kernel saw it at one moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sample {
+    /// The logical clock.
+    pub time: u64,
+    /// Since the run began.
+    pub wall_ms: u64,
+    /// Used by the process so far.
+    pub cpu_ms: u64,
+}
+
+/// A device.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Device {
+    /// What its driver calls it.
+    pub name: String,
+    /// The size of its memory.
+    pub bytes: u64,
+}
+
+/// Calls from one stack that broke one rule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Misuse {
+    /// The rule.
+    pub kind: MisuseKind,
+    /// What kind of object.
+    pub resource: Resource,
+    /// The call.
+    pub stack: Stack,
+    /// How often.
+    pub count: u64,
+    /// Where the object was made, if known.
+    pub created: Stack,
+    /// Where it was released, or where the other thread was.
+    pub other: Stack,
+}
+
+/// A rule that was broken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MisuseKind {
+    /// An object was released when the program had no reference left.
+    ReleasedTwice,
+    /// An object was used after its last release.
+    UsedAfterRelease,
+    /// Two threads changed an object at once.
+    Raced,
+}
+
+/// A failed allocation, and who held the memory at that moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OutOfMemory {
+    /// The API's error code.
+    pub code: i32,
+    /// What the call asked for, or 0.
+    pub bytes: u64,
+    /// The call.
+    pub stack: Stack,
+    /// How many calls failed in all.
+    pub count: u64,
+    /// Device memory held in all.
+    pub device_bytes: u64,
+    /// The sites that held the most, largest first.
+    pub holders: Vec<Held>,
+}
+
+/// What a site held.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Held {
+    /// The site.
+    pub site: SiteId,
+    /// How much.
+    pub amount: Amount,
+}

@@ -1,0 +1,186 @@
+//! A call site and its history.
+
+use crate::{Resource, SiteId, Stack, is_default};
+use serde::{Deserialize, Serialize};
+
+/// How much of a resource.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "[u64; 2]", into = "[u64; 2]")]
+pub struct Amount {
+    /// Blocks, mappings or objects.
+    pub objects: u64,
+    /// The bytes that were asked for.
+    pub bytes: u64,
+}
+
+impl Amount {
+    /// One object.
+    pub const fn one(bytes: u64) -> Amount {
+        Amount { objects: 1, bytes }
+    }
+
+    /// The lesser of each count.
+    #[inline]
+    pub fn min(self, other: Amount) -> Amount {
+        Amount { objects: self.objects.min(other.objects), bytes: self.bytes.min(other.bytes) }
+    }
+
+    /// The greater of each count.
+    #[inline]
+    pub fn max(self, other: Amount) -> Amount {
+        Amount { objects: self.objects.max(other.objects), bytes: self.bytes.max(other.bytes) }
+    }
+}
+
+/// Saturates, since the numbers come from a program that may be broken.
+impl std::ops::Add for Amount {
+    type Output = Amount;
+    #[inline]
+    fn add(self, other: Amount) -> Amount {
+        Amount { objects: self.objects.saturating_add(other.objects), bytes: self.bytes.saturating_add(other.bytes) }
+    }
+}
+
+impl std::ops::Sub for Amount {
+    type Output = Amount;
+    #[inline]
+    fn sub(self, other: Amount) -> Amount {
+        Amount { objects: self.objects.saturating_sub(other.objects), bytes: self.bytes.saturating_sub(other.bytes) }
+    }
+}
+
+impl std::iter::Sum for Amount {
+    fn sum<I: Iterator<Item = Amount>>(amounts: I) -> Amount {
+        amounts.fold(Amount::default(), |sum, amount| sum + amount)
+    }
+}
+
+impl From<[u64; 2]> for Amount {
+    fn from([objects, bytes]: [u64; 2]) -> Amount {
+        Amount { objects, bytes }
+    }
+}
+
+impl From<Amount> for [u64; 2] {
+    fn from(amount: Amount) -> [u64; 2] {
+        [amount.objects, amount.bytes]
+    }
+}
+
+/// A checkpoint in a site's history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "[u64; 6]", into = "[u64; 6]")]
+pub struct Point {
+    /// The process's logical clock, which counts its events.
+    pub time: u64,
+    /// How often the site had been hit by then.
+    pub hits: u64,
+    /// What it held then.
+    pub live: Amount,
+    /// The least that it held since the checkpoint before, both included.
+    pub low: Amount,
+}
+
+impl From<[u64; 6]> for Point {
+    fn from([time, hits, a, b, c, d]: [u64; 6]) -> Point {
+        Point { time, hits, live: [a, b].into(), low: [c, d].into() }
+    }
+}
+
+impl From<Point> for [u64; 6] {
+    fn from(Point { time, hits, live, low }: Point) -> [u64; 6] {
+        [time, hits, live.objects, live.bytes, low.objects, low.bytes]
+    }
+}
+
+/// Why a site's objects are still alive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keeper {
+    /// The program has not given them back.
+    #[default]
+    Program,
+    /// The program has, but commands that have not ended use them.
+    Command,
+    /// The program has, but objects made at that site depend on them.
+    Object(SiteId),
+}
+
+/// References that one stack took (positive) or gave up (negative).
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reference {
+    /// Where.
+    pub stack: Stack,
+    /// How many, net.
+    pub count: i64,
+}
+
+/// One stack that makes one resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    /// What it makes.
+    pub resource: Resource,
+    /// Where.
+    pub stack: Stack,
+    /// Its history, oldest first. The first hit, the last hit and the final state are always in it.
+    pub points: Vec<Point>,
+    /// The most that it ever held.
+    pub peak: Amount,
+    /// How many bursts its hits came in: a hit after a free starts a new one.
+    pub bursts: u64,
+    /// A released object that lives on is moved to a site with the same stack and another keeper.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeper: Keeper,
+    /// For a site with another keeper, the site that its objects were made at.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub origin: Option<SiteId>,
+    /// It was hit on a thread that a driver started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_driver_thread: bool,
+    /// Its commands run kernels.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub launches: bool,
+    /// For commands, the most that were in flight on a queue when one of them was added.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub queue_depth: u64,
+    /// The retains and releases of the objects that were never released, or if there are none, of all its objects,
+    /// in the order in which they first came. Empty if nothing was ever retained. Creation is not in it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub references: Vec<Reference>,
+}
+
+impl Site {
+    /// A site that has not been hit.
+    pub fn new(resource: Resource, stack: Stack) -> Site {
+        Site {
+            resource,
+            stack,
+            points: Vec::new(),
+            peak: Amount::default(),
+            bursts: 0,
+            keeper: Keeper::Program,
+            origin: None,
+            on_driver_thread: false,
+            launches: false,
+            queue_depth: 0,
+            references: Vec::new(),
+        }
+    }
+
+    /// How often it was hit.
+    pub fn hits(&self) -> u64 {
+        self.points.last().map_or(0, |point| point.hits)
+    }
+
+    /// What it held in the end.
+    pub fn left(&self) -> Amount {
+        self.points.last().map(|point| point.live).unwrap_or_default()
+    }
+
+    /// The times of its first and last hits.
+    pub fn span(&self) -> (u64, u64) {
+        let hits = self.hits();
+        let time = |point: Option<&Point>| point.map_or(0, |point| point.time);
+        (time(self.points.first()), time(self.points.get(self.points.partition_point(|point| point.hits < hits))))
+    }
+}
