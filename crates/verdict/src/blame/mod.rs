@@ -1,0 +1,132 @@
+//! Whose code a stack is: the innermost frame that is not plumbing.
+//!
+//! No driver is known by name. What runs inside a device call, or on a thread that was started there, is the
+//! driver's, unless it is a module that makes device calls itself: that is a callback.
+
+mod plumbing;
+mod retains;
+
+pub use plumbing::plumbing;
+pub use retains::unbalanced;
+
+use crate::{Owner, Role};
+use leakline_recording::{Frame, FrameId, FrameKind, Process, Recording, file_name};
+use plumbing::starts_with_any;
+
+/// Frames under which nothing is the program's repeating work.
+const START_AND_END_MODULES: &[&str] = &["ld-linux"];
+const START_AND_END_FUNCTIONS: &[&str] = &["_GLOBAL__sub_I", "__run_exit_handlers", "__cxa_finalize"];
+
+/// What a stack says about a site.
+#[derive(Clone, Copy, Debug)]
+pub struct Blame {
+    /// The frame that names the owner.
+    owner: Option<FrameId>,
+    /// The index of the innermost frame that is neither plumbing nor the driver's. With none, the stack's length.
+    pub own: usize,
+    /// The driver made it.
+    pub in_driver: bool,
+    /// It happened while a module was being loaded, or the process was ending.
+    pub at_start_or_end: bool,
+}
+
+/// Reads the stacks of one process.
+pub struct Stacks<'a> {
+    recording: &'a Recording,
+    plumbing: &'a [bool],
+    executable: &'a str,
+    /// By module: it is the program.
+    is_program: Vec<bool>,
+    /// By module: it makes device calls, or is the program.
+    is_caller: Vec<bool>,
+    /// By module: device calls lead into it.
+    is_driver: Vec<bool>,
+    /// By frame.
+    at_start_or_end: Vec<bool>,
+}
+
+impl<'a> Stacks<'a> {
+    pub fn new(recording: &'a Recording, plumbing: &'a [bool], process: &'a Process) -> Stacks<'a> {
+        let is_program: Vec<bool> = recording.modules.iter().map(|module| module.path == process.executable).collect();
+        let marks_start_or_end = |frame: &Frame| {
+            let module = frame.module.map_or("", |module| recording.modules[module as usize].name());
+            let function = frame.function.as_deref().unwrap_or_default();
+            starts_with_any(module, START_AND_END_MODULES)
+                || starts_with_any(function, START_AND_END_FUNCTIONS)
+                || function == "exit" && module.starts_with("libc.so")
+        };
+        let mut stacks = Stacks {
+            recording,
+            plumbing,
+            executable: &process.executable,
+            is_caller: is_program.clone(),
+            is_driver: vec![false; is_program.len()],
+            is_program,
+            at_start_or_end: recording.frames.iter().map(marks_start_or_end).collect(),
+        };
+        for site in process.sites.iter().filter(|site| !site.on_driver_thread) {
+            let Some(call) = site.stack.iter().rposition(|&id| stacks.is_api(id)) else { continue };
+            for &id in &site.stack[call..] {
+                stacks.code_module(id).into_iter().for_each(|module| stacks.is_caller[module] = true);
+            }
+            let entered = site.stack[..call].iter().rev().find_map(|&id| stacks.code_module(id));
+            entered.into_iter().for_each(|module| stacks.is_driver[module] = true);
+        }
+        stacks.is_driver.iter_mut().zip(&stacks.is_caller).for_each(|(driver, caller)| *driver &= !caller);
+        stacks
+    }
+
+    pub fn frame(&self, id: FrameId) -> &'a Frame {
+        &self.recording.frames[id as usize]
+    }
+
+    pub fn is_api(&self, id: FrameId) -> bool {
+        self.frame(id).kind == FrameKind::Api
+    }
+
+    pub fn is_plumbing(&self, id: FrameId) -> bool {
+        self.plumbing[id as usize]
+    }
+
+    fn code_module(&self, id: FrameId) -> Option<usize> {
+        self.frame(id).module.filter(|_| !self.is_plumbing(id)).map(|module| module as usize)
+    }
+
+    /// Whether a frame is the user's own code.
+    pub fn is_program(&self, id: FrameId) -> bool {
+        self.code_module(id).is_some_and(|module| self.is_program[module])
+    }
+
+    pub fn blame(&self, stack: &[FrameId], on_driver_thread: bool) -> Blame {
+        let is = |set: &[bool], id: FrameId| self.code_module(id).is_some_and(|module| set[module]);
+        // Where the driver's frames end. Some of its functions are not hooked, and are known by their module.
+        let inside = match stack.iter().position(|&id| self.is_api(id)) {
+            Some(call) => call,
+            None if on_driver_thread => stack.len(),
+            None => stack.iter().rposition(|&id| is(&self.is_driver, id)).map_or(0, |last| last + 1),
+        };
+        let in_driver = inside > 0 && !stack[..inside].iter().any(|&id| is(&self.is_caller, id));
+        let from = if in_driver { inside } else { 0 };
+        let own = stack[from..].iter().position(|&id| !self.is_plumbing(id)).map_or(stack.len(), |at| from + at);
+        let driver = stack[..from].iter().rev().find(|&&id| !self.is_plumbing(id));
+        let any = stack.iter().find(|&&id| self.frame(id).module.is_some());
+        let owner = if in_driver { driver.or(any) } else { stack.get(own).or(any) }.copied();
+        Blame { owner, own, in_driver, at_start_or_end: stack.iter().any(|&id| self.at_start_or_end[id as usize]) }
+    }
+
+    pub fn owner(&self, blame: &Blame) -> Owner {
+        let module = blame.owner.and_then(|id| self.frame(id).module).map(|module| module as usize);
+        let role = match module {
+            _ if blame.in_driver => Role::Driver,
+            Some(module) if !self.is_program[module] => Role::Library,
+            _ => Role::Program,
+        };
+        let name = module.map_or(file_name(self.executable), |module| self.recording.modules[module].name());
+        Owner { module: name.to_owned(), role }
+    }
+
+    /// The owner of a call that the program made.
+    pub fn owner_of(&self, stack: &[FrameId]) -> Owner {
+        self.owner(&self.blame(stack, false))
+    }
+}

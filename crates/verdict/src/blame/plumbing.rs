@@ -1,0 +1,102 @@
+//! Code that allocates for others, and so is never at fault.
+
+use leakline_recording::{Frame, FrameKind, Recording};
+
+/// Starts of module names.
+const MODULES: &[&str] = &[
+    // The C and C++ runtimes
+    "libc.so",
+    "ld-linux",
+    "libm.so",
+    "libdl.so",
+    "libpthread.so",
+    "librt.so",
+    "libgcc_s",
+    "libstdc++",
+    "libc++",
+    "libgfortran",
+    "libgomp",
+    "libomp",
+    "libiomp",
+    "linux-vdso",
+    // Allocators
+    "libjemalloc",
+    "libtcmalloc",
+    "libmimalloc",
+    "libtbbmalloc",
+    // Loaders, and calls across languages
+    "libOpenCL",
+    "libffi",
+];
+
+/// Starts of function names: standard libraries and API wrappers that are compiled into their callers.
+const FUNCTIONS: &[&str] = &[
+    "std::",
+    "__gnu_cxx::",
+    "operator new",
+    "operator delete",
+    "cl::",
+    "boost::compute::",
+    "alloc::",
+    "core::",
+    "hashbrown::",
+    "__rust",
+    "__rdl_",
+    "cl3::",
+    "opencl3::",
+    "ocl::",
+    "ocl_core::",
+];
+
+/// Parts of source paths.
+const FILES: &[&str] = &["/include/c++/", "/include/CL/", "/rustc/", "/bits/"];
+
+/// For each frame of the recording, whether it is plumbing.
+pub fn plumbing(recording: &Recording) -> Vec<bool> {
+    let modules: Vec<bool> = recording.modules.iter().map(|module| starts_with_any(module.name(), MODULES)).collect();
+    let is_plumbing = |frame: &Frame| {
+        frame.kind == FrameKind::Api
+            || frame.module.is_none_or(|module| modules[module as usize])
+            || frame.function.as_deref().is_some_and(is_plumbing_function)
+            || frame.file.as_deref().is_some_and(|file| FILES.iter().any(|part| file.contains(part)))
+    };
+    recording.frames.iter().map(is_plumbing).collect()
+}
+
+pub fn starts_with_any(text: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| text.starts_with(start))
+}
+
+fn is_plumbing_function(name: &str) -> bool {
+    // A template's name comes after its return type, and a Rust method's after a bracket.
+    let bare = without_return_type(name).trim_start_matches('<');
+    name == "_start" || starts_with_any(name, &["operator new"]) || starts_with_any(bare, FUNCTIONS)
+}
+
+fn without_return_type(name: &str) -> &str {
+    let (mut depth, mut start) = (0, 0);
+    for (index, byte) in name.bytes().enumerate() {
+        match byte {
+            b'<' => depth += 1,
+            b'>' => depth -= 1,
+            b'(' if depth == 0 => break,
+            b' ' if depth == 0 && !name[..index].ends_with("operator") => start = index + 1,
+            _ => {}
+        }
+    }
+    &name[start..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_plumbing_function;
+
+    #[test]
+    fn a_function_is_judged_by_its_name_and_not_its_return_type() {
+        assert!(is_plumbing_function("void std::vector<int, std::allocator<int> >::_M_realloc_insert<int>(int&&)"));
+        assert!(is_plumbing_function("operator new(unsigned long)"));
+        assert!(is_plumbing_function("<alloc::vec::Vec<T> as core::clone::Clone>::clone"));
+        assert!(!is_plumbing_function("std::vector<int, std::allocator<int> > load<int>(std::string const&)"));
+        assert!(!is_plumbing_function("upload_image(Rig*)"));
+    }
+}

@@ -1,0 +1,77 @@
+//! Memory that waits with commands, and comes back when they have run.
+
+use super::{Causes, Rising, Undecided, finding, take_groups};
+use crate::growth::{Floor, Grid, Growth, Shape};
+use crate::loops::clock::hits_within;
+use crate::{Class, Finding, Rate, View};
+use leakline_recording::{Amount, Keeper, Resource, Site, SiteId};
+use std::cmp::Reverse;
+
+/// A queue that is never deeper than this has no backlog. The agent learns of only one command's end in 16.
+const DEPTH: u64 = 20;
+
+/// What piles up through a whole loop.
+pub struct Waiting(Vec<(SiteId, Growth)>);
+
+impl Waiting {
+    pub fn is_rising(&self) -> bool {
+        !self.0.is_empty()
+    }
+}
+
+fn is_deep(site: &Site) -> bool {
+    site.resource == Resource::ClCommand && site.queue_depth >= DEPTH
+}
+
+/// Takes the commands, and what they keep, out of `rising`.
+pub fn take(view: &View, grid: &Grid, rising: &mut Rising) -> Waiting {
+    let commands = || {
+        rising
+            .iter()
+            .filter(|(id, growth)| is_deep(view.site(**id)) && growth.floor.objects.growth() >= DEPTH as f64 / 2.0)
+    };
+    let pile_up = commands().any(|(_, growth)| growth.shape != Shape::Stopped);
+    // A program that keeps each command's event until the command has run is only waiting too.
+    let stalled: Vec<&Site> = commands()
+        .filter(|(id, growth)| growth.floor.objects.growth() * 2.0 >= hits_within(view.site(**id), grid.of.span))
+        .map(|(&id, _)| view.site(id))
+        .collect();
+    let waits = |id: SiteId, _: &Growth| {
+        let site = view.site(id);
+        let is_their_event = site.resource == Resource::ClEvent
+            && site.left().objects == 0
+            && stalled.iter().any(|command| command.stack == site.stack);
+        (site.resource == Resource::ClCommand || site.keeper == Keeper::Command || is_their_event).then_some(())
+    };
+    let taken = take_groups(rising, waits).into_iter().flatten();
+    Waiting(taken.filter(|_| pile_up).collect())
+}
+
+fn backlog(view: &View, causes: &mut Causes, during: impl Fn(&Site) -> bool) -> Option<Finding> {
+    let sites = || view.sites().filter(|(id, site)| during(site) && !causes.explained.contains(id));
+    let mut commands: Vec<SiteId> = sites().filter(|(_, site)| is_deep(site)).map(|(id, _)| id).collect();
+    commands.sort_by_key(|&id| Reverse(view.site(id).peak.objects));
+    let depth = commands.iter().map(|&id| view.site(id).queue_depth).max()?;
+    let kept: Amount = sites().filter(|(_, site)| site.keeper == Keeper::Command).map(|(_, site)| site.peak).sum();
+    causes.explained.extend(&commands);
+    let held = Amount { objects: depth, bytes: kept.bytes };
+    Some(Finding { held, peak_depth: Some(depth), ..finding(view, Class::Backlog, commands) })
+}
+
+pub fn report(view: &View, grid: &Grid, waiting: Waiting, driver_host_rate: f64, causes: &mut Causes) {
+    let Some(finding) = backlog(view, causes, |site| hits_within(site, grid.of.span) >= 1.0) else { return };
+    let commands = || waiting.0.iter().filter(|(id, _)| view.site(*id).resource == Resource::ClCommand);
+    let rate = Rate {
+        objects: commands().map(|(_, growth)| growth.rate.objects).sum(),
+        bytes: waiting.0.iter().map(|(_, growth)| growth.rate.bytes).sum(),
+    };
+    let floor = Floor::sum(commands().map(|(_, growth)| &growth.floor)).objects.values;
+    let still_waits = |&id: &SiteId| view.site(id).left().objects >= DEPTH.max(view.site(id).peak.objects / 2);
+    let doubt = commands().any(|(id, growth)| growth.leaks() && still_waits(id)).then_some(Undecided::NeverDrained);
+    causes.add(Finding { passes: Some(grid.of.passes), rate, floor, driver_host_rate, ..finding }, doubt);
+}
+
+pub fn outside_loops(view: &View, causes: &mut Causes) {
+    let found = backlog(view, causes, |_| true);
+    causes.findings.extend(found);
+}

@@ -1,0 +1,163 @@
+//! One finding for each cause.
+
+mod backlog;
+mod driver;
+mod failure;
+mod leaks;
+mod rest;
+
+pub use failure::failure;
+
+use crate::growth::{self, Evidence, Floor, Grid, Growth, Shape};
+use crate::loops::Loop;
+use crate::{Class, Finding, Rate, View};
+use leakline_recording::{Amount, Keeper, Resource, SiteId};
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
+
+/// What was found in one process.
+#[derive(Default)]
+pub struct Causes {
+    pub findings: Vec<Finding>,
+    /// Growth that can't be called a leak or a plateau yet, with the index of its finding.
+    pub undecided: Vec<(usize, Undecided)>,
+    /// The sites that some finding accounts for.
+    explained: FxHashSet<SiteId>,
+}
+
+impl Causes {
+    fn add(&mut self, finding: Finding, doubt: Option<Undecided>) {
+        self.undecided.extend(doubt.map(|why| (self.findings.len(), why)));
+        self.findings.push(Finding { undecided: doubt.is_some(), ..finding });
+    }
+}
+
+/// Why a finding's growth is in doubt.
+#[derive(Clone, Copy)]
+pub enum Undecided {
+    StillFilling,
+    TooFewSteps,
+    NeverDrained,
+    /// A loop that only builds something small, which the program then gives back.
+    BuiltAndFreed,
+}
+
+/// The sites whose floor rises in one loop, and that nothing accounts for yet.
+type Rising = BTreeMap<SiteId, Growth>;
+
+pub fn find(view: &View, loops: &[Loop]) -> Causes {
+    let mut causes = Causes::default();
+    for of in loops {
+        let grid = Grid::new(view, of);
+        let judge = |(id, site)| Some((id, growth::judge(grid.floor(site)?, &grid, evidence(view, id))));
+        let mut rising: Rising = view.sites().filter_map(judge).collect();
+        let all: Vec<SiteId> = rising.keys().copied().collect();
+
+        let waiting = backlog::take(view, &grid, &mut rising);
+        leaks::acquit(view, &grid, &mut rising);
+        let mut found = leaks::of_program(view, &grid, &mut rising);
+        let driver_host_rate = driver::explain(view, &grid, &mut rising, &mut found, waiting.is_rising());
+        found.extend(leaks::of_driver(view, &grid, &mut rising));
+        for finding in found {
+            rest::add_leak(view, of, finding, &mut causes);
+        }
+        backlog::report(view, &grid, waiting, driver_host_rate, &mut causes);
+        rest::plateaus(view, &grid, &mut rising, &mut causes);
+        causes.explained.extend(all.into_iter().filter(|id| !rising.contains_key(id)));
+    }
+    backlog::outside_loops(view, &mut causes);
+    rest::misuses(view, &mut causes);
+    rest::unreleased(view, &mut causes);
+    causes
+}
+
+fn evidence(view: &View, id: SiteId) -> Evidence {
+    match view.site(id).resource.is_host() {
+        false => Evidence::Little,
+        true if view.blame(id).in_driver => Evidence::Much,
+        true => Evidence::Usual,
+    }
+}
+
+/// Whether the program, and not a driver or another object, holds what the site made.
+fn is_programs(view: &View, id: SiteId) -> bool {
+    let site = view.site(id);
+    site.keeper == Keeper::Program && !view.blame(id).in_driver && site.resource != Resource::ClCommand
+}
+
+/// A finding about these sites, of which the first stands for all.
+fn finding(view: &View, class: Class, sites: Vec<SiteId>) -> Finding {
+    let first = view.site(sites[0]);
+    Finding {
+        owner: view.stacks.owner(view.blame(sites[0])),
+        sites,
+        ..blank(view, class, first.resource, &first.stack)
+    }
+}
+
+fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_recording::FrameId]) -> Finding {
+    Finding {
+        id: String::new(),
+        class,
+        resource,
+        owner: view.stacks.owner_of(stack),
+        stack: stack.to_vec(),
+        process: view.index,
+        processes: 1,
+        sites: Vec::new(),
+        passes: None,
+        rate: Rate::default(),
+        held: Amount::default(),
+        floor: Vec::new(),
+        slowing: false,
+        undecided: false,
+        driver_host_rate: 0.0,
+        keeps: Vec::new(),
+        retains: Vec::new(),
+        consequence: None,
+        peak_depth: None,
+        misuse: None,
+    }
+}
+
+/// A finding about sites that grew together.
+fn grown(view: &View, grid: &Grid, class: Class, mut sites: Vec<(SiteId, Growth)>) -> Finding {
+    sites.sort_by(|(_, a), (_, b)| b.floor.main().growth().total_cmp(&a.floor.main().growth()));
+    let floor = Floor::sum(sites.iter().map(|(_, growth)| &growth.floor));
+    let mut rate = Rate::default();
+    sites.iter().for_each(|(_, growth)| rate += growth.rate);
+    let largest = &sites[0].1;
+    let slowing = largest.eases || matches!(largest.shape, Shape::Slowing | Shape::Filling);
+    let ids: Vec<SiteId> = sites.iter().map(|&(id, _)| id).collect();
+    let held_at_end =
+        |&id: &SiteId| view.site(id).points.iter().rfind(|point| point.time <= grid.of.span.1).map(|point| point.live);
+    // The floor stops short of the last pass. What was never given back is known exactly.
+    let left: Amount = ids
+        .iter()
+        .map(|id| view.site(*id).left().min(view.site(*id).peak).max(held_at_end(id).unwrap_or_default()))
+        .sum();
+    let held = if class == Class::Leak { left } else { floor.held() };
+    Finding {
+        passes: Some(grid.of.passes),
+        rate,
+        held,
+        floor: floor.main().values.clone(),
+        slowing,
+        ..finding(view, class, ids)
+    }
+}
+
+/// Takes the sites that `key` gives a key for out of `rising`, grouped by it.
+fn take_groups<K: Ord>(
+    rising: &mut Rising,
+    mut key: impl FnMut(SiteId, &Growth) -> Option<K>,
+) -> Vec<Vec<(SiteId, Growth)>> {
+    let mut groups = BTreeMap::<K, Vec<_>>::new();
+    for (id, growth) in std::mem::take(rising) {
+        match key(id, &growth) {
+            Some(key) => groups.entry(key).or_default().push((id, growth)),
+            None => _ = rising.insert(id, growth),
+        }
+    }
+    groups.into_values().collect()
+}

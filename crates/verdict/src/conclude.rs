@@ -1,0 +1,221 @@
+//! From the findings of each process to one verdict, with what stands in the way of *clean*.
+
+use crate::causes::{Causes, Undecided};
+use crate::loops::Survey;
+use crate::{Class, Doubt, Failure, Finding, Judgement, MIN_PASSES, Verdict, identity};
+use leakline_recording::{Exit, Gap, HeapMode, Process, Recording, Resource, file_name};
+use rustc_hash::FxHashMap;
+
+/// Programs that only start others.
+const LAUNCHERS: &[&str] = &[
+    "sh", "bash", "dash", "zsh", "ksh", "fish", "busybox", "env", "make", "timeout", "xargs", "time", "nice", "nohup",
+];
+/// Where the system keeps the tools that scripts and libraries call in passing.
+const SYSTEM_FOLDERS: &[&str] =
+    &["/usr/bin/", "/bin/", "/usr/sbin/", "/sbin/", "/usr/lib/gcc/", "/usr/libexec/", "/usr/lib/llvm"];
+/// Programs that build others. Growing with their input is their job.
+const TOOLCHAIN: &[&str] = &[
+    "cc1", "cc1plus", "collect2", "lto1", "as", "ld", "lld", "gcc", "clang", "nvcc", "cicc", "ptxas", "rustc", "cargo",
+];
+
+/// What was found in one process.
+pub struct Judged {
+    pub index: usize,
+    pub survey: Survey,
+    pub causes: Causes,
+    pub failure: Option<Failure>,
+}
+
+fn uses_device(process: &Process) -> bool {
+    process.sites.iter().any(|site| site.resource != Resource::Call && !site.resource.is_host())
+}
+
+fn is_one_of(process: &Process, names: &[&str]) -> bool {
+    // As in `x86_64-linux-gnu-ld.bfd`.
+    let name = file_name(&process.executable);
+    names.contains(&name.rsplit("linux-gnu-").next().and_then(|name| name.split(['.', '-']).next()).unwrap_or(name))
+}
+
+/// The processes that are the user's program, as opposed to its shell wrapper and the tools that it calls.
+pub fn judged_processes(recording: &Recording) -> Vec<usize> {
+    let all = || recording.processes.iter().enumerate();
+    let is_helper =
+        |process: &Process| is_one_of(process, LAUNCHERS) || !process.is_root && is_one_of(process, TOOLCHAIN);
+    let is_tool = |process: &Process| {
+        !process.is_root && SYSTEM_FOLDERS.iter().any(|folder| process.executable.starts_with(folder))
+    };
+    let candidates = || all().filter(|(_, process)| uses_device(process) || !is_helper(process));
+    let main = candidates().max_by_key(|(_, process)| (uses_device(process), !is_tool(process), process.events));
+    let busiest = candidates().map(|(_, process)| process.events).max();
+    let is_main = |process: &Process| {
+        main.is_some_and(|(_, main)| {
+            main.executable == process.executable
+                || !uses_device(main) && Some(process.events) == busiest && main.is_root
+        })
+    };
+    candidates()
+        .filter(|(_, process)| uses_device(process) || !is_tool(process) || is_main(process))
+        .map(|(index, _)| index)
+        .collect()
+}
+
+pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bool>) -> Judgement {
+    // The process whose silence would mean the most comes first.
+    judged.sort_by_key(|one| {
+        let process = &recording.processes[one.index];
+        std::cmp::Reverse((uses_device(process), !one.survey.loops.is_empty(), process.events))
+    });
+    let mut doubts = blind_spots(recording, &judged);
+    doubts.extend(
+        judged.iter().flat_map(|one| {
+            one.causes.undecided.iter().map(|&(index, why)| undecided(why, &one.causes.findings[index]))
+        }),
+    );
+    match judged.first() {
+        Some(main) => doubts.extend(without_loop(recording, &main.survey)),
+        None if recording.processes.is_empty() => {}
+        None => doubts.extend(without_loop(recording, &Survey::default())),
+    }
+    let main_passes =
+        judged.first().and_then(|main| main.survey.loops.first().map(|found| found.passes).or(main.survey.too_few));
+    let failure = judged.iter_mut().find_map(|one| one.failure.take());
+
+    let mut findings = Vec::new();
+    for mut one in judged {
+        identity::assign(recording, &plumbing, &mut one.causes.findings);
+        findings.append(&mut one.causes.findings);
+    }
+    let findings = rank(findings, matches!(recording.run.exit, Exit::Signal(_)));
+    let worst = findings.iter().find(|finding| finding.class == Class::Leak);
+    let verdict = match worst {
+        Some(_) => Verdict::Leak,
+        None if doubts.is_empty() => Verdict::Clean,
+        None => Verdict::Inconclusive,
+    };
+    doubts.dedup();
+    let passes = worst.and_then(|leak| leak.passes).or(main_passes);
+    Judgement { verdict, passes, findings, doubts, notes: notes(recording), failure, plumbing }
+}
+
+/// Sorts worst first, and makes one finding of those that several processes have. A misuse may explain a crash.
+fn rank(mut findings: Vec<Finding>, crashed: bool) -> Vec<Finding> {
+    findings.sort_by(|a, b| {
+        let class = |finding: &Finding| (!(crashed && finding.class == Class::Misuse), finding.class);
+        let cost =
+            |finding: &Finding| if finding.class == Class::Leak { finding.cost() } else { finding.held.bytes as f64 };
+        class(a).cmp(&class(b)).then(cost(b).total_cmp(&cost(a))).then(b.rate.objects.total_cmp(&a.rate.objects))
+    });
+    let (mut ranked, mut places) = (Vec::<Finding>::new(), FxHashMap::<String, usize>::default());
+    for finding in findings {
+        match places.get(&finding.id) {
+            Some(&place) => ranked[place].processes += 1,
+            None => {
+                places.insert(finding.id.clone(), ranked.len());
+                ranked.push(finding);
+            }
+        }
+    }
+    ranked
+}
+
+fn doubt(why: impl Into<String>, advice: impl Into<String>) -> Doubt {
+    Doubt { why: why.into(), advice: advice.into() }
+}
+
+fn blind_spots(recording: &Recording, judged: &[Judged]) -> Vec<Doubt> {
+    let mut doubts = Vec::new();
+    if recording.cut_short {
+        doubts.push(doubt(
+            "the recording is cut short, so some call sites are missing",
+            "Copy the file again, or record again.",
+        ));
+    } else if recording.processes.is_empty() {
+        doubts.push(doubt("the agent never loaded into the program", "Run `leakline doctor`."));
+    }
+    let lost = recording.run.turned_away.then_some(&Gap::LostEvents);
+    for gap in judged.iter().flat_map(|one| &recording.processes[one.index].gaps).chain(lost) {
+        let new = match gap {
+            Gap::LostEvents => doubt(
+                "some threads could not be watched",
+                "The agent needs address space and a free descriptor when a thread starts: raise `ulimit -v` and `ulimit -n`.",
+            ),
+            Gap::Panic => {
+                doubt("the agent failed and stopped watching", "This is a bug in leakline: please report it.")
+            }
+            Gap::OwnAllocator => doubt(
+                "the program has its own malloc linked in, so its heap can't be seen",
+                "Link the allocator as a shared library, or judge device objects alone with `--heap off`.",
+            ),
+            Gap::UnseenLoader => doubt(
+                "OpenCL calls went through a loader that could not be watched",
+                "Link the program against libOpenCL.so.",
+            ),
+            Gap::Damaged => doubt(
+                "the program wrote over the agent's memory, and events were lost",
+                "Look for a stray pointer with AddressSanitizer or valgrind.",
+            ),
+        };
+        if !doubts.contains(&new) {
+            doubts.push(new);
+        }
+    }
+    doubts
+}
+
+fn without_loop(recording: &Recording, survey: &Survey) -> Option<Doubt> {
+    let repeat = format!("Have the program repeat its work at least {MIN_PASSES} times; 100 is better.");
+    Some(match (survey.set_up_only, survey.too_few) {
+        (Some(passes), _) => doubt(
+            format!("a loop of {passes} passes only filled memory, as loading data does, and little repeated after it"),
+            "If that loop is the program's work, see --all for what it kept. Otherwise run the main work for longer.",
+        ),
+        _ if !survey.loops.is_empty() => return None,
+        (_, Some(passes)) => doubt(format!("the work was repeated only {passes} times"), repeat),
+        _ if recording.run.heap == HeapMode::Off => doubt(
+            "no repeating device calls were seen, and host memory was not watched",
+            format!("{repeat} Or leave out `--heap off`."),
+        ),
+        _ => doubt("no repeating work was seen", repeat),
+    })
+}
+
+fn undecided(why: Undecided, finding: &Finding) -> Doubt {
+    let what = format!("the {} of {}", finding.resource.name(), finding.owner.module);
+    match why {
+        Undecided::StillFilling => doubt(
+            format!("{what} is still growing, though more and more slowly"),
+            "A cache that is still filling looks like this. Run at least three times as long to tell.",
+        ),
+        Undecided::TooFewSteps => doubt(
+            format!("{what} grew steadily, but too few times to call it a leak"),
+            "Run at least three times as long.",
+        ),
+        Undecided::NeverDrained => doubt(
+            "commands piled up on a queue and were still waiting at the end",
+            "Wait for the queue now and then, and check that every user event is set.",
+        ),
+        Undecided::BuiltAndFreed => doubt(
+            format!("the only loop built up {what}, which was freed afterwards"),
+            "Have the program repeat the whole of its work, or run for longer.",
+        ),
+    }
+}
+
+fn notes(recording: &Recording) -> Vec<String> {
+    let run = &recording.run;
+    let mut notes: Vec<String> = run.unwatched.iter().map(|program| format!("Not watched: {program}.")).collect();
+    if run.heap == HeapMode::Off {
+        notes.push("Host memory was not watched (--heap off).".into());
+    }
+    if run.processes_left_out > 0 {
+        notes.push(format!("The {} least busy processes are left out.", run.processes_left_out));
+    }
+    for process in recording.processes.iter().filter(|process| process.outlived) {
+        notes.push(format!(
+            "{} (pid {}) was still running when the program ended.",
+            file_name(&process.executable),
+            process.pid
+        ));
+    }
+    notes
+}

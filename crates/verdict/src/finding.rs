@@ -1,0 +1,218 @@
+//! What the verdict says. Reports are views of this, and compute nothing of their own.
+
+use leakline_recording::{Amount, MisuseKind, Resource, SiteId, Stack};
+use serde::Serialize;
+
+/// All that is known about a run.
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    /// The answer.
+    pub verdict: Verdict,
+    /// The passes of the loop with the worst leak, or else of the main loop. None if nothing repeated.
+    pub passes: Option<u64>,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    /// Why *clean* can't be said. With a leak, these say what else may have been missed.
+    pub doubts: Vec<Doubt>,
+    /// Facts that bear on the verdict and do not change it.
+    pub notes: Vec<String>,
+    /// The first device call that ran out of memory.
+    pub failure: Option<Failure>,
+    /// For each frame of the recording, whether it is plumbing: libc, an allocator, a loader or a wrapper.
+    pub plumbing: Vec<bool>,
+}
+
+impl Judgement {
+    /// Whether there is a leak or a misuse.
+    pub fn has_faults(&self) -> bool {
+        self.findings.iter().any(Finding::is_fault)
+    }
+}
+
+/// The answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Something grows with every pass.
+    Leak,
+    /// Enough passes were watched, and nothing does.
+    Clean,
+    /// It can't be said.
+    Inconclusive,
+}
+
+/// Something that could not be seen or told.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Doubt {
+    /// What, as a clause.
+    pub why: String,
+    /// What to do about it, as a sentence.
+    pub advice: String,
+}
+
+/// What kind of finding it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Class {
+    /// Still rising, about as fast late as early.
+    Leak,
+    /// Released twice, used after release, or raced on.
+    Misuse,
+    /// Held by commands that had not run yet.
+    Backlog,
+    /// Rose and stopped, or is slowing toward a bound.
+    Plateau,
+    /// Made once and never released.
+    Unreleased,
+}
+
+/// Whose code it is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub struct Owner {
+    /// The name of its file.
+    pub module: String,
+    /// What that is to the user.
+    pub role: Role,
+}
+
+/// What an owner is to the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// The program that was run.
+    Program,
+    /// A library that it uses.
+    Library,
+    /// A device's driver.
+    Driver,
+}
+
+/// Growth in each pass.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rate {
+    /// The bytes that were asked for.
+    pub bytes: f64,
+    /// Blocks, mappings or objects.
+    pub objects: f64,
+}
+
+impl std::ops::AddAssign for Rate {
+    fn add_assign(&mut self, other: Rate) {
+        self.bytes += other.bytes;
+        self.objects += other.objects;
+    }
+}
+
+/// One cause.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// The same in another run, and after a rebuild.
+    pub id: String,
+    /// What kind it is.
+    pub class: Class,
+    /// What is held.
+    pub resource: Resource,
+    /// Whose code it is.
+    pub owner: Owner,
+    /// Where the objects are made. For a misuse, the faulty call.
+    pub stack: Stack,
+    /// The process, as an index into the recording. If several have this finding, the one where it is worst.
+    pub process: usize,
+    /// How many processes have it.
+    pub processes: usize,
+    /// The sites that make it up, largest first.
+    pub sites: Vec<SiteId>,
+    /// The passes of the loop that it was judged in.
+    pub passes: Option<u64>,
+    /// How fast it grows. For a plateau, how fast it still grew in the second half of the loop.
+    pub rate: Rate,
+    /// What it held at the end of the loop; for a backlog, at the peak; if unreleased, at the end of the run.
+    pub held: Amount,
+    /// Its floor through the loop, at even steps: in bytes, or in objects if they have no size.
+    pub floor: Vec<f64>,
+    /// Its growth is slowing, so it may be a cache that is still filling.
+    pub slowing: bool,
+    /// It is not a leak yet, but it stands in the way of *clean*.
+    pub undecided: bool,
+    /// What the driver spends on the host for these objects, in bytes a pass.
+    pub driver_host_rate: f64,
+    /// Released objects that these keep alive.
+    pub keeps: Vec<(Resource, Rate)>,
+    /// The retains that no release balances.
+    pub retains: Vec<Stack>,
+    /// Where a leak leads.
+    pub consequence: Option<Consequence>,
+    /// For a backlog, the most commands that were in flight on one queue.
+    pub peak_depth: Option<u64>,
+    /// For a misuse, the details.
+    pub misuse: Option<MisuseDetails>,
+}
+
+impl Finding {
+    /// Whether it is a leak or a misuse.
+    pub fn is_fault(&self) -> bool {
+        matches!(self.class, Class::Leak | Class::Misuse)
+    }
+
+    /// All the bytes that each pass costs.
+    pub fn cost(&self) -> f64 {
+        let kept = self.keeps.iter().filter(|(resource, _)| *resource != self.resource).map(|(_, rate)| rate.bytes);
+        self.rate.bytes + self.driver_host_rate + kept.sum::<f64>()
+    }
+}
+
+/// How long a leak takes to matter.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Consequence {
+    /// This much...
+    pub bytes: u64,
+    /// ...is lost after this many passes.
+    pub passes: f64,
+    /// Whether that is all of the device's memory.
+    pub fills_device: bool,
+}
+
+/// The details of a misuse.
+#[derive(Clone, Debug)]
+pub struct MisuseDetails {
+    /// The rule that was broken.
+    pub kind: MisuseKind,
+    /// How often.
+    pub count: u64,
+    /// Where the object was made.
+    pub created: Stack,
+    /// Where it was released, or where the other thread was.
+    pub other: Stack,
+}
+
+/// A device call that ran out of memory.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// The error's name in its API.
+    pub error: String,
+    /// What the call asked for, or 0.
+    pub bytes: u64,
+    /// The call.
+    pub stack: Stack,
+    /// How many calls failed in all.
+    pub count: u64,
+    /// The device memory that the process held at that moment.
+    pub device_bytes: u64,
+    /// Who held the most, largest first.
+    pub holders: Vec<Holder>,
+}
+
+/// Somebody who held memory when a call failed.
+#[derive(Clone, Debug)]
+pub struct Holder {
+    /// What.
+    pub resource: Resource,
+    /// How much.
+    pub amount: Amount,
+    /// Whose code made it.
+    pub owner: Owner,
+    /// Where.
+    pub stack: Stack,
+    /// It had been released, and commands that had not run kept it.
+    pub by_commands: bool,
+}

@@ -1,0 +1,68 @@
+//! Pure functions from a recording to findings.
+//!
+//! For each process: [`blame`] says whose each site is, [`loops`] finds the repeating work, [`growth`] follows each
+//! site's floor through it, and [`causes`] makes one finding of each cause. [`conclude`] then says what all that
+//! amounts to, and what could not be seen. `docs/verdict.md` explains the rules to users.
+
+#![forbid(unsafe_code)]
+
+mod blame;
+mod causes;
+mod conclude;
+mod finding;
+mod growth;
+mod identity;
+mod loops;
+
+pub use finding::*;
+use leakline_recording::{Process, Recording, Site, SiteId};
+
+/// Fewer passes than this are no basis for a verdict.
+pub const MIN_PASSES: u64 = 10;
+
+/// Judges a recording.
+pub fn judge(recording: &Recording) -> Judgement {
+    let plumbing = blame::plumbing(recording);
+    let judged = conclude::judged_processes(recording).into_iter().map(|index| {
+        let view = View::new(recording, &plumbing, index);
+        let survey = loops::survey(&view);
+        let causes = causes::find(&view, &survey.loops);
+        conclude::Judged { index, failure: causes::failure(&view), survey, causes }
+    });
+    let judged = judged.collect();
+    conclude::conclude(recording, judged, plumbing)
+}
+
+/// One process, with the blame for each of its sites worked out.
+struct View<'a> {
+    index: usize,
+    process: &'a Process,
+    stacks: blame::Stacks<'a>,
+    blames: Vec<blame::Blame>,
+}
+
+impl<'a> View<'a> {
+    fn new(recording: &'a Recording, plumbing: &'a [bool], index: usize) -> View<'a> {
+        let process = &recording.processes[index];
+        let stacks = blame::Stacks::new(recording, plumbing, process);
+        let blames = process.sites.iter().map(|site| stacks.blame(&site.stack, site.on_driver_thread)).collect();
+        View { index, process, stacks, blames }
+    }
+
+    fn sites(&self) -> impl Iterator<Item = (SiteId, &'a Site)> + Clone + use<'a> {
+        (0..).zip(&self.process.sites)
+    }
+
+    fn site(&self, id: SiteId) -> &'a Site {
+        &self.process.sites[id as usize]
+    }
+
+    fn blame(&self, id: SiteId) -> &blame::Blame {
+        &self.blames[id as usize]
+    }
+
+    /// The site's stack from its owner's innermost frame outward.
+    fn own_stack(&self, id: SiteId) -> &'a [leakline_recording::FrameId] {
+        &self.site(id).stack[self.blame(id).own..]
+    }
+}

@@ -1,0 +1,44 @@
+//! A site as a clock: it turns the process's logical time into a count of hits.
+
+use leakline_recording::Site;
+
+/// How often the site had been hit at `time`, taken as even between checkpoints.
+pub fn hits_at(site: &Site, time: u64) -> f64 {
+    let after = site.points.partition_point(|point| point.time <= time);
+    match (after.checked_sub(1).map(|index| site.points[index]), site.points.get(after)) {
+        (None, _) => 0.0,
+        (Some(before), None) => before.hits as f64,
+        (Some(before), Some(next)) => {
+            let part = (time - before.time) as f64 / (next.time - before.time) as f64;
+            before.hits as f64 + part * (next.hits - before.hits) as f64
+        }
+    }
+}
+
+/// The time at which the site had been hit `hits` times.
+pub fn time_of(site: &Site, hits: f64) -> u64 {
+    let at = site.points.partition_point(|point| (point.hits as f64) < hits);
+    match (at.checked_sub(1).map(|index| site.points[index]), site.points.get(at)) {
+        (Some(before), Some(next)) => {
+            let part = (hits - before.hits as f64) / (next.hits - before.hits) as f64;
+            before.time.saturating_add((part * (next.time - before.time) as f64).round() as u64)
+        }
+        (None, _) => site.span().0,
+        (_, None) => site.span().1,
+    }
+}
+
+/// How often the site was hit in a stretch of time, both ends included.
+pub fn hits_within(site: &Site, (start, end): (u64, u64)) -> f64 {
+    hits_at(site, end) - start.checked_sub(1).map_or(0.0, |before| hits_at(site, before))
+}
+
+/// Whether most of its hits come at about the same pace. A few long gaps are allowed: drivers compile in them.
+pub fn is_regular(site: &Site) -> bool {
+    const PARTS: usize = 8;
+    let time = |part: usize| time_of(site, 1.0 + (site.hits() as f64 - 1.0) * part as f64 / PARTS as f64);
+    let mut lengths: Vec<u64> = (0..PARTS).map(|part| time(part + 1).saturating_sub(time(part))).collect();
+    lengths.sort_unstable();
+    let usual = lengths[PARTS / 2];
+    lengths.iter().filter(|&&length| length.saturating_mul(4) >= usual && length / 4 <= usual).count() > PARTS * 5 / 8
+}

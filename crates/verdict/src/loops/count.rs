@@ -1,0 +1,103 @@
+//! How many passes a loop made: the smallest count that its clocks support well.
+//!
+//! A larger count is that of an inner loop. A smaller one with little support is something that happens only now
+//! and then. Support is counted in lines of the program, so that a library with a thousand sites under one call has
+//! no more say than the line beside it.
+
+use crate::{MIN_PASSES, View};
+use leakline_recording::{FrameId, Resource, SiteId};
+use rustc_hash::FxHashMap;
+
+/// This much support is enough, whatever other counts have.
+const WELL_SUPPORTED: f64 = 2.0;
+
+struct Vote<'a> {
+    count: u64,
+    weight: f64,
+    clock: SiteId,
+    /// The stack from the program's innermost line outward.
+    line: &'a [FrameId],
+}
+
+fn votes<'a>(view: &View<'a>, clocks: &[SiteId]) -> Vec<Vote<'a>> {
+    let calls_device = clocks.iter().any(|&id| view.site(id).resource == Resource::Call);
+    // What a device call makes is counted at another site with the same stack.
+    let made: FxHashMap<&[FrameId], _> = view
+        .sites()
+        .filter(|(_, site)| site.resource != Resource::Call && !site.resource.is_host() && site.origin.is_none())
+        .map(|(_, site)| (&site.stack[..], site))
+        .collect();
+    let line_of = |id: SiteId| {
+        let own = view.own_stack(id);
+        own.iter()
+            .position(|&frame| view.stacks.is_program(frame))
+            .map_or(&own[own.len().saturating_sub(4)..], |at| &own[at..])
+    };
+    let shallowest = clocks.iter().map(|&id| line_of(id).len()).min().unwrap_or(0);
+    let mut votes = Vec::new();
+    for &clock in clocks {
+        let (site, line) = (view.site(clock), line_of(clock));
+        let holding = made.get(&site.stack[..]).filter(|_| site.resource == Resource::Call).unwrap_or(&site);
+        let mut weight = if calls_device && site.resource != Resource::Call { 0.5 } else { 1.0 };
+        // What is never given back may be the very leak that happens on one pass in ten.
+        if holding.peak.objects.saturating_mul(2) > holding.hits() && holding.resource != Resource::ClCommand {
+            weight *= 0.6;
+        }
+        // The loop's own function is the likeliest place for something that happens once a pass.
+        if line.len() == shallowest {
+            weight *= 1.25;
+        }
+        votes.push(Vote { count: site.hits(), weight, clock, line });
+        if holding.bursts >= MIN_PASSES && holding.bursts <= holding.hits() / 2 {
+            votes.push(Vote { count: holding.bursts, weight: weight * 0.45, clock, line });
+        }
+    }
+    votes
+}
+
+/// The number of passes, and the clock that tells them best.
+pub fn passes(view: &View, clocks: &[SiteId]) -> (u64, SiteId) {
+    let mut votes = votes(view, clocks);
+    votes.sort_by_key(|vote| vote.count);
+    // The first passes often take another path, so close counts are one.
+    let mut groups: Vec<&[Vote]> = Vec::new();
+    let mut rest = &votes[..];
+    while let Some(first) = rest.first() {
+        let (group, after) =
+            rest.split_at(rest.partition_point(|vote| vote.count - first.count <= 1 + first.count / 50));
+        groups.push(group);
+        rest = after;
+    }
+
+    // For each count and line: how many sites, and the weightiest.
+    let tallies: Vec<FxHashMap<&[FrameId], (f64, f64)>> = groups
+        .iter()
+        .map(|group| {
+            let mut tally = FxHashMap::<_, (f64, f64)>::default();
+            for vote in *group {
+                let (sites, weight) = tally.entry(vote.line).or_default();
+                (*sites, *weight) = (*sites + 1.0, weight.max(vote.weight));
+            }
+            tally
+        })
+        .collect();
+    let mut most_sites = FxHashMap::<_, f64>::default();
+    for (line, &(sites, _)) in tallies.iter().flatten() {
+        most_sites.entry(line).and_modify(|most| *most = most.max(sites)).or_insert(sites);
+    }
+    let full_vote = |line| most_sites[line].min(4.0).max(most_sites[line] / 10.0);
+    let supports: Vec<f64> = tallies
+        .iter()
+        .map(|tally| tally.iter().map(|(line, (sites, weight))| weight * (sites / full_vote(line)).min(1.0)).sum())
+        .collect();
+
+    let best = supports.iter().copied().fold(0.0, f64::max);
+    let chosen = supports.iter().position(|&support| support > best / 2.0 || support >= WELL_SUPPORTED.max(best / 4.0));
+    let commonest = groups[chosen.unwrap_or(0)].chunk_by(|a, b| a.count == b.count).max_by_key(|same| same.len());
+    let same = commonest.unwrap_or(&votes);
+    let length = |vote: &&Vote| {
+        (view.site(vote.clock).hits() == vote.count, view.site(vote.clock).span().1 - view.site(vote.clock).span().0)
+    };
+    let vote = same.iter().max_by_key(length).unwrap_or(&same[0]);
+    (vote.count, vote.clock)
+}

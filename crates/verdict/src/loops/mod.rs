@@ -1,0 +1,182 @@
+//! Finds the stretches in which the program repeats its work, and picks those worth judging.
+
+pub mod clock;
+mod count;
+
+use crate::{MIN_PASSES, View};
+use clock::{hits_at, hits_within, is_regular, time_of};
+use leakline_recording::{Keeper, Resource, Site, SiteId};
+use std::cmp::Reverse;
+
+/// A clock covers the same stretch as another if it runs through this much of the other's hits.
+const SAME_STRETCH: f64 = 0.75;
+/// Only the longest stretches are looked at.
+const MAX_STRETCHES: usize = 64;
+
+/// One stretch of repeating work.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub passes: u64,
+    /// The site that tells which pass it is.
+    pub clock: SiteId,
+    /// The times of the first and the last pass.
+    pub span: (u64, u64),
+    /// How many hits the program's own sites had in it.
+    pub work: f64,
+    pub launches: bool,
+    calls_device: bool,
+    /// It does little but allocate and keep, as a program does when it loads its data.
+    pub only_fills: bool,
+}
+
+impl Loop {
+    /// Which pass it is at `time`, from 0.
+    pub fn pass_at(&self, view: &View, time: u64) -> f64 {
+        let clock = view.site(self.clock);
+        (hits_at(clock, time) - 1.0).max(0.0) * self.passes as f64 / clock.hits() as f64
+    }
+
+    pub fn time_of(&self, view: &View, pass: f64) -> u64 {
+        let clock = view.site(self.clock);
+        time_of(clock, 1.0 + pass * clock.hits() as f64 / self.passes as f64)
+    }
+}
+
+/// What repeats in a process.
+#[derive(Default)]
+pub struct Survey {
+    /// The loops to judge, the one with the most work first.
+    pub loops: Vec<Loop>,
+    /// The passes of something that repeated too few times.
+    pub too_few: Option<u64>,
+    /// The passes of a loop that was taken for set-up, though hardly anything came after it.
+    pub set_up_only: Option<u64>,
+}
+
+/// Whether a site is hit by the program's own doing, in its own time.
+fn is_programs(view: &View, id: SiteId) -> bool {
+    let (site, blame) = (view.site(id), view.blame(id));
+    let nested_call = !site.resource.is_host() && site.stack.iter().filter(|&&id| view.stacks.is_api(id)).count() > 1;
+    site.keeper == Keeper::Program
+        && (site.resource.is_host() || site.resource == Resource::Call)
+        && !(blame.in_driver || blame.at_start_or_end || site.on_driver_thread || nested_call)
+}
+
+pub fn survey(view: &View) -> Survey {
+    let own: Vec<(SiteId, &Site)> = view.sites().filter(|&(id, _)| is_programs(view, id)).collect();
+    let clocks = own.iter().filter(|(_, site)| site.hits() >= MIN_PASSES && is_regular(site)).map(|&(id, _)| id);
+    let mut loops: Vec<Loop> = stretches(view, &own, clocks.collect())
+        .into_iter()
+        .map(|clocks| measure(view, &own, &clocks))
+        .filter(|found| has_settled(view, &own, found))
+        .collect();
+    loops.sort_by_key(|found| found.span);
+    let mut survey = choose(view, loops);
+    if survey.loops.is_empty() {
+        let calls_device = own.iter().any(|(_, site)| site.resource == Resource::Call);
+        let repeated = own.iter().filter(|(_, site)| (site.resource == Resource::Call) == calls_device);
+        survey.too_few = repeated.map(|(_, site)| site.hits()).filter(|hits| (2..MIN_PASSES).contains(hits)).max();
+    }
+    survey
+}
+
+fn work_within(own: &[(SiteId, &Site)], span: (u64, u64)) -> f64 {
+    own.iter().map(|(_, site)| hits_within(site, span)).sum()
+}
+
+/// Groups the clocks that cover the same stretch. What repeats within a part of a loop belongs to that loop.
+fn stretches(view: &View, own: &[(SiteId, &Site)], mut clocks: Vec<SiteId>) -> Vec<Vec<SiteId>> {
+    clocks.sort_by_key(|&id| Reverse(view.site(id).span().1 - view.site(id).span().0));
+    let mut found = Vec::new();
+    for _ in 0..MAX_STRETCHES {
+        let Some(&longest) = clocks.first() else { break };
+        let (seed, span) = (view.site(longest), view.site(longest).span());
+        let covered = |id: SiteId| hits_within(seed, view.site(id).span()) / seed.hits() as f64;
+        let is_inside = |id: SiteId| hits_within(view.site(id), span) * 2.0 > view.site(id).hits() as f64;
+        let (same, rest): (Vec<_>, Vec<_>) =
+            clocks.iter().partition(|&&id| id == longest || covered(id) >= SAME_STRETCH);
+
+        // The real loop can lie inside a longer stretch: in a pause of it, or beside a thread that only ticks.
+        let root = |id: SiteId| {
+            view.own_stack(id)
+                .iter()
+                .rev()
+                .find(|&&frame| !view.stacks.is_plumbing(frame))
+                .map(|&frame| &view.stacks.frame(frame).function)
+        };
+        let hides_a_loop = rest.iter().find(|&&id| is_inside(id)).is_some_and(|&inner| {
+            let inner_span = view.site(inner).span();
+            let in_a_pause = covered(inner) < 0.1 && hits_at(seed, inner_span.0) >= seed.hits() as f64 / 4.0;
+            let beside = covered(inner) > 0.3 && same.iter().all(|&id| root(id) != root(inner));
+            let own_hits: f64 = same.iter().map(|&id| view.site(id).hits() as f64).sum();
+            let inner_work = work_within(own, inner_span);
+            (in_a_pause || beside && own_hits < 0.1 * inner_work) && inner_work > 0.6 * work_within(own, span)
+        });
+        clocks = rest.into_iter().filter(|&id| hides_a_loop || !is_inside(id)).collect();
+        if !hides_a_loop {
+            found.push(same);
+        }
+    }
+    found
+}
+
+fn measure(view: &View, own: &[(SiteId, &Site)], clocks: &[SiteId]) -> Loop {
+    let (passes, clock) = count::passes(view, clocks);
+    let span = view.site(clock).span();
+    let work = work_within(own, span);
+    let in_span = |site: &Site| hits_within(site, span) >= passes as f64 / 2.0;
+    let launches = view.sites().any(|(_, site)| site.launches && in_span(site));
+    let kept = |site: &Site| {
+        let live_at = |time| {
+            site.points[..site.points.partition_point(|point| point.time <= time)]
+                .last()
+                .map_or(0, |point| point.low.objects)
+        };
+        live_at(span.1).saturating_sub(live_at(span.0)) as f64
+    };
+    let programs = view.sites().filter(|&(id, site)| !view.blame(id).in_driver && site.keeper == Keeper::Program);
+    let kept: f64 = programs.filter(|(_, site)| site.resource != Resource::ClCommand).map(|(_, site)| kept(site)).sum();
+    let calls_device = clocks.iter().any(|&id| view.site(id).resource == Resource::Call);
+    Loop { passes, clock, span, work, launches, calls_device, only_fills: !launches && kept >= 0.25 * work }
+}
+
+/// Whether almost no new sites appear in its second half. A compiler, say, is busy throughout and never repeats.
+fn has_settled(view: &View, own: &[(SiteId, &Site)], found: &Loop) -> bool {
+    let late = (found.time_of(view, found.passes as f64 / 2.0), found.span.1);
+    let active = || own.iter().map(|(_, site)| site).filter(|site| hits_within(site, late) >= 1.0);
+    let new: Vec<_> = active().filter(|site| site.span().0 > late.0).collect();
+    let new_work: f64 = new.iter().map(|site| hits_within(site, late)).sum();
+    new.len() <= 16 || new.len() * 4 <= active().count() || new_work <= 0.02 * found.work
+}
+
+/// Leaves out the loops that only set the program up, and those that carry little of its work.
+fn choose(view: &View, loops: Vec<Loop>) -> Survey {
+    let is_set_up = |index: usize, found: &Loop| {
+        let later = &loops[index + 1..];
+        found.only_fills && (!later.is_empty() || is_followed_by_long_work(view, found))
+            || !found.calls_device && later.iter().any(|next| next.launches)
+    };
+    let (set_up, working): (Vec<_>, Vec<_>) =
+        loops.iter().enumerate().partition(|&(index, found)| is_set_up(index, found));
+    let total: f64 = working.iter().map(|(_, found)| found.work).sum();
+    let main = working.iter().max_by(|a, b| a.1.work.total_cmp(&b.1.work)).map_or(0, |&(index, _)| index);
+    let counts = |&&(index, found): &&(usize, &Loop)| {
+        let needed = if found.launches { 0.1 } else { 0.25 };
+        index == main || index > main && !found.only_fills || found.work >= needed * total
+    };
+    let mut loops: Vec<Loop> = working.iter().filter(counts).map(|&(_, found)| found.clone()).collect();
+    loops.sort_by(|a, b| b.work.total_cmp(&a.work));
+
+    let largest = set_up.iter().map(|(_, found)| found).max_by(|a, b| a.work.total_cmp(&b.work));
+    let dwarfs = |found: &&&Loop| total < (0.05 * found.work).min(1000.0) && !loops.iter().any(|other| other.launches);
+    Survey { set_up_only: largest.filter(dwarfs).map(|found| found.passes), loops, too_few: None }
+}
+
+/// Whether the process computed far longer after the loop than in it.
+fn is_followed_by_long_work(view: &View, found: &Loop) -> bool {
+    let timeline = &view.process.timeline;
+    let cpu_before = timeline.iter().rfind(|sample| sample.time < found.span.0).map_or(0, |sample| sample.cpu_ms);
+    let Some(after) = timeline.iter().find(|sample| sample.time >= found.span.1) else { return false };
+    let later = timeline.last().map_or(0, |last| last.cpu_ms.saturating_sub(after.cpu_ms));
+    later >= 200 && later / 5 >= after.cpu_ms.saturating_sub(cpu_before)
+}

@@ -1,0 +1,25 @@
+//! The exit statuses that are leakline's own.
+
+/// With `--check`: a leak or a misuse.
+pub const FAULT: u8 = 23;
+/// With `--check`: no verdict.
+pub const INCONCLUSIVE: u8 = 24;
+/// leakline itself failed.
+pub const OWN: u8 = 125;
+
+/// The program could not be started. The statuses are those of `env`.
+#[derive(Debug, thiserror::Error)]
+pub enum NotStarted {
+    #[error("can't run {0}: {1}")]
+    CannotRun(String, String),
+    #[error("can't run {0}: {1}")]
+    NotFound(String, String),
+}
+
+pub fn status_of(error: &anyhow::Error) -> u8 {
+    match error.downcast_ref() {
+        Some(NotStarted::CannotRun(..)) => 126,
+        Some(NotStarted::NotFound(..)) => 127,
+        None => OWN,
+    }
+}

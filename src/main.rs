@@ -1,0 +1,29 @@
+//! The `leakline` command: reads the arguments, and hands over to one module for each subcommand.
+
+mod agent;
+mod cli;
+mod demo;
+mod doctor;
+mod failure;
+mod opencl;
+mod output;
+mod report;
+mod run;
+
+use cli::Command;
+use std::io::Write;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let result = match cli::parse() {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Report(arguments) => report::report(&arguments),
+        Command::Demo => demo::demo(),
+        Command::Doctor => doctor::doctor(),
+        Command::Internal(program) => demo::play(program),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "leakline: {}", leakline_report::printable(&format!("{error:#}")));
+        failure::status_of(&error)
+    }))
+}

@@ -1,0 +1,98 @@
+//! Writes files whole or not at all.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // The error would name the temporary file, which means nothing to the user.
+    tempfile::Builder::new().prefix(".leakline-").tempfile_in(folder).map_err(|error| error.kind().into())
+}
+
+/// Whether the file starts as a recording does.
+pub fn is_recording(path: &Path) -> bool {
+    let mut start = Vec::new();
+    path.is_file()
+        && File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
+        && leakline_recording::is_recording(&start)
+}
+
+/// Where a run's recording will go.
+pub struct Destination {
+    path: PathBuf,
+    /// The user named it, so an older recording there may be replaced.
+    is_chosen: bool,
+}
+
+impl Destination {
+    /// Checks, before the program runs, that the recording can be written.
+    pub fn new(chosen: Option<&Path>, name: &str) -> Result<Destination> {
+        let path = chosen.map_or_else(|| format!("{name}.leakline").into(), Path::to_owned);
+        let destination = Destination { path, is_chosen: chosen.is_some() };
+        let advised = |error| {
+            anyhow!("can't write the recording {}: {error:#}; name another file with -o", destination.path.display())
+        };
+        destination.check().map_err(advised)?;
+        Ok(destination)
+    }
+
+    fn check(&self) -> Result<()> {
+        if let Some(existing) = fs::metadata(&self.path).ok().filter(|_| self.is_chosen) {
+            ensure!(!existing.is_dir(), "it is a folder");
+            if !existing.is_file() {
+                return Ok(());
+            }
+            ensure!(existing.len() == 0 || is_recording(&self.path), "it exists and is not a recording");
+        }
+        ensure!(!self.path.as_os_str().as_encoded_bytes().ends_with(b"/"), "it names a folder");
+        temporary_beside(&self.path).map(drop).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => anyhow!("its folder does not exist or takes no files"),
+            _ => error.into(),
+        })
+    }
+
+    /// Returns the path that was written, and whether that replaced a recording.
+    pub fn write(&self, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(PathBuf, bool)> {
+        self.try_write(write).with_context(|| format!("could not write the recording {}", self.path.display()))
+    }
+
+    fn try_write(&self, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<(PathBuf, bool)> {
+        // Such as /dev/null, which must not be renamed over.
+        if self.is_chosen && fs::metadata(&self.path).is_ok_and(|existing| !existing.is_file()) {
+            write(&mut OpenOptions::new().write(true).open(&self.path)?)?;
+            return Ok((self.path.clone(), false));
+        }
+        let mut file = temporary_beside(&self.path)?;
+        write(file.as_file_mut())?;
+        if self.is_chosen {
+            let replaces = is_recording(&self.path);
+            file.persist(&self.path)?;
+            return Ok((self.path.clone(), replaces));
+        }
+        let (mut path, mut number) = (self.path.clone(), 1);
+        loop {
+            match file.persist_noclobber(&path) {
+                Ok(_) => return Ok((path, false)),
+                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => file = taken.file,
+                Err(failed) => return Err(failed.error),
+            }
+            number += 1;
+            path = self.path.with_extension(format!("{number}.leakline"));
+        }
+    }
+}
+
+/// Sends a report to a terminal with its colours, and anywhere else without. A reader that leaves early is no error.
+pub fn show<S: anstream::stream::RawStream + anstream::stream::AsLockedWrite>(
+    stream: S,
+    report: &[u8],
+) -> io::Result<()> {
+    let mut stream = anstream::AutoStream::auto(stream);
+    match stream.write_all(report).and_then(|()| stream.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}

@@ -1,0 +1,94 @@
+//! Leaves signals to the program. It starts with the dispositions and the mask that leakline was given, and what is
+//! sent to leakline is passed on, so that leakline lives to report.
+
+use libc::{SIG_DFL, SIG_IGN, c_int};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8};
+
+const RELAYED: [c_int; 7] =
+    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];
+
+/// The program's process id while it runs.
+static PROGRAM: AtomicI32 = AtomicI32::new(0);
+static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+/// One bit for each of the three standard descriptors that was closed.
+static WERE_CLOSED: AtomicU8 = AtomicU8::new(0);
+
+/// Before `main`, Rust ignores SIGPIPE and opens /dev/null on closed descriptors. The program must inherit neither.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_INHERITED_STATE: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: both calls only ask, and all zeros is a valid sigaction.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
+            PIPE_WAS_IGNORED.store(action.sa_sigaction == SIG_IGN, Relaxed);
+            WERE_CLOSED.store((0..3).map(|fd| u8::from(libc::fcntl(fd, libc::F_GETFD) == -1) << fd).sum(), Relaxed);
+        }
+    }
+    note
+};
+
+extern "C" fn relay(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    let program = PROGRAM.load(Relaxed);
+    // SAFETY: the kernel gives a valid siginfo, and these calls are safe in a handler.
+    unsafe {
+        let errno = *libc::__errno_location();
+        // The terminal sends its keys to the whole group, so the program has those already. A hangup goes only to
+        // the session's leader.
+        let is_leader = libc::getsid(0) == libc::getpid();
+        let has_it =
+            (*info).si_code == libc::SI_KERNEL && signal != libc::SIGALRM && !(signal == libc::SIGHUP && is_leader);
+        if program != 0 && signal != libc::SIGCHLD && !has_it && (*info).si_pid() != program {
+            libc::kill(program, signal);
+        }
+        *libc::__errno_location() = errno;
+    }
+}
+
+/// Passes signals on until it is stopped.
+pub struct Relay;
+
+impl Relay {
+    /// From here on signals are dropped, since more of the one that ended the program may follow. Ctrl-\ still quits.
+    pub fn stop(self) {
+        PROGRAM.store(0, Relaxed);
+        // SAFETY: the default action needs no handler.
+        unsafe { libc::signal(libc::SIGQUIT, SIG_DFL) };
+    }
+}
+
+pub fn spawn(command: &mut Command) -> io::Result<(Child, Relay)> {
+    // SAFETY: every structure is initialised before use, and the child makes only calls that are safe after a fork.
+    unsafe {
+        let [mut held, mut given]: [libc::sigset_t; 2] = std::mem::zeroed();
+        RELAYED.iter().for_each(|&signal| _ = libc::sigaddset(&mut held, signal));
+        // Held back until there is a program to pass them to.
+        libc::pthread_sigmask(libc::SIG_BLOCK, &held, &mut given);
+
+        // SIGCHLD ends the collector's nap. Were it ignored, the program's status would be lost.
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = relay as extern "C" fn(_, _, _) as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+        let mut before = vec![(libc::SIGPIPE, if PIPE_WAS_IGNORED.load(Relaxed) { SIG_IGN } else { SIG_DFL })];
+        for signal in RELAYED.into_iter().chain([libc::SIGCHLD]) {
+            let mut old: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, &action, &mut old);
+            before.push((signal, if old.sa_sigaction == SIG_IGN { SIG_IGN } else { SIG_DFL }));
+        }
+        command.pre_exec(move || {
+            before.iter().for_each(|&(signal, disposition)| _ = libc::signal(signal, disposition));
+            (0..3).filter(|fd| WERE_CLOSED.load(Relaxed) >> fd & 1 == 1).for_each(|fd| _ = libc::close(fd));
+            libc::pthread_sigmask(libc::SIG_SETMASK, &given, null_mut());
+            Ok(())
+        });
+        let child = command.spawn().inspect(|child| PROGRAM.store(child.id() as i32, Relaxed));
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &held, null_mut());
+        Ok((child?, Relay))
+    }
+}
