@@ -101,11 +101,8 @@ fn obstacle(path: &Path, scripts: u32) -> Option<(&'static str, &'static str)> {
         return obstacle(Path::new(OsStr::from_bytes(interpreter)), scripts + 1);
     }
     let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
-    // SAFETY: these can't fail.
-    let (user, group) = unsafe { (libc::getuid(), libc::getgid()) };
-    if metadata.mode() & libc::S_ISUID != 0 && metadata.uid() != user
-        || metadata.mode() & libc::S_ISGID != 0 && metadata.gid() != group
-    {
+    // For its own user the bit changes nothing, but then neither does leaving it out.
+    if metadata.mode() & (libc::S_ISUID | libc::S_ISGID) != 0 {
         return Some(("setuid or setgid", "run a copy without those bits"));
     }
     start.starts_with(b"\x7fELF").then_some(())?;

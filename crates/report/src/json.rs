@@ -58,6 +58,7 @@ fn finding(report: Report, finding: &Finding) -> Value {
         "objects": finding.held.objects,
         "passes": finding.passes,
         "slowing": finding.slowing,
+        "excused": finding.excused,
         "owner": finding.owner,
         "process": { "pid": process.pid, "executable": process.executable, "count": finding.processes },
         "stack": stack(report, &finding.stack),

@@ -86,15 +86,11 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         findings.append(&mut one.causes.findings);
     }
     let findings = rank(findings, matches!(recording.run.exit, Exit::Signal(_)));
-    let worst = findings.iter().find(|finding| finding.class == Class::Leak);
-    let verdict = match worst {
-        Some(_) => Verdict::Leak,
-        None if doubts.is_empty() => Verdict::Clean,
-        None => Verdict::Inconclusive,
-    };
     doubts.dedup();
-    let passes = worst.and_then(|leak| leak.passes).or(main_passes);
-    Judgement { verdict, passes, findings, doubts, notes: notes(recording), failure, plumbing }
+    let (verdict, notes) = (Verdict::Inconclusive, notes(recording));
+    let mut judgement = Judgement { verdict, passes: main_passes, findings, doubts, notes, failure, plumbing };
+    judgement.settle();
+    judgement
 }
 
 /// Sorts worst first, and makes one finding of those that several processes have. A misuse may explain a crash.

@@ -23,6 +23,22 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    /// The leaks that count, worst first.
+    pub fn leaks(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.class == Class::Leak && finding.is_fault())
+    }
+
+    /// Works the verdict out from the findings and doubts. Call it again after excusing a finding.
+    pub fn settle(&mut self) {
+        let worst = self.leaks().next().map(|leak| leak.passes);
+        self.passes = worst.flatten().or(self.passes);
+        self.verdict = match worst {
+            Some(_) => Verdict::Leak,
+            None if self.doubts.is_empty() => Verdict::Clean,
+            None => Verdict::Inconclusive,
+        };
+    }
+
     /// Whether there is a leak or a misuse.
     pub fn has_faults(&self) -> bool {
         self.findings.iter().any(Finding::is_fault)
@@ -144,14 +160,16 @@ pub struct Finding {
     pub consequence: Option<Consequence>,
     /// For a backlog, the most commands that were in flight on one queue.
     pub peak_depth: Option<u64>,
+    /// Why it does not count: the user suppressed it, or it is under a threshold.
+    pub excused: Option<String>,
     /// For a misuse, the details.
     pub misuse: Option<MisuseDetails>,
 }
 
 impl Finding {
-    /// Whether it is a leak or a misuse.
+    /// Whether it is a leak or a misuse, and is not excused.
     pub fn is_fault(&self) -> bool {
-        matches!(self.class, Class::Leak | Class::Misuse)
+        matches!(self.class, Class::Leak | Class::Misuse) && self.excused.is_none()
     }
 
     /// All the bytes that each pass costs.

@@ -94,7 +94,7 @@ macro_rules! events {
             }
 
             #[inline(always)]
-            #[allow(non_upper_case_globals, reason = "the constants are named after the events")]
+            #[allow(non_upper_case_globals, clippy::redundant_at_rest_pattern, reason = "one pattern fits every event")]
             fn decode(tag: u8, body: &'a [u64]) -> Option<Self> {
                 $(const $name: u8 = Tag::$name as u8;)*
                 match (tag, body) {

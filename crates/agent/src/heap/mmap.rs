@@ -50,7 +50,7 @@ extern "C" fn remap(saved: &Saved) -> usize {
 unsafe extern "C" fn munmap(address: usize, bytes: usize) -> libc::c_int {
     let mut guard = guard();
     // The kernel refuses an address inside a page.
-    if let Some(guard) = guard.as_mut().filter(|_| address % crate::os::PAGE_BYTES == 0) {
+    if let Some(guard) = guard.as_mut().filter(|_| address.is_multiple_of(crate::os::PAGE_BYTES)) {
         let event = Event::Unmap { address: address as u64, bytes: bytes as u64 };
         guard.with(|thread| thread.channel.send(ONE_ORDER, 0, event));
     }

@@ -50,7 +50,7 @@ impl Memory {
 
     pub fn read(&mut self, address: usize) -> Option<usize> {
         let page = address & !(PAGE_BYTES - 1);
-        if address % 8 != 0 || page == 0 {
+        if !address.is_multiple_of(8) || page == 0 {
             return None;
         }
         if !self.is_own(address) && page != self.foreign_page {

@@ -84,6 +84,7 @@ fn remarks(report: Report, finding: &Finding) -> Vec<String> {
     let mut remarks = Vec::new();
     let mut say = |wanted: bool, remark: String| remarks.extend(wanted.then_some(remark));
     let (leaks, count) = (finding.class == Class::Leak, finding.misuse.as_ref().map_or(0, |misuse| misuse.count));
+    say(finding.excused.is_some(), format!("Excused: {}", printable(finding.excused.as_deref().unwrap_or_default())));
     say(!finding.retains.is_empty(), "No release balances that retain.".into());
     say(count > 1, format!("This happened {} times.", words::count(count)));
     say(

@@ -50,7 +50,8 @@ pub fn text(report: Report, out: &mut dyn Write) -> io::Result<()> {
 fn headline(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let judgement = report.judgement;
     let passes = counted(judgement.passes.unwrap_or(0), "pass", "passes");
-    let misuses = judgement.findings.iter().filter(|finding| finding.class == Class::Misuse).count() as u64;
+    let misuses =
+        judgement.findings.iter().filter(|finding| finding.class == Class::Misuse && finding.is_fault()).count() as u64;
     if misuses > 0 {
         writeln!(out, "{BAD}MISUSE{BAD:#}  {} the API's rules", counted(misuses, "call breaks", "calls break"))?;
     }
@@ -78,13 +79,7 @@ fn headline(report: Report, out: &mut dyn Write) -> io::Result<()> {
 
 /// What the leaks of the loop with the worst one add up to.
 fn total(report: Report) -> String {
-    let leaks = || {
-        report
-            .judgement
-            .findings
-            .iter()
-            .filter(|leak| leak.class == Class::Leak && leak.passes == report.judgement.passes)
-    };
+    let leaks = || report.judgement.leaks().filter(|leak| leak.passes == report.judgement.passes);
     let mut parts = Vec::new();
     let device: f64 = leaks().filter(|leak| leak.resource.is_device_memory()).map(|leak| leak.rate.bytes).sum();
     if device > 0.0 {
@@ -140,6 +135,13 @@ fn footer(report: Report, quiet: &[&Finding], out: &mut dyn Write) -> io::Result
         Class::Plateau => "that stopped growing",
         _ => "made once and never released",
     };
+    let (excused, quiet): (Vec<&Finding>, Vec<_>) = quiet.iter().partition(|finding| finding.excused.is_some());
+    if !excused.is_empty() {
+        lines.push(format!(
+            "{} suppressed or under a threshold.",
+            counted(excused.len() as u64, "finding is", "findings are")
+        ));
+    }
     let mut kinds = std::collections::BTreeMap::<_, u64>::new();
     quiet.iter().for_each(|finding| *kinds.entry(kind_of(finding)).or_default() += finding.held.bytes.min(1 << 50));
     let mut kinds: Vec<_> = kinds.into_iter().filter(|&(_, size)| size > 0).collect();

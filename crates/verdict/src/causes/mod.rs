@@ -116,6 +116,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         retains: Vec::new(),
         consequence: None,
         peak_depth: None,
+        excused: None,
         misuse: None,
     }
 }
@@ -127,7 +128,8 @@ fn grown(view: &View, grid: &Grid, class: Class, mut sites: Vec<(SiteId, Growth)
     let mut rate = Rate::default();
     sites.iter().for_each(|(_, growth)| rate += growth.rate);
     let largest = &sites[0].1;
-    let slowing = largest.eases || matches!(largest.shape, Shape::Slowing | Shape::Filling);
+    let slowing = largest.eases && largest.shape >= Shape::TooFewSteps
+        || matches!(largest.shape, Shape::Slowing | Shape::Filling);
     let ids: Vec<SiteId> = sites.iter().map(|&(id, _)| id).collect();
     let held_at_end =
         |&id: &SiteId| view.site(id).points.iter().rfind(|point| point.time <= grid.of.span.1).map(|point| point.live);

@@ -1,11 +1,11 @@
 //! The findings that need no folding: plateaus, misuse and what is merely unreleased.
 
 use super::leaks::cause;
-use super::{Causes, Rising, Undecided, blank, finding, grown, is_programs, take_groups};
-use crate::growth::{Grid, Growth, Shape};
+use super::{Causes, Rising, Undecided, blank, evidence, finding, grown, is_programs, take_groups};
+use crate::growth::{Evidence, Grid, Growth, Shape};
 use crate::loops::Loop;
-use crate::{Class, Consequence, Finding, MisuseDetails, Role, View};
-use leakline_recording::{Amount, Keeper, Resource, SiteId};
+use crate::{Class, Consequence, Finding, MIN_PASSES, MisuseDetails, Role, View};
+use leakline_recording::{Amount, Keeper, Resource, Site, SiteId};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ const MAX_UNRELEASED: usize = 200;
 
 pub fn add_leak(view: &View, of: &Loop, mut finding: Finding, causes: &mut Causes) {
     let was_freed = finding.sites.iter().all(|&id| view.site(id).left() == Amount::default());
-    if of.only_fills && was_freed && finding.resource.is_host() && finding.held.bytes < 256 << 10 {
+    if of.kept >= 0.8 && !of.launches && was_freed && finding.resource.is_host() && finding.held.bytes < 256 << 10 {
         return causes.add(Finding { class: Class::Plateau, ..finding }, Some(Undecided::BuiltAndFreed));
     }
     let device = view.process.devices.iter().map(|device| device.bytes).filter(|&bytes| bytes > 0).min();
@@ -33,7 +33,21 @@ pub fn add_leak(view: &View, of: &Loop, mut finding: Finding, causes: &mut Cause
     causes.findings.push(finding);
 }
 
+/// Whether the site keeps something from each of a few even parts of the loop, such as the epochs around its batches.
+fn leaks_in_outer_loop(site: &Site, view: &View, of: &Loop) -> bool {
+    let hits = site.points.iter().take(site.hits().min(MIN_PASSES) as usize).map(|point| of.pass_at(view, point.time));
+    let (hits, part) = (hits.collect::<Vec<_>>(), of.passes as f64 / site.hits() as f64);
+    (3..MIN_PASSES).contains(&site.hits())
+        && site.peak.objects == site.hits()
+        && hits.windows(2).all(|pair| (pair[1] - pair[0] - part).abs() <= 0.1 * part)
+}
+
 pub fn plateaus(view: &View, grid: &Grid, rising: &mut Rising, causes: &mut Causes) {
+    for (&id, growth) in rising.iter_mut().filter(|(_, growth)| growth.shape <= Shape::Stopped) {
+        if is_programs(view, id) && leaks_in_outer_loop(view.site(id), view, grid.of) {
+            growth.shape = Shape::TooFewSteps;
+        }
+    }
     // What is made in the first passes only is start-up.
     let rose = |id: SiteId, growth: &Growth| {
         let late = growth.floor.main().values.get(1).is_some_and(|&first| first < growth.floor.main().last());
@@ -43,19 +57,20 @@ pub fn plateaus(view: &View, grid: &Grid, rising: &mut Rising, causes: &mut Caus
         rose(id, growth).then(|| if is_programs(view, id) { Ok(cause(view, id)) } else { Err(view.site(id).resource) })
     };
     for sites in take_groups(rising, key) {
+        // However small, what the program keeps from pass after pass is what a leak looks like in too short a run.
+        let keeps_all = |&(id, ref growth): &(SiteId, Growth)| {
+            let is_own =
+                view.stacks.owner(view.blame(id)).role == Role::Program && evidence(view, id) != Evidence::Much;
+            is_own
+                && view.site(id).peak.objects == view.site(id).hits()
+                && (!growth.eases || growth.shape == Shape::Filling)
+        };
         let matters = |shape: Shape| {
             let those = || sites.iter().filter(|(_, growth)| growth.shape == shape);
             let bytes: f64 = those().map(|(_, growth)| growth.floor.bytes.growth()).sum();
-            bytes >= MATERIAL_BYTES || those().any(|&(id, _)| !view.site(id).resource.is_host())
+            bytes >= MATERIAL_BYTES || those().any(|site| !view.site(site.0).resource.is_host() || keeps_all(site))
         };
-        // However small, a block on each of a few passes is what a leak looks like in too short a run.
-        let keeps_all = |(id, growth): &(SiteId, Growth)| {
-            let site = view.site(*id);
-            growth.shape == Shape::TooFewSteps
-                && view.stacks.owner(view.blame(*id)).role == Role::Program
-                && site.peak.objects == site.hits()
-        };
-        let too_few = (matters(Shape::TooFewSteps) || sites.iter().any(keeps_all)).then_some(Undecided::TooFewSteps);
+        let too_few = matters(Shape::TooFewSteps).then_some(Undecided::TooFewSteps);
         let doubt = too_few.or(matters(Shape::Filling).then_some(Undecided::StillFilling));
         causes.add(grown(view, grid, Class::Plateau, sites), doubt);
     }

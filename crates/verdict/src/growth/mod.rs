@@ -32,7 +32,7 @@ pub struct Growth {
     pub floor: Floor,
     pub shape: Shape,
     pub rate: Rate,
-    /// It leaks, but a little more slowly late than early.
+    /// It rises a little more slowly late than early.
     pub eases: bool,
 }
 
@@ -61,7 +61,7 @@ impl Evidence {
             (Evidence::Little, _) | (Evidence::Usual, 65_536..) | (Evidence::Much, 1_048_576..) => every_pass.min(5.0),
             (Evidence::Usual, 2048..) | (Evidence::Much, 65_536..) => every_pass.min(8.0),
             (Evidence::Usual, _) => every_pass.min(16.0),
-            (Evidence::Much, 16_384..) => every_pass.min(48.0).max(16.0),
+            (Evidence::Much, 16_384..) => every_pass.clamp(16.0, 48.0),
             (Evidence::Much, _) => every_pass.clamp(48.0, 1024.0),
         }
     }
@@ -89,7 +89,7 @@ pub fn judge(floor: Floor, grid: &Grid, evidence: Evidence) -> Growth {
         _ => 0.0,
     };
     let rate = Rate { bytes: slope(&floor.bytes.values), objects: slope(&floor.objects.values) };
-    Growth { floor, shape, rate, eases: eases && shape == Shape::Steady }
+    Growth { floor, shape, rate, eases }
 }
 
 /// The rate at which a block is being filled, if it is enlarged by a factor each time and the next time is not overdue.

@@ -91,7 +91,9 @@ impl<'a> Rise<'a> {
 
     fn is_slowing(&self) -> bool {
         let pace = self.pace();
-        (pace < PLAINLY_SLOWING || pace < SLOWING && self.lean() > CHANCE) && !self.ends_straight()
+        // Many steps can bear a stricter test, since a cache's lean grows with their number and chance does not.
+        let chance = CHANCE * (self.steps / 100.0).clamp(1.0, 2.5).sqrt();
+        (pace < PLAINLY_SLOWING || pace < SLOWING && self.lean() > chance) && !self.ends_straight()
     }
 
     pub fn eases(&self) -> bool {
@@ -123,21 +125,24 @@ impl<'a> Rise<'a> {
         }
         // The floor of anything that wanders rises toward the end, where there is no time left to fall.
         let is_thorough = clockwork && last - first >= 0.6 * end;
-        if self.rises.len() < 3 || last - first < 0.2 * end || growth < 2.0 * self.swing && !is_thorough {
+        let swings_aside = is_thorough && self.rises.len() >= 8;
+        if self.rises.len() < 3 || last - first < 0.2 * end || growth < 2.0 * self.swing && !swings_aside {
             return Shape::Noise;
         }
         if self.is_slowing() {
             return if self.pace() < NEAR_BOUND { Shape::Slowing } else { Shape::Filling };
         }
         // Rises at odd times are weaker evidence, and a burst at the end is none.
-        let needed = if clockwork { steps_needed } else { steps_needed * 1.6 };
+        let needed = if clockwork { steps_needed } else { (steps_needed * 1.6).max(12.0) };
         let largest = self.rises.iter().map(|&step| self.values[step] - self.values[step - 1]).fold(0.0, f64::max);
         match () {
             _ if self.starts_late() && !clockwork && self.steps < 2.0 * needed => Shape::Noise,
+            _ if growth < 5.0 * self.swing && !swings_aside => Shape::TooFewSteps,
+            _ if !clockwork && self.steps < 24.0 && self.lean() > 0.8 && self.steps >= needed => Shape::TooFewSteps,
             _ if self.steps >= needed && (largest <= 0.5 * growth || self.rises.len() as f64 >= 0.5 * end) => {
                 Shape::Steady
             }
-            _ if is_thorough => Shape::TooFewSteps,
+            _ if is_thorough || self.rises.len() >= 5 && last - first >= 0.6 * end => Shape::TooFewSteps,
             _ => Shape::Noise,
         }
     }

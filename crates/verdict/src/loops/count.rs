@@ -6,20 +6,20 @@
 
 use crate::{MIN_PASSES, View};
 use leakline_recording::{FrameId, Resource, SiteId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// This much support is enough, whatever other counts have.
 const WELL_SUPPORTED: f64 = 2.0;
 
-struct Vote<'a> {
+struct Vote {
     count: u64,
     weight: f64,
     clock: SiteId,
-    /// The stack from the program's innermost line outward.
-    line: &'a [FrameId],
+    /// The stack from the program's innermost line outward, without recursion.
+    line: Vec<FrameId>,
 }
 
-fn votes<'a>(view: &View<'a>, clocks: &[SiteId]) -> Vec<Vote<'a>> {
+fn votes(view: &View, clocks: &[SiteId]) -> Vec<Vote> {
     let calls_device = clocks.iter().any(|&id| view.site(id).resource == Resource::Call);
     // What a device call makes is counted at another site with the same stack.
     let made: FxHashMap<&[FrameId], _> = view
@@ -29,9 +29,10 @@ fn votes<'a>(view: &View<'a>, clocks: &[SiteId]) -> Vec<Vote<'a>> {
         .collect();
     let line_of = |id: SiteId| {
         let own = view.own_stack(id);
-        own.iter()
-            .position(|&frame| view.stacks.is_program(frame))
-            .map_or(&own[own.len().saturating_sub(4)..], |at| &own[at..])
+        let from = own.iter().position(|&frame| view.stacks.is_program(frame)).unwrap_or(own.len().saturating_sub(4));
+        let function = |frame: FrameId| view.stacks.frame(frame).function.as_ref().ok_or(frame);
+        let mut seen = FxHashSet::default();
+        own[from..].iter().copied().filter(|&frame| seen.insert(function(frame))).collect::<Vec<_>>()
     };
     let shallowest = clocks.iter().map(|&id| line_of(id).len()).min().unwrap_or(0);
     let mut votes = Vec::new();
@@ -47,7 +48,7 @@ fn votes<'a>(view: &View<'a>, clocks: &[SiteId]) -> Vec<Vote<'a>> {
         if line.len() == shallowest {
             weight *= 1.25;
         }
-        votes.push(Vote { count: site.hits(), weight, clock, line });
+        votes.push(Vote { count: site.hits(), weight, clock, line: line.clone() });
         if holding.bursts >= MIN_PASSES && holding.bursts <= holding.hits() / 2 {
             votes.push(Vote { count: holding.bursts, weight: weight * 0.45, clock, line });
         }
@@ -64,7 +65,7 @@ pub fn passes(view: &View, clocks: &[SiteId]) -> (u64, SiteId) {
     let mut rest = &votes[..];
     while let Some(first) = rest.first() {
         let (group, after) =
-            rest.split_at(rest.partition_point(|vote| vote.count - first.count <= 1 + first.count / 50));
+            rest.split_at(rest.partition_point(|vote| vote.count - first.count <= 1 + first.count / 500));
         groups.push(group);
         rest = after;
     }
@@ -75,7 +76,7 @@ pub fn passes(view: &View, clocks: &[SiteId]) -> (u64, SiteId) {
         .map(|group| {
             let mut tally = FxHashMap::<_, (f64, f64)>::default();
             for vote in *group {
-                let (sites, weight) = tally.entry(vote.line).or_default();
+                let (sites, weight) = tally.entry(&vote.line[..]).or_default();
                 (*sites, *weight) = (*sites + 1.0, weight.max(vote.weight));
             }
             tally
@@ -93,8 +94,11 @@ pub fn passes(view: &View, clocks: &[SiteId]) -> (u64, SiteId) {
 
     let best = supports.iter().copied().fold(0.0, f64::max);
     let chosen = supports.iter().position(|&support| support > best / 2.0 || support >= WELL_SUPPORTED.max(best / 4.0));
-    let commonest = groups[chosen.unwrap_or(0)].chunk_by(|a, b| a.count == b.count).max_by_key(|same| same.len());
-    let same = commonest.unwrap_or(&votes);
+    // Of the counts near that one, the one with the most support is likeliest to be exact.
+    let near = groups[chosen.unwrap_or(0)][0].count as f64 * 1.1;
+    let close = (chosen.unwrap_or(0)..groups.len()).take_while(|&index| groups[index][0].count as f64 <= near);
+    let group = groups[close.max_by(|&a, &b| supports[a].total_cmp(&supports[b])).unwrap_or(0)];
+    let same = group.chunk_by(|a, b| a.count == b.count).max_by_key(|same| same.len()).unwrap_or(group);
     let length = |vote: &&Vote| {
         (view.site(vote.clock).hits() == vote.count, view.site(vote.clock).span().1 - view.site(vote.clock).span().0)
     };

@@ -25,11 +25,16 @@ pub struct Loop {
     pub work: f64,
     pub launches: bool,
     calls_device: bool,
-    /// It does little but allocate and keep, as a program does when it loads its data.
-    pub only_fills: bool,
+    /// The part of its work that made something and kept it.
+    pub kept: f64,
 }
 
 impl Loop {
+    /// Whether it does little but allocate and keep, as a program does when it loads its data.
+    fn only_fills(&self) -> bool {
+        !self.launches && self.kept >= 0.25
+    }
+
     /// Which pass it is at `time`, from 0.
     pub fn pass_at(&self, view: &View, time: u64) -> f64 {
         let clock = view.site(self.clock);
@@ -65,13 +70,17 @@ fn is_programs(view: &View, id: SiteId) -> bool {
 pub fn survey(view: &View) -> Survey {
     let own: Vec<(SiteId, &Site)> = view.sites().filter(|&(id, _)| is_programs(view, id)).collect();
     let clocks = own.iter().filter(|(_, site)| site.hits() >= MIN_PASSES && is_regular(site)).map(|&(id, _)| id);
-    let mut loops: Vec<Loop> = stretches(view, &own, clocks.collect())
-        .into_iter()
-        .map(|clocks| measure(view, &own, &clocks))
+    let stretches = stretches(view, &own, clocks.collect());
+    let mut loops: Vec<Loop> = stretches
+        .iter()
+        .filter(|clocks| few_bursts(view, clocks).is_none())
+        .map(|clocks| measure(view, &own, clocks))
         .filter(|found| has_settled(view, &own, found))
         .collect();
     loops.sort_by_key(|found| found.span);
-    let mut survey = choose(view, loops);
+    let cut_short = stretches.iter().filter(|clocks| few_bursts(view, clocks).is_some());
+    let last_work = cut_short.map(|clocks| view.site(clocks[0]).span().0).max().unwrap_or(0);
+    let mut survey = choose(view, loops, last_work);
     if survey.loops.is_empty() {
         let calls_device = own.iter().any(|(_, site)| site.resource == Resource::Call);
         let repeated = own.iter().filter(|(_, site)| (site.resource == Resource::Call) == calls_device);
@@ -114,10 +123,36 @@ fn stretches(view: &View, own: &[(SiteId, &Site)], mut clocks: Vec<SiteId>) -> V
         });
         clocks = rest.into_iter().filter(|&id| hides_a_loop || !is_inside(id)).collect();
         if !hides_a_loop {
-            found.push(same);
+            found.push(whole_length(view, same));
         }
     }
     found
+}
+
+/// Leaves out the clocks that start late or stop early, as a cache's does when it is full.
+fn whole_length(view: &View, mut clocks: Vec<SiteId>) -> Vec<SiteId> {
+    let sites = || clocks.iter().map(|&id| view.site(id));
+    let (Some(first), Some(last)) =
+        (sites().min_by_key(|site| site.span().0), sites().max_by_key(|site| site.span().1))
+    else {
+        return clocks;
+    };
+    let allowed = |site: &Site, other: &Site| 0.02 + 1.5 / site.hits().min(other.hits()) as f64;
+    clocks
+        .retain(|&id| 1.0 - hits_at(last, view.site(id).span().1) / last.hits() as f64 <= allowed(view.site(id), last));
+    let starts_in_time = |id: &SiteId| {
+        (hits_at(first, view.site(*id).span().0) - 1.0) / first.hits() as f64 <= allowed(view.site(*id), first)
+    };
+    if clocks.iter().any(starts_in_time) {
+        clocks.retain(starts_in_time);
+    }
+    clocks
+}
+
+/// If all that the clocks do is to fill and empty a few times, those times are the passes, and too few.
+fn few_bursts(view: &View, clocks: &[SiteId]) -> Option<u64> {
+    let is_host = clocks.iter().all(|&id| view.site(id).resource.is_host());
+    clocks.iter().map(|&id| view.site(id).bursts).max().filter(|bursts| is_host && (2..MIN_PASSES).contains(bursts))
 }
 
 fn measure(view: &View, own: &[(SiteId, &Site)], clocks: &[SiteId]) -> Loop {
@@ -137,7 +172,7 @@ fn measure(view: &View, own: &[(SiteId, &Site)], clocks: &[SiteId]) -> Loop {
     let programs = view.sites().filter(|&(id, site)| !view.blame(id).in_driver && site.keeper == Keeper::Program);
     let kept: f64 = programs.filter(|(_, site)| site.resource != Resource::ClCommand).map(|(_, site)| kept(site)).sum();
     let calls_device = clocks.iter().any(|&id| view.site(id).resource == Resource::Call);
-    Loop { passes, clock, span, work, launches, calls_device, only_fills: !launches && kept >= 0.25 * work }
+    Loop { passes, clock, span, work, launches, calls_device, kept: kept / work }
 }
 
 /// Whether almost no new sites appear in its second half. A compiler, say, is busy throughout and never repeats.
@@ -149,11 +184,12 @@ fn has_settled(view: &View, own: &[(SiteId, &Site)], found: &Loop) -> bool {
     new.len() <= 16 || new.len() * 4 <= active().count() || new_work <= 0.02 * found.work
 }
 
-/// Leaves out the loops that only set the program up, and those that carry little of its work.
-fn choose(view: &View, loops: Vec<Loop>) -> Survey {
+/// Leaves out the loops that only set the program up, and those that carry little of its work. At the time
+/// `last_work`, some work began that did not repeat often enough to be a loop.
+fn choose(view: &View, loops: Vec<Loop>, last_work: u64) -> Survey {
     let is_set_up = |index: usize, found: &Loop| {
         let later = &loops[index + 1..];
-        found.only_fills && (!later.is_empty() || is_followed_by_long_work(view, found))
+        found.only_fills() && (!later.is_empty() || last_work > found.span.1 || is_followed_by_long_work(view, found))
             || !found.calls_device && later.iter().any(|next| next.launches)
     };
     let (set_up, working): (Vec<_>, Vec<_>) =
@@ -162,7 +198,7 @@ fn choose(view: &View, loops: Vec<Loop>) -> Survey {
     let main = working.iter().max_by(|a, b| a.1.work.total_cmp(&b.1.work)).map_or(0, |&(index, _)| index);
     let counts = |&&(index, found): &&(usize, &Loop)| {
         let needed = if found.launches { 0.1 } else { 0.25 };
-        index == main || index > main && !found.only_fills || found.work >= needed * total
+        index == main || index > main && !found.only_fills() || found.work >= needed * total
     };
     let mut loops: Vec<Loop> = working.iter().filter(counts).map(|&(_, found)| found.clone()).collect();
     loops.sort_by(|a, b| b.work.total_cmp(&a.work));

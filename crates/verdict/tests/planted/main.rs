@@ -1,0 +1,106 @@
+//! Feeds the verdict generated histories whose truth is known.
+
+mod history;
+
+use history::{Habit, History};
+use leakline_recording::Recording;
+use leakline_verdict::{Class, Verdict, judge};
+use proptest::prelude::*;
+
+#[derive(Clone, Debug)]
+struct Program {
+    seed: u64,
+    passes: u64,
+    loaded: u64,
+    healthy: Vec<(Habit, u64)>,
+    frees_at_exit: bool,
+}
+
+fn bytes() -> impl Strategy<Value = u64> {
+    (4u32..21, 0u64..16).prop_map(|(power, more)| (1 << power) + more)
+}
+
+fn healthy(passes: u64) -> impl Strategy<Value = Habit> {
+    prop_oneof![
+        (1u64..80).prop_map(Habit::Scratch),
+        (1..passes * 4 / 5).prop_map(Habit::Ring),
+        (2..passes / 2).prop_map(Habit::Batch),
+        (2..passes / 4).prop_map(Habit::Memo),
+        (1..passes * 4 / 5).prop_map(Habit::WarmUp),
+        (2..passes / 20 + 3).prop_map(Habit::Wander),
+        Just(Habit::HighWater),
+    ]
+}
+
+fn leaky(passes: u64) -> impl Strategy<Value = Habit> {
+    prop_oneof![
+        (1..passes / 20).prop_map(Habit::Leak),
+        (1..passes / 100 + 2).prop_map(Habit::RandomLeak),
+        (passes / 5..passes * 3 / 5).prop_map(Habit::LateLeak),
+        (1u64..40).prop_map(Habit::LeakAmongScratch),
+        Just(Habit::Doubling),
+    ]
+}
+
+fn program() -> impl Strategy<Value = Program> {
+    prop_oneof![60u64..300, 300u64..3000].prop_flat_map(|passes| {
+        (any::<u64>(), 0u64..8000, prop::collection::vec((healthy(passes), bytes()), 0..4), any::<bool>()).prop_map(
+            move |(seed, loaded, healthy, frees_at_exit)| Program { seed, passes, loaded, healthy, frees_at_exit },
+        )
+    })
+}
+
+fn record(program: &Program, planted: Option<(Habit, u64)>) -> Recording {
+    let mut history = History::new(program.seed);
+    history.allocate("load", program.loaded, 200);
+    let mut habits: Vec<_> =
+        program.healthy.iter().enumerate().map(|(index, &habit)| (format!("healthy{index}"), habit)).collect();
+    habits.extend(["read", "reply"].map(|name| (name.into(), (Habit::Scratch(1), 512))));
+    habits.extend(planted.map(|habit| ("planted".into(), habit)));
+    for pass in 0..program.passes {
+        habits.iter().for_each(|(name, (habit, bytes))| history.act(name, *habit, *bytes, pass));
+    }
+    habits.iter().filter(|_| program.frees_at_exit).for_each(|(name, _)| history.free(name, u64::MAX));
+    history.into_recording()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_healthy_program_never_leaks(program in program()) {
+        let judgement = judge(&record(&program, None));
+        prop_assert_ne!(judgement.verdict, Verdict::Leak);
+        // What is in doubt must be a long set-up before a short loop, or one of the random habits.
+        let is_random = |&(habit, _): &(Habit, u64)| matches!(habit, Habit::Memo(_) | Habit::Wander(_) | Habit::HighWater);
+        prop_assert!(judgement.verdict == Verdict::Clean || program.passes * 35 < program.loaded || program.healthy.iter().any(is_random), "{:?}", judgement.doubts);
+    }
+
+    #[test]
+    fn a_planted_leak_is_found_alone_and_measured((program, habit, bytes) in program().prop_flat_map(|program| (Just(program.clone()), leaky(program.passes), bytes()))) {
+        let recording = record(&program, Some((habit, bytes)));
+        let judgement = judge(&recording);
+        let leaks: Vec<_> = judgement.findings.iter().filter(|finding| finding.class == Class::Leak).collect();
+        // By chance, a random leak can look as if it were slowing. Then it must still not pass for clean.
+        if leaks.is_empty() && matches!(habit, Habit::RandomLeak(2..)) {
+            prop_assert_eq!(judgement.verdict, Verdict::Inconclusive);
+            return Ok(());
+        }
+        let names: Vec<_> = leaks.iter().map(|leak| recording.frames[leak.stack[0] as usize].function.as_deref()).collect();
+        prop_assert_eq!(names, [Some("planted")]);
+        prop_assert!(judgement.passes.unwrap().abs_diff(program.passes) <= 2.max(program.passes / 50), "{:?} passes", judgement.passes);
+        let (period, slack) = match habit {
+            Habit::Leak(period) => (period, 0.06),
+            Habit::RandomLeak(period) => (period, 0.4),
+            _ => (1, 0.06),
+        };
+        let error = leaks[0].rate.bytes * period as f64 / bytes as f64 - 1.0;
+        prop_assert!(error.abs() <= slack, "the rate is off by {error}");
+    }
+
+    #[test]
+    fn a_leak_in_too_short_a_run_is_not_clean(passes in 0u64..10, scratch in 1u64..80, bytes in bytes()) {
+        let program = Program { seed: 1, passes, loaded: 0, healthy: vec![(Habit::Scratch(scratch), 64)], frees_at_exit: false };
+        prop_assert_ne!(judge(&record(&program, Some((Habit::Leak(1), bytes)))).verdict, Verdict::Clean);
+    }
+}

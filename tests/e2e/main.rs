@@ -1,0 +1,10 @@
+//! Runs the real binary on real programs and a real OpenCL driver. Without a compiler or PoCL these tests fail.
+
+mod children;
+mod command;
+mod harmless;
+mod host;
+mod opencl;
+mod recordings;
+mod rig;
+mod stacks;

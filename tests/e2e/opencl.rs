@@ -1,0 +1,167 @@
+use crate::rig::*;
+
+#[test]
+fn balanced_calls_are_clean_and_give_the_same_result() {
+    let run = opencl("balanced 120");
+    run.assert_clean(120);
+    assert_eq!(run.stdout, "120 launches\n");
+}
+
+#[test]
+fn every_kind_of_object_is_one_finding_with_its_size() {
+    for (scene, resource, bytes) in [
+        ("lose_buffer", "cl_mem", 50_000),
+        ("lose_image", "cl_mem", 32 * 16 * 16),
+        ("lose_old_image", "cl_mem", 8 * 4 * 2 * 16),
+        ("lose_view", "cl_mem", 300_000),
+        ("lose_shared", "cl_svm", 7000),
+        ("lose_mapping", "cl_mapping", 0),
+        ("lose_event", "cl_event", 0),
+        ("lose_kernel", "cl_kernel", 0),
+        ("lose_program", "cl_program", 0),
+        ("lose_sampler", "cl_sampler", 0),
+        ("lose_context", "cl_context", 0),
+        ("lose_device", "cl_device", 0),
+        ("lose_queue", "cl_command_queue", 0),
+    ] {
+        let run = opencl(&format!("{scene} 60"));
+        let leak = run.leak(resource, bytes.into(), 1.0);
+        assert_eq!(
+            (run.status, &run.json["passes"], &leak["owner"]["role"]),
+            (0, &60.into(), &"program".into()),
+            "{scene}"
+        );
+        assert!(functions(&leak["stack"]).contains(&scene));
+    }
+}
+
+#[test]
+fn the_drivers_memory_and_released_parents_fold_under_the_leaked_object() {
+    assert_near(&opencl("lose_buffer 80").only("leak")["driver_host_bytes_per_pass"], 50_000.0, 0.05);
+    assert_eq!(opencl("lose_queue 40").only("leak")["keeps"][0]["resource"], "cl_context");
+}
+
+#[test]
+fn only_the_unbalanced_retain_is_named() {
+    let run = opencl("retain_once_more 50");
+    let retains = run.leak("cl_mem", 2048.0, 1.0)["retains"].as_array().unwrap();
+    assert_eq!(retains.iter().map(|retain| functions(&retain["stack"])[0]).collect::<Vec<_>>(), ["share_for_good"]);
+}
+
+#[test]
+fn a_leak_on_some_passes_is_measured_over_all() {
+    let run = opencl("lose_now_and_then 280 7");
+    run.leak("cl_mem", 10_000.0, 1.0 / 7.0);
+    assert_eq!(run.json["passes"], 280);
+}
+
+#[test]
+fn two_causes_are_two_findings_with_the_worst_first() {
+    let run = opencl("lose_two_things 50");
+    let leaks = run
+        .findings("leak")
+        .into_iter()
+        .map(|leak| (leak["resource"].as_str().unwrap(), leak["bytes_per_pass"].as_u64().unwrap()));
+    assert_eq!(leaks.collect::<Vec<_>>(), [("cl_mem", 50_000), ("heap", 640)]);
+}
+
+#[test]
+fn buffers_that_the_driver_allocates_at_first_use_are_no_leak() {
+    opencl("use_prepared 150").assert_clean(150);
+}
+
+#[test]
+fn work_behind_a_gate_is_a_backlog_with_its_depth_and_what_it_keeps() {
+    let run = opencl("wait_behind_gate 300");
+    run.assert_clean(300);
+    let backlog = run.only("backlog");
+    assert_eq!((&backlog["peak_depth"], &backlog["bytes"]), (&300.into(), &(300 << 16).into()));
+    opencl("wait_behind_gate 300 1").assert_inconclusive("still waiting at the end");
+}
+
+#[test]
+fn commands_that_nobody_waits_for_are_seen_to_end() {
+    opencl("never_wait 400").assert_clean(400);
+    opencl("never_wait 400 1").assert_clean(400);
+}
+
+#[test]
+fn a_callback_is_the_programs_code() {
+    opencl("call_back 100").assert_clean(100);
+    assert_eq!(opencl("call_back 100 900").leak("heap", 900.0, 1.0)["owner"]["role"], "program");
+}
+
+#[test]
+fn misuse_is_named_with_both_places() {
+    for (scene, kind, call, other) in [
+        ("release_twice", "released_twice", "release_twice", "released_but_waiting"),
+        ("use_released", "used_after_release", "use_released", "released_but_waiting"),
+        ("share_kernel", "raced", "set_arguments", "set_arguments"),
+    ] {
+        build_opencl();
+        let run = run(&format!("--check ./opencl {scene} 1"));
+        let misuse = run.findings("misuse")[0];
+        assert_eq!((run.status, misuse["misuse"]["kind"].as_str()), (23, Some(kind)));
+        assert!(functions(&misuse["stack"]).contains(&call) && functions(&misuse["misuse"]["other"]).contains(&other));
+    }
+}
+
+#[test]
+fn the_report_is_whole_after_a_crash_or_a_kill() {
+    for signal in [libc::SIGKILL, libc::SIGABRT] {
+        let run = opencl(&format!("die 70 {signal}"));
+        assert_eq!((run.status, &run.leak("cl_mem", 50_000.0, 1.0)["objects"]), (128 + signal, &70.into()));
+    }
+}
+
+#[test]
+fn a_failed_allocation_says_who_held_the_memory() {
+    let run = opencl("run_out 30");
+    let failure = &run.json["out_of_memory"];
+    assert_eq!(
+        (run.status, &failure["bytes"], &failure["holders"][0]["bytes"]),
+        (3, &(64 << 20).into(), &(30 << 20).into())
+    );
+    assert!(functions(&failure["holders"][0]["stack"]).contains(&"run_out"));
+    assert!(run.text.contains("OUT OF MEMORY") && run.text.contains("held 30 MiB of device memory"));
+}
+
+#[test]
+fn with_the_heap_off_only_device_objects_are_judged() {
+    build_opencl();
+    let run = run("--heap off ./opencl lose_two_things 50");
+    run.leak("cl_mem", 50_000.0, 1.0);
+    assert!(run.text.contains("Host memory was not watched"));
+}
+
+#[test]
+fn the_drivers_compiler_and_linker_are_not_the_program() {
+    build_opencl();
+    let run = run_with("./opencl balanced 30", |command| _ = command.env("POCL_KERNEL_CACHE", "0"));
+    run.assert_clean(30);
+    let recording =
+        leakline_recording::read(std::fs::File::open(run.scratch.path().join("run.leakline")).unwrap()).unwrap();
+    assert!(recording.processes.iter().all(|process| process.executable.ends_with("/opencl")));
+    opencl("balanced 0").assert_inconclusive("no repeating work");
+}
+
+#[test]
+fn every_way_to_a_driver_is_seen_and_counted_once() {
+    // The bundled loader is the system's under another name of the same length, as a wheel would have it.
+    build(
+        r#"cc $FLAGS $SRC/loaders.c -o loaders
+        cc $FLAGS -DAS_PLUGIN -shared -fPIC $SRC/loaders.c -o libsystem_plugin.so -lOpenCL
+        LC_ALL=C sed 's/libOpenCL\.so\.1/libBundle.so.1/g' "$(cc -print-file-name=libOpenCL.so)" >libBundle.so.1
+        cc $FLAGS -DAS_PLUGIN -shared -fPIC $SRC/loaders.c -o libbundled_plugin.so ./libBundle.so.1 -Wl,-rpath,'$ORIGIN'"#,
+    );
+    run("./loaders by_dlsym 40").leak("cl_mem", 1000.0, 1.0);
+    run("./loaders built_in_loader 40").leak("cl_mem", 1000.0, 1.0);
+    let run = run("./loaders two_loaders 40");
+    let mut leaks: Vec<_> = run
+        .findings("leak")
+        .iter()
+        .map(|leak| (leak["owner"]["module"].to_string(), leak["objects"].as_u64().unwrap()))
+        .collect();
+    leaks.sort();
+    assert_eq!(leaks, [(r#""libbundled_plugin.so""#.into(), 40), (r#""libsystem_plugin.so""#.into(), 40)]);
+}
