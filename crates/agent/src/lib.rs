@@ -1,6 +1,6 @@
 //! The library that is preloaded into the watched program. It records and never judges.
 //!
-//! Each source of events has a folder: [`heap`], [`opencl`] and [`children`]. They reach the functions that they
+//! Each source of events has a folder: [`heap`], [`opencl`], [`python`], [`marks`] and [`children`]. They reach the functions that they
 //! stand in for through [`hook`], take a [`thread::Guard`] to record, and get stack numbers from [`stack`].
 //! Everything that knows about Linux, glibc or ELF is in [`os`].
 //!
@@ -14,9 +14,11 @@ mod channel;
 mod children;
 mod heap;
 mod hook;
+mod marks;
 mod opencl;
 mod os;
 mod process;
+mod python;
 mod stack;
 mod thread;
 
@@ -29,6 +31,7 @@ static ALLOCATOR: os::PageAllocator = os::PageAllocator;
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
         drop(thread::Guard::take());
+        heap::redirect();
         children::restore_environment();
     }
     construct

@@ -23,6 +23,7 @@ pub struct Thread {
     pub channel: Channel,
     pub stacks: Stacks,
     pub calls: Calls,
+    python: crate::python::Frames,
     pub opencl: crate::opencl::Queues,
     /// The environment of the last child that needed a changed one. A vfork child can't free it after exec.
     pub child_environment: Option<os::Pages<u64>>,
@@ -131,7 +132,9 @@ impl Thread {
     /// The number of the stack that `caller` is the top of.
     #[inline(always)]
     pub fn stack(&mut self, caller: Caller) -> u32 {
-        self.stacks.number(caller, &mut self.calls, &mut self.channel)
+        let number = self.stacks.number(caller, &mut self.calls, &mut self.channel);
+        self.python.update(&mut self.channel);
+        number
     }
 }
 
@@ -155,7 +158,7 @@ impl Seat {
                 first.cursor.store((&raw const *seat).cast_mut(), Release);
             }
         }
-        let (stacks, calls) = (Stacks::new()?, Calls::new()?);
+        let (stacks, calls, python) = (Stacks::new()?, Calls::new()?, crate::python::Frames::new()?);
         let channel = Channel::new(session, session.new_ring(image)?);
         let seat: &Seat = Seat {
             image: image.number,
@@ -163,7 +166,8 @@ impl Seat {
             thread_id: thread_id.into(),
             next: AtomicPtr::default(),
             cursor: AtomicPtr::default(),
-            thread: Thread { channel, stacks, calls, opencl: Default::default(), child_environment: None }.into(),
+            thread: Thread { channel, stacks, calls, python, opencl: Default::default(), child_environment: None }
+                .into(),
         }
         .leak_in_pages()?;
         // The first seat stays first, and later ones go right behind it.

@@ -7,11 +7,17 @@ use leakline_recording::{self as recording, Keeper, Misuse, Recording, Reference
 use std::cmp::Reverse;
 
 pub fn recording(run: Run, processes: Vec<Process>, root: u32, stacks: Stacks) -> Recording {
+    let has_python = processes.iter().any(|process| process.python.is_some());
     let mut symbols = Symbols::new(&stacks);
     let mut resolve = |stack: StackId| symbols.stack(stack);
     let processes = processes.into_iter().map(|process| assemble(process, root, &mut resolve)).collect();
     let frames = symbols.into_frames();
-    let modules = stacks.modules.into_iter().map(|file| file.module).collect();
+    let mut packages = crate::packages::Packages::default();
+    let modules = stacks
+        .modules
+        .into_iter()
+        .map(|file| if has_python { packages.place(file.module) } else { file.module })
+        .collect();
     Recording { run, modules, frames, processes, cut_short: false }
 }
 
@@ -37,20 +43,33 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
     let renumber = |old: SiteId| new_ids[old as usize];
     out_of_memory.iter_mut().flat_map(|failure| &mut failure.holders).for_each(|held| held.site = renumber(held.site));
 
-    let site = |(_, SiteState { series, key, origin, launches, queue_depth, mut ledger }): (usize, SiteState)| {
-        if ledger.0.iter().all(|&(_, count)| count <= 0) {
-            ledger.0.clear();
-        }
-        series.into_site(Site {
-            keeper: if let Keeper::Object(keeper) = key.keeper { Keeper::Object(renumber(keeper)) } else { key.keeper },
-            origin: origin.map(renumber),
-            on_driver_thread: key.place.on_driver_thread,
-            launches,
-            queue_depth,
-            references: ledger.0.into_iter().map(|(stack, count)| Reference { stack: resolve(stack), count }).collect(),
-            ..Site::new(key.resource, resolve(key.place.stack))
-        })
-    };
+    let site =
+        |(_, SiteState { series, key, origin, launches, queue_depth, mut ledger, swept }): (usize, SiteState)| {
+            if ledger.0.iter().all(|&(_, count)| count <= 0) {
+                ledger.0.clear();
+            }
+            let hits = series.hits();
+            series.into_site(Site {
+                keeper: if let Keeper::Object(keeper) = key.keeper {
+                    Keeper::Object(renumber(keeper))
+                } else {
+                    key.keeper
+                },
+                origin: origin.map(renumber),
+                on_driver_thread: key.place.on_driver_thread,
+                ignored: key.place.ignored,
+                garbage: if swept.hits == hits { swept.garbage } else { Default::default() },
+                cached: swept.cached,
+                launches,
+                queue_depth,
+                references: ledger
+                    .0
+                    .into_iter()
+                    .map(|(stack, count)| Reference { stack: resolve(stack), count })
+                    .collect(),
+                ..Site::new(key.resource, resolve(key.place.stack))
+            })
+        };
     recording::Process {
         pid: process.image.pid,
         executable: process.executable,
@@ -61,6 +80,7 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
         timeline: process.timeline.samples,
         devices: process.devices,
         misuses,
+        python: process.python,
         out_of_memory,
         sites: states.into_iter().map(site).collect(),
     }

@@ -107,6 +107,7 @@ impl Reader {
     /// Applies the records of the epochs below `limit`.
     fn apply(&mut self, limit: u64, process: &mut Process, stacks: &mut Stacks) {
         let mut rest = &self.words[self.done..];
+        process.sites.sweep = self.source.sweep;
         while self.epoch < limit && !rest.is_empty() {
             let Some(record) = Record::decode(rest) else {
                 process.note(Gap::Damaged);

@@ -22,6 +22,12 @@ pub enum Location {
     },
     /// A device call, by the index of its name.
     Api(Option<u32>),
+    /// Python code: its file's module, the index of its name, and its line.
+    Python {
+        module: u32,
+        name: u32,
+        line: u32,
+    },
     Unknown,
 }
 
@@ -59,10 +65,13 @@ impl Stacks {
     pub fn module(&mut self, path: Vec<u8>, build_id: Vec<u8>) -> u32 {
         *self.module_ids.entry((path, build_id)).or_insert_with_key(|(path, build_id)| {
             let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-            let module = Module { path: text(path), build_id: text(build_id) };
+            let module = Module { path: text(path), build_id: text(build_id), ..Module::default() };
             let path = PathBuf::from(OsString::from_vec(path.clone()));
             let opened = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&path);
-            let file = opened.ok().filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file()));
+            let file = opened
+                .ok()
+                .filter(|_| !module.path.ends_with(".py"))
+                .filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file()));
             self.modules.push(ModuleFile { module, path, file });
             self.modules.len() as u32 - 1
         })
@@ -76,12 +85,17 @@ impl Stacks {
     }
 
     pub fn stack(&mut self, locations: &[Location]) -> StackId {
-        if let Some(&id) = self.stack_ids.get(locations) {
+        self.stack_like(locations, locations)
+    }
+
+    /// The first stack that was given with this `key`, which is the part of a stack that makes it a site of its own.
+    pub fn stack_like(&mut self, key: &[Location], locations: &[Location]) -> StackId {
+        if let Some(&id) = self.stack_ids.get(key) {
             return id;
         }
-        let (id, locations) = (StackId(self.stacks.len() as u32), Rc::<[Location]>::from(locations));
-        self.stacks.push(locations.clone());
-        self.stack_ids.insert(locations, id);
+        let (id, kept) = (StackId(self.stacks.len() as u32), Rc::<[Location]>::from(key));
+        self.stacks.push(if key.len() == locations.len() { kept.clone() } else { locations.into() });
+        self.stack_ids.insert(kept, id);
         id
     }
 

@@ -9,7 +9,7 @@ mod site;
 
 pub use file::{FORMAT, ReadError, is_recording, read, write};
 pub use leakline_wire::Resource;
-pub use process::{Device, Gap, Held, Misuse, MisuseKind, OutOfMemory, Process, Sample};
+pub use process::{Device, Gap, Held, Memory, Misuse, MisuseKind, OutOfMemory, Process, Python, Sample};
 use serde::{Deserialize, Serialize};
 pub use site::{Amount, Keeper, Point, Reference, Site};
 
@@ -81,7 +81,7 @@ pub enum HeapMode {
     Off,
 }
 
-/// A program or a library.
+/// A program, a library or a Python file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Module {
@@ -89,12 +89,38 @@ pub struct Module {
     pub path: String,
     /// Its GNU build id in hex, or nothing.
     pub build_id: String,
+    /// The Python package that it belongs to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub package: Option<String>,
+    /// Where Python code or an extension comes from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub origin: Origin,
+}
+
+/// Where a module comes from, as far as Python is concerned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// From none of the places below.
+    #[default]
+    Other,
+    /// It is the interpreter.
+    Interpreter,
+    /// The interpreter's standard library.
+    Standard,
+    /// An installed distribution.
+    Installed,
 }
 
 impl Module {
     /// The file's name.
     pub fn name(&self) -> &str {
         file_name(&self.path)
+    }
+
+    /// Whether it is an extension module for Python.
+    pub fn is_extension(&self) -> bool {
+        self.name().contains(".cpython-") || self.name().contains(".abi3.")
     }
 }
 
@@ -138,6 +164,8 @@ pub enum FrameKind {
     Inlined,
     /// A call of a device API. The frames inside it are the loader's and the driver's.
     Api,
+    /// Python code.
+    Python,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

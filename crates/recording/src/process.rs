@@ -28,6 +28,9 @@ pub struct Process {
     pub misuses: Vec<Misuse>,
     /// The first device call that failed for lack of memory.
     pub out_of_memory: Option<OutOfMemory>,
+    /// Its Python interpreter.
+    #[serde(skip_serializing_if = "is_default")]
+    pub python: Option<Python>,
     /// Its call sites. In a file they follow it, one a line.
     #[serde(skip)]
     pub sites: Vec<Site>,
@@ -59,6 +62,52 @@ pub struct Sample {
     pub wall_ms: u64,
     /// Used by the process so far.
     pub cpu_ms: u64,
+    /// Where its resident memory was, if that was looked at.
+    #[serde(skip_serializing_if = "is_default")]
+    pub memory: Option<Memory>,
+}
+
+/// A process's resident bytes. The parts add up to its RSS.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    /// Under live heap blocks.
+    pub heap: u64,
+    /// Kept by the allocator: freed blocks, and its own bookkeeping.
+    pub allocator: u64,
+    /// Under anonymous mappings that the program made.
+    pub mappings: u64,
+    /// Code, data and other files.
+    pub files: u64,
+    /// The agent and its rings.
+    pub leakline: u64,
+    /// The rest: stacks, static data, and whatever was mapped behind the hooks' back.
+    pub unexplained: u64,
+}
+
+impl Memory {
+    /// The RSS.
+    pub fn total(&self) -> u64 {
+        [self.heap, self.allocator, self.mappings, self.files, self.leakline, self.unexplained]
+            .into_iter()
+            .fold(0, u64::saturating_add)
+    }
+}
+
+/// A Python interpreter.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Python {
+    /// Its version.
+    pub version: String,
+    /// Whether its frames were read.
+    pub frames: bool,
+    /// Whether the objects in its arenas were seen.
+    pub arenas: bool,
+    /// The times of its last few full collections.
+    pub full_collections: Vec<u64>,
+    /// The time at which it began to free everything, if it got that far.
+    pub ended: Option<u64>,
 }
 
 /// A device.
@@ -98,6 +147,8 @@ pub enum MisuseKind {
     UsedAfterRelease,
     /// Two threads changed an object at once.
     Raced,
+    /// A pool handed out a block that overlaps a live one.
+    Overlap,
 }
 
 /// A failed allocation, and who held the memory at that moment.

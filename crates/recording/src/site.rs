@@ -137,6 +137,15 @@ pub struct Site {
     /// It was hit on a thread that a driver started.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_driver_thread: bool,
+    /// The program marked it to be ignored.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignored: bool,
+    /// What Python's cycle collector freed after its last hit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub garbage: Amount,
+    /// What only the interpreter's caches held at the end.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cached: Amount,
     /// Its commands run kernels.
     #[serde(default, skip_serializing_if = "is_default")]
     pub launches: bool,
@@ -161,6 +170,9 @@ impl Site {
             keeper: Keeper::Program,
             origin: None,
             on_driver_thread: false,
+            ignored: false,
+            garbage: Amount::default(),
+            cached: Amount::default(),
             launches: false,
             queue_depth: 0,
             references: Vec::new(),

@@ -1,7 +1,7 @@
 //! The JSON report. Fields are only ever added; `docs/reference.md` lists them.
 
 use crate::Report;
-use leakline_recording::{Exit, FrameId, FrameKind};
+use leakline_recording::{Exit, FrameId, FrameKind, Origin};
 use leakline_verdict::{Failure, Finding, Holder};
 use serde_json::{Value, json};
 use std::io::{self, Write};
@@ -29,6 +29,11 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
         "exit": exit,
         "heap": recording.run.heap,
         "devices": devices,
+        "memory": judgement.memory.map(|memory| {
+            let mut parts = json!(memory);
+            parts["rss"] = memory.total().into();
+            parts
+        }),
         "out_of_memory": judgement.failure.as_ref().map(|one| failure(report, one)),
         "findings": judgement.findings.iter().map(|one| finding(report, one)).collect::<Vec<_>>(),
     });
@@ -57,6 +62,8 @@ fn finding(report: Report, finding: &Finding) -> Value {
         "bytes": finding.held.bytes,
         "objects": finding.held.objects,
         "passes": finding.passes,
+        "phase": finding.phase,
+        "garbage": finding.is_garbage,
         "slowing": finding.slowing,
         "excused": finding.excused,
         "owner": finding.owner,
@@ -106,11 +113,14 @@ fn stack(report: Report, stack: &[FrameId]) -> Value {
             "file": frame.file,
             "line": frame.line,
             "module": module.map(|module| module.name()),
-            "offset": module.map(|_| format!("{:#x}", frame.offset)),
+            "offset": module.filter(|_| frame.kind != FrameKind::Python).map(|_| format!("{:#x}", frame.offset)),
             "build_id": module.map(|module| &module.build_id).filter(|id| !id.is_empty()),
             "inlined": frame.kind == FrameKind::Inlined,
             "plumbing": report.judgement.plumbing[id as usize],
         })
     };
-    stack.iter().map(frame).collect()
+    let is_interpreters =
+        |id: FrameId| report.module(report.frame(id)).is_some_and(|module| module.origin == Origin::Interpreter);
+    let has_python = stack.iter().any(|&id| report.frame(id).kind == FrameKind::Python);
+    stack.iter().filter(|&&id| report.all || !has_python || !is_interpreters(id)).map(frame).collect()
 }

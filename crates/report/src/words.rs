@@ -51,6 +51,7 @@ fn quantity(resource: Resource, objects: f64, size: f64) -> String {
     let (what, noun) = match resource {
         Resource::Heap => ("heap", "block"),
         Resource::Mmap => ("mapped memory", "mapping"),
+        Resource::Pool => ("a pool", "block"),
         _ if size > 0.0 => return format!("{objects_text} {name} ({})", bytes(size)),
         _ => return format!("{objects_text} {name}"),
     };

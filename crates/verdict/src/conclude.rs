@@ -2,8 +2,8 @@
 
 use crate::causes::{Causes, Undecided};
 use crate::loops::Survey;
-use crate::{Class, Doubt, Failure, Finding, Judgement, MIN_PASSES, Verdict, identity};
-use leakline_recording::{Exit, Gap, HeapMode, Process, Recording, Resource, file_name};
+use crate::{Class, Doubt, Failure, Finding, Judgement, MIN_MARKED_PASSES, MIN_PASSES, Verdict, identity, resident};
+use leakline_recording::{Exit, Gap, HeapMode, Process, Recording, file_name};
 use rustc_hash::FxHashMap;
 
 /// Programs that only start others.
@@ -27,7 +27,7 @@ pub struct Judged {
 }
 
 fn uses_device(process: &Process) -> bool {
-    process.sites.iter().any(|site| site.resource != Resource::Call && !site.resource.is_host())
+    process.sites.iter().any(|site| site.resource.is_device_object())
 }
 
 fn is_one_of(process: &Process, names: &[&str]) -> bool {
@@ -42,7 +42,9 @@ pub fn judged_processes(recording: &Recording) -> Vec<usize> {
     let is_helper =
         |process: &Process| is_one_of(process, LAUNCHERS) || !process.is_root && is_one_of(process, TOOLCHAIN);
     let is_tool = |process: &Process| {
-        !process.is_root && SYSTEM_FOLDERS.iter().any(|folder| process.executable.starts_with(folder))
+        !process.is_root
+            && !process.sites.iter().any(|site| site.resource == leakline_recording::Resource::Mark)
+            && SYSTEM_FOLDERS.iter().any(|folder| process.executable.starts_with(folder))
     };
     let candidates = || all().filter(|(_, process)| uses_device(process) || !is_helper(process));
     let main = candidates().max_by_key(|(_, process)| (uses_device(process), !is_tool(process), process.events));
@@ -76,6 +78,26 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         None if recording.processes.is_empty() => {}
         None => doubts.extend(without_loop(recording, &Survey::default())),
     }
+    let mut notes = notes(recording);
+    for one in &judged {
+        let process = &recording.processes[one.index];
+        let leaked: f64 =
+            one.causes.findings.iter().filter(|found| found.class == Class::Leak).map(Finding::cost).sum();
+        doubts.extend(resident::unexplained_growth(process, &one.survey.loops, leaked));
+        let Some(python) = &process.python else { continue };
+        if !python.arenas && recording.run.heap != HeapMode::Off {
+            doubts.push(doubt(
+                format!("the small objects of Python {} can't be seen", python.version),
+                "Use CPython 3.9 to 3.14, with the GIL.",
+            ));
+        }
+        let note = format!(
+            "The frames of this Python {} can't be read, so stacks are native only. CPython 3.9 to 3.14 with the GIL have lines.",
+            python.version
+        );
+        notes.extend((!python.frames && !notes.contains(&note)).then_some(note));
+    }
+    let memory = judged.first().and_then(|main| resident::at_end(&recording.processes[main.index]));
     let main_passes =
         judged.first().and_then(|main| main.survey.loops.first().map(|found| found.passes).or(main.survey.too_few));
     let failure = judged.iter_mut().find_map(|one| one.failure.take());
@@ -87,8 +109,8 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
     }
     let findings = rank(findings, matches!(recording.run.exit, Exit::Signal(_)));
     doubts.dedup();
-    let (verdict, notes) = (Verdict::Inconclusive, notes(recording));
-    let mut judgement = Judgement { verdict, passes: main_passes, findings, doubts, notes, failure, plumbing };
+    let verdict = Verdict::Inconclusive;
+    let mut judgement = Judgement { verdict, passes: main_passes, findings, doubts, notes, failure, memory, plumbing };
     judgement.settle();
     judgement
 }
@@ -159,7 +181,8 @@ fn blind_spots(recording: &Recording, judged: &[Judged]) -> Vec<Doubt> {
 }
 
 fn without_loop(recording: &Recording, survey: &Survey) -> Option<Doubt> {
-    let repeat = format!("Have the program repeat its work at least {MIN_PASSES} times; 100 is better.");
+    let needed = if survey.is_marked { MIN_MARKED_PASSES } else { MIN_PASSES };
+    let repeat = format!("Have the program repeat its work at least {needed} times; 100 is better.");
     Some(match (survey.set_up_only, survey.too_few) {
         (Some(passes), _) => doubt(
             format!("a loop of {passes} passes only filled memory, as loading data does, and little repeated after it"),

@@ -18,6 +18,8 @@ pub struct Judgement {
     pub notes: Vec<String>,
     /// The first device call that ran out of memory.
     pub failure: Option<Failure>,
+    /// Where the main process's resident memory was, when that was last looked at before it began to end.
+    pub memory: Option<leakline_recording::Memory>,
     /// For each frame of the recording, whether it is plumbing: libc, an allocator, a loader or a wrapper.
     pub plumbing: Vec<bool>,
 }
@@ -148,6 +150,10 @@ pub struct Finding {
     pub floor: Vec<f64>,
     /// Its growth is slowing, so it may be a cache that is still filling.
     pub slowing: bool,
+    /// It was only waiting for Python's cycle collector, or lay in the interpreter's caches.
+    pub is_garbage: bool,
+    /// The phase that the program had named.
+    pub phase: Option<String>,
     /// It is not a leak yet, but it stands in the way of *clean*.
     pub undecided: bool,
     /// What the driver spends on the host for these objects, in bytes a pass.

@@ -13,12 +13,16 @@ mod finding;
 mod growth;
 mod identity;
 mod loops;
+mod resident;
 
 pub use finding::*;
 use leakline_recording::{Process, Recording, Site, SiteId};
 
 /// Fewer passes than this are no basis for a verdict.
 pub const MIN_PASSES: u64 = 10;
+
+/// As [`MIN_PASSES`], when the program marks the end of each pass.
+pub const MIN_MARKED_PASSES: u64 = 5;
 
 /// Judges a recording.
 pub fn judge(recording: &Recording) -> Judgement {

@@ -32,6 +32,7 @@ words! {
     i32: |v| v as u64, |w| w as i32;
     bool: u64::from, |w| w != 0;
     Handle: |v| v.0, Handle;
+    Sweep: |v| v as u64, |w| [Sweep::None, Sweep::YoungGarbage, Sweep::AllGarbage, Sweep::Caches][w as usize % 4];
     CommandFlags: |v| u64::from(v.launch) | u64::from(v.blocking) << 1 | u64::from(v.unordered) << 2,
         |w| CommandFlags { launch: w & 1 != 0, blocking: w & 2 != 0, unordered: w & 4 != 0 };
     ObjectFlags: |v| u64::from(v.stacks), |w| ObjectFlags { stacks: w & 1 != 0 };
@@ -46,6 +47,20 @@ pub struct CommandFlags {
     pub blocking: bool,
     /// Its queue runs commands in any order, so its end says nothing about earlier ones.
     pub unordered: bool,
+}
+
+/// What an interpreter is freeing of its own accord.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sweep {
+    /// Nothing: frees are the program's.
+    #[default]
+    None,
+    /// Unreachable cycles among recent objects.
+    YoungGarbage,
+    /// All unreachable cycles, and the free lists.
+    AllGarbage,
+    /// Its bounded caches.
+    Caches,
 }
 
 /// How an object lives.
@@ -142,6 +157,32 @@ events! {
     Exec { ; text }
     /// The program asked for a function that makes objects, and the agent does not know it. The text is its name.
     UnknownFunction { ; text }
+
+    /// The module with this number is CPython, and this is where its evaluator lies. The flags say whether the agent
+    /// can read its frames and see into its arenas. The text is its version.
+    Python { module: u64, evaluator: u64, evaluator_end: u64, frames: bool, arenas: bool; text }
+    /// Names a code object within this ring. The text is its file, then its name.
+    PythonCode { key: u64; text }
+    /// Defines a Python stack within this ring, innermost first. Each frame is its code's key, and its line above a
+    /// bit that says whether a call of the evaluator began with it.
+    PythonStack { key: u64; frames }
+    /// The stacks that follow in this ring have this Python stack in them. Zero: none.
+    PythonAt { key: u64 }
+    /// The frees that follow in this ring are of this kind.
+    Sweeping { sweep: Sweep }
+    /// The interpreter is about to free whatever the program still holds.
+    PythonEnding {}
+
+    /// The program marked the end of a pass.
+    Pass {}
+    /// The program began the phase that the text names.
+    Phase { ; text }
+    /// This thread began or ended a stretch that is not to be judged.
+    Ignore { begins: bool }
+    /// A pool of the program's handed out a block.
+    PoolAlloc { pool: u64, address: u64, bytes: u64 }
+    /// A pool of the program's is getting a block back.
+    PoolFree { pool: u64, address: u64 }
 
     /// A device API was called with these objects, which must be alive.
     Call { ; handles }
@@ -274,7 +315,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn what_decodes_encodes_to_an_equal_record(tag in 0u64..48, stack: u32, body in prop::collection::vec(any::<u64>(), 0..7)) {
+        fn what_decodes_encodes_to_an_equal_record(tag in 0u64..64, stack: u32, body in prop::collection::vec(any::<u64>(), 0..7)) {
             let words: Vec<u64> = [u64::from(stack) << 32 | (body.len() as u64 + 1) << 8 | tag].into_iter().chain(body).collect();
             if let Some(record) = Record::decode(&words) {
                 let mut again = Vec::new();

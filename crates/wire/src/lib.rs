@@ -11,5 +11,5 @@ mod resource;
 pub mod ring;
 pub mod session;
 
-pub use event::{CommandFlags, Event, Frame, Gap, ObjectFlags, Record, pack_text, unpack_text};
+pub use event::{CommandFlags, Event, Frame, Gap, ObjectFlags, Record, Sweep, pack_text, unpack_text};
 pub use resource::{Handle, Resource};

@@ -31,6 +31,10 @@ resources! {
     Mmap "mmap",
     /// Calls to a device API. They hold nothing, and serve as clocks.
     Call "call",
+    /// The program's marks for the end of a pass, one site for each phase. They hold nothing.
+    Mark "mark",
+    /// Blocks that a pool of the program's has declared.
+    Pool "pool",
     /// OpenCL buffers, sub-buffers, images and pipes.
     ClMem "cl_mem",
     /// OpenCL shared virtual memory, and Intel's unified shared memory.
@@ -62,7 +66,12 @@ resources! {
 impl Resource {
     /// Whether this is plain memory of the process, as opposed to something from a device API.
     pub const fn is_host(self) -> bool {
-        matches!(self, Resource::Heap | Resource::Mmap)
+        matches!(self, Resource::Heap | Resource::Mmap | Resource::Pool)
+    }
+
+    /// Whether it is an object of a device API.
+    pub const fn is_device_object(self) -> bool {
+        !self.is_host() && !matches!(self, Resource::Call | Resource::Mark)
     }
 
     /// Whether its bytes lie on a device.

@@ -2,7 +2,7 @@
 
 use super::environment::{self, Environment};
 use crate::channel::ONE_ORDER;
-use crate::hook::{Arguments, Saved, export_with_saved};
+use crate::hook::{Arguments, Saved, enter_with_saved};
 use crate::os::elf::next;
 use crate::{os, process, thread};
 use leakline_wire::{Event, pack_text};
@@ -59,7 +59,7 @@ macro_rules! hooks {
             extern "C" fn body($saved: &Saved) -> usize {
                 $body
             }
-            export_with_saved!($name, body);
+            enter_with_saved!(#[unsafe(no_mangle)] $name, body);
         };
     )*};
 }

@@ -1,7 +1,7 @@
 //! The malloc family. Pointers are plain words here, since the agent never looks behind them.
 
 use super::{allocating, freeing, resizing};
-use crate::hook::{Caller, export_with_caller};
+use crate::hook::{Caller, enter_with_caller};
 use crate::os::elf::next;
 use libc::c_int;
 
@@ -13,7 +13,7 @@ macro_rules! hooks {
                 // SAFETY: the real function, with the arguments that the program gave.
                 $record($($given,)* caller, || unsafe { next!($name: fn($(hooks!(@word $argument)),*) -> usize)($($argument),*) })
             }
-            export_with_caller!($name, $count, body);
+            enter_with_caller!(#[unsafe(no_mangle)] $name, $count, body);
         };
     )*};
     (@word $argument:ident) => { usize };
@@ -30,7 +30,12 @@ hooks! {
     reallocarray 3 (block, count, bytes) => resizing(block, count.saturating_mul(bytes));
 }
 
-export_with_caller!(posix_memalign, 3, align_into);
+enter_with_caller!(
+    #[unsafe(no_mangle)]
+    posix_memalign,
+    3,
+    align_into
+);
 extern "C" fn align_into(out: *mut usize, alignment: usize, bytes: usize, caller: Caller) -> c_int {
     let mut status = 0;
     // SAFETY: the real function, with the program's arguments. On success it has written to `out`.

@@ -2,15 +2,27 @@
 
 use super::guard;
 use crate::channel::ONE_ORDER;
-use crate::hook::{Saved, export_with_saved};
+use crate::hook::{Saved, enter_with_saved};
 use crate::os::elf::next;
 use leakline_wire::Event;
 
 const FAILED: usize = !0;
 
-export_with_saved!(mmap, map);
-export_with_saved!(mmap64, map);
-export_with_saved!(mremap, remap);
+enter_with_saved!(
+    #[unsafe(no_mangle)]
+    mmap,
+    map
+);
+enter_with_saved!(
+    #[unsafe(no_mangle)]
+    mmap64,
+    map
+);
+enter_with_saved!(
+    #[unsafe(no_mangle)]
+    mremap,
+    remap
+);
 
 extern "C" fn map(saved: &Saved) -> usize {
     let (guard, arguments) = (guard(), saved.arguments(6));

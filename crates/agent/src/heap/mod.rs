@@ -2,10 +2,13 @@
 //!
 //! The guard is held across the real call, so whatever an allocator does to serve it is not counted again. A
 //! block is recorded as gone before it is freed, since another thread may get its address at once. C++'s `new`
-//! and `delete` are seen where they call malloc and free.
+//! and `delete` are seen where they call malloc and free, or else in [`replaced`].
 
 mod malloc;
 mod mmap;
+mod replaced;
+
+pub use replaced::redirect;
 
 use crate::hook::Caller;
 use crate::process;

@@ -16,13 +16,13 @@ impl Caller {
     }
 }
 
-/// Exports `$name`, which jumps to `$body` with a [`Caller`] after its own one to three arguments.
-macro_rules! export_with_caller {
-    ($name:ident, 1, $body:path) => { $crate::hook::export_with_caller!(@ $name, "rsi", "rdx", $body); };
-    ($name:ident, 2, $body:path) => { $crate::hook::export_with_caller!(@ $name, "rdx", "rcx", $body); };
-    ($name:ident, 3, $body:path) => { $crate::hook::export_with_caller!(@ $name, "rcx", "r8", $body); };
-    (@ $name:ident, $sp:literal, $bp:literal, $body:path) => {
-        #[unsafe(no_mangle)]
+/// Defines `$name`, which jumps to `$body` with a [`Caller`] after its own one to three arguments.
+macro_rules! enter_with_caller {
+    ($(#[$export:meta])? $name:ident, 1, $body:path) => { $crate::hook::enter_with_caller!($(#[$export])? $name, "rsi" "rdx", $body); };
+    ($(#[$export:meta])? $name:ident, 2, $body:path) => { $crate::hook::enter_with_caller!($(#[$export])? $name, "rdx" "rcx", $body); };
+    ($(#[$export:meta])? $name:ident, 3, $body:path) => { $crate::hook::enter_with_caller!($(#[$export])? $name, "rcx" "r8", $body); };
+    ($(#[$export:meta])? $name:ident, $sp:literal $bp:literal, $body:path) => {
+        $(#[$export])?
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!(
@@ -32,12 +32,12 @@ macro_rules! export_with_caller {
         }
     };
 }
-pub(crate) use export_with_caller;
+pub(crate) use enter_with_caller;
 
-/// Exports `$name`, which calls `$body` with its [`Saved`] registers and, if given, a reference to the static `$data`.
-macro_rules! export_with_saved {
-    ($name:ident, $body:path $(, $data:path)?) => {
-        #[unsafe(no_mangle)]
+/// Defines `$name`, which calls `$body` with its [`Saved`] registers and, if given, a reference to the static `$data`.
+macro_rules! enter_with_saved {
+    ($(#[$export:meta])? $name:ident, $body:path $(, $data:path)?) => {
+        $(#[$export])?
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!(
@@ -47,7 +47,7 @@ macro_rules! export_with_saved {
         }
     };
 }
-pub(crate) use export_with_saved;
+pub(crate) use enter_with_saved;
 
 /// Builds a [`Saved`] on the stack and calls the function in r11 with it and r10.
 #[unsafe(naked)]

@@ -12,7 +12,7 @@ mod table;
 
 pub use calls::Calls;
 pub use entry::{Arguments, Caller, Saved, is_in_entry_code, save_and_call};
-pub(crate) use entry::{export_with_caller, export_with_saved};
+pub(crate) use entry::{enter_with_caller, enter_with_saved};
 pub(crate) use table::function_table;
 
 use crate::channel::ONE_ORDER;

@@ -16,7 +16,7 @@ macro_rules! function_table {
         pub static ALL: &[&$crate::hook::Function] = &[
             $({
                 $crate::hook::function_table!(@ $first, $exported, $exported_arity, |call| $($exported_handler)::+(call $(, $exported_with)*));
-                $crate::hook::export_with_saved!($exported, $crate::hook::exported, FUNCTION);
+                $crate::hook::enter_with_saved!(#[unsafe(no_mangle)] $exported, $crate::hook::exported, FUNCTION);
                 &FUNCTION
             },)*
             $({

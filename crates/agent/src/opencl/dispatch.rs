@@ -80,7 +80,7 @@ unsafe fn patch(platform: usize, in_driver: usize) -> Option<()> {
     // SAFETY: every table has the functions of OpenCL 1.2.
     let last = unsafe { last_function(platform, table) };
     let length = index_of(last)? + 1;
-    if !os::make_writable(table as usize, length * 8) {
+    if !os::make_writable(table as usize, length * 8, false) {
         return None;
     }
     PATCHED.store(true, Relaxed);

@@ -10,6 +10,7 @@ const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const DT_VERSYM: u64 = 0x6fff_fff0;
+const STT_FUNC: u8 = 2;
 const STT_GNU_IFUNC: u8 = 10;
 const VERSION_HIDDEN: u16 = 0x8000;
 
@@ -105,6 +106,47 @@ impl Exports {
                 index += 1;
             }
         }
+    }
+
+    /// Where a function starts and ends, as in the module's file.
+    pub fn extent(self, name: &CStr) -> Option<std::ops::Range<u64>> {
+        // SAFETY: the symbol lies in the module's table.
+        let symbol = unsafe { &*self.symbol(name)? };
+        Some(symbol.st_value..symbol.st_value + symbol.st_size)
+    }
+
+    /// Has every use of this module's `name` go to `to`: those that are bound already, and those to come. It is for
+    /// start-up, when no module can be unloaded.
+    pub fn redirect(self, name: &CStr, to: usize) -> Option<()> {
+        const RELOCATIONS: [(u64, u64); 2] = [(7, 8), (23, 2)];
+        const BINDS_ADDRESS: [u64; 3] = [1, 6, 7];
+        let (old, symbol) = (self.find(name)?, self.symbol(name)?.cast_mut());
+        // SAFETY: the places are the symbol's entry and words that the loader has filled in, and are made writable.
+        unsafe {
+            // The table can share its page with code, which must stay executable.
+            super::make_writable(symbol as usize, size_of::<Elf64_Sym>(), true).then_some(())?;
+            (*symbol).st_value = to.wrapping_sub(self.bias) as u64;
+            (*symbol).st_info = (*symbol).st_info & 0xf0 | STT_FUNC;
+            for module in Exports::in_load_order() {
+                let (Some(symbols), Some(names)) =
+                    (module.table::<Elf64_Sym>(DT_SYMTAB), module.table::<c_char>(DT_STRTAB))
+                else {
+                    continue;
+                };
+                let lists = RELOCATIONS
+                    .iter()
+                    .filter_map(|&(start, bytes)| Some((module.table::<[u64; 3]>(start)?, module.value(bytes)? / 24)));
+                for &[offset, info, _] in lists.flat_map(|(start, count)| std::slice::from_raw_parts(start, count)) {
+                    let place = module.bias.wrapping_add(offset as usize) as *mut usize;
+                    let named = || CStr::from_ptr(names.add((*symbols.add((info >> 32) as usize)).st_name as usize));
+                    if BINDS_ADDRESS.contains(&(info & 0xffff_ffff)) && place.read_unaligned() == old && named() == name
+                    {
+                        super::make_writable(place as usize, 8, false).then(|| place.write_unaligned(to))?;
+                    }
+                }
+            }
+        }
+        Some(())
     }
 
     /// The address of the function or variable `name`, if this module defines it.

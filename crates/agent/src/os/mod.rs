@@ -80,11 +80,12 @@ pub fn is_mapped(start: usize, bytes: usize) -> bool {
     unsafe { syscall(libc::SYS_msync, [start, bytes, libc::MS_ASYNC as usize]) == 0 }
 }
 
-/// Makes the pages under a range of data writable.
-pub fn make_writable(start: usize, bytes: usize) -> bool {
-    let (page, access) = (start & !(PAGE_BYTES - 1), (libc::PROT_READ | libc::PROT_WRITE) as usize);
-    // SAFETY: data pages lose no right by this.
-    unsafe { syscall(libc::SYS_mprotect, [page, start + bytes - page, access]) == 0 }
+/// Makes the pages under a range writable.
+pub fn make_writable(start: usize, bytes: usize, executable: bool) -> bool {
+    let access = libc::PROT_READ | libc::PROT_WRITE | if executable { libc::PROT_EXEC } else { 0 };
+    let page = start & !(PAGE_BYTES - 1);
+    // SAFETY: the pages lose no right that the caller says they need.
+    unsafe { syscall(libc::SYS_mprotect, [page, start + bytes - page, access as usize]) == 0 }
 }
 
 /// An address above every frame on this thread's own stack, and in the same mapping.

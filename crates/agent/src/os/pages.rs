@@ -13,7 +13,11 @@ pub(super) fn map(bytes: usize, flags: libc::c_int, descriptor: usize, offset: u
 }
 
 fn map_zeros(bytes: usize) -> Option<NonNull<u8>> {
-    map(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, !0, 0)
+    let start = map(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, !0, 0)?;
+    // Not reserved and not dumped: that is how the collector tells the agent's memory from the program's.
+    // SAFETY: advice about a mapping of our own.
+    unsafe { syscall(libc::SYS_madvise, [start.addr().get(), bytes, libc::MADV_DONTDUMP as usize]) };
+    Some(start)
 }
 
 /// Serves the little that the standard library allocates, such as a panic's message.

@@ -12,6 +12,7 @@ use crate::hook::{Caller, Calls};
 use crate::os::{self, Pages, module};
 use leakline_wire::{Event, Frame};
 use memory::Memory;
+pub use remembered::mix;
 use remembered::{Miss, Remembered, Slot};
 use rule::{Rules, Step};
 
@@ -84,6 +85,7 @@ impl Stacks {
     #[inline(never)]
     fn define(&mut self, caller: Caller, miss: Option<Miss>, calls: &mut Calls, channel: &mut Channel) -> u32 {
         let walked = self.walk(caller, calls, channel);
+        crate::python::poll();
         let miss = miss.filter(|_| !walked.left_own_stack);
         let number = miss.and_then(|miss| self.remembered.insert(miss, &self.slots[..walked.slots])).unwrap_or(PASSING);
         channel.write(number, Event::Stack { frames: &self.frames[..walked.frames] });
@@ -106,7 +108,8 @@ impl Stacks {
         self.memory.start_at(caller.sp);
         while pc != 0 && walked.frames < MAX_FRAMES && walked.slots + 3 <= self.slots.len() {
             let rule = self.rules.at(pc, channel);
-            if let Some(frame) = rule.frame() {
+            // The entry code also serves hooks that are no device calls.
+            if let Some(frame) = rule.frame().filter(|&frame| frame != Frame::OUTER_API || calls.innermost() != 0) {
                 let frame = if frame == Frame::OUTER_API { api.take().unwrap_or(frame) } else { frame };
                 self.frames[walked.frames] = frame.encode();
                 walked.frames += 1;

@@ -39,8 +39,9 @@ pub struct Remembered {
     slots_used: usize,
 }
 
+/// A hash of two words that is never zero.
 #[inline(always)]
-fn mix(a: u64, b: u64) -> u64 {
+pub fn mix(a: u64, b: u64) -> u64 {
     let product = u128::from(a ^ 0x243f_6a88_85a3_08d3) * u128::from(b ^ 0x9e37_79b9_7f4a_7c15);
     (product as u64 ^ (product >> 64) as u64) | 1 << 63
 }

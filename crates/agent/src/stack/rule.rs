@@ -121,6 +121,7 @@ impl Rules {
         let length = hex.iter_mut().zip(digits).map(|(out, digit)| *out = b"0123456789abcdef"[digit as usize]).count();
         let text = pack_text(&[module.path(&mut self.path), &hex[..length]], &mut self.text);
         channel.write(0, Event::Module { number: number as u64, text });
+        crate::python::notice(module, number as u16, channel);
         Some(number as u16)
     }
 

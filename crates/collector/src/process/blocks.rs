@@ -1,5 +1,6 @@
 //! The live heap blocks. A free of a block that is not here is one from before the agent started, or before a fork.
 
+use super::resident::Extent;
 use super::sites::Sites;
 use leakline_recording::{Amount, SiteId};
 use rustc_hash::FxHashMap;
@@ -13,9 +14,17 @@ pub struct Block {
 }
 
 #[derive(Default)]
-pub struct Blocks(FxHashMap<u64, Block>);
+pub struct Blocks {
+    live: FxHashMap<u64, Block>,
+    pub extent: Extent,
+}
 
 impl Blocks {
+    /// Whether the heap is being watched, and has been used.
+    pub fn any(&self) -> bool {
+        self.live.capacity() > 0
+    }
+
     #[inline(always)]
     pub fn allocate(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
         self.insert(address, Block { site, bytes }, sites);
@@ -25,7 +34,8 @@ impl Blocks {
     /// A block that is still listed at this address was freed unseen, as from a signal handler inside a hook.
     #[inline(always)]
     fn insert(&mut self, address: u64, block: Block, sites: &mut Sites) {
-        if let Some(old) = self.0.insert(address, block) {
+        self.extent.add(address, block.bytes);
+        if let Some(old) = self.live.insert(address, block) {
             sites.remove(old.site, Amount::one(old.bytes));
         }
     }
@@ -40,7 +50,7 @@ impl Blocks {
     /// Frees the address, and leaves the block counted.
     #[inline(always)]
     pub fn take(&mut self, address: u64) -> Option<Block> {
-        self.0.remove(&address)
+        self.live.remove(&address).inspect(|block| self.extent.remove(address, block.bytes))
     }
 
     /// Ends a resize of a block from [`Blocks::take`].

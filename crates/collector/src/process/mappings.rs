@@ -47,6 +47,12 @@ impl Mappings {
         sites.replace(last, site, new);
     }
 
+    /// How many bytes of a range are mapped.
+    pub fn within(&self, start: u64, end: u64) -> u64 {
+        let pieces = self.0.range(..end).rev().take_while(|(_, piece)| piece.end > start);
+        pieces.map(|(&first, piece)| piece.end.min(end) - first.max(start)).sum()
+    }
+
     /// Takes a range out, and returns what each site loses.
     fn cut(&mut self, start: u64, bytes: u64) -> Vec<(SiteId, Amount)> {
         let (end, mut lost) = (end_of(start, bytes), Vec::new());
@@ -79,7 +85,7 @@ mod tests {
         #[test]
         fn it_agrees_with_a_table_of_pages(steps in prop::collection::vec((any::<bool>(), 0usize..40, 1usize..12), 1..40)) {
             let (mut mappings, mut sites, mut pages) = (Mappings::default(), Sites::default(), [None; 64]);
-            let site = sites.find(Place { stack: Default::default(), on_driver_thread: false }, Resource::Mmap);
+            let site = sites.find(Place::default(), Resource::Mmap);
             for (number, (maps, start, count)) in steps.into_iter().enumerate() {
                 let (address, bytes) = (start as u64 * PAGE_BYTES, count as u64 * PAGE_BYTES - 100);
                 if maps { mappings.map(address, bytes, site, &mut sites) } else { mappings.unmap(address, bytes, &mut sites) }

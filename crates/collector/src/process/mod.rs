@@ -5,6 +5,9 @@ mod commands;
 mod mappings;
 mod misuse;
 mod objects;
+mod pools;
+mod python;
+mod resident;
 mod sites;
 mod source;
 mod timeline;
@@ -13,12 +16,12 @@ pub use misuse::Seen;
 pub use sites::{SiteState, Sites};
 pub use source::Source;
 
-use crate::stacks::{StackId, Stacks};
+use crate::stacks::{Location, StackId, Stacks};
 use blocks::Blocks;
 use commands::Commands;
-use leakline_recording::{Amount, Device, Gap, Held, OutOfMemory, Resource};
+use leakline_recording::{Amount, Device, Gap, Held, OutOfMemory, Python, Resource};
 use leakline_wire::session::Image;
-use leakline_wire::{Event, Handle, Record, unpack_text};
+use leakline_wire::{Event, Handle, Record, Sweep, unpack_text};
 use mappings::Mappings;
 use objects::Objects;
 use std::collections::BTreeSet;
@@ -43,6 +46,10 @@ pub struct Process {
     pub timeline: Timeline,
     pub sites: Sites,
     pub objects: Objects,
+    pub python: Option<Python>,
+    /// The stack that stands for the phase that the program has named.
+    phase: StackId,
+    pools: pools::Pools,
     blocks: Blocks,
     mappings: Mappings,
     commands: Commands,
@@ -61,6 +68,9 @@ impl Process {
             timeline: Timeline::default(),
             sites: Sites::default(),
             objects: Objects::default(),
+            python: None,
+            phase: StackId::default(),
+            pools: Default::default(),
             blocks: Blocks::default(),
             mappings: Mappings::default(),
             commands: Commands::default(),
@@ -75,7 +85,12 @@ impl Process {
     }
 
     pub fn sample(&mut self, wall: Duration) {
-        self.timeline.sample(self.image.pid, self.sites.time(), wall);
+        let (pid, heap) =
+            (self.image.pid, || self.sites.iter().filter(|(_, site)| site.key.resource == Resource::Heap));
+        let live = || heap().map(|(_, site)| site.series.live()).sum::<Amount>().bytes;
+        let memory =
+            || (self.blocks.any()).then(|| resident::look(pid, &self.blocks.extent, live(), &self.mappings))?;
+        self.timeline.sample(pid, self.sites.time(), wall, memory);
     }
 
     /// Ranks the processes when there are too many to keep.
@@ -86,7 +101,7 @@ impl Process {
     /// Drops the tables that only a running process needs. Returns the programs that it tried to run.
     pub fn end(&mut self) -> BTreeSet<PathBuf> {
         self.objects.close_ledgers(&mut self.sites);
-        (self.blocks, self.mappings, self.commands) = Default::default();
+        (self.blocks, self.mappings, self.commands, self.pools) = Default::default();
         std::mem::take(&mut self.programs)
     }
 
@@ -94,10 +109,11 @@ impl Process {
     pub fn apply(&mut self, record: Record, source: &mut Source, stacks: &mut Stacks) {
         match record.event {
             Event::Alloc { address, bytes } => {
-                let site = source.heap_site(record.stack, &mut self.sites);
+                let site = source.heap_site(record.stack, &mut self.sites, stacks);
                 self.blocks.allocate(address, bytes, site, &mut self.sites);
             }
             Event::Free { address } => self.blocks.free(address, &mut self.sites),
+            Event::PythonAt { key } => source.python_at(key),
             _ => self.apply_rarer(record, source, stacks),
         }
     }
@@ -105,13 +121,13 @@ impl Process {
     #[inline(never)]
     fn apply_rarer(&mut self, Record { stack: number, event, .. }: Record, source: &mut Source, stacks: &mut Stacks) {
         let (sites, objects) = (&mut self.sites, &mut self.objects);
-        let place = source.place(number);
+        let place = source.place(number, stacks);
         let listed = |words: &[u64]| words.iter().map(|&word| Handle::from_word(word)).collect::<Vec<_>>();
         match event {
-            Event::Alloc { .. } | Event::Free { .. } | Event::Epoch { .. } => {}
+            Event::Alloc { .. } | Event::Free { .. } | Event::Epoch { .. } | Event::PythonAt { .. } => {}
             Event::Resizing { address } => source.resizing = self.blocks.take(address).map(|block| (address, block)),
             Event::Resized { address, bytes } => {
-                let site = source.heap_site(number, sites);
+                let site = source.heap_site(number, sites, stacks);
                 self.blocks.resize(source.resizing.take(), address, bytes, site, sites);
             }
             Event::Map { address, bytes } => {
@@ -124,7 +140,20 @@ impl Process {
 
             Event::Thread { of_driver, .. } => source.begin_thread(of_driver),
             Event::Program { text } => self.executable = text_of(text),
-            Event::Module { .. } | Event::Function { .. } | Event::Stack { .. } => {
+            Event::Module { .. }
+            | Event::Function { .. }
+            | Event::Stack { .. }
+            | Event::Python { .. }
+            | Event::PythonCode { .. }
+            | Event::PythonStack { .. } => {
+                if let Event::Python { frames, arenas, text, .. } = event {
+                    self.python.get_or_insert_with(|| Python {
+                        version: text_of(text),
+                        frames,
+                        arenas,
+                        ..Python::default()
+                    });
+                }
                 if source.define(number, event, stacks).is_none() {
                     self.note(Gap::Damaged);
                 }
@@ -137,8 +166,30 @@ impl Process {
             }
             Event::UnknownFunction { .. } => objects.misuses.doubt_handles(),
 
+            Event::Sweeping { sweep } => {
+                (source.sweep, sites.sweep) = (sweep, sweep);
+                if let Some(python) = self.python.as_mut().filter(|_| sweep == Sweep::AllGarbage) {
+                    python.full_collections.drain(..python.full_collections.len().saturating_sub(MAX_LISTED - 1));
+                    python.full_collections.push(sites.time());
+                }
+            }
+            Event::PythonEnding {} => self.python.iter_mut().for_each(|python| python.ended = Some(sites.time())),
+
+            Event::Pass {} => sites.tick(sites::Place { stack: self.phase, ..Default::default() }, Resource::Mark),
+            Event::Phase { text } => {
+                let name = stacks.name(text_of(text).into_bytes());
+                self.phase = stacks.stack(&[Location::Api(Some(name))]);
+            }
+            Event::Ignore { begins } => source.ignore(begins),
+            Event::PoolAlloc { pool, address, bytes } => {
+                self.pools.allocate((pool, address), bytes, place, sites, &mut objects.misuses)
+            }
+            Event::PoolFree { pool, address } => {
+                self.pools.free((pool, address), place.stack, sites, &mut objects.misuses)
+            }
+
             Event::Call { handles } => {
-                sites.tick(place);
+                sites.tick(place, Resource::Call);
                 objects.check_call(&listed(handles), place.stack);
             }
             Event::Create { handle, parent, bytes, flags } => {

@@ -3,13 +3,15 @@
 use crate::series::Series;
 use crate::stacks::StackId;
 use leakline_recording::{Amount, Keeper, Resource, SiteId};
+use leakline_wire::Sweep;
 use rustc_hash::FxHashMap;
 
 /// Where something happened.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Place {
     pub stack: StackId,
     pub on_driver_thread: bool,
+    pub ignored: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,6 +46,16 @@ pub struct SiteState {
     pub launches: bool,
     pub queue_depth: u64,
     pub ledger: Ledger,
+    pub swept: Swept,
+}
+
+/// What an interpreter freed of its own accord.
+#[derive(Default)]
+pub struct Swept {
+    /// Garbage, since the site was hit for the `hits`th time.
+    pub garbage: Amount,
+    pub hits: u64,
+    pub cached: Amount,
 }
 
 #[derive(Default)]
@@ -51,6 +63,8 @@ pub struct Sites {
     states: Vec<SiteState>,
     ids: FxHashMap<Key, SiteId>,
     time: u64,
+    /// What kind the frees are that are being applied.
+    pub sweep: Sweep,
 }
 
 impl Sites {
@@ -69,8 +83,8 @@ impl Sites {
 
     fn with_key(&mut self, key: Key, origin: Option<SiteId>) -> SiteId {
         *self.ids.entry(key).or_insert_with(|| {
-            let (series, ledger) = Default::default();
-            self.states.push(SiteState { series, key, origin, launches: false, queue_depth: 0, ledger });
+            let (series, ledger, swept) = Default::default();
+            self.states.push(SiteState { series, key, origin, launches: false, queue_depth: 0, ledger, swept });
             self.states.len() as SiteId - 1
         })
     }
@@ -92,6 +106,19 @@ impl Sites {
     pub fn remove(&mut self, site: SiteId, amount: Amount) {
         let (series, time) = self.change(site);
         series.remove(time, amount);
+        if self.sweep != Sweep::None {
+            self.note_swept(site, amount);
+        }
+    }
+
+    #[cold]
+    fn note_swept(&mut self, site: SiteId, amount: Amount) {
+        let SiteState { series, swept, .. } = &mut self.states[site as usize];
+        match self.sweep {
+            Sweep::Caches => swept.cached = swept.cached + amount,
+            _ if swept.hits == series.hits() => swept.garbage = swept.garbage + amount,
+            _ => (swept.garbage, swept.hits) = (amount, series.hits()),
+        }
     }
 
     /// Turns one amount into another, which may belong to another site.
@@ -105,9 +132,9 @@ impl Sites {
         }
     }
 
-    /// Counts a device call.
-    pub fn tick(&mut self, place: Place) {
-        let site = self.find(place, Resource::Call);
+    /// Counts a device call or a mark.
+    pub fn tick(&mut self, place: Place, resource: Resource) {
+        let site = self.find(place, resource);
         self.add(site, Amount::default());
     }
 

@@ -1,10 +1,12 @@
 //! Ties the logical clock to the kernel's view of the process, in bounded room.
 
-use leakline_recording::Sample;
-use std::time::Duration;
+use leakline_recording::{Memory, Sample};
+use std::time::{Duration, Instant};
 
 const MAX_SAMPLES: usize = 256;
 const FIRST_INTERVAL: Duration = Duration::from_millis(4);
+/// Looking at the memory costs in proportion to its size, so each look is followed by a rest this many times as long.
+const REST: u32 = 30;
 /// The unit of the times in `/proc`, on every Linux.
 const TICK_MS: u64 = 10;
 
@@ -12,19 +14,29 @@ const TICK_MS: u64 = 10;
 pub struct Timeline {
     pub samples: Vec<Sample>,
     due: Duration,
+    memory_due: Duration,
     thinnings: u32,
 }
 
 impl Timeline {
-    pub fn sample(&mut self, pid: u32, time: u64, wall: Duration) {
+    pub fn sample(&mut self, pid: u32, time: u64, wall: Duration, memory: impl FnOnce() -> Option<Memory>) {
         if wall < self.due {
             return;
         }
         self.due = wall + FIRST_INTERVAL * (1 << self.thinnings);
         let Some(cpu_ms) = cpu_ms(pid) else { return };
-        self.samples.push(Sample { time, wall_ms: wall.as_millis() as u64, cpu_ms });
+        let started = Instant::now();
+        let memory = (wall >= self.memory_due)
+            .then(memory)
+            .inspect(|_| self.memory_due = wall + started.elapsed() * REST)
+            .flatten();
+        self.samples.push(Sample { time, wall_ms: wall.as_millis() as u64, cpu_ms, memory });
         if self.samples.len() > MAX_SAMPLES {
-            self.samples = self.samples.iter().copied().step_by(2).collect();
+            self.samples = self
+                .samples
+                .chunks(2)
+                .map(|two| *two.iter().find(|sample| sample.memory.is_some()).unwrap_or(&two[0]))
+                .collect();
             self.thinnings += 1;
         }
     }

@@ -56,6 +56,14 @@ impl<'a> Symbols<'a> {
                     let function = name.map(|name| stacks.names[name as usize].clone());
                     frames.push(Frame { kind: FrameKind::Api, function, ..Frame::default() });
                 }
+                Location::Python { module, name, line } => frames.push(Frame {
+                    kind: FrameKind::Python,
+                    module: Some(module),
+                    offset: 0,
+                    function: Some(stacks.names[name as usize].clone()),
+                    file: Some(stacks.modules[module as usize].module.path.clone()),
+                    line: Some(line).filter(|&line| line > 0),
+                }),
                 Location::Unknown => frames.push(Frame::default()),
             }
             first..frames.len() as FrameId
@@ -75,7 +83,9 @@ impl ModuleSymbols {
         }
         let mut table = Table::default();
         table.add(&object);
-        if NAMES_ARE_ENOUGH.iter().any(|start| module.module.name().starts_with(start)) {
+        if module.module.origin == leakline_recording::Origin::Interpreter
+            || NAMES_ARE_ENOUGH.iter().any(|start| module.module.name().starts_with(start))
+        {
             return Some(ModuleSymbols { table, dwarf: None });
         }
         let dwarf = if debug_file::has_dwarf(&object) {

@@ -3,7 +3,7 @@
 use super::{FAINT, STRONG, stack};
 use crate::Report;
 use crate::words::{self, bytes, counted, printable, roughly};
-use leakline_recording::{MisuseKind, file_name};
+use leakline_recording::{MisuseKind, Resource, file_name};
 use leakline_verdict::{Class, Finding, Role};
 use std::io::{self, Write};
 
@@ -17,13 +17,18 @@ fn title(finding: &Finding) -> String {
     match (finding.class, &finding.misuse) {
         (Class::Leak, _) => format!("{owner} leaks {} each pass", words::rate(resource, finding.rate)),
         (_, Some(misuse)) => match misuse.kind {
+            MisuseKind::ReleasedTwice if resource == Resource::Pool => {
+                format!("{owner} returns a block to its pool twice")
+            }
             MisuseKind::ReleasedTwice => format!("{owner} releases a {name} that it has released already"),
             MisuseKind::UsedAfterRelease => format!("{owner} uses a {name} after its last release"),
+            MisuseKind::Overlap => format!("{owner} hands out a block of a pool that overlaps a live one"),
             MisuseKind::Raced => format!("{owner} changes one {name} from two threads at once"),
         },
         (Class::Backlog, _) => {
             format!("{owner} queues up to {} at once", counted(finding.held.objects, "command", "commands"))
         }
+        (Class::Plateau, _) if finding.is_garbage => format!("{owner} left {held} for Python to collect"),
         (Class::Plateau, _) if finding.slowing || finding.undecided => format!("{owner} has grown to {held}"),
         (Class::Plateau, _) => format!("{owner} grew to {held} and stopped"),
         _ => format!("{owner} never released {held}"),
@@ -61,7 +66,7 @@ pub fn in_full(report: Report, number: usize, finding: &Finding, out: &mut dyn W
             stack::write(report, "call", &finding.stack, out)?;
             stack::write(
                 report,
-                if misuse.kind == MisuseKind::Raced { "other" } else { "released" },
+                if matches!(misuse.kind, MisuseKind::Raced | MisuseKind::Overlap) { "other" } else { "released" },
                 &misuse.other,
                 out,
             )?;
@@ -87,9 +92,18 @@ fn remarks(report: Report, finding: &Finding) -> Vec<String> {
     say(finding.excused.is_some(), format!("Excused: {}", printable(finding.excused.as_deref().unwrap_or_default())));
     say(!finding.retains.is_empty(), "No release balances that retain.".into());
     say(count > 1, format!("This happened {} times.", words::count(count)));
+    let process = &report.recording.processes[finding.process];
+    let mut places = vec![stack::place(report, &finding.stack)];
+    for place in
+        finding.sites.iter().filter(|_| leaks).map(|&id| stack::place(report, &process.sites[id as usize].stack))
+    {
+        places.extend((!places.contains(&place)).then_some(place));
+    }
+    let more = if places.len() > 3 { format!(" and {} more", places.len() - 3) } else { String::new() };
+    say(places.len() > 1, format!("Smaller parts come from {}{more}.", places[1..places.len().min(3)].join(", ")));
     say(
-        leaks && finding.sites.len() > 1,
-        format!("This is the largest of {} call sites that grow together.", finding.sites.len()),
+        finding.phase.is_some(),
+        format!("In the phase \"{}\".", printable(finding.phase.as_deref().unwrap_or_default())),
     );
     for &(resource, rate) in &finding.keeps {
         say(true, format!("That keeps {} alive each pass, though released.", words::rate(resource, rate)));
@@ -119,7 +133,6 @@ fn remarks(report: Report, finding: &Finding) -> Vec<String> {
         leaks && finding.passes != report.judgement.passes,
         format!("It is in another loop, of {} passes.", words::count(finding.passes.unwrap_or(0))),
     );
-    let process = &report.recording.processes[finding.process];
     let (name, others) = (printable(file_name(&process.executable)), finding.processes as u64 - 1);
     let alike = if others > 0 {
         format!(", and in {}", counted(others, "other process", "other processes"))

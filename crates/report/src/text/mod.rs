@@ -8,7 +8,7 @@ mod stack;
 use crate::Report;
 use crate::words::{self, bytes, counted, printable};
 use anstyle::{AnsiColor, Style};
-use leakline_recording::Exit;
+use leakline_recording::{Exit, Memory};
 use leakline_verdict::{Class, Failure, Finding, Role, Verdict};
 use std::io::{self, Write};
 
@@ -131,6 +131,7 @@ fn footer(report: Report, quiet: &[&Finding], out: &mut dyn Write) -> io::Result
     }
     let kind_of = |finding: &Finding| match finding.class {
         _ if finding.owner.role == Role::Driver => "of driver start-up",
+        Class::Plateau if finding.is_garbage => "waiting for Python to collect it",
         Class::Plateau if finding.slowing => "in caches that are levelling off",
         Class::Plateau => "that stopped growing",
         _ => "made once and never released",
@@ -151,6 +152,7 @@ fn footer(report: Report, quiet: &[&Finding], out: &mut dyn Write) -> io::Result
         let lead = if report.judgement.verdict == Verdict::Inconclusive { "Also held" } else { "Not leaks" };
         lines.push(format!("{lead}: {}.", list(parts)));
     }
+    lines.extend(report.judgement.memory.and_then(|memory| resident(memory, report.all)));
     if !report.all && !report.judgement.findings.is_empty() && !report.file.is_empty() {
         lines.push(format!("Next: leakline report {} --all", words::shell_word(report.file)));
     }
@@ -158,6 +160,24 @@ fn footer(report: Report, quiet: &[&Finding], out: &mut dyn Write) -> io::Result
         writeln!(out, "\n{FAINT}{}{FAINT:#}", lines.join("\n"))?;
     }
     Ok(())
+}
+
+/// Where the memory went. For a small process that is not worth a line.
+fn resident(memory: Memory, all: bool) -> Option<String> {
+    let parts = [
+        (memory.heap, "live heap"),
+        (memory.allocator, "kept by the allocator"),
+        (memory.mappings, "mappings"),
+        (memory.files, "files"),
+        (memory.leakline, "leakline"),
+        (memory.unexplained, "unexplained"),
+    ];
+    let shown = parts
+        .iter()
+        .filter(|&&(size, _)| all || size >= memory.total() / 100)
+        .map(|&(size, name)| format!("{} {name}", bytes(size as f64)));
+    (all || memory.total() >= 16 << 20)
+        .then(|| format!("RSS {}: {}.", bytes(memory.total() as f64), shown.collect::<Vec<_>>().join(", ")))
 }
 
 fn signal_name(signal: i32) -> String {

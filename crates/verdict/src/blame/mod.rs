@@ -6,16 +6,23 @@
 mod plumbing;
 mod retains;
 
-pub use plumbing::plumbing;
+pub use plumbing::{is_wrapper, plumbing};
 pub use retains::unbalanced;
 
 use crate::{Owner, Role};
-use leakline_recording::{Frame, FrameId, FrameKind, Process, Recording, file_name};
+use leakline_recording::{Frame, FrameId, FrameKind, Module, Origin, Process, Recording, file_name};
 use plumbing::starts_with_any;
 
 /// Frames under which nothing is the program's repeating work.
-const START_AND_END_MODULES: &[&str] = &["ld-linux"];
-const START_AND_END_FUNCTIONS: &[&str] = &["_GLOBAL__sub_I", "__run_exit_handlers", "__cxa_finalize"];
+const START_AND_END_MODULES: &[&str] = &["ld-linux", "<frozen importlib"];
+const START_AND_END_FUNCTIONS: &[&str] = &[
+    "_GLOBAL__sub_I",
+    "__run_exit_handlers",
+    "__cxa_finalize",
+    "Py_Initialize",
+    "Py_Finalize",
+    "PyImport_ImportModule",
+];
 
 /// What a stack says about a site.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +41,7 @@ pub struct Blame {
 pub struct Stacks<'a> {
     recording: &'a Recording,
     plumbing: &'a [bool],
+    /// The program's file: its script, if it has one.
     executable: &'a str,
     /// By module: it is the program.
     is_program: Vec<bool>,
@@ -47,7 +55,22 @@ pub struct Stacks<'a> {
 
 impl<'a> Stacks<'a> {
     pub fn new(recording: &'a Recording, plumbing: &'a [bool], process: &'a Process) -> Stacks<'a> {
-        let is_program: Vec<bool> = recording.modules.iter().map(|module| module.path == process.executable).collect();
+        let mut is_program: Vec<bool> =
+            recording.modules.iter().map(|module| module.path == process.executable).collect();
+        for module in
+            recording.frames.iter().filter(|frame| frame.kind == FrameKind::Python).filter_map(|frame| frame.module)
+        {
+            is_program[module as usize] = recording.modules[module as usize].origin == Origin::Other;
+        }
+        let is_script = |id: &FrameId| {
+            let frame = &recording.frames[*id as usize];
+            frame.kind == FrameKind::Python && frame.module.is_some_and(|module| is_program[module as usize])
+        };
+        let script = process
+            .python
+            .as_ref()
+            .and_then(|_| process.sites.iter().find_map(|site| site.stack.iter().copied().rfind(is_script)));
+        let script = script.and_then(|id| recording.frames[id as usize].file.as_deref());
         let marks_start_or_end = |frame: &Frame| {
             let module = frame.module.map_or("", |module| recording.modules[module as usize].name());
             let function = frame.function.as_deref().unwrap_or_default();
@@ -58,7 +81,7 @@ impl<'a> Stacks<'a> {
         let mut stacks = Stacks {
             recording,
             plumbing,
-            executable: &process.executable,
+            executable: script.unwrap_or(&process.executable),
             is_caller: is_program.clone(),
             is_driver: vec![false; is_program.len()],
             is_program,
@@ -78,6 +101,17 @@ impl<'a> Stacks<'a> {
 
     pub fn frame(&self, id: FrameId) -> &'a Frame {
         &self.recording.frames[id as usize]
+    }
+
+    pub fn module(&self, id: FrameId) -> Option<&'a Module> {
+        self.frame(id).module.map(|module| &self.recording.modules[module as usize])
+    }
+
+    /// What a frame's owner is called: its package if it is Python code or an extension, and otherwise its file.
+    pub fn owner_name(&self, id: FrameId) -> Option<&'a str> {
+        let module = self.module(id)?;
+        let by_package = self.frame(id).kind == FrameKind::Python || module.is_extension();
+        Some(module.package.as_deref().filter(|_| by_package).unwrap_or(module.name()))
     }
 
     pub fn is_api(&self, id: FrameId) -> bool {
@@ -109,7 +143,14 @@ impl<'a> Stacks<'a> {
         let from = if in_driver { inside } else { 0 };
         let own = stack[from..].iter().position(|&id| !self.is_plumbing(id)).map_or(stack.len(), |at| from + at);
         let driver = stack[..from].iter().rev().find(|&&id| !self.is_plumbing(id));
-        let any = stack.iter().find(|&&id| self.frame(id).module.is_some());
+        // With nothing but plumbing in a stack, the interpreter is still never the owner.
+        let is_python = |id: FrameId| {
+            self.module(id).is_some_and(|module| matches!(module.origin, Origin::Interpreter | Origin::Standard))
+        };
+        let any = match stack.iter().any(|&id| is_python(id)) {
+            true => stack.iter().find(|&&id| self.module(id).is_some_and(plumbing::is_wrapper)),
+            false => stack.iter().find(|&&id| self.frame(id).module.is_some()),
+        };
         let owner = if in_driver { driver.or(any) } else { stack.get(own).or(any) }.copied();
         Blame { owner, own, in_driver, at_start_or_end: stack.iter().any(|&id| self.at_start_or_end[id as usize]) }
     }
@@ -121,8 +162,13 @@ impl<'a> Stacks<'a> {
             Some(module) if !self.is_program[module] => Role::Library,
             _ => Role::Program,
         };
-        let name = module.map_or(file_name(self.executable), |module| self.recording.modules[module].name());
+        let name = blame.owner.and_then(|id| self.owner_name(id)).unwrap_or(file_name(self.executable));
         Owner { module: name.to_owned(), role }
+    }
+
+    /// The owner that this frame would be.
+    pub fn owner_at(&self, id: FrameId) -> Owner {
+        self.owner(&Blame { owner: Some(id), own: 0, in_driver: false, at_start_or_end: false })
     }
 
     /// The owner of a call that the program made.

@@ -1,6 +1,6 @@
 //! Code that allocates for others, and so is never at fault.
 
-use leakline_recording::{Frame, FrameKind, Recording};
+use leakline_recording::{Frame, FrameKind, Module, Origin, Recording};
 
 /// Starts of module names.
 const MODULES: &[&str] = &[
@@ -46,21 +46,49 @@ const FUNCTIONS: &[&str] = &[
     "opencl3::",
     "ocl::",
     "ocl_core::",
+    "leakline_marks::",
+    "leakline_pool_alloc",
+    "leakline_pool_free",
+    "pybind11::",
+    "nanobind::",
+    "_Py",
+    "PyObject_",
+    "PyMem_",
+    "PyType_",
 ];
 
+/// Python packages that make objects for their callers.
+const WRAPPERS: &[&str] =
+    &["numpy", "pyopencl", "torch", "cupy", "cupy_backends", "pycuda", "cuda", "cffi", "_cffi_backend", "leakline"];
+
+/// Whether a module is a part of one of those packages.
+pub fn is_wrapper(module: &Module) -> bool {
+    module.package.as_deref().is_some_and(|package| WRAPPERS.contains(&package))
+}
+
 /// Parts of source paths.
-const FILES: &[&str] = &["/include/c++/", "/include/CL/", "/rustc/", "/bits/"];
+const FILES: &[&str] = &["/include/c++/", "/include/CL/", "/rustc/", "/bits/", "/leakline.h"];
 
 /// For each frame of the recording, whether it is plumbing.
 pub fn plumbing(recording: &Recording) -> Vec<bool> {
-    let modules: Vec<bool> = recording.modules.iter().map(|module| starts_with_any(module.name(), MODULES)).collect();
+    let modules: Vec<bool> = recording.modules.iter().map(is_plumbing_module).collect();
     let is_plumbing = |frame: &Frame| {
+        // What `dataclass` and `namedtuple` write has no file.
+        let is_generated = frame.file.as_deref() == Some("<string>")
+            && frame.function.as_deref().is_some_and(|name| name.ends_with("__") || name == "<lambda>");
         frame.kind == FrameKind::Api
+            || is_generated
             || frame.module.is_none_or(|module| modules[module as usize])
             || frame.function.as_deref().is_some_and(is_plumbing_function)
             || frame.file.as_deref().is_some_and(|file| FILES.iter().any(|part| file.contains(part)))
     };
     recording.frames.iter().map(is_plumbing).collect()
+}
+
+fn is_plumbing_module(module: &Module) -> bool {
+    matches!(module.origin, Origin::Interpreter | Origin::Standard)
+        || is_wrapper(module)
+        || starts_with_any(module.name(), MODULES)
 }
 
 pub fn starts_with_any(text: &str, starts: &[&str]) -> bool {

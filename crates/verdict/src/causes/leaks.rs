@@ -30,8 +30,8 @@ pub fn cause<'a>(view: &View<'a>, id: SiteId) -> Cause<'a> {
         _ if !site.resource.is_host() => own,
         Role::Program => own,
         Role::Library => {
-            let module = own.first().map(|&frame| stacks.frame(frame).module);
-            &own[own.iter().rposition(|&frame| Some(stacks.frame(frame).module) == module).unwrap_or(0)..]
+            let module = own.first().map(|&frame| stacks.owner_name(frame));
+            &own[own.iter().rposition(|&frame| Some(stacks.owner_name(frame)) == module).unwrap_or(0)..]
         }
     };
     let name = |(depth, &frame): (usize, &FrameId)| {
@@ -124,6 +124,8 @@ pub fn of_program(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding>
         }
     }
     fold_kept(view, rising, &mut found);
+    super::python::reassign(view, &mut found);
+    drop_pool_capacity(view, &mut found);
     found
 }
 
@@ -145,6 +147,20 @@ fn scattered(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding> {
         }
     }
     found
+}
+
+/// A pool that leaks blocks has to take more memory to hand out. That is the same leak.
+fn drop_pool_capacity(view: &View, found: &mut Vec<Finding>) {
+    let blocks: Vec<SiteId> =
+        found.iter().filter(|leak| leak.resource == Resource::Pool).flat_map(|leak| leak.sites.clone()).collect();
+    let function = |&frame: &FrameId| &view.stacks.frame(frame).function;
+    let refills = |id: SiteId, block: SiteId| {
+        // The pool's function comes first, then its callers.
+        let stack = view.own_stack(block);
+        let (Some(pool), callers) = (stack.first(), stack.get(1..).unwrap_or_default()) else { return false };
+        view.own_stack(id).strip_suffix(callers).is_some_and(|inner| inner.last().map(function) == Some(function(pool)))
+    };
+    found.retain(|leak| leak.resource == Resource::Pool || !blocks.iter().any(|&block| refills(leak.sites[0], block)));
 }
 
 /// Released objects that live on for a leaked one are part of that leak, however long the chain.

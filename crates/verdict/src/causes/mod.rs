@@ -4,6 +4,7 @@ mod backlog;
 mod driver;
 mod failure;
 mod leaks;
+mod python;
 mod rest;
 
 pub use failure::failure;
@@ -46,13 +47,15 @@ pub enum Undecided {
 type Rising = BTreeMap<SiteId, Growth>;
 
 pub fn find(view: &View, loops: &[Loop]) -> Causes {
-    let mut causes = Causes::default();
+    let ignored = view.sites().filter(|(_, site)| site.ignored).map(|(id, _)| id);
+    let mut causes = Causes { explained: ignored.collect(), ..Causes::default() };
     for of in loops {
         let grid = Grid::new(view, of);
         let judge = |(id, site)| Some((id, growth::judge(grid.floor(site)?, &grid, evidence(view, id))));
-        let mut rising: Rising = view.sites().filter_map(judge).collect();
+        let mut rising: Rising = view.sites().filter(|(_, site)| !site.ignored).filter_map(judge).collect();
         let all: Vec<SiteId> = rising.keys().copied().collect();
 
+        python::set_garbage_aside(view, &grid, &mut rising);
         let waiting = backlog::take(view, &grid, &mut rising);
         leaks::acquit(view, &grid, &mut rising);
         let mut found = leaks::of_program(view, &grid, &mut rising);
@@ -74,7 +77,7 @@ pub fn find(view: &View, loops: &[Loop]) -> Causes {
 fn evidence(view: &View, id: SiteId) -> Evidence {
     match view.site(id).resource.is_host() {
         false => Evidence::Little,
-        true if view.blame(id).in_driver => Evidence::Much,
+        true if view.blame(id).in_driver || python::is_interpreters(view, id) => Evidence::Much,
         true => Evidence::Usual,
     }
 }
@@ -82,7 +85,10 @@ fn evidence(view: &View, id: SiteId) -> Evidence {
 /// Whether the program, and not a driver or another object, holds what the site made.
 fn is_programs(view: &View, id: SiteId) -> bool {
     let site = view.site(id);
-    site.keeper == Keeper::Program && !view.blame(id).in_driver && site.resource != Resource::ClCommand
+    site.keeper == Keeper::Program
+        && !matches!(site.resource, Resource::Call | Resource::Mark)
+        && !view.blame(id).in_driver
+        && site.resource != Resource::ClCommand
 }
 
 /// A finding about these sites, of which the first stands for all.
@@ -110,6 +116,8 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         held: Amount::default(),
         floor: Vec::new(),
         slowing: false,
+        is_garbage: false,
+        phase: None,
         undecided: false,
         driver_host_rate: 0.0,
         keeps: Vec::new(),
@@ -130,6 +138,7 @@ fn grown(view: &View, grid: &Grid, class: Class, mut sites: Vec<(SiteId, Growth)
     let largest = &sites[0].1;
     let slowing = largest.eases && largest.shape >= Shape::TooFewSteps
         || matches!(largest.shape, Shape::Slowing | Shape::Filling);
+    let is_garbage = largest.shape == Shape::Garbage;
     let ids: Vec<SiteId> = sites.iter().map(|&(id, _)| id).collect();
     let held_at_end =
         |&id: &SiteId| view.site(id).points.iter().rfind(|point| point.time <= grid.of.span.1).map(|point| point.live);
@@ -141,6 +150,8 @@ fn grown(view: &View, grid: &Grid, class: Class, mut sites: Vec<(SiteId, Growth)
     let held = if class == Class::Leak { left } else { floor.held() };
     Finding {
         passes: Some(grid.of.passes),
+        phase: grid.of.phase.clone(),
+        is_garbage,
         rate,
         held,
         floor: floor.main().values.clone(),

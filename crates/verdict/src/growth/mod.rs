@@ -15,6 +15,8 @@ pub enum Shape {
     Noise,
     /// It rose and stopped.
     Stopped,
+    /// It rose, but the interpreter had only not freed it yet.
+    Garbage,
     /// It is slowing fast, toward a bound.
     Slowing,
     /// It is slowing, but a long way from any bound.
@@ -74,12 +76,19 @@ pub fn judge(floor: Floor, grid: &Grid, evidence: Evidence) -> Growth {
     {
         return Growth { floor, shape: Shape::Doubling, rate: Rate { bytes, objects: 0.0 }, eases: false };
     }
-    let needed = evidence.steps_needed(floor.bytes.growth(), passes);
+    // With marks there is no doubt about what a pass is, so a rise in every one is enough.
+    let needed = evidence.steps_needed(floor.bytes.growth(), passes).min(if grid.of.is_marked {
+        passes - 1.0
+    } else {
+        f64::MAX
+    });
+    // The first pass does all the one-time work. Marks come at the end of a pass, and so after that.
+    let skipped = usize::from(!grid.of.is_marked);
     // Counts are steadier than sizes, but a fixed number of blocks can grow too.
-    let by_objects = Rise::new(&floor.objects, Some(&floor.objects))
+    let by_objects = Rise::new(&floor.objects, Some(&floor.objects), skipped)
         .filter(|_| floor.bytes.growth() > 0.0 || floor.bytes.last() == 0.0);
     let counted = by_objects.as_ref().is_some_and(|rise| rise.steps >= needed && rise.explains(&floor.bytes));
-    let rise = if counted { by_objects } else { Rise::new(&floor.bytes, None).or(by_objects) };
+    let rise = if counted { by_objects } else { Rise::new(&floor.bytes, None, skipped).or(by_objects) };
     let Some(rise) = rise else { return Growth { floor, shape: Shape::Noise, rate: Rate::default(), eases: false } };
 
     let (shape, from, eases) = (rise.shape(needed), rise.steady_from(), rise.eases());

@@ -24,9 +24,8 @@ pub struct Rise<'a> {
 
 impl<'a> Rise<'a> {
     /// `objects` is the curve of the count, if each new object is one step.
-    pub fn new(curve: &'a Curve, objects: Option<&Curve>) -> Option<Rise<'a>> {
-        // The first pass does all the one-time work.
-        let values = curve.values.get(1..)?;
+    pub fn new(curve: &'a Curve, objects: Option<&Curve>, skipped: usize) -> Option<Rise<'a>> {
+        let values = curve.values.get(skipped..)?;
         let rises: Vec<usize> = (1..values.len()).filter(|&step| values[step] > values[step - 1]).collect();
         // Many objects in one step of the grid may be one event, unless nearly every step has them.
         let counted =

@@ -24,7 +24,7 @@ fn votes(view: &View, clocks: &[SiteId]) -> Vec<Vote> {
     // What a device call makes is counted at another site with the same stack.
     let made: FxHashMap<&[FrameId], _> = view
         .sites()
-        .filter(|(_, site)| site.resource != Resource::Call && !site.resource.is_host() && site.origin.is_none())
+        .filter(|(_, site)| site.resource.is_device_object() && site.origin.is_none())
         .map(|(_, site)| (&site.stack[..], site))
         .collect();
     let line_of = |id: SiteId| {

@@ -3,7 +3,7 @@
 pub mod clock;
 mod count;
 
-use crate::{MIN_PASSES, View};
+use crate::{MIN_MARKED_PASSES, MIN_PASSES, View};
 use clock::{hits_at, hits_within, is_regular, time_of};
 use leakline_recording::{Keeper, Resource, Site, SiteId};
 use std::cmp::Reverse;
@@ -25,6 +25,9 @@ pub struct Loop {
     pub work: f64,
     pub launches: bool,
     calls_device: bool,
+    /// The program marked the end of each pass.
+    pub is_marked: bool,
+    pub phase: Option<String>,
     /// The part of its work that made something and kept it.
     pub kept: f64,
 }
@@ -56,6 +59,8 @@ pub struct Survey {
     pub too_few: Option<u64>,
     /// The passes of a loop that was taken for set-up, though hardly anything came after it.
     pub set_up_only: Option<u64>,
+    /// The program marked its passes.
+    pub is_marked: bool,
 }
 
 /// Whether a site is hit by the program's own doing, in its own time.
@@ -64,11 +69,20 @@ fn is_programs(view: &View, id: SiteId) -> bool {
     let nested_call = !site.resource.is_host() && site.stack.iter().filter(|&&id| view.stacks.is_api(id)).count() > 1;
     site.keeper == Keeper::Program
         && (site.resource.is_host() || site.resource == Resource::Call)
-        && !(blame.in_driver || blame.at_start_or_end || site.on_driver_thread || nested_call)
+        && !(site.ignored || blame.in_driver || blame.at_start_or_end || site.on_driver_thread || nested_call)
 }
 
 pub fn survey(view: &View) -> Survey {
     let own: Vec<(SiteId, &Site)> = view.sites().filter(|&(id, _)| is_programs(view, id)).collect();
+    let marks = || view.sites().filter(|(_, site)| site.resource == Resource::Mark);
+    if let Some(most) = marks().map(|(_, site)| site.hits()).max() {
+        let mut loops: Vec<Loop> = marks()
+            .filter(|(_, site)| site.hits() >= MIN_MARKED_PASSES)
+            .map(|(id, _)| marked(view, &own, id))
+            .collect();
+        loops.sort_by(|a, b| b.work.total_cmp(&a.work));
+        return Survey { too_few: loops.is_empty().then_some(most), loops, is_marked: true, set_up_only: None };
+    }
     let clocks = own.iter().filter(|(_, site)| site.hits() >= MIN_PASSES && is_regular(site)).map(|&(id, _)| id);
     let stretches = stretches(view, &own, clocks.collect());
     let mut loops: Vec<Loop> = stretches
@@ -87,6 +101,25 @@ pub fn survey(view: &View) -> Survey {
         survey.too_few = repeated.map(|(_, site)| site.hits()).filter(|hits| (2..MIN_PASSES).contains(hits)).max();
     }
     survey
+}
+
+/// Marks beat inference: each phase with enough of them is a loop, whatever else repeats.
+fn marked(view: &View, own: &[(SiteId, &Site)], clock: SiteId) -> Loop {
+    let site = view.site(clock);
+    let phase =
+        site.stack.first().and_then(|&frame| view.stacks.frame(frame).function.clone()).filter(|name| !name.is_empty());
+    let (passes, span) = (site.hits(), site.span());
+    Loop {
+        passes,
+        clock,
+        span,
+        work: work_within(own, span),
+        launches: false,
+        calls_device: false,
+        is_marked: true,
+        phase,
+        kept: 0.0,
+    }
 }
 
 fn work_within(own: &[(SiteId, &Site)], span: (u64, u64)) -> f64 {
@@ -172,7 +205,7 @@ fn measure(view: &View, own: &[(SiteId, &Site)], clocks: &[SiteId]) -> Loop {
     let programs = view.sites().filter(|&(id, site)| !view.blame(id).in_driver && site.keeper == Keeper::Program);
     let kept: f64 = programs.filter(|(_, site)| site.resource != Resource::ClCommand).map(|(_, site)| kept(site)).sum();
     let calls_device = clocks.iter().any(|&id| view.site(id).resource == Resource::Call);
-    Loop { passes, clock, span, work, launches, calls_device, kept: kept / work }
+    Loop { passes, clock, span, work, launches, calls_device, is_marked: false, phase: None, kept: kept / work }
 }
 
 /// Whether almost no new sites appear in its second half. A compiler, say, is busy throughout and never repeats.
@@ -205,7 +238,7 @@ fn choose(view: &View, loops: Vec<Loop>, last_work: u64) -> Survey {
 
     let largest = set_up.iter().map(|(_, found)| found).max_by(|a, b| a.work.total_cmp(&b.work));
     let dwarfs = |found: &&&Loop| total < (0.05 * found.work).min(1000.0) && !loops.iter().any(|other| other.launches);
-    Survey { set_up_only: largest.filter(dwarfs).map(|found| found.passes), loops, too_few: None }
+    Survey { set_up_only: largest.filter(dwarfs).map(|found| found.passes), loops, too_few: None, is_marked: false }
 }
 
 /// Whether the process computed far longer after the loop than in it.

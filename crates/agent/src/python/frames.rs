@@ -1,0 +1,170 @@
+//! A thread's Python stack. A thread's frames change only while it runs Python code itself, so it can read its own
+//! without the GIL.
+//!
+//! Stacks and code objects are known by hashes. The collector hears of a stack when the thread comes to it, and of
+//! what a hash stands for the first time.
+
+use super::layout::{Entry, Layout, Position};
+use super::{Interpreter, Object};
+use crate::channel::Channel;
+use crate::os::Pages;
+use crate::stack::mix;
+use leakline_wire::{Event, pack_text};
+
+const MAX_FRAMES: usize = 256;
+const REMEMBERED: usize = 1 << 15;
+const MAX_TEXT_BYTES: usize = 2048;
+
+pub struct Frames {
+    /// The stack that the collector takes this thread to be at. Zero: none.
+    current: u64,
+    /// Hashes that have been explained. One that is pushed out is explained again.
+    sent: Pages<u64>,
+    list: Pages<u64>,
+    text: Pages<u8>,
+    packed: Pages<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Frame {
+    code: Object,
+    /// Tells the code object from others that have had its address.
+    key: u64,
+    offset: isize,
+    is_entry: bool,
+}
+
+/// # Safety
+/// The address must hold a `T`.
+#[inline(always)]
+unsafe fn read<T>(base: usize, offset: usize) -> T {
+    // SAFETY: the caller vouches for it.
+    unsafe { ((base + offset) as *const T).read() }
+}
+
+/// Visits this thread's frames, innermost first.
+#[inline(always)]
+fn walk(python: &Interpreter, layout: &Layout, mut visit: impl FnMut(Frame)) {
+    // SAFETY: these are the thread's own state and frames, read as this version lays them out. A frame's code is
+    // looked into only if it is a code object that is not being freed.
+    unsafe {
+        let mut frame = layout
+            .to_frame
+            .iter()
+            .fold((python.this_thread)(), |at, &offset| if at == 0 { 0 } else { read(at, offset) });
+        for _ in 0..MAX_FRAMES {
+            if frame == 0 {
+                return;
+            }
+            let back: usize = read(frame, layout.frame_back);
+            let (is_marker, is_entry) = match layout.entry {
+                Entry::Every => (false, true),
+                Entry::Flag(flag) => (false, read::<u8>(frame, flag) != 0),
+                Entry::Marker(owner) => (read::<u8>(frame, owner) >= 3, back == 0 || read::<u8>(back, owner) >= 3),
+            };
+            // Since 3.14 the low bits are a tag.
+            let code = if is_marker { 0 } else { read::<usize>(frame, layout.frame_code) & !3 };
+            if code != 0 && read::<u32>(code, 0) != 0 && read::<Object>(code, 8) == python.code_type {
+                let offset = match layout.position {
+                    Position::Index(at, unit) => read::<i32>(frame, at) as isize * unit,
+                    Position::Pointer(at, start) => read::<usize>(frame, at).wrapping_sub(code + start) as isize,
+                };
+                let names = read::<u64>(code, layout.code_name) ^ read::<u64>(code, layout.code_file).rotate_left(24);
+                let key = mix(code as u64 ^ u64::from(read::<u32>(code, layout.code_first_line)) << 47, names);
+                visit(Frame { code, key, offset, is_entry });
+            }
+            frame = back;
+        }
+    }
+}
+
+/// Writes a compact `str` as UTF-8, as far as it fits, and returns the length.
+///
+/// # Safety
+/// `string` must be a `str`.
+unsafe fn utf8(string: Object, layout: &Layout, out: &mut [u8]) -> usize {
+    // SAFETY: a compact string's characters follow its header, in units of its kind.
+    unsafe {
+        let (length, state) = (read::<usize>(string, 16), read::<u32>(string, 32));
+        let (kind, is_compact, is_ascii) = (state >> 2 & 7, state >> 5 & 1 == 1, state >> 6 & 1 == 1);
+        let (data, mut used) = (string + layout.string_data[usize::from(!is_ascii)], 0);
+        for index in 0..if is_compact { length } else { 0 } {
+            let point = match kind {
+                1 => read::<u8>(data, index).into(),
+                2 => read::<u16>(data, index * 2).into(),
+                _ => read::<u32>(data, index * 4),
+            };
+            let Some(room) = out.get_mut(used..used + 4) else { break };
+            used += char::from_u32(point).unwrap_or(char::REPLACEMENT_CHARACTER).encode_utf8(room).len();
+        }
+        used
+    }
+}
+
+impl Frames {
+    pub fn new() -> Option<Frames> {
+        Some(Frames {
+            current: 0,
+            sent: Pages::words(REMEMBERED)?,
+            list: Pages::words(2 * MAX_FRAMES)?,
+            text: Pages::bytes(2 * MAX_TEXT_BYTES)?,
+            packed: Pages::words(MAX_TEXT_BYTES / 4 + 1)?,
+        })
+    }
+
+    /// Tells the collector where this thread's Python code is, if it has moved.
+    #[inline(always)]
+    pub fn update(&mut self, channel: &mut Channel) {
+        match super::running() {
+            Some((python, layout)) => self.look(python, layout, channel),
+            None if self.current != 0 => self.arrive(0, channel),
+            None => {}
+        }
+    }
+
+    #[inline(never)]
+    fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
+        let mut key = 0;
+        walk(python, layout, |frame| {
+            key = mix(key ^ u64::from(frame.is_entry), frame.key.wrapping_add(frame.offset as u64))
+        });
+        if key != self.current {
+            if key != 0 && self.is_new(key) {
+                self.explain(key, python, layout, channel);
+            }
+            self.arrive(key, channel);
+        }
+    }
+
+    fn arrive(&mut self, key: u64, channel: &mut Channel) {
+        self.current = key;
+        channel.write(0, Event::PythonAt { key });
+    }
+
+    fn is_new(&mut self, key: u64) -> bool {
+        std::mem::replace(&mut self.sent[key as usize % REMEMBERED], key) != key
+    }
+
+    #[cold]
+    fn explain(&mut self, key: u64, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
+        let mut used = 0;
+        walk(python, layout, |frame| {
+            if self.is_new(frame.key) {
+                let (file, name) = self.text.split_at_mut(MAX_TEXT_BYTES);
+                // SAFETY: a code object's file and name are strings.
+                let [file_length, name_length] = unsafe {
+                    [
+                        utf8(read(frame.code, layout.code_file), layout, file),
+                        utf8(read(frame.code, layout.code_name), layout, name),
+                    ]
+                };
+                let text = pack_text(&[&file[..file_length], &name[..name_length]], &mut self.packed);
+                channel.write(0, Event::PythonCode { key: frame.key, text });
+            }
+            let line = (python.line_of)(frame.code, frame.offset.clamp(-1, i32::MAX as isize) as i32).max(0);
+            self.list[used..used + 2].copy_from_slice(&[frame.key, (line as u64) << 1 | u64::from(frame.is_entry)]);
+            used += 2;
+        });
+        channel.write(0, Event::PythonStack { key, frames: &self.list[..used] });
+    }
+}

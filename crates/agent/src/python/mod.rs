@@ -1,0 +1,148 @@
+//! CPython: its [`frames`], the objects in its [`arenas`], and its [`garbage`] collections.
+//!
+//! Nothing links against Python. An interpreter is noticed when its code first turns up in a stack, and what needs
+//! the GIL is done in a pending call, since taking the GIL inside a hook can deadlock.
+
+mod arenas;
+mod frames;
+mod garbage;
+mod layout;
+
+pub use frames::Frames;
+
+use crate::channel::{Channel, ONE_ORDER};
+use crate::os::elf::Exports;
+use crate::os::module::Module;
+use crate::{os, process};
+use layout::Layout;
+use leakline_wire::{Event, pack_text};
+use libc::{c_char, c_int};
+use std::ffi::CStr;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// A `PyObject *`.
+type Object = usize;
+
+struct Interpreter {
+    exports: Exports,
+    version: &'static str,
+    /// None for a version whose frames can't be read.
+    layout: Option<&'static Layout>,
+    /// Whether its allocator can be wrapped.
+    has_plain_arenas: bool,
+    is_initialized: extern "C" fn() -> c_int,
+    is_finalizing: extern "C" fn() -> c_int,
+    this_thread: extern "C" fn() -> usize,
+    line_of: extern "C" fn(Object, c_int) -> c_int,
+    code_type: Object,
+}
+
+// SAFETY: `exports` points into a module that stays loaded: CPython can't be unloaded once it has run.
+unsafe impl Sync for Interpreter {}
+// SAFETY: as above.
+unsafe impl Send for Interpreter {}
+
+static INTERPRETER: OnceLock<Interpreter> = OnceLock::new();
+static ASKED: AtomicBool = AtomicBool::new(false);
+static READY: AtomicBool = AtomicBool::new(false);
+
+/// The interpreter's function of this name and type. Leaves the calling function if there is none.
+macro_rules! function {
+    ($exports:expr, $name:ident: fn($($argument:ty),*) $(-> $result:ty)?) => {{
+        let address = $exports.find(const { $crate::os::c_string(concat!(stringify!($name), "\0")) })?;
+        // SAFETY: each use gives the signature from CPython's headers.
+        unsafe { std::mem::transmute::<usize, extern "C" fn($($argument),*) $(-> $result)?>(address) }
+    }};
+}
+use function;
+
+impl Interpreter {
+    fn new(exports: Exports) -> Option<Interpreter> {
+        extern "C" fn never() -> c_int {
+            0
+        }
+        let get_version = function!(exports, Py_GetVersion: fn() -> *const c_char);
+        // SAFETY: it returns a string that stays, and may be called before start-up.
+        let full = unsafe { CStr::from_ptr(get_version()) }.to_str().ok()?;
+        let version = full.split(' ').next()?;
+        let minor: u32 = version.strip_prefix("3.").and_then(|rest| rest.split('.').next()?.parse().ok()).unwrap_or(0);
+        // These builds have other object headers.
+        let is_usual = !full.contains("free-threading") && exports.find(c"_Py_ForgetReference").is_none();
+        let finalizing = || Some(function!(exports, Py_IsFinalizing: fn() -> c_int));
+        let finalizing = finalizing().or_else(|| Some(function!(exports, _Py_IsFinalizing: fn() -> c_int)));
+        Some(Interpreter {
+            exports,
+            version,
+            layout: Layout::of(minor).filter(|_| is_usual && finalizing.is_some()),
+            has_plain_arenas: minor >= 6 && !full.contains("free-threading"),
+            is_initialized: function!(exports, Py_IsInitialized: fn() -> c_int),
+            is_finalizing: finalizing.unwrap_or(never),
+            this_thread: function!(exports, PyGILState_GetThisThreadState: fn() -> usize),
+            line_of: function!(exports, PyCode_Addr2Line: fn(Object, c_int) -> c_int),
+            code_type: exports.find(c"PyCode_Type")?,
+        })
+    }
+}
+
+/// Looks whether a module that has just been given a number is the interpreter, and if so tells the collector.
+pub fn notice(module: &Module, number: u16, channel: &mut Channel) {
+    let exports = module.exports();
+    let Some(evaluator) = exports.extent(c"_PyEval_EvalFrameDefault").or_else(|| exports.extent(c"PyEval_EvalFrameEx"))
+    else {
+        return;
+    };
+    if INTERPRETER.get().is_none() {
+        os::keeping_errno(|| Interpreter::new(exports)).into_iter().for_each(|found| _ = INTERPRETER.set(found));
+    }
+    let Some(python) = INTERPRETER.get().filter(|python| python.exports == exports) else { return };
+    let mut text = [0; 4];
+    channel.write(
+        0,
+        Event::Python {
+            module: number.into(),
+            evaluator: evaluator.start,
+            evaluator_end: evaluator.end,
+            frames: python.layout.is_some(),
+            arenas: python.has_plain_arenas,
+            text: pack_text(&[python.version.as_bytes()], &mut text),
+        },
+    );
+}
+
+/// Asks a started interpreter, once, to call [`attach`]. It is called now and then from the hooks.
+pub fn poll() {
+    let Some(python) = INTERPRETER.get().filter(|_| !ASKED.load(Relaxed)) else { return };
+    let ask = || {
+        Some(function!(python.exports, Py_AddPendingCall: fn(extern "C" fn(usize) -> c_int, usize) -> c_int)(attach, 0))
+    };
+    if (python.is_initialized)() != 0 && !ASKED.swap(true, Relaxed) {
+        READY.store(true, Release);
+        if python.has_plain_arenas && os::keeping_errno(ask) != Some(0) {
+            ASKED.store(false, Relaxed);
+        }
+    }
+}
+
+/// Runs on the main thread, with the GIL.
+extern "C" fn attach(_: usize) -> c_int {
+    if let Some(python) = INTERPRETER.get() {
+        garbage::watch(python.exports);
+        if !process::heap_is_off() && arenas::wrap(python.exports).is_none() {
+            process::report(leakline_wire::Gap::LostEvents);
+        }
+    }
+    0
+}
+
+/// The interpreter, while its threads' frames may be read. Once it finalizes, it frees those of daemon threads.
+#[inline(always)]
+fn running() -> Option<(&'static Interpreter, &'static Layout)> {
+    let python = READY.load(Acquire).then(|| INTERPRETER.get())??;
+    Some((python, python.layout.filter(|_| (python.is_finalizing)() == 0)?))
+}
+
+fn send(event: Event) {
+    crate::thread::with(|thread| thread.channel.send(ONE_ORDER, 0, event));
+}

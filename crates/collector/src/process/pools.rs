@@ -1,0 +1,52 @@
+//! The blocks that the program's own pools have declared.
+
+use super::misuse::{Life, Misuses};
+use super::sites::{Place, Sites};
+use crate::stacks::StackId;
+use leakline_recording::{Amount, MisuseKind, Resource, SiteId};
+use leakline_wire::Handle;
+use std::collections::BTreeMap;
+
+/// A pool, and an address or offset in it.
+type Key = (u64, u64);
+
+struct Block {
+    bytes: u64,
+    site: SiteId,
+    stack: StackId,
+}
+
+#[derive(Default)]
+pub struct Pools(BTreeMap<Key, Block>);
+
+/// Stands for the block among the released handles.
+fn handle((pool, address): Key) -> Handle {
+    Handle::new(Resource::Pool, (pool.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 8 ^ address) | 1 << 55)
+}
+
+impl Pools {
+    pub fn allocate(&mut self, key: Key, bytes: u64, place: Place, sites: &mut Sites, misuses: &mut Misuses) {
+        let (pool, address) = key;
+        let before_end = self.0.range((pool, 0)..(pool, address.saturating_add(bytes))).next_back();
+        if let Some((_, other)) = before_end
+            .filter(|((_, start), other)| bytes > 0 && other.bytes > 0 && start.saturating_add(other.bytes) > address)
+        {
+            misuses.note(MisuseKind::Overlap, handle(key), place.stack, StackId::default(), other.stack);
+        }
+        misuses.revive(handle(key));
+        let site = sites.find(place, Resource::Pool);
+        if let Some(old) = self.0.insert(key, Block { bytes, site, stack: place.stack }) {
+            sites.remove(old.site, Amount::one(old.bytes));
+        }
+        sites.add(site, Amount::one(bytes));
+    }
+
+    pub fn free(&mut self, key: Key, stack: StackId, sites: &mut Sites, misuses: &mut Misuses) {
+        if let Some(block) = self.0.remove(&key) {
+            sites.remove(block.site, Amount::one(block.bytes));
+            misuses.bury(handle(key), Life { created: block.stack, released: stack });
+        } else if let Some(life) = misuses.grave(handle(key)) {
+            misuses.note(MisuseKind::ReleasedTwice, handle(key), stack, life.created, life.released);
+        }
+    }
+}
