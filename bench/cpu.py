@@ -8,6 +8,7 @@ import os
 import resource
 import statistics
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -58,7 +59,16 @@ def malloc_pairs(leakline: str, folder: Path) -> None:
         print(f"malloc and free, {threads} thread(s): {each}; leakline adds {share:.3f} of what heaptrack adds")
 
 
-BENCHMARKS: dict[str, Callable[[str, Path], None]] = {"malloc": malloc_pairs}
+def python_json(leakline: str, _folder: Path) -> None:
+    script = str(HERE / "round_trips.py")
+    memray = [sys.executable, "-m", "memray", "run", "--native", "--trace-python-allocators", "-q", script]
+    bare = [sys.executable, script]
+    times = medians({"bare": bare, "memray": memray, "leakline": [leakline, "run", *bare]})
+    each = ", ".join(f"{name} {seconds:.2f} s ({seconds / times['bare']:.1f}x)" for name, seconds in times.items())
+    print(f"JSON round trips in Python {sys.version.split()[0]}: {each}")
+
+
+BENCHMARKS: dict[str, Callable[[str, Path], None]] = {"malloc": malloc_pairs, "python": python_json}
 
 
 def main() -> None:

@@ -156,6 +156,9 @@ fn every_way_to_a_driver_is_seen_and_counted_once() {
     );
     run("./loaders by_dlsym 40").leak("cl_mem", 1000.0, 1.0);
     run("./loaders built_in_loader 40").leak("cl_mem", 1000.0, 1.0);
+    let lazy = run("./loaders from_callback 40");
+    lazy.assert_clean(40);
+    assert!(lazy.findings("unreleased").iter().all(|kept| kept["resource"] != "cl_mem"));
     let run = run("./loaders two_loaders 40");
     let mut leaks: Vec<_> = run
         .findings("leak")
@@ -164,4 +167,23 @@ fn every_way_to_a_driver_is_seen_and_counted_once() {
         .collect();
     leaks.sort();
     assert_eq!(leaks, [(r#""libbundled_plugin.so""#.into(), 40), (r#""libsystem_plugin.so""#.into(), 40)]);
+}
+
+#[test]
+fn the_verdicts_are_the_same_on_other_drivers() {
+    build_opencl();
+    let listed = std::process::Command::new(format!("{ROOT}/scripts/find-drivers")).output().unwrap();
+    for line in text(&listed.stdout).lines() {
+        let Some((name, settings)) = line.split_once(": ") else {
+            skipped(line);
+            continue;
+        };
+        eprintln!("On {name}");
+        let on = |words: &str| run(&format!("env {settings} ./opencl {words}"));
+        on("balanced 100").assert_clean(100);
+        on("wait_behind_gate 200").assert_clean(200);
+        on("lose_buffer 100").leak("cl_mem", 50_000.0, 1.0);
+        on("lose_event 100").leak("cl_event", 0.0, 1.0);
+        on("retain_once_more 100").leak("cl_mem", 2048.0, 1.0);
+    }
 }

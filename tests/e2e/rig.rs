@@ -38,6 +38,11 @@ pub fn build(command: &str) {
     }
 }
 
+/// Says that something was not tested, past the test runner's capture.
+pub fn skipped(what: &str) {
+    std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED for lack of it: {what}\n").as_bytes()).unwrap();
+}
+
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <string>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <thread>
 #include <ucontext.h>
@@ -61,6 +62,23 @@ SCENE(unmap_in_pieces) { char *all = pages(8); munmap(all + 4096, 4096); munmap(
 SCENE(grow_a_mapping) {
     static char *log = pages(1);
     log = (char *)mremap(log, (pass + 1) * 4096, (pass + 2) * 4096, MREMAP_MAYMOVE);
+}
+
+SCENE(map_behind_the_hooks) {
+    memset((void *)syscall(SYS_mmap, 0, 1 << 17, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 1 << 17);
+    usleep(1500);
+}
+/* The last block keeps the allocator from giving the others back. */
+SCENE(free_after_a_peak) {
+    std::vector<void *> blocks(pass == 0 ? 40000 : 0);
+    for (void *&block : blocks) block = memset(malloc(1000), 1, 1000);
+    for (size_t i = 0; i + 1 < blocks.size(); i++) free(blocks[i]);
+    usleep(2000);
+}
+SCENE(name_the_allocator) {
+    void *block = new char[1 << 10];
+    if (pass == 0) printf("%zu\n", malloc_usable_size(block));
+    delete[] (char *)block;
 }
 
 SCENE(grow_a_vector) { static std::vector<double> kept; kept.resize(kept.size() + 1); for (int i = 0; i < 99; i++) kept.push_back(i); }

@@ -32,6 +32,24 @@ SCENE(by_dlsym) {
     REQUIRE(((cl_api_clCreateBuffer)dlsym(loader, "clCreateBuffer"))(context, 0, 1000, NULL, NULL));
 }
 
+/* The release is looked up for the first time inside a callback, as libraries that bind lazily do. */
+static void *lazy_loader;
+static void CL_CALLBACK release_lazily(cl_event event, cl_int status, void *memory) {
+    static cl_api_clReleaseMemObject release;
+    if (!release) release = dlsym(lazy_loader, "clReleaseMemObject");
+    release(memory);
+}
+#define LAZY(name) ((cl_api_##name)dlsym(lazy_loader, #name))
+SCENE(from_callback) {
+    cl_platform_id platform;
+    if (pass == 0 && (lazy_loader = dlopen("libOpenCL.so.1", RTLD_NOW)) && !LAZY(clGetPlatformIDs)(1, &platform, NULL))
+        open_context(platform, LAZY(clGetDeviceIDs), LAZY(clCreateContext));
+    cl_event event = LAZY(clCreateUserEvent)(context, NULL);
+    LAZY(clSetUserEventStatus)(event, CL_COMPLETE);
+    LAZY(clSetEventCallback)(event, CL_COMPLETE, release_lazily, LAZY(clCreateBuffer)(context, 0, 1000, NULL, NULL));
+    LAZY(clReleaseEvent)(event);
+}
+
 /* Two plugins outside the global scope: one with the system's loader, one with a renamed copy. */
 SCENE(two_loaders) {
     static const char *plugins[] = {"./libsystem_plugin.so", "./libbundled_plugin.so"};

@@ -132,9 +132,10 @@ impl Thread {
     /// The number of the stack that `caller` is the top of.
     #[inline(always)]
     pub fn stack(&mut self, caller: Caller) -> u32 {
-        let number = self.stacks.number(caller, &mut self.calls, &mut self.channel);
-        self.python.update(&mut self.channel);
-        number
+        if self.python.update(&mut self.channel) && !self.calls.in_driver() {
+            return crate::stack::EMPTY;
+        }
+        self.stacks.number(caller, &mut self.calls, &mut self.channel)
     }
 }
 

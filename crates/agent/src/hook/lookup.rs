@@ -52,10 +52,11 @@ extern "C" fn answer(handle: *mut c_void, name: *const c_char, return_address: u
 /// The result for a name that the agent hooks, or nothing to leave it to the real `dlsym`.
 fn look_up(handle: *mut c_void, name: &CStr, return_address: usize) -> Option<usize> {
     let function = function_named(name)?;
-    // Inside a device call it is a loader that asks a driver, for calls that have been counted already.
+    // A loader that asks a driver, inside a device call, asks for calls that have been counted already.
     let mut guard = Guard::take();
-    if guard.as_mut().and_then(|guard| guard.with(|thread| thread.calls.in_driver())) == Some(true) && !handle.is_null()
-    {
+    let in_driver = guard.as_mut().and_then(|guard| guard.with(|thread| thread.calls.in_driver())) == Some(true);
+    let is_loader = |module: Module| module.exports().find(c"clGetPlatformIDs").is_some();
+    if in_driver && !handle.is_null() && Module::at(return_address).is_some_and(is_loader) {
         return None;
     }
     let is_agent = |address: usize| Module::at(address).is_some_and(|module| module.exports().is_agent());

@@ -3,6 +3,9 @@
 //!
 //! Stacks and code objects are known by hashes. The collector hears of a stack when the thread comes to it, and of
 //! what a hash stands for the first time.
+//!
+//! Importing a large package passes through a hundred thousand stacks that say nothing about a loop. All that
+//! happens inside an import is put down to the line that asked for it.
 
 use super::layout::{Entry, Layout, Position};
 use super::{Interpreter, Object};
@@ -32,6 +35,8 @@ struct Frame {
     key: u64,
     offset: isize,
     is_entry: bool,
+    /// It is one of the import system's.
+    imports: bool,
 }
 
 /// # Safety
@@ -71,7 +76,9 @@ fn walk(python: &Interpreter, layout: &Layout, mut visit: impl FnMut(Frame)) {
                 };
                 let names = read::<u64>(code, layout.code_name) ^ read::<u64>(code, layout.code_file).rotate_left(24);
                 let key = mix(code as u64 ^ u64::from(read::<u32>(code, layout.code_first_line)) << 47, names);
-                visit(Frame { code, key, offset, is_entry });
+                let file = read::<Object>(code, layout.code_file);
+                let imports = read::<usize>(file, 16) >= 24 && read::<[u8; 16]>(file, layout.string_data[0]) == *b"<frozen importli";
+                visit(Frame { code, key, offset, is_entry, imports });
             }
             frame = back;
         }
@@ -112,28 +119,34 @@ impl Frames {
         })
     }
 
-    /// Tells the collector where this thread's Python code is, if it has moved.
+    /// Tells the collector where this thread's Python code is, if it has moved. Returns whether it is importing.
     #[inline(always)]
-    pub fn update(&mut self, channel: &mut Channel) {
+    pub fn update(&mut self, channel: &mut Channel) -> bool {
         match super::running() {
-            Some((python, layout)) => self.look(python, layout, channel),
+            Some((python, layout)) => return self.look(python, layout, channel),
             None if self.current != 0 => self.arrive(0, channel),
             None => {}
         }
+        false
     }
 
     #[inline(never)]
-    fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
-        let mut key = 0;
+    fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) -> bool {
+        let (mut key, mut depth, mut outermost_import) = (0, 0, None);
         walk(python, layout, |frame| {
-            key = mix(key ^ u64::from(frame.is_entry), frame.key.wrapping_add(frame.offset as u64))
+            if frame.imports {
+                (key, outermost_import) = (0, Some(depth));
+            }
+            key = mix(key ^ u64::from(frame.is_entry), frame.key.wrapping_add(frame.offset as u64));
+            depth += 1;
         });
         if key != self.current {
             if key != 0 && self.is_new(key) {
-                self.explain(key, python, layout, channel);
+                self.explain(key, outermost_import.unwrap_or(0), python, layout, channel);
             }
             self.arrive(key, channel);
         }
+        outermost_import.is_some()
     }
 
     fn arrive(&mut self, key: u64, channel: &mut Channel) {
@@ -146,9 +159,12 @@ impl Frames {
     }
 
     #[cold]
-    fn explain(&mut self, key: u64, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
+    fn explain(&mut self, key: u64, mut skipped: usize, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
         let mut used = 0;
         walk(python, layout, |frame| {
+            if skipped > 0 {
+                return skipped -= 1;
+            }
             if self.is_new(frame.key) {
                 let (file, name) = self.text.split_at_mut(MAX_TEXT_BYTES);
                 // SAFETY: a code object's file and name are strings.

@@ -20,6 +20,8 @@ use rule::{Rules, Step};
 const MAX_FRAMES: usize = 512;
 /// The number of a stack that can't be remembered. It is defined anew each time.
 const PASSING: u32 = 1;
+/// The number of a stack without native frames. It is never defined.
+pub const EMPTY: u32 = 2;
 
 pub struct Stacks {
     remembered: Remembered,
@@ -55,7 +57,11 @@ impl Stacks {
     }
 
     pub fn move_to_this_thread(&mut self) {
-        self.memory = Memory::below(os::stack_top());
+        let top = os::stack_top();
+        if ![0, top].contains(&self.memory.top()) {
+            self.remembered.forget();
+        }
+        self.memory = Memory::below(top);
     }
 
     #[inline(always)]
@@ -68,8 +74,9 @@ impl Stacks {
         }
         // SAFETY: a plain store, which `find` reads back through an address.
         unsafe { (&raw mut self.frame_pointer).write_volatile(caller.bp) };
-        // SAFETY: remembered slots lie between the stack pointer and the stack's top, which are both in the key.
-        match unsafe { self.remembered.find(caller, self.memory.top(), calls.innermost()) } {
+        // SAFETY: remembered slots lie between the stack pointer and the stack's top, and are forgotten
+        // when that changes.
+        match unsafe { self.remembered.find(caller, calls.innermost()) } {
             Ok(number) => number,
             Err(miss) => self.define(caller, Some(miss), calls, channel),
         }

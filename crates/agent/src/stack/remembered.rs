@@ -48,8 +48,8 @@ pub fn mix(a: u64, b: u64) -> u64 {
 
 impl Remembered {
     const FIRST_ENTRIES: usize = 1 << 9;
-    const MOST_ENTRIES: usize = 1 << 17;
-    const SLOTS_PER_ENTRY: usize = 8;
+    const MOST_ENTRIES: usize = 1 << 19;
+    const SLOTS_PER_ENTRY: usize = 16;
 
     pub fn new() -> Option<Remembered> {
         Remembered::with_room(Self::FIRST_ENTRIES)
@@ -88,11 +88,10 @@ impl Remembered {
     /// The number of the current stack. `api` tells apart device calls made through one function pointer.
     ///
     /// # Safety
-    /// The slots inserted under this stack pointer and stack top must be readable.
+    /// The slots inserted under this stack pointer must be readable.
     #[inline(always)]
-    pub unsafe fn find(&self, caller: Caller, stack_top: usize, api: u16) -> Result<u32, Miss> {
-        let place = (caller.sp ^ stack_top.rotate_left(26)) as u64;
-        let mut miss = Miss { key: mix(place, caller.return_address() as u64 ^ u64::from(api) << 48), known: 0 };
+    pub unsafe fn find(&self, caller: Caller, api: u16) -> Result<u32, Miss> {
+        let mut miss = Miss { key: mix(caller.sp as u64, caller.return_address() as u64 ^ u64::from(api) << 48), known: 0 };
         loop {
             // SAFETY: `place` gives an index in range, and an entry's slots were in range when it was inserted.
             let (entry, slots) = unsafe {
@@ -114,7 +113,7 @@ impl Remembered {
         }
     }
 
-    /// Remembers the stack that `find` missed, and numbers it. Numbers start at 2 and are reused after forgetting.
+    /// Remembers the stack that `find` missed, and numbers it. Numbers start at 3 and are reused after forgetting.
     pub fn insert(&mut self, miss: Miss, slots: &[Slot]) -> Option<u32> {
         let rest = slots.get(miss.known..)?;
         if (self.entries_used + 1) * 2 > self.entries.len() || self.slots_used + rest.len() > self.slots.len() {
@@ -127,7 +126,7 @@ impl Remembered {
                 }
             };
         }
-        let number = self.entries_used as u32 + 2;
+        let number = self.entries_used as u32 + 3;
         let place = Self::place(&self.entries, miss.key);
         self.entries[place] = Entry { key: miss.key, start: self.slots_used as u32, length: rest.len() as u32, number };
         self.slots[self.slots_used..][..rest.len()].copy_from_slice(rest);

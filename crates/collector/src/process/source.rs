@@ -9,7 +9,7 @@ use leakline_wire::{Event, Frame, Sweep, unpack_text};
 use rustc_hash::FxHashMap;
 
 /// More than an agent ever remembers.
-const MAX_STACK_NUMBER: u32 = 1 << 20;
+const MAX_STACK_NUMBER: u32 = 1 << 21;
 
 #[derive(Clone, Copy, Default)]
 struct Defined {

@@ -59,6 +59,16 @@ impl<'a> Grid<'a> {
         if last_hit <= start || first_hit > end || site.peak == Amount::default() {
             return None;
         }
+        // Most sites give back all that they take, pass after pass.
+        let settled = &site.points[..site.points.partition_point(|point| point.time <= end)];
+        if let [.., before, last] = settled
+            && last.low == Amount::default()
+            && last.live.objects <= before.live.objects.max(1)
+            && last.time >= last_hit.min(self.times[self.times.len() * 9 / 10])
+            && before.time > start
+        {
+            return None;
+        }
         let (objects, _) = self.curve(site, |amount| amount.objects);
         let (bytes, rises) = self.curve(site, |amount| amount.bytes);
         (objects.growth() > 0.0 || bytes.growth() > 0.0).then_some(Floor { bytes, objects, rises })

@@ -1,0 +1,95 @@
+use crate::rig::*;
+use std::process::Command;
+
+/// Every interpreter that `scripts/find-pythons` knows, with its minor version.
+fn pythons() -> Vec<(u32, String)> {
+    let listed = text(&Command::new(format!("{ROOT}/scripts/find-pythons")).output().unwrap().stdout);
+    let parse = |line: &str| line.split_once(' ').map(|(minor, path)| (minor.parse().unwrap(), path.to_owned()));
+    listed.lines().filter_map(parse).collect()
+}
+
+fn supported() -> Vec<String> {
+    let found: Vec<_> = pythons().into_iter().filter(|(minor, _)| (9..=14).contains(minor)).map(|(_, path)| path).collect();
+    assert!(!found.is_empty(), "no Python from 3.9 to 3.14");
+    if found.len() < 3 {
+        skipped("all but one or two versions of Python");
+    }
+    found
+}
+
+fn scene(python: &str, words: &str) -> Run {
+    run_with(&format!("{python} {ROOT}/tests/programs/scenes.py {words}"), |command| _ = command.env("PYTHONPATH", folder().join("site")))
+}
+
+#[test]
+fn a_float_that_is_kept_is_traced_to_its_line_in_every_version() {
+    for python in supported() {
+        let run = scene(&python, "keep_floats 2000");
+        let leak = run.only("leak");
+        assert_eq!((&run.json["passes"], &leak["owner"]["module"], &leak["owner"]["role"]), (&2000.into(), &"scenes.py".into(), &"program".into()), "{python}");
+        assert_near(&leak["objects_per_pass"], 1.0, 0.1);
+        assert_eq!(functions(&leak["stack"]), ["remember_número", "keep_floats", "<module>"]);
+        let lines: Vec<_> = own_frames(&leak["stack"]).iter().map(|frame| frame["line"].as_u64().unwrap()).collect();
+        assert_eq!(lines, ["remember", "through_native", "loop"].map(|mark| line_of("scenes.py", mark)));
+        let evaluator = "_PyEval_EvalFrameDefault";
+        assert!(!leak.to_string().contains(evaluator) && run.report(&["--all"]).contains(evaluator));
+    }
+}
+
+#[test]
+fn garbage_free_lists_and_the_interpreters_caches_are_no_leaks() {
+    for python in supported() {
+        for (name, passes) in [("young_garbage", 300), ("young_garbage", 5000), ("old_garbage", 300), ("bounded", 1000), ("look_up_new_names", 1500)] {
+            scene(&python, &format!("{name} {passes}")).assert_clean(passes);
+        }
+    }
+}
+
+#[test]
+fn garbage_does_not_hide_a_leak_or_add_to_it() {
+    let run = scene(&supported()[0], "garbage_beside_leak 400");
+    assert_near(&run.findings("leak")[0]["bytes_per_pass"], 2550.0, 0.1);
+}
+
+#[test]
+fn imports_are_not_passes() {
+    let run = run_with(&format!("{} -c", supported()[0]), |command| _ = command.arg("import asyncio, decimal, email.parser, unittest"));
+    run.assert_inconclusive("no repeating work");
+}
+
+#[test]
+fn the_owner_is_whoever_is_at_fault() {
+    let python = "/usr/bin/python3";
+    build(
+        r#"mkdir -p site/hoarder site/hoarder-1.0.dist-info
+           cc $FLAGS -shared -fPIC $(/usr/bin/python3-config --includes) $SRC/lossy.c -o site/lossy.abi3.so
+           printf 'all = []\ndef store(n):\n    all.append(bytes(100))\n' >site/hoarder/__init__.py"#,
+    );
+    for (name, owner, role) in [
+        ("lose_in_extension", "lossy", "library"),
+        ("keep_from_extension", "scenes.py", "program"),
+        ("keep_in_package", "hoarder", "library"),
+        ("keep_in_thread", "scenes.py", "program"),
+    ] {
+        let run = scene(python, &format!("{name} 600"));
+        assert!(!run.findings("leak").is_empty(), "{name}");
+        assert!(run.findings("leak").iter().all(|leak| leak["owner"] == serde_json::json!({ "module": owner, "role": role })), "{name}");
+    }
+    let run = scene(python, "lose_in_extension 600");
+    assert_eq!(functions(&run.leak("heap", 100.0, 1.0)["stack"]), ["make", "lose", "lose_in_extension", "<module>"]);
+}
+
+#[test]
+fn a_call_through_ctypes_is_counted_once() {
+    let run = scene(&supported()[0], "lose_through_ctypes 100");
+    assert_eq!(functions(&run.leak("cl_mem", 3000.0, 1.0)["stack"])[0], "lose_through_ctypes");
+}
+
+#[test]
+fn another_version_gets_native_frames_and_says_so() {
+    let Some((_, python)) = pythons().into_iter().rfind(|(minor, _)| (6..9).contains(minor)) else {
+        return skipped("a Python older than 3.9");
+    };
+    let run = scene(&python, "keep_floats 3000");
+    assert!(run.status == 0 && run.json["verdict"] == "leak" && run.text.contains("stacks are native only"));
+}
