@@ -43,6 +43,8 @@ pub struct Run {
     /// How to watch host memory
     #[arg(long, value_enum, ignore_case = true, default_value_t = Heap::Exact)]
     pub heap: Heap,
+    #[command(flatten)]
+    pub config: Config,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     pub command: Vec<OsString>,
@@ -78,6 +80,18 @@ pub struct Report {
     /// Show every finding and every frame
     #[arg(long)]
     pub all: bool,
+    #[command(flatten)]
+    pub config: Config,
+}
+
+#[derive(Args)]
+pub struct Config {
+    /// Read thresholds and suppressions from here [default: leakline.toml in this folder or the nearest parent]
+    #[arg(long = "config", id = "config", value_name = "FILE")]
+    pub path: Option<PathBuf>,
+    /// Use no thresholds and no suppressions
+    #[arg(long, conflicts_with = "config")]
+    pub no_config: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

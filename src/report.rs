@@ -1,7 +1,7 @@
 //! `leakline report`.
 
 use crate::cli::{self, Format};
-use crate::output;
+use crate::{config, output};
 use anyhow::{Context, Result, ensure};
 use leakline_recording::{ReadError, Recording};
 use leakline_report::Report;
@@ -24,8 +24,10 @@ pub fn render(report: Report, format: Format) -> io::Result<Vec<u8>> {
 }
 
 pub fn report(arguments: &cli::Report) -> Result<u8> {
+    let gate = config::load(&arguments.config)?;
     let recording = open(&arguments.file)?;
-    let judgement = leakline_verdict::judge(&recording);
+    let mut judgement = leakline_verdict::judge(&recording);
+    gate.apply(&recording, &mut judgement);
     let report = Report {
         recording: &recording,
         judgement: &judgement,

@@ -1,0 +1,70 @@
+//! Decides which findings count: the thresholds and suppressions of a `leakline.toml`. It does no I/O.
+//!
+//! [`Gate::parse`] reads the file's bytes, and [`Gate::apply`] excuses findings: first those that a suppression
+//! matches, then the leaks of each resource whose sum is within its threshold. `docs/ci.md` describes the file.
+
+#![forbid(unsafe_code)]
+
+mod encoding;
+mod parse;
+mod size;
+mod suppression;
+mod threshold;
+
+use leakline_recording::Recording;
+use leakline_verdict::Judgement;
+pub use size::{SizeError, parse_size};
+use suppression::Suppression;
+use threshold::Threshold;
+
+/// A larger file is refused, so a caller need never read more than one byte beyond this.
+pub const MAX_FILE_BYTES: usize = 1 << 20;
+
+/// The rules of one file. The default has none.
+#[derive(Debug, Default)]
+pub struct Gate {
+    file: String,
+    thresholds: Vec<Threshold>,
+    suppressions: Vec<Suppression>,
+}
+
+/// What is wrong with a file, in one line.
+#[derive(Debug, thiserror::Error)]
+#[error("{file}{}: {message}", line.map(|line| format!(":{line}")).unwrap_or_default())]
+pub struct ConfigError {
+    file: String,
+    line: Option<usize>,
+    message: String,
+}
+
+impl Gate {
+    /// Reads a file's bytes. `file` is its name in messages.
+    pub fn parse(file: &str, bytes: &[u8]) -> Result<Gate, ConfigError> {
+        let text = encoding::decode(file, bytes)?;
+        parse::Source::new(file, &text).gate()
+    }
+
+    /// Excuses the findings that the rules allow, notes the suppressions that match none, and settles the verdict.
+    pub fn apply(&self, recording: &Recording, judgement: &mut Judgement) {
+        let faults: Vec<usize> =
+            (0..judgement.findings.len()).filter(|&at| judgement.findings[at].is_fault()).collect();
+        for suppression in &self.suppressions {
+            let place = format!("{}:{}", self.file, suppression.line);
+            let mut used = false;
+            for &at in &faults {
+                let finding = &mut judgement.findings[at];
+                if suppression.matches(recording, finding) {
+                    used = true;
+                    finding.excused.get_or_insert_with(|| format!("{} ({place})", suppression.reason));
+                }
+            }
+            if !used {
+                judgement.notes.push(format!("The suppression at {place} is unused: it matches no leak or misuse."));
+            }
+        }
+        for threshold in &self.thresholds {
+            threshold.apply(&self.file, judgement);
+        }
+        judgement.settle();
+    }
+}

@@ -1,0 +1,1 @@
+../../../include/leakline.h

@@ -1,0 +1,30 @@
+"""Fails a test that is marked `@pytest.mark.leakline` if it leaks.
+
+For each such test, `watch` starts a second pytest under `leakline run`, in which `repeat` runs that test many times.
+The test then runs here as usual, so its own failure or skip comes before any finding.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+
+import pytest
+
+from .options import Options
+from .repeat import VARIABLE, Repeater
+from .watch import Watcher
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
+    # Taken out of the environment, so that a pytest which the test itself starts is an ordinary one.
+    order = os.environ.pop(VARIABLE, None)
+    config.pluginmanager.register(Watcher() if order is None else Repeater(config, order))
+    return (yield)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", f"leakline({Options.defaults()}): repeat the test under leakline, and fail it if it leaks"
+    )

@@ -1,0 +1,97 @@
+"""The pytest that runs under leakline: repeats one test, and keeps pytest's own records of it from piling up."""
+
+from __future__ import annotations
+
+import gc
+import json
+import logging
+import sys
+import warnings
+from collections.abc import Generator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from .. import end_pass, ignore
+from .options import Options
+
+VARIABLE = "LEAKLINE_PYTEST"
+
+# Options of the user's command that would wait for a person, start workers, or write over the user's files.
+_OVERRIDES = {
+    "usepdb": False,
+    "trace": False,
+    "numprocesses": 0,
+    "dist": "no",
+    "xmlpath": None,
+    "htmlpath": None,
+    "report_log": None,
+    "log_file": "/dev/null",
+    "capture": "fd",
+}
+
+
+class Order(NamedTuple):
+    """Which test to repeat, and the file to make once that is done."""
+
+    path: str
+    nodeid: str
+    done: str
+
+    def encode(self) -> str:
+        """The value of `VARIABLE`."""
+        return json.dumps(self)
+
+
+class Repeater:
+    """The plugin's hooks in the pytest that runs under leakline."""
+
+    def __init__(self, config: pytest.Config, order: str) -> None:
+        self.order = Order(*json.loads(order))
+        config.args = [self.order.path]
+        vars(config.option).update({name: value for name, value in _OVERRIDES.items() if name in config.option})
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        # The same test may have been collected more than once.
+        items[:] = [item for item in items if item.nodeid == self.order.nodeid][:1]
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        options = Options.of(item) or Options()
+        with ignore():
+            for _ in range(options.warmup):
+                _run_once(item)
+        # The collection after each pass need not walk all that pytest and the imports made.
+        gc.freeze()
+        for _ in range(options.passes):
+            _run_once(item)
+            end_pass()
+        with ignore():
+            yield
+        Path(self.order.done).touch()
+
+
+def _run_once(item: pytest.Item) -> None:
+    fixtures = getattr(item, "funcargs", {})
+    with ExitStack() as stack:
+        if "recwarn" in fixtures:
+            stack.callback(fixtures["recwarn"].clear)
+        else:
+            stack.enter_context(warnings.catch_warnings(record=True))
+        if "monkeypatch" in fixtures:
+            # The shared one holds the patches of other fixtures too, and those must last.
+            stack.callback(fixtures.__setitem__, "monkeypatch", fixtures["monkeypatch"])
+            fixtures["monkeypatch"] = stack.enter_context(pytest.MonkeyPatch.context())
+        item.runtest()
+    for name in fixtures.keys() & {"capsys", "capsysbinary", "capfd", "capfdbinary"}:
+        fixtures[name].readouterr()
+    for handler in logging.getLogger().handlers:
+        # pytest does not export this class.
+        if type(handler).__name__ == "LogCaptureHandler":
+            handler.clear()  # type: ignore[attr-defined]
+    # The interpreter's cache of attribute look-ups keeps thousands of names alive before it is full.
+    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+    gc.collect()

@@ -1,0 +1,132 @@
+"""The plugin as a user meets it. `scripts/test-wheel` runs these against the installed wheel."""
+
+import pytest
+
+LEAKING = """
+    import pytest
+    kept = []
+
+    @pytest.mark.leakline
+    def test_keeps():
+        kept.append(bytearray(100_000))
+"""
+
+
+@pytest.fixture
+def run(pytester, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+
+    def run(source, *arguments):
+        pytester.makepyfile(test_it=source)
+        return pytester.runpytest_subprocess("--strict-markers", *arguments)
+
+    return run
+
+
+def test_a_leaking_test_fails_with_the_finding(run):
+    result = run(LEAKING)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["LEAK  9* KiB of host memory each pass, over * passes", "*test_keeps*test_it.py:6*"])
+
+
+def test_the_configuration_is_honoured(run, pytester):
+    pytester.makefile(".toml", leakline="threshold.heap.bytes = '1M'")
+    run(LEAKING).assert_outcomes(passed=1)
+    pytester.makefile(".toml", leakline="threshold.heap.byts = '1M'")
+    result = run(LEAKING)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*leakline.toml:1: unknown key `byts`*"])
+
+
+def test_what_pytest_keeps_is_not_blamed_on_a_healthy_test(run, pytester, tmp_path):
+    pytester.makeconftest("def pytest_addoption(parser): parser.addoption('--size', type=int)")
+    source = """
+        import logging, os, warnings, pytest
+
+        @pytest.fixture
+        def data(request):
+            return [bytearray(request.config.getoption("size")) for _ in range(500)]
+
+        @pytest.mark.leakline
+        def test_noisy(data, capsys, caplog, monkeypatch):
+            print("x" * 5000)
+            logging.error("y" * 5000)
+            warnings.warn("z" * 5000)
+            monkeypatch.setenv("COLOUR", "blue")
+            cycle = [bytes(data[0])]
+            cycle.append(cycle)
+            assert len(caplog.records) == 1
+    """
+    run(source, "--size", "1000").assert_outcomes(passed=1)
+    assert not list(tmp_path.glob("leakline-*"))
+
+
+def test_parameters_and_unittest_classes_are_judged_one_by_one(run):
+    source = """
+        import unittest, pytest
+        pytestmark = pytest.mark.leakline(passes=12, warmup=2)
+        kept = []
+
+        @pytest.mark.parametrize("keep", [True, False], ids=["a::b [c]", "d"])
+        def test_either(keep):
+            block = bytearray(5000)
+            if keep:
+                kept.append(block)
+
+        class Tidy(unittest.TestCase):
+            def tearDown(self):
+                kept.clear()
+
+            def test_torn_down(self):
+                kept.append(bytearray(5000))
+    """
+    result = run(source)
+    result.assert_outcomes(failed=1, passed=2)
+    result.stdout.fnmatch_lines(["LEAK *", "FAILED *test_either?a::b*"])
+
+
+def test_a_test_fails_and_skips_as_usual(run):
+    source = """
+        import pytest
+        pytestmark = pytest.mark.leakline
+        calls = []
+
+        def test_fails():
+            assert 1 + 1 == 3
+
+        def test_skips():
+            pytest.skip("no device")
+
+        @pytest.mark.skip
+        def test_marked():
+            raise SystemExit
+
+        def test_only_once():
+            calls.append(1)
+            assert len(calls) == 1
+    """
+    result = run(source)
+    result.assert_outcomes(failed=2, skipped=2)
+    result.stdout.fnmatch_lines(["E*assert (1 + 1) == 3", "*passes once, but not when repeated*"])
+
+
+def test_inconclusive_fails_with_the_reason(run):
+    source = """
+        import pytest
+        kept, calls = [], [0]
+
+        @pytest.mark.leakline(passes=60, warmup=0)
+        def test_slowing():
+            calls[0] += 1
+            kept.append(bytearray(int(100_000 / calls[0] ** 0.7)))
+    """
+    result = run(source)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["INCONCLUSIVE *"])
+
+
+@pytest.mark.parametrize("options, message", [("pases=9", "unknown option 'pases'"), ("passes=2", "5 or more")])
+def test_a_bad_option_is_named(run, options, message):
+    result = run(LEAKING.replace("mark.leakline", f"mark.leakline({options})"))
+    result.assert_outcomes(errors=1)
+    assert message in result.stdout.str()
