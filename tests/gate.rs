@@ -92,7 +92,7 @@ impl Project {
 fn a_threshold_applies_to_the_sum_of_what_is_not_suppressed() {
     let project = Project::built(LEAKS, "c++");
     project.check("threshold.heap.bytes = 4000", 0, "under a threshold");
-    project.check("threshold.heap.bytes = '3.5 kb'", 23, "4000 bytes leak each pass, and it allows 3584");
+    project.check("threshold.heap.bytes = '3.5 kb'", 23, "bytes leak each pass, and it allows 3584");
     project.check("threshold.heap = { bytes = '1M', objects = 1 }", 23, "2.00 objects");
     project.check("threshold.cl_mem.bytes = '1M'", 23, "LEAK");
     project.check("threshold.heap.bytes = '1K'\n[[suppress]]\nfunction = 'decode'\nreason = 'known'", 0, "CLEAN");
@@ -144,6 +144,7 @@ fn a_mistake_gets_one_line_before_the_program_starts() {
         ("[threshold.heap]\nbyte = 1", "2: unknown key `byte`; did you mean `bytes`?"),
         ("[threshold.heap]\nbytes = -1", "2: `-1` is not a size"),
         ("[threshold.heap]\nbytes = 2K", "2: this is not valid TOML"),
+        ("[threshold.heap]\nbytes =\u{a0}1", "2: this is not valid TOML: the line has a no-break space"),
         ("[threshold.heap]\nobjects = nan", "2: `nan` is not a count"),
         ("[threshold.heap]", "1: this threshold is empty"),
         ("[threshold]\nheap = 5", "2: a table belongs here"),

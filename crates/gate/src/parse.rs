@@ -23,11 +23,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn gate(&self) -> Result<Gate> {
-        let root = DeTable::parse(self.text).map_err(|error| ConfigError {
-            file: self.file.into(),
-            line: error.span().map(|span| self.line(span.start)),
-            message: format!("this is not valid TOML: {}", error.message().replace('\n', "; ")),
-        })?;
+        let root = DeTable::parse(self.text).map_err(|error| self.not_toml(&error))?;
         let mut gate = Gate { file: self.file.into(), ..Gate::default() };
         for (key, value) in self.entries(root.get_ref(), "key", &["threshold", "suppress"])? {
             match (key, value.get_ref()) {
@@ -39,6 +35,19 @@ impl<'a> Source<'a> {
             }
         }
         Ok(gate)
+    }
+
+    /// What pasting from a web page leaves is hard to see, so it is named.
+    fn not_toml(&self, error: &toml::de::Error) -> ConfigError {
+        let line = error.span().map(|span| self.line(span.start));
+        let text = line.and_then(|line| self.text.lines().nth(line - 1)).unwrap_or_default();
+        let cause = match text {
+            _ if text.contains('\u{a0}') => "the line has a no-break space; type a plain one",
+            _ if text.contains(['“', '”', '‘', '’']) => "the line has curly quotes; type straight ones",
+            _ if text.starts_with("```") => "the line is a Markdown fence; remove it",
+            _ => error.message(),
+        };
+        ConfigError { file: self.file.into(), line, message: format!("this is not valid TOML: {cause}") }
     }
 
     fn thresholds(&self, value: &Value) -> Result<Vec<Threshold>> {

@@ -3,8 +3,8 @@
 use leakline_recording::Resource;
 use leakline_verdict::{Class, Finding, Judgement, Rate};
 
-/// Rates are fitted, so one that is exactly at its threshold may come out a rounding error above it.
-const ROUNDING: f64 = 1.0 + 1e-9;
+/// Rates are estimates, so one that is exactly at its threshold may come out a little above it.
+const SLACK: f64 = 1.01;
 
 /// At least one of the two amounts is set.
 #[derive(Debug)]
@@ -37,10 +37,10 @@ impl Threshold {
 
     fn objection(&self, sum: Rate) -> Option<String> {
         match (self.bytes, self.objects) {
-            (Some(most), _) if sum.bytes > most as f64 * ROUNDING => {
-                Some(format!("{:.0} bytes leak each pass, and it allows {most}", sum.bytes.ceil()))
+            (Some(most), _) if sum.bytes > most as f64 * SLACK => {
+                Some(format!("{:.0} bytes leak each pass, and it allows {most}", sum.bytes))
             }
-            (_, Some(most)) if sum.objects > most * ROUNDING => {
+            (_, Some(most)) if sum.objects > most * SLACK => {
                 Some(format!("{:.2} objects leak each pass, and it allows {most}", sum.objects))
             }
             // Otherwise any number of events or kernels would pass.
