@@ -110,19 +110,30 @@ def test_a_test_fails_and_skips_as_usual(run):
     result.stdout.fnmatch_lines(["E*assert (1 + 1) == 3", "*passes once, but not when repeated*"])
 
 
+def test_a_cache_that_warm_up_fills_is_no_leak(run):
+    source = """
+        import collections, pytest
+        recent = collections.deque(maxlen=50)
+
+        @pytest.mark.leakline(warmup=60)
+        def test_caches():
+            recent.append(bytearray(10_000))
+    """
+    run(source).assert_outcomes(passed=1)
+
+
 def test_inconclusive_fails_with_the_reason(run):
     source = """
-        import pytest
-        kept, calls = [], [0]
+        import itertools, leakline, pytest
+        numbers = itertools.count()
 
-        @pytest.mark.leakline(passes=60, warmup=0)
-        def test_slowing():
-            calls[0] += 1
-            kept.append(bytearray(int(100_000 / calls[0] ** 0.7)))
+        @pytest.mark.leakline(passes=6)
+        def test_never_the_same_phase():
+            leakline.phase(str(next(numbers) % 2))
     """
     result = run(source)
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["INCONCLUSIVE *"])
+    result.stdout.fnmatch_lines(["INCONCLUSIVE *3*"])
 
 
 @pytest.mark.parametrize("options, message", [("pases=9", "unknown option 'pases'"), ("passes=2", "5 or more")])

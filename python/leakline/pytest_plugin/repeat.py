@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import pytest
 
-from .. import end_pass, ignore
+from .. import end_pass, ignore, phase
 from .options import Options
 
 VARIABLE = "LEAKLINE_PYTEST"
@@ -61,14 +61,15 @@ class Repeater:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         options = Options.of(item) or Options()
-        with ignore():
-            for _ in range(options.warmup):
-                _run_once(item)
         # The collection after each pass need not walk all that pytest and the imports made.
         gc.freeze()
-        for _ in range(options.passes):
+        # One loop, and nothing ignored: a cache that warm-up fills must be at the site that later replaces its entries.
+        for index in range(-options.warmup, options.passes):
+            if index == 0:
+                phase(item.name)
             _run_once(item)
-            end_pass()
+            if index >= 0:
+                end_pass()
         with ignore():
             yield
         Path(self.order.done).touch()
