@@ -88,7 +88,8 @@ fn a_leak_under_many_different_callers_is_one_finding() {
 fn other_allocators_are_kept_and_seen() {
     build_host();
     for allocator in ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"] {
-        let with = |words: &str| run_with(&format!("./host {words}"), |command| _ = command.env("LD_PRELOAD", allocator));
+        let with =
+            |words: &str| run_with(&format!("./host {words}"), |command| _ = command.env("LD_PRELOAD", allocator));
         assert_eq!(with("name_the_allocator 1").stdout, "1024\n", "{allocator}");
         for function in [1, 10, 11, 12] {
             with(&format!("allocate 100 {function}")).leak("heap", 256.0, 1.0);
@@ -105,7 +106,9 @@ fn memory_that_the_allocator_kept_is_explained_and_no_leak() {
     let run = host("free_after_a_peak 150");
     run.assert_clean(150);
     assert_near(&run.json["memory"]["allocator"], 40e6, 0.1);
-    assert!(run.json["memory"]["unexplained"].as_u64().unwrap() < 1 << 20 && run.text.contains("kept by the allocator"));
+    assert!(
+        run.json["memory"]["unexplained"].as_u64().unwrap() < 1 << 20 && run.text.contains("kept by the allocator")
+    );
 }
 
 #[test]

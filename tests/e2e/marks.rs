@@ -32,6 +32,9 @@ fn a_pools_blocks_are_seen_one_by_one() {
         let run = marked(&format!("pool_misuse 1 {number}"));
         let misuse = run.only("misuse");
         assert_eq!(misuse["misuse"]["kind"], kind);
-        assert_eq!((functions(&misuse["stack"])[1], functions(&misuse["misuse"]["other"])[1]), ("in_other_thread", "pool_misuse"));
+        assert_eq!(
+            (functions(&misuse["stack"])[1], functions(&misuse["misuse"]["other"])[1]),
+            ("in_other_thread", "pool_misuse")
+        );
     }
 }

@@ -9,7 +9,8 @@ fn pythons() -> Vec<(u32, String)> {
 }
 
 fn supported() -> Vec<String> {
-    let found: Vec<_> = pythons().into_iter().filter(|(minor, _)| (9..=14).contains(minor)).map(|(_, path)| path).collect();
+    let found: Vec<_> =
+        pythons().into_iter().filter(|(minor, _)| (9..=14).contains(minor)).map(|(_, path)| path).collect();
     assert!(!found.is_empty(), "no Python from 3.9 to 3.14");
     if found.len() < 3 {
         skipped("all but one or two versions of Python");
@@ -18,7 +19,9 @@ fn supported() -> Vec<String> {
 }
 
 fn scene(python: &str, words: &str) -> Run {
-    run_with(&format!("{python} {ROOT}/tests/programs/scenes.py {words}"), |command| _ = command.env("PYTHONPATH", folder().join("site")))
+    run_with(&format!("{python} {ROOT}/tests/programs/scenes.py {words}"), |command| {
+        _ = command.env("PYTHONPATH", folder().join("site"))
+    })
 }
 
 #[test]
@@ -26,7 +29,11 @@ fn a_float_that_is_kept_is_traced_to_its_line_in_every_version() {
     for python in supported() {
         let run = scene(&python, "keep_floats 2000");
         let leak = run.only("leak");
-        assert_eq!((&run.json["passes"], &leak["owner"]["module"], &leak["owner"]["role"]), (&2000.into(), &"scenes.py".into(), &"program".into()), "{python}");
+        assert_eq!(
+            (&run.json["passes"], &leak["owner"]["module"], &leak["owner"]["role"]),
+            (&2000.into(), &"scenes.py".into(), &"program".into()),
+            "{python}"
+        );
         assert_near(&leak["objects_per_pass"], 1.0, 0.1);
         assert_eq!(functions(&leak["stack"]), ["remember_número", "keep_floats", "<module>"]);
         let lines: Vec<_> = own_frames(&leak["stack"]).iter().map(|frame| frame["line"].as_u64().unwrap()).collect();
@@ -39,21 +46,32 @@ fn a_float_that_is_kept_is_traced_to_its_line_in_every_version() {
 #[test]
 fn garbage_free_lists_and_the_interpreters_caches_are_no_leaks() {
     for python in supported() {
-        for (name, passes) in [("young_garbage", 300), ("young_garbage", 5000), ("old_garbage", 300), ("bounded", 1000), ("look_up_new_names", 1500)] {
-            scene(&python, &format!("{name} {passes}")).assert_clean(passes);
+        for (name, passes) in [
+            ("young_garbage", 300),
+            ("young_garbage", 5000),
+            ("old_garbage", 300),
+            ("bounded", 1000),
+            ("look_up_new_names", 1500),
+        ] {
+            let run = scene(&python, &format!("{name} {passes}"));
+            assert_eq!(run.json["verdict"], "clean", "{python} {name}");
+            assert_near(&run.json["passes"], passes as f64, 0.01);
         }
     }
 }
 
 #[test]
 fn garbage_does_not_hide_a_leak_or_add_to_it() {
-    let run = scene(&supported()[0], "garbage_beside_leak 400");
+    assert_ne!(scene(&supported()[0], "garbage_beside_leak 400").json["verdict"], "clean");
+    let run = scene(&supported()[0], "garbage_beside_leak 10000");
     assert_near(&run.findings("leak")[0]["bytes_per_pass"], 2550.0, 0.1);
 }
 
 #[test]
 fn imports_are_not_passes() {
-    let run = run_with(&format!("{} -c", supported()[0]), |command| _ = command.arg("import asyncio, decimal, email.parser, unittest"));
+    let run = run_with(&format!("{} -c", supported()[0]), |command| {
+        _ = command.arg("import asyncio, decimal, email.parser, unittest")
+    });
     run.assert_inconclusive("no repeating work");
 }
 
@@ -73,7 +91,12 @@ fn the_owner_is_whoever_is_at_fault() {
     ] {
         let run = scene(python, &format!("{name} 600"));
         assert!(!run.findings("leak").is_empty(), "{name}");
-        assert!(run.findings("leak").iter().all(|leak| leak["owner"] == serde_json::json!({ "module": owner, "role": role })), "{name}");
+        assert!(
+            run.findings("leak")
+                .iter()
+                .all(|leak| leak["owner"] == serde_json::json!({ "module": owner, "role": role })),
+            "{name}"
+        );
     }
     let run = scene(python, "lose_in_extension 600");
     assert_eq!(functions(&run.leak("heap", 100.0, 1.0)["stack"]), ["make", "lose", "lose_in_extension", "<module>"]);

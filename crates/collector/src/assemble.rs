@@ -6,6 +6,9 @@ use crate::symbols::Symbols;
 use leakline_recording::{self as recording, Keeper, Misuse, Recording, Reference, Run, Site, SiteId, Stack};
 use std::cmp::Reverse;
 
+/// With this many sites there are plenty of clocks, and the file's size matters more than each one's precision.
+const MANY_SITES: usize = 10_000;
+
 pub fn recording(run: Run, processes: Vec<Process>, root: u32, stacks: Stacks) -> Recording {
     let has_python = processes.iter().any(|process| process.python.is_some());
     let mut symbols = Symbols::new(&stacks);
@@ -38,6 +41,12 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
     let events = process.sites.time();
     let mut states: Vec<_> = process.sites.into_states().into_iter().enumerate().collect();
     states.sort_by_key(|(_, state)| (state.key.resource.is_host(), Reverse(state.series.hits())));
+    if states.len() > MANY_SITES {
+        states
+            .iter_mut()
+            .filter(|(_, state)| state.key.resource.is_host())
+            .for_each(|(_, state)| state.series.abridge());
+    }
     let mut new_ids = vec![0; states.len()];
     (0..).zip(&states).for_each(|(new, &(old, _))| new_ids[old] = new);
     let renumber = |old: SiteId| new_ids[old as usize];

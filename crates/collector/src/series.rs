@@ -39,9 +39,10 @@ impl Series {
     #[inline(always)]
     pub fn add(&mut self, time: u64, amount: Amount) {
         self.bursts += u64::from(self.now.time != self.last_hit.time || self.now.hits == 0);
-        self.now = Point { time, hits: self.now.hits + 1, live: self.now.live + amount, low: self.now.low };
-        self.last_hit = self.now;
-        self.peak = self.peak.max(self.now.live);
+        let now = Point { time, hits: self.now.hits + 1, live: self.now.live + amount, low: self.now.low };
+        (self.now.time, self.now.hits, self.now.live) = (now.time, now.hits, now.live);
+        self.last_hit = now;
+        self.peak = self.peak.max(now.live);
         self.hits_since += 1;
         if self.hits_since > self.skipped {
             self.checkpoint();
@@ -52,7 +53,7 @@ impl Series {
     #[inline(always)]
     pub fn remove(&mut self, time: u64, amount: Amount) {
         let live = self.now.live - amount;
-        self.now = Point { time, hits: self.now.hits, live, low: self.now.low.min(live) };
+        (self.now.time, self.now.live, self.now.low) = (time, live, self.now.low.min(live));
         self.frees_since += 1;
         if self.frees_since > 2 * self.skipped + 2 {
             self.checkpoint();
@@ -91,6 +92,13 @@ impl Series {
             keep
         });
         self.skipped = self.skipped * 2 + 1;
+    }
+
+    /// Drops most checkpoints if the site is busy and never keeps anything: they would only say so again and again.
+    pub fn abridge(&mut self) {
+        while self.points.len() > MAX_POINTS / 6 && self.points.iter().all(|point| point.low == Amount::default()) {
+            self.thin();
+        }
     }
 
     /// Fills in a site's history.

@@ -11,7 +11,7 @@ use super::layout::{Entry, Layout, Position};
 use super::{Interpreter, Object};
 use crate::channel::Channel;
 use crate::os::Pages;
-use crate::stack::mix;
+use crate::stack::{Slot, mix};
 use leakline_wire::{Event, pack_text};
 
 const MAX_FRAMES: usize = 256;
@@ -21,6 +21,10 @@ const MAX_TEXT_BYTES: usize = 2048;
 pub struct Frames {
     /// The stack that the collector takes this thread to be at. Zero: none.
     current: u64,
+    importing: bool,
+    /// The thread state that was last walked, and the first so many `slots`: if those are unchanged, so is the stack.
+    walked: (usize, usize),
+    slots: Pages<Slot>,
     /// Hashes that have been explained. One that is pushed out is explained again.
     sent: Pages<u64>,
     list: Pages<u64>,
@@ -47,37 +51,42 @@ unsafe fn read<T>(base: usize, offset: usize) -> T {
     unsafe { ((base + offset) as *const T).read() }
 }
 
-/// Visits this thread's frames, innermost first.
+/// Visits this thread's frames, innermost first, and gives `note` the address of each word that led to them.
 #[inline(always)]
-fn walk(python: &Interpreter, layout: &Layout, mut visit: impl FnMut(Frame)) {
+fn walk(python: &Interpreter, layout: &Layout, mut note: impl FnMut(usize), mut visit: impl FnMut(Frame)) {
     // SAFETY: these are the thread's own state and frames, read as this version lays them out. A frame's code is
     // looked into only if it is a code object that is not being freed.
     unsafe {
+        let mut follow = |base: usize, offset: usize| {
+            note(base + offset);
+            read::<usize>(base, offset)
+        };
         let mut frame = layout
             .to_frame
             .iter()
-            .fold((python.this_thread)(), |at, &offset| if at == 0 { 0 } else { read(at, offset) });
+            .fold((python.this_thread)(), |at, &offset| if at == 0 { 0 } else { follow(at, offset) });
         for _ in 0..MAX_FRAMES {
             if frame == 0 {
                 return;
             }
-            let back: usize = read(frame, layout.frame_back);
+            let back = follow(frame, layout.frame_back);
             let (is_marker, is_entry) = match layout.entry {
                 Entry::Every => (false, true),
                 Entry::Flag(flag) => (false, read::<u8>(frame, flag) != 0),
                 Entry::Marker(owner) => (read::<u8>(frame, owner) >= 3, back == 0 || read::<u8>(back, owner) >= 3),
             };
             // Since 3.14 the low bits are a tag.
-            let code = if is_marker { 0 } else { read::<usize>(frame, layout.frame_code) & !3 };
+            let code = Some(follow(frame, layout.frame_code) & !3).filter(|_| !is_marker).unwrap_or(0);
             if code != 0 && read::<u32>(code, 0) != 0 && read::<Object>(code, 8) == python.code_type {
                 let offset = match layout.position {
-                    Position::Index(at, unit) => read::<i32>(frame, at) as isize * unit,
-                    Position::Pointer(at, start) => read::<usize>(frame, at).wrapping_sub(code + start) as isize,
+                    Position::Index(at, unit) => follow(frame, at) as i32 as isize * unit,
+                    Position::Pointer(at, start) => follow(frame, at).wrapping_sub(code + start) as isize,
                 };
-                let names = read::<u64>(code, layout.code_name) ^ read::<u64>(code, layout.code_file).rotate_left(24);
+                let names = follow(code, layout.code_name) as u64 ^ read::<u64>(code, layout.code_file).rotate_left(24);
                 let key = mix(code as u64 ^ u64::from(read::<u32>(code, layout.code_first_line)) << 47, names);
                 let file = read::<Object>(code, layout.code_file);
-                let imports = read::<usize>(file, 16) >= 24 && read::<[u8; 16]>(file, layout.string_data[0]) == *b"<frozen importli";
+                let imports = read::<usize>(file, 16) >= 24
+                    && read::<[u8; 16]>(file, layout.string_data[0]) == *b"<frozen importli";
                 visit(Frame { code, key, offset, is_entry, imports });
             }
             frame = back;
@@ -112,6 +121,10 @@ impl Frames {
     pub fn new() -> Option<Frames> {
         Some(Frames {
             current: 0,
+            importing: false,
+            walked: (0, 0),
+            // SAFETY: a slot is two integers.
+            slots: unsafe { Pages::zeroed(4 * MAX_FRAMES + 2)? },
             sent: Pages::words(REMEMBERED)?,
             list: Pages::words(2 * MAX_FRAMES)?,
             text: Pages::bytes(2 * MAX_TEXT_BYTES)?,
@@ -123,17 +136,34 @@ impl Frames {
     #[inline(always)]
     pub fn update(&mut self, channel: &mut Channel) -> bool {
         match super::running() {
-            Some((python, layout)) => return self.look(python, layout, channel),
-            None if self.current != 0 => self.arrive(0, channel),
+            Some((python, _)) if self.is_unchanged(python) => {}
+            Some((python, layout)) => self.importing = self.look(python, layout, channel),
+            None if self.current != 0 => {
+                (self.importing, self.walked) = (false, (0, 0));
+                self.arrive(0, channel);
+            }
             None => {}
         }
-        false
+        self.importing
+    }
+
+    #[inline(always)]
+    fn is_unchanged(&self, python: &Interpreter) -> bool {
+        // SAFETY: each address came from the words before it, which have just been found unchanged.
+        let same = |slot: &Slot| unsafe { (slot.address as *const usize).read_volatile() } == slot.value;
+        (python.this_thread)() == self.walked.0 && self.slots[..self.walked.1].iter().all(same)
     }
 
     #[inline(never)]
     fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) -> bool {
         let (mut key, mut depth, mut outermost_import) = (0, 0, None);
-        walk(python, layout, |frame| {
+        self.walked = ((python.this_thread)(), 0);
+        let note = |address: usize| {
+            // SAFETY: the walk is about to read the same word.
+            self.slots[self.walked.1] = Slot { address, value: unsafe { read(address, 0) } };
+            self.walked.1 += 1;
+        };
+        walk(python, layout, note, |frame| {
             if frame.imports {
                 (key, outermost_import) = (0, Some(depth));
             }
@@ -161,26 +191,31 @@ impl Frames {
     #[cold]
     fn explain(&mut self, key: u64, mut skipped: usize, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
         let mut used = 0;
-        walk(python, layout, |frame| {
-            if skipped > 0 {
-                return skipped -= 1;
-            }
-            if self.is_new(frame.key) {
-                let (file, name) = self.text.split_at_mut(MAX_TEXT_BYTES);
-                // SAFETY: a code object's file and name are strings.
-                let [file_length, name_length] = unsafe {
-                    [
-                        utf8(read(frame.code, layout.code_file), layout, file),
-                        utf8(read(frame.code, layout.code_name), layout, name),
-                    ]
-                };
-                let text = pack_text(&[&file[..file_length], &name[..name_length]], &mut self.packed);
-                channel.write(0, Event::PythonCode { key: frame.key, text });
-            }
-            let line = (python.line_of)(frame.code, frame.offset.clamp(-1, i32::MAX as isize) as i32).max(0);
-            self.list[used..used + 2].copy_from_slice(&[frame.key, (line as u64) << 1 | u64::from(frame.is_entry)]);
-            used += 2;
-        });
+        walk(
+            python,
+            layout,
+            |_| {},
+            |frame| {
+                if skipped > 0 {
+                    return skipped -= 1;
+                }
+                if self.is_new(frame.key) {
+                    let (file, name) = self.text.split_at_mut(MAX_TEXT_BYTES);
+                    // SAFETY: a code object's file and name are strings.
+                    let [file_length, name_length] = unsafe {
+                        [
+                            utf8(read(frame.code, layout.code_file), layout, file),
+                            utf8(read(frame.code, layout.code_name), layout, name),
+                        ]
+                    };
+                    let text = pack_text(&[&file[..file_length], &name[..name_length]], &mut self.packed);
+                    channel.write(0, Event::PythonCode { key: frame.key, text });
+                }
+                let line = (python.line_of)(frame.code, frame.offset.clamp(-1, i32::MAX as isize) as i32).max(0);
+                self.list[used..used + 2].copy_from_slice(&[frame.key, (line as u64) << 1 | u64::from(frame.is_entry)]);
+                used += 2;
+            },
+        );
         channel.write(0, Event::PythonStack { key, frames: &self.list[..used] });
     }
 }

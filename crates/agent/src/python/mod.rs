@@ -69,7 +69,7 @@ impl Interpreter {
         let version = full.split(' ').next()?;
         let minor: u32 = version.strip_prefix("3.").and_then(|rest| rest.split('.').next()?.parse().ok()).unwrap_or(0);
         // These builds have other object headers.
-        let is_usual = !full.contains("free-threading") && exports.find(c"_Py_ForgetReference").is_none();
+        let is_usual = !full.contains("free-threading") && exports.find(c"PyModule_Create2TraceRefs").is_none();
         let finalizing = || Some(function!(exports, Py_IsFinalizing: fn() -> c_int));
         let finalizing = finalizing().or_else(|| Some(function!(exports, _Py_IsFinalizing: fn() -> c_int)));
         Some(Interpreter {

@@ -12,8 +12,8 @@ use crate::hook::{Caller, Calls};
 use crate::os::{self, Pages, module};
 use leakline_wire::{Event, Frame};
 use memory::Memory;
-pub use remembered::mix;
-use remembered::{Miss, Remembered, Slot};
+use remembered::{Miss, Remembered};
+pub use remembered::{Slot, mix};
 use rule::{Rules, Step};
 
 /// Deeper stacks lose their outermost frames.

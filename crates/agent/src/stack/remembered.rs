@@ -91,7 +91,8 @@ impl Remembered {
     /// The slots inserted under this stack pointer must be readable.
     #[inline(always)]
     pub unsafe fn find(&self, caller: Caller, api: u16) -> Result<u32, Miss> {
-        let mut miss = Miss { key: mix(caller.sp as u64, caller.return_address() as u64 ^ u64::from(api) << 48), known: 0 };
+        let mut miss =
+            Miss { key: mix(caller.sp as u64, caller.return_address() as u64 ^ u64::from(api) << 48), known: 0 };
         loop {
             // SAFETY: `place` gives an index in range, and an entry's slots were in range when it was inserted.
             let (entry, slots) = unsafe {

@@ -3,19 +3,55 @@
 use super::resident::Extent;
 use super::sites::Sites;
 use leakline_recording::{Amount, SiteId};
-use rustc_hash::FxHashMap;
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 
-/// Packed, since there can be many millions.
+/// A site and a size in one word, since there can be many millions. A size over 1 TiB counts as that.
 #[derive(Clone, Copy)]
-#[repr(C, packed(4))]
-pub struct Block {
-    site: SiteId,
-    bytes: u64,
+pub struct Block(u64);
+
+impl Block {
+    const SIZE_BITS: u32 = 40;
+    const MAX_BYTES: u64 = (1 << Self::SIZE_BITS) - 1;
+
+    fn new(site: SiteId, bytes: u64) -> Block {
+        Block(u64::from(site) << Self::SIZE_BITS | bytes.min(Self::MAX_BYTES))
+    }
+
+    fn site(self) -> SiteId {
+        (self.0 >> Self::SIZE_BITS) as SiteId
+    }
+
+    fn bytes(self) -> u64 {
+        self.0 & Self::MAX_BYTES
+    }
+}
+
+/// Keeps the blocks of one page near each other in the table, since a program takes and frees them together.
+#[derive(Default)]
+struct Nearby(u64);
+
+impl Hasher for Nearby {
+    #[inline(always)]
+    fn write_u64(&mut self, address: u64) {
+        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+        // The table takes a place from the low bits, and tells neighbours apart by the top seven.
+        self.0 =
+            (((address >> 12).wrapping_mul(ODD) >> 28) + (address >> 4 & 255)) | address.wrapping_mul(ODD) & 127 << 57;
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(self.0 << 8 | u64::from(byte)));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 #[derive(Default)]
 pub struct Blocks {
-    live: FxHashMap<u64, Block>,
+    live: HashMap<u64, Block, BuildHasherDefault<Nearby>>,
     pub extent: Extent,
 }
 
@@ -27,30 +63,30 @@ impl Blocks {
 
     #[inline(always)]
     pub fn allocate(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
-        self.insert(address, Block { site, bytes }, sites);
+        self.insert(address, Block::new(site, bytes), sites);
         sites.add(site, Amount::one(bytes));
     }
 
     /// A block that is still listed at this address was freed unseen, as from a signal handler inside a hook.
     #[inline(always)]
     fn insert(&mut self, address: u64, block: Block, sites: &mut Sites) {
-        self.extent.add(address, block.bytes);
+        self.extent.add(address, block.bytes());
         if let Some(old) = self.live.insert(address, block) {
-            sites.remove(old.site, Amount::one(old.bytes));
+            sites.remove(old.site(), Amount::one(old.bytes()));
         }
     }
 
     #[inline(always)]
     pub fn free(&mut self, address: u64, sites: &mut Sites) {
         if let Some(block) = self.take(address) {
-            sites.remove(block.site, Amount::one(block.bytes));
+            sites.remove(block.site(), Amount::one(block.bytes()));
         }
     }
 
     /// Frees the address, and leaves the block counted.
     #[inline(always)]
     pub fn take(&mut self, address: u64) -> Option<Block> {
-        self.live.remove(&address).inspect(|block| self.extent.remove(address, block.bytes))
+        self.live.remove(&address).inspect(|block| self.extent.remove(address, block.bytes()))
     }
 
     /// Ends a resize of a block from [`Blocks::take`].
@@ -58,11 +94,11 @@ impl Blocks {
         match (old, address) {
             (None, 0) => {}
             (None, _) => self.allocate(address, bytes, site, sites),
-            (Some((_, old)), 0) if bytes == 0 => sites.remove(old.site, Amount::one(old.bytes)),
+            (Some((_, old)), 0) if bytes == 0 => sites.remove(old.site(), Amount::one(old.bytes())),
             (Some((unchanged, old)), 0) => self.insert(unchanged, old, sites),
             (Some((_, old)), _) => {
-                self.insert(address, Block { site, bytes }, sites);
-                sites.replace((old.site, Amount::one(old.bytes)), site, Amount::one(bytes));
+                self.insert(address, Block::new(site, bytes), sites);
+                sites.replace((old.site(), Amount::one(old.bytes())), site, Amount::one(bytes));
             }
         }
     }

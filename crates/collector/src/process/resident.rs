@@ -71,7 +71,10 @@ pub fn look(pid: u32, extent: &Extent, live_heap: u64, mappings: &Mappings) -> O
         } else if let Some(flags) = line.strip_prefix("VmFlags:") {
             let is_shared_memory =
                 ["/memfd:", "/SYSV", "/dev/zero", "/dev/shm/"].iter().any(|start| name.starts_with(start));
-            if name.starts_with("/memfd:leakline-") || name.contains("/leakline-agent-") || name.is_empty() && flags.contains(" dd") && flags.contains(" nr") {
+            if name.starts_with("/memfd:leakline-")
+                || name.contains("/leakline-agent-")
+                || name.is_empty() && flags.contains(" dd") && flags.contains(" nr")
+            {
                 memory.leakline += resident;
             } else if name.starts_with('/') && !is_shared_memory {
                 memory.files += resident;

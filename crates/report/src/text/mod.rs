@@ -153,7 +153,7 @@ fn footer(report: Report, quiet: &[&Finding], out: &mut dyn Write) -> io::Result
         lines.push(format!("{lead}: {}.", list(parts)));
     }
     lines.extend(report.judgement.memory.and_then(|memory| resident(memory, report.all)));
-    if !report.all && !report.judgement.findings.is_empty() && !report.file.is_empty() {
+    if !report.all && !report.judgement.findings.is_empty() && !["", "/dev/null"].contains(&report.file) {
         lines.push(format!("Next: leakline report {} --all", words::shell_word(report.file)));
     }
     if !lines.is_empty() {

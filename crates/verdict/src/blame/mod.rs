@@ -49,6 +49,7 @@ pub struct Stacks<'a> {
     is_caller: Vec<bool>,
     /// By module: device calls lead into it.
     is_driver: Vec<bool>,
+    has_python_frames: bool,
     /// By frame.
     at_start_or_end: Vec<bool>,
 }
@@ -71,6 +72,8 @@ impl<'a> Stacks<'a> {
             .as_ref()
             .and_then(|_| process.sites.iter().find_map(|site| site.stack.iter().copied().rfind(is_script)));
         let script = script.and_then(|id| recording.frames[id as usize].file.as_deref());
+        let named = || process.python.as_ref().and(recording.run.command.iter().find(|word| word.ends_with(".py")));
+        let script = script.or(named().map(String::as_str));
         let marks_start_or_end = |frame: &Frame| {
             let module = frame.module.map_or("", |module| recording.modules[module as usize].name());
             let function = frame.function.as_deref().unwrap_or_default();
@@ -85,6 +88,7 @@ impl<'a> Stacks<'a> {
             is_caller: is_program.clone(),
             is_driver: vec![false; is_program.len()],
             is_program,
+            has_python_frames: process.python.as_ref().is_some_and(|python| python.frames),
             at_start_or_end: recording.frames.iter().map(marks_start_or_end).collect(),
         };
         for site in process.sites.iter().filter(|site| !site.on_driver_thread) {
@@ -152,7 +156,13 @@ impl<'a> Stacks<'a> {
             false => stack.iter().find(|&&id| self.frame(id).module.is_some()),
         };
         let owner = if in_driver { driver.or(any) } else { stack.get(own).or(any) }.copied();
-        Blame { owner, own, in_driver, at_start_or_end: stack.iter().any(|&id| self.at_start_or_end[id as usize]) }
+        // The interpreter runs without Python frames only before and after the script.
+        let has = |wanted: &dyn Fn(FrameId) -> bool| stack.iter().any(|&id| wanted(id));
+        let outside_script = self.has_python_frames
+            && own == stack.len()
+            && has(&is_python)
+            && !has(&|id| self.frame(id).kind == FrameKind::Python);
+        Blame { owner, own, in_driver, at_start_or_end: outside_script || has(&|id| self.at_start_or_end[id as usize]) }
     }
 
     pub fn owner(&self, blame: &Blame) -> Owner {

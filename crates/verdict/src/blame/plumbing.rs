@@ -57,9 +57,22 @@ const FUNCTIONS: &[&str] = &[
     "PyType_",
 ];
 
-/// Python packages that make objects for their callers.
-const WRAPPERS: &[&str] =
-    &["numpy", "pyopencl", "torch", "cupy", "cupy_backends", "pycuda", "cuda", "cffi", "_cffi_backend", "leakline"];
+/// Python packages that make objects for their callers, or only call them.
+const WRAPPERS: &[&str] = &[
+    "numpy",
+    "pyopencl",
+    "torch",
+    "cupy",
+    "cupy_backends",
+    "pycuda",
+    "cuda",
+    "cffi",
+    "_cffi_backend",
+    "leakline",
+    "_pytest",
+    "pytest",
+    "pluggy",
+];
 
 /// Whether a module is a part of one of those packages.
 pub fn is_wrapper(module: &Module) -> bool {
@@ -73,8 +86,8 @@ const FILES: &[&str] = &["/include/c++/", "/include/CL/", "/rustc/", "/bits/", "
 pub fn plumbing(recording: &Recording) -> Vec<bool> {
     let modules: Vec<bool> = recording.modules.iter().map(is_plumbing_module).collect();
     let is_plumbing = |frame: &Frame| {
-        // What `dataclass` and `namedtuple` write has no file.
-        let is_generated = frame.file.as_deref() == Some("<string>")
+        // What `dataclass`, `namedtuple` and the interpreter write has no file.
+        let is_generated = matches!(frame.file.as_deref(), Some("<string>" | "__init__"))
             && frame.function.as_deref().is_some_and(|name| name.ends_with("__") || name == "<lambda>");
         frame.kind == FrameKind::Api
             || is_generated

@@ -107,7 +107,7 @@ fn kind(view: &View, id: SiteId) -> (Resource, bool, bool) {
 }
 
 pub fn stop(growth: &mut Growth) {
-    (growth.shape, growth.rate) = (Shape::Stopped, Default::default());
+    (growth.shape, growth.rate) = (Shape::Explained, Default::default());
 }
 
 /// The leaks of the program and its libraries.
@@ -132,7 +132,10 @@ pub fn of_program(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding>
 /// One line that leaks under so many callers that none of them shows it.
 fn scattered(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding> {
     let line = |id: SiteId, growth: &Growth| {
-        let open = is_programs(view, id) && !view.blame(id).at_start_or_end && growth.floor.main().swing == 0.0;
+        let open = is_programs(view, id)
+            && !view.blame(id).at_start_or_end
+            && growth.floor.main().swing == 0.0
+            && !matches!(growth.shape, Shape::Explained | Shape::Garbage);
         Some((view.site(id).resource, *view.own_stack(id).first().filter(|_| open)?))
     };
     let mut found = Vec::new();

@@ -4,7 +4,7 @@ use super::Rising;
 use crate::blame::is_wrapper;
 use crate::growth::{Grid, Shape};
 use crate::{Finding, Rate, Role, View};
-use leakline_recording::{FrameId, FrameKind, Origin, SiteId};
+use leakline_recording::{Amount, FrameId, FrameKind, Origin, Site, SiteId};
 
 /// Whether the interpreter allocated it with no other code asking: no extension, and no line outside its library.
 pub fn is_interpreters(view: &View, id: SiteId) -> bool {
@@ -21,6 +21,11 @@ fn is_object(view: &View, id: SiteId) -> bool {
     })
 }
 
+/// What a site held after its last hit, less what was `freed` since.
+fn after_collection(site: &Site, freed: Amount) -> Amount {
+    site.points.iter().rfind(|point| point.time <= site.span().1).map(|point| point.live).unwrap_or_default() - freed
+}
+
 /// Takes out of each site's growth what the cycle collector or the interpreter's caches gave back afterwards.
 pub fn set_garbage_aside(view: &View, grid: &Grid, rising: &mut Rising) {
     let Some(python) = &view.process.python else { return };
@@ -33,9 +38,7 @@ pub fn set_garbage_aside(view: &View, grid: &Grid, rising: &mut Rising) {
         let survived = was_collected && growth.floor.main().swing == 0.0;
         let freed = if survived { site.cached } else { site.cached + site.garbage };
         // The last pass's objects were not in the floor, and may be garbage beside a real leak.
-        let at_end =
-            site.points.iter().rfind(|point| point.time <= site.span().1).map(|point| point.live).unwrap_or_default();
-        let (stays, grew) = ((at_end - freed).objects as f64, growth.floor.objects.last());
+        let (stays, grew) = (after_collection(site, freed).objects as f64, growth.floor.objects.last());
         if freed.objects == 0 || stays >= grew {
             continue;
         }
@@ -45,6 +48,15 @@ pub fn set_garbage_aside(view: &View, grid: &Grid, rising: &mut Rising) {
             device_garbage |= !site.resource.is_host();
         } else {
             growth.rate = Rate { bytes: growth.rate.bytes * part, objects: growth.rate.objects * part };
+        }
+    }
+    // Garbage that comes and goes can drown the floor of a site that also keeps a good part of what it makes.
+    for (&id, growth) in
+        rising.iter_mut().filter(|(_, growth)| growth.shape <= Shape::Stopped && growth.floor.main().swing > 0.0)
+    {
+        let site = view.site(id);
+        if site.garbage.objects > 0 && after_collection(site, site.garbage).objects >= (site.hits() / 4).max(100) {
+            growth.shape = Shape::TooFewSteps;
         }
     }
     // What the driver spent on those objects went with them, though perhaps on its own thread.

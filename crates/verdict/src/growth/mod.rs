@@ -13,6 +13,8 @@ use shape::Rise;
 pub enum Shape {
     /// It rose only now and then, or by less than it swings.
     Noise,
+    /// It rose, and something other than a leak explains that.
+    Explained,
     /// It rose and stopped.
     Stopped,
     /// It rose, but the interpreter had only not freed it yet.

@@ -179,6 +179,15 @@ fn whole_length(view: &View, mut clocks: Vec<SiteId>) -> Vec<SiteId> {
     if clocks.iter().any(starts_in_time) {
         clocks.retain(starts_in_time);
     }
+    // One hit at the start is not enough: its middle must be about where the others have theirs.
+    let middle = |id: SiteId| time_of(view.site(id), (view.site(id).hits() + 1) as f64 / 2.0);
+    clocks.sort_by_cached_key(|&id| middle(id));
+    let usual = view.site(clocks[(clocks.len() - 1) / 2]);
+    let typical = clocks[(clocks.len() - 1) / 2];
+    clocks.retain(|&id| {
+        id == typical
+            || (hits_at(usual, middle(id)) / usual.hits() as f64 - 0.5).abs() <= 0.15 + allowed(view.site(id), usual)
+    });
     clocks
 }
 
