@@ -61,7 +61,7 @@ def malloc_pairs(leakline: str, folder: Path) -> None:
 
 def python_json(leakline: str, _folder: Path) -> None:
     script = str(HERE / "round_trips.py")
-    memray = [sys.executable, "-m", "memray", "run", "--native", "--trace-python-allocators", "-q", script]
+    memray = [sys.executable, "-m", "memray", "run", "--native", "--trace-python-allocators", "-q", "-o", "out", script]
     bare = [sys.executable, script]
     times = medians({"bare": bare, "memray": memray, "leakline": [leakline, "run", *bare]})
     each = ", ".join(f"{name} {seconds:.2f} s ({seconds / times['bare']:.1f}x)" for name, seconds in times.items())

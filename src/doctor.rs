@@ -65,6 +65,7 @@ pub fn list_devices() -> Result<()> {
     const CL_PLATFORM_VERSION: u32 = 0x901;
     const CL_PLATFORM_NAME: u32 = 0x902;
     const CL_DEVICE_GLOBAL_MEM_SIZE: u32 = 0x101f;
+    list_cuda_devices();
     let Ok(cl) = OpenCl::open() else {
         row("OpenCL loader", &format!("no {LOADER}; programs that bundle their own can still be watched"));
         return Ok(());
@@ -93,4 +94,29 @@ pub fn list_devices() -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn list_cuda_devices() {
+    // SAFETY: the driver's constructors are harmless. It is never unloaded, since it leaves threads behind.
+    let Ok(driver) = (unsafe { libloading::Library::new("libcuda.so.1") }).map(std::mem::ManuallyDrop::new) else {
+        return row("CUDA driver", "no libcuda.so.1");
+    };
+    // SAFETY: each use gives the function's arguments, of which it takes at most three.
+    let call = |name: &str, [a, b, c]: [usize; 3]| unsafe {
+        driver
+            .get::<extern "C" fn(usize, usize, usize) -> i32>(name.as_bytes())
+            .map_or(-1, |function| function(a, b, c))
+    };
+    let (mut version, mut count) = (0i32, 0u32);
+    call("cuDriverGetVersion", [&raw mut version as usize, 0, 0]);
+    let status = call("cuInit", [0; 3]);
+    let problem = if status == 0 { String::new() } else { format!(", but it does not start (error {status})") };
+    row("CUDA driver", &format!("for CUDA {}.{}{problem}", version / 1000, version % 1000 / 10));
+    call("cuDeviceGetCount", [&raw mut count as usize, 0, 0]);
+    for device in 0..count as usize {
+        let (mut name, mut size) = ([0u8; 256], 0u64);
+        call("cuDeviceGetName", [name.as_mut_ptr() as usize, name.len() - 1, device]);
+        call("cuDeviceTotalMem_v2", [&raw mut size as usize, device, 0]);
+        row("  device", &format!("{}, {}", String::from_utf8_lossy(&name).trim_end_matches('\0'), bytes(size as f64)));
+    }
 }

@@ -2,7 +2,7 @@ use crate::rig::*;
 
 #[test]
 fn balanced_calls_are_clean_and_give_the_same_result() {
-    let run = opencl("balanced 120");
+    let run = opencl("balanced 120 1");
     run.assert_clean(120);
     assert_eq!(run.stdout, "120 launches\n");
 }

@@ -37,10 +37,12 @@ SCENE(balanced) {
     cl_event done;
     cl_mem memory = buffer(1 << 16);
     cl_mem part = clCreateSubBuffer(memory, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){0, 1024}, NULL);
-    OK(clReleaseMemObject(memory));
-    /* The parent can be had from its child, and retained again. */
-    OK(clGetMemObjectInfo(part, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof memory, &memory, NULL));
-    OK(clRetainMemObject(memory));
+    /* The parent can be had from its child, and retained again. Not every driver allows that. */
+    if (number) {
+        OK(clReleaseMemObject(memory));
+        OK(clGetMemObjectInfo(part, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof memory, &memory, NULL));
+        OK(clRetainMemObject(memory));
+    }
     void *mapped = clEnqueueMapBuffer(queue, memory, CL_TRUE, CL_MAP_WRITE, 0, 64, 0, NULL, NULL, NULL);
     OK(clEnqueueUnmapMemObject(queue, memory, mapped, 0, NULL, NULL));
     launch(queue, NULL, &done);

@@ -1,6 +1,6 @@
 //! The library that is preloaded into the watched program. It records and never judges.
 //!
-//! Each source of events has a folder: [`heap`], [`opencl`], [`python`], [`marks`] and [`children`]. They reach the functions that they
+//! Each source of events has a folder: [`heap`], [`opencl`], [`cuda`], [`python`], [`marks`] and [`children`]. They reach the functions that they
 //! stand in for through [`hook`], take a [`thread::Guard`] to record, and get stack numbers from [`stack`].
 //! Everything that knows about Linux, glibc or ELF is in [`os`].
 //!
@@ -12,6 +12,7 @@ compile_error!("leakline runs on Linux on x86-64 with glibc");
 
 mod channel;
 mod children;
+mod cuda;
 mod heap;
 mod hook;
 mod marks;

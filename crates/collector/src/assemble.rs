@@ -34,6 +34,12 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
         other: resolve(other),
     };
     let misuses = process.objects.misuses.seen.into_iter().map(misuse).collect();
+    let shared = |((resource, stacks), turns): ((_, [StackId; 2]), _)| recording::SharedStream {
+        resource,
+        stacks: stacks.map(&mut *resolve),
+        turns,
+    };
+    let shared_streams = process.sharing.turns.into_iter().map(shared).collect();
     let mut out_of_memory =
         process.out_of_memory.map(|(stack, failure)| recording::OutOfMemory { stack: resolve(stack), ..failure });
 
@@ -52,33 +58,29 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
     let renumber = |old: SiteId| new_ids[old as usize];
     out_of_memory.iter_mut().flat_map(|failure| &mut failure.holders).for_each(|held| held.site = renumber(held.site));
 
-    let site =
-        |(_, SiteState { series, key, origin, launches, queue_depth, mut ledger, swept }): (usize, SiteState)| {
-            if ledger.0.iter().all(|&(_, count)| count <= 0) {
-                ledger.0.clear();
-            }
-            let hits = series.hits();
-            series.into_site(Site {
-                keeper: if let Keeper::Object(keeper) = key.keeper {
-                    Keeper::Object(renumber(keeper))
-                } else {
-                    key.keeper
-                },
-                origin: origin.map(renumber),
-                on_driver_thread: key.place.on_driver_thread,
-                ignored: key.place.ignored,
-                garbage: if swept.hits == hits { swept.garbage } else { Default::default() },
-                cached: swept.cached,
-                launches,
-                queue_depth,
-                references: ledger
-                    .0
-                    .into_iter()
-                    .map(|(stack, count)| Reference { stack: resolve(stack), count })
-                    .collect(),
-                ..Site::new(key.resource, resolve(key.place.stack))
-            })
-        };
+    let site = |(
+        _,
+        SiteState { series, key, origin, launches, is_capacity, device, queue_depth, mut ledger, swept },
+    ): (usize, SiteState)| {
+        if ledger.0.iter().all(|&(_, count)| count <= 0) {
+            ledger.0.clear();
+        }
+        let hits = series.hits();
+        series.into_site(Site {
+            keeper: if let Keeper::Object(keeper) = key.keeper { Keeper::Object(renumber(keeper)) } else { key.keeper },
+            origin: origin.map(renumber),
+            on_driver_thread: key.place.on_driver_thread,
+            ignored: key.place.ignored,
+            garbage: if swept.hits == hits { swept.garbage } else { Default::default() },
+            cached: swept.cached,
+            launches,
+            is_capacity,
+            device,
+            queue_depth,
+            references: ledger.0.into_iter().map(|(stack, count)| Reference { stack: resolve(stack), count }).collect(),
+            ..Site::new(key.resource, resolve(key.place.stack))
+        })
+    };
     recording::Process {
         pid: process.image.pid,
         executable: process.executable,
@@ -89,6 +91,7 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
         timeline: process.timeline.samples,
         devices: process.devices,
         misuses,
+        shared_streams,
         python: process.python,
         out_of_memory,
         sites: states.into_iter().map(site).collect(),

@@ -5,6 +5,7 @@
 //! events to its sites, and [`assemble`] resolves [`symbols`] and makes the recording.
 
 mod assemble;
+mod nvml;
 mod packages;
 mod process;
 mod rings;

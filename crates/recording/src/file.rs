@@ -54,7 +54,9 @@ enum Line<'a> {
 
 fn stacks_of_process(process: &Process) -> impl Iterator<Item = &Stack> {
     let misuses = process.misuses.iter().flat_map(|misuse| [&misuse.stack, &misuse.created, &misuse.other]);
-    misuses.chain(process.out_of_memory.iter().map(|failure| &failure.stack))
+    misuses
+        .chain(process.shared_streams.iter().flat_map(|shared| &shared.stacks))
+        .chain(process.out_of_memory.iter().map(|failure| &failure.stack))
 }
 
 fn stacks_of_site(site: &Site) -> impl Iterator<Item = &Stack> {

@@ -9,7 +9,9 @@ mod site;
 
 pub use file::{FORMAT, ReadError, is_recording, read, write};
 pub use leakline_wire::Resource;
-pub use process::{Device, Gap, Held, Memory, Misuse, MisuseKind, OutOfMemory, Process, Python, Sample};
+pub use process::{
+    Device, DeviceMemory, Gap, Held, Memory, Misuse, MisuseKind, OutOfMemory, Process, Python, Sample, SharedStream,
+};
 use serde::{Deserialize, Serialize};
 pub use site::{Amount, Keeper, Point, Reference, Site};
 

@@ -28,6 +28,9 @@ pub struct Process {
     pub misuses: Vec<Misuse>,
     /// The first device call that failed for lack of memory.
     pub out_of_memory: Option<OutOfMemory>,
+    /// Streams that its threads shared.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shared_streams: Vec<SharedStream>,
     /// Its Python interpreter.
     #[serde(skip_serializing_if = "is_default")]
     pub python: Option<Python>,
@@ -65,6 +68,9 @@ pub struct Sample {
     /// Where its resident memory was, if that was looked at.
     #[serde(skip_serializing_if = "is_default")]
     pub memory: Option<Memory>,
+    /// The unexplained part of its memory on all CUDA devices, if that was looked at.
+    #[serde(skip_serializing_if = "is_default")]
+    pub device_unexplained: Option<u64>,
 }
 
 /// A process's resident bytes. The parts add up to its RSS.
@@ -118,6 +124,41 @@ pub struct Device {
     pub name: String,
     /// The size of its memory.
     pub bytes: u64,
+    /// Its number in CUDA.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cuda: Option<u32>,
+    /// What the process had on it, before it began to end.
+    #[serde(skip_serializing_if = "is_default")]
+    pub memory: Option<DeviceMemory>,
+}
+
+/// A process's bytes on one CUDA device. `used` is the sum of `context`, `tracked`, `pool_reserved` and `unexplained`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeviceMemory {
+    /// What NVML, and so `nvidia-smi`, says.
+    pub used: Option<u64>,
+    /// What was there besides the first allocation.
+    pub context: Option<u64>,
+    /// Allocations outside the frameworks' pools.
+    pub tracked: u64,
+    /// What those pools have taken from the driver.
+    pub pool_reserved: u64,
+    /// The part of that which tensors and arrays are using.
+    pub pool_in_use: u64,
+    /// The rest: kernels that were loaded later, rounding, and the spare room of stream-ordered pools.
+    pub unexplained: Option<u64>,
+}
+
+/// Two threads that took turns on one stream or queue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SharedStream {
+    /// Which of the two it is.
+    pub resource: Resource,
+    /// Where each thread was.
+    pub stacks: [Stack; 2],
+    /// How often the second came right after the first.
+    pub turns: u64,
 }
 
 /// Calls from one stack that broke one rule.

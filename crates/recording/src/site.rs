@@ -146,7 +146,13 @@ pub struct Site {
     /// What only the interpreter's caches held at the end.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cached: Amount,
-    /// Its commands run kernels.
+    /// A framework's pool hands out blocks from what it makes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_capacity: bool,
+    /// The CUDA device of its latest object.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub device: Option<u32>,
+    /// It runs kernels.
     #[serde(default, skip_serializing_if = "is_default")]
     pub launches: bool,
     /// For commands, the most that were in flight on a queue when one of them was added.
@@ -173,6 +179,8 @@ impl Site {
             ignored: false,
             garbage: Amount::default(),
             cached: Amount::default(),
+            is_capacity: false,
+            device: None,
             launches: false,
             queue_depth: 0,
             references: Vec::new(),

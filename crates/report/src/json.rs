@@ -34,6 +34,9 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
             parts["rss"] = memory.total().into();
             parts
         }),
+        "shared_stream": judgement.shared_stream.as_ref().map(|shared| {
+            json!({ "resource": shared.resource, "turns": shared.turns, "stacks": shared.stacks.each_ref().map(|one| stack(report, one)) })
+        }),
         "out_of_memory": judgement.failure.as_ref().map(|one| failure(report, one)),
         "findings": judgement.findings.iter().map(|one| finding(report, one)).collect::<Vec<_>>(),
     });
@@ -63,6 +66,8 @@ fn finding(report: Report, finding: &Finding) -> Value {
         "objects": finding.held.objects,
         "passes": finding.passes,
         "phase": finding.phase,
+        "device": finding.device,
+        "handle": finding.is_handle,
         "garbage": finding.is_garbage,
         "slowing": finding.slowing,
         "excused": finding.excused,

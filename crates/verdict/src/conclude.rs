@@ -2,7 +2,9 @@
 
 use crate::causes::{Causes, Undecided};
 use crate::loops::Survey;
-use crate::{Class, Doubt, Failure, Finding, Judgement, MIN_MARKED_PASSES, MIN_PASSES, Verdict, identity, resident};
+use crate::{
+    Class, Doubt, Failure, Finding, Judgement, MIN_MARKED_PASSES, MIN_PASSES, Verdict, devices, identity, resident,
+};
 use leakline_recording::{Exit, Gap, HeapMode, Process, Recording, file_name};
 use rustc_hash::FxHashMap;
 
@@ -84,6 +86,7 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         let leaked: f64 =
             one.causes.findings.iter().filter(|found| found.class == Class::Leak).map(Finding::cost).sum();
         doubts.extend(resident::unexplained_growth(process, &one.survey.loops, leaked));
+        doubts.extend(devices::blind_spots(recording, process, one.survey.loops.first().map_or(0, |main| main.passes)));
         let Some(python) = &process.python else { continue };
         if !python.arenas && recording.run.heap != HeapMode::Off {
             doubts.push(doubt(
@@ -98,6 +101,7 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         notes.extend((!python.frames && !notes.contains(&note)).then_some(note));
     }
     let memory = judged.first().and_then(|main| resident::at_end(&recording.processes[main.index]));
+    let shared_stream = judged.iter().find_map(|one| devices::shared_stream(&recording.processes[one.index]));
     let main_passes =
         judged.first().and_then(|main| main.survey.loops.first().map(|found| found.passes).or(main.survey.too_few));
     let failure = judged.iter_mut().find_map(|one| one.failure.take());
@@ -110,7 +114,8 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
     let findings = rank(findings, matches!(recording.run.exit, Exit::Signal(_)));
     doubts.dedup();
     let verdict = Verdict::Inconclusive;
-    let mut judgement = Judgement { verdict, passes: main_passes, findings, doubts, notes, failure, memory, plumbing };
+    let mut judgement =
+        Judgement { verdict, passes: main_passes, findings, doubts, notes, failure, memory, shared_stream, plumbing };
     judgement.settle();
     judgement
 }
@@ -212,6 +217,10 @@ fn undecided(why: Undecided, finding: &Finding) -> Doubt {
         Undecided::NeverDrained => doubt(
             "commands piled up on a queue and were still waiting at the end",
             "Wait for the queue now and then, and check that every user event is set.",
+        ),
+        Undecided::PoolGrows => doubt(
+            "a pool of device memory keeps growing, though no more of it is seen to be in use",
+            "That is fragmentation, or a thread whose arrays can't be seen. In PyTorch, try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
         ),
         Undecided::BuiltAndFreed => doubt(
             format!("the only loop built up {what}, which was freed afterwards"),

@@ -1,5 +1,6 @@
 //! What the verdict says. Reports are views of this, and compute nothing of their own.
 
+pub use leakline_recording::SharedStream;
 use leakline_recording::{Amount, MisuseKind, Resource, SiteId, Stack};
 use serde::Serialize;
 
@@ -20,6 +21,8 @@ pub struct Judgement {
     pub failure: Option<Failure>,
     /// Where the main process's resident memory was, when that was last looked at before it began to end.
     pub memory: Option<leakline_recording::Memory>,
+    /// Two threads that took turns on one stream or queue. That is allowed, but not with every library.
+    pub shared_stream: Option<SharedStream>,
     /// For each frame of the recording, whether it is plumbing: libc, an allocator, a loader or a wrapper.
     pub plumbing: Vec<bool>,
 }
@@ -152,13 +155,17 @@ pub struct Finding {
     pub slowing: bool,
     /// It was only waiting for Python's cycle collector, or lay in the interpreter's caches.
     pub is_garbage: bool,
+    /// It is all that a library made for handles that were never destroyed. The stack starts at that library's entry.
+    pub is_handle: bool,
+    /// The CUDA device that it is on.
+    pub device: Option<u32>,
     /// The phase that the program had named.
     pub phase: Option<String>,
     /// It is not a leak yet, but it stands in the way of *clean*.
     pub undecided: bool,
     /// What the driver spends on the host for these objects, in bytes a pass.
     pub driver_host_rate: f64,
-    /// Released objects that these keep alive.
+    /// Released objects that these keep alive, or the other parts of a handle.
     pub keeps: Vec<(Resource, Rate)>,
     /// The retains that no release balances.
     pub retains: Vec<Stack>,
@@ -176,6 +183,13 @@ impl Finding {
     /// Whether it is a leak or a misuse, and is not excused.
     pub fn is_fault(&self) -> bool {
         matches!(self.class, Class::Leak | Class::Misuse) && self.excused.is_none()
+    }
+
+    pub(crate) fn keep(&mut self, resource: Resource, rate: Rate) {
+        match self.keeps.iter_mut().find(|(kept, _)| *kept == resource) {
+            Some((_, sum)) => *sum += rate,
+            None => self.keeps.push((resource, rate)),
+        }
     }
 
     /// All the bytes that each pass costs.

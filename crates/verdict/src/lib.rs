@@ -9,6 +9,7 @@
 mod blame;
 mod causes;
 mod conclude;
+mod devices;
 mod finding;
 mod growth;
 mod identity;

@@ -210,6 +210,23 @@ events! {
     OutOfMemory { code: i32, bytes: u64 }
     /// The program uses a device with this much memory.
     Device { bytes: u64; text }
+
+    /// As `Device`, with CUDA's number for it. The text is its name, then its PCI address.
+    CudaDevice { device: u64, bytes: u64; text }
+    /// A new object lies on this device (or -1), ends with this context (or 0), and covers so many addresses.
+    Placed { handle: Handle, context: u64, extent: u64, device: i32 }
+    /// The program was given a handle to something that it did not make.
+    Foreign { handle: Handle }
+    /// A context has been destroyed or reset, with all its objects.
+    ContextEnded { context: u64 }
+    /// A range of device addresses is about to be unmapped.
+    DeviceUnmap { address: u64, bytes: u64 }
+    /// Work is about to be put on a stream. A thread's own default stream is no handle.
+    Submit { stream: Handle, launch: bool }
+    /// A framework's pool handed out a block of device memory.
+    BlockTaken { address: u64, bytes: u64, device: i32 }
+    /// A framework's pool got a block back.
+    BlockReturned { address: u64 }
 }
 
 /// An event as read from a ring.

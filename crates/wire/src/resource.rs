@@ -61,6 +61,34 @@ resources! {
     ClSemaphore "cl_semaphore",
     /// OpenCL commands that have been enqueued and have not finished.
     ClCommand "cl_command",
+    /// CUDA device, pitched, managed and stream-ordered memory, and the tensors and arrays in a framework's pool.
+    CudaMem "cuda_mem",
+    /// Page-locked host memory from CUDA.
+    CudaPinned "cuda_pinned",
+    /// Host memory that is registered with CUDA.
+    CudaRegistered "cuda_registered",
+    /// Memory from `cuMemCreate`.
+    CudaPhysical "cuda_physical",
+    /// Ranges from `cuMemMap`.
+    CudaMapping "cuda_mapping",
+    /// CUDA arrays, with or without mipmaps.
+    CudaArray "cuda_array",
+    /// Pools for stream-ordered memory.
+    CudaMemPool "cuda_mem_pool",
+    /// CUDA streams.
+    CudaStream "cuda_stream",
+    /// CUDA events.
+    CudaEvent "cuda_event",
+    /// CUDA modules.
+    CudaModule "cuda_module",
+    /// CUDA libraries.
+    CudaLibrary "cuda_library",
+    /// CUDA graphs.
+    CudaGraph "cuda_graph",
+    /// Executable CUDA graphs.
+    CudaGraphExec "cuda_graph_exec",
+    /// CUDA contexts, other than primary ones.
+    CudaContext "cuda_context",
 }
 
 impl Resource {
@@ -76,7 +104,10 @@ impl Resource {
 
     /// Whether its bytes lie on a device.
     pub const fn is_device_memory(self) -> bool {
-        matches!(self, Resource::ClMem | Resource::ClSvm)
+        matches!(
+            self,
+            Resource::ClMem | Resource::ClSvm | Resource::CudaMem | Resource::CudaPhysical | Resource::CudaArray
+        )
     }
 }
 

@@ -13,6 +13,7 @@ mod table;
 pub use calls::Calls;
 pub use entry::{Arguments, Caller, Saved, is_in_entry_code, save_and_call};
 pub(crate) use entry::{enter_with_caller, enter_with_saved};
+pub use resolve::real;
 pub(crate) use table::function_table;
 
 use crate::channel::ONE_ORDER;
@@ -76,7 +77,7 @@ impl Recorder<'_> {
 
 /// The function of this name in any device API.
 fn function_named(name: &CStr) -> Option<&'static Function> {
-    crate::opencl::function_named(name)
+    crate::opencl::function_named(name).or_else(|| crate::cuda::function_named(name))
 }
 
 /// Handles a call that came in through an exported name.

@@ -86,5 +86,8 @@ pub fn real_dlsym(handle: *mut c_void, name: &CStr) -> Option<usize> {
 /// The result of a function that nothing in the process defines. Only a weak reference gets this far, and without
 /// the agent it would have been null.
 pub fn missing(function: &Function) -> usize {
-    crate::opencl::result_without_loader(function)
+    match function.name.to_bytes() {
+        [b'c', b'u', ..] => crate::cuda::CUDA_ERROR_NOT_INITIALIZED,
+        _ => crate::opencl::result_without_loader(function),
+    }
 }

@@ -137,7 +137,12 @@ impl Frames {
     pub fn update(&mut self, channel: &mut Channel) -> bool {
         match super::running() {
             Some((python, _)) if self.is_unchanged(python) => {}
-            Some((python, layout)) => self.importing = self.look(python, layout, channel),
+            Some((python, layout)) => {
+                let importing = self.look(python, layout, channel);
+                if std::mem::replace(&mut self.importing, importing) && !importing {
+                    super::look_for_cupy();
+                }
+            }
             None if self.current != 0 => {
                 (self.importing, self.walked) = (false, (0, 0));
                 self.arrive(0, channel);

@@ -10,17 +10,26 @@ use libc::{c_char, c_int};
 
 /// `PyMethodDef`.
 #[repr(C)]
-struct Method {
-    name: &'static u8,
-    function: extern "C" fn(Object, Object) -> Object,
+pub struct Method {
+    name: *const c_char,
+    function: *const (),
     flags: c_int,
     documentation: usize,
 }
 
-const METH_VARARGS: c_int = 1;
-const NAME: &u8 = &b"leakline\0"[0];
-static ON_COLLECTION: Method = Method { name: NAME, function: on_collection, flags: METH_VARARGS, documentation: 0 };
-static ON_EXIT: Method = Method { name: NAME, function: on_exit, flags: METH_VARARGS, documentation: 0 };
+// SAFETY: it points to constants, and is never changed.
+unsafe impl Sync for Method {}
+
+impl Method {
+    /// `function` takes a tuple of arguments as its second.
+    pub const fn new(function: *const ()) -> Method {
+        const METH_VARARGS: c_int = 1;
+        Method { name: c"leakline".as_ptr(), function, flags: METH_VARARGS, documentation: 0 }
+    }
+}
+
+static ON_COLLECTION: Method = Method::new(on_collection as *const ());
+static ON_EXIT: Method = Method::new(on_exit as *const ());
 
 /// The GIL must be held. The few objects made here are kept for good.
 pub fn watch(python: Exports) -> Option<()> {
@@ -48,7 +57,7 @@ pub fn watch(python: Exports) -> Option<()> {
 }
 
 /// Runs a callback's body, and gives it the result `None`.
-fn returning_none(body: impl FnOnce(Exports) -> Option<()>) -> Object {
+pub fn returning_none(body: impl FnOnce(Exports) -> Option<()>) -> Object {
     let run = || {
         let python = INTERPRETER.get()?.exports;
         body(python);

@@ -4,10 +4,12 @@
 //! the GIL is done in a pending call, since taking the GIL inside a hook can deadlock.
 
 mod arenas;
+mod cupy;
 mod frames;
 mod garbage;
 mod layout;
 
+pub use cupy::look_for_cupy;
 pub use frames::Frames;
 
 use crate::channel::{Channel, ONE_ORDER};

@@ -2,12 +2,14 @@
 
 mod blocks;
 mod commands;
+mod cuda;
 mod mappings;
 mod misuse;
 mod objects;
 mod pools;
 mod python;
 mod resident;
+mod sharing;
 mod sites;
 mod source;
 mod timeline;
@@ -49,6 +51,8 @@ pub struct Process {
     pub python: Option<Python>,
     /// The stack that stands for the phase that the program has named.
     phase: StackId,
+    pub sharing: sharing::Sharing,
+    cuda: cuda::Cuda,
     pools: pools::Pools,
     blocks: Blocks,
     mappings: Mappings,
@@ -70,6 +74,8 @@ impl Process {
             objects: Objects::default(),
             python: None,
             phase: StackId::default(),
+            sharing: Default::default(),
+            cuda: Default::default(),
             pools: Default::default(),
             blocks: Blocks::default(),
             mappings: Mappings::default(),
@@ -88,8 +94,13 @@ impl Process {
         let (pid, heap) =
             (self.image.pid, || self.sites.iter().filter(|(_, site)| site.key.resource == Resource::Heap));
         let live = || heap().map(|(_, site)| site.series.live()).sum::<Amount>().bytes;
-        let memory =
-            || (self.blocks.any()).then(|| resident::look(pid, &self.blocks.extent, live(), &self.mappings))?;
+        let is_ending = self.python.as_ref().is_some_and(|python| python.ended.is_some());
+        let memory = || {
+            let resident = self.blocks.any().then(|| resident::look(pid, &self.blocks.extent, live(), &self.mappings));
+            let on_devices =
+                (!is_ending).then(|| self.cuda.measure(pid, &mut self.devices, &self.objects, &self.sites));
+            (resident.flatten(), on_devices.flatten())
+        };
         self.timeline.sample(pid, self.sites.time(), wall, memory);
     }
 
@@ -100,8 +111,11 @@ impl Process {
 
     /// Drops the tables that only a running process needs. Returns the programs that it tried to run.
     pub fn end(&mut self) -> BTreeSet<PathBuf> {
+        if self.python.as_ref().is_none_or(|python| python.ended.is_none()) {
+            self.cuda.measure(self.image.pid, &mut self.devices, &self.objects, &self.sites);
+        }
         self.objects.close_ledgers(&mut self.sites);
-        (self.blocks, self.mappings, self.commands, self.pools) = Default::default();
+        (self.blocks, self.mappings, self.commands, self.pools, self.cuda) = Default::default();
         std::mem::take(&mut self.programs)
     }
 
@@ -138,7 +152,7 @@ impl Process {
                 self.mappings.remap((from, from_bytes), address, bytes, sites.find(place, Resource::Mmap), sites);
             }
 
-            Event::Thread { of_driver, .. } => source.begin_thread(of_driver),
+            Event::Thread { id, of_driver } => source.begin_thread(id, of_driver),
             Event::Program { text } => self.executable = text_of(text),
             Event::Module { .. }
             | Event::Function { .. }
@@ -173,9 +187,12 @@ impl Process {
                     python.full_collections.push(sites.time());
                 }
             }
-            Event::PythonEnding {} => self.python.iter_mut().for_each(|python| python.ended = Some(sites.time())),
+            Event::PythonEnding {} => {
+                self.python.iter_mut().for_each(|python| python.ended = Some(sites.time()));
+                self.cuda.measure(self.image.pid, &mut self.devices, objects, sites);
+            }
 
-            Event::Pass {} => sites.tick(sites::Place { stack: self.phase, ..Default::default() }, Resource::Mark),
+            Event::Pass {} => _ = sites.tick(sites::Place { stack: self.phase, ..Default::default() }, Resource::Mark),
             Event::Phase { text } => {
                 let name = stacks.name(text_of(text).into_bytes());
                 self.phase = stacks.stack(&[Location::Api(Some(name))]);
@@ -200,6 +217,8 @@ impl Process {
                 if objects.release(handle, place.stack, sites) {
                     // The driver runs what is left, but no call will ever say so.
                     self.commands.finish(handle, objects, sites);
+                    self.cuda.release(handle);
+                    self.sharing.forget(handle);
                 }
             }
             Event::Lend { handle } => objects.lend(handle, place.stack),
@@ -207,6 +226,7 @@ impl Process {
             Event::Race { handle } => objects.race(handle, place.stack),
             Event::Enqueue { queue, command, event, flags, handles } => {
                 let site = sites.find(place, Resource::ClCommand);
+                self.sharing.submit(queue, (source.thread, place.stack));
                 let kept = objects.hold_for_command(&listed(handles), event, command);
                 self.commands.enqueue(queue, command, flags, site, kept, sites);
                 if flags.blocking {
@@ -224,11 +244,34 @@ impl Process {
                 self.out_of_memory.get_or_insert_with(|| (place.stack, holders(code, bytes, sites))).1.count += 1;
             }
             Event::Device { bytes, text } => {
-                let device = Device { name: text_of(text).trim().to_owned(), bytes };
-                if self.devices.len() < MAX_LISTED && !self.devices.contains(&device) {
-                    self.devices.push(device);
-                }
+                self.add_device(Device { name: text_of(text).trim().to_owned(), bytes, ..Device::default() })
             }
+
+            Event::CudaDevice { device, bytes, text } => {
+                let [name, bus] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).into_owned());
+                self.cuda.buses.insert(device as i32, bus);
+                self.add_device(Device { name, bytes, cuda: Some(device as u32), memory: None });
+            }
+            Event::Placed { handle, context, extent, device } => {
+                self.cuda.place(handle, (context, device), extent, objects, sites)
+            }
+            Event::Foreign { handle } => objects.misuses.revive(handle),
+            Event::ContextEnded { context } => self.cuda.end_context(context, objects, sites),
+            Event::DeviceUnmap { address, bytes } => self.cuda.unmap(address, bytes, objects, sites),
+            Event::Submit { stream, launch } => {
+                let site = sites.tick(place, Resource::Call);
+                sites[site].launches |= launch;
+                objects.check_call(&[stream], place.stack);
+                self.sharing.submit(stream, (source.thread, place.stack));
+            }
+            Event::BlockTaken { address, bytes, device } => self.cuda.take_block(address, bytes, device, place, sites),
+            Event::BlockReturned { address } => self.cuda.return_block(address, sites),
+        }
+    }
+
+    fn add_device(&mut self, device: Device) {
+        if self.devices.len() < MAX_LISTED && !self.devices.contains(&device) {
+            self.devices.push(device);
         }
     }
 }
@@ -241,7 +284,9 @@ fn text_of(words: &[u64]) -> String {
 /// Who holds the memory now.
 fn holders(code: i32, bytes: u64, sites: &Sites) -> OutOfMemory {
     let holding = |wanted: fn(Resource) -> bool| {
-        let all = sites.iter().filter(|(_, site)| wanted(site.key.resource));
+        let all = sites
+            .iter()
+            .filter(|&(id, site)| wanted(site.key.resource) && !sites[site.origin.unwrap_or(id)].is_capacity);
         let mut held: Vec<_> = all.map(|(site, state)| Held { site, amount: state.series.live() }).collect();
         held.retain(|held| held.amount.bytes > 0);
         held.sort_by_key(|held| std::cmp::Reverse(held.amount.bytes));

@@ -251,6 +251,17 @@ impl Objects {
         }
     }
 
+    /// Where an object was made, and where its parent was, or itself if it has none.
+    pub fn origins(&self, handle: Handle) -> Option<(SiteId, SiteId)> {
+        let object = &self.table[self.ids.get(&handle)?.0];
+        Some((object.origin, object.parent.map_or(object.origin, |parent| self.table[parent.0].origin)))
+    }
+
+    /// Where an object that is still alive was made, and its size.
+    pub fn size(&self, handle: Handle) -> Option<(SiteId, u64)> {
+        self.ids.get(&handle).map(|id| (self.table[id.0].origin, self.table[id.0].bytes))
+    }
+
     pub fn command_of(&mut self, event: Handle) -> Option<u64> {
         self.find(event)?.command
     }

@@ -44,6 +44,8 @@ pub struct SiteState {
     pub key: Key,
     pub origin: Option<SiteId>,
     pub launches: bool,
+    pub is_capacity: bool,
+    pub device: Option<u32>,
     pub queue_depth: u64,
     pub ledger: Ledger,
     pub swept: Swept,
@@ -84,7 +86,17 @@ impl Sites {
     fn with_key(&mut self, key: Key, origin: Option<SiteId>) -> SiteId {
         *self.ids.entry(key).or_insert_with(|| {
             let (series, ledger, swept) = Default::default();
-            self.states.push(SiteState { series, key, origin, launches: false, queue_depth: 0, ledger, swept });
+            self.states.push(SiteState {
+                series,
+                key,
+                origin,
+                launches: false,
+                is_capacity: false,
+                device: None,
+                queue_depth: 0,
+                ledger,
+                swept,
+            });
             self.states.len() as SiteId - 1
         })
     }
@@ -133,9 +145,10 @@ impl Sites {
     }
 
     /// Counts a device call or a mark.
-    pub fn tick(&mut self, place: Place, resource: Resource) {
+    pub fn tick(&mut self, place: Place, resource: Resource) -> SiteId {
         let site = self.find(place, resource);
         self.add(site, Amount::default());
+        site
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (SiteId, &SiteState)> {

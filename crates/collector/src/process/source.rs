@@ -33,6 +33,7 @@ pub struct Source {
     functions: FxHashMap<u16, u32>,
     stacks: Vec<Defined>,
     context: Context,
+    pub thread: u64,
     ignore_depth: u32,
     python: PythonStacks,
     heap_sites: FxHashMap<(StackId, Context), SiteId>,
@@ -43,7 +44,8 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn begin_thread(&mut self, of_driver: bool) {
+    pub fn begin_thread(&mut self, id: u64, of_driver: bool) {
+        self.thread = id;
         (self.context.of_driver, self.context.ignored, self.ignore_depth) = (of_driver, false, 0);
     }
 

@@ -15,27 +15,43 @@ pub struct Timeline {
     pub samples: Vec<Sample>,
     due: Duration,
     memory_due: Duration,
+    last_cost: Duration,
     thinnings: u32,
 }
 
 impl Timeline {
-    pub fn sample(&mut self, pid: u32, time: u64, wall: Duration, memory: impl FnOnce() -> Option<Memory>) {
+    pub fn sample(
+        &mut self,
+        pid: u32,
+        time: u64,
+        wall: Duration,
+        memory: impl FnOnce() -> (Option<Memory>, Option<u64>),
+    ) {
         if wall < self.due {
             return;
         }
         self.due = wall + FIRST_INTERVAL * (1 << self.thinnings);
         let Some(cpu_ms) = cpu_ms(pid) else { return };
         let started = Instant::now();
-        let memory = (wall >= self.memory_due)
-            .then(memory)
-            .inspect(|_| self.memory_due = wall + started.elapsed() * REST)
-            .flatten();
-        self.samples.push(Sample { time, wall_ms: wall.as_millis() as u64, cpu_ms, memory });
+        let (memory, device_unexplained) = if wall >= self.memory_due {
+            let seen = memory();
+            // One slow look, such as the one that opens NVML, says nothing about the next.
+            let cost = std::mem::replace(&mut self.last_cost, started.elapsed()).min(self.last_cost);
+            self.memory_due = wall + cost * REST;
+            seen
+        } else {
+            (None, None)
+        };
+        self.samples.push(Sample { time, wall_ms: wall.as_millis() as u64, cpu_ms, memory, device_unexplained });
         if self.samples.len() > MAX_SAMPLES {
             self.samples = self
                 .samples
                 .chunks(2)
-                .map(|two| *two.iter().find(|sample| sample.memory.is_some()).unwrap_or(&two[0]))
+                .map(|two| {
+                    *two.iter()
+                        .find(|sample| sample.memory.is_some() || sample.device_unexplained.is_some())
+                        .unwrap_or(&two[0])
+                })
                 .collect();
             self.thinnings += 1;
         }

@@ -94,8 +94,11 @@ fn remarks(report: Report, finding: &Finding) -> Vec<String> {
     say(count > 1, format!("This happened {} times.", words::count(count)));
     let process = &report.recording.processes[finding.process];
     let mut places = vec![stack::place(report, &finding.stack)];
-    for place in
-        finding.sites.iter().filter(|_| leaks).map(|&id| stack::place(report, &process.sites[id as usize].stack))
+    for place in finding
+        .sites
+        .iter()
+        .filter(|_| leaks && !finding.is_handle)
+        .map(|&id| stack::place(report, &process.sites[id as usize].stack))
     {
         places.extend((!places.contains(&place)).then_some(place));
     }
@@ -106,8 +109,16 @@ fn remarks(report: Report, finding: &Finding) -> Vec<String> {
         format!("In the phase \"{}\".", printable(finding.phase.as_deref().unwrap_or_default())),
     );
     for &(resource, rate) in &finding.keeps {
-        say(true, format!("That keeps {} alive each pass, though released.", words::rate(resource, rate)));
+        say(
+            !finding.is_handle,
+            format!("That keeps {} alive each pass, though released.", words::rate(resource, rate)),
+        );
     }
+    let parts: String =
+        finding.keeps.iter().map(|&(resource, rate)| format!(", and {}", words::rate(resource, rate))).collect();
+    say(finding.is_handle, format!("That call makes a handle which is never destroyed. It holds this{parts}."));
+    let devices = report.recording.processes[finding.process].devices.len();
+    say(devices > 1 && finding.device.is_some(), format!("On CUDA device {}.", finding.device.unwrap_or(0)));
     if finding.class == Class::Backlog {
         let kept = bytes(finding.held.bytes as f64);
         say(finding.held.bytes > 0, format!("At the peak they kept {kept} of released objects alive."));

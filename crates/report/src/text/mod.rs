@@ -8,8 +8,8 @@ mod stack;
 use crate::Report;
 use crate::words::{self, bytes, counted, printable};
 use anstyle::{AnsiColor, Style};
-use leakline_recording::{Exit, Memory};
-use leakline_verdict::{Class, Failure, Finding, Role, Verdict};
+use leakline_recording::{Device, Exit, Memory};
+use leakline_verdict::{Class, Failure, Finding, Role, SharedStream, Verdict};
 use std::io::{self, Write};
 
 const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -24,6 +24,12 @@ const IN_BRIEF: usize = 5;
 
 /// Writes the report as text.
 pub fn text(report: Report, out: &mut dyn Write) -> io::Result<()> {
+    // A scratch allocator that is shared this way gets corrupted, and the abort comes later and elsewhere.
+    let crashed = matches!(report.recording.run.exit, Exit::Signal(4 | 6 | 7 | 11));
+    if let Some(shared) = report.judgement.shared_stream.as_ref().filter(|_| crashed) {
+        shared_stream(report, shared, out)?;
+        writeln!(out)?;
+    }
     headline(report, out)?;
     if let Some(failure) = &report.judgement.failure {
         out_of_memory(report, failure, out)?;
@@ -44,7 +50,19 @@ pub fn text(report: Report, out: &mut dyn Write) -> io::Result<()> {
             break;
         }
     }
-    footer(report, &quiet, out)
+    if let Some(shared) = report.judgement.shared_stream.as_ref().filter(|_| !crashed && report.all) {
+        writeln!(out)?;
+        shared_stream(report, shared, out)?;
+    }
+    footer(report, &quiet, crashed, out)
+}
+
+fn shared_stream(report: Report, shared: &SharedStream, out: &mut dyn Write) -> io::Result<()> {
+    let turns = counted(shared.turns, "time", "times");
+    writeln!(out, "{UNSURE}SHARED{UNSURE:#}  two threads took turns on one {}, {turns}", shared.resource.name())?;
+    stack::write(report, "one", &shared.stacks[0], out)?;
+    stack::write(report, "other", &shared.stacks[1], out)?;
+    writeln!(out, "   That is allowed, but it corrupts a library that keeps one scratch allocator for each stream.")
 }
 
 fn headline(report: Report, out: &mut dyn Write) -> io::Result<()> {
@@ -121,7 +139,7 @@ fn out_of_memory(report: Report, failure: &Failure, out: &mut dyn Write) -> io::
     Ok(())
 }
 
-fn footer(report: Report, quiet: &[&Finding], out: &mut dyn Write) -> io::Result<()> {
+fn footer(report: Report, quiet: &[&Finding], crashed: bool, out: &mut dyn Write) -> io::Result<()> {
     let mut lines: Vec<String> = report.judgement.notes.iter().map(|note| printable(note)).collect();
     if let Exit::Signal(signal) = report.recording.run.exit {
         lines.insert(
@@ -152,6 +170,11 @@ fn footer(report: Report, quiet: &[&Finding], out: &mut dyn Write) -> io::Result
         let lead = if report.judgement.verdict == Verdict::Inconclusive { "Also held" } else { "Not leaks" };
         lines.push(format!("{lead}: {}.", list(parts)));
     }
+    if let Some(shared) = report.judgement.shared_stream.as_ref().filter(|_| !crashed && !report.all) {
+        let [one, other] = shared.stacks.each_ref().map(|one| stack::place(report, one));
+        lines.push(format!("Two threads share one {}: {one} and {other}.", shared.resource.name()));
+    }
+    lines.extend(report.recording.processes.iter().flat_map(|process| &process.devices).filter_map(on_device).take(8));
     lines.extend(report.judgement.memory.and_then(|memory| resident(memory, report.all)));
     if !report.all && !report.judgement.findings.is_empty() && !["", "/dev/null"].contains(&report.file) {
         lines.push(format!("Next: leakline report {} --all", words::shell_word(report.file)));
@@ -178,6 +201,24 @@ fn resident(memory: Memory, all: bool) -> Option<String> {
         .map(|&(size, name)| format!("{} {name}", bytes(size as f64)));
     (all || memory.total() >= 16 << 20)
         .then(|| format!("RSS {}: {}.", bytes(memory.total() as f64), shown.collect::<Vec<_>>().join(", ")))
+}
+
+/// What the figure in `nvidia-smi` is made of.
+fn on_device(device: &Device) -> Option<String> {
+    let memory = device.memory?;
+    let pooled = format!("pooled ({} in use)", bytes(memory.pool_in_use as f64));
+    let parts = [
+        (memory.context, "context"),
+        (Some(memory.tracked), "tracked"),
+        (Some(memory.pool_reserved), &pooled),
+        (memory.unexplained, "unexplained"),
+    ];
+    let parts: Vec<_> = parts
+        .iter()
+        .filter_map(|&(size, name)| Some(format!("{} {name}", bytes(size.filter(|&size| size > 0)? as f64))))
+        .collect();
+    let used = memory.used.map_or(String::new(), |used| format!(", {} in nvidia-smi", bytes(used as f64)));
+    (!parts.is_empty()).then(|| format!("GPU {}{used}: {}.", device.cuda.unwrap_or(0), parts.join(", ")))
 }
 
 fn signal_name(signal: i32) -> String {

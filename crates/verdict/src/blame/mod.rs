@@ -52,6 +52,7 @@ pub struct Stacks<'a> {
     has_python_frames: bool,
     /// By frame.
     at_start_or_end: Vec<bool>,
+    in_cuda_runtime: Vec<bool>,
 }
 
 impl<'a> Stacks<'a> {
@@ -81,7 +82,14 @@ impl<'a> Stacks<'a> {
                 || starts_with_any(function, START_AND_END_FUNCTIONS)
                 || function == "exit" && module.starts_with("libc.so")
         };
+        let in_cuda_runtime = |frame: &Frame| {
+            frame.kind != FrameKind::Python
+                && frame.file.is_none()
+                && frame.function.as_deref().is_some_and(plumbing::is_cuda_runtime)
+                || frame.module.is_some_and(|module| recording.modules[module as usize].name().starts_with("libcudart"))
+        };
         let mut stacks = Stacks {
+            in_cuda_runtime: recording.frames.iter().map(in_cuda_runtime).collect(),
             recording,
             plumbing,
             executable: script.unwrap_or(&process.executable),
@@ -141,7 +149,11 @@ impl<'a> Stacks<'a> {
         let inside = match stack.iter().position(|&id| self.is_api(id)) {
             Some(call) => call,
             None if on_driver_thread => stack.len(),
-            None => stack.iter().rposition(|&id| is(&self.is_driver, id)).map_or(0, |last| last + 1),
+            // What CUDA's runtime keeps for an object is no more the caller's than what the driver does.
+            None => stack
+                .iter()
+                .rposition(|&id| is(&self.is_driver, id) || self.in_cuda_runtime[id as usize])
+                .map_or(0, |last| last + 1),
         };
         let in_driver = inside > 0 && !stack[..inside].iter().any(|&id| is(&self.is_caller, id));
         let from = if in_driver { inside } else { 0 };

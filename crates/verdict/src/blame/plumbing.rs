@@ -26,6 +26,7 @@ const MODULES: &[&str] = &[
     "libtbbmalloc",
     // Loaders, and calls across languages
     "libOpenCL",
+    "libcudart",
     "libffi",
 ];
 
@@ -92,7 +93,7 @@ pub fn plumbing(recording: &Recording) -> Vec<bool> {
         frame.kind == FrameKind::Api
             || is_generated
             || frame.module.is_none_or(|module| modules[module as usize])
-            || frame.function.as_deref().is_some_and(is_plumbing_function)
+            || frame.function.as_deref().is_some_and(|name| is_plumbing_function(name) || is_cuda_runtime(name))
             || frame.file.as_deref().is_some_and(|file| FILES.iter().any(|part| file.contains(part)))
     };
     recording.frames.iter().map(is_plumbing).collect()
@@ -102,6 +103,13 @@ fn is_plumbing_module(module: &Module) -> bool {
     matches!(module.origin, Origin::Interpreter | Origin::Standard)
         || is_wrapper(module)
         || starts_with_any(module.name(), MODULES)
+}
+
+/// Whether a function is a part of CUDA's runtime, which is usually linked into its caller.
+pub fn is_cuda_runtime(name: &str) -> bool {
+    let bare = without_return_type(name);
+    bare.strip_prefix("cuda").is_some_and(|rest| rest.starts_with(char::is_uppercase))
+        || starts_with_any(bare, &["libcudart_static", "__cuda", "cudart::", "__device_stub"])
 }
 
 pub fn starts_with_any(text: &str, starts: &[&str]) -> bool {

@@ -7,6 +7,7 @@ const OUT_OF_HOST_MEMORY: i32 = -6;
 
 fn error_name(code: i32) -> String {
     match code {
+        2 => "CUDA_ERROR_OUT_OF_MEMORY".into(),
         -4 => "CL_MEM_OBJECT_ALLOCATION_FAILURE".into(),
         -5 => "CL_OUT_OF_RESOURCES".into(),
         OUT_OF_HOST_MEMORY => "CL_OUT_OF_HOST_MEMORY".into(),

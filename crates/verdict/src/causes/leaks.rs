@@ -180,10 +180,7 @@ fn fold_kept(view: &View, rising: &mut Rising, found: &mut [Finding]) {
                     finding.rate.bytes += growth.rate.bytes;
                     finding.held.bytes = finding.held.bytes.saturating_add(site.peak.bytes);
                 }
-                match finding.keeps.iter_mut().find(|(resource, _)| *resource == site.resource) {
-                    Some((_, rate)) => *rate += growth.rate,
-                    None => finding.keeps.push((site.resource, growth.rate)),
-                }
+                finding.keep(site.resource, growth.rate);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! One finding for each cause.
 
 mod backlog;
+mod cuda;
 mod driver;
 mod failure;
 mod leaks;
@@ -39,6 +40,8 @@ pub enum Undecided {
     StillFilling,
     TooFewSteps,
     NeverDrained,
+    /// A pool takes more and more, though no more of it is in use.
+    PoolGrows,
     /// A loop that only builds something small, which the program then gives back.
     BuiltAndFreed,
 }
@@ -48,7 +51,7 @@ type Rising = BTreeMap<SiteId, Growth>;
 
 pub fn find(view: &View, loops: &[Loop]) -> Causes {
     let ignored = view.sites().filter(|(_, site)| site.ignored).map(|(id, _)| id);
-    let mut causes = Causes { explained: ignored.collect(), ..Causes::default() };
+    let mut causes = Causes { explained: ignored.chain(cuda::capacity_sites(view)).collect(), ..Causes::default() };
     for of in loops {
         let grid = Grid::new(view, of);
         let judge = |(id, site)| Some((id, growth::judge(grid.floor(site)?, &grid, evidence(view, id))));
@@ -56,10 +59,12 @@ pub fn find(view: &View, loops: &[Loop]) -> Causes {
         let all: Vec<SiteId> = rising.keys().copied().collect();
 
         python::set_garbage_aside(view, &grid, &mut rising);
+        let pool_grows = cuda::set_capacity_aside(view, &grid, &mut rising, &mut causes);
         let waiting = backlog::take(view, &grid, &mut rising);
         leaks::acquit(view, &grid, &mut rising);
         let mut found = leaks::of_program(view, &grid, &mut rising);
-        let driver_host_rate = driver::explain(view, &grid, &mut rising, &mut found, waiting.is_rising());
+        let driver_host_rate = driver::explain(view, &grid, &mut rising, &mut found, waiting.is_rising() || pool_grows);
+        cuda::fold_handles(view, &mut found);
         found.extend(leaks::of_driver(view, &grid, &mut rising));
         for finding in found {
             rest::add_leak(view, of, finding, &mut causes);
@@ -96,6 +101,7 @@ fn finding(view: &View, class: Class, sites: Vec<SiteId>) -> Finding {
     let first = view.site(sites[0]);
     Finding {
         owner: view.stacks.owner(view.blame(sites[0])),
+        device: first.device,
         sites,
         ..blank(view, class, first.resource, &first.stack)
     }
@@ -117,6 +123,8 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         floor: Vec::new(),
         slowing: false,
         is_garbage: false,
+        is_handle: false,
+        device: None,
         phase: None,
         undecided: false,
         driver_host_rate: 0.0,

@@ -20,7 +20,14 @@ pub fn add_leak(view: &View, of: &Loop, mut finding: Finding, causes: &mut Cause
     if of.kept >= 0.8 && !of.launches && was_freed && finding.resource.is_host() && finding.held.bytes < 256 << 10 {
         return causes.add(Finding { class: Class::Plateau, ..finding }, Some(Undecided::BuiltAndFreed));
     }
-    let device = view.process.devices.iter().map(|device| device.bytes).filter(|&bytes| bytes > 0).min();
+    let device = view
+        .process
+        .devices
+        .iter()
+        .filter(|device| device.cuda == finding.device)
+        .map(|device| device.bytes)
+        .filter(|&bytes| bytes > 0)
+        .min();
     finding.consequence = match device {
         Some(bytes) if finding.resource.is_device_memory() && finding.rate.bytes > 0.0 => {
             Some(Consequence { bytes, passes: bytes as f64 / finding.rate.bytes, fills_device: true })

@@ -164,30 +164,19 @@ fn stretches(view: &View, own: &[(SiteId, &Site)], mut clocks: Vec<SiteId>) -> V
 
 /// Leaves out the clocks that start late or stop early, as a cache's does when it is full.
 fn whole_length(view: &View, mut clocks: Vec<SiteId>) -> Vec<SiteId> {
-    let sites = || clocks.iter().map(|&id| view.site(id));
-    let (Some(first), Some(last)) =
-        (sites().min_by_key(|site| site.span().0), sites().max_by_key(|site| site.span().1))
-    else {
-        return clocks;
-    };
     let allowed = |site: &Site, other: &Site| 0.02 + 1.5 / site.hits().min(other.hits()) as f64;
-    clocks
-        .retain(|&id| 1.0 - hits_at(last, view.site(id).span().1) / last.hits() as f64 <= allowed(view.site(id), last));
-    let starts_in_time = |id: &SiteId| {
-        (hits_at(first, view.site(*id).span().0) - 1.0) / first.hits() as f64 <= allowed(view.site(*id), first)
-    };
-    if clocks.iter().any(starts_in_time) {
-        clocks.retain(starts_in_time);
-    }
-    // One hit at the start is not enough: its middle must be about where the others have theirs.
-    let middle = |id: SiteId| time_of(view.site(id), (view.site(id).hits() + 1) as f64 / 2.0);
+    let part = |site: &Site, time: u64| hits_at(site, time) / site.hits() as f64;
+    // A few hits at each end are not enough: its middle must be about where the others have theirs.
+    let middle = |id: SiteId| time_of(view.site(id), (view.site(id).hits() as f64 + 1.0) / 2.0);
     clocks.sort_by_cached_key(|&id| middle(id));
-    let usual = view.site(clocks[(clocks.len() - 1) / 2]);
-    let typical = clocks[(clocks.len() - 1) / 2];
-    clocks.retain(|&id| {
-        id == typical
-            || (hits_at(usual, middle(id)) / usual.hits() as f64 - 0.5).abs() <= 0.15 + allowed(view.site(id), usual)
-    });
+    let usual = clocks[(clocks.len() - 1) / 2];
+    clocks.retain(|&id| id == usual || (part(view.site(usual), middle(id)) - 0.5).abs() <= 0.2 + allowed(view.site(id), view.site(usual)));
+
+    let last = clocks.iter().map(|&id| view.site(id)).max_by_key(|site| site.span().1).unwrap_or(view.site(usual));
+    clocks.retain(|&id| 1.0 - part(last, view.site(id).span().1) <= allowed(view.site(id), last));
+    let first = clocks.iter().map(|&id| view.site(id)).min_by_key(|site| site.span().0).unwrap_or(last);
+    let start = |site: &Site| part(first, site.span().0) - part(first, first.span().0);
+    clocks.retain(|&id| start(view.site(id)) <= allowed(view.site(id), first));
     clocks
 }
 

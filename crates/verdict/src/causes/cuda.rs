@@ -1,0 +1,96 @@
+//! What is different on CUDA: pools that hold capacity, and libraries whose handles hold many things.
+
+use super::{Causes, Rising, Undecided, grown, take_groups};
+use crate::growth::Grid;
+use crate::{Class, Finding, View};
+use leakline_recording::{FrameId, Keeper, Resource, SiteId};
+
+/// NVIDIA's libraries that give out handles.
+const LIBRARIES: &[&str] =
+    &["libcublas", "libcudnn", "libcufft", "libcusparse", "libcusolver", "libcurand", "libcutensor", "libnccl"];
+
+/// Whether the site makes memory for a pool that is seen through, or maps that memory.
+fn is_capacity(view: &View, id: SiteId) -> bool {
+    let site = view.site(id);
+    let is_mapping_of_pool = || {
+        site.resource == Resource::CudaMapping
+            && view.sites().any(|(_, other)| {
+                other.is_capacity
+                    && view.own_stack(id) == &other.stack[other.stack.len().saturating_sub(view.own_stack(id).len())..]
+            })
+    };
+    view.site(site.origin.unwrap_or(id)).is_capacity || is_mapping_of_pool()
+}
+
+/// A pool's segments are no leak of their own. If they grow while what is in use does not, that is said.
+/// Returns whether they grow.
+pub fn set_capacity_aside(view: &View, grid: &Grid, rising: &mut Rising, causes: &mut Causes) -> bool {
+    let blocks_leak = rising
+        .iter()
+        .any(|(&id, growth)| view.site(id).resource == Resource::CudaMem && !is_capacity(view, id) && growth.leaks());
+    let mut grows = false;
+    for sites in take_groups(rising, |id, _| is_capacity(view, id).then_some(view.site(id).resource)) {
+        let leaks = sites.iter().any(|(_, growth)| growth.leaks());
+        grows |= leaks;
+        if leaks && !blocks_leak && view.site(sites[0].0).resource.is_device_memory() {
+            causes.add(grown(view, grid, Class::Plateau, sites), Some(Undecided::PoolGrows));
+        }
+    }
+    grows
+}
+
+/// Nor are they listed as unreleased.
+pub fn capacity_sites<'a>(view: &'a View) -> impl Iterator<Item = SiteId> + 'a {
+    view.sites().filter(|(_, site)| site.is_capacity && site.keeper == Keeper::Program).map(|(id, _)| id)
+}
+
+/// All that a library made for a handle is one leak, and the fault of the caller who never destroyed the handle.
+pub fn fold_handles(view: &View, found: &mut Vec<Finding>) {
+    let library = |frame: FrameId| {
+        view.stacks.module(frame).and_then(|module| LIBRARIES.iter().find(|start| module.name().starts_with(**start)))
+    };
+    let handle = |leak: &Finding| {
+        let entry = leak.stack.iter().rposition(|&frame| library(frame).is_some())?;
+        let name = view.stacks.frame(leak.stack[entry]).function.as_deref()?;
+        let caller = entry + 1 + leak.stack[entry + 1..].iter().position(|&frame| !view.stacks.is_plumbing(frame))?;
+        let makes = ["Create", "Plan", "CommInit"].iter().any(|word| name.contains(word));
+        Some((
+            makes,
+            entry,
+            leak.stack[caller],
+            (library(leak.stack[entry]), &view.stacks.frame(leak.stack[caller]).function),
+        ))
+    };
+    found.sort_by(|a, b| {
+        (b.resource.is_device_memory(), b.cost())
+            .partial_cmp(&(a.resource.is_device_memory(), a.cost()))
+            .unwrap_or(std::cmp::Ordering::Equal)
+    });
+    // What the same function makes the library allocate later, such as a workspace, belongs to the handle too.
+    let made: Vec<_> = found.iter().filter_map(handle).filter(|&(makes, ..)| makes).map(|(.., key)| key).collect();
+    let mut places = Vec::new();
+    for leak in std::mem::take(found) {
+        let Some((_, entry, caller, key)) = handle(&leak).filter(|(.., key)| made.contains(key)) else {
+            found.push(leak);
+            continue;
+        };
+        let Some(&(_, place)) = places.iter().find(|(known, _)| *known == key) else {
+            places.push((key, found.len()));
+            found.push(Finding {
+                owner: view.stacks.owner_at(caller),
+                stack: leak.stack[entry..].to_vec(),
+                is_handle: true,
+                ..leak
+            });
+            continue;
+        };
+        let whole = &mut found[place];
+        whole.driver_host_rate += leak.driver_host_rate;
+        if leak.resource == whole.resource {
+            whole.rate += leak.rate;
+            whole.held = whole.held + leak.held;
+        } else {
+            whole.keep(leak.resource, leak.rate);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+"""PyTorch, CuPy and JAX on a real GPU. Usage: frameworks.py SCENE PASSES"""
+
+import sys
+import threading
+import time
+
+scene, passes = sys.argv[1], int(sys.argv[2])
+kept = []
+
+if scene == "jax":
+    import jax.numpy as jnp
+
+    for _ in range(passes):
+        kept.append((jnp.ones(1000) + 1).block_until_ready())
+    sys.exit()
+
+if scene == "cupy_thread":
+    import cupy
+
+    def keep_arrays():
+        for _ in range(passes):
+            kept.append(cupy.ones(1024, cupy.float32) * 2)
+
+    thread = threading.Thread(target=keep_arrays)
+    thread.start()
+    thread.join()
+    sys.exit()
+
+import torch  # noqa: E402
+
+torch.manual_seed(0)
+model = torch.nn.Sequential(torch.nn.Linear(64, 128), torch.nn.Tanh(), torch.nn.Linear(128, 16)).cuda()
+optimizer = torch.optim.SGD(model.parameters(), 0.01)
+inputs = torch.randn(32, 64, device="cuda")
+
+
+def step(batch=inputs, network=model):
+    loss = network(batch).square().mean()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    return loss.detach()
+
+
+def repeat(work):
+    for _ in range(passes):
+        result = work()
+    return result.item()
+
+
+if scene == "keep":
+    for _ in range(passes):
+        step()
+        kept.append(torch.zeros(1024, device="cuda"))
+    print(torch.cuda.memory_allocated())
+elif scene == "graph":
+    graph = torch.cuda.CUDAGraph()
+    with torch.no_grad():
+        model(inputs)
+        with torch.cuda.graph(graph):
+            output = model(inputs).sum()
+    print(repeat(lambda: graph.replay() or output))
+elif scene == "profiler":
+    with torch.profiler.profile() as profile:
+        repeat(step)
+    print(sum(event.device_type == torch.autograd.DeviceType.CUDA for event in profile.events()))
+elif scene == "compile":
+    compiled = torch.compile(model)
+    print(repeat(lambda: step(network=compiled)))
+elif scene == "loader":
+    batches = iter(torch.utils.data.DataLoader(torch.randn(32 * passes, 64), 32, num_workers=2, pin_memory=True))
+    print(repeat(lambda: step(next(batches).cuda())))
+elif scene == "time":
+    for _ in range(100):
+        step()
+    start = time.perf_counter()
+    repeat(step)
+    print("seconds", (time.perf_counter() - start) / passes)

@@ -1,0 +1,137 @@
+#!/usr/bin/env python3
+"""Tests and measures a built leakline on a real NVIDIA GPU. It needs nvcc, PyTorch, CuPy and JAX, and no Rust."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+FRAMEWORKS = [sys.executable, str(HERE / "frameworks.py")]
+Report = dict[str, Any]
+Check = Callable[[Report], bool]
+
+
+def output(command: list[str], settings: dict[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, capture_output=True, text=True, env={**os.environ, **(settings or {})})
+
+
+def faults(report: Report, resource: str = "") -> list[Any]:
+    found = [finding for finding in report["findings"] if finding["class"] in ("leak", "misuse")]
+    return [finding for finding in found if finding["resource"].startswith(resource)]
+
+
+def leaks(resource: str, size: int | None, where: str, among: str = "") -> Check:
+    """One fault among the resources that start with `among`, of this size, and blamed on the program."""
+
+    def check(report: Report) -> bool:
+        found = faults(report, among)
+        is_named = len(found) == 1 and found[0]["resource"] == resource and where in json.dumps(found[0]["stack"])
+        is_sized = is_named and (size is None or abs(found[0]["bytes_per_pass"] - size) <= size / 20)
+        return is_sized and found[0]["owner"]["role"] == "program"
+
+    return check
+
+
+def is_clean(report: Report) -> bool:
+    return report["verdict"] == "clean" and not faults(report)
+
+
+def counts_as_torch_does(report: Report) -> bool:
+    in_use: int = report["devices"][0]["memory"]["pool_in_use"]
+    return leaks("cuda_mem", 4096, "frameworks.py", "cuda")(report) and in_use == int(report["stdout"])
+
+
+def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
+    def unchanged(*words: str) -> tuple[list[str], dict[str, str], Check]:
+        bare = [*FRAMEWORKS, *words]
+        return bare, {}, lambda report: not faults(report, "cuda") and report["stdout"] == output(bare).stdout
+
+    native: list[tuple[str, int, Check]] = [
+        ("lose_managed", 100, leaks("cuda_mem", 30000, "lose_managed")),
+        ("lose_pitched", 100, leaks("cuda_mem", 51200, "lose_pitched")),
+        ("lose_registered", 100, leaks("cuda_registered", 4096, "lose_registered")),
+        ("lose_array", 100, leaks("cuda_array", 8192, "lose_array")),
+        ("lose_graph", 100, leaks("cuda_graph", 0, "lose_graph")),
+        ("lose_mapping", 50, leaks("cuda_mapping", 0, "lose_mapping")),
+        ("lose_blas", 30, leaks("cuda_mem", None, "lose_blas")),
+        ("lose_fft", 30, leaks("cuda_mem", None, "lose_fft")),
+        ("tidy_blas", 30, is_clean),
+        ("reset", 12, lambda report: not faults(report, "cuda")),
+        ("free_twice", 1, lambda report: [finding["class"] for finding in faults(report)] == ["misuse"]),
+    ]
+    platform = {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
+    return [
+        unchanged("compile", "100"),
+        unchanged("graph", "100"),
+        unchanged("profiler", "30"),
+        unchanged("loader", "100"),
+        ([*FRAMEWORKS, "keep", "200"], {}, counts_as_torch_does),
+        ([*FRAMEWORKS, "keep", "200"], {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}, counts_as_torch_does),
+        ([*FRAMEWORKS, "cupy_thread", "200"], {}, leaks("cuda_mem", 4096, "keep_arrays", "cuda")),
+        ([*FRAMEWORKS, "jax", "100"], {"XLA_PYTHON_CLIENT_MEM_FRACTION": ".05"}, lambda r: "JAX" in str(r["doubts"])),
+        ([*FRAMEWORKS, "jax", "100"], platform, lambda report: len(faults(report, "cuda_mem")) == 1),
+        *(([scenes, scene, str(passes)], {}, check) for scene, passes, check in native),
+    ]
+
+
+def test(leakline: str, scenes: str) -> bool:
+    def passes(case: tuple[list[str], dict[str, str], Check]) -> bool:
+        command, settings, check = case
+        with tempfile.NamedTemporaryFile() as recording:
+            done = output([leakline, "run", "-o", recording.name, *command], settings)
+            report = json.loads(output([leakline, "report", recording.name, "--format", "json"]).stdout)
+        passed = done.returncode == 0 and check({**report, "stdout": done.stdout})
+        print("ok    " if passed else "FAILED", *command[-2:], *settings, "" if passed else done.stderr, flush=True)
+        return passed
+
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(passes, cases(scenes)))
+    # This one fills the device, so it runs alone.
+    results.append(passes(([scenes, "run_out", "100"], {}, lambda r: "run_out" in str(r["out_of_memory"]["holders"]))))
+    print(f"{sum(results)} passed, {len(results) - sum(results)} failed")
+    return all(results)
+
+
+def bench(leakline: str, scenes: str) -> None:
+    """Prints the wall time of the loop alone: the median of three runs that take turns, and one of the sanitizer."""
+    watch = [leakline, "run", "-o", os.devnull]
+    tools = {"bare": [], "--heap off": [*watch, "--heap", "off"], "leakline": watch}
+    print(output(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]).stdout.strip())
+    for name, command in [("a launch", [scenes, "time_launches", "1"]), ("a step", [*FRAMEWORKS, "time", "2000"])]:
+
+        def seconds(front: list[str], command: list[str] = command) -> float:
+            return float(output(front + command).stdout.split("seconds")[1].split()[0])
+
+        rounds = [{tool: seconds(front) for tool, front in tools.items()} for _ in range(3)]
+        times = {tool: statistics.median(one[tool] for one in rounds) for tool in tools}
+        times["compute-sanitizer"] = seconds(["compute-sanitizer", "--leak-check", "full"])
+        print(name, *(f"{tool} {time * 1e6:.2f} us ({time / times['bare']:.2f}x)" for tool, time in times.items()), sep="; ")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("leakline", type=os.path.abspath)
+    parser.add_argument("--only", choices=["test", "bench"])
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        scenes = f"{folder}/scenes"
+        libraries = ["-lcuda", "-lcublas", "-lcufft"]
+        subprocess.run(["nvcc", "-g", "-O2", "-arch=native", str(HERE / "scenes.cu"), "-o", scenes, *libraries], check=True)
+        passed = arguments.only == "bench" or test(arguments.leakline, scenes)
+        if arguments.only != "test":
+            bench(arguments.leakline, scenes)
+    sys.exit(not passed)
+
+
+if __name__ == "__main__":
+    main()
