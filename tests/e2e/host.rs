@@ -115,3 +115,9 @@ fn memory_that_the_allocator_kept_is_explained_and_no_leak() {
 fn growth_that_no_hook_sees_is_said_aloud() {
     host("map_behind_the_hooks 400").assert_inconclusive("that no allocation explains");
 }
+
+#[test]
+fn a_leak_that_ends_with_its_thread_is_no_plateau() {
+    host("uneven_workers 1 1").leak("heap", 200.0, 0.25);
+    host("uneven_workers 1 0").assert_clean(800);
+}

@@ -103,6 +103,15 @@ fn the_owner_is_whoever_is_at_fault() {
 }
 
 #[test]
+fn a_script_beside_installed_packages_is_the_program_and_generated_code_is_no_owner() {
+    let script = r#"mkdir other-1.0.dist-info
+        printf '%s\n' 'exec(compile("def make(): return bytes(900 + len(kept) * 0)", "<made here>", "exec"))' \
+            'kept = []' 'for n in range(300): kept.append(make())' >app.py
+        leakline run /usr/bin/python3 app.py"#;
+    assert!(text(&shell(script).stderr).contains("1. app.py leaks"));
+}
+
+#[test]
 fn a_call_through_ctypes_is_counted_once() {
     let run = scene(&supported()[0], "lose_through_ctypes 100");
     assert_eq!(functions(&run.leak("cl_mem", 3000.0, 1.0)["stack"])[0], "lose_through_ctypes");

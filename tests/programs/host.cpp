@@ -99,6 +99,22 @@ SCENE(hand_over) {
     for (auto &thread : threads) thread.join();
 }
 
+/* Workers go side by side, and the first stops when the others are half done. The number says whether it leaks. */
+KEPT void serve(int rounds, bool leaks, pthread_barrier_t *in_step) {
+    for (int round = 0; round < rounds; round++) {
+        if (round < 200) pthread_barrier_wait(in_step);
+        free(used(malloc(64)));
+        void *reply = used(malloc(800));
+        if (!leaks && (round >= 60 || number)) free(reply);
+    }
+}
+SCENE(uneven_workers) {
+    pthread_barrier_t in_step;
+    pthread_barrier_init(&in_step, NULL, 2);
+    std::thread first(serve, 200, number, &in_step), second(serve, 600, false, &in_step);
+    first.join(); second.join();
+}
+
 SCENE(drip_in_threads) { std::thread([] { drip(0); }).join(); }
 
 KEPT void descend(int depth) { if (depth) descend(depth - 1); else drip(0); }

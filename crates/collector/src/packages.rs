@@ -27,7 +27,11 @@ impl Packages {
         let top =
             path.strip_prefix(root).ok().and_then(|rest| rest.iter().next()).unwrap_or_default().to_string_lossy();
         let is_own_file = top == module.name();
-        let origin = self.origin(root);
+        // A script can lie beside what `pip install --target` put there.
+        let is_script =
+            is_own_file && top.strip_suffix(".py").is_some_and(|stem| !is_site(root) && !has_distribution(root, stem));
+        let origin =
+            Some(self.origin(root)).filter(|&origin| !(is_script && origin == Origin::Installed)).unwrap_or_default();
         // As in `numpy.libs`, `cv2.abi3.so` and `six.py`.
         let package =
             top.split('.').next().filter(|_| !is_own_file || origin == Origin::Installed || module.is_extension());
@@ -35,16 +39,24 @@ impl Packages {
     }
 
     fn origin(&mut self, folder: &Path) -> Origin {
-        *self.0.entry(folder.to_owned()).or_insert_with(|| {
-            let names = || folder.read_dir().into_iter().flatten().flatten().take(4096).map(|entry| entry.file_name());
-            let is_named_so = folder.ends_with("site-packages") || folder.ends_with("dist-packages");
-            match () {
-                _ if folder.join("os.py").is_file() && folder.join("encodings").is_dir() => Origin::Standard,
-                _ if is_named_so || names().any(|name| name.as_encoded_bytes().ends_with(b".dist-info")) => {
-                    Origin::Installed
-                }
-                _ => Origin::Other,
-            }
+        *self.0.entry(folder.to_owned()).or_insert_with(|| match () {
+            _ if folder.join("os.py").is_file() && folder.join("encodings").is_dir() => Origin::Standard,
+            _ if is_site(folder) || has_distribution(folder, "") => Origin::Installed,
+            _ => Origin::Other,
         })
     }
+}
+
+fn is_site(folder: &Path) -> bool {
+    folder.ends_with("site-packages") || folder.ends_with("dist-packages")
+}
+
+/// Whether a distribution whose name starts this way is installed in the folder.
+fn has_distribution(folder: &Path, start: &str) -> bool {
+    let mut names = folder.read_dir().into_iter().flatten().flatten().take(4096).map(|entry| entry.file_name());
+    names.any(|name| {
+        name.to_str()
+            .and_then(|name| name.strip_prefix(start))
+            .is_some_and(|rest| rest.ends_with(".dist-info") && (start.is_empty() || rest.starts_with('-')))
+    })
 }

@@ -13,6 +13,7 @@ mod sharing;
 mod sites;
 mod source;
 mod timeline;
+mod workers;
 
 pub use misuse::Seen;
 pub use sites::{SiteState, Sites};
@@ -52,6 +53,7 @@ pub struct Process {
     /// The stack that stands for the phase that the program has named.
     phase: StackId,
     pub sharing: sharing::Sharing,
+    pub workers: workers::Workers,
     cuda: cuda::Cuda,
     pools: pools::Pools,
     blocks: Blocks,
@@ -75,6 +77,7 @@ impl Process {
             python: None,
             phase: StackId::default(),
             sharing: Default::default(),
+            workers: Default::default(),
             cuda: Default::default(),
             pools: Default::default(),
             blocks: Blocks::default(),
@@ -121,6 +124,10 @@ impl Process {
 
     #[inline(always)]
     pub fn apply(&mut self, record: Record, source: &mut Source, stacks: &mut Stacks) {
+        if matches!(record.event, Event::Alloc { .. } | Event::Free { .. } | Event::Call { .. } | Event::Submit { .. })
+        {
+            self.workers.of(source.tally).count(self.sites.time(), matches!(record.event, Event::Free { .. }));
+        }
         match record.event {
             Event::Alloc { address, bytes } => {
                 let site = source.heap_site(record.stack, &mut self.sites, stacks);
@@ -152,7 +159,10 @@ impl Process {
                 self.mappings.remap((from, from_bytes), address, bytes, sites.find(place, Resource::Mmap), sites);
             }
 
-            Event::Thread { id, of_driver } => source.begin_thread(id, of_driver),
+            Event::Thread { id, of_driver } => {
+                source.tally = self.workers.begin(source.tally, sites.time(), of_driver);
+                source.begin_thread(id, of_driver);
+            }
             Event::Program { text } => self.executable = text_of(text),
             Event::Module { .. }
             | Event::Function { .. }
@@ -227,6 +237,7 @@ impl Process {
             Event::Enqueue { queue, command, event, flags, handles } => {
                 let site = sites.find(place, Resource::ClCommand);
                 self.sharing.submit(queue, (source.thread, place.stack));
+                self.workers.of(source.tally).launches |= flags.launch;
                 let kept = objects.hold_for_command(&listed(handles), event, command);
                 self.commands.enqueue(queue, command, flags, site, kept, sites);
                 if flags.blocking {
@@ -261,6 +272,7 @@ impl Process {
             Event::Submit { stream, launch } => {
                 let site = sites.tick(place, Resource::Call);
                 sites[site].launches |= launch;
+                self.workers.of(source.tally).launches |= launch;
                 objects.check_call(&[stream], place.stack);
                 self.sharing.submit(stream, (source.thread, place.stack));
             }

@@ -34,6 +34,8 @@ pub struct Source {
     stacks: Vec<Defined>,
     context: Context,
     pub thread: u64,
+    /// Its place among the process's workers.
+    pub tally: usize,
     ignore_depth: u32,
     python: PythonStacks,
     heap_sites: FxHashMap<(StackId, Context), SiteId>,

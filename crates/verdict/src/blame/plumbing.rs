@@ -87,16 +87,24 @@ const FILES: &[&str] = &["/include/c++/", "/include/CL/", "/rustc/", "/bits/", "
 pub fn plumbing(recording: &Recording) -> Vec<bool> {
     let modules: Vec<bool> = recording.modules.iter().map(is_plumbing_module).collect();
     let is_plumbing = |frame: &Frame| {
-        // What `dataclass`, `namedtuple` and the interpreter write has no file.
-        let is_generated = matches!(frame.file.as_deref(), Some("<string>" | "__init__"))
-            && frame.function.as_deref().is_some_and(|name| name.ends_with("__") || name == "<lambda>");
         frame.kind == FrameKind::Api
-            || is_generated
+            || is_generated(frame)
             || frame.module.is_none_or(|module| modules[module as usize])
             || frame.function.as_deref().is_some_and(|name| is_plumbing_function(name) || is_cuda_runtime(name))
             || frame.file.as_deref().is_some_and(|file| FILES.iter().any(|part| file.contains(part)))
     };
     recording.frames.iter().map(is_plumbing).collect()
+}
+
+/// Whether it is Python code that other code wrote, as `dataclass` does, and so has no file.
+fn is_generated(frame: &Frame) -> bool {
+    const TYPED_BY_PEOPLE: &[&str] = &["<stdin", "<ipython", "<python-input"];
+    match frame.file.as_deref().filter(|_| frame.kind == FrameKind::Python) {
+        // This is also the name of what `python -c` runs.
+        Some("<string>") => frame.function.as_deref().is_some_and(|name| name.ends_with("__") || name == "<lambda>"),
+        Some(file) => file == "__init__" || file.starts_with('<') && !starts_with_any(file, TYPED_BY_PEOPLE),
+        None => false,
+    }
 }
 
 fn is_plumbing_module(module: &Module) -> bool {

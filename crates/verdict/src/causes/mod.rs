@@ -7,6 +7,7 @@ mod failure;
 mod leaks;
 mod python;
 mod rest;
+mod workers;
 
 pub use failure::failure;
 
@@ -61,6 +62,7 @@ pub fn find(view: &View, loops: &[Loop]) -> Causes {
         python::set_garbage_aside(view, &grid, &mut rising);
         let pool_grows = cuda::set_capacity_aside(view, &grid, &mut rising, &mut causes);
         let waiting = backlog::take(view, &grid, &mut rising);
+        workers::convict(view, &grid, &mut rising);
         leaks::acquit(view, &grid, &mut rising);
         let mut found = leaks::of_program(view, &grid, &mut rising);
         let driver_host_rate = driver::explain(view, &grid, &mut rising, &mut found, waiting.is_rising() || pool_grows);

@@ -170,7 +170,10 @@ fn whole_length(view: &View, mut clocks: Vec<SiteId>) -> Vec<SiteId> {
     let middle = |id: SiteId| time_of(view.site(id), (view.site(id).hits() as f64 + 1.0) / 2.0);
     clocks.sort_by_cached_key(|&id| middle(id));
     let usual = clocks[(clocks.len() - 1) / 2];
-    clocks.retain(|&id| id == usual || (part(view.site(usual), middle(id)) - 0.5).abs() <= 0.2 + allowed(view.site(id), view.site(usual)));
+    clocks.retain(|&id| {
+        id == usual
+            || (part(view.site(usual), middle(id)) - 0.5).abs() <= 0.2 + allowed(view.site(id), view.site(usual))
+    });
 
     let last = clocks.iter().map(|&id| view.site(id)).max_by_key(|site| site.span().1).unwrap_or(view.site(usual));
     clocks.retain(|&id| 1.0 - part(last, view.site(id).span().1) <= allowed(view.site(id), last));
