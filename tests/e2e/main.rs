@@ -2,6 +2,7 @@
 
 mod children;
 mod command;
+mod cuda;
 mod harmless;
 mod host;
 mod marks;
