@@ -28,7 +28,7 @@ pub struct Process {
     pub misuses: Vec<Misuse>,
     /// The first device call that failed for lack of memory.
     pub out_of_memory: Option<OutOfMemory>,
-    /// The times of the start and the last event of each thread that did more than load data.
+    /// The times of the start and the last hit of each thread that did more than load data.
     #[serde(skip_serializing_if = "is_default")]
     pub workers: Vec<(u64, u64)>,
     /// Streams that its threads shared.

@@ -192,6 +192,15 @@ impl Finding {
         }
     }
 
+    /// The bytes of device memory that each pass costs, with what these objects keep alive.
+    pub fn device_rate(&self) -> f64 {
+        let kept = self.keeps.iter().filter(|(resource, _)| *resource != self.resource).copied();
+        kept.chain([(self.resource, self.rate)])
+            .filter(|(resource, _)| resource.is_device_memory())
+            .map(|(_, rate)| rate.bytes)
+            .sum()
+    }
+
     /// All the bytes that each pass costs.
     pub fn cost(&self) -> f64 {
         let kept = self.keeps.iter().filter(|(resource, _)| *resource != self.resource).map(|(_, rate)| rate.bytes);

@@ -17,8 +17,11 @@ pub struct Tally {
 impl Tally {
     #[inline(always)]
     pub fn count(&mut self, time: u64, frees: bool) {
-        self.last = time;
-        *(if frees { &mut self.freed } else { &mut self.made }) += 1;
+        if frees {
+            self.freed += 1;
+        } else {
+            (self.made, self.last) = (self.made + 1, time);
+        }
     }
 
     /// Whether it did more than load data.
@@ -56,7 +59,7 @@ impl Workers {
         &mut self.0[index]
     }
 
-    /// The times of each working thread's start and last event.
+    /// The times of each working thread's start and last hit.
     pub fn spans(&self) -> Vec<(u64, u64)> {
         self.0[1..].iter().filter(|tally| tally.worked()).map(|tally| (tally.first, tally.last)).collect()
     }

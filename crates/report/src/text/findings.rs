@@ -52,7 +52,9 @@ pub fn in_brief(report: Report, number: usize, finding: &Finding, out: &mut dyn 
 pub fn in_full(report: Report, number: usize, finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
     let title = format!("{number}. {}", title(finding));
     write!(out, "{STRONG}{title}{STRONG:#}")?;
-    if let Some(curve) = sparkline(&finding.floor) {
+    if let Some(curve) =
+        sparkline(&finding.floor).filter(|_| finding.class != Class::Backlog || finding.rate.objects > 0.0)
+    {
         write!(out, "{:gap$}  {curve}", "", gap = CURVE_AT.saturating_sub(title.chars().count()))?;
     }
     match (finding.class, finding.held.bytes) {

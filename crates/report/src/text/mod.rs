@@ -99,7 +99,7 @@ fn headline(report: Report, out: &mut dyn Write) -> io::Result<()> {
 fn total(report: Report) -> String {
     let leaks = || report.judgement.leaks().filter(|leak| leak.passes == report.judgement.passes);
     let mut parts = Vec::new();
-    let device: f64 = leaks().filter(|leak| leak.resource.is_device_memory()).map(|leak| leak.rate.bytes).sum();
+    let device: f64 = leaks().map(Finding::device_rate).sum();
     if device > 0.0 {
         parts.push(format!("{} of device memory", bytes(device)));
     }

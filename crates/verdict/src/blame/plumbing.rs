@@ -27,6 +27,8 @@ const MODULES: &[&str] = &[
     // Loaders, and calls across languages
     "libOpenCL",
     "libcudart",
+    "libc10",
+    "libtorch",
     "libffi",
 ];
 

@@ -150,13 +150,13 @@ fn grown(view: &View, grid: &Grid, class: Class, mut sites: Vec<(SiteId, Growth)
         || matches!(largest.shape, Shape::Slowing | Shape::Filling);
     let is_garbage = largest.shape == Shape::Garbage;
     let ids: Vec<SiteId> = sites.iter().map(|&(id, _)| id).collect();
-    let held_at_end =
-        |&id: &SiteId| view.site(id).points.iter().rfind(|point| point.time <= grid.of.span.1).map(|point| point.live);
-    // The floor stops short of the last pass. What was never given back is known exactly.
-    let left: Amount = ids
-        .iter()
-        .map(|id| view.site(*id).left().min(view.site(*id).peak).max(held_at_end(id).unwrap_or_default()))
-        .sum();
+    // The floor stops short of the last pass. What was never given back is known exactly, unless tear-down freed it.
+    let leaked = |(id, growth): &(SiteId, Growth)| {
+        let (site, floor) = (view.site(*id), growth.floor.held());
+        let at_end = site.points.iter().rfind(|point| point.time <= grid.of.span.1).map_or(floor, |point| point.live);
+        if site.left().max(floor) == site.left() { site.left() } else { at_end }
+    };
+    let left: Amount = sites.iter().map(leaked).sum();
     let held = if class == Class::Leak { left } else { floor.held() };
     Finding {
         passes: Some(grid.of.passes),

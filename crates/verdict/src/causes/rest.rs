@@ -29,8 +29,8 @@ pub fn add_leak(view: &View, of: &Loop, mut finding: Finding, causes: &mut Cause
         .filter(|&bytes| bytes > 0)
         .min();
     finding.consequence = match device {
-        Some(bytes) if finding.resource.is_device_memory() && finding.rate.bytes > 0.0 => {
-            Some(Consequence { bytes, passes: bytes as f64 / finding.rate.bytes, fills_device: true })
+        Some(bytes) if finding.device_rate() > 0.0 => {
+            Some(Consequence { bytes, passes: bytes as f64 / finding.device_rate(), fills_device: true })
         }
         _ if finding.cost() > 0.0 => {
             Some(Consequence { bytes: GIB, passes: GIB as f64 / finding.cost(), fills_device: false })

@@ -115,7 +115,9 @@ impl<'a> Grid<'a> {
         );
         let period = falls.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
         let last_fall = falls[falls.len() - 1];
-        let shown = if self.of.passes as f64 - last_fall <= 1.5 * period { last_fall } else { f64::INFINITY };
+        let falls_matter = swing >= 0.03 * (floors[last] - floors[0]);
+        let shown =
+            if falls_matter && self.of.passes as f64 - last_fall <= 1.5 * period { last_fall } else { f64::INFINITY };
 
         let at = |time: u64| match points.partition_point(|point| point.time <= time).checked_sub(1) {
             None => 0.0,
