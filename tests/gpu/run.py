@@ -115,7 +115,11 @@ def bench(leakline: str, scenes: str) -> None:
         rounds = [{tool: seconds(front) for tool, front in tools.items()} for _ in range(3)]
         times = {tool: statistics.median(one[tool] for one in rounds) for tool in tools}
         times["compute-sanitizer"] = seconds(["compute-sanitizer", "--leak-check", "full"])
-        print(name, *(f"{tool} {time * 1e6:.2f} us ({time / times['bare']:.2f}x)" for tool, time in times.items()), sep="; ")
+        print(
+            name,
+            *(f"{tool} {time * 1e6:.2f} us ({time / times['bare']:.2f}x)" for tool, time in times.items()),
+            sep="; ",
+        )
 
 
 def main() -> None:
@@ -126,7 +130,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scenes = f"{folder}/scenes"
         libraries = ["-lcuda", "-lcublas", "-lcufft"]
-        subprocess.run(["nvcc", "-g", "-O2", "-arch=native", str(HERE / "scenes.cu"), "-o", scenes, *libraries], check=True)
+        subprocess.run(
+            ["nvcc", "-g", "-O2", "-arch=native", str(HERE / "scenes.cu"), "-o", scenes, *libraries], check=True
+        )
         passed = arguments.only == "bench" or test(arguments.leakline, scenes)
         if arguments.only != "test":
             bench(arguments.leakline, scenes)

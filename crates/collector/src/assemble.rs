@@ -92,7 +92,7 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
         devices: process.devices,
         misuses,
         shared_streams,
-        workers: process.workers.spans(),
+        workers: process.workers.quarters(),
         python: process.python,
         out_of_memory,
         sites: states.into_iter().map(site).collect(),

@@ -28,9 +28,9 @@ pub struct Process {
     pub misuses: Vec<Misuse>,
     /// The first device call that failed for lack of memory.
     pub out_of_memory: Option<OutOfMemory>,
-    /// The times of the start and the last hit of each thread that did more than load data.
+    /// For each thread that did more than load data, the times at which it began and had done each quarter of its work.
     #[serde(skip_serializing_if = "is_default")]
-    pub workers: Vec<(u64, u64)>,
+    pub workers: Vec<[u64; 5]>,
     /// Streams that its threads shared.
     #[serde(skip_serializing_if = "is_default")]
     pub shared_streams: Vec<SharedStream>,

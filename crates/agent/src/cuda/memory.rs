@@ -63,10 +63,9 @@ pub fn create_physical(call: &mut Call) -> usize {
     const ON_DEVICE: i32 = 1;
     let bytes = call.arguments.0[1] as u64;
     let (status, handle) = making(call, Resource::CudaPhysical, bytes);
-    // SAFETY: the driver has accepted the properties, whose third and fourth integers are the location.
-    if let Some([_, _, kind, device]) =
-        (handle != Handle::NONE).then(|| unsafe { call.arguments.read::<[i32; 4]>(2) }).flatten()
-    {
+    if handle != Handle::NONE {
+        // SAFETY: the driver has accepted the properties, whose third and fourth integers are the location.
+        let [_, _, kind, device] = unsafe { call.arguments.read::<[i32; 4]>(2) }.unwrap_or_default();
         created(call, handle, Handle::NONE, bytes, 0, Life::On(if kind == ON_DEVICE { device } else { -1 }));
     }
     status

@@ -160,7 +160,7 @@ impl Process {
             }
 
             Event::Thread { id, of_driver } => {
-                source.tally = self.workers.begin(source.tally, sites.time(), of_driver);
+                source.tally = self.workers.begin(source.tally, of_driver);
                 source.begin_thread(id, of_driver);
             }
             Event::Program { text } => self.executable = text_of(text),

@@ -4,10 +4,14 @@
 const MIN_EVENTS: u64 = 40;
 const MAX_THREADS: usize = 4096;
 
-#[derive(Clone, Copy, Default)]
+/// At this many times, every other one is dropped.
+const MAX_TIMES: usize = 64;
+
+#[derive(Clone, Default)]
 pub struct Tally {
-    first: u64,
-    last: u64,
+    /// The time of each hit whose number has none of the bits of `skipped`.
+    times: Vec<u64>,
+    skipped: u64,
     made: u64,
     freed: u64,
     pub launches: bool,
@@ -20,7 +24,19 @@ impl Tally {
         if frees {
             self.freed += 1;
         } else {
-            (self.made, self.last) = (self.made + 1, time);
+            if self.made & self.skipped == 0 {
+                self.note(time);
+            }
+            self.made += 1;
+        }
+    }
+
+    #[cold]
+    fn note(&mut self, time: u64) {
+        self.times.push(time);
+        if self.times.len() > MAX_TIMES {
+            self.times = self.times.iter().copied().step_by(2).collect();
+            self.skipped = self.skipped * 2 + 1;
         }
     }
 
@@ -41,8 +57,8 @@ impl Default for Workers {
 
 impl Workers {
     /// Returns the tally for a thread that takes the place of the one whose tally is `before`.
-    pub fn begin(&mut self, before: usize, time: u64, of_driver: bool) -> usize {
-        let tally = Tally { first: time, of_driver, ..Tally::default() };
+    pub fn begin(&mut self, before: usize, of_driver: bool) -> usize {
+        let tally = Tally { of_driver, ..Tally::default() };
         if before != 0 && !self.0[before].worked() {
             self.0[before] = tally;
             before
@@ -59,8 +75,9 @@ impl Workers {
         &mut self.0[index]
     }
 
-    /// The times of each working thread's start and last hit.
-    pub fn spans(&self) -> Vec<(u64, u64)> {
-        self.0[1..].iter().filter(|tally| tally.worked()).map(|tally| (tally.first, tally.last)).collect()
+    /// For each working thread, the times at which it began and had done each quarter of its work.
+    pub fn quarters(&self) -> Vec<[u64; 5]> {
+        let working = self.0[1..].iter().filter(|tally| tally.worked() && !tally.times.is_empty());
+        working.map(|tally| std::array::from_fn(|quarter| tally.times[(tally.times.len() - 1) * quarter / 4])).collect()
     }
 }

@@ -1,5 +1,5 @@
 //! Threads that work side by side do not keep step. One that leaks and finishes first leaves a floor that rose and
-//! stopped, though nothing reached a bound.
+//! stopped, though nothing reached a bound, and its slope is not its rate.
 
 use super::{Rising, is_programs};
 use crate::growth::{Grid, Shape};
@@ -15,25 +15,28 @@ pub fn convict(view: &View, grid: &Grid, rising: &mut Rising) {
         return;
     }
     let step_at = |time: u64| grid.of.pass_at(view, time) / grid.stride;
-    let is_open = |shape: Shape| !matches!(shape, Shape::Explained | Shape::Garbage | Shape::Doubling | Shape::Steady);
+    // A thread that works all through the loop has the loop's own clock, and the usual tests have had their say.
+    let is_apart = |quarters: &&[u64; 5]| {
+        (0..)
+            .zip(**quarters)
+            .any(|(quarter, time)| (step_at(time) / grid.len() as f64 - f64::from(quarter) / 4.0).abs() > 0.08)
+    };
+    let is_open = |shape: Shape| !matches!(shape, Shape::Explained | Shape::Garbage | Shape::Doubling);
     for (&id, growth) in rising.iter_mut().filter(|(id, growth)| is_open(growth.shape) && is_programs(view, **id)) {
-        let (site, values) = (view.site(id), &growth.floor.objects.values);
-        let (total, rises) =
-            (growth.floor.objects.growth(), || (1..values.len()).filter(|&step| values[step] > values[step - 1]));
-        let (Some(first), Some(last)) = (rises().next(), rises().next_back()) else { continue };
-        let is_its_life = |&(start, end): &(u64, u64)| {
-            let ends_with_it = (step_at(end) - last as f64).abs() <= 2.5 && step_at(end) + 2.5 < grid.len() as f64;
-            ends_with_it && (first as f64 - step_at(start)).abs() <= 2.5 + 0.2 * (last - first) as f64
+        let (site, curve) = (view.site(id), &growth.floor.objects);
+        let (total, end) = (curve.growth(), curve.values.len().saturating_sub(1));
+        let floor_at = |time: u64| {
+            let step = step_at(time).min(end as f64);
+            let (before, after) = (curve.values[step as usize], curve.values[end.min(step as usize + 1)]);
+            before + step.fract() * (after - before)
         };
-        let late = values[last] - values[last - (last - first + 1).div_ceil(2)];
-        // A site that only that thread hits, and that keeps everything, needs no even pace to tell.
-        let never_slowed = late >= 0.3 * total
-            || site.peak.objects == site.hits() && site.hits() as f64 >= 0.9 * grid.of.passes as f64;
-        if total >= MIN_OBJECTS
-            && growth.floor.objects.swing * 5.0 <= total
-            && never_slowed
-            && workers.iter().any(is_its_life)
-        {
+        // It is steady by the thread's own clock, and that thread's life has nearly all of it.
+        let is_its_doing = |quarters: &[u64; 5]| {
+            let floors = quarters.map(floor_at);
+            let is_steady = floors.windows(2).all(|pair| pair[1] - pair[0] >= 0.14 * total);
+            is_steady && floors[4] - floors[2] >= 0.4 * total && floors[4] - floors[0] >= 0.85 * total
+        };
+        if total >= MIN_OBJECTS && curve.swing * 5.0 <= total && workers.iter().filter(is_apart).any(is_its_doing) {
             let (passes, kept) = (grid.of.passes as f64, site.left().max(growth.floor.held()));
             (growth.shape, growth.eases) = (Shape::Steady, false);
             growth.rate = Rate { bytes: kept.bytes as f64 / passes, objects: kept.objects as f64 / passes };
