@@ -1,64 +1,42 @@
 //! The live heap blocks. A free of a block that is not here is one from before the agent started, or before a fork.
 
+use super::addresses::Addresses;
 use super::resident::Extent;
 use super::sites::Sites;
 use leakline_recording::{Amount, SiteId};
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use std::num::NonZeroU64;
 
 /// A site and a size in one word, since there can be many millions. A size over 1 TiB counts as that.
 #[derive(Clone, Copy)]
-pub struct Block(u64);
+pub struct Block(NonZeroU64);
 
 impl Block {
     const SIZE_BITS: u32 = 40;
     const MAX_BYTES: u64 = (1 << Self::SIZE_BITS) - 1;
 
     fn new(site: SiteId, bytes: u64) -> Block {
-        Block(u64::from(site) << Self::SIZE_BITS | bytes.min(Self::MAX_BYTES))
+        Block(NonZeroU64::MIN.saturating_add(u64::from(site) << Self::SIZE_BITS | bytes.min(Self::MAX_BYTES)))
     }
 
     fn site(self) -> SiteId {
-        (self.0 >> Self::SIZE_BITS) as SiteId
+        ((self.0.get() - 1) >> Self::SIZE_BITS) as SiteId
     }
 
     fn bytes(self) -> u64 {
-        self.0 & Self::MAX_BYTES
-    }
-}
-
-/// Keeps the blocks of one page near each other in the table, since a program takes and frees them together.
-#[derive(Default)]
-struct Nearby(u64);
-
-impl Hasher for Nearby {
-    #[inline(always)]
-    fn write_u64(&mut self, address: u64) {
-        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-        // The table takes a place from the low bits, and tells neighbours apart by the top seven.
-        self.0 =
-            (((address >> 12).wrapping_mul(ODD) >> 28) + (address >> 4 & 255)) | address.wrapping_mul(ODD) & 127 << 57;
-    }
-
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u64(self.0 << 8 | u64::from(byte)));
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
+        (self.0.get() - 1) & Self::MAX_BYTES
     }
 }
 
 #[derive(Default)]
 pub struct Blocks {
-    live: HashMap<u64, Block, BuildHasherDefault<Nearby>>,
+    live: Addresses,
     pub extent: Extent,
 }
 
 impl Blocks {
     /// Whether the heap is being watched, and has been used.
     pub fn any(&self) -> bool {
-        self.live.capacity() > 0
+        self.extent.any()
     }
 
     #[inline(always)]
@@ -71,7 +49,7 @@ impl Blocks {
     #[inline(always)]
     fn insert(&mut self, address: u64, block: Block, sites: &mut Sites) {
         self.extent.add(address, block.bytes());
-        if let Some(old) = self.live.insert(address, block) {
+        if let Some(old) = self.live.insert(address, block.bytes(), block.0).map(Block) {
             sites.remove(old.site(), Amount::one(old.bytes()));
         }
     }
@@ -86,7 +64,7 @@ impl Blocks {
     /// Frees the address, and leaves the block counted.
     #[inline(always)]
     pub fn take(&mut self, address: u64) -> Option<Block> {
-        self.live.remove(&address).inspect(|block| self.extent.remove(address, block.bytes()))
+        self.live.remove(address).map(Block).inspect(|block| self.extent.remove(address, block.bytes()))
     }
 
     /// Ends a resize of a block from [`Blocks::take`].

@@ -1,5 +1,6 @@
 //! Applies one process's events to its tables.
 
+mod addresses;
 mod blocks;
 mod commands;
 mod cuda;

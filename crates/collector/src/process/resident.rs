@@ -26,6 +26,10 @@ impl Default for Extent {
 }
 
 impl Extent {
+    pub fn any(&self) -> bool {
+        !self.grains.is_empty() || !self.large.is_empty()
+    }
+
     #[inline(always)]
     pub fn add(&mut self, address: u64, bytes: u64) {
         let last = address.wrapping_add(bytes) / GRAIN_BYTES;

@@ -1,0 +1,105 @@
+//! A map from addresses to words, for the millions of small blocks that lie side by side.
+//!
+//! A program takes and frees those a page at a time, so each page of them gets a plain array, and the last few are
+//! kept at hand. Anything larger would leave such an array mostly empty, and goes in a hash table.
+
+use rustc_hash::FxHashMap;
+use std::num::NonZeroU64;
+
+const PAGE_BYTES: u64 = 4096;
+const ALIGNMENT: u64 = 16;
+const SMALL_BYTES: u64 = 256;
+const AT_HAND: usize = 256;
+
+struct Page {
+    number: u64,
+    used: u32,
+    words: [Option<NonZeroU64>; (PAGE_BYTES / ALIGNMENT) as usize],
+}
+
+pub struct Addresses {
+    at_hand: Box<[Option<Box<Page>>; AT_HAND]>,
+    pages: FxHashMap<u64, Box<Page>>,
+    others: FxHashMap<u64, NonZeroU64>,
+}
+
+impl Default for Addresses {
+    fn default() -> Addresses {
+        Addresses {
+            at_hand: Box::new([const { None }; AT_HAND]),
+            pages: FxHashMap::default(),
+            others: FxHashMap::default(),
+        }
+    }
+}
+
+impl Addresses {
+    /// The page of an aligned address, if it has one or `create` is set.
+    #[inline(always)]
+    fn page(&mut self, address: u64, create: bool) -> Option<&mut Page> {
+        let number = address.is_multiple_of(ALIGNMENT).then_some(address / PAGE_BYTES)?;
+        let place = number as usize % AT_HAND;
+        if self.at_hand[place].as_ref().is_none_or(|page| page.number != number) {
+            self.fetch(number, place, create)?;
+        }
+        self.at_hand[place].as_deref_mut()
+    }
+
+    #[inline(never)]
+    fn fetch(&mut self, number: u64, place: usize, create: bool) -> Option<()> {
+        let new =
+            || create.then(|| Box::new(Page { number, used: 0, words: [None; (PAGE_BYTES / ALIGNMENT) as usize] }));
+        let page = self.pages.remove(&number).or_else(new)?;
+        if let Some(old) = self.at_hand[place].replace(page).filter(|old| old.used > 0) {
+            self.pages.insert(old.number, old);
+        }
+        Some(())
+    }
+
+    /// Stores the word for a block of this size. Returns that of a block which it replaces.
+    #[inline(always)]
+    pub fn insert(&mut self, address: u64, bytes: u64, word: NonZeroU64) -> Option<NonZeroU64> {
+        if bytes <= SMALL_BYTES
+            && let Some(page) = self.page(address, true)
+        {
+            let old = page.words[(address % PAGE_BYTES / ALIGNMENT) as usize].replace(word);
+            page.used += u32::from(old.is_none());
+            return old;
+        }
+        self.remove_small(address).or(self.others.insert(address, word))
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, address: u64) -> Option<NonZeroU64> {
+        self.remove_small(address).or_else(|| self.others.remove(&address))
+    }
+
+    #[inline(always)]
+    fn remove_small(&mut self, address: u64) -> Option<NonZeroU64> {
+        let page = self.page(address, false)?;
+        page.words[(address % PAGE_BYTES / ALIGNMENT) as usize].take().inspect(|_| page.used -= 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn it_agrees_with_a_plain_map(steps in prop::collection::vec((0u64..4, 0u64..6, 1u64..600), 1..200)) {
+            let (mut addresses, mut plain) = (Addresses::default(), FxHashMap::default());
+            for (page, slot, bytes) in steps {
+                // These pages all want the same place at hand.
+                let (address, word) = (page * PAGE_BYTES * AT_HAND as u64 + slot * 8, NonZeroU64::new(bytes).unwrap());
+                match plain.remove(&address) {
+                    Some(old) => prop_assert_eq!((addresses.remove(address), addresses.remove(address)), (Some(old), None)),
+                    None => prop_assert_eq!(addresses.insert(address, bytes, word), plain.insert(address, word)),
+                }
+            }
+        }
+    }
+}
