@@ -95,6 +95,7 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
         workers: process.workers.quarters(),
         python: process.python,
         out_of_memory,
+        not_searched: None,
         sites: states.into_iter().map(site).collect(),
     }
 }

@@ -60,7 +60,8 @@ fn stacks_of_process(process: &Process) -> impl Iterator<Item = &Stack> {
 }
 
 fn stacks_of_site(site: &Site) -> impl Iterator<Item = &Stack> {
-    site.references.iter().map(|reference| &reference.stack).chain([&site.stack])
+    let path = site.held_by.iter().flat_map(|held_by| &held_by.path).map(|step| &step.stack);
+    site.references.iter().map(|reference| &reference.stack).chain(path).chain([&site.stack])
 }
 
 /// How many frames must have come for these stacks to make sense.

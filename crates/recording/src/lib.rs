@@ -4,16 +4,19 @@
 //! The collector makes a [`Recording`], [`write`] and [`read`] keep it in a file, and the verdict judges it.
 
 mod file;
+mod holder;
 mod process;
 mod site;
 
 pub use file::{FORMAT, ReadError, is_recording, read, write};
+pub use holder::{HeldBy, HolderKind, Step, StepKind};
 pub use leakline_wire::Resource;
 pub use process::{
     Device, DeviceMemory, Gap, Held, Memory, Misuse, MisuseKind, OutOfMemory, Process, Python, Sample, SharedStream,
 };
 use serde::{Deserialize, Serialize};
 pub use site::{Amount, Keeper, Point, Reference, Site};
+use std::collections::BTreeMap;
 
 /// An index into [`Recording::frames`].
 pub type FrameId = u32;
@@ -57,6 +60,27 @@ pub struct Run {
     pub unwatched: Vec<String>,
     /// How many small processes were left out, to bound the recording's size.
     pub processes_left_out: u64,
+    /// The few settings of the environment that bear on memory, by name. `docs/reference.md` lists them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub environment: BTreeMap<String, String>,
+    /// The kernel and the C library.
+    #[serde(skip_serializing_if = "is_default")]
+    pub system: String,
+    /// Source text around the lines that the findings name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub excerpts: Vec<Excerpt>,
+}
+
+/// A few lines of a source file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Excerpt {
+    /// As in [`Frame::file`].
+    pub file: String,
+    /// The number of the first line.
+    pub first_line: u32,
+    /// The lines, without their ends.
+    pub lines: Vec<String>,
 }
 
 /// How a program ended.

@@ -37,6 +37,9 @@ pub struct Process {
     /// Its Python interpreter.
     #[serde(skip_serializing_if = "is_default")]
     pub python: Option<Python>,
+    /// Why its memory could not be searched for what holds its leaks, as a clause.
+    #[serde(skip_serializing_if = "is_default")]
+    pub not_searched: Option<String>,
     /// Its call sites. In a file they follow it, one a line.
     #[serde(skip)]
     pub sites: Vec<Site>,
@@ -127,6 +130,9 @@ pub struct Device {
     pub name: String,
     /// The size of its memory.
     pub bytes: u64,
+    /// The version of its driver.
+    #[serde(skip_serializing_if = "is_default")]
+    pub driver: Option<String>,
     /// Its number in CUDA.
     #[serde(skip_serializing_if = "is_default")]
     pub cuda: Option<u32>,

@@ -1,6 +1,6 @@
 //! A call site and its history.
 
-use crate::{Resource, SiteId, Stack, is_default};
+use crate::{HeldBy, Resource, SiteId, Stack, is_default};
 use serde::{Deserialize, Serialize};
 
 /// How much of a resource.
@@ -162,6 +162,9 @@ pub struct Site {
     /// in the order in which they first came. Empty if nothing was ever retained. Creation is not in it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub references: Vec<Reference>,
+    /// What held its objects, if they were leaking and that could be searched for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_by: Option<HeldBy>,
 }
 
 impl Site {
@@ -184,6 +187,7 @@ impl Site {
             launches: false,
             queue_depth: 0,
             references: Vec::new(),
+            held_by: None,
         }
     }
 

@@ -1,7 +1,7 @@
 //! What the verdict says. Reports are views of this, and compute nothing of their own.
 
 pub use leakline_recording::SharedStream;
-use leakline_recording::{Amount, MisuseKind, Resource, SiteId, Stack};
+use leakline_recording::{Amount, HeldBy, MisuseKind, Resource, SiteId, Stack};
 use serde::Serialize;
 
 /// All that is known about a run.
@@ -169,6 +169,8 @@ pub struct Finding {
     pub keeps: Vec<(Resource, Rate)>,
     /// The retains that no release balances.
     pub retains: Vec<Stack>,
+    /// What keeps the objects alive, if that is known. If not, [`Judgement::notes`] says why.
+    pub held_by: Option<HeldBy>,
     /// Where a leak leads.
     pub consequence: Option<Consequence>,
     /// For a backlog, the most commands that were in flight on one queue.

@@ -262,7 +262,7 @@ impl Process {
             Event::CudaDevice { device, bytes, text } => {
                 let [name, bus] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).into_owned());
                 self.cuda.buses.insert(device as i32, bus);
-                self.add_device(Device { name, bytes, cuda: Some(device as u32), memory: None });
+                self.add_device(Device { name, bytes, cuda: Some(device as u32), ..Device::default() });
             }
             Event::Placed { handle, context, extent, device } => {
                 self.cuda.place(handle, (context, device), extent, objects, sites)

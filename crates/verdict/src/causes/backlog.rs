@@ -4,7 +4,7 @@ use super::{Causes, Rising, Undecided, finding, take_groups};
 use crate::growth::{Floor, Grid, Growth, Shape};
 use crate::loops::clock::hits_within;
 use crate::{Class, Finding, Rate, View};
-use leakline_recording::{Amount, Keeper, Resource, Site, SiteId};
+use leakline_recording::{Amount, HeldBy, HolderKind, Keeper, Resource, Site, SiteId};
 use std::cmp::Reverse;
 
 /// A queue that is never deeper than this has no backlog. The agent learns of only one command's end in 16.
@@ -55,7 +55,8 @@ fn backlog(view: &View, causes: &mut Causes, during: impl Fn(&Site) -> bool) -> 
     let kept: Amount = sites().filter(|(_, site)| site.keeper == Keeper::Command).map(|(_, site)| site.peak).sum();
     causes.explained.extend(&commands);
     let held = Amount { objects: depth, bytes: kept.bytes };
-    Some(Finding { held, peak_depth: Some(depth), ..finding(view, Class::Backlog, commands) })
+    let held_by = Some(HeldBy { kind: HolderKind::Command, ..HeldBy::default() });
+    Some(Finding { held, held_by, peak_depth: Some(depth), ..finding(view, Class::Backlog, commands) })
 }
 
 pub fn report(view: &View, grid: &Grid, waiting: Waiting, driver_host_rate: f64, causes: &mut Causes) {

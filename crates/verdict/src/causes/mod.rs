@@ -132,6 +132,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         driver_host_rate: 0.0,
         keeps: Vec::new(),
         retains: Vec::new(),
+        held_by: None,
         consequence: None,
         peak_depth: None,
         excused: None,

@@ -1,0 +1,74 @@
+//! What keeps a site's objects alive. It is made of names and stacks, and has none of the program's data.
+
+use crate::{Stack, is_default};
+use serde::{Deserialize, Serialize};
+
+/// What the search found for a sample of one site's objects.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HeldBy {
+    /// Where the path begins.
+    pub kind: HolderKind,
+    /// From the holder to the last thing before the object. A cycle's last step leads to its first as well.
+    pub path: Vec<Step>,
+    /// How many objects were followed.
+    pub sampled: u32,
+    /// How many of them have this path.
+    pub agreeing: u32,
+}
+
+/// What holds an object in the end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HolderKind {
+    /// A name in Python.
+    Python,
+    /// A global variable.
+    Global,
+    /// A thread's stack, or one of its thread-local variables.
+    Stack,
+    /// A command that has not run yet.
+    Command,
+    /// Blocks that own each other, and that nothing else points to.
+    Cycle,
+    /// Nothing: the object is lost, with the blocks of its path.
+    #[default]
+    Nothing,
+}
+
+/// One link of a path.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    /// What sort of thing it is.
+    pub kind: StepKind,
+    /// A variable's name, a path in Python such as `viewer.undo_steps[…]`, or a block's C++ type.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    /// The file name of the module that a variable lies in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub module: Option<String>,
+    /// Where a block was made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stack: Stack,
+    /// It stands for a list or a tree of such blocks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub repeats: bool,
+}
+
+/// What sort of thing a step is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    /// A global variable.
+    Global,
+    /// A thread's stack.
+    Stack,
+    /// A thread-local variable.
+    ThreadLocal,
+    /// A chain of names in Python.
+    Python,
+    /// A heap block or a mapping.
+    #[default]
+    Block,
+}

@@ -1,0 +1,58 @@
+//! The command line.
+
+mod report;
+mod run;
+
+pub use report::*;
+pub use run::*;
+
+use clap::{Args, Parser, Subcommand};
+use std::path::PathBuf;
+
+/// Finds, measures and blames memory leaks in unmodified GPU programs
+#[derive(Parser)]
+#[command(version, after_help = "Start with: leakline run -- ./app")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a program, record it, and say whether it leaks
+    Run(Run),
+    /// Show the report of a recording
+    Report(Report),
+    /// Run a small built-in program that leaks, and show its report
+    Demo,
+    /// List this machine's loaders, drivers and devices, and check that the agent loads
+    Doctor,
+    /// The programs that `demo` and `doctor` run
+    #[command(subcommand, hide = true)]
+    Internal(Internal),
+}
+
+#[derive(Args)]
+pub struct Config {
+    /// Read thresholds and suppressions from here [default: leakline.toml in this folder or the nearest parent]
+    #[arg(long = "config", id = "config", value_name = "FILE")]
+    pub path: Option<PathBuf>,
+    /// Use no thresholds and no suppressions
+    #[arg(long, conflicts_with = "config")]
+    pub no_config: bool,
+}
+
+#[derive(Clone, Copy, Subcommand)]
+pub enum Internal {
+    Leak,
+    Nothing,
+    ListDevices,
+}
+
+/// Exits after `--help`, and with leakline's own status after a mistake: 2 could be the program's.
+pub fn parse() -> Command {
+    Cli::try_parse().map(|cli| cli.command).unwrap_or_else(|error| {
+        let _ = error.print();
+        std::process::exit(if error.use_stderr() { crate::failure::OWN.into() } else { 0 })
+    })
+}
