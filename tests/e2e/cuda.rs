@@ -50,6 +50,7 @@ const OBJECTS: &[(&str, &str, u64)] = &[
     ("pitched", "cuda_mem", 1024 * 30),
     ("managed", "cuda_mem", 7000),
     ("pinned", "cuda_pinned", 9000),
+    ("pinned_by_address", "cuda_pinned", 9000),
     ("registered", "cuda_registered", 4096),
     ("ordered", "cuda_mem", 11_000),
     ("from_pool", "cuda_mem", 13_000),
@@ -234,4 +235,10 @@ fn a_librarys_handle_is_one_finding_and_the_programs() {
     let kept = |resource: &str| leak["keeps"].as_array().unwrap().iter().find(|kept| kept["resource"] == resource);
     assert_eq!(kept("cuda_event").unwrap()["objects_per_pass"], 2);
     assert_eq!(kept("heap").unwrap()["bytes_per_pass"], 2000);
+}
+
+#[test]
+fn memory_and_its_mapping_are_one_leak() {
+    let run = cuda("mapped_and_held 60");
+    assert_eq!(exact_leak(&run, "cuda_physical", 64 << 10)["keeps"][0]["resource"], "cuda_mapping");
 }

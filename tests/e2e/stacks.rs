@@ -80,3 +80,13 @@ fn an_id_survives_a_rebuild_with_other_flags() {
         with_plugin("rebuilt", "-O1 -fno-omit-frame-pointer", "").only("leak")["id"]
     );
 }
+
+#[test]
+fn an_unrolled_loop_has_the_passes_of_its_source() {
+    build("cc $FLAGS $SRC/unrolled.c -o unrolled");
+    for passes in [200, 203] {
+        let run = run(&format!("./unrolled {passes}"));
+        assert_eq!(run.json["passes"], passes);
+        assert_near(&run.only("leak")["bytes_per_pass"], 40.0, 0.1);
+    }
+}

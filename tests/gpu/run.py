@@ -59,6 +59,7 @@ def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
     native: list[tuple[str, int, Check]] = [
         ("lose_managed", 100, leaks("cuda_mem", 30000, "lose_managed")),
         ("lose_pitched", 100, leaks("cuda_mem", 51200, "lose_pitched")),
+        ("lose_pinned", 100, leaks("cuda_pinned", 20000, "lose_pinned")),
         ("lose_registered", 100, leaks("cuda_registered", 4096, "lose_registered")),
         ("lose_array", 100, leaks("cuda_array", 8192, "lose_array")),
         ("lose_graph", 100, leaks("cuda_graph", 0, "lose_graph")),
@@ -79,7 +80,7 @@ def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
         ([*FRAMEWORKS, "keep", "200"], {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}, counts_as_torch_does),
         ([*FRAMEWORKS, "cupy_thread", "200"], {}, leaks("cuda_mem", 4096, "keep_arrays", "cuda")),
         ([*FRAMEWORKS, "jax", "100"], {"XLA_PYTHON_CLIENT_MEM_FRACTION": ".05"}, lambda r: "JAX" in str(r["doubts"])),
-        ([*FRAMEWORKS, "jax", "100"], platform, lambda report: len(faults(report, "cuda_mem")) == 1),
+        ([*FRAMEWORKS, "jax", "100"], platform, lambda report: "frameworks.py" in str(faults(report)[0]["owner"])),
         *(([scenes, scene, str(passes)], {}, check) for scene, passes, check in native),
     ]
 

@@ -16,6 +16,7 @@ static cudaStream_t stream;
 static void *p;
 
 KEPT void lose_managed() { OK(cudaMallocManaged(&p, 30000)); }
+KEPT void lose_pinned() { OK(cudaMallocHost(&p, 20000)); }
 KEPT void lose_pitched() { size_t pitch; OK(cudaMallocPitch(&p, &pitch, 512, 100)); }
 KEPT void lose_registered() { static char all[400 << 12]; static int used; OK(cudaHostRegister(all + 8192 * used++, 4096, 0)); }
 KEPT void lose_array() { cudaArray_t array; auto format = cudaCreateChannelDesc<float4>(); OK(cudaMallocArray(&array, &format, 32, 16)); }
@@ -43,7 +44,7 @@ KEPT void time_launches() {
 int main(int, char **argv) {
 #define SCENE(name) {#name, name}
     struct { const char *name; void (*pass)(); } scenes[] = {
-        SCENE(lose_managed), SCENE(lose_pitched), SCENE(lose_registered), SCENE(lose_array), SCENE(lose_graph), SCENE(lose_mapping),
+        SCENE(lose_managed), SCENE(lose_pinned), SCENE(lose_pitched), SCENE(lose_registered), SCENE(lose_array), SCENE(lose_graph), SCENE(lose_mapping),
         SCENE(lose_blas), SCENE(lose_fft), SCENE(tidy_blas), SCENE(reset), SCENE(free_twice), SCENE(run_out), SCENE(time_launches),
     };
     OK(cudaStreamCreate(&stream));

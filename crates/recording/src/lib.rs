@@ -177,6 +177,9 @@ pub struct Frame {
     /// The line of the call.
     #[serde(skip_serializing_if = "is_default")]
     pub line: Option<u32>,
+    /// Its column, which tells two calls on a line from a compiler's copies of one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub column: Option<u32>,
 }
 
 /// What sort of frame it is.

@@ -101,7 +101,9 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         notes.extend((!python.frames && !notes.contains(&note)).then_some(note));
     }
     let memory = judged.first().and_then(|main| resident::at_end(&recording.processes[main.index]));
-    let shared_stream = judged.iter().find_map(|one| devices::shared_stream(&recording.processes[one.index]));
+    let crashed = matches!(recording.run.exit, Exit::Signal(_));
+    let shared_stream =
+        judged.iter().find_map(|one| devices::shared_stream(&recording.processes[one.index], &plumbing, crashed));
     let main_passes =
         judged.first().and_then(|main| main.survey.loops.first().map(|found| found.passes).or(main.survey.too_few));
     let failure = judged.iter_mut().find_map(|one| one.failure.take());
@@ -111,7 +113,7 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         identity::assign(recording, &plumbing, &mut one.causes.findings);
         findings.append(&mut one.causes.findings);
     }
-    let findings = rank(findings, matches!(recording.run.exit, Exit::Signal(_)));
+    let findings = rank(findings, crashed);
     doubts.dedup();
     let verdict = Verdict::Inconclusive;
     let mut judgement =

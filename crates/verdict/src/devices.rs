@@ -49,7 +49,10 @@ pub fn blind_spots(recording: &Recording, process: &Process, passes: u64) -> Opt
     })
 }
 
-/// The pair of stacks that took turns most often.
-pub fn shared_stream(process: &Process) -> Option<SharedStream> {
-    process.shared_streams.iter().max_by_key(|shared| shared.turns).cloned()
+/// The pair of stacks that took turns most often. A framework's own thread, such as PyTorch's for gradients, is
+/// meant to share its caller's stream, and is of interest only after a crash.
+pub fn shared_stream(process: &Process, plumbing: &[bool], crashed: bool) -> Option<SharedStream> {
+    let is_users = |stack: &Vec<FrameId>| stack.iter().any(|&id| !plumbing[id as usize]);
+    let telling = process.shared_streams.iter().filter(|shared| crashed || shared.stacks.iter().all(is_users));
+    telling.max_by_key(|shared| shared.turns).cloned()
 }

@@ -6,7 +6,7 @@ enum { BLOCK = 64 << 10, BLOCKS_IN_SEGMENT = 4, BLOCKS = 1024, CUDA_0 = 1 };
 void _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE(void *, long, size_t, size_t, unsigned short);
 #define report _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE
 
-static struct { Handle address; size_t bytes; } blocks[BLOCKS];
+static struct { Handle address; size_t bytes; void *record; } blocks[BLOCKS];
 static size_t count, in_use;
 
 void *tensor_new(size_t bytes) {
@@ -17,6 +17,7 @@ void *tensor_new(size_t bytes) {
         if (count == BLOCKS || cuMemAlloc_v2(&segment, BLOCK * BLOCKS_IN_SEGMENT)) abort();
         for (int part = 0; part < BLOCKS_IN_SEGMENT; part++) blocks[count++].address = segment + part * BLOCK;
     }
+    if (!blocks[i].record) blocks[i].record = malloc(168);
     in_use += blocks[i].bytes = bytes;
     report((void *)blocks[i].address, bytes, in_use, count * BLOCK, CUDA_0);
     return (void *)blocks[i].address;

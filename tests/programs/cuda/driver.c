@@ -225,6 +225,7 @@ int cuGetProcAddress_v2(const char *name, void **out, int version, uint64_t flag
         {"cuCtxSetCurrent", cuCtxSetCurrent},
         {"cuMemAlloc", cuMemAlloc_v2},
         {"cuMemFree", cuMemFree_v2},
+        {"cuMemHostAlloc", cuMemHostAlloc},
         {"cuMemAllocAsync", cuMemAllocAsync, cuMemAllocAsync_ptsz},
         {"cuLaunchKernel", cuLaunchKernel, cuLaunchKernel_ptsz},
     };

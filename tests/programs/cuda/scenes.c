@@ -31,6 +31,23 @@ PAIR(one_graph, cuGraphCreate(&it, 0), cuGraphDestroy(it))
 PAIR(executable, cuGraphInstantiateWithFlags(&it, graph, 0) || cuGraphLaunch(it, stream), cuGraphExecDestroy(it))
 PAIR(context, cuCtxCreate_v2(&it, 0, 0), cuCtxDestroy_v2(it))
 
+/* CUDA's runtime asks for each function by the version that brought it. */
+SCENE(pinned_by_address) {
+    int (*allocate)(Handle *, size_t, unsigned);
+    Handle it;
+    OK(cuGetProcAddress_v2("cuMemHostAlloc", (void **)&allocate, 2020, 0, NULL) || allocate(&it, 9000, 0));
+    work();
+    if (!number) OK(cuMemFreeHost(it));
+}
+
+/* Neither the handle nor the mapping is given back. */
+SCENE(mapped_and_held) {
+    Handle memory;
+    OK(cuMemCreate(&memory, GRAIN, &on_first, 0));
+    OK(cuMemMap(RESERVED + pass * GRAIN, GRAIN, 0, memory, 0));
+    work();
+}
+
 SCENE(registered) {
     static char pages[200][4096];
     char *page = pages[number ? pass : 0];

@@ -41,8 +41,10 @@ fn get_address(call: &mut Call) -> usize {
         let (name, out) = unsafe { (CStr::from_ptr(name as _).to_bytes(), &mut *(out as *mut usize)) };
         let variants: [&[u8]; 4] = [b"_ptsz", b"_v2_ptsz", b"_v2", b""];
         let mut wanted = variants.iter().skip(if flags & PER_THREAD_DEFAULT_STREAM != 0 { 0 } else { 2 });
-        let is_narrow =
-            call.arguments.int(2) < CUDA_3_2 && (name.starts_with(b"cuMem") || name.starts_with(b"cuArray"));
+        // A function that was never widened, such as `cuMemHostAlloc`, is still asked for by its first version.
+        let is_narrow = call.arguments.int(2) < CUDA_3_2
+            && (name.starts_with(b"cuMem") || name.starts_with(b"cuArray"))
+            && function_spelled(&[name, b"_v2"]).is_some();
         if let Some(function) =
             wanted.find_map(|variant| function_spelled(&[name, variant])).filter(|_| *out != 0 && !is_narrow)
         {

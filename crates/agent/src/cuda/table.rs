@@ -50,6 +50,7 @@ function_table! {
         cuMemPoolImportFromShareableHandle 4 => import(CudaMemPool);
         cuMemPoolImportPointer 3 => import(CudaMem);
         cuExternalMemoryGetMappedBuffer 3 => import(CudaMem);
+        cuMemAddressReserve 5 => plain(&[]);
         cuMemCreate 4 => create_physical();
         cuMemRetainAllocationHandle 2 => retain_physical();
         cuMemImportFromShareableHandle 3 => import(CudaPhysical);

@@ -31,7 +31,9 @@ extern "C" fn map(saved: &Saved) -> usize {
     let (address, bytes, flags) = (result as u64, arguments.0[1] as u64, arguments.int(3) as libc::c_int);
     if let Some(mut guard) = guard.filter(|_| result != FAILED) {
         guard.with(|thread| {
-            if flags & libc::MAP_ANONYMOUS != 0 {
+            // A GPU's driver reserves hundreds of GiB of addresses, which are no memory.
+            let only_reserves = arguments.int(2) == libc::PROT_NONE as usize && thread.calls.in_driver();
+            if flags & libc::MAP_ANONYMOUS != 0 && !only_reserves {
                 let stack = thread.stack(saved.caller());
                 thread.channel.send(ONE_ORDER, stack, Event::Map { address, bytes });
             } else if flags & libc::MAP_FIXED != 0 {

@@ -63,6 +63,7 @@ impl<'a> Symbols<'a> {
                     function: Some(stacks.names[name as usize].clone()),
                     file: Some(stacks.modules[module as usize].module.path.clone()),
                     line: Some(line).filter(|&line| line > 0),
+                    column: None,
                 }),
                 Location::Unknown => frames.push(Frame::default()),
             }
@@ -112,7 +113,8 @@ impl ModuleSymbols {
                     kind: FrameKind::Inlined,
                     function: frame.function.and_then(|name| name.demangle().ok().map(Cow::into_owned)),
                     file: frame.location.as_ref().and_then(|location| location.file.map(str::to_owned)),
-                    line: frame.location.and_then(|location| location.line),
+                    line: frame.location.as_ref().and_then(|location| location.line),
+                    column: frame.location.and_then(|location| location.column),
                     ..bare.clone()
                 });
             }

@@ -163,10 +163,9 @@ impl<'a> Stacks<'a> {
         let is_python = |id: FrameId| {
             self.module(id).is_some_and(|module| matches!(module.origin, Origin::Interpreter | Origin::Standard))
         };
-        let any = match stack.iter().any(|&id| is_python(id)) {
-            true => stack.iter().find(|&&id| self.module(id).is_some_and(plumbing::is_wrapper)),
-            false => stack.iter().find(|&&id| self.frame(id).module.is_some()),
-        };
+        let wrapper = || stack.iter().find(|&&id| self.module(id).is_some_and(plumbing::is_wrapper));
+        let native = || stack.iter().find(|&&id| self.frame(id).module.is_some());
+        let any = wrapper().or_else(|| native().filter(|_| !stack.iter().any(|&id| is_python(id))));
         let owner = if in_driver { driver.or(any) } else { stack.get(own).or(any) }.copied();
         // The interpreter runs without Python frames only before and after the script.
         let has = |wanted: &dyn Fn(FrameId) -> bool| stack.iter().any(|&id| wanted(id));

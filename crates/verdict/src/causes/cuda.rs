@@ -1,9 +1,9 @@
 //! What is different on CUDA: pools that hold capacity, and libraries whose handles hold many things.
 
 use super::{Causes, Rising, Undecided, grown, take_groups};
-use crate::growth::Grid;
+use crate::growth::{Grid, Growth};
 use crate::{Class, Finding, View};
-use leakline_recording::{FrameId, Keeper, Resource, SiteId};
+use leakline_recording::{FrameId, FrameKind, Keeper, Resource, SiteId};
 
 /// NVIDIA's libraries that give out handles.
 const LIBRARIES: &[&str] =
@@ -39,7 +39,43 @@ pub fn set_capacity_aside(view: &View, grid: &Grid, rising: &mut Rising, causes:
     grows
 }
 
-/// Nor are they listed as unreleased.
+/// Takes out what a framework's pool keeps on the host about its blocks, if those grow. Returns its bytes a pass.
+///
+/// A block's record is made when the pool splits a segment, which may be for any other block.
+pub fn take_bookkeeping(view: &View, rising: &mut Rising) -> f64 {
+    let native_module = |&frame: &FrameId| {
+        Some(view.stacks.frame(frame)).filter(|frame| frame.kind != FrameKind::Python).and_then(|frame| frame.module)
+    };
+    let blocks = rising.iter().filter(|(id, growth)| view.site(**id).resource == Resource::CudaMem && growth.leaks());
+    let pools: Vec<u32> = blocks
+        .filter_map(|(&id, _)| view.site(id).stack.first().filter(|&&frame| view.stacks.is_plumbing(frame)))
+        .filter_map(native_module)
+        .collect();
+    let is_record = |id: SiteId, _: &Growth| {
+        let mut modules = view.site(id).stack[..view.blame(id).own].iter().filter_map(native_module);
+        (view.site(id).resource.is_host() && modules.any(|module| pools.contains(&module))).then_some(())
+    };
+    take_groups(rising, is_record).into_iter().flatten().map(|(_, growth)| growth.rate.bytes).sum()
+}
+
+/// Memory from `cuMemCreate` and its mapping, lost under one line of the program, are one leak.
+pub fn fold_mappings(view: &View, found: &mut Vec<Finding>) {
+    let callers = |leak: &Finding| {
+        let own = view.own_stack(leak.sites[0]);
+        (own.first().map(|&frame| &view.stacks.frame(frame).function), own.get(1..))
+    };
+    for mapping in found.extract_if(.., |leak| leak.resource == Resource::CudaMapping).collect::<Vec<_>>() {
+        match found
+            .iter_mut()
+            .find(|leak| leak.resource == Resource::CudaPhysical && callers(leak) == callers(&mapping))
+        {
+            Some(memory) => memory.keep(Resource::CudaMapping, mapping.rate),
+            None => found.push(mapping),
+        }
+    }
+}
+
+/// Nor are a pool's segments listed as unreleased.
 pub fn capacity_sites<'a>(view: &'a View) -> impl Iterator<Item = SiteId> + 'a {
     view.sites().filter(|(_, site)| site.is_capacity && site.keeper == Keeper::Program).map(|(id, _)| id)
 }

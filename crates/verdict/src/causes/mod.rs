@@ -64,7 +64,12 @@ pub fn find(view: &View, loops: &[Loop]) -> Causes {
         let waiting = backlog::take(view, &grid, &mut rising);
         workers::convict(view, &grid, &mut rising);
         leaks::acquit(view, &grid, &mut rising);
+        let bookkeeping = cuda::take_bookkeeping(view, &mut rising);
         let mut found = leaks::of_program(view, &grid, &mut rising);
+        if let Some(blocks) = found.iter_mut().find(|leak| leak.resource == Resource::CudaMem) {
+            blocks.driver_host_rate += bookkeeping;
+        }
+        cuda::fold_mappings(view, &mut found);
         let driver_host_rate = driver::explain(view, &grid, &mut rising, &mut found, waiting.is_rising() || pool_grows);
         cuda::fold_handles(view, &mut found);
         found.extend(leaks::of_driver(view, &grid, &mut rising));

@@ -4,6 +4,7 @@
 //! and then. Support is counted in lines of the program, so that a library with a thousand sites under one call has
 //! no more say than the line beside it.
 
+use super::copies::Copies;
 use crate::{MIN_PASSES, View};
 use leakline_recording::{FrameId, Resource, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -19,7 +20,7 @@ struct Vote {
     line: Vec<FrameId>,
 }
 
-fn votes(view: &View, clocks: &[SiteId]) -> Vec<Vote> {
+fn votes(view: &View, copies: &Copies, clocks: &[SiteId]) -> Vec<Vote> {
     let calls_device = clocks.iter().any(|&id| view.site(id).resource == Resource::Call);
     // What a device call makes is counted at another site with the same stack.
     let made: FxHashMap<&[FrameId], _> = view
@@ -48,7 +49,7 @@ fn votes(view: &View, clocks: &[SiteId]) -> Vec<Vote> {
         if line.len() == shallowest {
             weight *= 1.25;
         }
-        votes.push(Vote { count: site.hits(), weight, clock, line: line.clone() });
+        votes.push(Vote { count: copies.hits(view, clock), weight, clock, line: line.clone() });
         if holding.bursts >= MIN_PASSES && holding.bursts <= holding.hits() / 2 {
             votes.push(Vote { count: holding.bursts, weight: weight * 0.45, clock, line });
         }
@@ -57,8 +58,8 @@ fn votes(view: &View, clocks: &[SiteId]) -> Vec<Vote> {
 }
 
 /// The number of passes, and the clock that tells them best.
-pub fn passes(view: &View, clocks: &[SiteId]) -> (u64, SiteId) {
-    let mut votes = votes(view, clocks);
+pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) {
+    let mut votes = votes(view, copies, clocks);
     votes.sort_by_key(|vote| vote.count);
     // The first passes often take another path, so close counts are one.
     let mut groups: Vec<&[Vote]> = Vec::new();
@@ -100,7 +101,7 @@ pub fn passes(view: &View, clocks: &[SiteId]) -> (u64, SiteId) {
     let group = groups[close.max_by(|&a, &b| supports[a].total_cmp(&supports[b])).unwrap_or(0)];
     let same = group.chunk_by(|a, b| a.count == b.count).max_by_key(|same| same.len()).unwrap_or(group);
     let length = |vote: &&Vote| {
-        (view.site(vote.clock).hits() == vote.count, view.site(vote.clock).span().1 - view.site(vote.clock).span().0)
+        (copies.hits(view, vote.clock) == vote.count, view.site(vote.clock).span().1 - view.site(vote.clock).span().0)
     };
     let vote = same.iter().max_by_key(length).unwrap_or(&same[0]);
     (vote.count, vote.clock)

@@ -1,10 +1,12 @@
 //! Finds the stretches in which the program repeats its work, and picks those worth judging.
 
 pub mod clock;
+mod copies;
 mod count;
 
 use crate::{MIN_MARKED_PASSES, MIN_PASSES, View};
 use clock::{hits_at, hits_within, is_regular, time_of};
+use copies::Copies;
 use leakline_recording::{Keeper, Resource, Site, SiteId};
 use std::cmp::Reverse;
 
@@ -83,22 +85,26 @@ pub fn survey(view: &View) -> Survey {
         loops.sort_by(|a, b| b.work.total_cmp(&a.work));
         return Survey { too_few: loops.is_empty().then_some(most), loops, is_marked: true, set_up_only: None };
     }
-    let clocks = own.iter().filter(|(_, site)| site.hits() >= MIN_PASSES && is_regular(site)).map(|&(id, _)| id);
+    let copies = Copies::new(view, &own);
+    let ticks =
+        |&&(id, site): &&(SiteId, &Site)| copies.hits(view, id) >= MIN_PASSES && site.hits() >= 3 && is_regular(site);
+    let clocks = own.iter().filter(ticks).map(|&(id, _)| id);
     let stretches = stretches(view, &own, clocks.collect());
     let mut loops: Vec<Loop> = stretches
         .iter()
-        .filter(|clocks| few_bursts(view, clocks).is_none())
-        .map(|clocks| measure(view, &own, clocks))
+        .filter(|clocks| few_bursts(view, &copies, clocks).is_none())
+        .map(|clocks| measure(view, &own, &copies, clocks))
         .filter(|found| has_settled(view, &own, found))
         .collect();
     loops.sort_by_key(|found| found.span);
-    let cut_short = stretches.iter().filter(|clocks| few_bursts(view, clocks).is_some());
+    let cut_short = stretches.iter().filter(|clocks| few_bursts(view, &copies, clocks).is_some());
     let last_work = cut_short.map(|clocks| view.site(clocks[0]).span().0).max().unwrap_or(0);
     let mut survey = choose(view, loops, last_work);
     if survey.loops.is_empty() {
         let calls_device = own.iter().any(|(_, site)| site.resource == Resource::Call);
         let repeated = own.iter().filter(|(_, site)| (site.resource == Resource::Call) == calls_device);
-        survey.too_few = repeated.map(|(_, site)| site.hits()).filter(|hits| (2..MIN_PASSES).contains(hits)).max();
+        survey.too_few =
+            repeated.map(|&(id, _)| copies.hits(view, id)).filter(|hits| (2..MIN_PASSES).contains(hits)).max();
     }
     survey
 }
@@ -184,13 +190,13 @@ fn whole_length(view: &View, mut clocks: Vec<SiteId>) -> Vec<SiteId> {
 }
 
 /// If all that the clocks do is to fill and empty a few times, those times are the passes, and too few.
-fn few_bursts(view: &View, clocks: &[SiteId]) -> Option<u64> {
+fn few_bursts(view: &View, copies: &Copies, clocks: &[SiteId]) -> Option<u64> {
     let is_host = clocks.iter().all(|&id| view.site(id).resource.is_host());
-    clocks.iter().map(|&id| view.site(id).bursts).max().filter(|bursts| is_host && (2..MIN_PASSES).contains(bursts))
+    clocks.iter().map(|&id| copies.bursts(view, id)).max().filter(|bursts| is_host && (2..MIN_PASSES).contains(bursts))
 }
 
-fn measure(view: &View, own: &[(SiteId, &Site)], clocks: &[SiteId]) -> Loop {
-    let (passes, clock) = count::passes(view, clocks);
+fn measure(view: &View, own: &[(SiteId, &Site)], copies: &Copies, clocks: &[SiteId]) -> Loop {
+    let (passes, clock) = count::passes(view, copies, clocks);
     let span = view.site(clock).span();
     let work = work_within(own, span);
     let in_span = |site: &Site| hits_within(site, span) >= passes as f64 / 2.0;
