@@ -1,7 +1,8 @@
 //! The library that is preloaded into the watched program. It records and never judges.
 //!
-//! Each source of events has a folder: [`heap`], [`opencl`], [`cuda`], [`python`], [`marks`] and [`children`]. They reach the functions that they
-//! stand in for through [`hook`], take a [`thread::Guard`] to record, and get stack numbers from [`stack`].
+//! Each source of events has a folder: [`heap`], [`opencl`], [`cuda`], [`python`], [`marks`] and [`children`]. They
+//! reach the functions that they stand in for through [`hook`], take a [`thread::Guard`] to record, and get stack
+//! numbers from [`stack`]. Only [`limits`] changes what the program does, and only if the user asks.
 //! Everything that knows about Linux, glibc or ELF is in [`os`].
 //!
 //! Rules for all code here, since it runs inside somebody else's malloc: take no lock, call nothing that
@@ -13,8 +14,10 @@ compile_error!("leakline runs on Linux on x86-64 with glibc");
 mod channel;
 mod children;
 mod cuda;
+mod ending;
 mod heap;
 mod hook;
+mod limits;
 mod marks;
 mod opencl;
 mod os;

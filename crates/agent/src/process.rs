@@ -4,11 +4,11 @@ use crate::os::{self, File, PagesBox, elf::Exports};
 use crate::thread::Seat;
 use leakline_wire::Gap;
 use leakline_wire::ring::Ring;
-use leakline_wire::session::{self, Header, Image};
+use leakline_wire::session::{self, Header, Heap, Image, Slot};
 use std::ffi::CStr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
 
 /// What a forked child must not inherit. The kernel zeroes it there, however the fork was made.
 #[derive(Default)]
@@ -32,12 +32,17 @@ pub struct Session {
 
 static SESSION: OnceLock<Option<Session>> = OnceLock::new();
 static OFF: AtomicBool = AtomicBool::new(false);
-static HEAP_OFF: AtomicBool = AtomicBool::new(false);
+static HEAP: AtomicU8 = AtomicU8::new(Heap::Exact as u8);
 
 /// Whether the heap hooks can go straight to the real functions.
 #[inline(always)]
 pub fn heap_is_off() -> bool {
-    HEAP_OFF.load(Relaxed)
+    HEAP.load(Relaxed) >= Heap::Off as u8
+}
+
+#[inline(always)]
+pub fn heap_is_sampled() -> bool {
+    HEAP.load(Relaxed) == Heap::Sampled as u8
 }
 
 /// The session, while this process is being watched. The first call must hold the thread's guard.
@@ -60,7 +65,7 @@ pub fn joined() -> Option<&'static Session> {
 /// Stops watching this process and those that it forks, for good.
 pub fn turn_off() {
     OFF.store(true, Relaxed);
-    HEAP_OFF.store(true, Relaxed);
+    HEAP.store(Heap::Off as u8, Relaxed);
     if let Some(session) = joined() {
         session.current.image.store(0, Release);
     }
@@ -69,7 +74,7 @@ pub fn turn_off() {
 /// Tells the collector that something in this process went unseen.
 pub fn report(gap: Gap) {
     let Some(session) = joined() else { return };
-    match session.header.slots().get(session.current.first_slot.load(Acquire).wrapping_sub(1)) {
+    match session.first_slot() {
         Some(slot) => slot.gaps.fetch_or(gap as u32, Release),
         None => session.header.turned_away.swap(1, Release),
     };
@@ -102,7 +107,8 @@ impl Session {
             }
         }
         std::panic::set_hook(Box::new(|_| {}));
-        HEAP_OFF.store(header.heap.load(Relaxed) == 0, Relaxed);
+        HEAP.store(header.heap.load(Relaxed) as u8, Relaxed);
+        crate::limits::read(header);
         Some(Session { header, current, entry, path })
     }
 
@@ -119,8 +125,13 @@ impl Session {
     }
 
     pub fn collector_is_gone(&self) -> bool {
-        let collector = self.header.collector.load(Acquire);
-        collector == 0 || os::process_has_ended(collector)
+        // Not every kernel knows robust futexes.
+        self.header.is_abandoned() || os::process_has_ended(self.header.collector.load(Acquire))
+    }
+
+    /// The slot that stands for the whole process.
+    pub fn first_slot(&self) -> Option<&Slot> {
+        self.header.slots().get(self.current.first_slot.load(Acquire).wrapping_sub(1))
     }
 
     /// This image, which is numbered on first use.

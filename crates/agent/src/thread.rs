@@ -8,6 +8,7 @@ use crate::hook::{Caller, Calls};
 use crate::os::{self, PagesBox, tls};
 use crate::process::{self, Current};
 use crate::stack::Stacks;
+use leakline_wire::sampling::Sampler;
 use leakline_wire::{Event, Gap};
 use std::cell::UnsafeCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -23,6 +24,7 @@ pub struct Thread {
     pub channel: Channel,
     pub stacks: Stacks,
     pub calls: Calls,
+    pub sampler: Sampler,
     python: crate::python::Frames,
     pub opencl: crate::opencl::Queues,
     /// The environment of the last child that needed a changed one. A vfork child can't free it after exec.
@@ -120,7 +122,8 @@ impl Thread {
     /// Tells the collector whose thread writes from here on.
     pub fn begin(&mut self, of_driver: bool) {
         self.calls.begin_thread(of_driver);
-        self.channel.send(ONE_ORDER, 0, Event::Thread { id: os::thread_id().into(), of_driver });
+        let (id, stack_top, descriptor) = (os::thread_id().into(), os::stack_top() as u64, os::thread_pointer() as u64);
+        self.channel.send(ONE_ORDER, 0, Event::Thread { id, of_driver, stack_top, descriptor });
     }
 
     fn name_program(&mut self) {
@@ -167,8 +170,16 @@ impl Seat {
             thread_id: thread_id.into(),
             next: AtomicPtr::default(),
             cursor: AtomicPtr::default(),
-            thread: Thread { channel, stacks, calls, python, opencl: Default::default(), child_environment: None }
-                .into(),
+            thread: Thread {
+                channel,
+                stacks,
+                calls,
+                sampler: Sampler::new(os::now_ns()),
+                python,
+                opencl: Default::default(),
+                child_environment: None,
+            }
+            .into(),
         }
         .leak_in_pages()?;
         // The first seat stays first, and later ones go right behind it.

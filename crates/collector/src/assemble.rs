@@ -1,30 +1,78 @@
-//! Turns the tables into a recording.
+//! Turns a draft into a recording. It is the slow part, and can run beside the collector.
 
-use crate::process::{Process, Seen, SiteState};
+use crate::packages::Packages;
+use crate::process::{ProcessDraft, Seen, SiteState};
 use crate::stacks::{StackId, Stacks};
 use crate::symbols::Symbols;
-use leakline_recording::{self as recording, Keeper, Misuse, Recording, Reference, Run, Site, SiteId, Stack};
+use leakline_recording::{self as recording, Keeper, Misuse, Module, Recording, Reference, Run, Site, SiteId, Stack};
 use std::cmp::Reverse;
 
 /// With this many sites there are plenty of clocks, and the file's size matters more than each one's precision.
 const MANY_SITES: usize = 10_000;
 
-pub fn recording(run: Run, processes: Vec<Process>, root: u32, stacks: Stacks) -> Recording {
-    let has_python = processes.iter().any(|process| process.python.is_some());
-    let mut symbols = Symbols::new(&stacks);
-    let mut resolve = |stack: StackId| symbols.stack(stack);
-    let processes = processes.into_iter().map(|process| assemble(process, root, &mut resolve)).collect();
-    let frames = symbols.into_frames();
-    let mut packages = crate::packages::Packages::default();
-    let modules = stacks
-        .modules
-        .into_iter()
-        .map(|file| if has_python { packages.place(file.module) } else { file.module })
-        .collect();
-    Recording { run, modules, frames, processes, cut_short: false }
+/// A copy of the collector's tables at one moment.
+pub struct Draft {
+    pub(crate) run: Run,
+    pub(crate) root: u32,
+    pub(crate) processes: Vec<ProcessDraft>,
+    pub(crate) stacks: Stacks,
+    pub(crate) is_last: bool,
 }
 
-fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> Stack) -> recording::Process {
+/// A recording, and how its numbers relate to the collector's, which stay the same for the whole run.
+pub struct Snapshot {
+    /// The run so far. Frames keep their ids in later snapshots; sites and processes do not.
+    pub recording: Recording,
+    /// One for each of its processes.
+    pub origins: Vec<Origin>,
+}
+
+/// Where one process of a [`Snapshot`] comes from.
+pub struct Origin {
+    /// The number of its image.
+    pub image: u32,
+    /// For each site as the collector numbers it, its id in the recording.
+    pub sites: Vec<SiteId>,
+}
+
+/// Makes the snapshots of one run, and keeps the symbols from one to the next.
+#[derive(Default)]
+pub struct Assembler {
+    symbols: Symbols,
+    packages: Packages,
+    /// The modules whose package has been looked for.
+    placed: Vec<Module>,
+}
+
+impl Assembler {
+    /// Resolves the symbols. `progress` is told how many sites are done, of how many.
+    pub fn snapshot(&mut self, draft: Draft, mut progress: impl FnMut(usize, usize)) -> Snapshot {
+        let Draft { run, root, processes, stacks, is_last } = draft;
+        let has_python = processes.iter().any(|process| process.facts.python.is_some());
+        let (mut done, total) = (0, processes.iter().map(|process| process.sites.len()).sum());
+        let mut resolve = |stack: StackId| {
+            done += 1;
+            progress(done.min(total), total);
+            self.symbols.stack(&stacks, stack)
+        };
+        let (processes, origins) = processes.into_iter().map(|process| assemble(process, root, &mut resolve)).unzip();
+        let frames = if is_last { std::mem::take(&mut self.symbols.frames) } else { self.symbols.frames.clone() };
+        let modules = stacks.modules.into_iter().map(|file| file.module);
+        let modules = if has_python {
+            self.placed.extend(modules.skip(self.placed.len()).map(|module| self.packages.place(module)));
+            self.placed.clone()
+        } else {
+            modules.collect()
+        };
+        Snapshot { recording: Recording { run, modules, frames, processes, cut_short: false }, origins }
+    }
+}
+
+fn assemble(
+    process: ProcessDraft,
+    root: u32,
+    resolve: &mut impl FnMut(StackId) -> Stack,
+) -> (recording::Process, Origin) {
     let misuse = |Seen { kind, resource, stack, count, created, other }| Misuse {
         kind,
         resource,
@@ -33,19 +81,18 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
         created: resolve(created),
         other: resolve(other),
     };
-    let misuses = process.objects.misuses.seen.into_iter().map(misuse).collect();
+    let misuses = process.misuses.into_iter().map(misuse).collect();
     let shared = |((resource, stacks), turns): ((_, [StackId; 2]), _)| recording::SharedStream {
         resource,
         stacks: stacks.map(&mut *resolve),
         turns,
     };
-    let shared_streams = process.sharing.turns.into_iter().map(shared).collect();
+    let shared_streams = process.turns.into_iter().map(shared).collect();
     let mut out_of_memory =
         process.out_of_memory.map(|(stack, failure)| recording::OutOfMemory { stack: resolve(stack), ..failure });
 
     // Device objects first, then the busiest: what a file that was cut short should still have.
-    let events = process.sites.time();
-    let mut states: Vec<_> = process.sites.into_states().into_iter().enumerate().collect();
+    let mut states: Vec<_> = process.sites.into_iter().enumerate().collect();
     states.sort_by_key(|(_, state)| (state.key.resource.is_host(), Reverse(state.series.hits())));
     if states.len() > MANY_SITES {
         states
@@ -60,7 +107,7 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
 
     let site = |(
         _,
-        SiteState { series, key, origin, launches, is_capacity, device, queue_depth, mut ledger, swept },
+        SiteState { series, key, origin, launches, is_capacity, device, queue_depth, mut ledger, swept, unseen_hits },
     ): (usize, SiteState)| {
         if ledger.0.iter().all(|&(_, count)| count <= 0) {
             ledger.0.clear();
@@ -77,25 +124,12 @@ fn assemble(process: Process, root: u32, resolve: &mut impl FnMut(StackId) -> St
             is_capacity,
             device,
             queue_depth,
+            estimated_hits: (unseen_hits > 0.0).then(|| hits.saturating_add(unseen_hits.round() as u64)),
             references: ledger.0.into_iter().map(|(stack, count)| Reference { stack: resolve(stack), count }).collect(),
             ..Site::new(key.resource, resolve(key.place.stack))
         })
     };
-    recording::Process {
-        pid: process.image.pid,
-        executable: process.executable,
-        is_root: process.image.pid == root,
-        outlived: process.outlived,
-        events,
-        gaps: process.gaps,
-        timeline: process.timeline.samples,
-        devices: process.devices,
-        misuses,
-        shared_streams,
-        workers: process.workers.quarters(),
-        python: process.python,
-        out_of_memory,
-        not_searched: None,
-        sites: states.into_iter().map(site).collect(),
-    }
+    let (is_root, sites) = (process.facts.pid == root, states.into_iter().map(site).collect());
+    let whole = recording::Process { is_root, misuses, shared_streams, out_of_memory, sites, ..process.facts };
+    (whole, Origin { image: process.image, sites: new_ids })
 }

@@ -2,9 +2,11 @@
 //! nothing.
 //!
 //! [`shared`] makes the shared memory, [`rings`] merges the rings into one history, each [`process`] applies its
-//! events to its sites, and [`assemble`] resolves [`symbols`] and makes the recording.
+//! events to its sites. At any time a [`Draft`] can be taken, from which the [`Assembler`] resolves [`symbols`] and
+//! makes a recording.
 
 mod assemble;
+mod census;
 mod nvml;
 mod packages;
 mod process;
@@ -14,9 +16,11 @@ mod shared;
 mod stacks;
 mod symbols;
 
-use leakline_recording::{Gap, HeapMode, Recording, Run};
+pub use assemble::{Assembler, Draft, Origin, Snapshot};
+pub use census::{Census, Live, Thread};
+use leakline_recording::{Gap, HeapMode, Run};
 use leakline_wire::session::Image;
-use process::Process;
+use process::{Process, ProcessDraft};
 use rings::Rings;
 pub use series::Series;
 use shared::Shared;
@@ -40,7 +44,7 @@ pub struct Collector {
     stacks: Stacks,
     /// By image number.
     running: BTreeMap<u32, Process>,
-    ended: Vec<Process>,
+    ended: Vec<ProcessDraft>,
     left_out: u64,
     programs: BTreeSet<PathBuf>,
     started: Instant,
@@ -49,9 +53,9 @@ pub struct Collector {
 
 impl Collector {
     /// Makes the shared memory.
-    pub fn new(heap: HeapMode) -> io::Result<Collector> {
+    pub fn new(run: &Run) -> io::Result<Collector> {
         Ok(Collector {
-            shared: Shared::new(heap)?,
+            shared: Shared::new(run.heap, run.limits)?,
             rings: Rings::default(),
             stacks: Stacks::default(),
             running: BTreeMap::new(),
@@ -101,14 +105,59 @@ impl Collector {
     }
 
     fn bury(&mut self, image: Image) {
-        let Some(mut process) = self.running.remove(&image.number) else { return };
+        let Some(process) = self.running.remove(&image.number) else { return };
         self.rings.give_back(&self.shared, image);
-        self.programs.extend(process.end());
-        self.ended.push(process);
+        self.end(process, false);
         if self.ended.len() > MAX_ENDED {
             self.ended.sort_by_key(|process| std::cmp::Reverse(process.importance()));
             self.left_out += self.ended.drain(MAX_ENDED * 3 / 4..).len() as u64;
         }
+    }
+
+    fn end(&mut self, mut process: Process, outlived: bool) {
+        self.programs.append(&mut process.programs);
+        self.ended.push(process.into_draft(outlived));
+    }
+
+    /// The ids of the processes that are being watched. Some may have just ended.
+    pub fn process_ids(&self) -> BTreeSet<u32> {
+        self.running.values().map(|process| process.image.pid).collect()
+    }
+
+    /// The images that have begun to end and may be leaking. Each waits for [`Collector::resume`].
+    pub fn take_ending(&mut self) -> Vec<u32> {
+        let waiting = self.running.values_mut().filter_map(|process| {
+            std::mem::take(&mut process.is_waiting).then(|| (process.image.number, process.may_leak()))
+        });
+        let (suspect, innocent): (Vec<_>, Vec<_>) =
+            waiting.partition(|&(_, may_leak)| may_leak && self.shared.heap == HeapMode::Exact);
+        innocent.into_iter().for_each(|(image, _)| self.resume(image));
+        suspect.into_iter().map(|(image, _)| image).collect()
+    }
+
+    /// Lets an image go on that waits to be looked at.
+    pub fn resume(&self, image: u32) {
+        let slots = self.shared.header().slots().iter();
+        slots.filter(|slot| slot.owner().is_some_and(|owner| owner.number == image)).for_each(|slot| slot.resume());
+    }
+
+    /// What is alive in an image. Nothing if it has ended, and an error if it has more than `most` objects.
+    pub fn census(&self, image: u32, most: u64) -> Option<Result<Census, TooMany>> {
+        Some(self.running.get(&image)?.census(most).ok_or(TooMany))
+    }
+
+    /// The run so far, or only one running image of it. `root` is the process that was started.
+    pub fn draft(&self, run: Run, root: u32, only: Option<u32>) -> Draft {
+        let running = self.running.values().filter(|process| only.is_none_or(|image| image == process.image.number));
+        let ended = self.ended.iter().filter(|_| only.is_none()).cloned();
+        self.draft_of(running.map(Process::draft).chain(ended).collect(), run, root)
+    }
+
+    fn draft_of(&self, mut processes: Vec<ProcessDraft>, run: Run, root: u32) -> Draft {
+        processes.sort_by_key(|process| process.image);
+        let turned_away = self.shared.header().turned_away.load(Acquire) != 0;
+        let run = Run { turned_away, processes_left_out: self.left_out, ..run };
+        Draft { run, root, processes, stacks: self.stacks.copy(), is_last: false }
     }
 
     /// Reads the last events, and tells agents that are still running to stop. Returns the programs that the watched
@@ -118,22 +167,23 @@ impl Collector {
         self.shared.close();
         let dead = self.dead();
         self.read_rings();
-        for (_, mut process) in std::mem::take(&mut self.running) {
-            process.outlived = !dead.contains(&process.image);
-            self.programs.extend(process.end());
-            self.ended.push(process);
+        for (_, process) in std::mem::take(&mut self.running) {
+            let outlived = !dead.contains(&process.image);
+            self.end(process, outlived);
         }
         std::mem::take(&mut self.programs)
     }
 
-    /// Resolves symbols and makes the recording, after [`Collector::close`]. `root` is the process that was started.
-    pub fn finish(mut self, run: Run, root: u32) -> Recording {
-        self.ended.sort_by_key(|process| process.image.number);
-        let turned_away = self.shared.header().turned_away.load(Acquire) != 0;
-        let run = Run { turned_away, processes_left_out: self.left_out, ..run };
-        assemble::recording(run, self.ended, root, self.stacks)
+    /// The whole run, after [`Collector::close`].
+    pub fn finish(&mut self, run: Run, root: u32) -> Draft {
+        let ended = std::mem::take(&mut self.ended);
+        Draft { is_last: true, ..self.draft_of(ended, run, root) }
     }
 }
+
+/// A process has more live objects than were asked for.
+#[derive(Debug)]
+pub struct TooMany;
 
 /// The gaps that an agent's bits stand for.
 fn gaps_of(bits: u32) -> impl Iterator<Item = Gap> {

@@ -15,3 +15,7 @@ pub fn used_by(pid: u32, bus: &str) -> Option<u64> {
         UsedGpuMemory::Unavailable => None,
     }
 }
+
+pub fn driver_version() -> Option<String> {
+    NVML.as_ref()?.sys_driver_version().ok()
+}

@@ -46,7 +46,7 @@ impl Rings {
                 (_, Some(image)) => image,
                 (_, None) => continue,
             };
-            let process = processes.entry(image.number).or_insert_with(|| Process::new(image));
+            let process = processes.entry(image.number).or_insert_with(|| Process::new(image, shared.heap));
             crate::gaps_of(slot.gaps.load(Acquire)).for_each(|gap| process.note(gap));
             if !matches!(state, State::Open(_)) {
                 let Ok(mapped) = shared.map(index) else {

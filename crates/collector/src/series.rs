@@ -35,6 +35,13 @@ impl Series {
         self.now.hits
     }
 
+    /// Whether it grew with each of its first hits, and still holds most of that.
+    pub fn has_only_grown(&self) -> bool {
+        let first = &self.points[..self.points.len().min(KEPT_FIRST)];
+        self.now.live.bytes >= self.peak.bytes / 2
+            && first.windows(2).all(|pair| pair[0].live.bytes < pair[1].live.bytes)
+    }
+
     /// A hit that makes `amount`.
     #[inline(always)]
     pub fn add(&mut self, time: u64, amount: Amount) {

@@ -1,9 +1,9 @@
 //! The collector's side of the shared memory. It is a memfd: private to the user, outside `/dev/shm`'s quota, and
 //! gone when the last process lets go of it.
 
-use leakline_recording::HeapMode;
+use leakline_recording::{HeapMode, Limits};
 use leakline_wire::ring::Ring;
-use leakline_wire::session::{self, Header};
+use leakline_wire::session::{self, Header, Heap};
 use memmap2::{MmapOptions, MmapRaw};
 use std::ffi::CString;
 use std::fs::{File, Permissions};
@@ -11,9 +11,11 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::PermissionsExt;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Release;
 
 pub struct Shared {
+    pub heap: HeapMode,
     file: File,
     name: String,
     header: MmapRaw,
@@ -30,7 +32,7 @@ impl Mapped {
 }
 
 impl Shared {
-    pub fn new(heap: HeapMode) -> io::Result<Shared> {
+    pub fn new(heap: HeapMode, limits: Limits) -> io::Result<Shared> {
         let name = format!("leakline-{:016x}", RandomState::new().hash_one(0));
         // SAFETY: the name is a C string, and the new descriptor is ours.
         let file = unsafe {
@@ -45,9 +47,17 @@ impl Shared {
         // So that nobody can shrink it under the mappings. A kernel that can't seal only lacks that protection.
         // SAFETY: the descriptor is ours.
         unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) };
-        let shared = Shared { header: MmapOptions::new().len(size_of::<Header>()).map_raw(&file)?, file, name };
-        shared.header().heap.store(u32::from(heap != HeapMode::Off), Release);
-        shared.header().collector.store(std::process::id(), Release);
+        let shared = Shared { header: MmapOptions::new().len(size_of::<Header>()).map_raw(&file)?, file, name, heap };
+        let header = shared.header();
+        let heap = match heap {
+            HeapMode::Exact => Heap::Exact,
+            HeapMode::Sampled => Heap::Sampled,
+            HeapMode::Off => Heap::Off,
+        };
+        header.heap.store(heap as u32, Release);
+        header.max_in_flight.store(limits.max_in_flight.unwrap_or(0), Release);
+        header.device_budget.store(limits.device_budget.unwrap_or(0), Release);
+        hold_until_death(&header.collector);
         Ok(shared)
     }
 
@@ -79,6 +89,21 @@ impl Shared {
     /// Tells the agents that nobody reads any more.
     pub fn close(&self) {
         self.header().collector.store(0, Release);
+        self.header().slots().iter().for_each(session::Slot::resume);
+    }
+}
+
+/// Puts this thread's id in the word, for the kernel to take out when the thread dies. That takes the place of glibc's
+/// list of robust mutexes, of which leakline has none.
+fn hold_until_death(word: &AtomicU32) {
+    // The list's head (first entry, distance from an entry to its word, pending entry), then its one entry.
+    let list = Box::leak(Box::new([0usize; 4]));
+    let (head, entry) = (list.as_ptr() as usize, &raw const list[3] as usize);
+    *list = [entry, (word.as_ptr() as usize).wrapping_sub(entry), 0, head];
+    // SAFETY: the list is never freed. If the word is gone by the thread's death, the kernel passes over it.
+    unsafe {
+        word.store(libc::gettid() as u32, Release);
+        libc::syscall(libc::SYS_set_robust_list, head, 3 * size_of::<usize>());
     }
 }
 

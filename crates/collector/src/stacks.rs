@@ -7,7 +7,7 @@ use std::fs::{File, OpenOptions};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// An index into [`Stacks`]. The default is the empty stack.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -31,11 +31,12 @@ pub enum Location {
     Unknown,
 }
 
+#[derive(Clone)]
 pub struct ModuleFile {
     pub module: Module,
     pub path: PathBuf,
     /// Opened when first seen, so that it can still be read if it is deleted or replaced.
-    pub file: Option<File>,
+    pub file: Option<Arc<File>>,
 }
 
 pub struct Stacks {
@@ -43,13 +44,13 @@ pub struct Stacks {
     module_ids: FxHashMap<(Vec<u8>, Vec<u8>), u32>,
     pub names: Vec<String>,
     name_ids: FxHashMap<Vec<u8>, u32>,
-    stacks: Vec<Rc<[Location]>>,
-    stack_ids: FxHashMap<Rc<[Location]>, StackId>,
+    stacks: Vec<Arc<[Location]>>,
+    stack_ids: FxHashMap<Arc<[Location]>, StackId>,
 }
 
 impl Default for Stacks {
     fn default() -> Stacks {
-        let empty: Rc<[Location]> = Rc::new([]);
+        let empty: Arc<[Location]> = Arc::new([]);
         Stacks {
             modules: Vec::new(),
             module_ids: FxHashMap::default(),
@@ -71,7 +72,8 @@ impl Stacks {
             let file = opened
                 .ok()
                 .filter(|_| !module.path.ends_with(".py"))
-                .filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file()));
+                .filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file()))
+                .map(Arc::new);
             self.modules.push(ModuleFile { module, path, file });
             self.modules.len() as u32 - 1
         })
@@ -93,10 +95,16 @@ impl Stacks {
         if let Some(&id) = self.stack_ids.get(key) {
             return id;
         }
-        let (id, kept) = (StackId(self.stacks.len() as u32), Rc::<[Location]>::from(key));
+        let (id, kept) = (StackId(self.stacks.len() as u32), Arc::<[Location]>::from(key));
         self.stacks.push(if key.len() == locations.len() { kept.clone() } else { locations.into() });
         self.stack_ids.insert(kept, id);
         id
+    }
+
+    /// A copy that can be read on another thread, and not added to.
+    pub fn copy(&self) -> Stacks {
+        let (modules, names, stacks) = (self.modules.clone(), self.names.clone(), self.stacks.clone());
+        Stacks { modules, names, stacks, ..Stacks::default() }
     }
 
     pub fn locations(&self, id: StackId) -> &[Location] {

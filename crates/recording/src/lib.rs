@@ -5,12 +5,14 @@
 
 mod file;
 mod holder;
+mod limits;
 mod process;
 mod site;
 
 pub use file::{FORMAT, ReadError, is_recording, read, write};
 pub use holder::{HeldBy, HolderKind, Step, StepKind};
-pub use leakline_wire::Resource;
+pub use leakline_wire::{Resource, sampling};
+pub use limits::{Limited, Limits, Stop};
 pub use process::{
     Device, DeviceMemory, Gap, Held, Memory, Misuse, MisuseKind, OutOfMemory, Process, Python, Sample, SharedStream,
 };
@@ -63,6 +65,18 @@ pub struct Run {
     /// The few settings of the environment that bear on memory, by name. `docs/reference.md` lists them.
     #[serde(skip_serializing_if = "is_default")]
     pub environment: BTreeMap<String, String>,
+    /// The limits that the user set.
+    #[serde(skip_serializing_if = "is_default")]
+    pub limits: Limits,
+    /// Why leakline ended the run before the program did.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop: Option<Stop>,
+    /// Its rank in a cluster job.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rank: Option<u32>,
+    /// The name of the machine, for a rank.
+    #[serde(skip_serializing_if = "is_default")]
+    pub host: Option<String>,
     /// The kernel and the C library.
     #[serde(skip_serializing_if = "is_default")]
     pub system: String,
@@ -103,6 +117,8 @@ pub enum HeapMode {
     /// Every block and mapping.
     #[default]
     Exact,
+    /// Every mapping and large block, and a random sample of the small blocks.
+    Sampled,
     /// Not at all.
     Off,
 }

@@ -1,6 +1,6 @@
 //! One program image, and what happened in it besides the making of objects.
 
-use crate::{Amount, Resource, Site, SiteId, Stack, is_default};
+use crate::{Amount, Limited, Resource, Site, SiteId, Stack, is_default};
 use serde::{Deserialize, Serialize};
 
 /// A process from its fork or exec to its next exec or its end.
@@ -37,6 +37,9 @@ pub struct Process {
     /// Its Python interpreter.
     #[serde(skip_serializing_if = "is_default")]
     pub python: Option<Python>,
+    /// What the run's limits did to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub limited: Limited,
     /// Why its memory could not be searched for what holds its leaks, as a clause.
     #[serde(skip_serializing_if = "is_default")]
     pub not_searched: Option<String>,

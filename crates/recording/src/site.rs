@@ -162,6 +162,10 @@ pub struct Site {
     /// in the order in which they first came. Empty if nothing was ever retained. Creation is not in it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub references: Vec<Reference>,
+    /// If its blocks were sampled, about how many it made. Its hits and objects then count samples, and its bytes
+    /// are estimates of the whole.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub estimated_hits: Option<u64>,
     /// What held its objects, if they were leaking and that could be searched for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub held_by: Option<HeldBy>,
@@ -187,6 +191,7 @@ impl Site {
             launches: false,
             queue_depth: 0,
             references: Vec::new(),
+            estimated_hits: None,
             held_by: None,
         }
     }
@@ -194,6 +199,11 @@ impl Site {
     /// How often it was hit.
     pub fn hits(&self) -> u64 {
         self.points.last().map_or(0, |point| point.hits)
+    }
+
+    /// How many objects each of those that were recorded stands for.
+    pub fn weight(&self) -> f64 {
+        self.estimated_hits.map_or(1.0, |all| (all as f64 / self.hits().max(1) as f64).max(1.0))
     }
 
     /// What it held in the end.

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod blame;
+mod bookkeeping;
 mod causes;
 mod conclude;
 mod devices;
@@ -16,6 +17,8 @@ mod identity;
 mod loops;
 mod resident;
 
+pub use blame::is_wrapper_package;
+pub use bookkeeping::{Bookkeeping, bookkeeping};
 pub use finding::*;
 use leakline_recording::{Process, Recording, Site, SiteId};
 

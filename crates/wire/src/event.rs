@@ -143,8 +143,10 @@ events! {
 
     /// The events that follow in this ring belong to `epoch`; see [`crate::order`].
     Epoch { epoch: u64 }
-    /// A new thread took this ring over.
-    Thread { id: u64, of_driver: bool }
+    /// A new thread took this ring over. Its stack ends at `stack_top`, and `descriptor` is its thread pointer.
+    Thread { id: u64, of_driver: bool, stack_top: u64, descriptor: u64 }
+    /// The process is about to free what it holds, and waits until it has been looked at.
+    Ending {}
     /// Starts an image's first ring. The text is the path of its program.
     Program { ; text }
     /// Gives a module a number within this ring. The text is its path, then its build id in hex.
@@ -161,6 +163,8 @@ events! {
     /// The module with this number is CPython, and this is where its evaluator lies. The flags say whether the agent
     /// can read its frames and see into its arenas. The text is its version.
     Python { module: u64, evaluator: u64, evaluator_end: u64, frames: bool, arenas: bool; text }
+    /// The address of the interpreter's `sys.modules`.
+    PythonModules { address: u64 }
     /// Names a code object within this ring. The text is its file, then its name.
     PythonCode { key: u64; text }
     /// Defines a Python stack within this ring, innermost first. Each frame is its code's key, and its line above a
@@ -208,11 +212,11 @@ events! {
     Finished { queue: Handle }
     /// A device call failed for lack of memory. `bytes` is what it asked for, or 0.
     OutOfMemory { code: i32, bytes: u64 }
-    /// The program uses a device with this much memory.
+    /// The program uses a device with this much memory. The text is its name, then its driver's version.
     Device { bytes: u64; text }
 
     /// As `Device`, with CUDA's number for it. The text is its name, then its PCI address.
-    CudaDevice { device: u64, bytes: u64; text }
+    CudaDevice { device: u64, bytes: u64, version: i32; text }
     /// A new object lies on this device (or -1), ends with this context (or 0), and covers so many addresses.
     Placed { handle: Handle, context: u64, extent: u64, device: i32 }
     /// The program was given a handle to something that it did not make.
@@ -227,6 +231,13 @@ events! {
     BlockTaken { address: u64, bytes: u64, device: i32 }
     /// A framework's pool got a block back.
     BlockReturned { address: u64 }
+
+    /// An enqueue had to wait for its queue. It is said once.
+    Throttled {}
+    /// A queue that made no progress was let past the limit. `gated`: it was waiting for a user event.
+    LetThrough { gated: bool }
+    /// An allocation was refused, since it was past the budget. An `OutOfMemory` follows.
+    OverBudget {}
 }
 
 /// An event as read from a ring.

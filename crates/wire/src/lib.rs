@@ -9,6 +9,7 @@ mod event;
 pub mod order;
 mod resource;
 pub mod ring;
+pub mod sampling;
 pub mod session;
 
 pub use event::{CommandFlags, Event, Frame, Gap, ObjectFlags, Record, Sweep, pack_text, unpack_text};

@@ -27,15 +27,31 @@ pub struct Header {
     /// Orders the events.
     pub clock: Clock,
     doorbell: Line<AtomicU32>,
-    /// The collector's process id, or 0 once it has stopped reading.
+    /// The collector's thread id, or 0 once it has stopped reading. It is a robust futex, so the kernel takes the id
+    /// out when the collector dies, before anybody has reaped it.
     pub collector: AtomicU32,
-    /// Nonzero if heap and mappings are to be recorded.
+    /// A [`Heap`].
     pub heap: AtomicU32,
+    /// The most unfinished commands on one queue, or 0 for no limit.
+    pub max_in_flight: AtomicU32,
+    /// The most bytes of device memory for one process, or 0 for no limit.
+    pub device_budget: AtomicU64,
     /// Nonzero if a process could not get even one ring.
     pub turned_away: AtomicU32,
     images: AtomicU32,
     slots_used: AtomicU32,
     slots: [Slot; MAX_RINGS],
+}
+
+/// How host memory is recorded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Heap {
+    /// Every block and mapping.
+    Exact,
+    /// Every mapping, and the blocks that [`crate::sampling`] picks.
+    Sampled,
+    /// Not at all.
+    Off,
 }
 
 /// Says whose a ring is.
@@ -44,6 +60,8 @@ pub struct Slot {
     owner: AtomicU64,
     /// The [`crate::Gap`]s of the process, kept in the slot of its first ring.
     pub gaps: AtomicU32,
+    /// In that slot too: nonzero while the process waits to be looked at.
+    waiting: AtomicU32,
 }
 
 /// One program image: a process from its fork or exec to its next exec or its end.
@@ -60,6 +78,24 @@ impl Slot {
     pub fn owner(&self) -> Option<Image> {
         let word = self.owner.load(Acquire);
         (word != 0).then_some(Image { number: (word >> 32) as u32, pid: word as u32 })
+    }
+
+    /// Says that the process is about to wait for [`Slot::resume`].
+    pub fn pause(&self) {
+        self.waiting.store(1, SeqCst);
+    }
+
+    /// Sleeps for at most `nanoseconds` (under a second). Returns whether the process may go on.
+    pub fn await_resume(&self, nanoseconds: u32) -> bool {
+        wait(&self.waiting, 1, nanoseconds);
+        self.waiting.load(Acquire) == 0
+    }
+
+    /// Lets a process that waits go on.
+    pub fn resume(&self) {
+        if self.waiting.swap(0, Release) != 0 {
+            wake(&self.waiting);
+        }
     }
 
     /// Lets another image claim the ring, which must be empty and zeroed.
@@ -90,19 +126,32 @@ impl Header {
         &self.slots[..(self.slots_used.load(SeqCst) as usize).min(MAX_RINGS)]
     }
 
+    /// Whether nobody reads the rings any more.
+    pub fn is_abandoned(&self) -> bool {
+        self.collector.load(Acquire) & libc::FUTEX_TID_MASK == 0
+    }
+
     /// Wakes the collector.
     pub fn ring_doorbell(&self) {
         if self.doorbell.0.swap(1, Release) == 0 {
-            // SAFETY: the futex word is a live u32; waking touches nothing else.
-            unsafe { libc::syscall(libc::SYS_futex, self.doorbell.0.as_ptr(), libc::FUTEX_WAKE, 1) };
+            wake(&self.doorbell.0);
         }
     }
 
     /// Sleeps until the doorbell rings, a signal arrives, or `nanoseconds` (under a second) have passed.
     pub fn await_doorbell(&self, nanoseconds: u32) {
-        let timeout = libc::timespec { tv_sec: 0, tv_nsec: nanoseconds.into() };
-        // SAFETY: the futex word and the timeout outlive the call.
-        unsafe { libc::syscall(libc::SYS_futex, self.doorbell.0.as_ptr(), libc::FUTEX_WAIT, 0, &timeout) };
+        wait(&self.doorbell.0, 0, nanoseconds);
         self.doorbell.0.store(0, SeqCst);
     }
+}
+
+fn wake(word: &AtomicU32) {
+    // SAFETY: the futex word is a live u32; waking touches nothing else.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+}
+
+fn wait(word: &AtomicU32, unchanged: u32, nanoseconds: u32) {
+    let timeout = libc::timespec { tv_sec: 0, tv_nsec: nanoseconds.into() };
+    // SAFETY: the futex word and the timeout outlive the call.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, unchanged, &timeout) };
 }

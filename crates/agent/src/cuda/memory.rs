@@ -12,7 +12,7 @@ pub fn allocate(call: &mut Call, resource: Resource) -> usize {
 
 pub fn allocate_pitched(call: &mut Call) -> usize {
     let [_, _, width, height, ..] = call.arguments.0.map(|word| word as u64);
-    let (status, handle) = making(call, Resource::CudaMem, width.saturating_mul(height));
+    let (status, handle, _reserved) = making(call, Resource::CudaMem, width.saturating_mul(height));
     if handle != Handle::NONE {
         // SAFETY: on success the driver has stored the pitch.
         let bytes = unsafe { call.arguments.read::<u64>(1) }.unwrap_or(width).saturating_mul(height);
@@ -62,7 +62,7 @@ pub fn create_array(call: &mut Call, extents: usize) -> usize {
 pub fn create_physical(call: &mut Call) -> usize {
     const ON_DEVICE: i32 = 1;
     let bytes = call.arguments.0[1] as u64;
-    let (status, handle) = making(call, Resource::CudaPhysical, bytes);
+    let (status, handle, _reserved) = making(call, Resource::CudaPhysical, bytes);
     if handle != Handle::NONE {
         // SAFETY: the driver has accepted the properties, whose third and fourth integers are the location.
         let [_, _, kind, device] = unsafe { call.arguments.read::<[i32; 4]>(2) }.unwrap_or_default();
@@ -72,7 +72,7 @@ pub fn create_physical(call: &mut Call) -> usize {
 }
 
 pub fn retain_physical(call: &mut Call) -> usize {
-    let (status, handle) = making(call, Resource::CudaPhysical, 0);
+    let (status, handle, _) = making(call, Resource::CudaPhysical, 0);
     call.record(|recorder| recorder.send(Event::Retain { handle }));
     status
 }

@@ -1,12 +1,13 @@
 //! CUDA's driver API, which every runtime and library ends in, and the [`pools`] that frameworks put on top of it.
 //!
 //! It is reached through exported names, `dlsym` and `cuGetProcAddress`. No hook synchronises or adds work to a
-//! stream, since that would break graph capture.
+//! stream, since that would break graph capture. Only [`throttle`] does, if it is asked to, and it minds captures.
 
 mod memory;
 mod objects;
 pub mod pools;
 mod table;
+mod throttle;
 
 use crate::hook::{Call, Function, stub};
 use crate::os::module::Module;
@@ -55,10 +56,14 @@ fn get_address(call: &mut Call) -> usize {
 }
 
 /// Calls another function of the driver that `call` goes to, unseen by the hooks. Returns whether it succeeded.
-fn ask(call: &Call, name: &CStr, [a, b, c]: [usize; 3]) -> bool {
-    Module::at(call.real).and_then(|driver| driver.exports().find(name)).is_some_and(|address| {
+fn ask(call: &Call, name: &CStr, arguments: [usize; 3]) -> bool {
+    status_of(call, name, arguments) == Some(0)
+}
+
+fn status_of(call: &Call, name: &CStr, [a, b, c]: [usize; 3]) -> Option<i32> {
+    Module::at(call.real).and_then(|driver| driver.exports().find(name)).map(|address| {
         // SAFETY: each use gives the function's arguments, of which it takes at most three.
-        unsafe { std::mem::transmute::<usize, extern "C" fn(usize, usize, usize) -> i32>(address)(a, b, c) == 0 }
+        unsafe { std::mem::transmute::<usize, extern "C" fn(usize, usize, usize) -> i32>(address)(a, b, c) }
     })
 }
 
@@ -92,10 +97,12 @@ fn stream_handle(value: usize) -> Handle {
 /// Makes the call, and records it if it fails for lack of memory.
 fn forward(call: &Call, bytes: u64) -> usize {
     let status = call.forward();
-    if status as i32 == CUDA_ERROR_OUT_OF_MEMORY {
-        call.record(|recorder| recorder.send(Event::OutOfMemory { code: CUDA_ERROR_OUT_OF_MEMORY, bytes }));
-    }
-    status
+    if status as i32 == CUDA_ERROR_OUT_OF_MEMORY { out_of_memory(call, bytes) } else { status }
+}
+
+fn out_of_memory(call: &Call, bytes: u64) -> usize {
+    call.record(|recorder| recorder.send(Event::OutOfMemory { code: CUDA_ERROR_OUT_OF_MEMORY, bytes }));
+    CUDA_ERROR_OUT_OF_MEMORY as usize
 }
 
 fn announce(call: &Call, uses: &[(usize, Resource)]) {
@@ -115,7 +122,10 @@ fn plain(call: &mut Call, uses: &[(usize, Resource)]) -> usize {
 
 fn submitted(call: &Call, stream: usize, launch: bool) -> usize {
     call.record(|recorder| recorder.send(Event::Submit { stream: stream_handle(stream), launch }));
-    forward(call, 0)
+    match crate::limits::lanes::cap() {
+        Some(cap) => throttle::submit(call, stream, cap, || forward(call, 0)),
+        None => forward(call, 0),
+    }
 }
 
 fn launch(call: &mut Call, stream: Stream) -> usize {

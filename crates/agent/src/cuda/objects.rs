@@ -1,7 +1,8 @@
 //! Calls that make and destroy objects, contexts among them.
 
-use super::{announce, ask, forward, pools};
+use super::{announce, ask, forward, out_of_memory, pools, throttle};
 use crate::hook::Call;
+use crate::limits::budget::{self, Reserved};
 use leakline_wire::{Event, Handle, ObjectFlags, Resource};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -29,13 +30,15 @@ fn describe(call: &Call, device: i32) {
         return;
     }
     let (mut bytes, mut name, mut bus) = (0u64, [0u8; 128], [0u8; 32]);
+    let mut version = 0;
+    ask(call, c"cuDriverGetVersion", [&raw mut version as usize, 0, 0]);
     ask(call, c"cuDeviceTotalMem_v2", [&raw mut bytes as usize, device as usize, 0]);
     ask(call, c"cuDeviceGetName", [name.as_mut_ptr() as usize, name.len() - 1, device as usize]);
     ask(call, c"cuDeviceGetPCIBusId", [bus.as_mut_ptr() as usize, bus.len() - 1, device as usize]);
     let (parts, mut text) =
         ([&name[..], &bus[..]].map(|part| part.split(|&byte| byte == 0).next().unwrap_or_default()), [0; 24]);
     let text = leakline_wire::pack_text(&parts, &mut text);
-    call.record(|recorder| recorder.send(Event::CudaDevice { device: device as u64, bytes, text }));
+    call.record(|recorder| recorder.send(Event::CudaDevice { device: device as u64, bytes, version, text }));
 }
 
 /// Records a new object. `extent` is how many addresses it covers, from its handle on.
@@ -54,12 +57,15 @@ pub fn created(call: &Call, handle: Handle, parent: Handle, bytes: u64, extent: 
     pools::look_for_cupy();
 }
 
-/// Makes the call, and returns its status and what it stored through its first argument.
-pub fn making(call: &Call, resource: Resource, bytes: u64) -> (usize, Handle) {
+/// Makes the call, and returns its status and what it stored through its first argument. The bytes are set aside
+/// for as long as the last result lives, which should be until the object has been recorded.
+pub fn making(call: &Call, resource: Resource, bytes: u64) -> (usize, Handle, Option<Reserved>) {
     announce(call, &[]);
-    let status = forward(call, bytes);
+    let reserved = budget::reserve(call, if resource.is_device_memory() { bytes } else { 0 }, 0);
+    let status = if reserved.is_some() { forward(call, bytes) } else { out_of_memory(call, bytes) };
     // SAFETY: on success the driver has stored a handle.
-    (status, Handle::new(resource, if status as i32 == 0 { unsafe { call.arguments.read(0) }.unwrap_or(0) } else { 0 }))
+    let made = if status as i32 == 0 { unsafe { call.arguments.read(0) }.unwrap_or(0) } else { 0 };
+    (status, Handle::new(resource, made), reserved)
 }
 
 pub fn create(call: &mut Call, resource: Resource, life: Life) -> usize {
@@ -67,7 +73,7 @@ pub fn create(call: &mut Call, resource: Resource, life: Life) -> usize {
 }
 
 pub fn create_sized(call: &Call, resource: Resource, life: Life, bytes: u64) -> usize {
-    let (status, handle) = making(call, resource, bytes);
+    let (status, handle, _reserved) = making(call, resource, bytes);
     if handle != Handle::NONE {
         created(call, handle, Handle::NONE, bytes, if resource == Resource::CudaMem { bytes } else { 0 }, life);
     }
@@ -76,7 +82,7 @@ pub fn create_sized(call: &Call, resource: Resource, life: Life, bytes: u64) -> 
 
 /// A call that gives a handle to something that the program does not own, and which may equal a released one.
 pub fn import(call: &mut Call, resource: Resource) -> usize {
-    let (status, handle) = making(call, resource, 0);
+    let (status, handle, _) = making(call, resource, 0);
     call.record(|recorder| recorder.send(Event::Foreign { handle }));
     status
 }
@@ -98,14 +104,20 @@ pub fn destroy(call: &mut Call, resource: Resource) -> usize {
     call.forward()
 }
 
+pub fn destroy_stream(call: &mut Call) -> usize {
+    throttle::forget_stream(call, call.arguments.0[0]);
+    destroy(call, Resource::CudaStream)
+}
+
 pub fn destroy_context(call: &mut Call) -> usize {
+    throttle::forget_context(call.arguments.0[0]);
     call.record(|recorder| recorder.send(Event::ContextEnded { context: call.arguments.0[0] as u64 }));
     destroy(call, Resource::CudaContext)
 }
 
 /// A device has one primary context however often it is retained, so that is no object of the program's.
 pub fn retain_primary(call: &mut Call) -> usize {
-    let (status, context) = making(call, Resource::CudaContext, 0);
+    let (status, context, _) = making(call, Resource::CudaContext, 0);
     if let Some(primary) = PRIMARY.get(call.arguments.int(1)).filter(|_| context != Handle::NONE) {
         primary.store(context.value() as usize, Relaxed);
         describe(call, call.arguments.int(1) as i32);
@@ -119,6 +131,7 @@ pub fn release_primary(call: &mut Call, always_ends: bool) -> usize {
     let (mut flags, mut active) = (0u32, 1i32);
     ask(call, c"cuDevicePrimaryCtxGetState", [device, &raw mut flags as usize, &raw mut active as usize]);
     if let Some(primary) = PRIMARY.get(device).filter(|_| status as i32 == 0 && (always_ends || active == 0)) {
+        throttle::forget_context(primary.load(Relaxed));
         call.record(|recorder| recorder.send(Event::ContextEnded { context: primary.load(Relaxed) as u64 }));
     }
     status

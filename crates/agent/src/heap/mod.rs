@@ -7,12 +7,13 @@
 mod malloc;
 mod mmap;
 mod replaced;
+mod sampled;
 
 pub use replaced::redirect;
 
 use crate::hook::Caller;
 use crate::process;
-use crate::thread::Guard;
+use crate::thread::{Guard, Thread};
 use leakline_wire::Event;
 
 #[inline(always)]
@@ -24,6 +25,18 @@ fn guard() -> Option<Guard> {
     Guard::take().filter(|_| !process::heap_is_off())
 }
 
+/// Whether a new block is to be recorded.
+#[inline(always)]
+fn takes(thread: &mut Thread, block: usize, bytes: usize) -> bool {
+    !process::heap_is_sampled() || thread.sampler.takes(bytes as u64) && sampled::insert(block)
+}
+
+/// Whether a block that is about to go may have been recorded.
+#[inline(always)]
+fn was_taken(block: usize) -> bool {
+    block != 0 && (!process::heap_is_sampled() || sampled::remove(block))
+}
+
 /// Records the block that `allocate` returns.
 #[inline(always)]
 pub fn allocating(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize) -> usize {
@@ -31,8 +44,10 @@ pub fn allocating(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize
     let block = allocate();
     if block != 0 {
         guard.with(|thread| {
-            let stack = thread.stack(caller);
-            thread.channel.send(block as u64, stack, Event::Alloc { address: block as u64, bytes: bytes as u64 });
+            if takes(thread, block, bytes) {
+                let stack = thread.stack(caller);
+                thread.channel.send(block as u64, stack, Event::Alloc { address: block as u64, bytes: bytes as u64 });
+            }
         });
     }
     block
@@ -41,26 +56,29 @@ pub fn allocating(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize
 /// Records that `free` frees `block`.
 #[inline(always)]
 pub fn freeing(block: usize, free: impl FnOnce()) {
-    let mut guard = if block == 0 { None } else { guard() };
-    if let Some(guard) = &mut guard {
-        guard.with(|thread| thread.channel.send(block as u64, 0, Event::Free { address: block as u64 }));
-    }
+    let Some(mut guard) = was_taken(block).then(guard).flatten() else { return free() };
+    guard.with(|thread| thread.channel.send(block as u64, 0, Event::Free { address: block as u64 }));
     free();
 }
 
 /// Records what `resize` makes of `block`.
 #[inline(always)]
 pub fn resizing(block: usize, bytes: usize, caller: Caller, resize: impl FnOnce() -> usize) -> usize {
-    if block == 0 {
+    let Some(mut guard) = guard() else { return resize() };
+    if !was_taken(block) {
+        drop(guard);
         return allocating(bytes, caller, resize);
     }
-    let Some(mut guard) = guard() else { return resize() };
     guard.with(|thread| thread.channel.send(block as u64, 0, Event::Resizing { address: block as u64 }));
     let moved = resize();
     guard.with(|thread| {
-        let stack = thread.stack(caller);
-        let address = if moved == 0 { block } else { moved } as u64;
-        thread.channel.send(address, stack, Event::Resized { address: moved as u64, bytes: bytes as u64 });
+        if moved == 0 && bytes > 0 && process::heap_is_sampled() {
+            sampled::insert(block);
+        }
+        // A block that leaves the sample is as good as freed.
+        let (address, bytes) = if moved == 0 || takes(thread, moved, bytes) { (moved, bytes) } else { (0, 0) };
+        let (stack, order) = (thread.stack(caller), if address == 0 { block } else { address });
+        thread.channel.send(order as u64, stack, Event::Resized { address: address as u64, bytes: bytes as u64 });
     });
     moved
 }

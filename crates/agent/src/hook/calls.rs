@@ -54,6 +54,10 @@ impl Calls {
         self.of_driver || self.number != 0
     }
 
+    pub fn is_of_driver(&self) -> bool {
+        self.of_driver
+    }
+
     pub fn is_entered_at(&self, caller: Caller) -> bool {
         self.entered.sp == caller.sp
     }

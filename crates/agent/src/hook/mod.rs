@@ -17,6 +17,7 @@ pub use resolve::real;
 pub(crate) use table::function_table;
 
 use crate::channel::ONE_ORDER;
+use crate::limits::budget;
 use crate::thread;
 use leakline_wire::Event;
 use std::ffi::CStr;
@@ -49,6 +50,11 @@ impl Call {
         unsafe { self.arguments.call(self.real) }
     }
 
+    /// Whether it is a callback's, which a driver is waiting for, and so must not be made to wait for the driver.
+    pub fn is_in_callback(&self) -> bool {
+        self.nested || thread::with(|thread| thread.calls.is_of_driver()) != Some(false)
+    }
+
     /// Sends events that happen at this call's stack.
     pub fn record(&self, work: impl FnOnce(&mut Recorder)) {
         thread::with(|thread| {
@@ -65,7 +71,11 @@ pub struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
+    #[inline(always)]
     pub fn send(&mut self, event: Event) {
+        if budget::is_set() {
+            budget::follow(event);
+        }
         self.thread.channel.send(ONE_ORDER, self.stack, event);
     }
 

@@ -3,9 +3,10 @@
 //! Most ends are known for free, from `clFinish`, blocking calls and waits. When a queue goes on without those,
 //! one command in [`PROBE_EVERY`] gets a callback. In a queue that keeps its order that covers the earlier ones.
 
-use super::{Use, announce, dispatch, forward_with_status, handle, objects, plain, succeeded, with_list};
+use super::{Use, announce, dispatch, forward_with_status, handle, objects, plain, succeeded, throttle, with_list};
 use crate::channel::ONE_ORDER;
 use crate::hook::Call;
+use crate::limits::lanes;
 use crate::thread;
 use leakline_wire::{CommandFlags, Event, Handle, ObjectFlags, Resource};
 use std::sync::atomic::AtomicU64;
@@ -89,12 +90,15 @@ pub fn enqueue(call: &mut Call, Enqueue { keeps, blocking, kind }: Enqueue) -> u
     let queue = if kind == Kind::CommandBuffer { Handle::NONE } else { handle(call, QUEUE) };
     let wait_count = if kind == Kind::OldMarker { 0 } else { call.arguments.int(event_at - 2) };
     // SAFETY: a wait list is null or has the length given before it.
-    let waits = unsafe { call.arguments.list(event_at - 1, wait_count) };
-    announce(call, keeps, waits.map(|event| Handle::new(Resource::ClEvent, event)).chain([queue]));
+    let waits = || unsafe { call.arguments.list(event_at - 1, wait_count) };
+    announce(call, keeps, waits().map(|event| Handle::new(Resource::ClEvent, event)).chain([queue]));
     give_back(call, kind);
 
     let blocking = blocking.is_some_and(|index| call.arguments.int(index) != 0);
     let (unordered, probe) = if queue == Handle::NONE { (false, false) } else { look_at_queue(call, blocking) };
+    let cap = lanes::cap().filter(|_| queue != Handle::NONE);
+    let ticket = cap.map(|cap| throttle::admit(call, cap, unordered || blocking, waits()));
+    let probe = ticket.as_ref().map_or(probe, |ticket| ticket.is_probe() && !blocking);
     let probe = probe.then(|| Probe::new(call)).flatten();
     let (programs_event, mut own_event) = (call.arguments.0[event_at] != 0, 0usize);
     if probe.is_some() && !programs_event && kind != Kind::OldMarker {
@@ -108,6 +112,7 @@ pub fn enqueue(call: &mut Call, Enqueue { keeps, blocking, kind }: Enqueue) -> u
         }
     };
     if !succeeded(call, status, 0) {
+        ticket.into_iter().for_each(throttle::Ticket::ended);
         return result;
     }
 
@@ -129,7 +134,13 @@ pub fn enqueue(call: &mut Call, Enqueue { keeps, blocking, kind }: Enqueue) -> u
             with_list(recorder, kept, |handles| Event::Enqueue { queue, command, event, flags, handles });
         }
     });
-    if let Some(probe) = probe.filter(|_| made != 0) {
+    let probe = probe.filter(|_| made != 0);
+    match ticket {
+        Some(ticket) if ticket.is_probe() && probe.is_none() => ticket.ended(),
+        Some(ticket) => ticket.enqueued(command),
+        None => {}
+    }
+    if let Some(probe) = probe {
         probe.attach(made as usize, command, !programs_event);
     }
     result
@@ -175,8 +186,11 @@ impl Probe {
         const CL_COMPLETE: i32 = 0;
         extern "C" fn ended(_event: usize, _status: i32, command: u64) {
             thread::with(|thread| thread.channel.send(ONE_ORDER, 0, Event::Completed { command }));
+            lanes::cap().into_iter().for_each(|_| throttle::completed(command));
         }
-        (self.set_callback)(event, CL_COMPLETE, ended, command);
+        if (self.set_callback)(event, CL_COMPLETE, ended, command) != 0 {
+            lanes::cap().into_iter().for_each(|_| throttle::completed(command));
+        }
         if is_own {
             (self.release)(event);
         }
@@ -185,7 +199,7 @@ impl Probe {
 
 /// `clFinish`.
 pub fn finish(call: &mut Call) -> usize {
-    let status = plain(call, &[QUEUE]);
+    let status = throttle::finishing(call.arguments.0[0], || plain(call, &[QUEUE]));
     if succeeded(call, status as i32, 0) {
         thread::with(|thread| {
             let queue = thread.opencl.place(call.arguments.0[0]);

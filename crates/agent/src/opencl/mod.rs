@@ -8,6 +8,7 @@ mod kernels;
 mod objects;
 mod size;
 mod table;
+mod throttle;
 
 pub use commands::Queues;
 

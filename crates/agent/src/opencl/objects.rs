@@ -3,8 +3,12 @@
 use super::size::Size;
 use super::{CL_MEM_OBJECT_ALLOCATION_FAILURE, Use, announce, dispatch, forward_with_status, handle, plain, succeeded};
 use crate::hook::Call;
-use leakline_wire::{Event, Handle, ObjectFlags, Resource};
+use crate::limits::budget::{self, Reserved};
+use leakline_wire::{Event, Handle, ObjectFlags, Resource, pack_text};
 use std::iter::empty;
+
+/// A driver may destroy a buffer a moment after `clFinish` has returned.
+const PATIENCE_MS: u32 = 20;
 
 fn created(call: &Call, resource: Resource, value: u64, parent: Handle, bytes: u64) {
     // Asking for a device's default queue again returns the same one.
@@ -15,14 +19,44 @@ fn created(call: &Call, resource: Resource, value: u64, parent: Handle, bytes: u
 /// Makes one object, which keeps the first of `uses` alive.
 pub fn create(call: &mut Call, resource: Resource, uses: &[Use], size: Size) -> usize {
     announce(call, uses, empty());
+    let asked = if budget::is_set() { size.bytes(call) } else { 0 };
+    let Some(reserved) = budget::reserve(call, asked, PATIENCE_MS) else { return refuse(call, asked) };
     let (object, status) = forward_with_status(call);
     if object != 0 {
+        if resource == Resource::ClMem && asked > 0 {
+            count_until_destroyed(call, object, reserved);
+        }
         let parent = size.viewed(call).or(uses.first().map(|&used| handle(call, used)));
         created(call, resource, object as u64, parent.unwrap_or(Handle::NONE), size.bytes(call));
     } else if status != 0 && size.is_safe_after(status) {
         succeeded(call, status, size.bytes(call));
     }
     object
+}
+
+/// Fails a call that returns an object and stores its status, as a full device would.
+fn refuse(call: &Call, bytes: u64) -> usize {
+    // SAFETY: the last argument is null or points to a status.
+    if let Some(status) = unsafe { (call.arguments.0[call.function.arity - 1] as *mut i32).as_mut() } {
+        *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    }
+    succeeded(call, CL_MEM_OBJECT_ALLOCATION_FAILURE, bytes);
+    0
+}
+
+/// A buffer lives on after its release while a command or a sub-buffer uses it, so the driver is asked when it ends.
+fn count_until_destroyed(call: &Call, memory: usize, reserved: Reserved) {
+    type Destructor = extern "C" fn(usize, u64);
+    extern "C" fn destroyed(_memory: usize, bytes: u64) {
+        budget::give_back(bytes);
+    }
+    let Some(set) = dispatch::sibling(call, memory, c"clSetMemObjectDestructorCallback") else { return };
+    // SAFETY: that function's signature.
+    let set = unsafe { std::mem::transmute::<usize, extern "C" fn(usize, Destructor, u64) -> i32>(set) };
+    let bytes = reserved.keep();
+    if set(memory, destroyed, bytes) != 0 {
+        budget::give_back(bytes);
+    }
 }
 
 /// `clCloneKernel`: the copy does not keep the original alive.
@@ -38,7 +72,9 @@ pub fn clone_kernel(call: &mut Call) -> usize {
 
 /// Shared virtual memory, whose size is the third argument and which has no status.
 pub fn allocate_shared(call: &mut Call) -> usize {
-    let (pointer, bytes) = (plain(call, &[(0, Resource::ClContext)]), call.arguments.0[2] as u64);
+    let bytes = call.arguments.0[2] as u64;
+    let reserved = budget::reserve(call, bytes, PATIENCE_MS);
+    let pointer = if reserved.is_some() { plain(call, &[(0, Resource::ClContext)]) } else { 0 };
     if pointer != 0 {
         created(call, Resource::ClSvm, pointer as u64, handle(call, (0, Resource::ClContext)), bytes);
     } else if bytes > 0 {
@@ -70,13 +106,20 @@ pub fn create_context(call: &mut Call) -> usize {
     const CL_CONTEXT_DEVICES: u32 = 0x1081;
     const CL_DEVICE_GLOBAL_MEM_SIZE: u32 = 0x101f;
     const CL_DEVICE_NAME: u32 = 0x102b;
+    const CL_DRIVER_VERSION: u32 = 0x102d;
     let context = create(call, Resource::ClContext, &[], Size::None);
     if context != 0
         && let Some([device, ..]) = info::<32>(call, c"clGetContextInfo", context, CL_CONTEXT_DEVICES)
         && let Some([bytes]) = info(call, c"clGetDeviceInfo", device as usize, CL_DEVICE_GLOBAL_MEM_SIZE)
     {
-        let name = info::<32>(call, c"clGetDeviceInfo", device as usize, CL_DEVICE_NAME).unwrap_or_default();
-        call.record(|recorder| recorder.send(Event::Device { bytes, text: &name }));
+        let texts = [CL_DEVICE_NAME, CL_DRIVER_VERSION]
+            .map(|what| info::<32>(call, c"clGetDeviceInfo", device as usize, what).unwrap_or_default());
+        let [name, version] = texts.each_ref().map(|words| {
+            // SAFETY: words can be read as bytes.
+            unsafe { words.align_to::<u8>() }.1.split(|&byte| byte == 0).next().unwrap_or_default()
+        });
+        let mut text = [0; 66];
+        call.record(|recorder| recorder.send(Event::Device { bytes, text: pack_text(&[name, version], &mut text) }));
     }
     context
 }

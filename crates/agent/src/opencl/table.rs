@@ -4,6 +4,7 @@ use super::commands::{Enqueue, Kind, create_queue, enqueue, finish, wait};
 use super::kernels::set_argument;
 use super::objects::{allocate_shared, clone_kernel, create, create_context, create_many, lend, release, retain};
 use super::size::Size;
+use super::throttle::{create_user_event, release_queue, set_user_event};
 use super::{Use, dispatch, extension, fallible, plain};
 use crate::hook::function_table;
 use leakline_wire::Resource::*;
@@ -48,7 +49,7 @@ function_table! {
         clCreateCommandQueue 4 => create_queue();
         clCreateCommandQueueWithProperties 4 => create_queue();
         clRetainCommandQueue 1 => retain(ClCommandQueue);
-        clReleaseCommandQueue 1 => release((0, ClCommandQueue));
+        clReleaseCommandQueue 1 => release_queue();
         clFlush 1 => fallible(QUEUE);
         clFinish 1 => finish();
 
@@ -95,10 +96,10 @@ function_table! {
         clSetKernelArg 4 => set_argument(true);
         clSetKernelArgSVMPointer 3 => set_argument(false);
 
-        clCreateUserEvent 2 => create(ClEvent, CONTEXT, Size::None);
+        clCreateUserEvent 2 => create_user_event();
         clCreateEventFromGLsyncKHR 3 => create(ClEvent, CONTEXT, Size::None);
         clCreateEventFromEGLSyncKHR 4 => create(ClEvent, CONTEXT, Size::None);
-        clSetUserEventStatus 2 => plain(&[(0, ClEvent)]);
+        clSetUserEventStatus 2 => set_user_event();
         clSetEventCallback 4 => lend(ClEvent);
         clGetEventProfilingInfo 5 => plain(&[(0, ClEvent)]);
         clWaitForEvents 2 => wait();

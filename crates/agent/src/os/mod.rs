@@ -88,6 +88,12 @@ pub fn make_writable(start: usize, bytes: usize, executable: bool) -> bool {
     unsafe { syscall(libc::SYS_mprotect, [page, start + bytes - page, access as usize]) == 0 }
 }
 
+/// The address of this thread's descriptor. Its static thread-local variables lie just below.
+pub fn thread_pointer() -> usize {
+    // SAFETY: it can't fail.
+    unsafe { libc::pthread_self() as usize }
+}
+
 /// An address above every frame on this thread's own stack, and in the same mapping.
 pub fn stack_top() -> usize {
     unsafe extern "C" {
@@ -95,7 +101,7 @@ pub fn stack_top() -> usize {
     }
     // SAFETY: glibc sets `__libc_stack_end` before any code runs. Other threads' descriptors top their stacks,
     // and the main thread's lies elsewhere, below its stack. After a fork a thread stays on the stack that it had.
-    let (main, descriptor) = unsafe { (__libc_stack_end, libc::pthread_self() as usize) };
+    let (main, descriptor) = (unsafe { __libc_stack_end }, thread_pointer());
     let here = &raw const main as usize;
     if (here..main).contains(&descriptor) { descriptor } else { main }
 }

@@ -98,6 +98,7 @@ extern "C" fn on_exit(_: Object, _: Object) -> Object {
         clear_cache();
         send(Event::Sweeping { sweep: Sweep::None });
         send(Event::PythonEnding {});
+        crate::ending::pause();
         Some(())
     })
 }

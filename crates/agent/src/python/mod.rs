@@ -131,11 +131,17 @@ pub fn poll() {
 extern "C" fn attach(_: usize) -> c_int {
     if let Some(python) = INTERPRETER.get() {
         garbage::watch(python.exports);
+        name_modules(python.exports);
         if !process::heap_is_off() && arenas::wrap(python.exports).is_none() {
             process::report(leakline_wire::Gap::LostEvents);
         }
     }
     0
+}
+
+fn name_modules(python: Exports) -> Option<()> {
+    send(Event::PythonModules { address: function!(python, PyImport_GetModuleDict: fn() -> Object)() as u64 });
+    Some(())
 }
 
 /// The interpreter, while its threads' frames may be read. Once it finalizes, it frees those of daemon threads.

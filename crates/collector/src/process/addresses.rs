@@ -1,7 +1,8 @@
 //! A map from addresses to words, for the millions of small blocks that lie side by side.
 //!
 //! A program takes and frees those a page at a time, so each page of them gets a plain array, and the last few are
-//! kept at hand. Anything larger would leave such an array mostly empty, and goes in a hash table.
+//! kept at hand. Anything larger would leave such an array mostly empty, and goes in a hash table. So do the blocks
+//! of pages that turn out to have few, which keeps the cost of a block under 64 bytes.
 
 use rustc_hash::FxHashMap;
 use std::num::NonZeroU64;
@@ -10,6 +11,9 @@ const PAGE_BYTES: u64 = 4096;
 const ALIGNMENT: u64 = 16;
 const SMALL_BYTES: u64 = 256;
 const AT_HAND: usize = 256;
+/// Up to this many pages are kept however empty they are, and beyond it those that have `DENSE` blocks.
+const FREE_PAGES: usize = 8192;
+const DENSE: u32 = 48;
 
 struct Page {
     number: u64,
@@ -21,6 +25,15 @@ pub struct Addresses {
     at_hand: Box<[Option<Box<Page>>; AT_HAND]>,
     pages: FxHashMap<u64, Box<Page>>,
     others: FxHashMap<u64, NonZeroU64>,
+    /// With this many pages, the sparse ones are broken up.
+    most_pages: usize,
+}
+
+impl Page {
+    fn blocks(&self) -> impl Iterator<Item = (u64, NonZeroU64)> {
+        let addresses = (0..).map(|index| self.number * PAGE_BYTES + index * ALIGNMENT);
+        self.words.iter().zip(addresses).filter_map(|(word, address)| Some((address, (*word)?)))
+    }
 }
 
 impl Default for Addresses {
@@ -29,6 +42,7 @@ impl Default for Addresses {
             at_hand: Box::new([const { None }; AT_HAND]),
             pages: FxHashMap::default(),
             others: FxHashMap::default(),
+            most_pages: FREE_PAGES,
         }
     }
 }
@@ -53,7 +67,18 @@ impl Addresses {
         if let Some(old) = self.at_hand[place].replace(page).filter(|old| old.used > 0) {
             self.pages.insert(old.number, old);
         }
+        if self.pages.len() > self.most_pages {
+            for (_, sparse) in self.pages.extract_if(|_, page| page.used < DENSE) {
+                self.others.extend(sparse.blocks());
+            }
+            self.most_pages = self.pages.len() + FREE_PAGES.max(self.pages.len() / 16);
+        }
         Some(())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, NonZeroU64)> {
+        let pages = self.at_hand.iter().flatten().chain(self.pages.values());
+        pages.flat_map(|page| page.blocks()).chain(self.others.iter().map(|(&address, &word)| (address, word)))
     }
 
     /// Stores the word for a block of this size. Returns that of a block which it replaces.
@@ -85,6 +110,15 @@ impl Addresses {
 mod tests {
     use super::*;
     use proptest::prelude::*;
+
+    #[test]
+    fn sparse_pages_are_broken_up_and_lose_nothing() {
+        let (mut addresses, count) = (Addresses::default(), 5 * FREE_PAGES as u64);
+        let word = |page: u64| NonZeroU64::new(page).unwrap();
+        (1..=count).for_each(|page| assert_eq!(addresses.insert(page * PAGE_BYTES + 32, 8, word(page)), None));
+        assert!(addresses.pages.len() <= FREE_PAGES && addresses.iter().count() as u64 == count);
+        (1..=count).for_each(|page| assert_eq!(addresses.remove(page * PAGE_BYTES + 32), Some(word(page))));
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]

@@ -3,7 +3,8 @@
 use super::addresses::Addresses;
 use super::resident::Extent;
 use super::sites::Sites;
-use leakline_recording::{Amount, SiteId};
+use crate::census::Live;
+use leakline_recording::{Amount, SiteId, sampling};
 use std::num::NonZeroU64;
 
 /// A site and a size in one word, since there can be many millions. A size over 1 TiB counts as that.
@@ -27,37 +28,66 @@ impl Block {
     }
 }
 
-#[derive(Default)]
 pub struct Blocks {
     live: Addresses,
     pub extent: Extent,
+    is_sampled: bool,
 }
 
 impl Blocks {
+    pub fn new(is_sampled: bool) -> Blocks {
+        Blocks { live: Addresses::default(), extent: Extent::default(), is_sampled }
+    }
+
     /// Whether the heap is being watched, and has been used.
     pub fn any(&self) -> bool {
         self.extent.any()
     }
 
+    pub fn all(&self, room: usize) -> Vec<Live> {
+        let mut all = Vec::with_capacity(room);
+        all.extend(self.live.iter().map(|(address, word)| Live::new(address, Block(word).bytes(), Block(word).site())));
+        all
+    }
+
+    /// One block of a sample has the bytes of all that it stands for.
+    #[inline(always)]
+    fn amount(&self, block: Block) -> Amount {
+        let bytes = block.bytes();
+        Amount::one(if self.is_sampled { (bytes as f64 / sampling::chance(bytes)).round() as u64 } else { bytes })
+    }
+
     #[inline(always)]
     pub fn allocate(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
-        self.insert(address, Block::new(site, bytes), sites);
-        sites.add(site, Amount::one(bytes));
+        let amount = self.insert_new(address, bytes, site, sites);
+        sites.add(site, amount);
+    }
+
+    #[inline(always)]
+    fn insert_new(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) -> Amount {
+        let block = Block::new(site, bytes);
+        self.insert(address, block, sites);
+        if self.is_sampled {
+            sites[site].unseen_hits += 1.0 / sampling::chance(bytes) - 1.0;
+        }
+        self.amount(block)
     }
 
     /// A block that is still listed at this address was freed unseen, as from a signal handler inside a hook.
     #[inline(always)]
     fn insert(&mut self, address: u64, block: Block, sites: &mut Sites) {
         self.extent.add(address, block.bytes());
-        if let Some(old) = self.live.insert(address, block.bytes(), block.0).map(Block) {
-            sites.remove(old.site(), Amount::one(old.bytes()));
+        // The blocks of a sample lie far apart.
+        let spacing = if self.is_sampled { u64::MAX } else { block.bytes() };
+        if let Some(old) = self.live.insert(address, spacing, block.0).map(Block) {
+            sites.remove(old.site(), self.amount(old));
         }
     }
 
     #[inline(always)]
     pub fn free(&mut self, address: u64, sites: &mut Sites) {
         if let Some(block) = self.take(address) {
-            sites.remove(block.site(), Amount::one(block.bytes()));
+            sites.remove(block.site(), self.amount(block));
         }
     }
 
@@ -72,11 +102,11 @@ impl Blocks {
         match (old, address) {
             (None, 0) => {}
             (None, _) => self.allocate(address, bytes, site, sites),
-            (Some((_, old)), 0) if bytes == 0 => sites.remove(old.site(), Amount::one(old.bytes())),
+            (Some((_, old)), 0) if bytes == 0 => sites.remove(old.site(), self.amount(old)),
             (Some((unchanged, old)), 0) => self.insert(unchanged, old, sites),
             (Some((_, old)), _) => {
-                self.insert(address, Block::new(site, bytes), sites);
-                sites.replace((old.site(), Amount::one(old.bytes())), site, Amount::one(bytes));
+                let new = self.insert_new(address, bytes, site, sites);
+                sites.replace((old.site(), self.amount(old)), site, new);
             }
         }
     }

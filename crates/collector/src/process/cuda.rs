@@ -2,6 +2,7 @@
 
 use super::objects::Objects;
 use super::sites::{Place, Sites};
+use crate::census::Live;
 use crate::nvml;
 use crate::stacks::StackId;
 use leakline_recording::{Amount, Device, DeviceMemory, Resource, SiteId};
@@ -95,6 +96,10 @@ impl Cuda {
 
     pub fn return_block(&mut self, address: u64, sites: &mut Sites) {
         self.blocks.remove(&address).into_iter().for_each(|(site, bytes, _)| sites.remove(site, Amount::one(bytes)));
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Live> {
+        self.blocks.iter().map(|(&address, &(site, ..))| Live::new(address, 0, site))
     }
 
     /// Brings each device's figures up to date. Returns the sum of what is unexplained.

@@ -1,6 +1,7 @@
 //! The live anonymous mappings, in whole pages. Unmapping a mapping's middle leaves two, which count as one.
 
 use super::sites::Sites;
+use crate::census::Live;
 use leakline_recording::{Amount, SiteId};
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -45,6 +46,10 @@ impl Mappings {
         old.into_iter().for_each(|(site, amount)| sites.remove(site, amount));
         let new = self.insert(address, bytes, site, sites);
         sites.replace(last, site, new);
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Live> {
+        self.0.iter().map(|(&start, piece)| Live::new(start, piece.end - start, *piece.site))
     }
 
     /// How many bytes of a range are mapped.

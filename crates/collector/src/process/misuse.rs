@@ -16,6 +16,7 @@ pub struct Life {
 }
 
 /// Calls from one stack that broke one rule.
+#[derive(Clone)]
 pub struct Seen {
     pub kind: MisuseKind,
     pub resource: Resource,
@@ -35,10 +36,6 @@ pub struct Misuses {
 }
 
 impl Misuses {
-    pub fn any(&self) -> bool {
-        !self.seen.is_empty()
-    }
-
     /// The program can make objects unseen, so a released handle may be alive again. Nothing is said about those.
     pub fn doubt_handles(&mut self) {
         self.doubted = true;

@@ -4,6 +4,7 @@ mod addresses;
 mod blocks;
 mod commands;
 mod cuda;
+mod draft;
 mod mappings;
 mod misuse;
 mod objects;
@@ -16,19 +17,21 @@ mod source;
 mod timeline;
 mod workers;
 
+pub use draft::ProcessDraft;
 pub use misuse::Seen;
 pub use sites::{SiteState, Sites};
 pub use source::Source;
 
+use crate::census::Thread;
 use crate::stacks::{Location, StackId, Stacks};
 use blocks::Blocks;
 use commands::Commands;
-use leakline_recording::{Amount, Device, Gap, Held, OutOfMemory, Python, Resource};
+use leakline_recording::{Amount, Device, Gap, HeapMode, Held, Limited, OutOfMemory, Python, Resource};
 use leakline_wire::session::Image;
 use leakline_wire::{Event, Handle, Record, Sweep, unpack_text};
 use mappings::Mappings;
 use objects::Objects;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -39,52 +42,62 @@ use timeline::Timeline;
 const HOLDERS_NAMED: usize = 12;
 /// Bounds the lists that a program could otherwise fill without end.
 const MAX_LISTED: usize = 256;
+const MAX_THREADS: usize = 4096;
 
 pub struct Process {
     pub image: Image,
-    pub executable: String,
-    pub outlived: bool,
-    pub gaps: Vec<Gap>,
-    pub devices: Vec<Device>,
-    pub out_of_memory: Option<(StackId, OutOfMemory)>,
-    pub timeline: Timeline,
     pub sites: Sites,
-    pub objects: Objects,
-    pub python: Option<Python>,
+    /// It is about to end, and waits to be looked at.
+    pub is_waiting: bool,
+    /// The programs that it has tried to run.
+    pub programs: BTreeSet<PathBuf>,
+    executable: String,
+    gaps: Vec<Gap>,
+    devices: Vec<Device>,
+    out_of_memory: Option<(StackId, OutOfMemory)>,
+    limited: Limited,
+    timeline: Timeline,
+    objects: Objects,
+    python: Option<Python>,
+    python_modules: Option<u64>,
+    /// By their descriptors, which later threads use again.
+    threads: BTreeMap<u64, Thread>,
     /// The stack that stands for the phase that the program has named.
     phase: StackId,
-    pub sharing: sharing::Sharing,
-    pub workers: workers::Workers,
+    sharing: sharing::Sharing,
+    workers: workers::Workers,
     cuda: cuda::Cuda,
     pools: pools::Pools,
     blocks: Blocks,
     mappings: Mappings,
     commands: Commands,
-    programs: BTreeSet<PathBuf>,
 }
 
 impl Process {
-    pub fn new(image: Image) -> Process {
+    pub fn new(image: Image, heap: HeapMode) -> Process {
         Process {
             image,
+            sites: Sites::default(),
+            is_waiting: false,
+            programs: BTreeSet::new(),
             executable: String::new(),
-            outlived: false,
             gaps: Vec::new(),
             devices: Vec::new(),
             out_of_memory: None,
+            limited: Limited::default(),
             timeline: Timeline::default(),
-            sites: Sites::default(),
             objects: Objects::default(),
             python: None,
+            python_modules: None,
+            threads: BTreeMap::new(),
             phase: StackId::default(),
             sharing: Default::default(),
             workers: Default::default(),
             cuda: Default::default(),
             pools: Default::default(),
-            blocks: Blocks::default(),
+            blocks: Blocks::new(heap == HeapMode::Sampled),
             mappings: Mappings::default(),
             commands: Commands::default(),
-            programs: BTreeSet::new(),
         }
     }
 
@@ -106,21 +119,6 @@ impl Process {
             (resident.flatten(), on_devices.flatten())
         };
         self.timeline.sample(pid, self.sites.time(), wall, memory);
-    }
-
-    /// Ranks the processes when there are too many to keep.
-    pub fn importance(&self) -> (bool, u64) {
-        (!self.gaps.is_empty() || self.objects.misuses.any() || self.out_of_memory.is_some(), self.sites.time())
-    }
-
-    /// Drops the tables that only a running process needs. Returns the programs that it tried to run.
-    pub fn end(&mut self) -> BTreeSet<PathBuf> {
-        if self.python.as_ref().is_none_or(|python| python.ended.is_none()) {
-            self.cuda.measure(self.image.pid, &mut self.devices, &self.objects, &self.sites);
-        }
-        self.objects.close_ledgers(&mut self.sites);
-        (self.blocks, self.mappings, self.commands, self.pools, self.cuda) = Default::default();
-        std::mem::take(&mut self.programs)
     }
 
     #[inline(always)]
@@ -160,7 +158,12 @@ impl Process {
                 self.mappings.remap((from, from_bytes), address, bytes, sites.find(place, Resource::Mmap), sites);
             }
 
-            Event::Thread { id, of_driver } => {
+            Event::Ending {} => self.is_waiting = true,
+            Event::Thread { id, of_driver, stack_top, descriptor } => {
+                self.threads.remove(&descriptor);
+                if !of_driver && self.threads.len() < MAX_THREADS {
+                    self.threads.insert(descriptor, Thread { id, stack_top, descriptor });
+                }
                 source.tally = self.workers.begin(source.tally, of_driver);
                 source.begin_thread(id, of_driver);
             }
@@ -198,6 +201,7 @@ impl Process {
                     python.full_collections.push(sites.time());
                 }
             }
+            Event::PythonModules { address } => self.python_modules = Some(address),
             Event::PythonEnding {} => {
                 self.python.iter_mut().for_each(|python| python.ended = Some(sites.time()));
                 self.cuda.measure(self.image.pid, &mut self.devices, objects, sites);
@@ -256,13 +260,16 @@ impl Process {
                 self.out_of_memory.get_or_insert_with(|| (place.stack, holders(code, bytes, sites))).1.count += 1;
             }
             Event::Device { bytes, text } => {
-                self.add_device(Device { name: text_of(text).trim().to_owned(), bytes, ..Device::default() })
+                let [name, driver] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).trim().to_owned());
+                self.add_device(Device { name, bytes, driver: Some(driver), ..Device::default() })
             }
 
-            Event::CudaDevice { device, bytes, text } => {
+            Event::CudaDevice { device, bytes, version, text } => {
                 let [name, bus] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).into_owned());
                 self.cuda.buses.insert(device as i32, bus);
-                self.add_device(Device { name, bytes, cuda: Some(device as u32), ..Device::default() });
+                let cuda = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
+                let driver = crate::nvml::driver_version().map_or(cuda.clone(), |driver| format!("{driver}, {cuda}"));
+                self.add_device(Device { name, bytes, cuda: Some(device as u32), driver: Some(driver), memory: None });
             }
             Event::Placed { handle, context, extent, device } => {
                 self.cuda.place(handle, (context, device), extent, objects, sites)
@@ -279,6 +286,11 @@ impl Process {
             }
             Event::BlockTaken { address, bytes, device } => self.cuda.take_block(address, bytes, device, place, sites),
             Event::BlockReturned { address } => self.cuda.return_block(address, sites),
+
+            Event::Throttled {} => self.limited.throttled = true,
+            Event::LetThrough { gated: true } => self.limited.gated += 1,
+            Event::LetThrough { gated: false } => self.limited.stalled += 1,
+            Event::OverBudget {} => self.limited.refused += 1,
         }
     }
 

@@ -1,7 +1,8 @@
 //! Device objects: the program's references to them, and what keeps them alive after its last.
 
 use super::misuse::{Life, Misuses};
-use super::sites::{Ledger, Place, Sites};
+use super::sites::{Ledger, Place, SiteState, Sites};
+use crate::census::Live;
 use crate::stacks::StackId;
 use leakline_recording::{Amount, Keeper, MisuseKind, Resource, SiteId};
 use leakline_wire::{Handle, ObjectFlags};
@@ -266,15 +267,18 @@ impl Objects {
         self.find(event)?.command
     }
 
-    /// Where a site has objects left, only their references are of interest. Then the objects are dropped.
-    pub fn close_ledgers(&mut self, sites: &mut Sites) {
-        let mut left: Vec<_> = std::mem::take(&mut self.table).into_iter().map(|(_, object)| object).collect();
-        left.retain(|object| object.references > 0);
+    pub fn all(&self) -> impl Iterator<Item = Live> {
+        self.table.iter().filter_map(|(_, object)| Some(Live::new(object.handle.value(), 0, object.site?)))
+    }
+
+    /// Where a site has objects left, only their references are of interest.
+    pub fn close_ledgers(&self, sites: &mut [SiteState]) {
+        let mut left: Vec<_> =
+            self.table.iter().map(|(_, object)| object).filter(|object| object.references > 0).collect();
         left.sort_by_key(|object| object.born);
-        left.iter().for_each(|object| sites[object.origin].ledger = Ledger::default());
+        left.iter().for_each(|object| sites[object.origin as usize].ledger = Ledger::default());
         for object in left {
-            object.ledger.0.into_iter().for_each(|(stack, count)| sites[object.origin].ledger.add(stack, count));
+            object.ledger.0.iter().for_each(|&(stack, count)| sites[object.origin as usize].ledger.add(stack, count));
         }
-        self.ids = FxHashMap::default();
     }
 }

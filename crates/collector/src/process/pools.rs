@@ -2,6 +2,7 @@
 
 use super::misuse::{Life, Misuses};
 use super::sites::{Place, Sites};
+use crate::census::Live;
 use crate::stacks::StackId;
 use leakline_recording::{Amount, MisuseKind, Resource, SiteId};
 use leakline_wire::Handle;
@@ -39,6 +40,10 @@ impl Pools {
             sites.remove(old.site, Amount::one(old.bytes));
         }
         sites.add(site, Amount::one(bytes));
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Live> {
+        self.0.iter().map(|(&(_, address), block)| Live::new(address, 0, block.site))
     }
 
     pub fn free(&mut self, key: Key, stack: StackId, sites: &mut Sites, misuses: &mut Misuses) {

@@ -39,6 +39,7 @@ impl Ledger {
     }
 }
 
+#[derive(Clone)]
 pub struct SiteState {
     pub series: Series,
     pub key: Key,
@@ -49,10 +50,12 @@ pub struct SiteState {
     pub queue_depth: u64,
     pub ledger: Ledger,
     pub swept: Swept,
+    /// About how many hits were left out of the sample.
+    pub unseen_hits: f64,
 }
 
 /// What an interpreter freed of its own accord.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Swept {
     /// Garbage, since the site was hit for the `hits`th time.
     pub garbage: Amount,
@@ -96,6 +99,7 @@ impl Sites {
                 queue_depth: 0,
                 ledger,
                 swept,
+                unseen_hits: 0.0,
             });
             self.states.len() as SiteId - 1
         })
@@ -155,8 +159,8 @@ impl Sites {
         (0..).zip(&self.states)
     }
 
-    pub fn into_states(self) -> Vec<SiteState> {
-        self.states
+    pub fn take_states(&mut self) -> Vec<SiteState> {
+        std::mem::take(&mut self.states)
     }
 }
 

@@ -16,11 +16,12 @@ use table::Table;
 /// Reports hide these modules' frames, and reading their debug info would take longer than all the rest.
 const NAMES_ARE_ENOUGH: &[&str] = &["libc.so", "ld-linux", "libm.so", "libstdc++.so", "libgcc_s.so"];
 
-pub struct Symbols<'a> {
-    stacks: &'a Stacks,
+/// What has been resolved so far. A frame keeps its id from one call to the next.
+#[derive(Default)]
+pub struct Symbols {
     modules: FxHashMap<u32, ModuleSymbols>,
     resolved: FxHashMap<Location, Range<FrameId>>,
-    frames: Vec<Frame>,
+    pub frames: Vec<Frame>,
 }
 
 #[derive(Default)]
@@ -29,21 +30,13 @@ struct ModuleSymbols {
     dwarf: Option<Loader>,
 }
 
-impl<'a> Symbols<'a> {
-    pub fn new(stacks: &'a Stacks) -> Symbols<'a> {
-        Symbols { stacks, modules: FxHashMap::default(), resolved: FxHashMap::default(), frames: Vec::new() }
+impl Symbols {
+    pub fn stack(&mut self, stacks: &Stacks, id: StackId) -> Stack {
+        stacks.locations(id).iter().flat_map(|&location| self.resolve(stacks, location)).collect()
     }
 
-    pub fn stack(&mut self, id: StackId) -> Stack {
-        self.stacks.locations(id).iter().flat_map(|&location| self.resolve(location)).collect()
-    }
-
-    pub fn into_frames(self) -> Vec<Frame> {
-        self.frames
-    }
-
-    fn resolve(&mut self, location: Location) -> Range<FrameId> {
-        let (stacks, frames) = (self.stacks, &mut self.frames);
+    fn resolve(&mut self, stacks: &Stacks, location: Location) -> Range<FrameId> {
+        let frames = &mut self.frames;
         let range = self.resolved.entry(location).or_insert_with(|| {
             let first = frames.len() as FrameId;
             match location {
@@ -75,7 +68,7 @@ impl<'a> Symbols<'a> {
 
 impl ModuleSymbols {
     fn load(module: &ModuleFile) -> Option<ModuleSymbols> {
-        let file = module.file.as_ref()?;
+        let file = module.file.as_deref()?;
         let bytes = debug_file::map(file)?;
         let object = object::File::parse(&*bytes).ok()?;
         // The file may have been replaced before it was opened. No names are better than wrong ones.

@@ -6,7 +6,7 @@
 mod plumbing;
 mod retains;
 
-pub use plumbing::{is_wrapper, plumbing};
+pub use plumbing::{is_wrapper, is_wrapper_package, plumbing};
 pub use retains::unbalanced;
 
 use crate::{Owner, Role};
@@ -141,6 +141,11 @@ impl<'a> Stacks<'a> {
     /// Whether a frame is the user's own code.
     pub fn is_program(&self, id: FrameId) -> bool {
         self.code_module(id).is_some_and(|module| self.is_program[module])
+    }
+
+    /// Whether a frame lies in the program's file, as a runtime that is linked into it does too.
+    pub fn is_in_program(&self, id: FrameId) -> bool {
+        self.frame(id).module.is_some_and(|module| self.is_program[module as usize])
     }
 
     pub fn blame(&self, stack: &[FrameId], on_driver_thread: bool) -> Blame {

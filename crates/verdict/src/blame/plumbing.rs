@@ -82,7 +82,12 @@ const WRAPPERS: &[&str] = &[
 
 /// Whether a module is a part of one of those packages.
 pub fn is_wrapper(module: &Module) -> bool {
-    module.package.as_deref().is_some_and(|package| WRAPPERS.contains(&package))
+    module.package.as_deref().is_some_and(is_wrapper_package)
+}
+
+/// Whether a Python package only makes objects for its callers, or only calls them.
+pub fn is_wrapper_package(package: &str) -> bool {
+    WRAPPERS.contains(&package)
 }
 
 /// Parts of source paths.

@@ -1,0 +1,78 @@
+//! The unfinished commands of each queue or stream, against `--max-in-flight`.
+//!
+//! In a lane that keeps its order, only one command in a few is a *probe*, whose end is looked for. That stands for
+//! the end of those before it too. The command that fills a lane is always a probe, so room is sure to come.
+
+use super::MAX_IN_FLIGHT;
+use crate::hook::Call;
+use leakline_wire::Event;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// How long a lane that is known to wait for the program is given.
+pub const SHORT_STALL: Duration = Duration::from_millis(250);
+/// How long a lane is given that may be waiting for the program.
+pub const DOUBTFUL_STALL: Duration = Duration::from_secs(2);
+/// Beyond this, a kernel is more likely to be waiting for the host than working.
+pub const LONG_STALL: Duration = Duration::from_secs(30);
+/// One command in at most this many is a probe.
+const LONGEST_RUN: u32 = 16;
+
+static THROTTLED: AtomicBool = AtomicBool::new(false);
+
+/// The cap, if there is one.
+#[inline(always)]
+pub fn cap() -> Option<u32> {
+    Some(MAX_IN_FLIGHT.load(Relaxed)).filter(|&cap| cap != 0)
+}
+
+#[derive(Default)]
+pub struct Lane {
+    in_flight: u32,
+    /// Those of them that have been enqueued, and that no probe stands for yet.
+    unprobed: u32,
+    /// It stalled, and takes any number of commands until one of them ends.
+    pub is_open: bool,
+}
+
+impl Lane {
+    pub fn has_room(&self, cap: u32) -> bool {
+        self.in_flight < cap || self.is_open
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight == self.unprobed
+    }
+
+    /// Counts a command that is about to be enqueued. Returns how many it stands for, or 0 if it is no probe.
+    pub fn admit(&mut self, cap: u32, must_probe: bool) -> u32 {
+        self.in_flight = self.in_flight.saturating_add(1);
+        if must_probe || self.unprobed + 1 >= (cap / 4).clamp(1, LONGEST_RUN) || self.in_flight == cap {
+            self.take_unprobed() + 1
+        } else {
+            0
+        }
+    }
+
+    pub fn take_unprobed(&mut self) -> u32 {
+        std::mem::take(&mut self.unprobed)
+    }
+
+    /// The command that was admitted is in the driver, and is no probe.
+    pub fn enqueued(&mut self) {
+        self.unprobed += 1;
+    }
+
+    /// So many commands have ended, or can't be followed.
+    pub fn ended(&mut self, count: u32) {
+        self.in_flight = self.in_flight.saturating_sub(count);
+        self.is_open &= count == 0;
+    }
+}
+
+pub fn note_wait(call: &Call) {
+    if !THROTTLED.swap(true, Relaxed) {
+        call.record(|recorder| recorder.send(Event::Throttled {}));
+    }
+}

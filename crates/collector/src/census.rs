@@ -1,0 +1,53 @@
+//! Everything that is alive in a process, for the search for holders.
+
+use leakline_recording::SiteId;
+
+/// A block, a mapping or a device object.
+#[derive(Clone, Copy, Debug)]
+pub struct Live {
+    /// Its address or handle.
+    pub address: u64,
+    /// Its size, up to 4 GiB.
+    pub bytes: u32,
+    /// Its site, as the collector numbers it.
+    pub site: SiteId,
+}
+
+impl Live {
+    pub(crate) fn new(address: u64, bytes: u64, site: SiteId) -> Live {
+        Live { address, bytes: bytes.try_into().unwrap_or(u32::MAX), site }
+    }
+
+    /// The address after its last byte.
+    pub fn end(&self) -> u64 {
+        self.address.saturating_add(self.bytes.into())
+    }
+}
+
+/// A thread of the program. It may have ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Thread {
+    /// Its id in the kernel.
+    pub id: u64,
+    /// An address above all its frames.
+    pub stack_top: u64,
+    /// Its thread pointer.
+    pub descriptor: u64,
+}
+
+/// One process at one moment.
+#[derive(Default)]
+pub struct Census {
+    /// Its process id.
+    pub pid: u32,
+    /// Heap blocks, in no order.
+    pub blocks: Vec<Live>,
+    /// Anonymous mappings.
+    pub mappings: Vec<Live>,
+    /// Device objects and the blocks of pools, which are known by their value alone.
+    pub handles: Vec<Live>,
+    /// Its threads, without the drivers'.
+    pub threads: Vec<Thread>,
+    /// The address of Python's `sys.modules`.
+    pub python_modules: Option<u64>,
+}

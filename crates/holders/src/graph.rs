@@ -1,0 +1,173 @@
+//! What points to what. A node is a heap block, a mapping or a device object.
+
+use crate::memory::Memory;
+use crate::python::Python;
+use leakline_collector::{Census, Live};
+use rustc_hash::FxHashMap;
+use std::time::{Duration, Instant};
+
+pub type Node = u32;
+
+pub const TIME_LIMIT: Duration = Duration::from_secs(10);
+const MAX_EDGES: usize = 48_000_000;
+/// Nodes are found by the stretch of addresses that a word lies in. Of a huge one, only the start is.
+const STRETCH_BITS: u32 = 14;
+const MAX_STRETCHES: u64 = 4096;
+/// Small nodes are read together, up to this many bytes at once.
+const WINDOW_BYTES: u64 = 1 << 18;
+/// A node whose first so many words that are not zero point nowhere is taken for an array of numbers.
+const DATA_WORDS: usize = 1 << 17;
+
+/// A pointer to a node, and whether it points to its start.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edge(u32);
+
+impl Edge {
+    pub fn node(self) -> Node {
+        self.0 >> 1
+    }
+
+    pub fn is_exact(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+pub struct Graph {
+    /// Those with memory come first, by address. The rest are handles.
+    pub nodes: Vec<Live>,
+    pub with_memory: usize,
+    stretches: FxHashMap<u64, (Node, Node)>,
+    handles: FxHashMap<u64, Vec<Node>>,
+    /// The least and the greatest word that can point to anything.
+    bounds: (u64, u64),
+    /// Each node's edges end here.
+    ends: Vec<u32>,
+    edges: Vec<Edge>,
+}
+
+impl Graph {
+    /// The nodes, with no edges yet.
+    pub fn new(census: &mut Census) -> Graph {
+        let mut nodes = std::mem::take(&mut census.blocks);
+        nodes.sort_unstable_by_key(|block| block.address);
+        // A mapping that has blocks in it is an allocator's arena, and full of what has been freed.
+        let is_arena = |mapping: &Live| {
+            let next = nodes.get(nodes.partition_point(|block| block.address < mapping.address));
+            next.is_some_and(|block| block.address < mapping.end())
+        };
+        let mappings: Vec<Live> = census.mappings.iter().filter(|mapping| !is_arena(mapping)).copied().collect();
+        nodes.extend(mappings);
+        nodes.sort_unstable_by_key(|block| block.address);
+
+        let mut stretches = FxHashMap::<u64, (Node, Node)>::default();
+        for (node, live) in (0..).zip(&nodes) {
+            let first = live.address >> STRETCH_BITS;
+            for stretch in first..=(live.end() >> STRETCH_BITS).min(first + MAX_STRETCHES) {
+                stretches.entry(stretch).or_insert((node, node)).1 = node + 1;
+            }
+        }
+        let (with_memory, mut handles) = (nodes.len(), FxHashMap::<u64, Vec<Node>>::default());
+        // A small number, such as a pool's offset, would be found everywhere.
+        for &handle in census.handles.iter().filter(|handle| handle.address > 1 << 16) {
+            handles.entry(handle.address).or_default().push(nodes.len() as Node);
+            nodes.push(handle);
+        }
+        let bounds =
+            nodes.iter().fold((u64::MAX, 0), |(low, high), live| (low.min(live.address), high.max(live.end())));
+        Graph { nodes, with_memory, stretches, handles, bounds, ends: Vec::new(), edges: Vec::new() }
+    }
+
+    /// The block or mapping that a word points into.
+    pub fn holding(&self, word: u64) -> Option<Node> {
+        let &(first, end) = self.stretches.get(&(word >> STRETCH_BITS))?;
+        let before = self.nodes[first as usize..end as usize].partition_point(|live| live.address <= word);
+        let node = first + before.checked_sub(1)? as Node;
+        let live = &self.nodes[node as usize];
+        // glibc points to a free chunk by its header, which shares 8 bytes with the block before it.
+        let is_next_chunk = word.is_multiple_of(16) && word.saturating_add(8) >= live.end();
+        (word == live.address || word < live.end() && !is_next_chunk).then_some(node)
+    }
+
+    /// Gives `found` what a word refers to. A handle is often the address of a driver's block as well.
+    #[inline(always)]
+    pub fn resolve(&self, word: u64, mut found: impl FnMut(Edge)) {
+        if (self.bounds.0..=self.bounds.1).contains(&word) {
+            self.handles.get(&word).into_iter().flatten().for_each(|node| found(Edge(node << 1 | 1)));
+            if let Some(node) = self.holding(word) {
+                found(Edge(node << 1 | u32::from(self.nodes[node as usize].address == word)));
+            }
+        }
+    }
+
+    pub fn edges(&self, node: Node) -> &[Edge] {
+        let start = node.checked_sub(1).and_then(|before| self.ends.get(before as usize)).copied().unwrap_or(0);
+        self.ends.get(node as usize).map_or(&[], |&end| &self.edges[start as usize..end as usize])
+    }
+
+    /// Reads the nodes, but for the large ones that `is_data`. Returns why not, if that is past a limit.
+    pub fn link(
+        &mut self,
+        memory: &Memory,
+        python: Option<&Python>,
+        is_data: impl Fn(&Live) -> bool,
+    ) -> Result<(), String> {
+        let (started, mut edges, mut ends) = (Instant::now(), Vec::new(), Vec::with_capacity(self.with_memory));
+        let (mut window, mut from) = (Vec::new(), 0);
+        for (node, live) in (0..).zip(&self.nodes[..self.with_memory]) {
+            let add = |words: &[u64], edges: &mut Vec<Edge>| {
+                let mut add = |edge: Edge| edges.extend((edge.node() != node).then_some(edge));
+                words.iter().for_each(|&word| self.resolve(word, &mut add));
+            };
+            let is_large = u64::from(live.bytes) > WINDOW_BYTES / 4;
+            let is_read = !is_large && live.end() <= from + window.len() as u64 * 8;
+            if !is_read && (started.elapsed() > TIME_LIMIT || edges.len() > MAX_EDGES) {
+                return Err(format!(
+                    "its memory could not be read in {} s and {} million pointers",
+                    TIME_LIMIT.as_secs(),
+                    MAX_EDGES / 1_000_000
+                ));
+            }
+            if is_large && !is_data(live) {
+                let (before, mut used) = (edges.len(), 0);
+                memory.scan(live.address..live.end(), |_, words| {
+                    add(words, &mut edges);
+                    used += words.iter().filter(|&&word| word != 0).count();
+                    (edges.len() > before || used < DATA_WORDS) && edges.len() <= MAX_EDGES
+                });
+            } else if !is_large && live.address.is_multiple_of(8) {
+                if !is_read {
+                    let near = self.nodes[node as usize..self.with_memory].iter().map(Live::end);
+                    let end = near.take_while(|&end| end <= live.address + WINDOW_BYTES).last().unwrap_or(0);
+                    (window, from) = (
+                        memory.words(live.address, end.saturating_sub(live.address).div_ceil(8) as usize),
+                        live.address,
+                    );
+                }
+                let first = ((live.address - from) / 8) as usize;
+                let words = window.get(first..first + live.bytes as usize / 8).unwrap_or_default();
+                let skipped = python.and_then(|python| python.collector_links(words)).unwrap_or(0..0);
+                add(&words[..skipped.start], &mut edges);
+                add(&words[skipped.end..], &mut edges);
+            }
+            ends.push(edges.len() as u32);
+        }
+        (self.edges, self.ends) = (edges, ends);
+        Ok(())
+    }
+
+    /// The place and the value of a word in a range that refers to `target`.
+    pub fn pointer_to(&self, memory: &Memory, range: std::ops::Range<u64>, target: Node) -> Option<(u64, u64)> {
+        let mut found = None;
+        memory.scan(range, |start, words| {
+            let refers = |&word: &u64| {
+                let mut refers = false;
+                self.resolve(word, |edge| refers |= edge.node() == target);
+                refers
+            };
+            // The last, since the first may be a link of Python's cycle collector.
+            found = words.iter().rposition(refers).map(|index| (start + index as u64 * 8, words[index]));
+            found.is_none()
+        });
+        found
+    }
+}

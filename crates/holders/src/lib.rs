@@ -1,0 +1,93 @@
+//! Finds what keeps leaked objects alive, by reading a process's [`memory`] from outside. It can't change the process.
+//!
+//! Every word that points into a live block, or equals a live handle, is an edge of the [`graph`]. [`paths`] walks
+//! that from the [`roots`], and [`describe`] names the path that most of a sample shares. Only names from the
+//! program's code come out: those of variables, attributes and types.
+
+mod describe;
+mod graph;
+mod memory;
+mod modules;
+mod paths;
+mod python;
+mod roots;
+mod search;
+
+use leakline_collector::{Census, Snapshot, TooMany};
+use leakline_recording::{HeldBy, HolderKind, SiteId};
+use leakline_verdict::{Class, Judgement};
+use rustc_hash::FxHashMap;
+
+/// A process with more live objects than this is not searched.
+const MAX_OBJECTS: u64 = 16_000_000;
+/// How many leaks of a process are looked into, and how many sites of each.
+const MAX_LEAKS: usize = 32;
+const MAX_SITES: usize = 8;
+
+/// What has been found so far in one run.
+#[derive(Default)]
+pub struct Holders {
+    /// By image, and by site as the collector numbers it.
+    found: FxHashMap<(u32, SiteId), HeldBy>,
+    /// By image: why the last search failed.
+    failures: FxHashMap<u32, String>,
+}
+
+/// When a search is made.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    /// While the program runs, and may be moving the very pointers that are looked for.
+    Running,
+    /// While it waits, so that what was not found before is worth another look.
+    Last,
+}
+
+impl Holders {
+    /// Searches the processes that have leaks with no known holder. `census` lists an image's objects, up to a number.
+    pub fn search(
+        &mut self,
+        snapshot: &Snapshot,
+        judgement: &Judgement,
+        moment: Moment,
+        mut census: impl FnMut(u32, u64) -> Option<Result<Census, TooMany>>,
+    ) {
+        for (index, origin) in snapshot.origins.iter().enumerate() {
+            let process = &snapshot.recording.processes[index];
+            let is_open = |id: &SiteId| match &process.sites[*id as usize].held_by {
+                Some(known) => moment == Moment::Last && known.kind >= HolderKind::Cycle,
+                None => process.sites[*id as usize].left().objects > 0,
+            };
+            let leaks = judgement.findings.iter().filter(|found| found.class == Class::Leak && found.process == index);
+            let wanted = leaks.take(MAX_LEAKS).flat_map(|leak| leak.sites.iter().take(MAX_SITES)).copied();
+            let wanted: Vec<SiteId> = wanted.filter(is_open).collect();
+            if wanted.is_empty() || moment == Moment::Running && self.failures.contains_key(&origin.image) {
+                continue;
+            }
+            let result = match census(origin.image, MAX_OBJECTS) {
+                Some(Ok(census)) => search::search(snapshot, &judgement.plumbing, index, census, &wanted),
+                Some(Err(TooMany)) => Err(format!("it has more than {} million live blocks", MAX_OBJECTS / 1_000_000)),
+                None => continue,
+            };
+            match result {
+                Ok(found) => {
+                    self.found.extend(found.into_iter().map(|(site, held_by)| ((origin.image, site), held_by)))
+                }
+                Err(why) => _ = self.failures.insert(origin.image, why),
+            }
+        }
+    }
+
+    /// Writes what is known into a snapshot.
+    pub fn apply(&self, snapshot: &mut Snapshot) {
+        for (process, origin) in snapshot.recording.processes.iter_mut().zip(&snapshot.origins) {
+            process.not_searched = self.failures.get(&origin.image).cloned();
+            for (&(_, site), held_by) in self.found.iter().filter(|((image, _), _)| *image == origin.image) {
+                let Some(&id) = origin.sites.get(site as usize) else { continue };
+                let site = &mut process.sites[id as usize];
+                // Whoever freed them later had a pointer that the search missed.
+                let is_refuted = held_by.kind == HolderKind::Nothing && site.left().objects < site.peak.objects / 2;
+                site.held_by = (!is_refuted).then(|| held_by.clone());
+            }
+        }
+    }
+}
