@@ -26,6 +26,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
+pub use symbols::resolve_later;
 
 /// The longest that events wait to be read. Agents ring sooner when a ring is half full.
 const NAP: Duration = Duration::from_millis(5);

@@ -10,11 +10,13 @@ mod blame;
 mod causes;
 mod conclude;
 mod devices;
+pub mod diff;
 mod finding;
 mod growth;
 mod identity;
 mod loops;
 mod resident;
+pub mod views;
 
 pub use finding::*;
 use leakline_recording::{Process, Recording, Site, SiteId};

@@ -128,3 +128,6 @@ impl ModuleSymbols {
         frames
     }
 }
+
+mod later;
+pub use later::resolve_later;

@@ -1,0 +1,79 @@
+//! The horizontal axis of a chart. Inside a loop it counts passes. What lies outside is squeezed into a few steps.
+
+use crate::View;
+use crate::loops::Loop;
+use std::ops::RangeInclusive;
+
+/// The steps that all loops share, and those of each stretch before, between and after them.
+const LOOP_STEPS: usize = 144;
+const OUTSIDE_STEPS: usize = 12;
+const MAX_LOOPS: usize = 4;
+
+/// The moments at which a chart has values.
+#[derive(Clone, Debug, Default)]
+pub struct Axis {
+    /// For each step, the pass that is under way, from 1. None outside the loops.
+    pub passes: Vec<Option<u64>>,
+    /// The loops, in the order in which they ran.
+    pub loops: Vec<Stretch>,
+    /// The logical clock at each step. It never goes back.
+    pub(super) times: Vec<u64>,
+}
+
+/// Where a loop lies on an axis.
+#[derive(Clone, Debug)]
+pub struct Stretch {
+    /// The steps of its first and its last pass.
+    pub steps: RangeInclusive<usize>,
+    /// How many passes it has.
+    pub passes: u64,
+    /// The name that the program gave it.
+    pub phase: Option<String>,
+}
+
+impl Axis {
+    /// Of loops that overlap, the earlier in `loops` is shown.
+    pub(super) fn new(view: &View, loops: &[Loop]) -> Axis {
+        let mut apart: Vec<&Loop> = Vec::new();
+        for found in loops {
+            let overlaps = |other: &&Loop| found.span.0 <= other.span.1 && other.span.0 <= found.span.1;
+            if apart.len() < MAX_LOOPS && !apart.iter().any(overlaps) {
+                apart.push(found);
+            }
+        }
+        apart.sort_by_key(|found| found.span);
+
+        let mut axis = Axis::default();
+        axis.push(0, None);
+        for found in &apart {
+            axis.run_to(found.time_of(view, 0.0).saturating_sub(1), OUTSIDE_STEPS);
+            let (first, steps) = (axis.times.len(), LOOP_STEPS / apart.len());
+            for step in 0..=steps {
+                let pass = found.passes.saturating_sub(1) as f64 * step as f64 / steps as f64;
+                axis.push(found.time_of(view, pass), Some((pass as u64).saturating_add(1)));
+            }
+            axis.loops.push(Stretch { steps: first..=first + steps, passes: found.passes, phase: found.phase.clone() });
+        }
+        axis.run_to(view.process.events, if apart.is_empty() { LOOP_STEPS } else { OUTSIDE_STEPS / 2 });
+        axis
+    }
+
+    fn now(&self) -> u64 {
+        self.times.last().copied().unwrap_or(0)
+    }
+
+    fn push(&mut self, time: u64, pass: Option<u64>) {
+        self.times.push(time.max(self.now()));
+        self.passes.push(pass);
+    }
+
+    fn run_to(&mut self, end: u64, steps: usize) {
+        let (start, length) = (self.now(), u128::from(end.saturating_sub(self.now())));
+        (1..=steps).for_each(|step| self.push(start + (length * step as u128 / steps as u128) as u64, None));
+    }
+
+    /// The first step at which the first pass, with all its one-time work, is over.
+    pub(super) fn warm(&self) -> Option<usize> {
+        self.passes.iter().position(|pass| pass.is_some_and(|pass| pass > 2))
+    }
+}

@@ -1,0 +1,92 @@
+//! The figures behind a report's pictures. They follow from the findings, and never change one.
+//!
+//! [`overview`] gives memory against passes and growth by owner. [`shares`] splits each finding among its stacks, and
+//! [`flames`] adds those up along the call tree.
+
+mod axis;
+mod chart;
+mod flame;
+mod owners;
+
+pub use axis::{Axis, Stretch};
+pub use chart::{Band, Chart, Panel, Source};
+pub use flame::{Flame, FlameNode, Share, flames, shares};
+pub use owners::{OwnerGrowth, Standing};
+
+use crate::{Class, Finding, Judgement, View, conclude, loops};
+use leakline_recording::{Recording, Resource};
+
+/// Only this many processes get a chart.
+const MAX_CHARTS: usize = 4;
+
+/// What a picture counts. Amounts of different measures are never added up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Measure {
+    /// Bytes on a device.
+    Device,
+    /// Bytes on the host.
+    Host,
+    /// Objects of a device API that have no size to speak of.
+    Objects,
+}
+
+impl Measure {
+    const ALL: [Measure; 3] = [Measure::Device, Measure::Host, Measure::Objects];
+
+    fn of(resource: Resource) -> Option<Measure> {
+        match resource {
+            Resource::Call | Resource::Mark | Resource::ClCommand => None,
+            _ if resource.is_device_memory() => Some(Measure::Device),
+            _ if resource.is_host() || resource == Resource::CudaPinned => Some(Measure::Host),
+            _ => Some(Measure::Objects),
+        }
+    }
+
+    fn pick<T>(self, bytes: T, objects: T) -> T {
+        if self == Measure::Objects { objects } else { bytes }
+    }
+}
+
+/// A run at a glance.
+#[derive(Clone, Debug, Default)]
+pub struct Overview {
+    /// One for each process that has a finding of note, or else one for the main process.
+    pub charts: Vec<Chart>,
+    /// Everybody who leaks, and everybody who allocates in those processes. The worst come first.
+    pub owners: Vec<OwnerGrowth>,
+}
+
+/// Whether a finding is one that the user should see without asking.
+pub fn is_notable(finding: &Finding) -> bool {
+    finding.is_fault() || finding.class == Class::Backlog || finding.undecided
+}
+
+/// Works out the overview of a judged recording.
+pub fn overview(recording: &Recording, judgement: &Judgement) -> Overview {
+    let mut owners = owners::Owners::of_findings(judgement);
+    let chart = |index| {
+        let view = View::new(recording, &judgement.plumbing, index);
+        let mut loops = loops::survey(&view).loops;
+        loops.sort_by_key(|found| Some(found.passes) != judgement.passes);
+        owners.add_sites(&view, &loops);
+        chart::chart(&view, &loops, judgement)
+    };
+    let charts = charted_processes(recording, judgement).into_iter().map(chart).collect();
+    Overview { charts, owners: owners.ranked() }
+}
+
+fn charted_processes(recording: &Recording, judgement: &Judgement) -> Vec<usize> {
+    let mut processes = Vec::new();
+    for finding in judgement.findings.iter().filter(|finding| is_notable(finding)) {
+        if processes.len() < MAX_CHARTS && !processes.contains(&finding.process) {
+            processes.push(finding.process);
+        }
+    }
+    if processes.is_empty() {
+        processes.extend(conclude::judged_processes(recording).into_iter().max_by_key(|&index| {
+            let process = &recording.processes[index];
+            (process.sites.iter().any(|site| site.resource.is_device_object()), process.events)
+        }));
+    }
+    processes
+}
