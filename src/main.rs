@@ -3,11 +3,15 @@
 mod agent;
 mod cli;
 mod config;
+mod deliver;
 mod demo;
+mod diff;
 mod doctor;
+mod excerpts;
 mod failure;
 mod opencl;
 mod output;
+mod redact;
 mod report;
 mod run;
 
@@ -19,6 +23,7 @@ fn main() -> ExitCode {
     let result = match cli::parse() {
         Command::Run(arguments) => run::run(&arguments),
         Command::Report(arguments) => report::report(&arguments),
+        Command::Diff(arguments) => diff::diff(&arguments),
         Command::Demo => demo::demo(),
         Command::Doctor => doctor::doctor(),
         Command::Internal(program) => demo::play(program),

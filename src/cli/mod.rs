@@ -23,6 +23,8 @@ pub enum Command {
     Run(Run),
     /// Show the report of a recording
     Report(Report),
+    /// Compare two recordings: which leaks are fixed, new, better or worse
+    Diff(Diff),
     /// Run a small built-in program that leaks, and show its report
     Demo,
     /// List this machine's loaders, drivers and devices, and check that the agent loads

@@ -8,23 +8,60 @@ use std::path::PathBuf;
 pub struct Report {
     /// A recording made by `leakline run`
     pub file: PathBuf,
-    /// The form of the report
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
-    pub format: Format,
+    #[command(flatten)]
+    pub options: ReportOptions,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// The recording to compare with
+    pub before: PathBuf,
+    /// The newer recording
+    pub after: PathBuf,
+    /// Exit with 23 if a leak or misuse is new or worse, and with 24 if AFTER can't tell
+    #[arg(long)]
+    pub check: bool,
+    #[command(flatten)]
+    pub options: ReportOptions,
+}
+
+#[derive(Args)]
+pub struct ReportOptions {
+    /// The form of the report [default: text, or html with --open]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub format: Option<Format>,
     /// Write the report here, not to standard output
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
     /// Show every finding and every frame
     #[arg(long)]
     pub all: bool,
+    /// Write an HTML page, beside the recording or to OUT, and show it in a browser
+    #[arg(long)]
+    pub open: bool,
+    /// Leave out user names, paths and source text
+    #[arg(long)]
+    pub redact: bool,
+    /// Resolve stripped modules with the debug files under this folder, by build id; may be repeated
+    #[arg(long, value_name = "DIR")]
+    pub symbols: Vec<PathBuf>,
     #[command(flatten)]
     pub config: Config,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
-    /// For people
+    /// For a terminal
     Text,
     /// For programs
     Json,
+    /// One page with charts, which works offline
+    Html,
+    /// A bug report to paste
+    #[value(alias = "md")]
+    Markdown,
+    /// A profile for pprof
+    Pprof,
+    /// For code scanning and editors
+    Sarif,
 }

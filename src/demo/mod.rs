@@ -4,19 +4,20 @@ mod program;
 
 use crate::cli::{Format, Internal};
 use crate::output::{self, Destination};
-use crate::{doctor, report, run};
+use crate::{doctor, excerpts, report, run};
 use anyhow::{Result, ensure};
 use leakline_recording::Exit;
 use leakline_report::Report;
 
 pub fn demo() -> Result<u8> {
-    let recording = run::record_internal("leak")?;
+    let mut recording = run::record_internal("leak")?;
     ensure!(recording.run.exit == Exit::Status(0), "the demo program failed; `leakline doctor` may say why");
+    let judgement = leakline_verdict::judge(&recording);
+    excerpts::add(&mut recording, &judgement);
     // In a folder that can't be written, the report alone will do.
     let written =
         Destination::new(None, "demo").and_then(|to| to.write(|file| leakline_recording::write(&recording, file)));
     let file = written.as_ref().map(|(path, _)| path.to_string_lossy()).unwrap_or_default();
-    let judgement = leakline_verdict::judge(&recording);
     let report = Report { recording: &recording, judgement: &judgement, file: &file, all: false };
     output::show(std::io::stdout(), &report::render(report, Format::Text)?)?;
     Ok(0)

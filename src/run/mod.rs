@@ -5,7 +5,7 @@ mod signals;
 
 use crate::cli::{self, Format};
 use crate::output::{self, Destination};
-use crate::{agent, config, failure, report};
+use crate::{agent, config, excerpts, failure, report};
 use anyhow::{Context, Result};
 use leakline_collector::Collector;
 use leakline_recording::{Exit, HeapMode, Recording, Run};
@@ -22,12 +22,13 @@ pub fn run(arguments: &cli::Run) -> Result<u8> {
     let gate = config::load(&arguments.config)?;
     let program = Program::find(&arguments.command)?;
     let destination = Destination::new(arguments.output.as_deref(), &program.name())?;
-    let recording = record(&program, arguments.heap.into())?;
+    let mut recording = record(&program, arguments.heap.into())?;
+    let mut judgement = leakline_verdict::judge(&recording);
+    gate.apply(&recording, &mut judgement);
+    excerpts::add(&mut recording, &judgement);
     let written = destination.write(|file| leakline_recording::write(&recording, file));
 
     // The report is worth having even if the recording could not be kept.
-    let mut judgement = leakline_verdict::judge(&recording);
-    gate.apply(&recording, &mut judgement);
     let file = written.as_ref().map(|(path, _)| path.to_string_lossy()).unwrap_or_default();
     let mut text = b"\n".to_vec();
     text.extend(report::render(

@@ -1,7 +1,9 @@
 //! The JSON report. Fields are only ever added; `docs/reference.md` lists them.
 
-use crate::Report;
-use leakline_recording::{Exit, FrameId, FrameKind, Origin};
+use crate::words::steers;
+use crate::{Comparison, Report};
+use leakline_recording::{Exit, FrameId, FrameKind, HeldBy, Origin, Step};
+use leakline_verdict::diff::Entry;
 use leakline_verdict::{Failure, Finding, Holder};
 use serde_json::{Value, json};
 use std::io::{self, Write};
@@ -28,6 +30,9 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
         "command": recording.run.command,
         "exit": exit,
         "heap": recording.run.heap,
+        "version": recording.run.version,
+        "system": Some(&recording.run.system).filter(|system| !system.is_empty()),
+        "environment": recording.run.environment,
         "devices": devices,
         "memory": judgement.memory.map(|memory| {
             let mut parts = json!(memory);
@@ -40,12 +45,53 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
         "out_of_memory": judgement.failure.as_ref().map(|one| failure(report, one)),
         "findings": judgement.findings.iter().map(|one| finding(report, one)).collect::<Vec<_>>(),
     });
-    serde_json::to_writer_pretty(&mut *out, &value)?;
-    writeln!(out)
+    write(&value, out)
+}
+
+/// Writes the comparison as JSON.
+pub fn json_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> {
+    let run = |Report { recording, judgement, file, .. }| {
+        json!({
+            "file": file,
+            "command": recording.run.command,
+            "verdict": judgement.verdict,
+            "passes": judgement.passes,
+            "doubts": judgement.doubts,
+        })
+    };
+    let change = |entry: &Entry| {
+        json!({
+            "change": entry.change,
+            "counts": entry.counts(),
+            "ratio": entry.ratio.map(rate),
+            "blind": entry.blindness,
+            "before": entry.before.map(|one| finding(comparison.before, one)),
+            "after": entry.after.map(|one| finding(comparison.after, one)),
+        })
+    };
+    let value = json!({
+        "format": 1,
+        "outcome": comparison.diff.outcome,
+        "before": run(comparison.before),
+        "after": run(comparison.after),
+        "changes": comparison.diff.entries.iter().map(change).collect::<Vec<_>>(),
+    });
+    write(&value, out)
+}
+
+/// JSON lets some characters that steer a terminal stand as they are. Here they are escaped too.
+pub(crate) fn write(value: &Value, out: &mut dyn Write) -> io::Result<()> {
+    let text = serde_json::to_string_pretty(value)?;
+    let mut written = 0;
+    for (at, c) in text.char_indices().filter(|&(_, c)| c != '\n' && steers(c)) {
+        write!(out, "{}\\u{:04x}", &text[written..at], u32::from(c))?;
+        written = at + c.len_utf8();
+    }
+    writeln!(out, "{}", &text[written..])
 }
 
 /// Rounded to what the measurement can bear, and written as an integer where it is one.
-fn rate(value: f64) -> Value {
+pub(crate) fn rate(value: f64) -> Value {
     let rounded: f64 = if value >= 1e5 { value.round() } else { format!("{value:.4e}").parse().unwrap_or(value) };
     if rounded.fract() == 0.0 { json!(rounded as u64) } else { json!(rounded) }
 }
@@ -77,7 +123,7 @@ fn finding(report: Report, finding: &Finding) -> Value {
         "sites": finding.sites.len(),
         "retains": finding.retains.iter().map(|retain| json!({ "stack": stack(report, retain) })).collect::<Vec<_>>(),
         "keeps": keeps.collect::<Vec<_>>(),
-        "held_by": finding.peak_depth.map(|_| json!({ "kind": "command", "path": [] })),
+        "held_by": finding.held_by.as_ref().map(|one| held_by(report, one)),
         "consequence": finding.consequence,
         "peak_depth": finding.peak_depth,
         "misuse": finding.misuse.as_ref().map(|misuse| json!({
@@ -86,6 +132,24 @@ fn finding(report: Report, finding: &Finding) -> Value {
             "created": stack(report, &misuse.created),
             "other": stack(report, &misuse.other),
         })),
+    })
+}
+
+fn held_by(report: Report, held_by: &HeldBy) -> Value {
+    let step = |step: &Step| {
+        json!({
+            "kind": step.kind,
+            "name": step.name,
+            "module": step.module,
+            "repeats": step.repeats,
+            "stack": stack(report, &step.stack),
+        })
+    };
+    json!({
+        "kind": held_by.kind,
+        "path": held_by.path.iter().map(step).collect::<Vec<_>>(),
+        "sampled": held_by.sampled,
+        "agreeing": held_by.agreeing,
     })
 }
 

@@ -1,17 +1,29 @@
-//! Views of a judgement. Each format has its own module, and none works anything out for itself.
+//! Views of a judgement, and of the comparison of two. Each format has its own module, and none works anything out
+//! for itself: figures come from the verdict, and sentences from [`wording`].
 
 #![forbid(unsafe_code)]
 
+mod html;
 mod json;
+mod markdown;
+mod pprof;
+mod sarif;
 mod text;
+mod wording;
 mod words;
 
-pub use json::json;
-pub use text::text;
+pub use html::{html, html_diff, is_html_report};
+pub use json::{json, json_diff};
+pub use markdown::{markdown, markdown_diff};
+pub use pprof::{pprof, pprof_diff};
+pub use sarif::{sarif, sarif_diff};
+pub use text::{text, text_diff};
 pub use words::{bytes, printable};
 
 use leakline_recording::{Frame, FrameId, Module, Recording};
-use leakline_verdict::Judgement;
+use leakline_verdict::diff::{Diff, Entry};
+use leakline_verdict::views::is_notable;
+use leakline_verdict::{Finding, Judgement};
 
 /// What a report is about.
 #[derive(Clone, Copy)]
@@ -33,5 +45,41 @@ impl<'a> Report<'a> {
 
     fn module(&self, frame: &Frame) -> Option<&'a Module> {
         frame.module.map(|module| &self.recording.modules[module as usize])
+    }
+
+    fn is_plumbing(&self, id: FrameId) -> bool {
+        self.judgement.plumbing[id as usize]
+    }
+
+    fn shows(&self, finding: &Finding) -> bool {
+        self.all || is_notable(finding)
+    }
+
+    /// The findings that people are shown. Every format numbers them in this order, from 1.
+    fn shown(&self) -> Vec<&'a Finding> {
+        self.judgement.findings.iter().filter(|finding| self.shows(finding)).collect()
+    }
+}
+
+/// What the comparison of two runs is about.
+#[derive(Clone, Copy)]
+pub struct Comparison<'a> {
+    /// The first run.
+    pub before: Report<'a>,
+    /// The second run.
+    pub after: Report<'a>,
+    /// What changed.
+    pub diff: &'a Diff<'a>,
+}
+
+impl<'a> Comparison<'a> {
+    /// The run that an entry's latest finding belongs to.
+    fn report_of(&self, entry: &Entry) -> Report<'a> {
+        if entry.after.is_some() { self.after } else { self.before }
+    }
+
+    /// The entries that people are shown.
+    fn shown(&self) -> Vec<&'a Entry<'a>> {
+        self.diff.entries.iter().filter(|entry| self.after.all || entry.counts()).collect()
     }
 }

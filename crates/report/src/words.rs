@@ -72,9 +72,13 @@ pub fn amount(resource: Resource, amount: Amount) -> String {
     quantity(resource, amount.objects as f64, amount.bytes as f64)
 }
 
+/// Whether a character steers a terminal, or the direction of the text around it.
+pub fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Text from the program, with whatever would steer a terminal written out as an escape.
 pub fn printable(text: &str) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 

@@ -15,7 +15,8 @@ use std::path::{Path, PathBuf};
 pub fn resolve_later(recording: &mut Recording, folder: &Path) -> io::Result<Vec<u32>> {
     let with_lines: FxHashSet<_> =
         recording.frames.iter().filter(|frame| frame.file.is_some()).filter_map(|frame| frame.module).collect();
-    let bare = (0..).zip(&recording.modules).filter(|(at, module)| !with_lines.contains(at) && !module.build_id.is_empty());
+    let bare =
+        (0..).zip(&recording.modules).filter(|(at, module)| !with_lines.contains(at) && !module.build_id.is_empty());
     let mut by_id: FxHashMap<&str, ModuleSymbols> =
         bare.clone().map(|(_, module)| (&module.build_id[..], ModuleSymbols::default())).collect();
     for path in files_under(folder)? {
@@ -84,7 +85,9 @@ fn stacks(process: &mut Process) -> impl Iterator<Item = &mut Stack> {
         site.references.iter_mut().map(|reference| &mut reference.stack).chain(path).chain([&mut site.stack])
     });
     of_sites
-        .chain(process.misuses.iter_mut().flat_map(|misuse| [&mut misuse.stack, &mut misuse.created, &mut misuse.other]))
+        .chain(
+            process.misuses.iter_mut().flat_map(|misuse| [&mut misuse.stack, &mut misuse.created, &mut misuse.other]),
+        )
         .chain(process.shared_streams.iter_mut().flat_map(|shared| &mut shared.stacks))
         .chain(process.out_of_memory.iter_mut().map(|failure| &mut failure.stack))
 }

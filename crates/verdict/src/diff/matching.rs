@@ -101,7 +101,9 @@ fn bare(function: &str) -> &str {
 /// `libcore411-1a2b.so.4` is `libcore`.
 fn unversioned(module: &str) -> &str {
     let stem = module.split(['.', '-']).next().unwrap_or(module);
-    Some(stem.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_')).filter(|stem| !stem.is_empty()).unwrap_or(module)
+    Some(stem.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_'))
+        .filter(|stem| !stem.is_empty())
+        .unwrap_or(module)
 }
 
 /// For each of `before`, its counterpart in `after`. The most alike are paired first, and each at most once.
@@ -139,7 +141,8 @@ mod tests {
 
     #[test]
     fn names_lose_what_changes_between_versions() {
-        let functions = ["ns::load(Key const&) [clone .cold]", "load.isra.0", "Viewer.draw", "a::(anonymous namespace)::f(int)"];
+        let functions =
+            ["ns::load(Key const&) [clone .cold]", "load.isra.0", "Viewer.draw", "a::(anonymous namespace)::f(int)"];
         assert_eq!(functions.map(bare), ["ns::load", "load", "Viewer.draw", "a::(anonymous namespace)::f"]);
         assert_eq!(["libcore411-1a2b.so.4", "libcore.so", "7.so"].map(unversioned), ["libcore", "libcore", "7.so"]);
     }

@@ -29,7 +29,8 @@ pub fn shares<'a>(recording: &'a Recording, finding: &'a Finding) -> Vec<Share<'
     let sites = || finding.sites.iter().map(|&id| &recording.processes[finding.process].sites[id as usize]);
     let (bytes, objects) =
         sites().fold((0.0, 0.0), |(b, o), site| (b + site.peak.bytes as f64, o + site.peak.objects as f64));
-    let part = |value: u64, total: f64| if total > 0.0 { value as f64 / total } else { 1.0 / finding.sites.len() as f64 };
+    let part =
+        |value: u64, total: f64| if total > 0.0 { value as f64 / total } else { 1.0 / finding.sites.len() as f64 };
     sites()
         .map(|site| Share {
             stack: &site.stack,
@@ -71,7 +72,9 @@ pub fn flames(recording: &Recording, judgement: &Judgement) -> Vec<Flame> {
     let mut first = FxHashMap::default();
     let function: Vec<FrameId> = (0..)
         .zip(&recording.frames)
-        .map(|(id, frame)| frame.function.as_deref().map_or(id, |name| *first.entry((frame.module, name)).or_insert(id)))
+        .map(|(id, frame)| {
+            frame.function.as_deref().map_or(id, |name| *first.entry((frame.module, name)).or_insert(id))
+        })
         .collect();
     let path = |stack: &[FrameId]| {
         let is_call = |id: FrameId| {

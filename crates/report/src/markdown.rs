@@ -1,0 +1,150 @@
+//! A bug report that is ready to paste, in GitHub's flavour of Markdown.
+
+use crate::wording::{Line, Table, diff, finding, holder, incident, run, stack, verdict};
+use crate::{Comparison, Report};
+use leakline_recording::FrameId;
+use leakline_verdict::diff::Change;
+use leakline_verdict::{Finding, views};
+use std::io::{self, Write};
+
+/// Without `--all`, this many findings are shown in full, and no list is longer than this. Trackers limit a text's size.
+const IN_FULL: usize = 5;
+const ROWS: usize = 20;
+
+/// Writes the report as Markdown.
+pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
+    let shown = report.shown();
+    let title = match shown.iter().find(|found| found.is_fault()) {
+        Some(worst) => finding::title(worst),
+        None => format!("Memory of {}", run::program(report)),
+    };
+    writeln!(out, "## {}\n", text(&title))?;
+    verdict::headline(report).iter().try_for_each(|line| write_line(line, out))?;
+    for incident in incident::all(report) {
+        write_line(&incident.line, out)?;
+        incident.stacks.iter().try_for_each(|(label, stack)| write_stack(report, label, stack, out))?;
+        writeln!(out, "{}\n", text(&incident.remark))?;
+        list(incident.items, out)?;
+    }
+
+    let (full, brief) = shown.split_at(if report.all { shown.len() } else { shown.len().min(IN_FULL) });
+    for (number, found) in (1..).zip(full) {
+        let so_far = finding::so_far(found).map(|so_far| format!(": {so_far}")).unwrap_or_default();
+        writeln!(out, "### {number}. {}{so_far}\n", text(&finding::title(found)))?;
+        evidence(report, found, out)?;
+        list(finding::remarks(report, found), out)?;
+    }
+    if !brief.is_empty() {
+        writeln!(out, "### Smaller findings\n")?;
+        let row = |found: &&Finding| vec![finding::title(found), stack::place(report, &found.stack)];
+        table(report, &Table { headings: &["Finding", "Where"], rows: brief.iter().map(row).collect() }, out)?;
+    }
+
+    let owners = views::overview(report.recording, report.judgement).owners;
+    if !owners.is_empty() {
+        writeln!(out, "### Growth by owner\n")?;
+        table(report, &verdict::owners(&owners), out)?;
+        writeln!(out, "{}\n", verdict::owners_caption(report))?;
+    }
+    writeln!(out, "### To reproduce\n")?;
+    code("sh", [format!("leakline run -- {}", run::command(report))], out)?;
+    let facts = run::facts(report).into_iter().filter(|&(name, _)| name != "Command");
+    list(facts.map(|(name, value)| format!("{name}: {value}")), out)?;
+    table(report, &run::modules(report, report.all), out)?;
+    let notes = run::notes(report).into_iter().chain(verdict::not_shown(report)).chain(incident::in_passing(report));
+    list(notes.chain(run::memory(report)), out)
+}
+
+/// Writes the comparison as Markdown.
+pub fn markdown_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> {
+    let (shown, after) = (comparison.shown(), comparison.after);
+    writeln!(out, "## Leaks of {}, before and after\n", text(&run::program(after)))?;
+    write_line(&diff::headline(comparison), out)?;
+    table(after, &diff::entries(comparison, &shown), out)?;
+    let of_note = shown.iter().filter(|entry| after.all || entry.change <= Change::Unknown);
+    for entry in of_note.take(if after.all { usize::MAX } else { IN_FULL }) {
+        writeln!(out, "### {}: {}\n", capital(diff::label(entry.change).1), text(&diff::title(entry)))?;
+        evidence(comparison.report_of(entry), entry.latest, out)?;
+        list(diff::remarks(entry), out)?;
+    }
+    writeln!(out, "### The runs\n")?;
+    table(after, &diff::runs(comparison), out)?;
+    list(diff::not_shown(comparison), out)
+}
+
+fn evidence(report: Report, found: &Finding, out: &mut dyn Write) -> io::Result<()> {
+    finding::stacks(report, found).into_iter().try_for_each(|(label, stack)| write_stack(report, label, stack, out))?;
+    match &found.held_by {
+        Some(held_by) => writeln!(out, "**Held by** {}\n", text(&holder::in_words(report, held_by))),
+        None => Ok(()),
+    }
+}
+
+fn write_line(line: &Line, out: &mut dyn Write) -> io::Result<()> {
+    if !line.label.is_empty() {
+        write!(out, "**{}**: ", line.label)?;
+    }
+    [&line.text].into_iter().chain(&line.advice).try_for_each(|one| writeln!(out, "{}\n", text(one)))
+}
+
+fn write_stack(report: Report, label: &str, frames: &[FrameId], out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "**{}**\n", capital(label))?;
+    let rows = stack::abridged(report, frames);
+    let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(60);
+    let mut lines: Vec<_> = rows.iter().map(|(name, location)| format!("{name:width$}  {location}")).collect();
+    if let Some(own) = stack::own(report, frames) {
+        let source = stack::source(report, own);
+        lines.extend(source.first().map(|_| String::new()));
+        let mark = |number| if Some(number) == own.line { '>' } else { ' ' };
+        lines.extend(source.iter().map(|(number, line)| format!("{}{number:5} | {line}", mark(*number))));
+    }
+    code("text", lines, out)?;
+    stack::without_debug_info(report, frames).iter().try_for_each(|note| writeln!(out, "{}.\n", text(note)))
+}
+
+/// The fence is longer than any run of backticks inside it.
+fn code(language: &str, lines: impl IntoIterator<Item = String>, out: &mut dyn Write) -> io::Result<()> {
+    let body: String = lines.into_iter().map(|line| format!("{}\n", line.trim_end())).collect();
+    let fence = "`".repeat(body.split(|c| c != '`').map(str::len).fold(2, usize::max) + 1);
+    writeln!(out, "{fence}{language}\n{body}{fence}\n")
+}
+
+fn list(items: impl IntoIterator<Item = String>, out: &mut dyn Write) -> io::Result<()> {
+    let body: String = items.into_iter().map(|item| format!("- {}\n", text(&item))).collect();
+    if body.is_empty() { Ok(()) } else { writeln!(out, "{body}") }
+}
+
+fn table(report: Report, table: &Table, out: &mut dyn Write) -> io::Result<()> {
+    if table.rows.is_empty() {
+        return Ok(());
+    }
+    let (rows, rest) = table.rows.split_at(if report.all { table.rows.len() } else { table.rows.len().min(ROWS) });
+    writeln!(out, "| {} |\n|{}", table.headings.join(" | "), "---|".repeat(table.headings.len()))?;
+    for row in rows {
+        writeln!(out, "| {} |", row.iter().map(|cell| text(cell)).collect::<Vec<_>>().join(" | "))?;
+    }
+    if rest.is_empty() { writeln!(out) } else { writeln!(out, "\nAnd {} more.\n", rest.len()) }
+}
+
+fn capital(word: &str) -> String {
+    word.char_indices().map(|(at, c)| if at == 0 { c.to_ascii_uppercase() } else { c }).collect()
+}
+
+/// Escapes whatever could start markup or a link, and little else: people read this unrendered too.
+fn text(plain: &str) -> String {
+    let (plain, mut escaped) = (plain.trim(), String::new());
+    for (at, c) in plain.char_indices() {
+        let (before, after) = (&plain[..at], &plain[at + c.len_utf8()..]);
+        let starts_block = before.bytes().all(|byte| byte.is_ascii_digit());
+        let is_markup = match c {
+            '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '&' | '|' | '~' | '#' | '$' | '@' => true,
+            '_' => !(before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)),
+            ':' => after.starts_with("//"),
+            '.' | ')' => before.ends_with("www") || starts_block && !after.starts_with(char::is_alphanumeric),
+            '-' | '+' | '=' => at == 0,
+            _ => false,
+        };
+        escaped.extend(is_markup.then_some('\\').into_iter().chain([c]));
+    }
+    escaped
+}

@@ -1,0 +1,167 @@
+//! SARIF 2.1.0, for code scanning and editors. A class of finding is a rule, and a finding is a result.
+
+use crate::wording::{diff, finding, holder, incident, run, stack};
+use crate::words::printable;
+use crate::{Comparison, Report, json};
+use leakline_recording::{Frame, FrameId};
+use leakline_verdict::diff::{Change, Entry};
+use leakline_verdict::{Class, Finding, Verdict};
+use serde_json::{Value, json};
+use std::io::{self, Write};
+
+const RULES: [(&str, &str); 6] = [
+    ("leak", "Memory or device objects grow with every pass of the program's loop."),
+    ("misuse", "An object was released twice, used after its release, or raced on."),
+    ("backlog", "Commands pile up on a queue, and keep memory until they have run."),
+    ("plateau", "Memory grew and stopped, or is slowing toward a bound."),
+    ("unreleased", "Something was made once and never released."),
+    ("inconclusive", "The run does not show whether the program leaks."),
+];
+
+/// Writes the report as SARIF.
+pub fn sarif(report: Report, out: &mut dyn Write) -> io::Result<()> {
+    let wanted = report.judgement.findings.iter().filter(|found| report.shows(found) || found.excused.is_some());
+    let results = wanted.map(|found| result(report, found, finding::title(found), finding::remarks(report, found)));
+    log(report, results.collect(), out)
+}
+
+/// Writes the comparison as SARIF, with the first run as the baseline.
+pub fn sarif_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> {
+    let compared = |entry: &Entry| {
+        let title = format!("{}: {}", diff::label(entry.change).1, diff::title(entry));
+        let mut result = result(comparison.report_of(entry), entry.latest, title, diff::remarks(entry));
+        result["baselineState"] = json!(match entry.change {
+            Change::New => "new",
+            Change::Worse | Change::Better => "updated",
+            Change::Same | Change::Unknown => "unchanged",
+            Change::Fixed => "absent",
+        });
+        if entry.change == Change::Fixed {
+            (result["kind"], result["level"]) = (json!("pass"), json!("none"));
+        }
+        result
+    };
+    log(comparison.after, comparison.diff.entries.iter().map(compared).collect(), out)
+}
+
+fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Result<()> {
+    let doubts = report.judgement.doubts.iter().map(|doubt| printable(&format!("{}. {}", doubt.why, doubt.advice)));
+    // A log without results would pass for clean.
+    if report.judgement.verdict == Verdict::Inconclusive {
+        let program = report.recording.run.command.first().map_or(".", String::as_str);
+        results.push(json!({
+            "ruleId": "inconclusive",
+            "level": "warning",
+            "message": message(&format!("Inconclusive: {}", doubts.clone().collect::<Vec<_>>().join(" Also, "))),
+            "locations": [{ "physicalLocation": { "artifactLocation": { "uri": uri(program) } } }],
+        }));
+    }
+    let incidents = incident::all(report).map(|incident| format!("{}: {}.", incident.line.label, incident.line.text));
+    let warnings = doubts.chain(incidents).map(|text| ("warning", text));
+    let notifications = warnings
+        .chain(run::notes(report).into_iter().map(|note| ("note", note)))
+        .map(|(level, text)| json!({ "level": level, "message": message(&text) }));
+    let rules = RULES.map(|(id, text)| {
+        json!({ "id": id, "shortDescription": { "text": text }, "fullDescription": { "text": text }, "help": { "text": text } })
+    });
+    let value = json!({
+        "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": { "name": "leakline", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
+            "invocations": [{
+                "commandLine": format!("leakline run -- {}", run::command(report)),
+                "executionSuccessful": true,
+                "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
+            }],
+            "results": results,
+            "properties": { "verdict": report.judgement.verdict, "passes": report.judgement.passes },
+        }],
+    });
+    json::write(&value, out)
+}
+
+fn result(report: Report, found: &Finding, title: String, remarks: Vec<String>) -> Value {
+    let held = found.held_by.as_ref().map(|held_by| format!("Held by {}.", holder::in_words(report, held_by)));
+    let text: Vec<_> = [format!("{title}.")].into_iter().chain(held).chain(remarks).collect();
+    let stacks = finding::stacks(report, found).into_iter().map(|(label, frames)| {
+        let frames = stack::telling(report, frames).into_iter().map(|id| report.frame(id)).map(|frame| {
+            let mut value = json!({ "location": location(report, frame) });
+            report.module(frame).into_iter().for_each(|module| value["module"] = module.name().into());
+            value
+        });
+        json!({ "message": message(label), "frames": frames.collect::<Vec<_>>() })
+    });
+    let steps = found.held_by.iter().flat_map(|held_by| &held_by.path);
+    let holders =
+        steps.filter_map(|step| Some((step, nearest(report, &step.stack)?))).zip(1..).map(|((step, frame), id)| {
+            let mut value = location(report, frame);
+            (value["id"], value["message"]) =
+                (json!(id), message(&format!("Held by {}", holder::step(report, step).0)));
+            value
+        });
+    // The fix for a retain that nothing balances is there, and not where the object was made.
+    let at = nearest(report, found.retains.first().unwrap_or(&found.stack));
+    let suppressions = found.excused.iter().map(|why| json!({ "kind": "external", "justification": why }));
+    json!({
+        "ruleId": finding::class(found.class),
+        "level": match found.class {
+            Class::Leak | Class::Misuse => "error",
+            _ if found.undecided => "warning",
+            _ => "note",
+        },
+        "message": message(&text.join(" ")),
+        "locations": at.iter().map(|frame| location(report, frame)).collect::<Vec<_>>(),
+        "relatedLocations": holders.collect::<Vec<_>>(),
+        "stacks": stacks.fold(Vec::new(), |mut all, one| {
+            all.extend(Some(one).filter(|one| !all.contains(one)));
+            all
+        }),
+        "partialFingerprints": { "leaklineId/v1": found.id },
+        "suppressions": suppressions.collect::<Vec<_>>(),
+        "properties": {
+            "resource": found.resource,
+            "owner": found.owner.module,
+            "bytesPerPass": json::rate(found.rate.bytes),
+            "objectsPerPass": json::rate(found.rate.objects),
+        },
+    })
+}
+
+/// The innermost frame that an editor could open, or failing that, the owner's.
+fn nearest<'a>(report: Report<'a>, frames: &[FrameId]) -> Option<&'a Frame> {
+    let own = frames.iter().filter(|&&id| !report.is_plumbing(id)).map(|&id| report.frame(id));
+    own.into_iter().find(|frame| frame.file.is_some()).or(stack::own(report, frames))
+}
+
+fn location(report: Report, frame: &Frame) -> Value {
+    let mut value = json!({});
+    if let Some(path) = frame.file.as_ref().or(report.module(frame).map(|module| &module.path)) {
+        let mut physical = json!({ "artifactLocation": { "uri": uri(path) } });
+        match (&frame.file, frame.line.filter(|&line| line > 0)) {
+            (Some(_), Some(line)) => physical["region"] = json!({ "startLine": line }),
+            (Some(_), None) => {}
+            (None, _) => physical["address"] = json!({ "absoluteAddress": frame.offset }),
+        }
+        value["physicalLocation"] = physical;
+    }
+    if let Some(function) = &frame.function {
+        value["logicalLocations"] = json!([{ "fullyQualifiedName": function, "kind": "function" }]);
+    }
+    value
+}
+
+/// In a message, brackets would make a link and braces a placeholder.
+fn message(plain: &str) -> Value {
+    let linkless = plain.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
+    json!({ "text": linkless.replace('{', "{{").replace('}', "}}") })
+}
+
+fn uri(path: &str) -> String {
+    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~+".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    let encoded: String = path.trim_start_matches("./").bytes().map(encode).collect();
+    if path.starts_with('/') { format!("file://{encoded}") } else { encoded }
+}

@@ -1,0 +1,125 @@
+//! What is said about the comparison of two runs.
+
+use super::{Line, Table, Tone, finding, list, run, stack, verdict};
+use crate::Comparison;
+use crate::words::{self, counted, printable};
+use leakline_verdict::diff::{Blindness, Change, Entry, Outcome};
+use leakline_verdict::{Finding, Verdict};
+
+pub fn label(change: Change) -> (Tone, &'static str) {
+    match change {
+        Change::New => (Tone::Bad, "new"),
+        Change::Worse => (Tone::Bad, "worse"),
+        Change::Unknown => (Tone::Unsure, "unknown"),
+        Change::Same => (Tone::Plain, "unchanged"),
+        Change::Better => (Tone::Good, "better"),
+        Change::Fixed => (Tone::Good, "fixed"),
+    }
+}
+
+pub fn headline(comparison: Comparison) -> Line {
+    let (diff, after) = (comparison.diff, comparison.after.judgement);
+    let counting: Vec<_> = diff.entries.iter().filter(|entry| entry.counts()).collect();
+    let groups = counting.chunk_by(|a, b| a.change == b.change);
+    let parts = groups.enumerate().map(|(index, group)| {
+        let (count, change) = (group.len() as u64, label(group[0].change).1);
+        let (one, many) = match counting.iter().any(|entry| entry.latest.misuse.is_some()) {
+            true => ("fault", "faults"),
+            false => ("leak", "leaks"),
+        };
+        format!("{} {change}", if index == 0 { counted(count, one, many) } else { words::count(count) })
+    });
+    let tally = list(parts.collect());
+    match diff.outcome {
+        Outcome::Worse => Line::new(Tone::Bad, "WORSE", tally),
+        Outcome::Inconclusive => match after.doubts.first() {
+            Some(doubt) => Line {
+                advice: Some(printable(&doubt.advice)),
+                ..Line::new(Tone::Unsure, "INCONCLUSIVE", format!("in the second run, {}", printable(&doubt.why)))
+            },
+            None => Line::new(Tone::Unsure, "INCONCLUSIVE", tally),
+        },
+        Outcome::Better if after.verdict == Verdict::Clean && !after.has_faults() => {
+            Line::new(Tone::Good, "FIXED", tally)
+        }
+        Outcome::Better => Line::new(Tone::Good, "BETTER", tally),
+        Outcome::Same if counting.is_empty() => Line::new(Tone::Good, "UNCHANGED", "no leak is new".into()),
+        Outcome::Same => Line::new(Tone::Unsure, "UNCHANGED", tally),
+    }
+}
+
+/// The two runs, a row for each.
+pub fn runs(comparison: Comparison) -> Table {
+    let row = |(name, report): (&str, crate::Report)| {
+        vec![name.into(), printable(report.file), run::command(report), verdict::in_brief(report)]
+    };
+    Table {
+        headings: &["Run", "Recording", "Command", "Verdict"],
+        rows: [("before", comparison.before), ("after", comparison.after)].map(row).into(),
+    }
+}
+
+/// The title of the latest finding, in the past if that is gone.
+pub fn title(entry: &Entry) -> String {
+    match (entry.after, &entry.latest.misuse) {
+        (None, None) => finding::leak_title(entry.latest, "leaked"),
+        _ => finding::title(entry.latest),
+    }
+}
+
+/// What one run loses to a fault each pass.
+fn rate(found: Option<&Finding>, entry: &Entry) -> String {
+    match (found, found.and_then(|found| found.misuse.as_ref())) {
+        (_, Some(misuse)) => counted(misuse.count, "time", "times"),
+        (Some(found), None) => words::rate(found.resource, found.rate),
+        (None, _) if entry.blindness.is_some() => "not known".into(),
+        (None, _) => "none".into(),
+    }
+}
+
+/// The entries, a row for each.
+pub fn entries(comparison: Comparison, entries: &[&Entry]) -> Table {
+    let row = |entry: &&Entry| {
+        let (owner, place) =
+            (&entry.latest.owner.module, stack::place(comparison.report_of(entry), &entry.latest.stack));
+        vec![label(entry.change).1.into(), printable(owner), place, rate(entry.before, entry), rate(entry.after, entry)]
+    };
+    Table {
+        headings: &["Change", "Owner", "Where", "Before, each pass", "After, each pass"],
+        rows: entries.iter().map(row).collect(),
+    }
+}
+
+pub fn remarks(entry: &Entry) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if let (Some(ratio), Change::Worse | Change::Better) = (entry.ratio, entry.change) {
+        let now = match ratio {
+            2.0.. => format!("{} times as much", words::number(ratio)),
+            1.0.. => format!("{:.0}% more", (ratio - 1.0) * 100.0),
+            _ => format!("{:.0}% less", ((1.0 - ratio) * 100.0).min(99.0)),
+        };
+        remarks.push(format!("It was {} each pass, and is now {now}.", rate(entry.before, entry)));
+    }
+    if let Some(blindness) = entry.blindness {
+        let (lead, run) = match entry.change {
+            Change::New => ("It may have been there before", "first"),
+            _ => ("It may not be fixed", "second"),
+        };
+        let why = match blindness {
+            Blindness::Doubts => "left something in doubt".into(),
+            Blindness::HostUnwatched => "did not watch host memory as closely".into(),
+            Blindness::ApiUnused => format!("saw nothing of the API behind {}", entry.latest.resource.name()),
+            Blindness::TooShort => "is too short for so slow a leak".into(),
+            Blindness::StillGrows => "shows growth there too, though too little to call a leak".into(),
+        };
+        remarks.push(format!("{lead}: the {run} run {why}."));
+    }
+    remarks.extend(entry.latest.excused.as_deref().map(|why| format!("Excused: {}", printable(why))));
+    remarks
+}
+
+/// How many entries are left out without `--all`.
+pub fn not_shown(comparison: Comparison) -> Option<String> {
+    let hidden = (comparison.diff.entries.len() - comparison.shown().len()) as u64;
+    (hidden > 0).then(|| format!("{} suppressed or under a threshold.", counted(hidden, "finding is", "findings are")))
+}

@@ -1,0 +1,55 @@
+//! Every sentence that more than one format says. A format lays these out, and adds no words about a finding itself.
+//!
+//! All text that comes from here is plain, and has been through [`printable`](crate::words::printable). A format still
+//! has to escape its own markup.
+
+pub mod diff;
+pub mod finding;
+pub mod holder;
+pub mod incident;
+pub mod run;
+pub mod stack;
+pub mod verdict;
+
+/// How a statement should strike the reader.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Bad,
+    Good,
+    Unsure,
+    Plain,
+}
+
+/// One statement at the top of a report.
+pub struct Line {
+    pub tone: Tone,
+    /// A word in capitals, or nothing.
+    pub label: &'static str,
+    pub text: String,
+    /// What to do about it.
+    pub advice: Option<String>,
+}
+
+impl Line {
+    fn new(tone: Tone, label: &'static str, text: String) -> Line {
+        Line { tone, label, text, advice: None }
+    }
+
+    fn plain(text: String) -> Line {
+        Line::new(Tone::Plain, "", text)
+    }
+}
+
+/// Rows of short texts, under their headings.
+pub struct Table {
+    pub headings: &'static [&'static str],
+    pub rows: Vec<Vec<String>>,
+}
+
+/// `a, b and c`.
+fn list(mut parts: Vec<String>) -> String {
+    match parts.pop() {
+        Some(last) if !parts.is_empty() => format!("{} and {last}", parts.join(", ")),
+        last => last.unwrap_or_default(),
+    }
+}

@@ -1,0 +1,127 @@
+//! Facts about the run: what somebody else needs in order to repeat it.
+
+use super::Table;
+use crate::Report;
+use crate::words::{self, bytes, printable, shell_word};
+use leakline_recording::{Device, Exit, FrameKind, HeapMode, Memory, file_name};
+use std::collections::BTreeSet;
+
+/// The name of the program's file.
+pub fn program(report: Report) -> String {
+    let command = &report.recording.run.command;
+    let script = command.iter().take(2).find(|word| word.ends_with(".py"));
+    printable(script.or(command.first()).map_or("the program", |path| file_name(path)))
+}
+
+/// The command, as it would be typed.
+pub fn command(report: Report) -> String {
+    report.recording.run.command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// What bears on the verdict without changing it.
+pub fn notes(report: Report) -> Vec<String> {
+    let ended = match report.recording.run.exit {
+        Exit::Signal(signal) => {
+            Some(format!("The program was ended by {}; the report covers the run up to then.", signal_name(signal)))
+        }
+        _ => None,
+    };
+    ended.into_iter().chain(report.judgement.notes.iter().map(|note| printable(note))).collect()
+}
+
+/// Where the memory of the devices and the process went.
+pub fn memory(report: Report) -> Vec<String> {
+    let devices = report.recording.processes.iter().flat_map(|process| &process.devices).filter_map(on_device).take(8);
+    devices.chain(report.judgement.memory.and_then(|memory| resident(memory, report.all))).collect()
+}
+
+/// The command, the machine and the versions, each with its name.
+pub fn facts(report: Report) -> Vec<(&'static str, String)> {
+    let (run, processes) = (&report.recording.run, &report.recording.processes);
+    let seconds = words::number(run.seconds);
+    let ended = match run.exit {
+        Exit::Status(status) => format!("with status {status}, after {seconds} s"),
+        Exit::Signal(signal) => format!("by {}, after {seconds} s", signal_name(signal)),
+        Exit::Running => format!("not yet, after {seconds} s"),
+    };
+    let mut facts = vec![("Command", command(report)), ("Ended", ended)];
+    let mut add = |name, values: &mut dyn Iterator<Item = String>| {
+        facts.extend(values.collect::<BTreeSet<_>>().iter().map(|value| (name, printable(value))));
+    };
+    let devices = || processes.iter().flat_map(|process| &process.devices);
+    let described = |device: &Device| match device.bytes {
+        0 => device.name.clone(),
+        size => format!("{} ({})", device.name, bytes(size as f64)),
+    };
+    add("Device", &mut devices().map(described));
+    add("Driver", &mut devices().filter_map(|device| device.driver.clone()));
+    add("Python", &mut processes.iter().filter_map(|process| Some(process.python.as_ref()?.version.clone())));
+    add("System", &mut [run.system.clone()].into_iter());
+    add("Environment", &mut run.environment.iter().map(|(name, value)| format!("{name}={value}")));
+    let heap = match run.heap {
+        HeapMode::Exact => String::new(),
+        other => format!(", with --heap {}", serde_json::json!(other).as_str().unwrap_or_default()),
+    };
+    add("Recorded by", &mut [format!("leakline {}{heap}", run.version)].into_iter());
+    add("Recording", &mut [report.file.to_owned()].into_iter());
+    facts.retain(|(_, value)| !value.is_empty());
+    facts
+}
+
+/// The programs and libraries, with their build ids: all of them, or those in the stacks of the shown findings.
+pub fn modules(report: Report, all: bool) -> Table {
+    let shown = report.shown();
+    let stacks = shown.iter().flat_map(|finding| super::finding::stacks(report, finding));
+    let frames = stacks.flat_map(|(_, stack)| super::stack::telling(report, stack)).map(|id| report.frame(id));
+    let named: BTreeSet<u32> =
+        frames.filter(|frame| frame.kind != FrameKind::Python).filter_map(|frame| frame.module).collect();
+    let modules = (0..).zip(&report.recording.modules);
+    let wanted = modules.filter(|(at, module)| named.contains(at) || all && !module.build_id.is_empty());
+    let rows: BTreeSet<_> =
+        wanted.map(|(_, module)| [module.name(), &module.build_id, &module.path].map(printable).to_vec()).collect();
+    Table { headings: &["Module", "Build id", "Path"], rows: rows.into_iter().collect() }
+}
+
+/// Where the memory went. For a small process that is not worth a line.
+fn resident(memory: Memory, all: bool) -> Option<String> {
+    let parts = [
+        (memory.heap, "live heap"),
+        (memory.allocator, "kept by the allocator"),
+        (memory.mappings, "mappings"),
+        (memory.files, "files"),
+        (memory.leakline, "leakline"),
+        (memory.unexplained, "unexplained"),
+    ];
+    let shown = parts
+        .iter()
+        .filter(|&&(size, _)| all || size >= memory.total() / 100)
+        .map(|&(size, name)| format!("{} {name}", bytes(size as f64)));
+    (all || memory.total() >= 16 << 20)
+        .then(|| format!("RSS {}: {}.", bytes(memory.total() as f64), shown.collect::<Vec<_>>().join(", ")))
+}
+
+/// What the figure in `nvidia-smi` is made of.
+fn on_device(device: &Device) -> Option<String> {
+    let memory = device.memory?;
+    let pooled = format!("pooled ({} in use)", bytes(memory.pool_in_use as f64));
+    let parts = [
+        (memory.context, "context"),
+        (Some(memory.tracked), "tracked"),
+        (Some(memory.pool_reserved), &pooled),
+        (memory.unexplained, "unexplained"),
+    ];
+    let parts: Vec<_> = parts
+        .iter()
+        .filter_map(|&(size, name)| Some(format!("{} {name}", bytes(size.filter(|&size| size > 0)? as f64))))
+        .collect();
+    let used = memory.used.map_or(String::new(), |used| format!(", {} in nvidia-smi", bytes(used as f64)));
+    (!parts.is_empty()).then(|| format!("GPU {}{used}: {}.", device.cuda.unwrap_or(0), parts.join(", ")))
+}
+
+fn signal_name(signal: i32) -> String {
+    const NAMES: [&str; 15] = [
+        "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM",
+        "TERM",
+    ];
+    NAMES.get((signal as usize).wrapping_sub(1)).map_or(format!("signal {signal}"), |name| format!("SIG{name}"))
+}

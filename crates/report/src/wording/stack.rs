@@ -1,0 +1,94 @@
+//! How frames are named, and which of a stack's are worth showing.
+
+use crate::Report;
+use crate::words::{printable, short_function};
+use leakline_recording::{Frame, FrameId, FrameKind, file_name};
+
+/// Without `--all`, this many frames are shown at each end of a long stack.
+const INNERMOST: usize = 4;
+const OUTERMOST: usize = 2;
+/// This many lines of source are shown on each side of a frame's line.
+const CONTEXT: u32 = 3;
+
+/// The frames worth showing: the device call, and everything that is not plumbing. With `--all`, every one.
+pub fn telling(report: Report, stack: &[FrameId]) -> Vec<FrameId> {
+    let is_call = |id: FrameId| report.frame(id).kind == FrameKind::Api && report.frame(id).function.is_some();
+    let kept: Vec<_> = stack.iter().copied().filter(|&id| is_call(id) || !report.is_plumbing(id)).collect();
+    if report.all || kept.is_empty() { stack.to_vec() } else { kept }
+}
+
+pub fn name(report: Report, frame: &Frame) -> String {
+    let name = frame.function.as_deref().unwrap_or("?");
+    printable(&if report.all { name.to_owned() } else { short_function(name) })
+}
+
+pub fn location(report: Report, frame: &Frame) -> String {
+    printable(&match (&frame.file, report.module(frame)) {
+        (Some(file), _) => {
+            let file = if report.all { file } else { file_name(file) };
+            frame.line.map_or(file.to_owned(), |line| format!("{file}:{line}"))
+        }
+        (None, Some(module)) => format!("{}+{:#x}", module.name(), frame.offset),
+        (None, None) => String::new(),
+    })
+}
+
+/// The innermost frame that is not plumbing, or failing that, the innermost.
+pub fn own<'a>(report: Report<'a>, stack: &[FrameId]) -> Option<&'a Frame> {
+    stack.iter().find(|&&id| !report.is_plumbing(id)).or(stack.first()).map(|&id| report.frame(id))
+}
+
+/// That frame, in a few words.
+pub fn place(report: Report, stack: &[FrameId]) -> String {
+    own(report, stack)
+        .map_or("an unknown place".into(), |frame| format!("{} ({})", name(report, frame), location(report, frame)))
+}
+
+/// The name and the location of each telling frame. The middle of a long stack becomes one row.
+pub fn abridged(report: Report, stack: &[FrameId]) -> Vec<(String, String)> {
+    let frames = telling(report, stack);
+    // Where control passes from one module to another is where the user's code comes in.
+    let enters = |at: usize| report.frame(frames[at]).module != report.frame(frames[at - 1]).module;
+    let crossings: Vec<usize> = (INNERMOST..frames.len()).rev().filter(|&at| enters(at)).take(2).collect();
+    let is_shown = |at: usize| {
+        report.all
+            || frames.len() <= INNERMOST + OUTERMOST + 1
+            || at < INNERMOST
+            || at + OUTERMOST >= frames.len()
+            || crossings.contains(&at)
+    };
+
+    let mut rows = Vec::new();
+    for run in (0..frames.len()).collect::<Vec<_>>().chunk_by(|&a, &b| is_shown(a) == is_shown(b)) {
+        if is_shown(run[0]) || run.len() == 1 {
+            rows.extend(
+                run.iter()
+                    .map(|&at| (name(report, report.frame(frames[at])), location(report, report.frame(frames[at])))),
+            );
+        } else {
+            rows.push(("…".into(), format!("{} more", run.len())));
+        }
+    }
+    rows
+}
+
+/// For a stripped owner, the build id is what its vendor needs.
+pub fn without_debug_info(report: Report, stack: &[FrameId]) -> Option<String> {
+    let own = stack.iter().find(|&&id| !report.is_plumbing(id)).map(|&id| report.frame(id));
+    let module =
+        report.module(own.filter(|frame| frame.file.is_none())?).filter(|module| !module.build_id.is_empty())?;
+    Some(printable(&format!("{} has no debug info; its build id is {}", module.name(), module.build_id)))
+}
+
+/// The source text around a frame's line, with the number of each line. Empty if the recording does not have it.
+pub fn source(report: Report, frame: &Frame) -> Vec<(u32, String)> {
+    let (Some(file), Some(line)) = (&frame.file, frame.line) else { return Vec::new() };
+    let excerpts = report.recording.run.excerpts.iter().filter(|excerpt| excerpt.file == *file);
+    let numbered = excerpts.flat_map(|excerpt| (excerpt.first_line..=u32::MAX).zip(&excerpt.lines));
+    let near: std::collections::BTreeMap<_, _> =
+        numbered.filter(|(number, _)| number.abs_diff(line) <= CONTEXT).collect();
+    if !near.contains_key(&line) {
+        return Vec::new();
+    }
+    near.into_iter().map(|(number, text)| (number, printable(&text.replace('\t', "    ")))).collect()
+}
