@@ -11,11 +11,13 @@ mod bookkeeping;
 mod causes;
 mod conclude;
 mod devices;
+pub mod diff;
 mod finding;
 mod growth;
 mod identity;
 mod loops;
 mod resident;
+pub mod views;
 
 pub use blame::is_wrapper_package;
 pub use bookkeeping::{Bookkeeping, bookkeeping};

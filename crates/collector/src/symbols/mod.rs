@@ -123,3 +123,6 @@ impl ModuleSymbols {
         frames
     }
 }
+
+mod later;
+pub use later::resolve_later;
