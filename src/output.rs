@@ -25,13 +25,17 @@ pub struct Destination {
     path: PathBuf,
     /// The user named it, so an older recording there may be replaced.
     is_chosen: bool,
+    /// The file at `path` is this run's.
+    is_written: bool,
+    /// An earlier run's recording was there.
+    pub has_replaced: bool,
 }
 
 impl Destination {
     /// Checks, before the program runs, that the recording can be written.
     pub fn new(chosen: Option<&Path>, name: &str) -> Result<Destination> {
         let path = chosen.map_or_else(|| format!("{name}.leakline").into(), Path::to_owned);
-        let destination = Destination { path, is_chosen: chosen.is_some() };
+        let destination = Destination { path, is_chosen: chosen.is_some(), is_written: false, has_replaced: false };
         let advised = |error| {
             anyhow!("can't write the recording {}: {error:#}; name another file with -o", destination.path.display())
         };
@@ -54,34 +58,53 @@ impl Destination {
         })
     }
 
-    /// Returns the path that was written, and whether that replaced a recording.
-    pub fn write(&self, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(PathBuf, bool)> {
-        self.try_write(write).with_context(|| format!("could not write the recording {}", self.path.display()))
+    /// Whether it can be written more than once. A pipe or `/dev/null` can't, and must not be renamed over.
+    pub fn can_be_replaced(&self) -> bool {
+        !self.is_chosen || fs::metadata(&self.path).ok().is_none_or(|existing| existing.is_file())
     }
 
-    fn try_write(&self, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<(PathBuf, bool)> {
-        // Such as /dev/null, which must not be renamed over.
-        if self.is_chosen && fs::metadata(&self.path).is_ok_and(|existing| !existing.is_file()) {
-            write(&mut OpenOptions::new().write(true).open(&self.path)?)?;
-            return Ok((self.path.clone(), false));
+    /// The file, once it has been written.
+    pub fn written(&self) -> Option<String> {
+        self.is_written.then(|| self.path.to_string_lossy().into_owned())
+    }
+
+    /// Writes the file, or replaces what was written before. If that fails, what was there stays.
+    pub fn write(&mut self, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+        let kept = if self.is_written { ", which still has the run up to an earlier moment" } else { "" };
+        self.try_write(write)
+            .with_context(|| format!("could not write the recording {}{kept}", self.path.display()))?;
+        self.is_written = true;
+        Ok(())
+    }
+
+    fn try_write(&mut self, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+        if !self.can_be_replaced() {
+            return write(&mut OpenOptions::new().write(true).open(&self.path)?);
         }
         let mut file = temporary_beside(&self.path)?;
         write(file.as_file_mut())?;
-        if self.is_chosen {
+        if self.is_chosen || self.is_written {
             let replaces = is_recording(&self.path);
+            if replaces {
+                // Some file systems find that they are full only now.
+                file.as_file().sync_data()?;
+            }
             file.persist(&self.path)?;
-            return Ok((self.path.clone(), replaces));
+            self.has_replaced |= replaces && !self.is_written;
+            return Ok(());
         }
         let (mut path, mut number) = (self.path.clone(), 1);
         loop {
             match file.persist_noclobber(&path) {
-                Ok(_) => return Ok((path, false)),
+                Ok(_) => break,
                 Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => file = taken.file,
                 Err(failed) => return Err(failed.error),
             }
             number += 1;
             path = self.path.with_extension(format!("{number}.leakline"));
         }
+        self.path = path;
+        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod report;
 mod run;
+mod values;
 
 pub use report::*;
 pub use run::*;

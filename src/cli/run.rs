@@ -1,10 +1,11 @@
 //! The arguments of `run`.
 
-use super::Config;
+use super::{Config, values};
 use clap::{Args, ValueEnum};
 use leakline_recording::HeapMode;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(Args)]
 #[command(
@@ -12,7 +13,7 @@ use std::path::PathBuf;
     126 a program that can't be run, and 127 one that isn't found."
 )]
 pub struct Run {
-    /// Write the recording here [default: NAME.leakline, numbered if that exists]
+    /// Write the recording here; %r is the rank, %h the host, %p a process id [default: NAME.leakline, numbered if that exists]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// If the program succeeds, exit with 23 for a leak or misuse, and 24 for inconclusive
@@ -21,6 +22,21 @@ pub struct Run {
     /// How to watch host memory
     #[arg(long, value_enum, ignore_case = true, default_value_t = Heap::Exact)]
     pub heap: Heap,
+    /// Give the verdict after this long, such as 90s or 10m, if the program has not ended
+    #[arg(long = "for", value_name = "TIME", value_parser = values::duration)]
+    pub time: Option<Duration>,
+    /// What becomes of the program when that time is up
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Then::Stop, requires = "time")]
+    pub then: Then,
+    /// Make an enqueue wait until its queue or stream has fewer than K unfinished commands
+    #[arg(long, value_name = "K", value_parser = values::count, help_heading = "Limits")]
+    pub max_in_flight: Option<u32>,
+    /// Fail a process's device allocations past this size, such as 2G, with the API's own error
+    #[arg(long, value_name = "SIZE", value_parser = values::size, help_heading = "Limits")]
+    pub device_budget: Option<u64>,
+    /// Stop the program when its resident memory passes this size: SIGTERM, then SIGKILL
+    #[arg(long, value_name = "SIZE", value_parser = values::size, help_heading = "Limits")]
+    pub host_limit: Option<u64>,
     #[command(flatten)]
     pub config: Config,
     /// The program and its arguments
@@ -32,6 +48,8 @@ pub struct Run {
 pub enum Heap {
     /// Every block and anonymous mapping
     Exact,
+    /// A random sample of the small blocks, and all else: cheap enough to leave on
+    Sampled,
     /// Not at all: device objects only
     Off,
 }
@@ -40,7 +58,17 @@ impl From<Heap> for HeapMode {
     fn from(heap: Heap) -> HeapMode {
         match heap {
             Heap::Exact => HeapMode::Exact,
+            Heap::Sampled => HeapMode::Sampled,
             Heap::Off => HeapMode::Off,
         }
     }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Then {
+    /// SIGTERM, and SIGKILL if it is still there 10 s later
+    #[default]
+    Stop,
+    /// It goes on, unwatched
+    Detach,
 }

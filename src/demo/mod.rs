@@ -15,9 +15,9 @@ pub fn demo() -> Result<u8> {
     let judgement = leakline_verdict::judge(&recording);
     excerpts::add(&mut recording, &judgement);
     // In a folder that can't be written, the report alone will do.
-    let written =
-        Destination::new(None, "demo").and_then(|to| to.write(|file| leakline_recording::write(&recording, file)));
-    let file = written.as_ref().map(|(path, _)| path.to_string_lossy()).unwrap_or_default();
+    let write =
+        |mut to: Destination| to.write(|file| leakline_recording::write(&recording, file)).ok().and(to.written());
+    let file = Destination::new(None, "demo").ok().and_then(write).unwrap_or_default();
     let report = Report { recording: &recording, judgement: &judgement, file: &file, all: false };
     output::show(std::io::stdout(), &report::render(report, Format::Text)?)?;
     Ok(0)

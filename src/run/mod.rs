@@ -1,108 +1,77 @@
-//! `leakline run`: starts the program with the agent in it, collects until it ends, and reports.
+//! `leakline run`. One thread keeps [`watch`] over the program, the [`observer`] judges it as it goes, and the report
+//! follows.
 
+mod facts;
+mod observer;
 mod program;
+mod progress;
 mod signals;
+mod stopper;
+mod watch;
 
 use crate::cli::{self, Format};
 use crate::output::{self, Destination};
-use crate::{agent, config, excerpts, failure, report};
-use anyhow::{Context, Result};
-use leakline_collector::Collector;
-use leakline_recording::{Exit, HeapMode, Recording, Run};
+use crate::{config, excerpts, failure, report};
+use anyhow::Result;
+use leakline_recording::{Exit, Limits, Recording, Run, Stop};
 use leakline_report::{Report, printable};
-use leakline_verdict::Verdict;
+use leakline_verdict::{Judgement, Verdict};
+use observer::Outputs;
 use program::Program;
-use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::Command;
-use std::time::Instant;
 
 pub fn run(arguments: &cli::Run) -> Result<u8> {
     let gate = config::load(&arguments.config)?;
     let program = Program::find(&arguments.command)?;
-    let destination = Destination::new(arguments.output.as_deref(), &program.name())?;
-    let mut recording = record(&program, arguments.heap.into())?;
+    let cli::Run { max_in_flight, device_budget, host_limit, .. } = *arguments;
+    let limits = Limits { max_in_flight, device_budget, host_limit };
+    let run = Run { heap: arguments.heap.into(), limits, ..facts::of(program.command) };
+    let name = run.rank.map_or(program.name(), |rank| format!("{}-{rank}", program.name()));
+    let destination = Destination::new(arguments.output.as_deref().map(facts::expand).transpose()?.as_deref(), &name)?;
+    let outputs = Outputs { gate, destination: Some(destination), listeners: Vec::new() };
+
+    let (mut recording, mut outputs) =
+        watch::record(&program, run, arguments.time.map(|time| (time, arguments.then)), outputs)?;
     let mut judgement = leakline_verdict::judge(&recording);
-    gate.apply(&recording, &mut judgement);
+    outputs.gate.apply(&recording, &mut judgement);
     excerpts::add(&mut recording, &judgement);
-    let written = destination.write(|file| leakline_recording::write(&recording, file));
+    let written = outputs.destination.as_mut().map(|to| to.write(|file| leakline_recording::write(&recording, file)));
 
     // The report is worth having even if the recording could not be kept.
-    let file = written.as_ref().map(|(path, _)| path.to_string_lossy()).unwrap_or_default();
-    let mut text = b"\n".to_vec();
-    text.extend(report::render(
-        Report { recording: &recording, judgement: &judgement, file: &file, all: false },
-        Format::Text,
-    )?);
-    if let Ok((_, true)) = written {
+    let file = outputs.destination.as_ref().and_then(Destination::written).unwrap_or_default();
+    let report = Report { recording: &recording, judgement: &judgement, file: &file, all: false };
+    let mut text = [b"\n".to_vec(), report::render(report, Format::Text)?].concat();
+    if outputs.destination.as_ref().is_some_and(|destination| destination.has_replaced) {
         writeln!(text, "Replaced the earlier recording in {}.", printable(&file))?;
     }
     // With nowhere to say so, a closed stderr must not change the status.
     let _ = output::show(io::stderr(), &text);
-    written?;
+    written.transpose()?;
+    let status = status(&recording.run, &judgement, arguments.check);
+    // The process is about to end, and freeing a large recording takes a while.
+    std::mem::forget((recording, judgement));
+    Ok(status)
+}
 
-    Ok(match recording.run.exit {
-        Exit::Status(0) if arguments.check && judgement.has_faults() => failure::FAULT,
-        Exit::Status(0) if arguments.check && judgement.verdict == Verdict::Inconclusive => failure::INCONCLUSIVE,
-        Exit::Status(status) => status as u8,
-        Exit::Signal(signal) => 128 + signal as u8,
-        Exit::Running => failure::OWN,
-    })
+fn status(run: &Run, judgement: &Judgement, check: bool) -> u8 {
+    const TERMINATED: i32 = 128 + libc::SIGTERM;
+    let status = match (run.exit, run.stop) {
+        (Exit::Signal(libc::SIGTERM | libc::SIGKILL) | Exit::Status(TERMINATED), Some(Stop::TimeUp)) => 0,
+        // A program that was cut off has not succeeded, however well it took that.
+        (Exit::Status(0), Some(Stop::HostLimit(_))) => TERMINATED,
+        (Exit::Status(status), _) => status,
+        (Exit::Signal(signal), _) => 128 + signal,
+        (Exit::Running, _) => 0,
+    };
+    match status {
+        0 if check && judgement.has_faults() => failure::FAULT,
+        0 if check && judgement.verdict == Verdict::Inconclusive => failure::INCONCLUSIVE,
+        _ => status as u8,
+    }
 }
 
 /// Runs one of leakline's own hidden subcommands under the agent.
 pub fn record_internal(name: &str) -> Result<Recording> {
     let command = [std::env::current_exe()?.into(), "internal".into(), name.into()];
-    record(&Program::find(&command)?, HeapMode::Exact)
-}
-
-fn record(program: &Program, heap: HeapMode) -> Result<Recording> {
-    let mut preload = OsString::from(agent::install()?);
-    if let Some(others) = std::env::var_os("LD_PRELOAD").filter(|others| !others.is_empty()) {
-        preload.extend([":".into(), others]);
-    }
-    let mut collector = Collector::new(heap).context("can't make the shared memory")?;
-    let mut command = Command::new(&program.path);
-    command
-        .arg0(&program.command[0])
-        .args(&program.command[1..])
-        .env("LD_PRELOAD", preload)
-        .envs([collector.variable()]);
-
-    let started = Instant::now();
-    let (mut child, relay) = signals::spawn(&mut command).map_err(|error| program.not_started(&error))?;
-    allow_many_files();
-    let status = loop {
-        collector.read();
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        collector.nap();
-    };
-    relay.stop();
-    let seconds = started.elapsed().as_secs_f64();
-
-    let unwatched = collector.close().into_iter().filter_map(|path| program::unwatchable_child(&path));
-    let run = Run {
-        version: env!("CARGO_PKG_VERSION").into(),
-        command: program.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
-        exit: status.code().map(Exit::Status).or(status.signal().map(Exit::Signal)).unwrap_or_default(),
-        seconds,
-        heap,
-        unwatched: unwatched.collect(),
-        ..Run::default()
-    };
-    Ok(collector.finish(run, child.id()))
-}
-
-/// The collector keeps every module open. This comes after the start, so that the program's limit stays as it was.
-fn allow_many_files() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: both calls get a valid rlimit.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
-        }
-    }
+    Ok(watch::record(&Program::find(&command)?, facts::of(&command), None, Outputs::default())?.0)
 }

@@ -88,7 +88,22 @@ pub fn spawn(command: &mut Command) -> io::Result<(Child, Relay)> {
             Ok(())
         });
         let child = command.spawn().inspect(|child| PROGRAM.store(child.id() as i32, Relaxed));
+        // Past `ulimit -f`, writing the recording is to fail and not to kill.
+        libc::signal(libc::SIGXFSZ, SIG_IGN);
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &held, null_mut());
         Ok((child?, Relay))
+    }
+}
+
+/// Starts a thread that takes no signals, so that they reach the one that naps.
+pub fn in_background(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // SAFETY: both sets are initialised before use.
+    unsafe {
+        let [mut all, mut given]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut given);
+        let started = std::thread::Builder::new().stack_size(8 << 20).spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &given, null_mut());
+        started.map(drop)
     }
 }

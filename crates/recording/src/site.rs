@@ -206,6 +206,13 @@ impl Site {
         self.estimated_hits.map_or(1.0, |all| (all as f64 / self.hits().max(1) as f64).max(1.0))
     }
 
+    /// One of its amounts, with its samples counted as the objects that they stand for.
+    pub fn estimate(&self, amount: Amount) -> Amount {
+        let objects =
+            self.estimated_hits.map_or(amount.objects, |_| (amount.objects as f64 * self.weight()).round() as u64);
+        Amount { objects, ..amount }
+    }
+
     /// What it held in the end.
     pub fn left(&self) -> Amount {
         self.points.last().map(|point| point.live).unwrap_or_default()

@@ -2,7 +2,7 @@
 
 use crate::words::steers;
 use crate::{Comparison, Report};
-use leakline_recording::{Exit, FrameId, FrameKind, HeldBy, Origin, Step};
+use leakline_recording::{Exit, FrameId, FrameKind, HeldBy, Origin, Step, Stop};
 use leakline_verdict::diff::Entry;
 use leakline_verdict::{Failure, Finding, Holder};
 use serde_json::{Value, json};
@@ -26,10 +26,18 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
         "verdict": judgement.verdict,
         "passes": judgement.passes,
         "doubts": judgement.doubts,
-        "notes": judgement.notes,
+        "notes": ([crate::wording::limits::notes(report), judgement.notes.clone()].concat()),
         "command": recording.run.command,
         "exit": exit,
         "heap": recording.run.heap,
+        "smallest_leak_bytes_per_pass": judgement.smallest_leak.map(rate),
+        "seconds": recording.run.seconds,
+        "limits": recording.run.limits,
+        "stop": recording.run.stop.map(|stop| match stop {
+            Stop::HostLimit(_) => "host_limit",
+            Stop::TimeUp => "time_up",
+            Stop::Detached(_) => "detached",
+        }),
         "version": recording.run.version,
         "system": Some(&recording.run.system).filter(|system| !system.is_empty()),
         "environment": recording.run.environment,
@@ -107,6 +115,10 @@ fn finding(report: Report, finding: &Finding) -> Value {
         "resource": finding.resource,
         "bytes_per_pass": rate(finding.rate.bytes),
         "objects_per_pass": rate(finding.rate.objects),
+        "bytes_per_second": finding.seconds_per_pass.map(|seconds| rate(finding.rate.bytes / seconds)),
+        "objects_per_second": finding.seconds_per_pass.map(|seconds| rate(finding.rate.objects / seconds)),
+        "estimated": finding.error.is_some(),
+        "relative_error": finding.error.map(rate),
         "driver_host_bytes_per_pass": rate(finding.driver_host_rate),
         "bytes": finding.held.bytes,
         "objects": finding.held.objects,

@@ -18,6 +18,7 @@ pub use markdown::{markdown, markdown_diff};
 pub use pprof::{pprof, pprof_diff};
 pub use sarif::{sarif, sarif_diff};
 pub use text::{text, text_diff};
+pub use wording::finding::alert;
 pub use words::{bytes, printable};
 
 use leakline_recording::{Frame, FrameId, Module, Recording};

@@ -41,6 +41,13 @@ pub fn roughly(value: f64) -> String {
     }
 }
 
+/// `40 s`, `12 minutes`, `3.5 hours`, `80 days`.
+pub fn duration(seconds: f64) -> String {
+    let units = [(31_557_600.0, "years"), (86_400.0, "days"), (3600.0, "hours"), (60.0, "minutes")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2.0 * size).unwrap_or((1.0, "s"));
+    format!("{} {unit}", roughly(seconds / size))
+}
+
 /// `1 pass`, `200 passes`.
 pub fn counted(value: u64, one: &str, many: &str) -> String {
     format!("{} {}", count(value), if value == 1 { one } else { many })

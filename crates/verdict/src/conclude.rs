@@ -2,23 +2,16 @@
 
 use crate::causes::{Causes, Undecided};
 use crate::loops::Survey;
+use crate::processes::uses_device;
 use crate::{
-    Class, Doubt, Failure, Finding, Judgement, MIN_MARKED_PASSES, MIN_PASSES, Verdict, devices, identity, resident,
+    Class, Doubt, Failure, Finding, Judgement, MIN_MARKED_PASSES, MIN_PASSES, Verdict, devices, identity, notes,
+    resident,
 };
-use leakline_recording::{Exit, Gap, HeapMode, Process, Recording, file_name};
+use leakline_recording::{Exit, Gap, HeapMode, Recording, sampling};
 use rustc_hash::FxHashMap;
 
-/// Programs that only start others.
-const LAUNCHERS: &[&str] = &[
-    "sh", "bash", "dash", "zsh", "ksh", "fish", "busybox", "env", "make", "timeout", "xargs", "time", "nice", "nohup",
-];
-/// Where the system keeps the tools that scripts and libraries call in passing.
-const SYSTEM_FOLDERS: &[&str] =
-    &["/usr/bin/", "/bin/", "/usr/sbin/", "/sbin/", "/usr/lib/gcc/", "/usr/libexec/", "/usr/lib/llvm"];
-/// Programs that build others. Growing with their input is their job.
-const TOOLCHAIN: &[&str] = &[
-    "cc1", "cc1plus", "collect2", "lto1", "as", "ld", "lld", "gcc", "clang", "nvcc", "cicc", "ptxas", "rustc", "cargo",
-];
+/// With this many samples, a steady leak is all but never taken for a cache or for chance.
+const SURE_SAMPLES: f64 = 64.0;
 
 /// What was found in one process.
 pub struct Judged {
@@ -26,41 +19,6 @@ pub struct Judged {
     pub survey: Survey,
     pub causes: Causes,
     pub failure: Option<Failure>,
-}
-
-fn uses_device(process: &Process) -> bool {
-    process.sites.iter().any(|site| site.resource.is_device_object())
-}
-
-fn is_one_of(process: &Process, names: &[&str]) -> bool {
-    // As in `x86_64-linux-gnu-ld.bfd`.
-    let name = file_name(&process.executable);
-    names.contains(&name.rsplit("linux-gnu-").next().and_then(|name| name.split(['.', '-']).next()).unwrap_or(name))
-}
-
-/// The processes that are the user's program, as opposed to its shell wrapper and the tools that it calls.
-pub fn judged_processes(recording: &Recording) -> Vec<usize> {
-    let all = || recording.processes.iter().enumerate();
-    let is_helper =
-        |process: &Process| is_one_of(process, LAUNCHERS) || !process.is_root && is_one_of(process, TOOLCHAIN);
-    let is_tool = |process: &Process| {
-        !process.is_root
-            && !process.sites.iter().any(|site| site.resource == leakline_recording::Resource::Mark)
-            && SYSTEM_FOLDERS.iter().any(|folder| process.executable.starts_with(folder))
-    };
-    let candidates = || all().filter(|(_, process)| uses_device(process) || !is_helper(process));
-    let main = candidates().max_by_key(|(_, process)| (uses_device(process), !is_tool(process), process.events));
-    let busiest = candidates().map(|(_, process)| process.events).max();
-    let is_main = |process: &Process| {
-        main.is_some_and(|(_, main)| {
-            main.executable == process.executable
-                || !uses_device(main) && Some(process.events) == busiest && main.is_root
-        })
-    };
-    candidates()
-        .filter(|(_, process)| uses_device(process) || !is_tool(process) || is_main(process))
-        .map(|(index, _)| index)
-        .collect()
 }
 
 pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bool>) -> Judgement {
@@ -80,7 +38,7 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         None if recording.processes.is_empty() => {}
         None => doubts.extend(without_loop(recording, &Survey::default())),
     }
-    let mut notes = notes(recording);
+    let mut notes = notes::about_run(recording);
     for one in &judged {
         let process = &recording.processes[one.index];
         let leaked: f64 =
@@ -106,6 +64,12 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         judged.iter().find_map(|one| devices::shared_stream(&recording.processes[one.index], &plumbing, crashed));
     let main_passes =
         judged.first().and_then(|main| main.survey.loops.first().map(|found| found.passes).or(main.survey.too_few));
+    let main_loop =
+        judged.first().and_then(|main| main.survey.loops.first()).filter(|_| recording.run.heap == HeapMode::Sampled);
+    let smallest_leak = main_loop.map(|main| SURE_SAMPLES * sampling::MEAN_BYTES / main.passes as f64);
+    if let Some(main) = main_loop.filter(|main| main.error > 0.0) {
+        notes.push(format!("The passes were counted from the sample, to within {:.0}%.", (main.error * 100.0).ceil()));
+    }
     let failure = judged.iter_mut().find_map(|one| one.failure.take());
 
     let mut findings = Vec::new();
@@ -114,10 +78,21 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         findings.append(&mut one.causes.findings);
     }
     let findings = rank(findings, crashed);
+    notes.extend(notes::about_holders(recording, &findings));
     doubts.dedup();
     let verdict = Verdict::Inconclusive;
-    let mut judgement =
-        Judgement { verdict, passes: main_passes, findings, doubts, notes, failure, memory, shared_stream, plumbing };
+    let mut judgement = Judgement {
+        verdict,
+        passes: main_passes,
+        findings,
+        doubts,
+        notes,
+        smallest_leak,
+        failure,
+        memory,
+        shared_stream,
+        plumbing,
+    };
     judgement.settle();
     judgement
 }
@@ -201,6 +176,9 @@ fn without_loop(recording: &Recording, survey: &Survey) -> Option<Doubt> {
             "no repeating device calls were seen, and host memory was not watched",
             format!("{repeat} Or leave out `--heap off`."),
         ),
+        _ if recording.run.heap == HeapMode::Sampled => {
+            doubt("no repeating work was seen in the sample", "Run for longer, or leave out `--heap sampled`.")
+        }
         _ => doubt("no repeating work was seen", repeat),
     })
 }
@@ -229,23 +207,4 @@ fn undecided(why: Undecided, finding: &Finding) -> Doubt {
             "Have the program repeat the whole of its work, or run for longer.",
         ),
     }
-}
-
-fn notes(recording: &Recording) -> Vec<String> {
-    let run = &recording.run;
-    let mut notes: Vec<String> = run.unwatched.iter().map(|program| format!("Not watched: {program}.")).collect();
-    if run.heap == HeapMode::Off {
-        notes.push("Host memory was not watched (--heap off).".into());
-    }
-    if run.processes_left_out > 0 {
-        notes.push(format!("The {} least busy processes are left out.", run.processes_left_out));
-    }
-    for process in recording.processes.iter().filter(|process| process.outlived) {
-        notes.push(format!(
-            "{} (pid {}) was still running when the program ended.",
-            file_name(&process.executable),
-            process.pid
-        ));
-    }
-    notes
 }

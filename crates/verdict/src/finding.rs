@@ -17,6 +17,8 @@ pub struct Judgement {
     pub doubts: Vec<Doubt>,
     /// Facts that bear on the verdict and do not change it.
     pub notes: Vec<String>,
+    /// With a sampled heap, the bytes a pass below which a leak of small blocks could have gone unseen.
+    pub smallest_leak: Option<f64>,
     /// The first device call that ran out of memory.
     pub failure: Option<Failure>,
     /// Where the main process's resident memory was, when that was last looked at before it began to end.
@@ -147,6 +149,10 @@ pub struct Finding {
     pub passes: Option<u64>,
     /// How fast it grows. For a plateau, how fast it still grew in the second half of the loop.
     pub rate: Rate,
+    /// If the rate is estimated from a sample, the part of it by which it is off at most, 19 times in 20.
+    pub error: Option<f64>,
+    /// How long a pass took on average, if the loop was long enough to time.
+    pub seconds_per_pass: Option<f64>,
     /// What it held at the end of the loop; for a backlog, at the peak; if unreleased, at the end of the run.
     pub held: Amount,
     /// Its floor through the loop, at even steps: in bytes, or in objects if they have no size.

@@ -16,6 +16,8 @@ mod finding;
 mod growth;
 mod identity;
 mod loops;
+mod notes;
+mod processes;
 mod resident;
 pub mod views;
 
@@ -33,7 +35,7 @@ pub const MIN_MARKED_PASSES: u64 = 5;
 /// Judges a recording.
 pub fn judge(recording: &Recording) -> Judgement {
     let plumbing = blame::plumbing(recording);
-    let judged = conclude::judged_processes(recording).into_iter().map(|index| {
+    let judged = processes::judged_processes(recording).into_iter().map(|index| {
         let view = View::new(recording, &plumbing, index);
         let survey = loops::survey(&view);
         let causes = causes::find(&view, &survey.loops);

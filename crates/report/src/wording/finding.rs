@@ -17,7 +17,14 @@ fn owner(finding: &Finding) -> String {
 
 /// A leak's title, with the verb in the tense that is wanted.
 pub fn leak_title(finding: &Finding, leaks: &str) -> String {
-    format!("{} {leaks} {} each pass", owner(finding), words::rate(finding.resource, finding.rate))
+    let about = if finding.error.is_some() { "about " } else { "" };
+    format!("{} {leaks} {about}{} each pass", owner(finding), words::rate(finding.resource, finding.rate))
+}
+
+/// One line about a leak, for a run that is still going on.
+pub fn alert(report: Report, leak: &Finding) -> String {
+    let (passes, place) = (counted(leak.passes.unwrap_or(0), "pass", "passes"), stack::place(report, &leak.stack));
+    format!("so far, over {passes}, {}, at {place}. The report follows at the end.", title(leak))
 }
 
 /// Who does what, without a full stop.
@@ -117,7 +124,10 @@ pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
     for &(resource, rate) in &finding.keeps {
         say(
             !finding.is_handle,
-            format!("That keeps {} alive each pass, though released.", words::rate(resource, rate)),
+            match resource {
+                Resource::CudaMapping => format!("It stays mapped, with {} each pass.", words::rate(resource, rate)),
+                _ => format!("That keeps {} alive each pass, though released.", words::rate(resource, rate)),
+            },
         );
     }
     let parts: String =
@@ -157,10 +167,19 @@ pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
         String::new()
     };
     say(!process.is_root || others > 0, format!("In {name} (pid {}){alike}.", process.pid));
+    if let Some(error) = finding.error.filter(|_| leaks) {
+        say(true, format!("The rate is estimated from a sample, to within {:.0}%.", (error * 100.0).ceil()));
+    }
+    if let Some(seconds) = finding.seconds_per_pass.filter(|_| leaks && finding.cost() > 0.0) {
+        let (hourly, pace) = (bytes(finding.cost() / seconds * 3600.0), words::number(1.0 / seconds));
+        say(true, format!("That is {hourly} an hour, at {pace} passes a second."));
+    }
     if let Some(end) = finding.consequence {
-        let (size, passes) = (bytes(end.bytes as f64), roughly(end.passes));
-        say(end.fills_device, format!("At this rate the device's {size} are full after about {passes} passes."));
-        say(!end.fills_device, format!("At this rate {size} is lost after about {passes} passes."));
+        let time = finding.seconds_per_pass.map(|seconds| format!(" ({})", words::duration(seconds * end.passes)));
+        let (size, when) =
+            (bytes(end.bytes as f64), format!("{} passes{}", roughly(end.passes), time.unwrap_or_default()));
+        say(end.fills_device, format!("At this rate the device's {size} are full after about {when}."));
+        say(!end.fills_device, format!("At this rate {size} is lost after about {when}."));
     }
     remarks
 }

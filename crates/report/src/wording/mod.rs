@@ -7,6 +7,7 @@ pub mod diff;
 pub mod finding;
 pub mod holder;
 pub mod incident;
+pub mod limits;
 pub mod run;
 pub mod stack;
 pub mod verdict;

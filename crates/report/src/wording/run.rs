@@ -21,12 +21,16 @@ pub fn command(report: Report) -> String {
 /// What bears on the verdict without changing it.
 pub fn notes(report: Report) -> Vec<String> {
     let ended = match report.recording.run.exit {
-        Exit::Signal(signal) => {
+        Exit::Signal(signal) if report.recording.run.stop.is_none() => {
             Some(format!("The program was ended by {}; the report covers the run up to then.", signal_name(signal)))
         }
         _ => None,
     };
-    ended.into_iter().chain(report.judgement.notes.iter().map(|note| printable(note))).collect()
+    ended
+        .into_iter()
+        .chain(super::limits::notes(report))
+        .chain(report.judgement.notes.iter().map(|note| printable(note)))
+        .collect()
 }
 
 /// Where the memory of the devices and the process went.

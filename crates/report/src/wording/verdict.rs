@@ -56,7 +56,8 @@ fn total(report: Report) -> String {
     parts.extend(objects.iter().map(|(resource, &count)| format!("{} {}", words::number(count), resource.name())));
     if leaks().any(|leak| leak.resource.is_host()) {
         parts.push(format!(
-            "{} of host memory",
+            "{}{} of host memory",
+            if leaks().any(|leak| leak.resource.is_host() && leak.error.is_some()) { "about " } else { "" },
             bytes(leaks().filter(|leak| leak.resource.is_host()).map(|leak| leak.rate.bytes).sum())
         ));
     }

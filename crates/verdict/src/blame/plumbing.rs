@@ -24,6 +24,7 @@ const MODULES: &[&str] = &[
     "libtcmalloc",
     "libmimalloc",
     "libtbbmalloc",
+    "libleakline_pool",
     // Loaders, and calls across languages
     "libOpenCL",
     "libcudart",
@@ -50,6 +51,8 @@ const FUNCTIONS: &[&str] = &[
     "ocl::",
     "ocl_core::",
     "leakline_marks::",
+    "leakline_pool::",
+    "llpool_",
     "leakline_pool_alloc",
     "leakline_pool_free",
     "pybind11::",
@@ -91,7 +94,7 @@ pub fn is_wrapper_package(package: &str) -> bool {
 }
 
 /// Parts of source paths.
-const FILES: &[&str] = &["/include/c++/", "/include/CL/", "/rustc/", "/bits/", "/leakline.h"];
+const FILES: &[&str] = &["/include/c++/", "/include/CL/", "/rustc/", "/bits/", "/leakline.h", "/crates/pool/src/"];
 
 /// For each frame of the recording, whether it is plumbing.
 pub fn plumbing(recording: &Recording) -> Vec<bool> {

@@ -2,7 +2,7 @@
 
 use super::{Rising, evidence, grown, is_programs, take_groups};
 use crate::growth::{self, Floor, Grid, Growth, Shape};
-use crate::{Class, Finding, Owner, Role, View, blame};
+use crate::{Class, Finding, Owner, Rate, Role, View, blame};
 use leakline_recording::{Amount, FrameId, Keeper, Resource, SiteId};
 
 /// A leak that is spread over sites needs at least this many objects.
@@ -144,7 +144,8 @@ fn scattered(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding> {
         let enough = sites.len() > 1 && floor.objects.growth() >= SCATTERED_OBJECTS;
         match enough.then(|| growth::judge(floor, grid, evidence(view, sites[0].0))) {
             Some(sum) if sum.leaks() && !sum.eases => {
-                found.push(Finding { rate: sum.rate, slowing: false, ..grown(view, grid, Class::Leak, sites) })
+                let rate = Rate { objects: sum.rate.objects * view.site(sites[0].0).weight(), ..sum.rate };
+                found.push(Finding { rate, slowing: false, ..grown(view, grid, Class::Leak, sites) })
             }
             _ => rising.extend(sites),
         }

@@ -126,6 +126,8 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         sites: Vec::new(),
         passes: None,
         rate: Rate::default(),
+        error: None,
+        seconds_per_pass: None,
         held: Amount::default(),
         floor: Vec::new(),
         slowing: false,
@@ -149,8 +151,14 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
 fn grown(view: &View, grid: &Grid, class: Class, mut sites: Vec<(SiteId, Growth)>) -> Finding {
     sites.sort_by(|(_, a), (_, b)| b.floor.main().growth().total_cmp(&a.floor.main().growth()));
     let floor = Floor::sum(sites.iter().map(|(_, growth)| &growth.floor));
-    let mut rate = Rate::default();
-    sites.iter().for_each(|(_, growth)| rate += growth.rate);
+    let (mut rate, mut variance) = (Rate::default(), 0.0);
+    for (id, growth) in &sites {
+        let weight = view.site(*id).weight();
+        rate += Rate { objects: growth.rate.objects * weight, ..growth.rate };
+        variance += growth.rate.bytes.powi(2) * (1.0 - 1.0 / weight) / growth.floor.objects.growth().max(1.0);
+    }
+    // A slope is a little less sure than a sum, and passes that were counted from a sample add their own doubt.
+    let error = (5.0 * variance / rate.bytes.powi(2).max(f64::MIN_POSITIVE) + grid.of.error.powi(2)).sqrt();
     let largest = &sites[0].1;
     let slowing = largest.eases && largest.shape >= Shape::TooFewSteps
         || matches!(largest.shape, Shape::Slowing | Shape::Filling);
@@ -160,7 +168,7 @@ fn grown(view: &View, grid: &Grid, class: Class, mut sites: Vec<(SiteId, Growth)
     let leaked = |(id, growth): &(SiteId, Growth)| {
         let (site, floor) = (view.site(*id), growth.floor.held());
         let at_end = site.points.iter().rfind(|point| point.time <= grid.of.span.1).map_or(floor, |point| point.live);
-        if site.left().max(floor) == site.left() { site.left() } else { at_end }
+        site.estimate(if site.left().max(floor) == site.left() { site.left() } else { at_end })
     };
     let left: Amount = sites.iter().map(leaked).sum();
     let held = if class == Class::Leak { left } else { floor.held() };
@@ -169,6 +177,8 @@ fn grown(view: &View, grid: &Grid, class: Class, mut sites: Vec<(SiteId, Growth)
         phase: grid.of.phase.clone(),
         is_garbage,
         rate,
+        error: (error > 0.0).then_some(error),
+        seconds_per_pass: grid.of.seconds(view).map(|seconds| seconds / grid.of.passes as f64),
         held,
         floor: floor.main().values.clone(),
         slowing,

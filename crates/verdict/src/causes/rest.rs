@@ -108,7 +108,7 @@ pub fn unreleased(view: &View, causes: &mut Causes) {
             groups.entry((site.resource, None, None)).or_default().push(id);
         }
     }
-    let left = |sites: &[SiteId]| sites.iter().map(|&id| view.site(id).left()).sum::<Amount>();
+    let left = |sites: &[SiteId]| sites.iter().map(|&id| view.site(id).estimate(view.site(id).left())).sum::<Amount>();
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_cached_key(|((resource, ..), sites)| (resource.is_host(), Reverse(left(sites).bytes)));
     let mut small = BTreeMap::<(Resource, _), Vec<SiteId>>::new();

@@ -19,6 +19,8 @@ const MAX_STRETCHES: usize = 64;
 #[derive(Clone, Debug)]
 pub struct Loop {
     pub passes: u64,
+    /// If the passes were counted from a sample, the part by which that can be off. Otherwise 0.
+    pub error: f64,
     /// The site that tells which pass it is.
     pub clock: SiteId,
     /// The times of the first and the last pass.
@@ -38,6 +40,17 @@ impl Loop {
     /// Whether it does little but allocate and keep, as a program does when it loads its data.
     fn only_fills(&self) -> bool {
         !self.launches && self.kept >= 0.25
+    }
+
+    /// How long it took by the wall clock, if that is long enough to tell.
+    pub fn seconds(&self, view: &View) -> Option<f64> {
+        let inside =
+            || view.process.timeline.iter().filter(|sample| (self.span.0..=self.span.1).contains(&sample.time));
+        // A program that has done its last pass may go on waiting.
+        let (first, last) = (inside().next()?, inside().rfind(|sample| sample.time < self.span.1)?);
+        let part = (self.pass_at(view, last.time) - self.pass_at(view, first.time)) / self.passes as f64;
+        let seconds = last.wall_ms.saturating_sub(first.wall_ms) as f64 / 1000.0;
+        (seconds >= 0.5 && part >= 0.5).then(|| seconds / part)
     }
 
     /// Which pass it is at `time`, from 0.
@@ -117,6 +130,7 @@ fn marked(view: &View, own: &[(SiteId, &Site)], clock: SiteId) -> Loop {
     let (passes, span) = (site.hits(), site.span());
     Loop {
         passes,
+        error: 0.0,
         clock,
         span,
         work: work_within(own, span),
@@ -129,7 +143,7 @@ fn marked(view: &View, own: &[(SiteId, &Site)], clock: SiteId) -> Loop {
 }
 
 fn work_within(own: &[(SiteId, &Site)], span: (u64, u64)) -> f64 {
-    own.iter().map(|(_, site)| hits_within(site, span)).sum()
+    own.iter().map(|(_, site)| hits_within(site, span) * site.weight()).sum()
 }
 
 /// Groups the clocks that cover the same stretch. What repeats within a part of a loop belongs to that loop.
@@ -196,7 +210,9 @@ fn few_bursts(view: &View, copies: &Copies, clocks: &[SiteId]) -> Option<u64> {
 }
 
 fn measure(view: &View, own: &[(SiteId, &Site)], copies: &Copies, clocks: &[SiteId]) -> Loop {
-    let (passes, clock) = count::passes(view, copies, clocks);
+    let exact: Vec<SiteId> = clocks.iter().copied().filter(|&id| view.site(id).estimated_hits.is_none()).collect();
+    let ((passes, clock), error) =
+        if exact.is_empty() { count::estimate(view, clocks) } else { (count::passes(view, copies, &exact), 0.0) };
     let span = view.site(clock).span();
     let work = work_within(own, span);
     let in_span = |site: &Site| hits_within(site, span) >= passes as f64 / 2.0;
@@ -207,19 +223,19 @@ fn measure(view: &View, own: &[(SiteId, &Site)], copies: &Copies, clocks: &[Site
                 .last()
                 .map_or(0, |point| point.low.objects)
         };
-        live_at(span.1).saturating_sub(live_at(span.0)) as f64
+        live_at(span.1).saturating_sub(live_at(span.0)) as f64 * site.weight()
     };
     let programs = view.sites().filter(|&(id, site)| !view.blame(id).in_driver && site.keeper == Keeper::Program);
     let kept: f64 = programs.filter(|(_, site)| site.resource != Resource::ClCommand).map(|(_, site)| kept(site)).sum();
     let calls_device = clocks.iter().any(|&id| view.site(id).resource == Resource::Call);
-    Loop { passes, clock, span, work, launches, calls_device, is_marked: false, phase: None, kept: kept / work }
+    Loop { passes, error, clock, span, work, launches, calls_device, is_marked: false, phase: None, kept: kept / work }
 }
 
 /// Whether almost no new sites appear in its second half. A compiler, say, is busy throughout and never repeats.
 fn has_settled(view: &View, own: &[(SiteId, &Site)], found: &Loop) -> bool {
     let late = (found.time_of(view, found.passes as f64 / 2.0), found.span.1);
     let active = || own.iter().map(|(_, site)| site).filter(|site| hits_within(site, late) >= 1.0);
-    let new: Vec<_> = active().filter(|site| site.span().0 > late.0).collect();
+    let new: Vec<_> = active().filter(|site| site.span().0 > late.0 && site.estimated_hits.is_none()).collect();
     let new_work: f64 = new.iter().map(|site| hits_within(site, late)).sum();
     new.len() <= 16 || new.len() * 4 <= active().count() || new_work <= 0.02 * found.work
 }

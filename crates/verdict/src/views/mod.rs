@@ -13,7 +13,7 @@ pub use chart::{Band, Chart, Panel, Source};
 pub use flame::{Flame, FlameNode, Share, flames, shares};
 pub use owners::{OwnerGrowth, Standing};
 
-use crate::{Class, Finding, Judgement, View, conclude, loops};
+use crate::{Class, Finding, Judgement, View, loops};
 use leakline_recording::{Recording, Resource};
 
 /// Only this many processes get a chart.
@@ -83,7 +83,7 @@ fn charted_processes(recording: &Recording, judgement: &Judgement) -> Vec<usize>
         }
     }
     if processes.is_empty() {
-        processes.extend(conclude::judged_processes(recording).into_iter().max_by_key(|&index| {
+        processes.extend(crate::processes::judged_processes(recording).into_iter().max_by_key(|&index| {
             let process = &recording.processes[index];
             (process.sites.iter().any(|site| site.resource.is_device_object()), process.events)
         }));
