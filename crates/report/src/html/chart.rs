@@ -73,7 +73,14 @@ fn layers<'a>(report: Report, numbers: &Numbers, panel: &'a Panel) -> Vec<Layer<
                 (numbers.colour(report, at), format!("{number}{}", finding::in_a_word(&report.judgement.findings[at])))
             }
             Source::OtherLeaks => ("other".into(), "other leaks".into()),
+            // Its growth would look like a leak of its own.
+            Source::Driver
+                if panel.left_out > 0.0 && report.judgement.leaks().any(|leak| leak.driver_host_rate >= 1.0) =>
+            {
+                ("driver".into(), "driver, for the leaks".into())
+            }
             Source::Driver => ("driver".into(), "the driver".into()),
+            Source::Rest if panel.bands[0].source >= Source::Driver => ("rest".into(), "program and libraries".into()),
             Source::Rest => ("rest".into(), "everything else".into()),
         };
         Layer { colour, name, values: &band.values }

@@ -84,6 +84,7 @@ impl Numbers {
     fn colour(&self, report: Report, finding: usize) -> String {
         let found = &report.judgement.findings[finding];
         match self.of(finding) {
+            _ if found.class == Class::Backlog => "queue".into(),
             Some(number @ ..=COLOURS) if views::is_notable(found) => format!("c{number}"),
             _ if found.class == Class::Leak && found.is_fault() => "other".into(),
             _ => "rest".into(),

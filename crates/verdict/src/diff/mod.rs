@@ -190,9 +190,9 @@ impl<'a> Sight<'a> {
         let is_plain = matches!(resource, Resource::Heap | Resource::Mmap);
         let passes = self.judgement.passes.unwrap_or(0) as f64;
         let still_grows = |other: &Print| {
-            let (found, expected) = (other.finding, rate.objects * passes);
+            let found = other.finding;
             let keeps_pace = rate.bytes > 0.0 && found.rate.bytes >= rate.bytes / 2.0
-                || expected > 0.0 && found.class == Class::Unreleased && found.held.objects as f64 >= expected * 0.8;
+                || rate.objects > 0.0 && found.rate.objects >= rate.objects / 2.0;
             found.resource == resource && keeps_pace && !found.is_garbage && fault.likeness(other).is_some()
         };
         match () {

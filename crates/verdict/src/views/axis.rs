@@ -72,6 +72,18 @@ impl Axis {
         (1..=steps).for_each(|step| self.push(start + (length * step as u128 / steps as u128) as u64, None));
     }
 
+    /// For each step, the stretch of time that leads up to it. In a loop that is at least a whole pass.
+    pub(super) fn windows(&self) -> Vec<(u64, u64)> {
+        let window = |step: usize| {
+            let is_recent = |before: &usize| {
+                self.passes[*before].zip(self.passes[step]).is_some_and(|(then, now)| then.saturating_add(1) >= now)
+            };
+            let first = (0..step).rev().take_while(is_recent).last().unwrap_or(step);
+            (self.times[first.saturating_sub(1)], self.times[step])
+        };
+        (0..self.times.len()).map(window).collect()
+    }
+
     /// The first step at which the first pass, with all its one-time work, is over.
     pub(super) fn warm(&self) -> Option<usize> {
         self.passes.iter().position(|pass| pass.is_some_and(|pass| pass > 2))

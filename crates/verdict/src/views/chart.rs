@@ -21,7 +21,7 @@ pub struct Chart {
     pub process: usize,
     /// The steps that every band has a value for.
     pub axis: Axis,
-    /// Those of the measures that have something to show.
+    /// Those of the measures that have something to show. The one with the worst finding comes first.
     pub panels: Vec<Panel>,
     /// The most commands that were in flight around each step. Empty if none ever was.
     pub queue_depth: Vec<f64>,
@@ -62,13 +62,13 @@ pub enum Source {
 
 pub(super) fn chart(view: &View, loops: &[Loop], judgement: &Judgement) -> Chart {
     let axis = Axis::new(view, loops);
-    let sources = Sources::new(view, judgement);
+    let (sources, windows) = (Sources::new(view, judgement), axis.windows());
     let mut bands = BTreeMap::<(Measure, Source), Vec<f64>>::new();
     let (mut queue_depth, mut deepest) = (vec![0.0; axis.times.len()], 0);
     for (id, site) in view.sites().filter(|(_, site)| site.peak != Amount::default()) {
         if site.resource == Resource::ClCommand {
             deepest = deepest.max(site.queue_depth);
-            add(&mut queue_depth, peaks(site, &axis.times, Measure::Objects));
+            add(&mut queue_depth, peaks(site, &windows, Measure::Objects));
         }
         let source = sources.of(view, id);
         // A pool's blocks lie in memory that is counted already.
@@ -78,7 +78,7 @@ pub(super) fn chart(view: &View, loops: &[Loop], judgement: &Judgement) -> Chart
         };
         let band = bands.entry((measure, source)).or_insert_with(|| vec![0.0; axis.times.len()]);
         match site.keeper {
-            Keeper::Command => add(band, peaks(site, &axis.times, measure)),
+            Keeper::Command => add(band, peaks(site, &windows, measure)),
             _ => add(band, axis.times.iter().map(|&time| level(site, time, measure))),
         }
     }
@@ -91,10 +91,15 @@ pub(super) fn chart(view: &View, loops: &[Loop], judgement: &Judgement) -> Chart
     let panel = |measure| {
         let own = bands.iter().filter(|((of, _), values)| *of == measure && highest(values) > 0.0);
         let bands: Vec<_> = own.map(|(&(_, source), values)| Band { source, values: values.clone() }).collect();
-        let is_wanted = bands.first()?.source < Source::Driver || measure != Measure::Objects;
+        let counts_objects = |band: &Band| match band.source {
+            Source::Finding(at) => Measure::of(judgement.findings[at].resource) == Some(Measure::Objects),
+            _ => false,
+        };
+        let is_wanted = if measure == Measure::Objects { bands.iter().any(counts_objects) } else { !bands.is_empty() };
         is_wanted.then(|| without_start_up(Panel { measure, bands, left_out: 0.0 }, &axis))
     };
-    let panels = Measure::ALL.into_iter().filter_map(panel).collect();
+    let mut panels: Vec<_> = Measure::ALL.into_iter().filter_map(panel).collect();
+    panels.sort_by_key(|panel| panel.bands.first().map(|band| band.source.min(Source::Driver)));
     Chart { process: view.index, axis, panels, queue_depth }
 }
 
@@ -156,13 +161,19 @@ pub(super) fn level(site: &Site, time: u64, measure: Measure) -> f64 {
     }
 }
 
-/// The most that a site was seen to hold from each step to the next. A queue is deep only for moments.
-fn peaks(site: &Site, times: &[u64], measure: Measure) -> impl Iterator<Item = f64> {
+/// The most that a site was seen to hold in each stretch of time. A queue is deep only for moments.
+fn peaks(site: &Site, windows: &[(u64, u64)], measure: Measure) -> impl Iterator<Item = f64> {
     let up_to = |time: u64| site.points.partition_point(|point| point.time <= time);
-    times.iter().enumerate().map(move |(step, &time)| {
-        let within = &site.points[up_to(times[step.saturating_sub(1)])..up_to(time)];
+    windows.iter().map(move |&(start, time)| {
+        let within = &site.points[up_to(start)..up_to(time)];
         let seen = within.iter().map(|point| measure.pick(point.live.bytes, point.live.objects) as f64);
-        seen.fold(level(site, time, measure), f64::max)
+        // Between checkpoints that are several hits apart, it is taken to go on as it does at both.
+        let around = site.points.get(up_to(time).wrapping_sub(1)..=up_to(time)).unwrap_or_default();
+        let unseen = match around {
+            [before, next] if next.hits - before.hits > 1 => before.live.min(next.live),
+            _ => Amount::default(),
+        };
+        seen.fold(level(site, time, measure).max(measure.pick(unseen.bytes, unseen.objects) as f64), f64::max)
     })
 }
 
@@ -177,10 +188,18 @@ fn without_start_up(mut panel: Panel, axis: &Axis) -> Panel {
     };
     let end = axis.loops.last().map_or(0, |last| *last.steps.end());
     for band in rest {
-        let before = band.values[warm];
+        let (before, at_end) = (band.values[warm], band.values[end]);
         panel.left_out += before;
         for (step, value) in band.values.iter_mut().enumerate() {
-            *value = if (warm..end).contains(&step) { (*value - before).max(0.0) } else { 0.0 };
+            // Neither start-up nor tear-down may set the scale.
+            let most = if step < warm {
+                0.0
+            } else if step > end {
+                at_end
+            } else {
+                f64::MAX
+            };
+            *value = (value.min(most) - before).max(0.0);
         }
     }
     panel.bands.retain(|band| highest(&band.values) > 0.0);

@@ -68,7 +68,7 @@ pub fn overview(recording: &Recording, judgement: &Judgement) -> Overview {
         let view = View::new(recording, &judgement.plumbing, index);
         let mut loops = loops::survey(&view).loops;
         loops.sort_by_key(|found| Some(found.passes) != judgement.passes);
-        owners.add_sites(&view, &loops);
+        owners.add_sites(&view, &loops, judgement);
         chart::chart(&view, &loops, judgement)
     };
     let charts = charted_processes(recording, judgement).into_iter().map(chart).collect();

@@ -4,8 +4,8 @@ use super::Measure;
 use super::chart::level;
 use crate::loops::Loop;
 use crate::loops::clock::hits_within;
-use crate::{Class, Judgement, Owner, View};
-use leakline_recording::{Keeper, Resource};
+use crate::{Class, Judgement, Owner, Role, View};
+use leakline_recording::{FrameId, Keeper, Resource};
 use rustc_hash::FxHashMap;
 
 /// What one program, library or driver did.
@@ -84,11 +84,22 @@ impl Owners {
         })
     }
 
-    pub fn add_sites(&mut self, view: &View, loops: &[Loop]) {
+    pub fn add_sites(&mut self, view: &View, loops: &[Loop], judgement: &Judgement) {
+        // A leak's owner is not always whoever made the objects: it may have retained them.
+        let leaks = judgement.leaks().filter(|leak| leak.process == view.index);
+        let leaked: FxHashMap<_, _> = leaks.flat_map(|leak| leak.sites.iter().map(|&id| (id, &leak.owner))).collect();
         let start = loops.iter().map(|found| found.span.0).min().unwrap_or(0);
         let end = loops.iter().map(|found| found.span.1).max().unwrap_or(view.process.events);
         for (id, site) in view.sites().filter(|(_, site)| Measure::of(site.resource).is_some()) {
-            let row = self.row(view.stacks.owner(view.blame(id)));
+            let owner = leaked.get(&id).map_or_else(|| view.stacks.owner(view.blame(id)), |&owner| owner.clone());
+            // What libc or the loader does for a driver, with no frame of the driver's in between, is nobody's.
+            let is_named = |&frame: &FrameId| {
+                !view.stacks.is_plumbing(frame) && view.stacks.owner_name(frame) == Some(&owner.module)
+            };
+            if owner.role == Role::Driver && !leaked.contains_key(&id) && !site.stack.iter().any(is_named) {
+                continue;
+            }
+            let row = self.row(owner);
             if site.keeper == Keeper::Program {
                 row.made = row.made.saturating_add(hits_within(site, (start, end)).round() as u64);
             }
