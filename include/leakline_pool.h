@@ -110,7 +110,8 @@ void llpool_gate_destroy(llpool_gate *gate);
 
 /* ---- Windows ---- */
 
-/* Enqueues one job's work on the stream, and returns 0. Anything else stops the window. It runs on the window's thread. */
+/* Enqueues one job's work on the stream, and returns 0. Anything else stops the window. It runs on the window's thread,
+ * and must not destroy the stream that it is given, or wait for its own window. */
 typedef int (*llpool_launcher)(void *context, llpool_stream *stream, uintptr_t job);
 
 typedef struct {

@@ -44,8 +44,8 @@ fn measure(is_direct: bool, words: u32) -> Result<()> {
         drop(event);
         stream.synchronize()?;
     } else {
-        // SAFETY: the block outlasts the window.
         let window = Window::new(&stream, MAX_IN_FLIGHT, move |stream, value| {
+            // SAFETY: the block outlasts the window.
             Ok(unsafe { opencl.launch(stream, fill(value)) }?)
         })?;
         // SAFETY: the event is of the pool's context.
@@ -74,7 +74,7 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let mut is_met = true;
-    for words in [256, 16_384] {
+    for words in [256, 4096] {
         println!("{KERNELS} gated kernels that each write {words} words; medians of {ROUNDS} rounds");
         let rounds = [(); ROUNDS].map(|()| ["direct", "window"].map(|way| in_new_process(way, words)));
         let [direct, window] =

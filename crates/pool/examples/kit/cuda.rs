@@ -28,7 +28,9 @@ impl Kit {
         unsafe {
             checked!(DRIVER, cuModuleLoadData(&mut module => *mut usize, PTX.as_ptr() => *const u8))?;
             for (out, name) in kit.functions.iter_mut().zip([c"fill", c"check", c"sum"]) {
-                checked!(DRIVER, cuModuleGetFunction(out => *mut usize, module => usize, name.as_ptr() => *const c_char))?;
+                checked!(DRIVER, cuModuleGetFunction(
+                    out => *mut usize, module => usize, name.as_ptr() => *const c_char
+                ))?;
             }
         }
         Ok(kit)

@@ -37,6 +37,11 @@ pub struct Launch {
 pub trait Device: Send + Sync {
     fn pool(&self, config: Config) -> Pool;
 
+    /// Whether a block's handle is its address.
+    fn has_addresses(&self) -> bool {
+        true
+    }
+
     /// # Safety
     /// The handles must be of blocks that are large enough, are not yet dropped, and may be used on this stream.
     unsafe fn launch(&self, stream: &Stream, launch: Launch) -> Result<()>;

@@ -28,7 +28,9 @@ impl Kit {
             let program = dynamic!(LOADER, clCreateProgramWithSource(
                 backend.context() => usize, 1 => u32, &SOURCE.as_ptr() => *const *const u8, 0 => usize, 0 => usize
             ) -> usize);
-            checked!(LOADER, clBuildProgram(program => usize, 0 => u32, 0 => usize, 0 => usize, 0 => usize, 0 => usize))?;
+            checked!(LOADER, clBuildProgram(
+                program => usize, 0 => u32, 0 => usize, 0 => usize, 0 => usize, 0 => usize
+            ))?;
             let kernels = [c"fill", c"check", c"sum"].map(|name| {
                 dynamic!(LOADER, clCreateKernel(program => usize, name.as_ptr() => *const c_char, 0 => usize) -> usize)
             });
@@ -51,7 +53,9 @@ impl Kit {
         // SAFETY: the arguments are those of the kernels, and the caller vouches for the arrays.
         unsafe {
             for (index, (size, value)) in (0..).zip(arguments) {
-                checked!(LOADER, clSetKernelArg(*kernel => usize, index => u32, size => usize, value => *const c_void))?;
+                checked!(LOADER, clSetKernelArg(
+                    *kernel => usize, index => u32, size => usize, value => *const c_void
+                ))?;
             }
             checked!(LOADER, clEnqueueNDRangeKernel(
                 stream.handle() => usize, *kernel => usize, 1 => u32,
@@ -87,6 +91,10 @@ impl Drop for UserEvent {
 }
 
 impl Device for Kit {
+    fn has_addresses(&self) -> bool {
+        false
+    }
+
     fn pool(&self, config: Config) -> Pool {
         Pool::new(self.backend.clone(), config)
     }

@@ -55,8 +55,8 @@ unsafe extern "C" fn llpool_window_create(
 ) -> Status {
     create(out, || {
         let launcher = required(launcher)?;
-        // SAFETY: the caller asked for these calls, and none is made once the window is destroyed.
         Window::new(required(stream)?, max_in_flight, move |stream, job| {
+            // SAFETY: the caller asked for these calls, and none is made once the window is destroyed.
             match unsafe { launcher(context, stream, job) } {
                 0 => Ok(()),
                 code => Err(format!("the launcher returned {code}").into()),

@@ -10,9 +10,9 @@ use crate::{Error, Result};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How often [`Wait::ForStreams`] sees memory come free, and still finds no room, before it gives up. Without a bound,
-/// busy streams could keep a request that can never fit waiting for ever.
-const FRUITLESS_SWEEPS: u32 = 1000;
+/// How often [`Wait::ForStreams`] sees other threads allocate while it finds no room, before it gives up. Without a
+/// bound, busy streams could keep a request that can never fit waiting for ever.
+const LOST_RACES: u32 = 1000;
 
 #[derive(Default)]
 struct Lanes {
@@ -24,7 +24,6 @@ struct Lanes {
 /// What a sweep of several lanes came to.
 #[derive(Default)]
 struct Swept {
-    freed_some: bool,
     more_will_follow: bool,
     error: Option<Error>,
 }
@@ -82,13 +81,13 @@ impl Engine {
     #[cold]
     fn allocate_cold(&self, lane: &Lane, class: usize, span_bytes: usize, bytes: usize, wait: Wait) -> Result<Span> {
         let deadline = Deadline::after(if let Wait::AtMost(timeout) = wait { timeout } else { Duration::ZERO });
-        let (mut backoff, mut fruitless_sweeps) = (Backoff::default(), 0);
+        let (mut backoff, mut lost_races) = (Backoff::default(), 0);
         let piece = loop {
             if let Some(piece) = self.store.take(span_bytes) {
                 break piece;
             }
+            let allocations = self.stats().allocations;
             let swept = self.sweep(|_| true);
-            fruitless_sweeps += u32::from(swept.freed_some);
             let failure = match self.store.grow(&*self.backend, span_bytes)? {
                 Growth::Grown(piece) => break piece,
                 Growth::Unsettled => None,
@@ -99,9 +98,13 @@ impl Engine {
                 let goes_on = match wait {
                     Wait::Never => false,
                     Wait::ForStreams => {
-                        swept.more_will_follow
-                            && fruitless_sweeps < FRUITLESS_SWEEPS
-                            && self.stats().in_use_bytes + span_bytes <= self.budget_bytes
+                        // Others may have taken what the sweep freed, and returned it since.
+                        let stats = self.stats();
+                        let lost_race = stats.allocations != allocations;
+                        lost_races += u32::from(lost_race);
+                        (swept.more_will_follow || lost_race)
+                            && lost_races < LOST_RACES
+                            && stats.in_use_bytes + span_bytes <= self.budget_bytes
                     }
                     Wait::AtMost(_) => !deadline.left().is_zero() && (swept.error.is_none() || swept.more_will_follow),
                 };
@@ -150,11 +153,7 @@ impl Engine {
         let mut swept = Swept::default();
         let lanes = lock(&self.lanes).all.clone();
         for lane in lanes.iter().filter(|lane| is_chosen(lane)) {
-            let outcome = lane.sweep(|spans| {
-                swept.freed_some |= !spans.is_empty();
-                self.store.recycle(spans);
-            });
-            match outcome {
+            match lane.sweep(|spans| self.store.recycle(spans)) {
                 Ok(more_will_follow) => swept.more_will_follow |= more_will_follow,
                 Err(error) => swept.error = Some(error),
             }

@@ -7,7 +7,9 @@ fn build_and_run(name: &str, build: &str) {
     // Cargo puts the libraries beside the tests.
     let libraries = std::env::current_exe().unwrap().parent().unwrap().to_owned();
     let script = format!(
-        r#"set -- -Wall -Wextra -Wpedantic -Werror -pthread -I../../include tests/c/program.c -o "$OUT"; {build}; "$OUT""#
+        r#"set -- -Wall -Wextra -Wpedantic -Werror -pthread -I../../include tests/c/program.c -o "$OUT"
+        {build}
+        "$OUT""#
     );
     let mut shell = Command::new("sh");
     shell.args(["-ec", &script]).current_dir(env!("CARGO_MANIFEST_DIR")).env("LIB", libraries);

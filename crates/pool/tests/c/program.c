@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define CHECK(condition) \
-    if (!(condition)) fprintf(stderr, "line %d: %s (last error: %s)\n", __LINE__, #condition, llpool_last_error()), exit(1)
+    if (!(condition)) fprintf(stderr, "line %d: %s: %s\n", __LINE__, #condition, llpool_last_error()), exit(1)
 #define OK(call) CHECK((call) == LLPOOL_OK)
 #define FAILS(call, status) CHECK((call) == status && !strcmp(llpool_status_name(status), #status))
 
@@ -49,7 +49,8 @@ static void host_blocks(void) {
 static int write_word(void *block, llpool_stream *stream, uintptr_t job) {
     cl_command_queue queue = (cl_command_queue)llpool_stream_handle(stream);
     cl_uint word = (cl_uint)job;
-    return clEnqueueFillBuffer(queue, (cl_mem)llpool_block_handle((llpool_block *)block), &word, 4, 4 * job, 4, 0, NULL, NULL);
+    cl_mem words = (cl_mem)llpool_block_handle((llpool_block *)block);
+    return clEnqueueFillBuffer(queue, words, &word, 4, 4 * job, 4, 0, NULL, NULL);
 }
 
 static void opencl_window(void) {
@@ -78,7 +79,8 @@ static void opencl_window(void) {
     CHECK(progress.submitted == JOBS && progress.launched == 0);
     clSetUserEventStatus(event, CL_COMPLETE);
     OK(llpool_window_finish(window, -1));
-    CHECK(!clEnqueueReadBuffer(queue, (cl_mem)llpool_block_handle(block), CL_TRUE, 0, sizeof words, words, 0, NULL, NULL));
+    cl_mem buffer = (cl_mem)llpool_block_handle(block);
+    CHECK(!clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof words, words, 0, NULL, NULL));
     for (cl_uint job = 0; job < JOBS; job++) CHECK(words[job] == job);
 
     /* This job writes past the end of the block, and the driver refuses it. */

@@ -28,11 +28,10 @@ fn blocks_of_any_size_are_aligned_and_keep_their_bytes(kit: Kit) {
         assert!(data.iter().all(|&found| found == byte), "{block:?}");
     }
     // OpenCL's handles are no addresses. There, the driver refuses a sub-buffer that is not aligned.
-    let is_address = blocks[1].handle().wrapping_sub(blocks[0].handle()) == pool.alignment();
-    assert!(!is_address || blocks.iter().all(|block| block.handle() % pool.alignment() == 0));
-    assert!(pool.alignment() >= 64 && pool.stats().in_use_bytes % pool.alignment() == 0);
+    assert!(!kit.has_addresses() || blocks.iter().all(|block| block.handle() % pool.alignment() == 0));
+    assert!(pool.alignment() >= 64 && pool.stats().in_use_bytes.is_multiple_of(pool.alignment()));
     assert!(matches!(blocks[1].write(&[0; 2]), Err(Error::Invalid(_))));
-    assert!(matches!(stream.alloc(1 << 60), Err(Error::OutOfMemory { .. })));
+    assert!(matches!(stream.alloc(1 << 48), Err(Error::OutOfMemory { .. })));
 }
 
 fn the_budget_is_hard_and_its_error_is_typed(kit: Kit) {

@@ -1,9 +1,10 @@
 //! OpenCL 1.2 or later, through the ICD loader. A chunk is a buffer, and a block is a sub-buffer of it.
 
 use super::library::{call, check, driver_api, or_out_of_memory};
-use super::{Backend, Chunk, Handle, Queue, Signal, View, signal_of};
+use super::{Backend, Chunk, Handle, Queue, View};
 use crate::{Error, Fence, Result};
-use std::ptr::{null, null_mut};
+use queue::{CommandQueue, Event};
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 driver_api! {
@@ -42,8 +43,6 @@ const QUEUE_OUT_OF_ORDER: u64 = 1;
 const MEM_READ_WRITE: u64 = 1;
 const BUFFER_CREATE_TYPE_REGION: u32 = 0x1220;
 const EVENT_COMMAND_QUEUE: u32 = 0x11d0;
-const EVENT_EXECUTION_STATUS: u32 = 0x11d3;
-const BLOCKING: u32 = 1;
 /// `CL_MEM_OBJECT_ALLOCATION_FAILURE`, `CL_OUT_OF_RESOURCES` and `CL_OUT_OF_HOST_MEMORY`.
 const FULL: [i32; 3] = [-4, -5, -6];
 
@@ -77,6 +76,9 @@ macro_rules! info {
         call!($api, $name($object, $property, size_of::<$type>(), (&raw mut value).cast(), null_mut())).map(|()| value)
     }};
 }
+
+// It comes after the macros that it uses.
+mod queue;
 
 /// A device's memory, in one context.
 #[derive(Clone)]
@@ -148,8 +150,6 @@ fn list(call: impl Fn(u32, *mut Handle, *mut u32) -> i32) -> Vec<Handle> {
 }
 
 struct Buffer(Object);
-struct CommandQueue(Object);
-struct Event(Object);
 
 // SAFETY: buffers are distinct, only in-order queues are let in, and a marker follows all that came before it.
 unsafe impl Backend for OpenCl {
@@ -218,58 +218,5 @@ impl Chunk for Buffer {
         };
         let part = part.map_err(|error| or_out_of_memory(error, &FULL, bytes))?;
         Ok(View { handle: part.handle, keepsake: Some(Box::new(part)) })
-    }
-}
-
-impl Queue for CommandQueue {
-    fn handle(&self) -> Handle {
-        self.0.handle
-    }
-
-    fn fence(&self) -> Result<Fence> {
-        let (api, mut handle) = (self.0.api, 0);
-        // SAFETY: the queue is retained, and the new event's reference goes to an `Object`.
-        unsafe {
-            call!(api, clEnqueueMarkerWithWaitList(self.0.handle, 0, null(), &mut handle))?;
-            let event = Event(Object { api, handle, release: api.clReleaseEvent });
-            call!(api, clFlush(self.0.handle)).map(|()| Fence::new(event))
-        }
-    }
-
-    fn wait_for(&self, fence: Fence) -> Result<()> {
-        let event = &signal_of::<Event>(&fence)?.0;
-        // SAFETY: both are retained, and the list has one event.
-        unsafe { call!(self.0.api, clEnqueueBarrierWithWaitList(self.0.handle, 1, &event.handle, null_mut())) }
-    }
-
-    unsafe fn write(&self, view: Handle, data: &[u8]) -> Result<()> {
-        let (queue, bytes, data) = (self.0.handle, data.len(), data.as_ptr());
-        // SAFETY: the caller vouches for the view, and the call blocks until it is done with the data.
-        unsafe {
-            call!(self.0.api, clEnqueueWriteBuffer(queue, view, BLOCKING, 0, bytes, data, 0, null(), null_mut()))
-        }?;
-        // A blocking write may return as soon as the driver has its own copy.
-        self.fence()?.wait()
-    }
-
-    unsafe fn read(&self, view: Handle, data: &mut [u8]) -> Result<()> {
-        let (queue, bytes, data) = (self.0.handle, data.len(), data.as_mut_ptr());
-        // SAFETY: as for `write`.
-        unsafe { call!(self.0.api, clEnqueueReadBuffer(queue, view, BLOCKING, 0, bytes, data, 0, null(), null_mut())) }
-    }
-}
-
-impl Signal for Event {
-    fn is_done(&self) -> Result<bool> {
-        // SAFETY: the event is retained, and the property has this type.
-        match unsafe { info!(self.0.api, clGetEventInfo(self.0.handle, EVENT_EXECUTION_STATUS) as i32) }? {
-            code @ ..0 => Err(Error::Driver { call: "an OpenCL command or user event", code }),
-            status => Ok(status == 0),
-        }
-    }
-
-    fn wait(&self) -> Result<()> {
-        // SAFETY: the event is retained, and the list has one event.
-        unsafe { call!(self.0.api, clWaitForEvents(1, &self.0.handle)) }
     }
 }
