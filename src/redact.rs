@@ -27,6 +27,7 @@ pub fn redact(recording: &mut Recording, judgement: &mut Judgement, file: &mut S
         path(program);
         arguments.iter_mut().for_each(|word| *word = redactor.argument(word));
     }
+    run.host = None;
     run.environment.values_mut().chain([&mut run.system]).for_each(text);
     recording.modules.iter_mut().for_each(|module| path(&mut module.path));
     for frame in &mut recording.frames {

@@ -187,3 +187,10 @@ fn the_verdicts_are_the_same_on_other_drivers() {
         on("retain_once_more 100").leak("cl_mem", 2048.0, 1.0);
     }
 }
+
+#[test]
+fn a_shallow_backlog_is_no_leak_of_the_drivers() {
+    for words in ["wait_behind_gate 12", "wait_behind_gate 12 1"] {
+        assert!(opencl(words).findings("leak").is_empty(), "{words}");
+    }
+}

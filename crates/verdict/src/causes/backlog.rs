@@ -30,7 +30,10 @@ pub fn take(view: &View, grid: &Grid, rising: &mut Rising) -> Waiting {
             .iter()
             .filter(|(id, growth)| is_deep(view.site(**id)) && growth.floor.objects.growth() >= DEPTH as f64 / 2.0)
     };
-    let pile_up = commands().any(|(_, growth)| growth.shape != Shape::Stopped);
+    // However few the commands, the driver has to keep the released buffers that they use.
+    let keep_buffers =
+        rising.iter().any(|(&id, growth)| view.site(id).keeper == Keeper::Command && growth.rate.bytes > 0.0);
+    let pile_up = keep_buffers || commands().any(|(_, growth)| growth.shape != Shape::Stopped);
     // A program that keeps each command's event until the command has run is only waiting too.
     let stalled: Vec<&Site> = commands()
         .filter(|(id, growth)| growth.floor.objects.growth() * 2.0 >= hits_within(view.site(**id), grid.of.span))
