@@ -8,7 +8,7 @@ fn pythons() -> Vec<(u32, String)> {
     listed.lines().filter_map(parse).collect()
 }
 
-fn supported() -> Vec<String> {
+pub fn supported() -> Vec<String> {
     let found: Vec<_> =
         pythons().into_iter().filter(|(minor, _)| (9..=14).contains(minor)).map(|(_, path)| path).collect();
     assert!(!found.is_empty(), "no Python from 3.9 to 3.14");

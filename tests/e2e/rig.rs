@@ -100,6 +100,10 @@ pub fn build_host() {
     build("c++ $FLAGS $SRC/host.cpp -o host");
 }
 
+pub fn build_endless() {
+    build("cc $FLAGS $SRC/endless.c -o endless");
+}
+
 pub fn build_opencl() {
     build("cc $FLAGS $SRC/opencl.c -o opencl -lOpenCL");
 }

@@ -1,0 +1,99 @@
+use crate::rig::*;
+use serde_json::{Value, json};
+
+fn scene(flags: &str, words: &str) -> Run {
+    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+    run(&format!("{flags} ./holders {words}"))
+}
+
+/// The worst leak's kind of holder, then each step's name or else its line, with a star if it repeats.
+fn holder(run: &Run) -> Value {
+    let held_by = &run.findings("leak")[0]["held_by"];
+    let step = |step: &Value| {
+        let name = step["name"]
+            .as_str()
+            .map(String::from)
+            .unwrap_or_else(|| own_frames(&step["stack"])[0]["line"].to_string());
+        json!(name + if step["repeats"] == true { "*" } else { "" })
+    };
+    [held_by["kind"].clone()].into_iter().chain(held_by["path"].as_array().into_iter().flatten().map(step)).collect()
+}
+
+fn line(name: &str, star: &str) -> String {
+    format!("{}{star}", line_of("holders.cpp", name))
+}
+
+#[test]
+fn a_global_is_named_and_its_list_or_tree_is_one_step() {
+    assert_eq!(holder(&scene("", "global_list 200")), json!(["global", "history", line("push", "*")]));
+    assert_eq!(holder(&scene("", "global_tree 200")), json!(["global", "tree", line("branch", "*")]));
+    assert_eq!(holder(&scene("", "global_array 200")), json!(["global", "table"]));
+    assert_eq!(holder(&scene("", "global_object 200")).as_array().unwrap()[..3], ["global", "registry", "Registry"]);
+}
+
+#[test]
+fn the_search_comes_before_the_destructors() {
+    let found = holder(&scene("", "static_vector 200"));
+    assert!(found[0] == "global" && found[1].as_str().unwrap().ends_with("::freed_at_exit"), "{found}");
+}
+
+#[test]
+fn threads_hold_in_their_stacks_and_their_variables() {
+    assert_eq!(holder(&scene("", "on_stack 1 200")), json!(["stack", "the main thread"]));
+    assert_eq!(holder(&scene("", "thread_local_list 200")), json!(["stack", "recent", line("push", "*")]));
+}
+
+#[test]
+fn a_cycle_is_told_from_what_is_merely_lost() {
+    let mut cycle: Vec<String> = serde_json::from_value(holder(&scene("", "cycle 200"))).unwrap();
+    cycle.sort();
+    assert_eq!(cycle, ["Outline", "Shape", "cycle"]);
+    assert_eq!(holder(&scene("", "lost 200")), json!(["nothing"]));
+    assert_eq!(holder(&scene("", "lost_with_wrapper 200")), json!(["nothing", line("wrapper", "")]));
+}
+
+#[test]
+fn the_driver_is_not_what_holds_a_lost_buffer() {
+    assert_eq!(holder(&opencl("lose_buffer 100")), json!(["nothing"]));
+}
+
+#[test]
+fn what_is_freed_before_the_end_is_found_while_it_runs_or_the_report_says_why_not() {
+    assert_eq!(holder(&scene("", "freed_by_its_function 1 10000"))[0], "stack");
+    for (flags, words, why) in
+        [("", "freed_by_its_function 1 0", "freed it before"), ("--heap sampled", "lost 200", "--heap exact")]
+    {
+        let run = scene(flags, words);
+        assert!(run.findings("leak")[0]["held_by"].is_null() && run.text.contains(why));
+    }
+}
+
+#[test]
+fn python_paths_have_names_and_never_keys_in_every_version() {
+    let paths = [
+        ("attribute 200", "viewer.undo_steps[…]"),
+        ("opened 200", "opened.undo_steps[…]"),
+        ("keyed 200", "viewer.by_name[…]"),
+        ("slot 200", "slotted.rows[…]"),
+        ("class 200", "Viewer.shared[…]"),
+        ("deque 200", "recent[…]"),
+        ("module 200", "collections.stray[…]"),
+        ("local 250", "results[…] in in_a_function()"),
+    ];
+    for python in crate::python::supported() {
+        for (words, path) in paths {
+            let run = run(&format!("{python} {ROOT}/tests/programs/holders.py {words}"));
+            assert_eq!(holder(&run), json!(["python", path]), "{python} {words}");
+        }
+    }
+}
+
+#[test]
+fn a_recording_has_none_of_the_programs_data_or_unlisted_settings() {
+    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+    let script = "TOKEN=hunter3 MALLOC_ARENA_MAX=3 leakline run -o r holders global_tree 200; tail -n +2 r | gunzip";
+    let contents = text(&shell(script).stdout);
+    assert!(
+        contents.contains(r#""MALLOC_ARENA_MAX":"3""#) && contents.contains("held_by") && !contents.contains("hunter")
+    );
+}
