@@ -24,7 +24,7 @@ const CONFIRMED_AFTER: Duration = Duration::from_secs(3);
 
 pub enum Job {
     /// Look for holders now, in one image that waits for it or in all. [`Message::Done`] follows.
-    Search(Option<u32>),
+    Search(Option<u32>, Moment),
     /// The run is over.
     Finish(Box<Draft>),
 }
@@ -68,8 +68,8 @@ pub fn observe(jobs: Receiver<Job>, messages: Sender<Message>, outputs: Outputs,
     let mut due = Instant::now() + pause;
     loop {
         match jobs.recv_timeout(due.saturating_duration_since(Instant::now())) {
-            Ok(Job::Search(image)) => {
-                observer.despite_bugs(|observer| _ = observer.look(image, Moment::Last));
+            Ok(Job::Search(image, moment)) => {
+                observer.despite_bugs(|observer| _ = observer.look(image, moment));
                 let _ = observer.messages.send(Message::Done(image));
             }
             Ok(Job::Finish(draft)) => {

@@ -9,6 +9,7 @@ use crate::agent;
 use crate::cli::Then;
 use anyhow::{Context, Result, bail};
 use leakline_collector::Collector;
+use leakline_holders::Moment;
 use leakline_recording::{Exit, Recording, Run, Stop};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -127,7 +128,8 @@ impl Watch {
 
     fn search(&mut self, image: Option<u32>) {
         self.searches += 1;
-        if self.jobs.send(Job::Search(image)).is_err() {
+        let waits = image.is_some() || matches!(self.run.stop, Some(Stop::HostLimit(_)));
+        if self.jobs.send(Job::Search(image, if waits { Moment::Last } else { Moment::Running })).is_err() {
             self.take(Message::Done(image));
         }
     }

@@ -16,7 +16,7 @@ static Branch *tree;
 static void *table[1000];
 static Registry *registry;
 static thread_local Node *recent;
-const char *secret = "hunter2-in-memory";
+static const char *secret = getenv("TOKEN") ?: "";
 
 KEPT static void *payload() { return strcpy((char *)used(malloc(5000)), secret); }
 KEPT static Node *push(Node *next) { return new Node{next}; /* line: push */ }

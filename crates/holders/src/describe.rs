@@ -53,7 +53,7 @@ impl Describer<'_> {
         let (_, mut same_path) = commonest(same_start.into_iter().map(|one| (places(&one), one)))?;
         let (object, path) = same_path.swap_remove(same_path.len() / 2);
         let (kind, path) = match &path {
-            Path::Rooted(root, place, nodes) => self.rooted(&self.roots[*root], *place, nodes, object),
+            Path::Rooted(root, place, nodes) => self.rooted(&self.roots[*root], *place, nodes, object)?,
             Path::Cycle(nodes) if nodes.len() <= 4 => {
                 (HolderKind::Cycle, nodes.iter().map(|&node| self.block(node, false)).collect())
             }
@@ -78,13 +78,18 @@ impl Describer<'_> {
         }
     }
 
-    fn rooted(&self, root: &Root, place: u64, nodes: &[Node], object: Node) -> (HolderKind, Vec<Step>) {
-        if let Some((name, rest)) = self.python.and_then(|python| self.in_python(python, root, place, nodes, object)) {
+    /// Nothing, if the program has changed the path since it was found.
+    fn rooted(&self, root: &Root, place: u64, nodes: &[Node], object: Node) -> Option<(HolderKind, Vec<Step>)> {
+        let variable = if let Kind::Python(name) = &root.kind { Some(name) } else { None };
+        if let Some(python) = self.python
+            && let Some((name, covered)) = python.name(variable, &self.pointers(python, place, nodes, object)?)
+        {
+            let rest = if nodes.len() > MAX_NAMED { nodes.len() } else { covered };
             let first = Step { kind: StepKind::Python, name: Some(name), ..Step::default() };
             // What a wrapper made on the object's own line is a part of the object.
             let is_apart = |node: &Node| self.place(*node).last() != self.place(object).last();
             let rest: Vec<Node> = nodes[rest.min(nodes.len())..].iter().copied().filter(is_apart).collect();
-            return (HolderKind::Python, [vec![first], self.blocks(&rest, object)].concat());
+            return Some((HolderKind::Python, [vec![first], self.blocks(&rest, object)].concat()));
         }
         let (kind, step, name, module) = match root.kind {
             Kind::Python(ref name) => (HolderKind::Python, StepKind::Python, Some(name.clone()), None),
@@ -111,7 +116,7 @@ impl Describer<'_> {
             }
         };
         if root.rank == Rank::Driver && nodes.last().is_some_and(|&node| self.is_command(node)) {
-            return (HolderKind::Command, self.blocks(&nodes[nodes.len() - 1..], object));
+            return Some((HolderKind::Command, self.blocks(&nodes[nodes.len() - 1..], object)));
         }
         let module = module.map(|module| {
             self.known
@@ -119,27 +124,14 @@ impl Describer<'_> {
                 .map_or(file_name(&module.path), |&at| self.recording.modules[at].name())
                 .to_owned()
         });
-        (kind, [vec![Step { kind: step, name, module, ..Step::default() }], self.blocks(nodes, object)].concat())
+        Some((kind, [vec![Step { kind: step, name, module, ..Step::default() }], self.blocks(nodes, object)].concat()))
     }
 
-    /// The path in Python's names, and the number of nodes that those cover.
-    fn in_python(
-        &self,
-        python: &Python,
-        root: &Root,
-        place: u64,
-        nodes: &[Node],
-        object: Node,
-    ) -> Option<(String, usize)> {
-        let mut pointers = vec![(place, self.memory.word(place)?)];
-        for (&from, &to) in nodes.iter().zip(nodes.iter().skip(1).chain([&object])).take(MAX_NAMED) {
-            let live = &self.graph.nodes[from as usize];
-            let Some(pointer) = self.graph.pointer_to(self.memory, live.address..live.end(), to) else { break };
-            pointers.push(pointer);
-        }
-        let (name, covered) =
-            python.name(if let Kind::Python(name) = &root.kind { Some(name) } else { None }, &pointers)?;
-        Some((name, if nodes.len() > MAX_NAMED { nodes.len() } else { covered }))
+    /// The place and the value of each pointer along a path.
+    fn pointers(&self, python: &Python, place: u64, nodes: &[Node], object: Node) -> Option<Vec<(u64, u64)>> {
+        let links = nodes.iter().zip(nodes.iter().skip(1).chain([&object])).take(MAX_NAMED);
+        let pointers = links.map(|(&from, &to)| self.graph.pointer(self.memory, python, from, to));
+        [self.memory.word(place).map(|word| (place, word))].into_iter().chain(pointers).collect()
     }
 
     fn stack(&self, node: Node) -> &[FrameId] {

@@ -36,6 +36,8 @@ pub struct Graph {
     /// Those with memory come first, by address. The rest are handles.
     pub nodes: Vec<Live>,
     pub with_memory: usize,
+    /// The blocks that are Python's frames.
+    pub frames: Vec<Live>,
     stretches: FxHashMap<u64, (Node, Node)>,
     handles: FxHashMap<u64, Vec<Node>>,
     /// The least and the greatest word that can point to anything.
@@ -49,7 +51,9 @@ impl Graph {
     /// The nodes, with no edges yet.
     pub fn new(census: &mut Census) -> Graph {
         let mut nodes = std::mem::take(&mut census.blocks);
-        nodes.sort_unstable_by_key(|block| block.address);
+        // Of two blocks at one address, the one with a site stays.
+        nodes.sort_unstable_by_key(|block| (block.address, block.site));
+        nodes.dedup_by_key(|block| block.address);
         // A mapping that has blocks in it is an allocator's arena, and full of what has been freed.
         let is_arena = |mapping: &Live| {
             let next = nodes.get(nodes.partition_point(|block| block.address < mapping.address));
@@ -74,7 +78,16 @@ impl Graph {
         }
         let bounds =
             nodes.iter().fold((u64::MAX, 0), |(low, high), live| (low.min(live.address), high.max(live.end())));
-        Graph { nodes, with_memory, stretches, handles, bounds, ends: Vec::new(), edges: Vec::new() }
+        Graph {
+            nodes,
+            with_memory,
+            frames: Vec::new(),
+            stretches,
+            handles,
+            bounds,
+            ends: Vec::new(),
+            edges: Vec::new(),
+        }
     }
 
     /// The block or mapping that a word points into.
@@ -112,7 +125,7 @@ impl Graph {
         is_data: impl Fn(&Live) -> bool,
     ) -> Result<(), String> {
         let (started, mut edges, mut ends) = (Instant::now(), Vec::new(), Vec::with_capacity(self.with_memory));
-        let (mut window, mut from) = (Vec::new(), 0);
+        let (mut window, mut from, mut frames) = (Vec::new(), 0, Vec::new());
         for (node, live) in (0..).zip(&self.nodes[..self.with_memory]) {
             let add = |words: &[u64], edges: &mut Vec<Edge>| {
                 let mut add = |edge: Edge| edges.extend((edge.node() != node).then_some(edge));
@@ -145,27 +158,28 @@ impl Graph {
                 }
                 let first = ((live.address - from) / 8) as usize;
                 let words = window.get(first..first + live.bytes as usize / 8).unwrap_or_default();
-                let skipped = python.and_then(|python| python.collector_links(words)).unwrap_or(0..0);
+                let skipped = python.and_then(|python| python.idle_words(words)).unwrap_or(0..0);
+                frames.extend(python.filter(|python| python.is_frame(words)).map(|_| *live));
                 add(&words[..skipped.start], &mut edges);
                 add(&words[skipped.end..], &mut edges);
             }
             ends.push(edges.len() as u32);
         }
-        (self.edges, self.ends) = (edges, ends);
+        (self.edges, self.ends, self.frames) = (edges, ends, frames);
         Ok(())
     }
 
-    /// The place and the value of a word in a range that refers to `target`.
-    pub fn pointer_to(&self, memory: &Memory, range: std::ops::Range<u64>, target: Node) -> Option<(u64, u64)> {
-        let mut found = None;
-        memory.scan(range, |start, words| {
-            let refers = |&word: &u64| {
+    /// The place and the value of the first word by which one node of a Python process refers to another.
+    pub fn pointer(&self, memory: &Memory, python: &Python, from: Node, to: Node) -> Option<(u64, u64)> {
+        let (live, mut found) = (&self.nodes[from as usize], None);
+        memory.scan(live.address..live.end(), |start, words| {
+            let idle = python.idle_words(words).filter(|_| start == live.address).unwrap_or(0..0);
+            let refers = |index: &usize| {
                 let mut refers = false;
-                self.resolve(word, |edge| refers |= edge.node() == target);
-                refers
+                self.resolve(words[*index], |edge| refers |= edge.node() == to);
+                refers && !idle.contains(index)
             };
-            // The last, since the first may be a link of Python's cycle collector.
-            found = words.iter().rposition(refers).map(|index| (start + index as u64 * 8, words[index]));
+            found = (0..words.len()).find(refers).map(|index| (start + index as u64 * 8, words[index]));
             found.is_none()
         });
         found

@@ -38,7 +38,7 @@ pub struct Holders {
 pub enum Moment {
     /// While the program runs, and may be moving the very pointers that are looked for.
     Running,
-    /// While it waits, so that what was not found before is worth another look.
+    /// While it waits to end, so that a doubtful holder is worth another look.
     Last,
 }
 
@@ -54,7 +54,7 @@ impl Holders {
         for (index, origin) in snapshot.origins.iter().enumerate() {
             let process = &snapshot.recording.processes[index];
             let is_open = |id: &SiteId| match &process.sites[*id as usize].held_by {
-                Some(known) => moment == Moment::Last && known.kind >= HolderKind::Cycle,
+                Some(known) => moment == Moment::Last && known.kind >= HolderKind::Stack,
                 None => process.sites[*id as usize].left().objects > 0,
             };
             let leaks = judgement.findings.iter().filter(|found| found.class == Class::Leak && found.process == index);
@@ -63,17 +63,33 @@ impl Holders {
             if wanted.is_empty() || moment == Moment::Running && self.failures.contains_key(&origin.image) {
                 continue;
             }
-            let result = match census(origin.image, MAX_OBJECTS) {
+            let mut once = || match census(origin.image, MAX_OBJECTS) {
                 Some(Ok(census)) => search::search(snapshot, &judgement.plumbing, index, census, &wanted),
                 Some(Err(TooMany)) => Err(format!("it has more than {} million live blocks", MAX_OBJECTS / 1_000_000)),
-                None => continue,
+                None => Ok(Vec::new()),
             };
+            let result = once().and_then(|mut found| {
+                // A container that moves in the middle of a search seems to have held nothing.
+                let unsure =
+                    found.extract_if(.., |(_, held_by)| moment == Moment::Running && held_by.kind >= HolderKind::Cycle);
+                if unsure.count() > 0 {
+                    found.extend(once()?);
+                }
+                Ok(found)
+            });
             match result {
                 Ok(found) => {
-                    self.found.extend(found.into_iter().map(|(site, held_by)| ((origin.image, site), held_by)))
+                    found.into_iter().for_each(|(site, held_by)| self.keep_better((origin.image, site), held_by))
                 }
                 Err(why) => _ = self.failures.insert(origin.image, why),
             }
+        }
+    }
+
+    /// What a thread held while the loop ran says more than that it was lost afterwards.
+    fn keep_better(&mut self, key: (u32, SiteId), new: HeldBy) {
+        if self.found.get(&key).is_none_or(|old| new.kind <= old.kind) {
+            self.found.insert(key, new);
         }
     }
 

@@ -14,6 +14,8 @@ use std::io::ErrorKind;
 
 /// How many objects of a site are followed.
 const SAMPLE: usize = 24;
+/// Neither kind of place for frames starts with a variable.
+const FRAME_LINKS_BYTES: u64 = 48;
 
 /// Returns what holds each of the `wanted` sites, under the collector's number for it, or else why it can't be told.
 pub fn search(
@@ -39,6 +41,7 @@ pub fn search(
 
     let python =
         process.python.as_ref().and_then(|python| Python::new(&memory, &python.version, census.python_modules?));
+    python.iter().for_each(|python| python.split_arenas(&mut census));
     let mut graph = Graph::new(&mut census);
     graph.link(&memory, python.as_ref(), is_drivers)?;
 
@@ -67,11 +70,11 @@ pub fn search(
                     site.resource == Resource::Mmap && site.stack.first().is_none_or(is_interpreters)
                 })
         };
-        let frames = census.mappings.iter().filter(has_frames);
+        let frames = census.mappings.iter().filter(has_frames).chain(&graph.frames);
         roots.extend(frames.map(|live| Root {
             rank: Rank::PythonFrame,
             kind: Kind::PythonFrames,
-            words: live.address..live.end(),
+            words: live.address + FRAME_LINKS_BYTES..live.end(),
         }));
     }
     roots.sort_by_key(|root| root.rank);

@@ -2,6 +2,7 @@
 //!
 //! The graph knows nothing of objects. Only the one path that is shown is read as objects, by [`names`].
 
+mod arenas;
 mod names;
 mod objects;
 
@@ -12,8 +13,6 @@ use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::ops::Range;
 
-/// The first words of an object that the interpreter made before its allocator was wrapped.
-const UNSEEN_OBJECT: Range<u64> = 16..48;
 const MODULE_DICT: u64 = 16;
 const DICT_KEYS: u64 = 32;
 
@@ -24,7 +23,8 @@ pub struct Python<'a> {
     modules: u64,
     /// `type`.
     metatype: u64,
-    is_type: RefCell<FxHashMap<u64, bool>>,
+    /// The names of types, by address. Nothing for what has turned out to be no type.
+    types: RefCell<FxHashMap<u64, Option<String>>>,
 }
 
 impl<'a> Python<'a> {
@@ -32,7 +32,7 @@ impl<'a> Python<'a> {
         let minor =
             version.strip_prefix("3.")?.split('.').next()?.parse().ok().filter(|minor| (9..=14).contains(minor))?;
         let metatype = memory.field(memory.field(modules, 8)?, 8)?;
-        Some(Python { memory, minor, modules, metatype, is_type: RefCell::default() })
+        Some(Python { memory, minor, modules, metatype, types: RefCell::default() })
     }
 
     /// A root for each variable of each module, and the nodes that make up the modules' namespaces.
@@ -47,32 +47,39 @@ impl<'a> Python<'a> {
                 Some(package) if leakline_verdict::is_wrapper_package(package) => (Rank::Framework, module + "."),
                 _ => (Rank::PythonModule, module + "."),
             };
-            for variable in self.entries(dict) {
-                let is_seen = graph.holding(variable.value).is_some();
-                // Of the rest, what matters is a list or a dictionary that was there from the start.
-                if !is_seen
-                    && (rank == Rank::Framework
-                        || !["list", "dict"].iter().any(|class| self.is_a(variable.value, class)))
-                {
-                    continue;
-                }
+            for variable in self.entries(dict).into_iter().filter(|variable| graph.holding(variable.value).is_some()) {
                 let Some(name) = self.string(variable.key) else { continue };
-                let unseen = variable.value.saturating_add(UNSEEN_OBJECT.start)
-                    ..variable.value.saturating_add(UNSEEN_OBJECT.end);
-                let (name, words) =
-                    if is_seen { (name, variable.place..variable.place + 8) } else { (name + "[…]", unseen) };
+                let words = variable.place..variable.place + 8;
                 roots.push(Root { rank, kind: Kind::Python(format!("{prefix}{name}")), words });
             }
         }
         (roots, namespaces.into_iter().filter_map(|address| graph.holding(address)).collect())
     }
 
-    /// Which words of a block tie it to its neighbours in the cycle collector's lists. They hold nothing.
-    pub fn collector_links(&self, words: &[u64]) -> Option<Range<usize>> {
-        let is_count =
-            |word: u64| word >> 32 & 0xffff == 0 && !(1 << 22..1 << 31).contains(&(word as u32)) && word != 0;
-        let is_object = |at: usize| matches!(words.get(at..at + 2), Some(&[count, class]) if is_count(count) && self.is_type(class));
-        // An instance has two more words in front.
-        [2, 4].into_iter().find(|&at| is_object(at)).map(|at| at - 2..at)
+    /// The object in a block: at which word it starts, its count of references, and its type. One that the cycle
+    /// collector knows has two words in front, and an instance two more.
+    fn object_in(&self, words: &[u64]) -> Option<(usize, u32, u64)> {
+        let is_count = |word: u64| word >> 32 & 0xffff == 0 && !(1 << 22..1 << 31).contains(&(word as u32));
+        let at = |at: usize| match words.get(at..at + 2) {
+            Some(&[count, class]) if is_count(count) && self.is_type(class) => Some((at, count as u32, class)),
+            _ => None,
+        };
+        [0, 2, 4].into_iter().find_map(at)
+    }
+
+    /// Which words of a block hold nothing: those that tie it to its neighbours in the cycle collector's lists, all of
+    /// an object in a free list, and all of a code object, which before 3.11 keeps its last frame.
+    pub fn idle_words(&self, words: &[u64]) -> Option<Range<usize>> {
+        match self.object_in(words)? {
+            (_, 0, _) => Some(0..words.len()),
+            (0, _, class) => self.is_type_named(class, |name| name == "code").then_some(0..words.len()),
+            (at, ..) => Some(at - 2..at),
+        }
+    }
+
+    /// Whether a block is the frame of a function that has not returned. Since 3.11 those are no objects.
+    pub fn is_frame(&self, words: &[u64]) -> bool {
+        let is_frame = |(_, count, class)| count > 0 && self.is_type_named(class, |name| name == "frame");
+        self.minor < 11 && self.object_in(words).is_some_and(is_frame)
     }
 }

@@ -19,16 +19,21 @@ pub struct Entry {
 }
 
 impl Python<'_> {
-    pub(super) fn is_type(&self, address: u64) -> bool {
+    /// Whether it is a type, and has a name of this kind.
+    pub(super) fn is_type_named(&self, address: u64, is_wanted: impl FnOnce(&str) -> bool) -> bool {
         if !address.is_multiple_of(8) || self.memory.region(address).is_none() {
             return false;
         }
-        *self.is_type.borrow_mut().entry(address).or_insert_with(|| {
+        let read = || {
             // A type's type is `type` or derives from it. An instance's type only has it for a type of its own.
-            self.memory
-                .field(address, TYPE)
-                .is_some_and(|metatype| self.bases(metatype).any(|base| base == self.metatype))
-        })
+            self.bases(self.memory.field(address, TYPE)?).find(|&base| base == self.metatype)?;
+            self.memory.c_string(self.memory.field(address, TYPE_NAME)?)
+        };
+        self.types.borrow_mut().entry(address).or_insert_with(read).as_deref().is_some_and(is_wanted)
+    }
+
+    pub(super) fn is_type(&self, address: u64) -> bool {
+        self.is_type_named(address, |_| true)
     }
 
     pub(super) fn type_of(&self, object: u64) -> Option<u64> {
@@ -42,9 +47,7 @@ impl Python<'_> {
     }
 
     pub(super) fn is_a(&self, object: u64, name: &str) -> bool {
-        let is_named = |class| {
-            self.memory.field(class, TYPE_NAME).and_then(|text| self.memory.c_string(text)).as_deref() == Some(name)
-        };
+        let is_named = |class| self.is_type_named(class, |known| known == name);
         self.type_of(object).is_some_and(|class| self.bases(class).any(is_named))
     }
 

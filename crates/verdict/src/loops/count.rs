@@ -5,6 +5,7 @@
 //! no more say than the line beside it.
 
 use super::copies::Copies;
+use super::kinds::{self, Count};
 use crate::{MIN_PASSES, View};
 use leakline_recording::{FrameId, Resource, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -44,6 +45,10 @@ fn votes(view: &View, copies: &Copies, clocks: &[SiteId]) -> Vec<Vote> {
         // What is never given back may be the very leak that happens on one pass in ten.
         if holding.peak.objects.saturating_mul(2) > holding.hits() && holding.resource != Resource::ClCommand {
             weight *= 0.6;
+        }
+        // A list is enlarged more and more seldom.
+        if site.peak.objects == 1 && site.bursts == 1 && site.resource.is_host() {
+            weight *= 0.3;
         }
         // The loop's own function is the likeliest place for something that happens once a pass.
         if line.len() == shallowest {
@@ -100,35 +105,18 @@ pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) 
     let close = (chosen.unwrap_or(0)..groups.len()).take_while(|&index| groups[index][0].count as f64 <= near);
     let chosen = close.max_by(|&a, &b| supports[a].total_cmp(&supports[b])).unwrap_or(0);
     let is_usual_for_a_line = |&index: &usize| tallies[index].iter().any(|(line, tally)| tally.0 == most_sites[line]);
-    let usual: Vec<(usize, u64)> =
-        (0..groups.len()).filter(is_usual_for_a_line).map(|at| (at, groups[at][0].count)).collect();
-    let group = groups[whole_of_kinds(groups[chosen][0].count, &usual).unwrap_or(chosen)];
+    let count = |at: usize| {
+        let depth = groups[at].iter().map(|vote| vote.line.len()).min().unwrap_or(0);
+        Count { group: at, hits: groups[at][0].count, depth }
+    };
+    let usual: Vec<Count> = (0..groups.len()).filter(is_usual_for_a_line).map(count).collect();
+    let group = groups[kinds::whole(count(chosen), &usual).unwrap_or(chosen)];
     let same = group.chunk_by(|a, b| a.count == b.count).max_by_key(|same| same.len()).unwrap_or(group);
     let length = |vote: &&Vote| {
         (copies.hits(view, vote.clock) == vote.count, view.site(vote.clock).span().1 - view.site(vote.clock).span().0)
     };
     let vote = same.iter().max_by_key(length).unwrap_or(&same[0]);
     (vote.count, vote.clock)
-}
-
-/// A server takes one of several branches for each request. If `chosen` counts one of those, this finds the count
-/// that it and the other branches add up to. `counts` are in rising order, each with its index.
-fn whole_of_kinds(chosen: u64, counts: &[(usize, u64)]) -> Option<usize> {
-    const MOST_COUNTS: usize = 10;
-    let is_near = |a: u64, b: u64| a.abs_diff(b) <= 1 + a / 500;
-    // An inner loop's count is a multiple, and says nothing.
-    let is_multiple =
-        |count: u64| is_near(count, count.saturating_add(chosen / 2) / chosen * chosen) && count > chosen / 2;
-    let others: Vec<_> = counts.iter().filter(|(_, count)| !is_multiple(*count)).take(MOST_COUNTS).collect();
-    let sum = |picked: u32| {
-        (0..others.len()).filter(|at| picked >> at & 1 == 1).fold(chosen, |sum, at| sum.saturating_add(others[at].1))
-    };
-    let sums: Vec<u64> = (1..1 << others.len()).filter(|picked: &u32| picked.count_ones() <= 5).map(sum).collect();
-    counts
-        .iter()
-        .take(2 * MOST_COUNTS)
-        .find(|(_, count)| *count > chosen && sums.iter().any(|&sum| is_near(*count, sum)))
-        .map(|&(index, _)| index)
 }
 
 /// As [`passes`], from sampled clocks alone, with the part by which the count can be off.

@@ -3,6 +3,7 @@
 pub mod clock;
 mod copies;
 mod count;
+mod kinds;
 
 use crate::{MIN_MARKED_PASSES, MIN_PASSES, View};
 use clock::{hits_at, hits_within, is_regular, time_of};
