@@ -242,3 +242,40 @@ fn memory_and_its_mapping_are_one_leak() {
     let run = cuda("mapped_and_held 60");
     assert_eq!(exact_leak(&run, "cuda_physical", 64 << 10)["keeps"][0]["resource"], "cuda_mapping");
 }
+
+#[test]
+fn a_stream_keeps_to_the_cap_and_a_capture_is_left_alone() {
+    assert_eq!(cuda("flood 500").stdout, "500 deep, 500 launches\n");
+    for (cap, words) in [(1, "flood 500"), (7, "flood 500"), (64, "flood 500"), (8, "flood 500 1")] {
+        let run = on_stand_in(&format!("--max-in-flight {cap}"), &format!("scenes {words}"));
+        assert_eq!(run.stdout, format!("{cap} deep, 500 launches\n"));
+        assert!(run.json["verdict"] == "clean" && !run.json["findings"].to_string().contains("cuda_event"));
+    }
+}
+
+#[test]
+fn every_kind_of_device_memory_counts_against_the_budget_until_it_is_gone() {
+    for &(scene, _, bytes) in
+        OBJECTS.iter().filter(|(_, resource, _)| ["cuda_mem", "cuda_physical", "cuda_array"].contains(resource))
+    {
+        let budget = format!("--device-budget {}", 20 * bytes);
+        on_stand_in(&budget, &format!("scenes {scene} 60")).assert_clean(60);
+        let run = on_stand_in(&budget, &format!("scenes {scene} 60 1"));
+        let failure = &run.json["out_of_memory"];
+        assert_eq!(
+            json!([failure["error"], failure["holders"][0]["objects"]]),
+            json!(["CUDA_ERROR_OUT_OF_MEMORY", 20]),
+            "{scene}"
+        );
+    }
+    for (words, status) in
+        [("mapped 60", 0), ("mapped 60 1", 70), ("end_context 60", 0), ("end_context 60 1", 0), ("pinned 1000 1", 0)]
+    {
+        let budget = if words.starts_with("mapped") { "1M" } else { "5M" };
+        assert_eq!(
+            on_stand_in(&format!("--device-budget {budget}"), &format!("scenes {words}")).status,
+            status,
+            "{words}"
+        );
+    }
+}

@@ -70,6 +70,14 @@ elif scene == "compile":
 elif scene == "loader":
     batches = iter(torch.utils.data.DataLoader(torch.randn(32 * passes, 64), 32, num_workers=2, pin_memory=True))
     print(repeat(lambda: step(next(batches).cuda())))
+elif scene == "fill":
+    try:
+        while len(kept) < passes:
+            kept.append(torch.zeros(1 << 22, device="cuda"))
+    except torch.OutOfMemoryError:
+        print(len(kept))
+        kept.clear()
+    step()
 elif scene == "time":
     for _ in range(100):
         step()

@@ -48,13 +48,24 @@ def is_clean(report: Report) -> bool:
 
 def counts_as_torch_does(report: Report) -> bool:
     in_use: int = report["devices"][0]["memory"]["pool_in_use"]
-    return leaks("cuda_mem", 4096, "frameworks.py", "cuda")(report) and in_use == int(report["stdout"])
+    is_held = "kept[…]" in str(faults(report)[0]["held_by"])
+    return leaks("cuda_mem", 4096, "frameworks.py", "cuda")(report) and in_use == int(report["stdout"]) and is_held
+
+
+def keeps_to_cap(report: Report) -> bool:
+    finished, deepest = map(int, report["stdout"].split())
+    return finished == 2000 and deepest <= 8 and "cuda_event" not in str(report["findings"])
+
+
+def keeps_to_budget(report: Report) -> bool:
+    """16 MiB a tensor under 512 MiB, of which the libraries take some."""
+    return 15 <= int(report["stdout"]) <= 32 and "frameworks.py" in str(report["out_of_memory"]["holders"][0])
 
 
 def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
-    def unchanged(*words: str) -> tuple[list[str], dict[str, str], Check]:
+    def unchanged(*words: str, flags: tuple[str, ...] = ()) -> tuple[list[str], dict[str, str], Check]:
         bare = [*FRAMEWORKS, *words]
-        return bare, {}, lambda report: not faults(report, "cuda") and report["stdout"] == output(bare).stdout
+        return [*flags, *bare], {}, lambda report: not faults(report, "cuda") and report["stdout"] == output(bare).stdout
 
     native: list[tuple[str, int, Check]] = [
         ("lose_managed", 100, leaks("cuda_mem", 30000, "lose_managed")),
@@ -74,11 +85,19 @@ def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
     return [
         unchanged("compile", "100"),
         unchanged("graph", "100"),
+        unchanged("graph", "100", flags=("--max-in-flight=2",)),
         unchanged("profiler", "30"),
         unchanged("loader", "100"),
         ([*FRAMEWORKS, "keep", "200"], {}, counts_as_torch_does),
         ([*FRAMEWORKS, "keep", "200"], {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}, counts_as_torch_does),
         ([*FRAMEWORKS, "cupy_thread", "200"], {}, leaks("cuda_mem", 4096, "keep_arrays", "cuda")),
+        ([*FRAMEWORKS, "cupy_thread", "200"], {}, lambda report: "kept[…]" in str(faults(report)[0]["held_by"])),
+        *(
+            (["--device-budget=512M", *FRAMEWORKS, "fill", "100"], {"PYTORCH_CUDA_ALLOC_CONF": way}, keeps_to_budget)
+            for way in ("", "expandable_segments:True", "backend:cudaMallocAsync")
+        ),
+        (["--max-in-flight=8", scenes, "flood", "1"], {}, keeps_to_cap),
+        (["--max-in-flight=8", scenes, "gated", "1"], {}, lambda report: "let through" in str(report["notes"])),
         ([*FRAMEWORKS, "jax", "100"], {"XLA_PYTHON_CLIENT_MEM_FRACTION": ".05"}, lambda r: "JAX" in str(r["doubts"])),
         ([*FRAMEWORKS, "jax", "100"], platform, lambda report: "frameworks.py" in str(faults(report)[0]["owner"])),
         *(([scenes, scene, str(passes)], {}, check) for scene, passes, check in native),
@@ -91,11 +110,14 @@ def test(leakline: str, scenes: str) -> bool:
         with tempfile.NamedTemporaryFile() as recording:
             done = output([leakline, "run", "-o", recording.name, *command], settings)
             report = json.loads(output([leakline, "report", recording.name, "--format", "json"]).stdout)
-        passed = done.returncode == 0 and check({**report, "stdout": done.stdout})
+        try:
+            passed = done.returncode == 0 and check({**report, "stdout": done.stdout})
+        except (LookupError, TypeError, ValueError):
+            passed = False
         print("ok    " if passed else "FAILED", *command[-2:], *settings, "" if passed else done.stderr, flush=True)
         return passed
 
-    with ThreadPoolExecutor(6) as pool:
+    with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(passes, cases(scenes)))
     # This one fills the device, so it runs alone.
     results.append(passes(([scenes, "run_out", "100"], {}, lambda r: "run_out" in str(r["out_of_memory"]["holders"]))))

@@ -33,6 +33,27 @@ KEPT void tidy_blas() { cublasHandle_t handle; OK(cublasCreate(&handle)); OK(cub
 KEPT void reset() { OK(cudaMalloc(&p, 1 << 20)); OK(cudaDeviceReset()); OK(cudaStreamCreate(&stream)); }
 KEPT void free_twice() { OK(cudaMalloc(&p, 256)); OK(cudaFree(p)); cudaFree(p); cudaGetLastError(); }
 KEPT void run_out() { if (cudaMalloc(&p, 4ul << 30)) exit(0); }
+__global__ void slow(volatile int *done) { for (long start = clock64(); clock64() - start < 100000;) {} *done += 1; __threadfence_system(); }
+// Prints the most launches that were unfinished at once.
+KEPT void flood() {
+    volatile int *done;
+    int deepest = 0;
+    OK(cudaMallocHost((void **)&done, sizeof *done));
+    *done = 0;
+    for (int launched = 1; launched <= 2000; launched++) {
+        slow<<<1, 1, 0, stream>>>(done);
+        deepest = std::max(deepest, launched - *done);
+    }
+    OK(cudaStreamSynchronize(stream));
+    printf("%d %d\n", *done, deepest);
+}
+KEPT void gated() {
+    static volatile bool open;
+    OK(cudaLaunchHostFunc(stream, [](void *) { while (!open) std::this_thread::yield(); }, nullptr));
+    for (int i = 0; i < 100; i++) nothing<<<1, 1, 0, stream>>>();
+    open = true;
+    OK(cudaStreamSynchronize(stream));
+}
 KEPT void time_launches() {
     const int count = 300000;
     auto start = std::chrono::steady_clock::now();
@@ -46,6 +67,7 @@ int main(int, char **argv) {
     struct { const char *name; void (*pass)(); } scenes[] = {
         SCENE(lose_managed), SCENE(lose_pinned), SCENE(lose_pitched), SCENE(lose_registered), SCENE(lose_array), SCENE(lose_graph), SCENE(lose_mapping),
         SCENE(lose_blas), SCENE(lose_fft), SCENE(tidy_blas), SCENE(reset), SCENE(free_twice), SCENE(run_out), SCENE(time_launches),
+        SCENE(flood), SCENE(gated),
     };
     OK(cudaStreamCreate(&stream));
     for (auto scene : scenes)

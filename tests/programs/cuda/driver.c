@@ -19,6 +19,7 @@ typedef struct {
     Handle handle, context, physical;
     size_t bytes;
     int device, references, capturing;
+    long launches_before;
     void *notes;
 } Object;
 
@@ -28,6 +29,10 @@ static const size_t capacity[DEVICES] = {64 << 20, 32 << 20};
 static size_t taken[DEVICES];
 static int retained[DEVICES], active[DEVICES];
 static __thread Handle current __attribute__((tls_model("initial-exec")));
+/* The device runs one launch each time that it is asked about an event, and all of them when it is waited for. */
+static long launched, ran;
+static int captures;
+static __thread int capture_mode __attribute__((tls_model("initial-exec")));
 static Private table = {cuMemAlloc_v2, cuMemFree_v2, 0};
 
 Private *private_table(void) { return &table; }
@@ -171,17 +176,29 @@ int cuArrayDestroy(Handle array) { return drop(ARRAY, array); }
 
 int cuStreamCreate(Handle *out, unsigned flags) { return in_context(out, STREAM, 0); }
 int cuStreamDestroy_v2(Handle stream) { return drop(STREAM, stream); }
-int cuStreamSynchronize(Handle stream) { return check(stream); }
+int cuStreamSynchronize(Handle stream) { ran = launched; return check(stream); }
 int cuStreamIsCapturing(Handle stream, int *out) { *out = capturing(stream); return 0; }
-int cuStreamBeginCapture_v2(Handle stream, int mode) { find(STREAM, stream)->capturing = 1; return 0; }
+int cuStreamBeginCapture_v2(Handle stream, int mode) { find(STREAM, stream)->capturing = 1; captures++; return 0; }
+int cuThreadExchangeStreamCaptureMode(int *mode) { int old = capture_mode; capture_mode = *mode; *mode = old; return 0; }
 int cuStreamEndCapture(Handle stream, Handle *graph) {
     if (!capturing(stream)) return INVALID;
     find(STREAM, stream)->capturing = 0;
+    captures--;
     return graph ? on_its_own(graph, GRAPH, 0) : 0;
 }
 int cuEventCreate(Handle *out, unsigned flags) { return in_context(out, EVENT, 0); }
 int cuEventDestroy_v2(Handle event) { return drop(EVENT, event); }
-int cuEventRecord(Handle event, Handle stream) { return find(EVENT, event) ? check(stream) : INVALID; }
+int cuEventRecord(Handle event, Handle stream) {
+    if (!find(EVENT, event)) return INVALID;
+    if (capturing(stream)) abort();
+    find(EVENT, event)->launches_before = launched;
+    return check(stream);
+}
+int cuEventQuery(Handle event) {
+    if (!find(EVENT, event) || (captures && capture_mode != RELAXED)) abort();
+    if (ran < launched) ran++;
+    return ran >= find(EVENT, event)->launches_before ? 0 : NOT_READY;
+}
 
 int cuModuleLoadData(Handle *out, const void *image) { return in_context(out, MODULE, 0); }
 int cuModuleUnload(Handle module) { return drop(MODULE, module); }
@@ -200,6 +217,7 @@ int cuLaunchKernel(Handle kernel, unsigned gx, unsigned gy, unsigned gz, unsigne
                    unsigned shared, Handle stream, void **arguments, void **extra) {
     if (kernel != 9 || gx != 1 || gy != 2 || gz != 3 || bx != 4 || by != 5 || bz != 6 || shared != 7) return INVALID;
     if (extra || check(stream)) return INVALID;
+    if (!capturing(stream) && ++launched - ran > table.deepest) table.deepest = launched - ran;
     __atomic_add_fetch((int *)arguments[0], 1, __ATOMIC_RELAXED);
     return 0;
 }

@@ -4,8 +4,8 @@
 #include <stdint.h>
 
 typedef uintptr_t Handle;
-enum { INVALID = 1, NO_MEMORY = 2, NOT_FOUND = 500 };
-enum { PER_THREAD = 2, HALF = 0x10, FLOAT = 0x20, ON_DEVICE = 1 };
+enum { INVALID = 1, NO_MEMORY = 2, NOT_FOUND = 500, NOT_READY = 600 };
+enum { PER_THREAD = 2, RELAXED = 2, HALF = 0x10, FLOAT = 0x20, ON_DEVICE = 1 };
 typedef struct { size_t width, height; unsigned format, channels; } Flat;
 typedef struct { size_t width, height, depth; unsigned format, channels, flags; } Solid;
 typedef struct { int kind, sharing, location, device; } Properties;
@@ -64,8 +64,9 @@ int cuLaunchKernelEx(const Launch *launch, Handle kernel, void **arguments, void
 /* The only kernel adds one to the integer that its argument points at. */
 #define LAUNCH(function, stream, counter) function(9, 1, 2, 3, 4, 5, 6, 7, stream, (void *[]){counter}, NULL)
 
-/* Not in CUDA: ways in that no hook knows, and the number of calls that reached a `_ptsz` variant. */
-typedef struct { int (*allocate)(Handle *, size_t); int (*free)(Handle); int per_thread_calls; } Private;
+/* Not in CUDA: ways in that no hook knows, the number of calls that reached a `_ptsz` variant, and the most
+   launches that were unfinished at once. */
+typedef struct { int (*allocate)(Handle *, size_t); int (*free)(Handle); int per_thread_calls, deepest; } Private;
 extern Private *private_table(void);
 
 void *tensor_new(size_t bytes);

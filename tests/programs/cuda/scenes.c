@@ -185,6 +185,15 @@ SCENE(null_pointers) {
     work();
 }
 
+/* Never waits. With a NUMBER, another stream is being captured all the while. */
+SCENE(flood) {
+    static Handle captured;
+    if (number && !pass) OK(cuStreamCreate(&captured, 0) || cuStreamBeginCapture_v2(captured, 0));
+    if (number) OK(LAUNCH(cuLaunchKernel, captured, &(int){0}));
+    OK(LAUNCH(cuLaunchKernel, stream, &launches));
+    if (pass == passes - 1) printf("%d deep, ", private_table()->deepest);
+}
+
 SCENE(tensors) {
     void *result = tensor_new(40960), *scratch = tensor_new(512);
     work();
