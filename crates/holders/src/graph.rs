@@ -38,6 +38,8 @@ pub struct Graph {
     pub with_memory: usize,
     /// The blocks that are Python's frames.
     pub frames: Vec<Live>,
+    /// By node: whether it is a Python object. Empty without Python.
+    pub objects: Vec<bool>,
     stretches: FxHashMap<u64, (Node, Node)>,
     handles: FxHashMap<u64, Vec<Node>>,
     /// The least and the greatest word that can point to anything.
@@ -82,6 +84,7 @@ impl Graph {
             nodes,
             with_memory,
             frames: Vec::new(),
+            objects: Vec::new(),
             stretches,
             handles,
             bounds,
@@ -126,6 +129,7 @@ impl Graph {
     ) -> Result<(), String> {
         let (started, mut edges, mut ends) = (Instant::now(), Vec::new(), Vec::with_capacity(self.with_memory));
         let (mut window, mut from, mut frames) = (Vec::new(), 0, Vec::new());
+        let mut objects = vec![false; python.map_or(0, |_| self.nodes.len())];
         for (node, live) in (0..).zip(&self.nodes[..self.with_memory]) {
             let add = |words: &[u64], edges: &mut Vec<Edge>| {
                 let mut add = |edge: Edge| edges.extend((edge.node() != node).then_some(edge));
@@ -158,14 +162,15 @@ impl Graph {
                 }
                 let first = ((live.address - from) / 8) as usize;
                 let words = window.get(first..first + live.bytes as usize / 8).unwrap_or_default();
-                let skipped = python.and_then(|python| python.idle_words(words)).unwrap_or(0..0);
+                let skipped = python.and_then(|python| python.idle_words(words));
+                let skipped = skipped.inspect(|_| objects[node as usize] = true).unwrap_or(0..0);
                 frames.extend(python.filter(|python| python.is_frame(words)).map(|_| *live));
                 add(&words[..skipped.start], &mut edges);
                 add(&words[skipped.end..], &mut edges);
             }
             ends.push(edges.len() as u32);
         }
-        (self.edges, self.ends, self.frames) = (edges, ends, frames);
+        (self.edges, self.ends, self.frames, self.objects) = (edges, ends, frames, objects);
         Ok(())
     }
 

@@ -4,7 +4,6 @@ use crate::graph::{Graph, Node};
 use crate::memory::Memory;
 use crate::roots::{Rank, Root};
 use rustc_hash::FxHashMap;
-use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 const UNREACHED: u32 = u32::MAX;
@@ -45,22 +44,30 @@ impl<'a> Paths<'a> {
         let mut paths =
             Paths { graph, links: vec![UNREACHED; graph.nodes.len()], starts: Vec::new(), lost_edges: Vec::new() };
         barred.iter().for_each(|&node| paths.links[node as usize] = BARRED);
-        let mut index = 0;
+        let is_object = |node: Node| graph.objects.get(node as usize) == Some(&true);
+        let (mut index, mut in_python) = (0, Vec::new());
         for same in roots.chunk_by(|a, b| a.rank == b.rank) {
             let admits = |node: Node| match same[0].rank {
                 Rank::Driver => (node as usize) < graph.with_memory,
                 _ => !is_drivers(node),
             };
-            let mut queue = VecDeque::new();
+            let is_python = same[0].rank <= Rank::PythonFrame;
+            if !is_python {
+                paths.spread(std::mem::take(&mut in_python), |_, to| !is_drivers(to));
+            }
+            let mut queue = Vec::new();
             for root in same {
                 paths.start(index, root, memory, admits, &mut queue);
                 index += 1;
             }
-            paths.spread(queue, admits);
+            // A binding library has a table of all its objects, and owns none. So Python's own links come first.
+            let reached =
+                paths.spread(queue, |from, to| admits(to) && (!is_python || is_object(from) || is_object(to)));
+            in_python.extend(reached.into_iter().filter(|_| is_python));
         }
         // The driver's nodes that only the program's point to, such as the one behind a handle.
         let reached = (0..graph.with_memory as Node).filter(|&node| paths.links[node as usize] < BARRED).collect();
-        paths.spread(reached, |node| (node as usize) < graph.with_memory);
+        paths.spread(reached, |_, to| (to as usize) < graph.with_memory);
 
         let is_lost = |node: Node| paths.links[node as usize] == UNREACHED;
         let sources = (0..graph.with_memory as Node).filter(|&node| is_lost(node));
@@ -78,7 +85,7 @@ impl<'a> Paths<'a> {
         root: &Root,
         memory: &Memory,
         admits: impl Fn(Node) -> bool,
-        queue: &mut VecDeque<Node>,
+        queue: &mut Vec<Node>,
     ) {
         memory.scan(root.words.clone(), |start, words| {
             for (place, &word) in (start..).step_by(8).zip(words) {
@@ -86,7 +93,7 @@ impl<'a> Paths<'a> {
                     if self.links[edge.node() as usize] == UNREACHED && admits(edge.node()) {
                         self.links[edge.node() as usize] = START + self.starts.len() as u32;
                         self.starts.push((index, place));
-                        queue.push_back(edge.node());
+                        queue.push(edge.node());
                     }
                 });
             }
@@ -94,15 +101,19 @@ impl<'a> Paths<'a> {
         });
     }
 
-    fn spread(&mut self, mut queue: VecDeque<Node>, admits: impl Fn(Node) -> bool) {
-        while let Some(from) = queue.pop_front() {
+    /// Returns the nodes that it started from, and those that it reached.
+    fn spread(&mut self, mut queue: Vec<Node>, admits: impl Fn(Node, Node) -> bool) -> Vec<Node> {
+        let mut done = 0;
+        while let Some(&from) = queue.get(done) {
             for to in self.graph.edges(from).iter().map(|edge| edge.node()) {
-                if self.links[to as usize] == UNREACHED && admits(to) {
+                if self.links[to as usize] == UNREACHED && admits(from, to) {
                     self.links[to as usize] = from;
-                    queue.push_back(to);
+                    queue.push(to);
                 }
             }
+            done += 1;
         }
+        queue
     }
 
     pub fn to(&self, object: Node) -> Path {
