@@ -83,7 +83,9 @@ impl<'a> Program<'a> {
 
 /// Says why a program that a watched process ran was not watched, if it can't be.
 pub fn unwatchable_child(name: &Path) -> Option<String> {
-    let (what, _) = obstacle(&locate(name.as_os_str())?, 0)?;
+    // Python's `ctypes` runs it to look for a library.
+    let path = locate(name.as_os_str()).filter(|path| path.file_stem().is_none_or(|stem| stem != "ldconfig"))?;
+    let (what, _) = obstacle(&path, 0)?;
     Some(format!("{}, which is {what}", name.display()))
 }
 

@@ -77,6 +77,7 @@ elif scene == "fill":
     except torch.OutOfMemoryError:
         print(len(kept))
         kept.clear()
+    torch.cuda.empty_cache()
     step()
 elif scene == "time":
     for _ in range(100):

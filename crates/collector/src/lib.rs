@@ -32,8 +32,9 @@ use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
 pub use symbols::resolve_later;
 
-/// The longest that events wait to be read. Agents ring sooner when a ring is half full.
-const NAP: Duration = Duration::from_millis(5);
+/// How long events wait to be read, at the start of a run and later. Agents ring sooner when a ring is half full.
+const SHORTEST_NAP: Duration = Duration::from_millis(5);
+const LONGEST_NAP: Duration = Duration::from_millis(20);
 const BURY_EVERY: Duration = Duration::from_millis(50);
 /// Beyond this many ended processes, the least busy are left out.
 const MAX_ENDED: usize = 512;
@@ -50,6 +51,8 @@ pub struct Collector {
     programs: BTreeSet<PathBuf>,
     started: Instant,
     buried: Instant,
+    /// There is a limit to watch.
+    is_pressed: bool,
 }
 
 impl Collector {
@@ -65,6 +68,7 @@ impl Collector {
             programs: BTreeSet::new(),
             started: Instant::now(),
             buried: Instant::now(),
+            is_pressed: run.limits.host_limit.is_some(),
         })
     }
 
@@ -75,7 +79,9 @@ impl Collector {
 
     /// Sleeps until there is reason to [`Collector::read`], or a signal arrives.
     pub fn nap(&self) {
-        self.shared.header().await_doorbell(NAP.subsec_nanos());
+        let nap =
+            if self.is_pressed { SHORTEST_NAP } else { (self.started.elapsed() / 4).clamp(SHORTEST_NAP, LONGEST_NAP) };
+        self.shared.header().await_doorbell(nap.subsec_nanos());
     }
 
     /// Reads all that the agents have written.

@@ -117,6 +117,12 @@ impl Reader {
             rest = &rest[record.words..];
             match record.event {
                 Event::Epoch { epoch } => self.epoch = epoch,
+                Event::Alloc { address, bytes } => {
+                    // Many blocks are freed before anything else happens, and need no place in the table.
+                    let free = Record::decode_free(rest).filter(|&(freed, _)| freed == address);
+                    rest = &rest[free.map_or(0, |(_, words)| words)..];
+                    process.allocate((address, bytes), free.is_some(), record.stack, &mut self.source, stacks);
+                }
                 _ => process.apply(record, &mut self.source, stacks),
             }
         }

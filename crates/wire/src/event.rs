@@ -260,6 +260,13 @@ impl<'a> Record<'a> {
         let event = Event::decode(header as u8, words.get(1..length)?)?;
         Some(Record { stack: (header >> 32) as u32, event, words: length })
     }
+
+    /// If the record at the start of `words` is a `Free`, its address and its length.
+    #[inline(always)]
+    pub fn decode_free(words: &[u64]) -> Option<(u64, usize)> {
+        const HEADER: u64 = 2 << 8 | Tag::Free as u64;
+        if let [HEADER, address, ..] = *words { Some((address, 2)) } else { None }
+    }
 }
 
 /// One frame of a stack.

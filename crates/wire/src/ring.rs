@@ -100,6 +100,12 @@ impl<'a> Writer<'a> {
             at = at.wrapping_add(1);
         });
         self.written = at;
+        // The reader's core has had these lines since the last time round.
+        // SAFETY: a hint about a word of the ring.
+        unsafe {
+            let ahead = ring.words[(at as usize + 64) % WORDS].as_ptr();
+            std::arch::asm!("prefetchw [{}]", in(reg) ahead, options(nostack, preserves_flags, readonly));
+        }
         ring.written.0.store(at, Release);
     }
 }

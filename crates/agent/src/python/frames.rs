@@ -22,6 +22,8 @@ pub struct Frames {
     /// The stack that the collector takes this thread to be at. Zero: none.
     current: u64,
     importing: bool,
+    /// While importing: the outermost frame of the import system, and where the slots from it outward start and end.
+    import: (usize, usize, usize),
     /// The thread state that was last walked, and the first so many `slots`: if those are unchanged, so is the stack.
     walked: (usize, usize),
     slots: Pages<Slot>,
@@ -34,6 +36,7 @@ pub struct Frames {
 
 #[derive(Clone, Copy)]
 struct Frame {
+    address: usize,
     code: Object,
     /// Tells the code object from others that have had its address.
     key: u64,
@@ -65,6 +68,7 @@ fn walk(python: &Interpreter, layout: &Layout, mut note: impl FnMut(usize), mut 
             .to_frame
             .iter()
             .fold((python.this_thread)(), |at, &offset| if at == 0 { 0 } else { follow(at, offset) });
+        let mut is_innermost = true;
         for _ in 0..MAX_FRAMES {
             if frame == 0 {
                 return;
@@ -82,12 +86,15 @@ fn walk(python: &Interpreter, layout: &Layout, mut note: impl FnMut(usize), mut 
                     Position::Index(at, unit) => follow(frame, at) as i32 as isize * unit,
                     Position::Pointer(at, start) => follow(frame, at).wrapping_sub(code + start) as isize,
                 };
-                let names = follow(code, layout.code_name) as u64 ^ read::<u64>(code, layout.code_file).rotate_left(24);
+                // A code object's address can go to another while the frames look the same, but hardly a caller's alone.
+                let name = if is_innermost { follow(code, layout.code_name) } else { read(code, layout.code_name) };
+                is_innermost = false;
+                let names = name as u64 ^ read::<u64>(code, layout.code_file).rotate_left(24);
                 let key = mix(code as u64 ^ u64::from(read::<u32>(code, layout.code_first_line)) << 47, names);
                 let file = read::<Object>(code, layout.code_file);
                 let imports = read::<usize>(file, 16) >= 24
                     && read::<[u8; 16]>(file, layout.string_data[0]) == *b"<frozen importli";
-                visit(Frame { code, key, offset, is_entry, imports });
+                visit(Frame { address: frame, code, key, offset, is_entry, imports });
             }
             frame = back;
         }
@@ -122,6 +129,7 @@ impl Frames {
         Some(Frames {
             current: 0,
             importing: false,
+            import: (0, 0, 0),
             walked: (0, 0),
             // SAFETY: a slot is two integers.
             slots: unsafe { Pages::zeroed(4 * MAX_FRAMES + 2)? },
@@ -161,7 +169,10 @@ impl Frames {
 
     #[inline(never)]
     fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) -> bool {
-        let (mut key, mut depth, mut outermost_import) = (0, 0, None);
+        if self.importing && self.is_still_importing(python, layout) {
+            return true;
+        }
+        let (mut key, mut depth, mut outermost_import, mut import) = (0, 0, None, 0);
         self.walked = ((python.this_thread)(), 0);
         let note = |address: usize| {
             // SAFETY: the walk is about to read the same word.
@@ -170,11 +181,17 @@ impl Frames {
         };
         walk(python, layout, note, |frame| {
             if frame.imports {
-                (key, outermost_import) = (0, Some(depth));
+                (key, outermost_import, import) = (0, Some(depth), frame.address);
             }
             key = mix(key ^ u64::from(frame.is_entry), frame.key.wrapping_add(frame.offset as u64));
             depth += 1;
         });
+        if outermost_import.is_some() {
+            let is_its = |slot: &Slot| slot.address == import + layout.frame_back;
+            self.import = (import, self.slots[..self.walked.1].iter().rposition(is_its).unwrap_or(0), self.walked.1);
+            // From now on only the way to the innermost frame, and its code, are compared.
+            self.walked.1 = self.walked.1.min(layout.to_frame.len() + 2);
+        }
         if key != self.current {
             if key != 0 && self.is_new(key) {
                 self.explain(key, outermost_import.unwrap_or(0), python, layout, channel);
@@ -182,6 +199,37 @@ impl Frames {
             self.arrive(key, channel);
         }
         outermost_import.is_some()
+    }
+
+    /// Whether the frames still lead to the same outermost import. Those inside it matter to nobody, and are many.
+    fn is_still_importing(&mut self, python: &Interpreter, layout: &Layout) -> bool {
+        let (import, first, end) = self.import;
+        let mut inner = [Slot { address: 0, value: 0 }; 4];
+        let (mut at, offsets) = ((python.this_thread)(), layout.to_frame.iter().copied().chain([layout.frame_back]));
+        // SAFETY: as in `walk`. The outer words are read only once the frame that they came from has been met.
+        unsafe {
+            for (slot, offset) in inner.iter_mut().zip(offsets) {
+                if at == 0 {
+                    return false;
+                }
+                *slot = Slot { address: at + offset, value: read(at, offset) };
+                at = slot.value;
+            }
+            let (depth, innermost) = (layout.to_frame.len(), inner[layout.to_frame.len() - 1].value);
+            inner[depth + 1] =
+                Slot { address: innermost + layout.frame_code, value: read(innermost, layout.frame_code) };
+            let mut frames =
+                std::iter::successors(Some(at), |&frame| (frame != 0).then(|| read(frame, layout.frame_back)));
+            let same = |slot: &Slot| read::<usize>(slot.address, 0) == slot.value;
+            let is_still = first >= depth + 2
+                && frames.by_ref().take(4 * MAX_FRAMES).any(|frame| frame == import)
+                && self.slots[first..end].iter().all(same);
+            if is_still {
+                self.slots[..depth + 2].copy_from_slice(&inner[..depth + 2]);
+                self.walked = ((python.this_thread)(), depth + 2);
+            }
+            is_still
+        }
     }
 
     fn arrive(&mut self, key: u64, channel: &mut Channel) {

@@ -63,12 +63,28 @@ impl Blocks {
         sites.add(site, amount);
     }
 
+    /// A block that is freed at once.
+    #[inline(always)]
+    pub fn come_and_go(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
+        let block = Block::new(site, bytes);
+        self.extent.add(address, block.bytes());
+        self.extent.remove(address, block.bytes());
+        let amount = self.count(block, sites);
+        sites.add(site, amount);
+        sites.remove(site, amount);
+    }
+
     #[inline(always)]
     fn insert_new(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) -> Amount {
         let block = Block::new(site, bytes);
         self.insert(address, block, sites);
+        self.count(block, sites)
+    }
+
+    #[inline(always)]
+    fn count(&self, block: Block, sites: &mut Sites) -> Amount {
         if self.is_sampled {
-            sites[site].unseen_hits += 1.0 / sampling::chance(bytes) - 1.0;
+            sites[block.site()].unseen_hits += 1.0 / sampling::chance(block.bytes()) - 1.0;
         }
         self.amount(block)
     }

@@ -121,18 +121,37 @@ impl Process {
         self.timeline.sample(pid, self.sites.time(), wall, memory);
     }
 
+    /// `is_freed`: the next event frees it.
+    #[inline(always)]
+    pub fn allocate(
+        &mut self,
+        (address, bytes): (u64, u64),
+        is_freed: bool,
+        stack: u32,
+        source: &mut Source,
+        stacks: &mut Stacks,
+    ) {
+        let (site, tally) = (source.heap_site(stack, &mut self.sites, stacks), self.workers.of(source.tally));
+        tally.count(self.sites.time(), false);
+        if is_freed {
+            tally.count(0, true);
+            self.blocks.come_and_go(address, bytes, site, &mut self.sites);
+        } else {
+            self.blocks.allocate(address, bytes, site, &mut self.sites);
+        }
+    }
+
+    #[inline(always)]
+    fn free(&mut self, address: u64, source: &Source) {
+        self.workers.of(source.tally).count(0, true);
+        self.blocks.free(address, &mut self.sites);
+    }
+
     #[inline(always)]
     pub fn apply(&mut self, record: Record, source: &mut Source, stacks: &mut Stacks) {
-        if matches!(record.event, Event::Alloc { .. } | Event::Free { .. } | Event::Call { .. } | Event::Submit { .. })
-        {
-            self.workers.of(source.tally).count(self.sites.time(), matches!(record.event, Event::Free { .. }));
-        }
         match record.event {
-            Event::Alloc { address, bytes } => {
-                let site = source.heap_site(record.stack, &mut self.sites, stacks);
-                self.blocks.allocate(address, bytes, site, &mut self.sites);
-            }
-            Event::Free { address } => self.blocks.free(address, &mut self.sites),
+            Event::Alloc { address, bytes } => self.allocate((address, bytes), false, record.stack, source, stacks),
+            Event::Free { address } => self.free(address, source),
             Event::PythonAt { key } => source.python_at(key),
             _ => self.apply_rarer(record, source, stacks),
         }
@@ -140,6 +159,9 @@ impl Process {
 
     #[inline(never)]
     fn apply_rarer(&mut self, Record { stack: number, event, .. }: Record, source: &mut Source, stacks: &mut Stacks) {
+        if matches!(event, Event::Call { .. } | Event::Submit { .. }) {
+            self.workers.of(source.tally).count(self.sites.time(), false);
+        }
         let (sites, objects) = (&mut self.sites, &mut self.objects);
         let place = source.place(number, stacks);
         let listed = |words: &[u64]| words.iter().map(|&word| Handle::from_word(word)).collect::<Vec<_>>();

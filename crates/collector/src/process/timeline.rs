@@ -5,8 +5,11 @@ use std::time::{Duration, Instant};
 
 const MAX_SAMPLES: usize = 256;
 const FIRST_INTERVAL: Duration = Duration::from_millis(4);
+const USUAL_INTERVAL: Duration = Duration::from_millis(20);
 /// Looking at the memory costs in proportion to its size, so each look is followed by a rest this many times as long.
-const REST: u32 = 30;
+const REST: u32 = 40;
+/// As the run gets older, the rest grows to a quarter of its age, up to this.
+const LONGEST_REST: u32 = 200;
 /// The unit of the times in `/proc`, on every Linux.
 const TICK_MS: u64 = 10;
 
@@ -30,14 +33,14 @@ impl Timeline {
         if wall < self.due {
             return;
         }
-        self.due = wall + FIRST_INTERVAL * (1 << self.thinnings);
+        self.due = wall + (FIRST_INTERVAL * (1 << self.thinnings)).max((wall / 16).min(USUAL_INTERVAL));
         let Some(cpu_ms) = cpu_ms(pid) else { return };
         let started = Instant::now();
         let (memory, device_unexplained) = if wall >= self.memory_due {
             let seen = memory();
             // One slow look, such as the one that opens NVML, says nothing about the next.
             let cost = std::mem::replace(&mut self.last_cost, started.elapsed()).min(self.last_cost);
-            self.memory_due = wall + cost * REST;
+            self.memory_due = wall + (wall / 4).clamp(cost * REST, cost * LONGEST_REST);
             seen
         } else {
             (None, None)

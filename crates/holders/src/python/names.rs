@@ -58,6 +58,10 @@ impl Python<'_> {
             }
         }
         parts.dedup_by(|a, b| a == b && a != ITEM);
+        // The inner parts of an extension's object are of no interest.
+        if parts.len() > 2 {
+            parts.pop_if(|last| last == ".…");
+        }
         if parts.len() > MAX_PARTS {
             parts.splice(MAX_PARTS / 2..parts.len() - MAX_PARTS / 2, [".…".into()]);
         }

@@ -200,7 +200,11 @@ fn whole_length(view: &View, mut clocks: Vec<SiteId>) -> Vec<SiteId> {
     clocks.retain(|&id| 1.0 - part(last, view.site(id).span().1) <= allowed(view.site(id), last));
     let first = clocks.iter().map(|&id| view.site(id)).min_by_key(|site| site.span().0).unwrap_or(last);
     let start = |site: &Site| part(first, site.span().0) - part(first, first.span().0);
-    clocks.retain(|&id| start(view.site(id)) <= allowed(view.site(id), first));
+    let is_early = |id: SiteId| start(view.site(id)) <= allowed(view.site(id), first);
+    // If nearly all start a little later, the few before them were hit during set-up too.
+    let soon_after = clocks.iter().filter(|&&id| !is_early(id) && start(view.site(id)) <= 0.15).count();
+    let has_set_up = soon_after * 4 > clocks.len() * 3;
+    clocks.retain(|&id| is_early(id) || has_set_up && start(view.site(id)) <= 0.15);
     clocks
 }
 

@@ -1,0 +1,68 @@
+"""What watching costs, beside the peers."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from measure import HERE, Command, compile_c, medians, wall_seconds
+
+PAIRS = 5_000_000
+KERNELS = 200_000
+
+
+def under_each(leakline: str, bare: Command, for_peers: Command | None = None) -> dict[str, Command]:
+    """`for_peers` goes in front of the tools that see nothing but malloc."""
+    front = for_peers or []
+    lsan = subprocess.check_output(["cc", "-print-file-name=liblsan.so"], text=True).strip()
+    peers = {
+        "heaptrack": [*front, "heaptrack", *bare],
+        "LeakSanitizer": [*front, "env", f"LD_PRELOAD={lsan}", "LSAN_OPTIONS=exitcode=0", *bare],
+        "valgrind": [*front, "valgrind", "--leak-check=full", *bare],
+    }
+    own = {"leakline": [leakline, "run", *bare], "sampled": [leakline, "run", "--heap", "sampled", *bare]}
+    return {"bare": bare, **own, **({} if "BENCH_ALONE" in os.environ else peers)}
+
+
+def ratios(times: dict[str, float]) -> str:
+    return ", ".join(f"{name} {seconds:.2f} s ({seconds / times['bare']:.2f}x)" for name, seconds in times.items())
+
+
+def malloc_pairs(leakline: str, folder: Path) -> None:
+    program = compile_c("pairs", folder)
+    for threads in (1, 2):
+        times = medians(under_each(leakline, [program, str(threads), str(PAIRS // threads)]))
+        each = ", ".join(f"{name} {seconds / PAIRS * 1e9:.0f} ns" for name, seconds in times.items())
+        print(f"malloc and free, {threads} thread(s): {each}")
+        if "heaptrack" in times:
+            share = (times["leakline"] - times["bare"]) / (times["heaptrack"] - times["bare"])
+            print(f"  leakline adds {share:.3f} of what heaptrack adds")
+
+
+def python_json(leakline: str, _folder: Path) -> None:
+    script = str(HERE / "round_trips.py")
+    commands = under_each(leakline, [sys.executable, script], ["env", "PYTHONMALLOC=malloc"])
+    if "heaptrack" in commands:
+        memray = ["-m", "memray", "run", "--native", "--trace-python-allocators", "-q", "-o", "out"]
+        commands["memray"] = [sys.executable, *memray, script]
+    print(f"JSON round trips in Python {sys.version.split()[0]}: {ratios(medians(commands))}")
+
+
+def kernels(leakline: str, folder: Path) -> None:
+    bare = [compile_c("kernels", folder, "-lOpenCL"), "wait", str(KERNELS)]
+    # The first run compiles the kernel, and the driver keeps that.
+    wall_seconds(bare)
+    print(f"{KERNELS:,} kernels with events: {ratios(medians(under_each(leakline, bare)))}")
+
+
+def time_to_report(leakline: str, folder: Path) -> None:
+    bare = [compile_c("kernels", folder, "-lOpenCL"), "wait", "200"]
+    wall_seconds(bare)
+    times = medians({"bare": bare, "leakline": [leakline, "run", *bare]}, wall_seconds)
+    print(f"start to report: {times['leakline']:.2f} s, and {times['bare']:.2f} s bare")
+    recording = str(folder / "sites.leakline")
+    wall_seconds([leakline, "run", "-o", recording, compile_c("sites", folder), "50000", "100"])
+    seconds = medians({"report": [leakline, "report", recording]}, wall_seconds)["report"]
+    print(f"the text report of 50,000 sites, each hit in each of 100 passes: {seconds:.2f} s")
