@@ -197,14 +197,16 @@ fn whole_length(view: &View, mut clocks: Vec<SiteId>) -> Vec<SiteId> {
     });
 
     let last = clocks.iter().map(|&id| view.site(id)).max_by_key(|site| site.span().1).unwrap_or(view.site(usual));
-    clocks.retain(|&id| 1.0 - part(last, view.site(id).span().1) <= allowed(view.site(id), last));
+    // The last may have had a burst of hits in tear-down, so the gap is also measured at a clock's own pace.
+    let gap = |id: SiteId| {
+        let end = view.site(id).span().1;
+        let by_own_pace = (last.span().1 - end) as f64 / (2.0 * end.saturating_sub(middle(id)).max(1) as f64);
+        by_own_pace.min(1.0 - part(last, end))
+    };
+    clocks.retain(|&id| gap(id) <= allowed(view.site(id), last));
     let first = clocks.iter().map(|&id| view.site(id)).min_by_key(|site| site.span().0).unwrap_or(last);
     let start = |site: &Site| part(first, site.span().0) - part(first, first.span().0);
-    let is_early = |id: SiteId| start(view.site(id)) <= allowed(view.site(id), first);
-    // If nearly all start a little later, the few before them were hit during set-up too.
-    let soon_after = clocks.iter().filter(|&&id| !is_early(id) && start(view.site(id)) <= 0.15).count();
-    let has_set_up = soon_after * 4 > clocks.len() * 3;
-    clocks.retain(|&id| is_early(id) || has_set_up && start(view.site(id)) <= 0.15);
+    clocks.retain(|&id| start(view.site(id)) <= allowed(view.site(id), first));
     clocks
 }
 
