@@ -9,11 +9,15 @@ mod diff;
 mod doctor;
 mod excerpts;
 mod failure;
+mod machine;
+mod metrics;
 mod opencl;
 mod output;
+mod ranks;
 mod redact;
 mod report;
 mod run;
+mod top;
 
 use cli::Command;
 use std::io::Write;
@@ -24,6 +28,8 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Report(arguments) => report::report(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),
+        Command::Top(arguments) => top::top(&arguments),
+        Command::Manual { share } => cli::manual::write(&share),
         Command::Demo => demo::demo(),
         Command::Doctor => doctor::doctor(),
         Command::Internal(program) => demo::play(program),

@@ -28,6 +28,11 @@ pub fn redact(recording: &mut Recording, judgement: &mut Judgement, file: &mut S
         arguments.iter_mut().for_each(|word| *word = redactor.argument(word));
     }
     run.host = None;
+    // A launcher may pass the name of one machine to all ranks.
+    let hosts: BTreeSet<_> =
+        judgement.job.iter_mut().flat_map(|job| &mut job.members).filter_map(|one| one.host.take()).collect();
+    let is_host = |word: &str| hosts.iter().any(|host| word.contains(host.split('.').next().unwrap_or(host)));
+    run.command.iter_mut().skip(1).filter(|word| is_host(word)).for_each(|word| *word = LEFT_OUT.into());
     run.environment.values_mut().chain([&mut run.system]).for_each(text);
     recording.modules.iter_mut().for_each(|module| path(&mut module.path));
     for frame in &mut recording.frames {

@@ -2,12 +2,13 @@
 
 use crate::cli::{self, Format};
 use crate::deliver::Delivery;
-use crate::{config, excerpts, redact};
+use crate::{config, excerpts, ranks, redact};
 use anyhow::{Context, Result};
 use leakline_gate::Gate;
 use leakline_recording::{ReadError, Recording};
 use leakline_report::{Report, printable};
 use leakline_verdict::Judgement;
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
@@ -19,20 +20,25 @@ pub fn open(path: &Path) -> Result<Recording> {
 
 /// A recording that has been read, resolved, judged and redacted, as the options ask.
 pub struct Judged {
-    recording: Recording,
-    judgement: Judgement,
-    file: String,
-    all: bool,
+    pub recording: Recording,
+    pub judgement: Judgement,
+    pub file: String,
+    pub all: bool,
 }
 
 impl Judged {
     pub fn load(path: &Path, options: &cli::ReportOptions, gate: &Gate) -> Result<Judged> {
-        let (mut recording, mut file) = (open(path)?, path.to_string_lossy().into_owned());
+        Ok(Judged::read(path, options, gate, true)?.redacted(options))
+    }
+
+    /// All but the redaction. With `warns`, a folder of symbols that is of no use is pointed out.
+    pub fn read(path: &Path, options: &cli::ReportOptions, gate: &Gate, warns: bool) -> Result<Judged> {
+        let (mut recording, file) = (open(path)?, path.to_string_lossy().into_owned());
         let mut resolved = Vec::new();
         for folder in &options.symbols {
             let found = leakline_collector::resolve_later(&mut recording, folder);
             let found = found.with_context(|| format!("can't read the folder of symbols {}", folder.display()))?;
-            if found.is_empty() {
+            if found.is_empty() && warns {
                 let warning =
                     format!("no file under {} has the build id of a stripped module in {file}", folder.display());
                 let _ = writeln!(io::stderr(), "leakline: {}", printable(&warning));
@@ -43,11 +49,15 @@ impl Judged {
         gate.apply(&recording, &mut judgement);
         // A recording may come from anybody, so the files that it names itself are never read.
         excerpts::add_where(&mut recording, &judgement, |frame| frame.module.is_some_and(|at| resolved.contains(&at)));
-        // This comes last, since the verdict and the suppressions go by paths.
-        if options.redact {
-            redact::redact(&mut recording, &mut judgement, &mut file);
-        }
         Ok(Judged { recording, judgement, file, all: options.all })
+    }
+
+    /// This comes last, since the verdict and the suppressions go by paths.
+    fn redacted(mut self, options: &cli::ReportOptions) -> Judged {
+        if options.redact {
+            redact::redact(&mut self.recording, &mut self.judgement, &mut self.file);
+        }
+        self
     }
 
     pub fn report(&self) -> Report<'_> {
@@ -69,8 +79,15 @@ pub fn render(report: Report, format: Format) -> io::Result<Vec<u8>> {
 }
 
 pub fn report(arguments: &cli::Report) -> Result<u8> {
-    let delivery = Delivery::new(&arguments.options)?;
-    let judged = Judged::load(&arguments.file, &arguments.options, &config::load(&arguments.options.config)?)?;
-    delivery.send(&render(judged.report(), delivery.format)?, &arguments.file, ".html")?;
+    let (options, mut known) = (&arguments.options, HashSet::new());
+    let (delivery, gate) = (Delivery::new(options)?, config::load(&options.config)?);
+    // Patterns that overlap name a file twice.
+    let is_new = |&file: &&Path| known.insert(file.canonicalize().unwrap_or_else(|_| file.to_owned()));
+    let files: Vec<&Path> = arguments.files.iter().map(AsRef::as_ref).filter(is_new).collect();
+    let (judged, suffix) = match files[..] {
+        [file] => (Judged::load(file, options, &gate)?, ".html"),
+        _ => (ranks::merge(&files, options, &gate)?.redacted(options), ".job.html"),
+    };
+    delivery.send(&render(judged.report(), delivery.format)?, files[0], suffix)?;
     Ok(0)
 }

@@ -1,5 +1,6 @@
 //! The command line.
 
+pub mod manual;
 mod report;
 mod run;
 mod values;
@@ -22,10 +23,12 @@ struct Cli {
 pub enum Command {
     /// Run a program, record it, and say whether it leaks
     Run(Run),
-    /// Show the report of a recording
+    /// Show the report of a recording, or one report of the recordings of a job's ranks
     Report(Report),
     /// Compare two recordings: which leaks are fixed, new, better or worse
     Diff(Diff),
+    /// Watch a recording while its program runs: memory, passes, queues and findings
+    Top(Top),
     /// Run a small built-in program that leaks, and show its report
     Demo,
     /// List this machine's loaders, drivers and devices, and check that the agent loads
@@ -33,6 +36,9 @@ pub enum Command {
     /// The programs that `demo` and `doctor` run
     #[command(subcommand, hide = true)]
     Internal(Internal),
+    /// Write the man pages and the completions for bash, zsh and fish under a folder
+    #[command(hide = true)]
+    Manual { share: PathBuf },
 }
 
 #[derive(Args)]

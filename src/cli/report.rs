@@ -6,10 +6,20 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Report {
-    /// A recording made by `leakline run`
-    pub file: PathBuf,
+    /// A recording made by `leakline run`; several are merged as the ranks of one job
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
     #[command(flatten)]
     pub options: ReportOptions,
+}
+
+#[derive(Args)]
+#[command(after_help = "q or Ctrl-C quits. If standard output is no terminal, one snapshot is printed.")]
+pub struct Top {
+    /// The recording that `leakline run` is writing, or is about to write
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub config: Config,
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ use super::{Config, values};
 use clap::{Args, ValueEnum};
 use leakline_recording::HeapMode;
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -28,6 +29,9 @@ pub struct Run {
     /// What becomes of the program when that time is up
     #[arg(long, value_enum, ignore_case = true, default_value_t = Then::Stop, requires = "time")]
     pub then: Then,
+    /// Serve Prometheus metrics here: PORT on loopback, or HOST:PORT; 0 is any free port
+    #[arg(long, value_name = "ADDR", value_parser = values::address)]
+    pub metrics: Option<SocketAddr>,
     /// Make an enqueue wait until its queue or stream has fewer than K unfinished commands
     #[arg(long, value_name = "K", value_parser = values::count, help_heading = "Limits")]
     pub max_in_flight: Option<u32>,

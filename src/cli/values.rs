@@ -1,5 +1,6 @@
-//! Sizes, counts and times as people type them.
+//! Sizes, counts, times and addresses as people type them.
 
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 pub fn size(text: &str) -> Result<u64, String> {
@@ -37,9 +38,32 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero()).ok_or(ADVICE.into())
 }
 
+/// `9464` or `:9464`, which are on loopback, or `HOST:9464`.
+pub fn address(text: &str) -> Result<SocketAddr, String> {
+    const ADVICE: &str = "write a port up to 65535, or an address with one, as in 9464, 0.0.0.0:9464 or [::1]:9464";
+    let text = text.trim();
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    let port: u16 = port.parse().map_err(|_| ADVICE)?;
+    match host {
+        "" | "localhost" => Ok((Ipv4Addr::LOCALHOST, port).into()),
+        _ if host.contains([':', '/']) => text.parse().map_err(|_| ADVICE.into()),
+        _ => (host, port).to_socket_addrs().ok().and_then(|mut all| all.next()).ok_or(format!("{host} has no address")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_address_is_on_loopback_unless_it_says_otherwise() {
+        let read =
+            ["9464", ":9464", "localhost:1", "0.0.0.0:2", "[::1]:3"].map(|text| address(text).unwrap().to_string());
+        assert_eq!(read, ["127.0.0.1:9464", "127.0.0.1:9464", "127.0.0.1:1", "0.0.0.0:2", "[::1]:3"]);
+        for text in ["", ":", "65536", "-1", "127.0.0.1", "::1", "http://localhost:9464"] {
+            assert!(address(text).is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn times_are_read_as_people_type_them() {

@@ -11,7 +11,7 @@ mod watch;
 
 use crate::cli::{self, Format};
 use crate::output::{self, Destination};
-use crate::{config, excerpts, failure, report};
+use crate::{config, excerpts, failure, metrics, report};
 use anyhow::Result;
 use leakline_recording::{Exit, Limits, Recording, Run, Stop};
 use leakline_report::{Report, printable};
@@ -28,7 +28,11 @@ pub fn run(arguments: &cli::Run) -> Result<u8> {
     let run = Run { heap: arguments.heap.into(), limits, ..facts::of(program.command) };
     let name = run.rank.map_or(program.name(), |rank| format!("{}-{rank}", program.name()));
     let destination = Destination::new(arguments.output.as_deref().map(facts::expand).transpose()?.as_deref(), &name)?;
-    let outputs = Outputs { gate, destination: Some(destination), listeners: Vec::new() };
+    let mut outputs = Outputs { gate, destination: Some(destination), ..Outputs::default() };
+    if let Some((listener, server)) = arguments.metrics.map(|address| metrics::bind(address, &run)).transpose()? {
+        outputs.listeners.push(Box::new(listener));
+        outputs.servers.push(Box::new(server));
+    }
 
     let (mut recording, mut outputs) =
         watch::record(&program, run, arguments.time.map(|time| (time, arguments.then)), outputs)?;

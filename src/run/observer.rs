@@ -47,6 +47,8 @@ pub struct Outputs {
     pub gate: Gate,
     pub destination: Option<Destination>,
     pub listeners: Vec<Listener>,
+    /// Each gets a thread, once the program has started.
+    pub servers: Vec<Box<dyn FnOnce() + Send>>,
 }
 
 struct Observer {

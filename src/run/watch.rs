@@ -54,7 +54,7 @@ pub fn record(
     program: &Program,
     run: Run,
     deadline: Option<(Duration, Then)>,
-    outputs: Outputs,
+    mut outputs: Outputs,
 ) -> Result<(Recording, Outputs)> {
     let mut preload = OsString::from(agent::install()?);
     if let Some(others) = std::env::var_os("LD_PRELOAD").filter(|others| !others.is_empty()) {
@@ -73,8 +73,9 @@ pub fn record(
     allow_many_files();
     // Only now, since glibc takes two signals for itself with the first thread, and the program would inherit that.
     let ((jobs, to_do), (to_tell, messages), heap) = (mpsc::channel(), mpsc::channel(), run.heap);
+    let serving = outputs.servers.drain(..).try_for_each(signals::in_background);
     let observing = signals::in_background(move || observer::observe(to_do, to_tell, outputs, heap));
-    observing.context("can't start a thread, so the program goes on unwatched")?;
+    observing.and(serving).context("can't start a thread, so the program goes on unwatched")?;
     let (stage, gauge) = (Stage::Running, Gauge::new());
     let mut watch = Watch { collector, child, run, started, deadline, stage, gauge, jobs, messages, searches: 0 };
     watch.until_the_end()?;

@@ -4,6 +4,7 @@ use crate::words::steers;
 use crate::{Comparison, Report};
 use leakline_recording::{Exit, FrameId, FrameKind, HeldBy, Origin, Step, Stop};
 use leakline_verdict::diff::Entry;
+use leakline_verdict::ranks::{Job, Member, Share, Spread};
 use leakline_verdict::{Failure, Finding, Holder};
 use serde_json::{Value, json};
 use std::io::{self, Write};
@@ -11,33 +12,24 @@ use std::io::{self, Write};
 /// Writes the report as JSON.
 pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let (judgement, recording) = (report.judgement, report.recording);
-    let exit = match recording.run.exit {
-        Exit::Status(status) => json!({ "status": status }),
-        Exit::Signal(signal) => json!({ "signal": signal }),
-        Exit::Running => Value::Null,
-    };
     let devices: Vec<_> =
         recording.processes.iter().flat_map(|process| &process.devices).fold(Vec::new(), |mut all, device| {
             all.extend(Some(device).filter(|device| !all.contains(device)));
             all
         });
-    let value = json!({
+    let mut value = json!({
         "format": 1,
         "verdict": judgement.verdict,
         "passes": judgement.passes,
         "doubts": judgement.doubts,
         "notes": ([crate::wording::limits::notes(report), judgement.notes.clone()].concat()),
         "command": recording.run.command,
-        "exit": exit,
+        "exit": exit(recording.run.exit),
         "heap": recording.run.heap,
         "smallest_leak_bytes_per_pass": judgement.smallest_leak.map(rate),
         "seconds": recording.run.seconds,
         "limits": recording.run.limits,
-        "stop": recording.run.stop.map(|stop| match stop {
-            Stop::HostLimit(_) => "host_limit",
-            Stop::TimeUp => "time_up",
-            Stop::Detached(_) => "detached",
-        }),
+        "stop": recording.run.stop.map(stop),
         "version": recording.run.version,
         "system": Some(&recording.run.system).filter(|system| !system.is_empty()),
         "environment": recording.run.environment,
@@ -53,7 +45,55 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
         "out_of_memory": judgement.failure.as_ref().map(|one| failure(report, one)),
         "findings": judgement.findings.iter().map(|one| finding(report, one)).collect::<Vec<_>>(),
     });
+    if let Some(job) = &judgement.job {
+        value["ranks"] = job.members.iter().map(member).collect();
+        value["missing_ranks"] = job.missing.iter().map(|ranks| json!([ranks.start(), ranks.end()])).collect();
+    }
     write(&value, out)
+}
+
+fn exit(exit: Exit) -> Value {
+    match exit {
+        Exit::Status(status) => json!({ "status": status }),
+        Exit::Signal(signal) => json!({ "signal": signal }),
+        Exit::Running => Value::Null,
+    }
+}
+
+fn stop(stop: Stop) -> &'static str {
+    match stop {
+        Stop::HostLimit(_) => "host_limit",
+        Stop::TimeUp => "time_up",
+        Stop::Detached(_) => "detached",
+    }
+}
+
+fn member(member: &Member) -> Value {
+    let seen = member.seen.as_ref().ok();
+    json!({
+        "rank": member.rank,
+        "file": member.file,
+        "host": member.host,
+        "verdict": crate::wording::job::standing(member).1,
+        "passes": seen.and_then(|seen| seen.passes),
+        "exit": seen.map(|seen| exit(seen.exit)),
+        "stop": seen.and_then(|seen| seen.stop).map(stop),
+        "error": member.seen.as_ref().err(),
+    })
+}
+
+fn shares(job: &Job, spread: &Spread) -> Value {
+    let share = |share: &Share| {
+        json!({
+            "rank": job.members[share.member].rank,
+            "file": job.members[share.member].file,
+            "bytes_per_pass": rate(share.rate.bytes),
+            "objects_per_pass": rate(share.rate.objects),
+            "worst": share.member == spread.worst,
+            "times_usual": share.far.map(rate),
+        })
+    };
+    spread.shares.iter().map(share).collect()
 }
 
 /// Writes the comparison as JSON.
@@ -109,7 +149,7 @@ fn finding(report: Report, finding: &Finding) -> Value {
     let keeps = finding.keeps.iter().map(|(resource, kept)| {
         json!({ "resource": resource, "bytes_per_pass": rate(kept.bytes), "objects_per_pass": rate(kept.objects) })
     });
-    json!({
+    let mut value = json!({
         "id": finding.id,
         "class": finding.class,
         "resource": finding.resource,
@@ -144,7 +184,14 @@ fn finding(report: Report, finding: &Finding) -> Value {
             "created": stack(report, &misuse.created),
             "other": stack(report, &misuse.other),
         })),
-    })
+    });
+    if let Some((job, spread)) = report.judgement.job.as_ref().zip(finding.spread.as_ref()) {
+        // Start-up leaves hundreds of quiet findings on every rank.
+        value["rank_count"] = spread.shares.len().into();
+        value["ranks"] =
+            if report.shows(finding) || finding.excused.is_some() { shares(job, spread) } else { Value::Null };
+    }
+    value
 }
 
 fn held_by(report: Report, held_by: &HeldBy) -> Value {

@@ -5,8 +5,10 @@
 
 mod html;
 mod json;
+mod live;
 mod markdown;
 mod pprof;
+mod prometheus;
 mod sarif;
 mod text;
 mod wording;
@@ -14,12 +16,15 @@ mod words;
 
 pub use html::{html, html_diff, is_html_report};
 pub use json::{json, json_diff};
+pub use live::{Live, Meter, live};
 pub use markdown::{markdown, markdown_diff};
 pub use pprof::{pprof, pprof_diff};
+pub use prometheus::Metrics;
 pub use sarif::{sarif, sarif_diff};
 pub use text::{text, text_diff};
 pub use wording::finding::alert;
-pub use words::{bytes, printable};
+pub use wording::{Line, Tone};
+pub use words::{bytes, duration, printable};
 
 use leakline_recording::{Frame, FrameId, Module, Recording};
 use leakline_verdict::diff::{Diff, Entry};

@@ -1,6 +1,6 @@
 //! A bug report that is ready to paste, in GitHub's flavour of Markdown.
 
-use crate::wording::{Line, Table, diff, finding, holder, incident, run, stack, verdict};
+use crate::wording::{Line, Table, diff, finding, holder, incident, job, run, stack, verdict};
 use crate::{Comparison, Report};
 use leakline_recording::FrameId;
 use leakline_verdict::diff::Change;
@@ -20,6 +20,7 @@ pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
     };
     writeln!(out, "## {}\n", text(&title))?;
     verdict::headline(report).iter().try_for_each(|line| write_line(line, out))?;
+    report.judgement.job.iter().try_for_each(|ranks| table(report, &job::table(ranks).0, out))?;
     for incident in incident::all(report) {
         write_line(&incident.line, out)?;
         incident.stacks.iter().try_for_each(|(label, stack)| write_stack(report, label, stack, out))?;

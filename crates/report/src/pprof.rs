@@ -1,6 +1,6 @@
 //! A profile for pprof and the tools that read its format: gzip around the message `Profile` of `profile.proto`.
 
-use crate::wording::{finding, run, stack, verdict};
+use crate::wording::{finding, job, run, stack, verdict};
 use crate::words::printable;
 use crate::{Comparison, Report};
 use leakline_recording::{Frame, FrameId, FrameKind};
@@ -30,7 +30,11 @@ pub fn pprof(report: Report, out: &mut dyn Write) -> io::Result<()> {
         Some(0) => "leaked_objects",
         Some(_) => "leaked_space",
     };
-    profile.finish(default, &[run::command(report), verdict::in_brief(report)], out)
+    profile.finish(
+        default,
+        &[vec![run::command(report), verdict::in_brief(report)], job::sentences(report)].concat(),
+        out,
+    )
 }
 
 /// Writes the comparison as a pprof profile: the rates of the second run, less those of the first.
@@ -125,7 +129,11 @@ impl Profile {
                 ("owner", &found.owner.module),
                 ("finding", &found.id),
             ];
-            let labels = labels.map(|(key, value)| Message::of([(1, self.string(key)), (2, self.string(value))]));
+            let ranks =
+                report.judgement.job.as_ref().zip(found.spread.as_ref()).map(|(job, on)| job.name(on.members()));
+            let labels = labels.into_iter().chain(ranks.as_deref().map(|ranks| ("ranks", ranks)));
+            let labels: Vec<_> =
+                labels.map(|(key, value)| Message::of([(1, self.string(key)), (2, self.string(value))])).collect();
             let leaks = f64::from(found.class == Class::Leak && (found.is_fault() || self.types == RATES));
             for share in views::shares(report.recording, found) {
                 let mut sample = Message::default();

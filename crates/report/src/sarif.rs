@@ -1,6 +1,6 @@
 //! SARIF 2.1.0, for code scanning and editors. A class of finding is a rule, and a finding is a result.
 
-use crate::wording::{diff, finding, holder, incident, run, stack};
+use crate::wording::{diff, finding, holder, incident, job, run, stack};
 use crate::words::printable;
 use crate::{Comparison, Report, json};
 use leakline_recording::{Frame, FrameId};
@@ -59,7 +59,7 @@ fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Resu
     let incidents = incident::all(report).map(|incident| format!("{}: {}.", incident.line.label, incident.line.text));
     let warnings = doubts.chain(incidents).map(|text| ("warning", text));
     let notifications = warnings
-        .chain(run::notes(report).into_iter().map(|note| ("note", note)))
+        .chain(job::sentences(report).into_iter().chain(run::notes(report)).map(|note| ("note", note)))
         .map(|(level, text)| json!({ "level": level, "message": message(&text) }));
     let rules = RULES.map(|(id, text)| {
         json!({ "id": id, "shortDescription": { "text": text }, "fullDescription": { "text": text }, "help": { "text": text } })

@@ -92,6 +92,7 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         memory,
         shared_stream,
         plumbing,
+        job: None,
     };
     judgement.settle();
     judgement

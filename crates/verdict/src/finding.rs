@@ -1,5 +1,6 @@
 //! What the verdict says. Reports are views of this, and compute nothing of their own.
 
+use crate::ranks::{Job, Spread};
 pub use leakline_recording::SharedStream;
 use leakline_recording::{Amount, HeldBy, MisuseKind, Resource, SiteId, Stack};
 use serde::Serialize;
@@ -27,6 +28,8 @@ pub struct Judgement {
     pub shared_stream: Option<SharedStream>,
     /// For each frame of the recording, whether it is plumbing: libc, an allocator, a loader or a wrapper.
     pub plumbing: Vec<bool>,
+    /// The ranks, if several recordings were merged.
+    pub job: Option<Job>,
 }
 
 impl Judgement {
@@ -185,6 +188,8 @@ pub struct Finding {
     pub excused: Option<String>,
     /// For a misuse, the details.
     pub misuse: Option<MisuseDetails>,
+    /// The ranks that have it, if several recordings were merged.
+    pub spread: Option<Spread>,
 }
 
 impl Finding {

@@ -18,6 +18,7 @@ mod identity;
 mod loops;
 mod notes;
 mod processes;
+pub mod ranks;
 mod resident;
 pub mod views;
 

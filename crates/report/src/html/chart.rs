@@ -3,7 +3,7 @@
 use super::Numbers;
 use super::page::Text;
 use crate::Report;
-use crate::wording::finding;
+use crate::wording::{finding, job};
 use crate::words::{self, bytes, printable};
 use leakline_recording::file_name;
 use leakline_verdict::views::{Axis, Band, Chart, Measure, Panel, Source};
@@ -42,8 +42,10 @@ pub fn chart(report: Report, numbers: &Numbers, chart: &Chart, is_named: bool, o
     let shown = axis.loops.last().map_or(steps.len() - 1, |last| *last.steps.end());
     write!(out, r#"<div class="card chart" tabindex="0" role="group" data-step="{shown}" "#)?;
     writeln!(out, r#"aria-label="Memory against passes. The arrow keys read the values.">"#)?;
-    if is_named {
-        writeln!(out, "<h3>{} (pid {})</h3>", Text(&printable(file_name(&process.executable))), process.pid)?;
+    let rank = report.judgement.job.as_ref().map(|all| format!(", {}", job::name(all, [all.member_of[chart.process]])));
+    if is_named || rank.is_some() {
+        let name = format!("{} (pid {})", printable(file_name(&process.executable)), process.pid);
+        writeln!(out, "<h3>{}{}</h3>", Text(&name), Text(&rank.unwrap_or_default()))?;
     }
     loops(axis, out)?;
     writeln!(out, r#"<output data-values="{}">{}</output></div>"#, steps.join("|"), steps[shown])?;

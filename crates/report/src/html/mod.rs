@@ -11,7 +11,7 @@ pub use diff::html_diff;
 pub use page::is_html_report;
 
 use crate::Report;
-use crate::wording::{self, Table, Tone, incident, run, stack, verdict};
+use crate::wording::{self, Table, Tone, incident, job, run, stack, verdict};
 use leakline_verdict::views::{self, OwnerGrowth, Standing};
 use leakline_verdict::{Class, Finding};
 use page::Text;
@@ -113,6 +113,9 @@ fn headline(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Resul
     writeln!(out, "</ol>")?;
     page::list("notes", run::notes(report), out)?;
     writeln!(out, "</section>")?;
+    if let Some((table, tones)) = report.judgement.job.as_ref().map(job::table) {
+        page::table("ranks", &table, 0, |row| tones[row], out)?;
+    }
     for incident in incident::all(report) {
         write!(out, r#"<article class="card">"#)?;
         page::line("h3", &incident.line, out)?;

@@ -8,9 +8,10 @@ mod findings;
 pub use diff::text_diff;
 
 use crate::wording::incident::{self, Incident};
-use crate::wording::{Line, Tone, run, verdict};
+use crate::wording::{Line, Tone, job, run, verdict};
 use crate::{Report, words};
 use anstyle::{AnsiColor, Style};
+use leakline_verdict::ranks::Job;
 use std::io::{self, Write};
 
 const STRONG: Style = Style::new().bold();
@@ -19,6 +20,8 @@ const FAINT: Style = Style::new().dimmed();
 /// Without `--all`, this many faults are shown in full and this many more in one line each.
 const IN_FULL: usize = 3;
 const IN_BRIEF: usize = 5;
+/// A wider cell does not widen its column.
+const WIDEST_CELL: usize = 40;
 
 /// Writes the report as text.
 pub fn text(report: Report, out: &mut dyn Write) -> io::Result<()> {
@@ -28,6 +31,7 @@ pub fn text(report: Report, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out)?;
     }
     verdict::headline(report).iter().try_for_each(|line| write_line(line, out))?;
+    report.judgement.job.iter().try_for_each(|ranks| write_ranks(ranks, out))?;
     if let Some(failure) = incident::out_of_memory(report) {
         writeln!(out)?;
         write_incident(report, &failure, out)?;
@@ -69,6 +73,31 @@ fn write_line(line: &Line, out: &mut dyn Write) -> io::Result<()> {
     [&line.text].into_iter().chain(&line.advice).try_for_each(|text| writeln!(out, "{text}"))
 }
 
+fn write_ranks(ranks: &Job, out: &mut dyn Write) -> io::Result<()> {
+    let (table, tones) = job::table(ranks);
+    let width = |column: usize| {
+        table
+            .rows
+            .iter()
+            .map(|row| row[column].chars().count())
+            .filter(|&width| width <= WIDEST_CELL)
+            .max()
+            .unwrap_or(0)
+    };
+    writeln!(out)?;
+    for (row, &tone) in table.rows.iter().zip(&tones) {
+        let cells = row.iter().enumerate().map(|(column, cell)| {
+            let (style, gap) = (
+                if column == 1 { style(tone) } else { Style::new() },
+                width(column).saturating_sub(cell.chars().count()),
+            );
+            format!("{style}{cell}{style:#}{:gap$}", "")
+        });
+        writeln!(out, "   {}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
 fn write_incident(report: Report, incident: &Incident, out: &mut dyn Write) -> io::Result<()> {
     write_line(&incident.line, out)?;
     incident.stacks.iter().try_for_each(|(label, stack)| findings::write_stack(report, label, stack, out))?;
@@ -84,6 +113,12 @@ fn footer(report: Report, out: &mut dyn Write) -> io::Result<()> {
     lines.extend(not_shown.into_iter().chain(incident::in_passing(report)).chain(run::memory(report)));
     if !report.all && !report.judgement.findings.is_empty() && !["", "/dev/null"].contains(&report.file) {
         lines.push(format!("Next: leakline report {} --open", words::shell_word(report.file)));
+    }
+    if let Some(job) = report.judgement.job.as_ref().filter(|_| !report.all && report.judgement.has_faults()) {
+        lines.push(format!(
+            "Next: add --open for charts, or report {} alone.",
+            words::shell_word(&job.members[job.lead].file)
+        ));
     }
     if !lines.is_empty() {
         writeln!(out, "\n{FAINT}{}{FAINT:#}", lines.join("\n"))?;

@@ -102,7 +102,7 @@ pub fn class(class: Class) -> &'static str {
 
 /// All else that is worth saying, in whole sentences.
 pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
-    let mut remarks = Vec::new();
+    let mut remarks = super::job::remarks(report, finding);
     let mut say = |wanted: bool, remark: String| remarks.extend(wanted.then_some(remark));
     let (leaks, count) = (finding.class == Class::Leak, finding.misuse.as_ref().map_or(0, |misuse| misuse.count));
     say(finding.excused.is_some(), format!("Excused: {}", printable(finding.excused.as_deref().unwrap_or_default())));
@@ -158,7 +158,10 @@ pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
     );
     say(
         leaks && finding.passes != report.judgement.passes,
-        format!("It is in another loop, of {} passes.", words::count(finding.passes.unwrap_or(0))),
+        match (&finding.spread, words::count(finding.passes.unwrap_or(0))) {
+            (Some(_), passes) => format!("Its loop has {passes} passes."),
+            (None, passes) => format!("It is in another loop, of {passes} passes."),
+        },
     );
     let (name, others) = (printable(file_name(&process.executable)), finding.processes as u64 - 1);
     let alike = if others > 0 {

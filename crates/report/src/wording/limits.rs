@@ -6,12 +6,16 @@ use leakline_recording::{Exit, Limited, Stop};
 
 pub fn notes(report: Report) -> Vec<String> {
     let run = &report.recording.run;
-    let sum = |part: fn(&Limited) -> u64| {
-        report.recording.processes.iter().map(|process| part(&process.limited)).fold(0, u64::saturating_add)
+    let limited: Vec<&Limited> = match &report.judgement.job {
+        Some(job) => job.seen().flat_map(|(_, seen)| &seen.limited).collect(),
+        None => report.recording.processes.iter().map(|process| &process.limited).collect(),
     };
+    let sum = |part: fn(&Limited) -> u64| limited.iter().map(|one| part(one)).fold(0, u64::saturating_add);
     let after = words::duration(run.seconds);
     let how = if run.exit == Exit::Signal(9) { "SIGKILL, since SIGTERM was not enough" } else { "SIGTERM" };
     let mut notes = Vec::from_iter(match (run.stop, run.exit) {
+        // The table of the ranks says how each ended.
+        _ if report.judgement.job.is_some() => None,
         (Some(Stop::HostLimit(used)), _) => Some(format!(
             "The program passed --host-limit {}, with {} resident, and leakline stopped it with {how}.",
             bytes(run.limits.host_limit.unwrap_or(0) as f64),

@@ -7,6 +7,7 @@ pub mod diff;
 pub mod finding;
 pub mod holder;
 pub mod incident;
+pub mod job;
 pub mod limits;
 pub mod run;
 pub mod stack;
@@ -15,17 +16,23 @@ pub mod verdict;
 /// How a statement should strike the reader.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
+    /// A fault.
     Bad,
+    /// All is well.
     Good,
+    /// It can't be told.
     Unsure,
+    /// A mere fact.
     Plain,
 }
 
 /// One statement at the top of a report.
 pub struct Line {
+    /// How it should strike the reader.
     pub tone: Tone,
     /// A word in capitals, or nothing.
     pub label: &'static str,
+    /// The statement.
     pub text: String,
     /// What to do about it.
     pub advice: Option<String>,

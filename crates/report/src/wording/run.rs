@@ -21,7 +21,7 @@ pub fn command(report: Report) -> String {
 /// What bears on the verdict without changing it.
 pub fn notes(report: Report) -> Vec<String> {
     let ended = match report.recording.run.exit {
-        Exit::Signal(signal) if report.recording.run.stop.is_none() => {
+        Exit::Signal(signal) if report.recording.run.stop.is_none() && report.judgement.job.is_none() => {
             Some(format!("The program was ended by {}; the report covers the run up to then.", signal_name(signal)))
         }
         _ => None,
@@ -36,7 +36,9 @@ pub fn notes(report: Report) -> Vec<String> {
 /// Where the memory of the devices and the process went.
 pub fn memory(report: Report) -> Vec<String> {
     let devices = report.recording.processes.iter().flat_map(|process| &process.devices).filter_map(on_device).take(8);
-    devices.chain(report.judgement.memory.and_then(|memory| resident(memory, report.all))).collect()
+    let rank = report.judgement.job.as_ref().map(|job| format!("On {}: ", super::job::name(job, [job.lead])));
+    let lines = devices.chain(report.judgement.memory.and_then(|memory| resident(memory, report.all)));
+    lines.map(|line| format!("{}{line}", rank.as_deref().unwrap_or_default())).collect()
 }
 
 /// The command, the machine and the versions, each with its name.
@@ -48,7 +50,11 @@ pub fn facts(report: Report) -> Vec<(&'static str, String)> {
         Exit::Signal(signal) => format!("by {}, after {seconds} s", signal_name(signal)),
         Exit::Running => format!("not yet, after {seconds} s"),
     };
-    let mut facts = vec![("Command", command(report)), ("Ended", ended)];
+    let second = match &report.judgement.job {
+        Some(job) => ("Taken from", super::job::name(job, [job.lead])),
+        None => ("Ended", ended),
+    };
+    let mut facts = vec![("Command", command(report)), second];
     let mut add = |name, values: &mut dyn Iterator<Item = String>| {
         facts.extend(values.collect::<BTreeSet<_>>().iter().map(|value| (name, printable(value))));
     };
@@ -122,7 +128,7 @@ fn on_device(device: &Device) -> Option<String> {
     (!parts.is_empty()).then(|| format!("GPU {}{used}: {}.", device.cuda.unwrap_or(0), parts.join(", ")))
 }
 
-fn signal_name(signal: i32) -> String {
+pub fn signal_name(signal: i32) -> String {
     const NAMES: [&str; 15] = [
         "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM",
         "TERM",

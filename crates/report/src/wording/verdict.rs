@@ -1,6 +1,6 @@
 //! The answer, and what is said of everybody's part in it.
 
-use super::{Line, Table, Tone, list};
+use super::{Line, Table, Tone, job, list};
 use crate::Report;
 use crate::words::{self, bytes, counted, printable};
 use leakline_verdict::views::{OwnerGrowth, Standing};
@@ -17,10 +17,15 @@ pub fn headline(report: Report) -> Vec<Line> {
         lines.push(Line::new(Tone::Bad, "MISUSE", text));
     }
     let mut doubts = judgement.doubts.iter().map(|doubt| (printable(&doubt.why), printable(&doubt.advice)));
+    let leaked = format!("{} each pass, over {passes}", total(report));
+    let (leaked, watched) = match &judgement.job {
+        Some(ranks) => (job::leaking(ranks, &leaked), job::clean(ranks, &passes)),
+        None => (leaked, format!("in {passes}")),
+    };
     lines.extend(match judgement.verdict {
-        Verdict::Leak => Some(Line::new(Tone::Bad, "LEAK", format!("{} each pass, over {passes}", total(report)))),
-        Verdict::Clean if misuses > 0 => Some(Line::plain(format!("No leak in {passes}."))),
-        Verdict::Clean => Some(Line::new(Tone::Good, "CLEAN", format!("no leak in {passes}"))),
+        Verdict::Leak => Some(Line::new(Tone::Bad, "LEAK", leaked)),
+        Verdict::Clean if misuses > 0 => Some(Line::plain(format!("No leak {watched}."))),
+        Verdict::Clean => Some(Line::new(Tone::Good, "CLEAN", format!("no leak {watched}"))),
         Verdict::Inconclusive => doubts.next().map(|(why, advice)| {
             let line = match misuses {
                 0 => Line::new(Tone::Unsure, "INCONCLUSIVE", why),
@@ -131,6 +136,9 @@ pub fn owners(owners: &[OwnerGrowth]) -> Table {
 /// What the columns of [`owners`] mean.
 pub fn owners_caption(report: Report) -> &'static str {
     match report.judgement.passes {
+        _ if report.judgement.job.is_some() => {
+            "Each leak counts as on its worst rank. Allocations and Holds are those of the ranks with the worst findings."
+        }
         Some(_) => "Allocations are those made during the loop, and Holds is what was live at its end.",
         None => "Allocations are those of the whole run, and Holds is what was live at its end.",
     }

@@ -144,6 +144,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         peak_depth: None,
         excused: None,
         misuse: None,
+        spread: None,
     }
 }
 

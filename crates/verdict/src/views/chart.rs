@@ -137,7 +137,7 @@ impl Sources {
     }
 }
 
-fn add(sum: &mut [f64], values: impl Iterator<Item = f64>) {
+pub(super) fn add(sum: &mut [f64], values: impl Iterator<Item = f64>) {
     sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
 }
 
@@ -162,7 +162,7 @@ pub(super) fn level(site: &Site, time: u64, measure: Measure) -> f64 {
 }
 
 /// The most that a site was seen to hold in each stretch of time. A queue is deep only for moments.
-fn peaks(site: &Site, windows: &[(u64, u64)], measure: Measure) -> impl Iterator<Item = f64> {
+pub(super) fn peaks(site: &Site, windows: &[(u64, u64)], measure: Measure) -> impl Iterator<Item = f64> {
     let up_to = |time: u64| site.points.partition_point(|point| point.time <= time);
     windows.iter().map(move |&(start, time)| {
         let within = &site.points[up_to(start)..up_to(time)];

@@ -27,15 +27,15 @@ pub fn shares<'a>(recording: &'a Recording, finding: &'a Finding) -> Vec<Share<'
         return vec![Share { stack: &finding.stack, bytes: 1.0, objects: 1.0 }];
     }
     let sites = || finding.sites.iter().map(|&id| &recording.processes[finding.process].sites[id as usize]);
-    let (bytes, objects) =
-        sites().fold((0.0, 0.0), |(b, o), site| (b + site.peak.bytes as f64, o + site.peak.objects as f64));
+    let (bytes, objects) = sites()
+        .fold((0.0, 0.0), |(b, o), site| (b + site.peak.bytes as f64, o + site.estimate(site.peak).objects as f64));
     let part =
         |value: u64, total: f64| if total > 0.0 { value as f64 / total } else { 1.0 / finding.sites.len() as f64 };
     sites()
         .map(|site| Share {
             stack: &site.stack,
             bytes: part(site.peak.bytes, bytes),
-            objects: part(site.peak.objects, objects),
+            objects: part(site.estimate(site.peak).objects, objects),
         })
         .collect()
 }

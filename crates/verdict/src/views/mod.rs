@@ -1,23 +1,25 @@
 //! The figures behind a report's pictures. They follow from the findings, and never change one.
 //!
 //! [`overview`] gives memory against passes and growth by owner. [`shares`] splits each finding among its stacks, and
-//! [`flames`] adds those up along the call tree.
+//! [`flames`] adds those up along the call tree. [`gauges`] gives the latest state of a run, by the wall clock.
 
 mod axis;
 mod chart;
 mod flame;
+mod gauges;
 mod owners;
 
 pub use axis::{Axis, Stretch};
 pub use chart::{Band, Chart, Panel, Source};
 pub use flame::{Flame, FlameNode, Share, flames, shares};
+pub use gauges::{Gauge, Gauges, Queues, Room, gauges};
 pub use owners::{OwnerGrowth, Standing};
 
 use crate::{Class, Finding, Judgement, View, loops};
 use leakline_recording::{Recording, Resource};
 
 /// Only this many processes get a chart.
-const MAX_CHARTS: usize = 4;
+pub(crate) const MAX_CHARTS: usize = 4;
 
 /// What a picture counts. Amounts of different measures are never added up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,14 +78,16 @@ pub fn overview(recording: &Recording, judgement: &Judgement) -> Overview {
 }
 
 fn charted_processes(recording: &Recording, judgement: &Judgement) -> Vec<usize> {
+    let whole = judgement.job.as_ref().map_or(recording.processes.len(), |job| job.whole_processes);
     let mut processes = Vec::new();
-    for finding in judgement.findings.iter().filter(|finding| is_notable(finding)) {
+    for finding in judgement.findings.iter().filter(|finding| is_notable(finding) && finding.process < whole) {
         if processes.len() < MAX_CHARTS && !processes.contains(&finding.process) {
             processes.push(finding.process);
         }
     }
     if processes.is_empty() {
-        processes.extend(crate::processes::judged_processes(recording).into_iter().max_by_key(|&index| {
+        let judged = crate::processes::judged_processes(recording).into_iter().filter(|&index| index < whole);
+        processes.extend(judged.max_by_key(|&index| {
             let process = &recording.processes[index];
             (process.sites.iter().any(|site| site.resource.is_device_object()), process.events)
         }));

@@ -101,7 +101,7 @@ impl Owners {
             }
             let row = self.row(owner);
             if site.keeper == Keeper::Program {
-                row.made = row.made.saturating_add(hits_within(site, (start, end)).round() as u64);
+                row.made = row.made.saturating_add((hits_within(site, (start, end)) * site.weight()).round() as u64);
             }
             if !site.is_capacity && site.resource != Resource::Pool {
                 row.held_bytes = row.held_bytes.saturating_add(level(site, end, Measure::Host) as u64);

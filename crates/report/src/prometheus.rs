@@ -1,0 +1,144 @@
+//! Prometheus's text format. However long a run lasts, it makes a bounded number of series.
+
+use crate::Report;
+use crate::wording::{finding, stack};
+use crate::words::printable;
+use leakline_recording::{Run, file_name};
+use leakline_verdict::views::{Gauge, Gauges};
+use leakline_verdict::{Class, Finding, Verdict};
+use std::collections::BTreeMap;
+
+/// The first so many leaks of a run get labels of their own. All later ones are added up.
+const MAX_LEAKS: usize = 20;
+const MAX_DEVICES: usize = 16;
+const MAX_LABEL_CHARS: usize = 100;
+
+/// Writes the pages of one run.
+pub struct Metrics {
+    info: String,
+    looks: u64,
+    /// The labels of each leak by its id, as they were at first: a change would start a new series.
+    leaks: BTreeMap<String, String>,
+}
+
+fn labels(pairs: &[(&str, &str)]) -> String {
+    let pair = |(name, value): &(&str, &str)| {
+        let value = printable(&value.chars().take(MAX_LABEL_CHARS).collect::<String>());
+        format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""))
+    };
+    format!("{{{}}}", pairs.iter().map(pair).collect::<Vec<_>>().join(","))
+}
+
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn add(&mut self, name: &str, help: &str, series: impl IntoIterator<Item = (String, f64)>) {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        let series = series.into_iter().filter(|(_, value)| value.is_finite());
+        let lines: String =
+            series.map(|(labels, value)| format!("leakline_{name}{labels} {}\n", value + 0.0)).collect();
+        if !lines.is_empty() {
+            self.0 += &format!("# HELP leakline_{name} {help}\n# TYPE leakline_{name} {kind}\n{lines}");
+        }
+    }
+
+    fn one(&mut self, name: &str, help: &str, value: Option<f64>) {
+        self.add(name, help, value.map(|value| (String::new(), value)));
+    }
+}
+
+impl Metrics {
+    /// For a run that has not begun.
+    pub fn new(run: &Run) -> Metrics {
+        let (program, rank) = (run.command.first().map(|path| file_name(path)), run.rank.map(|rank| rank.to_string()));
+        let pairs = [
+            ("version", &run.version[..]),
+            ("program", program.unwrap_or("")),
+            ("rank", rank.as_deref().unwrap_or("")),
+        ];
+        Metrics { info: labels(&pairs), looks: 0, leaks: BTreeMap::new() }
+    }
+
+    /// The page before the first look.
+    pub fn at_first(&self) -> String {
+        self.begin(Verdict::Inconclusive).0
+    }
+
+    fn begin(&self, verdict: Verdict) -> Page {
+        let mut page = Page::default();
+        page.add("info", "What is being watched.", [(self.info.clone(), 1.0)]);
+        page.one("looks_total", "How often the run has been judged.", Some(self.looks as f64));
+        let verdicts = [(Verdict::Leak, "leak"), (Verdict::Clean, "clean"), (Verdict::Inconclusive, "inconclusive")];
+        let verdicts = verdicts.map(|(one, name)| (labels(&[("verdict", name)]), f64::from(one == verdict)));
+        page.add("verdict", "1 for the verdict so far, and 0 for the others.", verdicts);
+        page
+    }
+
+    /// The page after one more look.
+    pub fn after(&mut self, report: Report, gauges: &Gauges) -> String {
+        self.looks += 1;
+        let (judgement, mut page) = (report.judgement, self.begin(report.judgement.verdict));
+        page.one(
+            "watched_seconds",
+            "How long the program had run at the last look.",
+            Some(report.recording.run.seconds),
+        );
+        page.one("passes", "The passes of the loop that was judged.", judgement.passes.map(|passes| passes as f64));
+        let classes = [Class::Leak, Class::Misuse, Class::Backlog, Class::Plateau, Class::Unreleased].map(|class| {
+            let found = judgement.findings.iter().filter(|found| found.class == class && found.excused.is_none());
+            (labels(&[("class", finding::class(class))]), found.count() as f64)
+        });
+        page.add("findings", "The findings that are not excused.", classes);
+
+        let leaks: Vec<_> = judgement.leaks().map(|leak| (self.labels_of(report, leak), leak)).collect();
+        let mut of_leaks = |name, help, value: fn(&Finding) -> Option<f64>| {
+            let mut sums = BTreeMap::<String, f64>::new();
+            for (labels, value) in leaks.iter().filter_map(|(labels, leak)| Some((labels, value(leak)?))) {
+                *sums.entry(labels.clone()).or_default() += value;
+            }
+            page.add(name, help, sums);
+        };
+        of_leaks("leak_bytes", "What a leak holds so far.", |leak| Some(leak.held.bytes as f64));
+        of_leaks("leak_bytes_per_pass", "The bytes that a leak takes in a pass.", |leak| Some(leak.rate.bytes));
+        of_leaks("leak_objects_per_pass", "The objects that a leak takes in a pass.", |leak| Some(leak.rate.objects));
+        of_leaks("leak_bytes_per_second", "The bytes that a leak takes in a second.", |leak| {
+            Some(leak.rate.bytes / leak.seconds_per_pass?)
+        });
+
+        let name = |device: &Gauge| device.cuda.map_or("opencl".into(), |number| format!("cuda:{number}"));
+        let devices = gauges.devices.iter().take(MAX_DEVICES).map(|device| (name(device), device));
+        let memories: Vec<_> = devices.chain([("host".into(), &gauges.host)]).collect();
+        let mut of_memories = |name, help, value: fn(&Gauge) -> Option<f64>| {
+            let series = memories.iter().filter_map(|(name, gauge)| Some((labels(&[("memory", name)]), value(gauge)?)));
+            page.add(name, help, series);
+        };
+        of_memories("memory_used_bytes", "What the program holds.", |gauge| Some(gauge.used_bytes as f64));
+        of_memories("memory_size_bytes", "The size of the memory.", |gauge| Some(gauge.room?.size_bytes as f64));
+        of_memories(
+            "memory_full_in_seconds",
+            "How long the leaks take to fill what is left.",
+            Gauge::seconds_until_full,
+        );
+        let queues = gauges.queues.as_ref();
+        page.one("commands_in_flight", "The commands that have not ended.", queues.map(|all| all.in_flight as f64));
+        page.one(
+            "queue_depth_peak",
+            "The most commands that one queue ever had.",
+            queues.map(|all| all.deepest as f64),
+        );
+        page.0
+    }
+
+    fn labels_of(&mut self, report: Report, leak: &Finding) -> String {
+        if self.leaks.len() >= MAX_LEAKS && !self.leaks.contains_key(&leak.id) {
+            return labels(&[("id", "other")]);
+        }
+        let own = || {
+            let function = stack::own(report, &leak.stack).map(|frame| stack::name(report, frame)).unwrap_or_default();
+            let (resource, owner) = (leak.resource.name(), &leak.owner.module);
+            labels(&[("id", &leak.id), ("resource", resource), ("owner", owner), ("function", &function)])
+        };
+        self.leaks.entry(leak.id.clone()).or_insert_with(own).clone()
+    }
+}

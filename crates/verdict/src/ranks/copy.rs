@@ -1,0 +1,92 @@
+//! Moves stacks from the ranks' recordings into the merged one, where each frame and module is kept once.
+
+use crate::{Failure, Finding};
+use leakline_recording::{Device, Frame, FrameId, HeldBy, Module, Process, Recording, Site, Stack};
+use rustc_hash::FxHashMap;
+
+/// The merged recording, with [`Judgement::plumbing`](crate::Judgement::plumbing) for its frames.
+#[derive(Default)]
+pub struct Target {
+    pub recording: Recording,
+    pub plumbing: Vec<bool>,
+    modules: FxHashMap<Module, u32>,
+    frames: FxHashMap<(Frame, bool), FrameId>,
+}
+
+/// Renumbers the frames of one rank.
+pub struct Copier<'a> {
+    from: &'a Recording,
+    plumbing: &'a [bool],
+    to: &'a mut Target,
+    known: Vec<Option<FrameId>>,
+}
+
+impl<'a> Copier<'a> {
+    pub fn new(from: &'a Recording, plumbing: &'a [bool], to: &'a mut Target) -> Copier<'a> {
+        Copier { from, plumbing, to, known: vec![None; from.frames.len()] }
+    }
+
+    fn frame(&mut self, id: usize) -> FrameId {
+        let Target { recording, plumbing, modules, frames } = self.to;
+        *self.known[id].get_or_insert_with(|| {
+            let mut frame = self.from.frames[id].clone();
+            frame.module = frame.module.map(|at| {
+                *modules.entry(self.from.modules[at as usize].clone()).or_insert_with_key(|module| {
+                    recording.modules.push(module.clone());
+                    recording.modules.len() as u32 - 1
+                })
+            });
+            *frames.entry((frame, self.plumbing[id])).or_insert_with_key(|(frame, is_plumbing)| {
+                recording.frames.push(frame.clone());
+                plumbing.push(*is_plumbing);
+                plumbing.len() as FrameId - 1
+            })
+        })
+    }
+
+    pub fn stacks<'s>(&mut self, stacks: impl IntoIterator<Item = &'s mut Stack>) {
+        stacks.into_iter().flatten().for_each(|id| *id = self.frame(*id as usize));
+    }
+
+    fn holder(&mut self, held_by: &mut Option<HeldBy>) {
+        self.stacks(held_by.iter_mut().flat_map(|held_by| &mut held_by.path).map(|step| &mut step.stack));
+    }
+
+    pub fn finding(&mut self, finding: &mut Finding) {
+        self.stacks(finding.retains.iter_mut().chain([&mut finding.stack]));
+        self.stacks(finding.misuse.iter_mut().flat_map(|misuse| [&mut misuse.created, &mut misuse.other]));
+        self.holder(&mut finding.held_by);
+    }
+
+    pub fn failure(&mut self, failure: &mut Failure) {
+        self.stacks(failure.holders.iter_mut().map(|holder| &mut holder.stack).chain([&mut failure.stack]));
+    }
+
+    pub fn process(&mut self, process: &mut Process) {
+        self.stacks(process.misuses.iter_mut().flat_map(|one| [&mut one.stack, &mut one.created, &mut one.other]));
+        self.stacks(process.shared_streams.iter_mut().flat_map(|shared| &mut shared.stacks));
+        self.stacks(process.out_of_memory.iter_mut().map(|failure| &mut failure.stack));
+        for site in &mut process.sites {
+            self.stacks(site.references.iter_mut().map(|reference| &mut reference.stack).chain([&mut site.stack]));
+            self.holder(&mut site.held_by);
+        }
+    }
+
+    /// As much of a finding's process as reports need: its sites, in the finding's order, without their histories.
+    pub fn outline(&mut self, finding: &Finding) -> Process {
+        let of = &self.from.processes[finding.process];
+        let sites = finding.sites.iter().map(|&id| &of.sites[id as usize]);
+        let bare =
+            |site: &Site| Site { peak: site.estimate(site.peak), ..Site::new(site.resource, site.stack.clone()) };
+        let mut process = Process {
+            pid: of.pid,
+            executable: of.executable.clone(),
+            is_root: of.is_root,
+            devices: of.devices.iter().map(|device| Device { memory: None, ..device.clone() }).collect(),
+            sites: sites.map(bare).collect(),
+            ..Process::default()
+        };
+        self.process(&mut process);
+        process
+    }
+}

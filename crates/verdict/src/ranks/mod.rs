@@ -1,0 +1,13 @@
+//! Makes one judgement of the recordings of a job's ranks.
+//!
+//! A [`Merger`] takes them one at a time. It keeps each finding from the rank where it is worst, a few whole
+//! recordings for the charts, and a few figures for every rank. The result is a recording and a judgement like any
+//! other, with a [`Job`] and a [`Spread`] for each finding added.
+
+mod copy;
+mod doubts;
+mod job;
+mod merge;
+
+pub use job::{Job, Member, Seen, Share, Spread, ranges};
+pub use merge::Merger;

@@ -1,0 +1,124 @@
+//! Reads a recording each time that it is replaced, and tells whether it is still current.
+
+use crate::{machine, output, report};
+use anyhow::{Error, Result, ensure};
+use leakline_gate::Gate;
+use leakline_report::{Live, Report, Tone, duration, printable};
+use leakline_verdict::views;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+/// A file is stale after this long without a change, or after several of its own intervals if those are longer.
+const STALE_AFTER: Duration = Duration::from_secs(15);
+const STALE_INTERVALS: u32 = 3;
+
+/// One version of the file.
+pub struct Look {
+    pub live: Live,
+    /// When it was written, by this machine's clock if it was seen to change.
+    written: SystemTime,
+    /// How much later in the run it is than the version before.
+    interval: Duration,
+}
+
+pub struct Follower {
+    path: PathBuf,
+    gate: Gate,
+    /// The inode, size and time of the version that was read last.
+    version: Option<(u64, u64, i64, i64)>,
+    /// How far into the run that version is.
+    seconds: Option<f64>,
+}
+
+impl Follower {
+    pub fn new(path: &Path, gate: Gate) -> Follower {
+        Follower { path: path.to_owned(), gate, version: None, seconds: None }
+    }
+
+    /// Refuses a file that `run` would never replace.
+    pub fn check(&self) -> Result<()> {
+        let Ok(found) = fs::metadata(&self.path) else { return Ok(()) };
+        let is_right = found.is_file() && (found.len() == 0 || output::is_recording(&self.path));
+        ensure!(is_right, "can't follow {}: it is not a leakline recording", self.path.display());
+        Ok(())
+    }
+
+    /// Nothing if there is nothing new.
+    pub fn poll(&mut self) -> Result<Option<Look>> {
+        let found = match fs::metadata(&self.path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            found => found?,
+        };
+        let version = (found.ino(), found.len(), found.mtime(), found.mtime_nsec());
+        if self.version.replace(version) == Some(version) || found.len() == 0 {
+            return Ok(None);
+        }
+        self.read().map(Some)
+    }
+
+    pub fn read(&mut self) -> Result<Look> {
+        let recording = report::open(&self.path)?;
+        let mut judgement = leakline_verdict::judge(&recording);
+        self.gate.apply(&recording, &mut judgement);
+        let gauges = views::gauges(&recording, &judgement, machine::room(&recording));
+        let live = leakline_report::live(
+            Report { recording: &recording, judgement: &judgement, file: "", all: false },
+            &gauges,
+        );
+        let progress = self.seconds.replace(recording.run.seconds).map(|before| recording.run.seconds - before);
+        let interval = progress.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or_default();
+        // The clock of a file server may be off.
+        let modified = fs::metadata(&self.path).and_then(|found| found.modified()).ok().filter(|_| interval.is_zero());
+        Ok(Look { live, written: modified.unwrap_or_else(SystemTime::now), interval })
+    }
+}
+
+/// All that is on the screen.
+pub struct Scene {
+    pub file: String,
+    /// The last version that could be read.
+    pub look: Option<Look>,
+    /// Why a later one could not.
+    pub problem: Option<Error>,
+}
+
+impl Scene {
+    pub fn new(path: &Path) -> Scene {
+        Scene { file: printable(&path.to_string_lossy()), look: None, problem: None }
+    }
+
+    pub fn take(&mut self, news: Result<Option<Look>>) {
+        match news {
+            Ok(None) => {}
+            Ok(look) => (self.look, self.problem) = (look, None),
+            Err(problem) => self.problem = Some(problem),
+        }
+    }
+
+    /// For how long the file has not changed, if that is too long.
+    fn stale_for(&self) -> Option<Duration> {
+        let look = self.look.as_ref()?;
+        look.written.elapsed().ok().filter(|&age| age > STALE_AFTER.max(look.interval.saturating_mul(STALE_INTERVALS)))
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.look.as_ref().is_some_and(|look| look.live.ending.is_none()) && self.stale_for().is_none()
+    }
+
+    /// A word for the state of the run, and the rest of the sentence.
+    pub fn state(&self) -> (Tone, &'static str, String) {
+        let Some(Look { live, .. }) = &self.look else {
+            return (Tone::Unsure, "WAITING", format!("for {}, which `leakline run` writes", self.file));
+        };
+        match (&live.ending, self.stale_for()) {
+            (Some(ending), _) => (Tone::Plain, "ENDED", format!("{ending}, after {}", live.age)),
+            (None, Some(age)) => {
+                let age = duration(age.as_secs_f64());
+                (Tone::Unsure, "STALE", format!("no update for {age}: leakline was killed, or is held up"))
+            }
+            (None, None) => (Tone::Plain, "RUNNING", format!("for {}", live.age)),
+        }
+    }
+}
