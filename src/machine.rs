@@ -19,8 +19,7 @@ pub fn room(recording: &Recording) -> Option<Room> {
     if run.exit != Exit::Running || run.host.as_ref().is_some_and(|host| host != here.trim()) {
         return None;
     }
-    let mut alive = recording.processes.iter().filter(|process| process.outlived);
-    let local = alive.find(|process| {
+    let local = recording.processes.iter().find(|process| {
         fs::read_link(format!("/proc/{}/exe", process.pid)).is_ok_and(|path| path == Path::new(&process.executable))
     })?;
     room_under(Path::new("/"), local.pid)

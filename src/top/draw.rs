@@ -136,7 +136,7 @@ pub fn draw(frame: &mut Frame, scene: &Scene, has_colour: bool) {
     take(&mut area, gap);
     for (meter, lines) in live.meters.iter().zip(meters) {
         put(frame, &mut area, lines);
-        chart(frame, take(&mut area, chart_rows), &meter.history, pen);
+        chart(frame, take(&mut area, chart_rows), meter, pen);
     }
     if chart_rows > 0 && is_roomy {
         let (now, width) = (&live.age, pen.width.saturating_sub(LABEL + "start".len()));
@@ -147,14 +147,14 @@ pub fn draw(frame: &mut Frame, scene: &Scene, has_colour: bool) {
     put(frame, &mut area, findings);
 }
 
-/// From 0 to the highest value, over the whole run.
-fn chart(frame: &mut Frame, area: Rect, history: &[f64], pen: Pen) {
+/// From 0 up, over the whole run.
+fn chart(frame: &mut Frame, area: Rect, Meter { history, top, .. }: &Meter, pen: Pen) {
     let [_, area] = Layout::horizontal([Constraint::Length(LABEL as u16), Constraint::Fill(1)]).areas(area);
-    let (columns, highest) = (usize::from(area.width), history.iter().copied().fold(1.0, f64::max));
+    let columns = usize::from(area.width);
     let column = |at: usize| {
         let first = at * history.len() / columns;
         let values = history.iter().take(((at + 1) * history.len() / columns).max(first + 1)).skip(first);
-        (values.copied().fold(0.0, f64::max) / highest * 1000.0) as u64
+        (values.copied().fold(0.0, f64::max) / top * 1000.0) as u64
     };
     frame.render_widget(
         Sparkline::default().data((0..columns).map(column)).max(1000).style(pen.colour(Color::Cyan)),

@@ -8,6 +8,8 @@ use leakline_verdict::views::{Gauge, Gauges};
 
 /// No terminal shows more findings than this.
 const MAX_FINDINGS: usize = 100;
+/// A queue that is less deep than this does not fill its chart.
+const SHALLOW: f64 = 16.0;
 
 /// A run at one moment. All of its text is safe to print.
 pub struct Live {
@@ -37,6 +39,8 @@ pub struct Meter {
     pub forecast: Option<String>,
     /// Its values from the start to now.
     pub history: Vec<f64>,
+    /// The value at the top of a chart of them.
+    pub top: f64,
 }
 
 fn memory(label: String, what: &str, gauge: &Gauge) -> Meter {
@@ -49,6 +53,7 @@ fn memory(label: String, what: &str, gauge: &Gauge) -> Meter {
         value: format!("{}{what}{size}", bytes(gauge.used_bytes as f64)),
         forecast,
         history: gauge.history.clone(),
+        top: gauge.history.iter().copied().fold(1.0, f64::max),
     }
 }
 
@@ -61,6 +66,7 @@ pub fn live(report: Report, gauges: &Gauges) -> Live {
         value: format!("{} in flight, {} at the deepest", words::count(queues.in_flight), words::count(queues.deepest)),
         forecast: None,
         history: queues.history.clone(),
+        top: queues.history.iter().copied().fold(SHALLOW, f64::max),
     });
     let meters =
         gauges.devices.iter().map(device).chain([memory("Host".into(), " resident", &gauges.host)]).chain(queues);

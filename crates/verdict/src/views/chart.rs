@@ -1,6 +1,6 @@
 //! What a process held at each step of an axis, split by finding.
 
-use super::{Axis, Measure, is_notable};
+use super::{Axis, Measure, address_space, is_notable};
 use crate::loops::Loop;
 use crate::{Class, Judgement, View};
 use leakline_recording::{Amount, Keeper, Resource, Site, SiteId};
@@ -63,6 +63,7 @@ pub enum Source {
 pub(super) fn chart(view: &View, loops: &[Loop], judgement: &Judgement) -> Chart {
     let axis = Axis::new(view, loops);
     let (sources, windows) = (Sources::new(view, judgement), axis.windows());
+    let is_address_space = address_space(view);
     let mut bands = BTreeMap::<(Measure, Source), Vec<f64>>::new();
     let (mut queue_depth, mut deepest) = (vec![0.0; axis.times.len()], 0);
     for (id, site) in view.sites().filter(|(_, site)| site.peak != Amount::default()) {
@@ -71,9 +72,9 @@ pub(super) fn chart(view: &View, loops: &[Loop], judgement: &Judgement) -> Chart
             add(&mut queue_depth, peaks(site, &windows, Measure::Objects));
         }
         let source = sources.of(view, id);
-        // A pool's blocks lie in memory that is counted already.
-        let is_counted = site.is_capacity || site.resource == Resource::Pool;
-        let Some(measure) = Measure::of(site.resource).filter(|_| !is_counted || source < Source::Driver) else {
+        // A pool's blocks lie in memory that is counted already, and address space is no memory.
+        let is_left_out = site.is_capacity || site.resource == Resource::Pool || is_address_space(site);
+        let Some(measure) = Measure::of(site.resource).filter(|_| !is_left_out || source < Source::Driver) else {
             continue;
         };
         let band = bands.entry((measure, source)).or_insert_with(|| vec![0.0; axis.times.len()]);

@@ -70,14 +70,22 @@ struct Life<'a> {
     samples: Vec<Option<usize>>,
 }
 
+/// Whether a process was still being sampled at the end. Each has its own pace, which slows as it gets older.
+fn is_current(process: &Process, end_ms: u64) -> bool {
+    let recent = &process.timeline[process.timeline.len().saturating_sub(3)..];
+    let Some((first, last)) = recent.first().zip(recent.last()) else { return false };
+    let pace_ms = last.wall_ms.saturating_sub(first.wall_ms);
+    process.outlived || end_ms - last.wall_ms <= pace_ms.saturating_mul(2)
+}
+
 impl<'a> Life<'a> {
     fn new(process: &'a Process, end_ms: u64) -> Life<'a> {
         let timeline = &process.timeline;
         let last_ms = timeline.last().map_or(0, |sample| sample.wall_ms);
+        let last_ms = if is_current(process, end_ms) { end_ms } else { last_ms };
         let sample = |step: usize| {
             let wall_ms = (end_ms as f64 * (step + 1) as f64 / STEPS as f64) as u64;
-            let is_there = process.outlived || wall_ms <= last_ms;
-            timeline.partition_point(|sample| sample.wall_ms <= wall_ms).checked_sub(1).filter(|_| is_there)
+            timeline.partition_point(|sample| sample.wall_ms <= wall_ms).checked_sub(1).filter(|_| wall_ms <= last_ms)
         };
         Life { process, samples: (0..STEPS).map(sample).collect() }
     }
@@ -130,7 +138,7 @@ pub fn gauges(recording: &Recording, judgement: &Judgement, host: Option<Room>) 
     (gauges.host.used_bytes, gauges.host.room) =
         (used, host.into_iter().chain(limit).min_by_key(|room| room.free_bytes));
 
-    let is_growing = |leak: &&Finding| leak.processes > 1 || recording.processes[leak.process].outlived;
+    let is_growing = |leak: &&Finding| leak.processes > 1 || is_current(&recording.processes[leak.process], end_ms);
     for leak in judgement.findings.iter().filter(|finding| finding.class == Class::Leak).filter(is_growing) {
         let Some(pace) = leak.seconds_per_pass.map(|seconds| leak.processes as f64 / seconds) else { continue };
         gauges.host.bytes_per_second += (leak.cost() - leak.device_rate()).max(0.0) * pace;

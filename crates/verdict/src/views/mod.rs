@@ -16,7 +16,7 @@ pub use gauges::{Gauge, Gauges, Queues, Room, gauges};
 pub use owners::{OwnerGrowth, Standing};
 
 use crate::{Class, Finding, Judgement, View, loops};
-use leakline_recording::{Recording, Resource};
+use leakline_recording::{Recording, Resource, Site};
 
 /// Only this many processes get a chart.
 pub(crate) const MAX_CHARTS: usize = 4;
@@ -46,6 +46,17 @@ impl Measure {
 
     fn pick<T>(self, bytes: T, objects: T) -> T {
         if self == Measure::Objects { objects } else { bytes }
+    }
+}
+
+/// Picks out the mappings that are address space and not memory: those of CUDA's driver, which reserves gigabytes,
+/// and any that is larger than all that the process ever had resident.
+fn address_space<'a>(view: &'a View) -> impl Fn(&Site) -> bool + 'a {
+    let resident = view.process.timeline.iter().filter_map(|sample| Some(sample.memory?.total())).max();
+    let is_cudas = |&frame: &_| view.stacks.module(frame).is_some_and(|module| module.name().starts_with("libcuda.so"));
+    move |site| {
+        site.resource == Resource::Mmap
+            && (resident.is_some_and(|most| site.peak.bytes > most) || site.stack.iter().any(is_cudas))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Growth by owner. It lists those who do not leak too, since that is what ends an argument about whose fault it is.
 
-use super::Measure;
 use super::chart::level;
+use super::{Measure, address_space};
 use crate::loops::Loop;
 use crate::loops::clock::hits_within;
 use crate::{Class, Judgement, Owner, Role, View};
@@ -90,6 +90,7 @@ impl Owners {
         let leaked: FxHashMap<_, _> = leaks.flat_map(|leak| leak.sites.iter().map(|&id| (id, &leak.owner))).collect();
         let start = loops.iter().map(|found| found.span.0).min().unwrap_or(0);
         let end = loops.iter().map(|found| found.span.1).max().unwrap_or(view.process.events);
+        let is_address_space = address_space(view);
         for (id, site) in view.sites().filter(|(_, site)| Measure::of(site.resource).is_some()) {
             let owner = leaked.get(&id).map_or_else(|| view.stacks.owner(view.blame(id)), |&owner| owner.clone());
             // What libc or the loader does for a driver, with no frame of the driver's in between, is nobody's.
@@ -103,7 +104,10 @@ impl Owners {
             if site.keeper == Keeper::Program {
                 row.made = row.made.saturating_add((hits_within(site, (start, end)) * site.weight()).round() as u64);
             }
-            if !site.is_capacity && site.resource != Resource::Pool {
+            if !site.is_capacity
+                && site.resource != Resource::Pool
+                && (leaked.contains_key(&id) || !is_address_space(site))
+            {
                 row.held_bytes = row.held_bytes.saturating_add(level(site, end, Measure::Host) as u64);
             }
         }
