@@ -1,6 +1,6 @@
 //! What a process held at each step of an axis, split by finding.
 
-use super::{Axis, Measure, is_notable};
+use super::{Axis, Measure, address_space, is_notable};
 use crate::loops::Loop;
 use crate::{Class, Judgement, View};
 use leakline_recording::{Amount, Keeper, Resource, Site, SiteId};
@@ -63,6 +63,7 @@ pub enum Source {
 pub(super) fn chart(view: &View, loops: &[Loop], judgement: &Judgement) -> Chart {
     let axis = Axis::new(view, loops);
     let (sources, windows) = (Sources::new(view, judgement), axis.windows());
+    let is_address_space = address_space(view);
     let mut bands = BTreeMap::<(Measure, Source), Vec<f64>>::new();
     let (mut queue_depth, mut deepest) = (vec![0.0; axis.times.len()], 0);
     for (id, site) in view.sites().filter(|(_, site)| site.peak != Amount::default()) {
@@ -71,9 +72,9 @@ pub(super) fn chart(view: &View, loops: &[Loop], judgement: &Judgement) -> Chart
             add(&mut queue_depth, peaks(site, &windows, Measure::Objects));
         }
         let source = sources.of(view, id);
-        // A pool's blocks lie in memory that is counted already.
-        let is_counted = site.is_capacity || site.resource == Resource::Pool;
-        let Some(measure) = Measure::of(site.resource).filter(|_| !is_counted || source < Source::Driver) else {
+        // A pool's blocks lie in memory that is counted already, and address space is no memory.
+        let is_left_out = site.is_capacity || site.resource == Resource::Pool || is_address_space(site);
+        let Some(measure) = Measure::of(site.resource).filter(|_| !is_left_out || source < Source::Driver) else {
             continue;
         };
         let band = bands.entry((measure, source)).or_insert_with(|| vec![0.0; axis.times.len()]);
@@ -137,7 +138,7 @@ impl Sources {
     }
 }
 
-fn add(sum: &mut [f64], values: impl Iterator<Item = f64>) {
+pub(super) fn add(sum: &mut [f64], values: impl Iterator<Item = f64>) {
     sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
 }
 
@@ -162,7 +163,7 @@ pub(super) fn level(site: &Site, time: u64, measure: Measure) -> f64 {
 }
 
 /// The most that a site was seen to hold in each stretch of time. A queue is deep only for moments.
-fn peaks(site: &Site, windows: &[(u64, u64)], measure: Measure) -> impl Iterator<Item = f64> {
+pub(super) fn peaks(site: &Site, windows: &[(u64, u64)], measure: Measure) -> impl Iterator<Item = f64> {
     let up_to = |time: u64| site.points.partition_point(|point| point.time <= time);
     windows.iter().map(move |&(start, time)| {
         let within = &site.points[up_to(start)..up_to(time)];
