@@ -19,11 +19,17 @@ const RECORDED: &[&str] = &[
     "PYTORCH_CUDA_ALLOC_CONF",
     "XLA_PYTHON_CLIENT_ALLOCATOR",
 ];
-/// Where launchers put the rank. One that runs inside another's job comes before it.
-const RANKS: &[&str] = &["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+/// Where launchers put the rank, and the number of ranks. One that runs inside another's job comes before it.
+const RANKS: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+const SIZES: [&str; 5] = ["WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMI_SIZE", "SLURM_NTASKS"];
+
+fn rank_and_size() -> Option<(u32, Option<u32>)> {
+    let number = |name| std::env::var(name).ok()?.trim().parse().ok();
+    RANKS.into_iter().zip(SIZES).find_map(|(rank, size)| Some((number(rank)?, number(size))))
+}
 
 fn rank() -> Option<u32> {
-    RANKS.iter().find_map(|name| std::env::var(name).ok()?.trim().parse().ok())
+    Some(rank_and_size()?.0)
 }
 
 /// The machine's name, and its kernel's release.
@@ -47,6 +53,7 @@ pub fn of(command: &[OsString]) -> Run {
         environment: RECORDED.iter().filter_map(|&name| Some((name.into(), std::env::var(name).ok()?))).collect(),
         system: format!("Linux {kernel}, glibc {libc}"),
         rank: rank(),
+        ranks: rank_and_size().and_then(|(_, size)| size),
         host: rank().map(|_| host),
         ..Run::default()
     }

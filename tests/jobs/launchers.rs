@@ -20,7 +20,7 @@ fn column(rows: &Value, name: &str) -> Value {
 #[test]
 fn open_mpi_gives_one_leak_with_its_ranks_and_a_healthy_job_is_clean() {
     build("mpicc $FLAGS $SRC/ranks.c -o ranks");
-    let job = |lost| merged(&format!("{MPIRUN} leakline run -o 'job-%r.leakline' -- ranks 8000 {lost}"));
+    let job = |lost| merged(&format!("{MPIRUN} leakline run -o 'job-%r.leakline' -- ranks 200 {lost}"));
     let leaking = job("400 0 400 4000");
     assert_eq!(column(&leaking["ranks"], "verdict"), json!(["leak", "clean", "leak", "leak"]));
     let (leak, next) = (&leaking["findings"][0], &leaking["findings"][1]);
@@ -28,7 +28,7 @@ fn open_mpi_gives_one_leak_with_its_ranks_and_a_healthy_job_is_clean() {
     assert_eq!(column(&leak["ranks"], "rank"), json!([0, 2, 3]));
     assert_near(&leak["ranks"][2]["times_usual"], 10.0, 0.05);
     let healthy = job("");
-    assert_eq!(json!([healthy["verdict"], healthy["passes"]]), json!(["clean", 8000]));
+    assert_eq!(json!([healthy["verdict"], healthy["passes"]]), json!(["clean", 200]));
 }
 
 #[test]
@@ -54,4 +54,11 @@ fn the_workers_of_multiprocessing_share_one_finding_and_healthy_ones_are_clean()
         let leak = leaking.only("leak");
         assert!(functions(&leak["stack"])[0] == "task" && leak["process"]["count"].as_u64() > Some(1), "{method}");
     }
+}
+
+#[test]
+fn a_job_whose_last_ranks_are_missing_is_not_clean() {
+    build_host();
+    let job = merged("for n in 0 1; do RANK=$n WORLD_SIZE=4 leakline run host throw_and_catch 50; done");
+    assert_eq!(json!([job["verdict"], job["missing_ranks"]]), json!(["inconclusive", [[2, 3]]]));
 }

@@ -74,6 +74,9 @@ pub struct Run {
     /// Its rank in a cluster job.
     #[serde(skip_serializing_if = "is_default")]
     pub rank: Option<u32>,
+    /// How many ranks that job has.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ranks: Option<u32>,
     /// The name of the machine, for a rank.
     #[serde(skip_serializing_if = "is_default")]
     pub host: Option<String>,

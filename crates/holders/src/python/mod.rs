@@ -68,12 +68,13 @@ impl<'a> Python<'a> {
     }
 
     /// Which words of a block hold nothing: those that tie it to its neighbours in the cycle collector's lists, all of
-    /// an object in a free list, and all of a code object, which before 3.11 keeps its last frame. Nothing if the
+    /// a weak reference or an object in a free list, and all of a code object, which before 3.11 keeps its last frame. Nothing if the
     /// block is no object.
     pub fn idle_words(&self, words: &[u64]) -> Option<Range<usize>> {
         match self.object_in(words)? {
             (_, 0, _) => Some(0..words.len()),
             (0, _, class) if self.is_type_named(class, |name| name == "code") => Some(0..words.len()),
+            (2, _, class) if self.is_type_named(class, |name| name.starts_with("weak")) => Some(0..words.len()),
             (at, ..) => Some(at.saturating_sub(2)..at),
         }
     }

@@ -14,7 +14,8 @@ const CONTEXT: u32 = 3;
 pub fn telling(report: Report, stack: &[FrameId]) -> Vec<FrameId> {
     let is_call = |id: FrameId| report.frame(id).kind == FrameKind::Api && report.frame(id).function.is_some();
     let kept: Vec<_> = stack.iter().copied().filter(|&id| is_call(id) || !report.is_plumbing(id)).collect();
-    if report.all || kept.is_empty() { stack.to_vec() } else { kept }
+    let python: Vec<_> = stack.iter().copied().filter(|&id| report.frame(id).kind == FrameKind::Python).collect();
+    [kept, python].into_iter().find(|frames| !report.all && !frames.is_empty()).unwrap_or_else(|| stack.to_vec())
 }
 
 pub fn name(report: Report, frame: &Frame) -> String {
@@ -33,9 +34,10 @@ pub fn location(report: Report, frame: &Frame) -> String {
     })
 }
 
-/// The innermost frame that is not plumbing, or failing that, the innermost.
+/// The innermost frame that is not plumbing, or failing that, the innermost of Python, or of all.
 pub fn own<'a>(report: Report<'a>, stack: &[FrameId]) -> Option<&'a Frame> {
-    stack.iter().find(|&&id| !report.is_plumbing(id)).or(stack.first()).map(|&id| report.frame(id))
+    let python = || stack.iter().find(|&&id| report.frame(id).kind == FrameKind::Python);
+    stack.iter().find(|&&id| !report.is_plumbing(id)).or_else(python).or(stack.first()).map(|&id| report.frame(id))
 }
 
 /// That frame, in a few words.

@@ -22,6 +22,11 @@ const START_AND_END_FUNCTIONS: &[&str] = &[
     "Py_Initialize",
     "Py_Finalize",
     "PyImport_ImportModule",
+    "pytest_collection",
+    "MPI_Init",
+    "PMPI_Init",
+    "MPI_Finalize",
+    "PMPI_Finalize",
 ];
 
 /// What a stack says about a site.
@@ -66,7 +71,9 @@ impl<'a> Stacks<'a> {
         }
         let is_script = |id: &FrameId| {
             let frame = &recording.frames[*id as usize];
-            frame.kind == FrameKind::Python && frame.module.is_some_and(|module| is_program[module as usize])
+            frame.kind == FrameKind::Python
+                && !plumbing[*id as usize]
+                && frame.module.is_some_and(|module| is_program[module as usize])
         };
         let script = process
             .python

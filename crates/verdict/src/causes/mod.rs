@@ -60,6 +60,7 @@ pub fn find(view: &View, loops: &[Loop]) -> Causes {
         let all: Vec<SiteId> = rising.keys().copied().collect();
 
         python::set_garbage_aside(view, &grid, &mut rising);
+        python::set_test_records_aside(view, &mut rising);
         let pool_grows = cuda::set_capacity_aside(view, &grid, &mut rising, &mut causes);
         let waiting = backlog::take(view, &grid, &mut rising);
         workers::convict(view, &grid, &mut rising);

@@ -71,6 +71,22 @@ pub fn set_garbage_aside(view: &View, grid: &Grid, rising: &mut Rising) {
     }
 }
 
+/// A test runner keeps a record of each test. That ends with the suite, and no code under test has a part in it.
+pub fn set_test_records_aside(view: &View, rising: &mut Rising) {
+    const RUNNERS: &[&str] = &["_pytest", "pytest", "pluggy", "unittest"];
+    let is_runners = |frame: &FrameId| {
+        view.stacks
+            .module(*frame)
+            .and_then(|module| module.package.as_deref())
+            .is_some_and(|package| RUNNERS.contains(&package))
+    };
+    for (&id, growth) in rising.iter_mut().filter(|(_, growth)| growth.shape > Shape::Stopped) {
+        if is_object(view, id) && view.own_stack(id).is_empty() && view.site(id).stack.iter().any(is_runners) {
+            super::leaks::stop(growth);
+        }
+    }
+}
+
 /// Corrects the owners by what the interpreter's shutdown freed.
 ///
 /// Objects that it freed were held by Python code, so an extension that only made them is not at fault. Objects

@@ -61,6 +61,14 @@ impl<'a> Grid<'a> {
         }
         // Most sites give back all that they take, pass after pass.
         let settled = &site.points[..site.points.partition_point(|point| point.time <= end)];
+        // A short loop can fall between two checkpoints of a site that is busy elsewhere, as an import's is.
+        let before = settled.partition_point(|point| point.time < start);
+        if before > 0
+            && settled.len() < before + 2
+            && site.points.get(settled.len()).is_some_and(|next| next.hits > site.points[before - 1].hits + 4)
+        {
+            return None;
+        }
         if let [.., before, last] = settled
             && last.low == Amount::default()
             && last.live.objects <= before.live.objects.max(1)

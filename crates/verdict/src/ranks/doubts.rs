@@ -34,7 +34,8 @@ pub fn check_numbering(job: &mut Job) {
     job.members.iter().filter_map(|member| member.rank).for_each(|rank| *files.entry(rank).or_default() += 1);
     job.members.iter_mut().for_each(|member| member.shares_rank = member.rank.is_some_and(|rank| files[&rank] > 1));
     let expected = [0].into_iter().chain(files.keys().map(|rank| rank.saturating_add(1)));
-    let gaps = expected.zip(files.keys()).filter(|&(expected, &rank)| expected < rank);
+    let size = job.seen().filter_map(|(_, seen)| seen.ranks).max();
+    let gaps = expected.zip(files.keys().chain(&size)).filter(|&(expected, &rank)| expected < rank);
     job.missing = gaps.map(|(expected, rank)| expected..=rank - 1).collect();
 }
 

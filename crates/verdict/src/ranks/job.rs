@@ -46,6 +46,8 @@ pub struct Seen {
     pub verdict: Verdict,
     /// Its passes.
     pub passes: Option<u64>,
+    /// How many ranks its launcher said that there are.
+    pub ranks: Option<u32>,
     /// How the program ended.
     pub exit: Exit,
     /// Why leakline ended the run.

@@ -60,7 +60,8 @@ impl Merger {
         let Judgement { verdict, passes, plumbing, memory, .. } = judgement;
         let limited = recording.processes.iter().map(|one| one.limited).filter(|one| *one != Limited::default());
         let ran_out = judgement.failure.is_some();
-        let seen = Ok(Seen { verdict, passes, exit, stop, ran_out, limited: limited.collect() });
+        let seen =
+            Ok(Seen { verdict, passes, ranks: recording.run.ranks, exit, stop, ran_out, limited: limited.collect() });
         self.job.members.push(Member { file, rank, shares_rank: false, host: recording.run.host.clone(), seen });
         self.doubts.add(member, judgement.doubts);
         self.notes.add(member, judgement.notes);
