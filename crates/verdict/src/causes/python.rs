@@ -44,7 +44,7 @@ pub fn set_garbage_aside(view: &View, grid: &Grid, rising: &mut Rising) {
         }
         let part = (stays - (grew - growth.floor.objects.growth())).max(0.0) / growth.floor.objects.growth().max(1.0);
         // Other lookups push names out of the cache until it is cleared, so the clearing frees only some of them.
-        let is_cache = site.cached.objects * 3 >= after_collection(site, Amount::default()).objects;
+        let is_cache = site.cached.objects.saturating_mul(3) >= after_collection(site, Amount::default()).objects;
         if part < 0.25 || is_cache {
             (growth.shape, growth.rate) = (Shape::Garbage, Rate::default());
             device_garbage |= !site.resource.is_host();

@@ -27,7 +27,7 @@ impl Copies {
             let total = copies.iter().map(|&id| view.site(id).hits()).fold(0, u64::saturating_add);
             let most = copies.iter().map(|&id| view.site(id).hits()).max().unwrap_or(0);
             // What is left over when the count does not divide has copies too, which are hit once.
-            copies.sort_by_key(|&id| (view.site(id).hits() < most - 1, view.site(id).span().0));
+            copies.sort_by_key(|&id| (view.site(id).hits() < most.saturating_sub(1), view.site(id).span().0));
             if !is_batch(view.site(copies[0]), view.site(copies[1])) {
                 hits.extend(copies.iter().map(|&id| (id, if id == copies[0] { total } else { 0 })));
             }
