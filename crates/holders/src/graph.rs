@@ -10,9 +10,11 @@ pub type Node = u32;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_EDGES: usize = 48_000_000;
-/// Nodes are found by the stretch of addresses that a word lies in. Of a huge one, only the start is.
+/// Nodes are found by the stretch of addresses that a word lies in, and large ones by a search.
 const STRETCH_BITS: u32 = 14;
-const MAX_STRETCHES: u64 = 4096;
+const LARGE_BYTES: u32 = 1 << 16;
+/// Of a huge node only the start counts, or any number would point into it.
+const REACH_BYTES: u64 = 1 << 26;
 /// Small nodes are read together, up to this many bytes at once.
 const WINDOW_BYTES: u64 = 1 << 18;
 /// A node whose first so many words that are not zero point nowhere is taken for an array of numbers.
@@ -37,6 +39,7 @@ pub struct Graph {
     pub nodes: Vec<Live>,
     pub with_memory: usize,
     stretches: FxHashMap<u64, (Node, Node)>,
+    large: Vec<Node>,
     handles: FxHashMap<u64, Vec<Node>>,
     /// The least and the greatest word that can point to anything.
     bounds: (u64, u64),
@@ -59,10 +62,13 @@ impl Graph {
         nodes.extend(mappings);
         nodes.sort_unstable_by_key(|block| block.address);
 
-        let mut stretches = FxHashMap::<u64, (Node, Node)>::default();
+        let (mut stretches, mut large) = (FxHashMap::<u64, (Node, Node)>::default(), Vec::new());
         for (node, live) in (0..).zip(&nodes) {
-            let first = live.address >> STRETCH_BITS;
-            for stretch in first..=(live.end() >> STRETCH_BITS).min(first + MAX_STRETCHES) {
+            if live.bytes >= LARGE_BYTES {
+                large.push(node);
+                continue;
+            }
+            for stretch in live.address >> STRETCH_BITS..=live.end() >> STRETCH_BITS {
                 stretches.entry(stretch).or_insert((node, node)).1 = node + 1;
             }
         }
@@ -74,18 +80,25 @@ impl Graph {
         }
         let bounds =
             nodes.iter().fold((u64::MAX, 0), |(low, high), live| (low.min(live.address), high.max(live.end())));
-        Graph { nodes, with_memory, stretches, handles, bounds, ends: Vec::new(), edges: Vec::new() }
+        Graph { nodes, with_memory, stretches, large, handles, bounds, ends: Vec::new(), edges: Vec::new() }
     }
 
     /// The block or mapping that a word points into.
     pub fn holding(&self, word: u64) -> Option<Node> {
-        let &(first, end) = self.stretches.get(&(word >> STRETCH_BITS))?;
-        let before = self.nodes[first as usize..end as usize].partition_point(|live| live.address <= word);
-        let node = first + before.checked_sub(1)? as Node;
-        let live = &self.nodes[node as usize];
-        // glibc points to a free chunk by its header, which shares 8 bytes with the block before it.
-        let is_next_chunk = word.is_multiple_of(16) && word.saturating_add(8) >= live.end();
-        (word == live.address || word < live.end() && !is_next_chunk).then_some(node)
+        let holds = |&node: &Node| {
+            let live = &self.nodes[node as usize];
+            // glibc points to a free chunk by its header, which shares 8 bytes with the block before it.
+            let is_next_chunk = word.is_multiple_of(16) && word.saturating_add(8) >= live.end();
+            word == live.address || word < live.end() && !is_next_chunk && word - live.address < REACH_BYTES
+        };
+        let small = self.stretches.get(&(word >> STRETCH_BITS)).and_then(|&(first, end)| {
+            let before = self.nodes[first as usize..end as usize].partition_point(|live| live.address <= word);
+            Some(first + before.checked_sub(1)? as Node)
+        });
+        small.filter(holds).or_else(|| {
+            let before = self.large.partition_point(|&node| self.nodes[node as usize].address <= word);
+            self.large[..before].last().copied().filter(holds)
+        })
     }
 
     /// Gives `found` what a word refers to. A handle is often the address of a driver's block as well.

@@ -114,14 +114,23 @@ impl Memory {
     /// Visits the aligned words of a range, a piece at a time with its address, for as long as `visit` says to.
     pub fn scan(&self, range: Range<u64>, mut visit: impl FnMut(u64, &[u64]) -> bool) {
         const PIECE_BYTES: u64 = 1 << 20;
+        const SECTION_BYTES: u64 = 1 << 28;
         let range = range.start.next_multiple_of(8)..range.end;
         let is_large = range.end.saturating_sub(range.start) > 16 * PAGE_BYTES;
-        for part in if is_large { self.touched(range) } else { vec![range] } {
-            for start in part.clone().step_by(PIECE_BYTES as usize) {
-                if !visit(start, &self.words(start, (PIECE_BYTES.min(part.end - start) / 8) as usize)) {
-                    return;
-                }
+        // A range can be gigabytes of addresses that are only reserved.
+        let first = self.regions.partition_point(|region| region.addresses.end <= range.start);
+        let regions =
+            self.regions[first..].iter().map(|region| &region.addresses).take_while(|at| at.start < range.end);
+        let sections = regions.flat_map(|at| pieces(at.start.max(range.start)..at.end.min(range.end), SECTION_BYTES));
+        let parts = sections.flat_map(|section| if is_large { self.touched(section) } else { vec![section] });
+        for piece in parts.flat_map(|part| pieces(part, PIECE_BYTES)) {
+            if !visit(piece.start, &self.words(piece.start, ((piece.end - piece.start) / 8) as usize)) {
+                return;
             }
         }
     }
+}
+
+fn pieces(range: Range<u64>, bytes: u64) -> impl Iterator<Item = Range<u64>> {
+    range.clone().step_by(bytes as usize).map(move |start| start..range.end.min(start.saturating_add(bytes)))
 }
