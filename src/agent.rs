@@ -3,6 +3,7 @@
 //! The file outlives the run: a daemon that the program left behind still has its path in `LD_PRELOAD`, and the
 //! loader would complain if it were gone. Its name comes from its contents, so runs and versions can share a folder.
 
+use crate::staged::Staged;
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, DirBuilder};
 use std::hash::BuildHasher;
@@ -34,12 +35,35 @@ pub fn install() -> Result<PathBuf> {
     bail!("found no folder for the agent ({}); set XDG_CACHE_HOME to one of your own", problems.join("; "))
 }
 
-fn install_in(folder: &Path, user: u32) -> Result<PathBuf> {
-    let name = folder.as_os_str().as_bytes();
-    ensure!(folder.is_absolute() && !name.iter().any(|byte| b" :$".contains(byte)), "LD_PRELOAD can't name this path");
+/// Makes the folder, and returns its real path. Whoever can rename it, or a folder above it, can swap the agent.
+fn private_folder(folder: &Path, user: u32) -> Result<PathBuf> {
+    // In a user namespace, the system's folders have another owner than root.
+    let owners = [user, 0, fs::metadata("/")?.uid()];
+    let check = |path: &Path| {
+        for above in path.canonicalize()?.ancestors() {
+            let metadata = fs::metadata(above)?;
+            let is_open = metadata.mode() & 0o022 != 0 && metadata.mode() & libc::S_ISVTX == 0;
+            ensure!(owners.contains(&metadata.uid()) && !is_open, "another user can change {}", above.display());
+        }
+        Ok(())
+    };
+    ensure!(folder.is_absolute(), "it is not an absolute path");
+    // First what is there, so that root makes nothing in the home of the user who called sudo.
+    folder.ancestors().find(|above| above.exists()).map_or(Ok(()), check)?;
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let metadata = fs::symlink_metadata(folder)?;
-    ensure!(metadata.is_dir() && metadata.uid() == user && metadata.mode() & 0o022 == 0, "it is not private to you");
+    let (metadata, real) = (fs::symlink_metadata(folder)?, folder.canonicalize()?);
+    ensure!(metadata.is_dir() && is_private(&metadata, user), "it is not private to you");
+    check(&real).map(|()| real)
+}
+
+fn is_private(metadata: &fs::Metadata, user: u32) -> bool {
+    metadata.uid() == user && metadata.mode() & 0o022 == 0
+}
+
+fn install_in(folder: &Path, user: u32) -> Result<PathBuf> {
+    let folder = &private_folder(folder, user)?;
+    let name = folder.as_os_str().as_bytes();
+    ensure!(!name.iter().any(|byte| b" :$".contains(byte)), "LD_PRELOAD can't name this path");
     // SAFETY: the path is a C string, and all zeros is a valid statvfs.
     let is_noexec = unsafe {
         let mut mount: libc::statvfs = std::mem::zeroed();
@@ -48,14 +72,15 @@ fn install_in(folder: &Path, user: u32) -> Result<PathBuf> {
     ensure!(!is_noexec, "it is mounted noexec");
 
     let path = folder.join(format!("leakline-agent-{:016x}.so", rustc_hash::FxBuildHasher.hash_one(AGENT)));
-    if fs::read(&path).is_ok_and(|bytes| bytes == AGENT) {
+    let is_own = fs::symlink_metadata(&path).is_ok_and(|metadata| metadata.is_file() && is_private(&metadata, user));
+    if is_own && fs::read(&path).is_ok_and(|bytes| bytes == AGENT) {
         let _ = fs::File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         return Ok(path);
     }
     delete_unused(folder);
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(AGENT)?;
-    file.persist(&path).context("could not rename the agent")?;
+    let mut staged = Staged::beside(&path)?;
+    staged.file.write_all(AGENT)?;
+    staged.replace(&path).context("could not rename the agent")?;
     Ok(path)
 }
 

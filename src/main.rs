@@ -14,6 +14,7 @@ mod output;
 mod redact;
 mod report;
 mod run;
+mod staged;
 
 use cli::Command;
 use std::io::Write;

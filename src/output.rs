@@ -1,16 +1,11 @@
 //! Writes files whole or not at all.
 
+use crate::staged::Staged;
 use anyhow::{Context, Result, anyhow, ensure};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
-
-fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // The error would name the temporary file, which means nothing to the user.
-    tempfile::Builder::new().prefix(".leakline-").tempfile_in(folder).map_err(|error| error.kind().into())
-}
 
 /// Whether the file starts as a recording does.
 pub fn is_recording(path: &Path) -> bool {
@@ -25,6 +20,8 @@ pub struct Destination {
     path: PathBuf,
     /// The user named it, so an older recording there may be replaced.
     is_chosen: bool,
+    /// It is a pipe or a device, which must not be renamed over. That is settled before anybody can plant one.
+    is_stream: bool,
     /// The file at `path` is this run's.
     is_written: bool,
     /// An earlier run's recording was there.
@@ -35,7 +32,9 @@ impl Destination {
     /// Checks, before the program runs, that the recording can be written.
     pub fn new(chosen: Option<&Path>, name: &str) -> Result<Destination> {
         let path = chosen.map_or_else(|| format!("{name}.leakline").into(), Path::to_owned);
-        let destination = Destination { path, is_chosen: chosen.is_some(), is_written: false, has_replaced: false };
+        let is_stream = chosen.is_some() && fs::metadata(&path).is_ok_and(|existing| !existing.is_file());
+        let destination =
+            Destination { path, is_stream, is_chosen: chosen.is_some(), is_written: false, has_replaced: false };
         let advised = |error| {
             anyhow!("can't write the recording {}: {error:#}; name another file with -o", destination.path.display())
         };
@@ -46,21 +45,24 @@ impl Destination {
     fn check(&self) -> Result<()> {
         if let Some(existing) = fs::metadata(&self.path).ok().filter(|_| self.is_chosen) {
             ensure!(!existing.is_dir(), "it is a folder");
-            if !existing.is_file() {
+            if self.is_stream {
+                // SAFETY: it can't fail.
+                let owners = [0, unsafe { libc::geteuid() }, fs::metadata("/")?.uid()];
+                ensure!(owners.contains(&fs::symlink_metadata(&self.path)?.uid()), "it is another user's pipe or link");
                 return Ok(());
             }
             ensure!(existing.len() == 0 || is_recording(&self.path), "it exists and is not a recording");
         }
         ensure!(!self.path.as_os_str().as_encoded_bytes().ends_with(b"/"), "it names a folder");
-        temporary_beside(&self.path).map(drop).map_err(|error| match error.kind() {
+        Staged::beside(&self.path).map(drop).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => anyhow!("its folder does not exist or takes no files"),
             _ => error.into(),
         })
     }
 
-    /// Whether it can be written more than once. A pipe or `/dev/null` can't, and must not be renamed over.
+    /// Whether it can be written more than once. A pipe or `/dev/null` can't.
     pub fn can_be_replaced(&self) -> bool {
-        !self.is_chosen || fs::metadata(&self.path).ok().is_none_or(|existing| existing.is_file())
+        !self.is_stream
     }
 
     /// The file, once it has been written.
@@ -81,24 +83,22 @@ impl Destination {
         if !self.can_be_replaced() {
             return write(&mut OpenOptions::new().write(true).open(&self.path)?);
         }
-        let mut file = temporary_beside(&self.path)?;
-        write(file.as_file_mut())?;
+        let mut staged = Staged::beside(&self.path)?;
+        write(&mut staged.file)?;
         if self.is_chosen || self.is_written {
             let replaces = is_recording(&self.path);
             if replaces {
                 // Some file systems find that they are full only now.
-                file.as_file().sync_data()?;
+                staged.file.sync_data()?;
             }
-            file.persist(&self.path)?;
+            staged.replace(&self.path)?;
             self.has_replaced |= replaces && !self.is_written;
             return Ok(());
         }
         let (mut path, mut number) = (self.path.clone(), 1);
-        loop {
-            match file.persist_noclobber(&path) {
-                Ok(_) => break,
-                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => file = taken.file,
-                Err(failed) => return Err(failed.error),
+        while let Err(error) = staged.create(&path) {
+            if error.kind() != io::ErrorKind::AlreadyExists {
+                return Err(error);
             }
             number += 1;
             path = self.path.with_extension(format!("{number}.leakline"));
