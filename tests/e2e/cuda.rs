@@ -120,8 +120,8 @@ fn what_the_last_pass_gives_back_is_not_counted_as_leaked() {
 
 #[test]
 fn the_end_of_a_context_frees_what_it_held() {
-    for destroy_reset_or_release in 0..3 {
-        let run = cuda(&format!("end_context 60 {destroy_reset_or_release}"));
+    for destroy_reset_release_or_detach in 0..4 {
+        let run = cuda(&format!("end_context 60 {destroy_reset_release_or_detach}"));
         run.assert_clean(60);
         assert_eq!(memory(&run, 1), [0; 3]);
     }

@@ -114,6 +114,7 @@ int cuCtxDestroy_v2(Handle context) {
     end(context);
     return drop(CONTEXT, context);
 }
+int cuCtxDetach(Handle context) { return cuCtxDestroy_v2(context); }
 int cuCtxSetCurrent(Handle context) { current = context; return 0; }
 int cuCtxGetCurrent(Handle *out) { *out = current; return 0; }
 int cuCtxGetDevice(int *out) { *out = device_now(); return 0; }

@@ -19,6 +19,7 @@ int cuDevicePrimaryCtxRelease_v2(int device);
 int cuDevicePrimaryCtxReset_v2(int device);
 int cuCtxCreate_v2(Handle *out, unsigned flags, int device);
 int cuCtxDestroy_v2(Handle context);
+int cuCtxDetach(Handle context);
 int cuCtxSetCurrent(Handle context);
 int cuMemAlloc_v2(Handle *out, size_t bytes);
 int cuMemAllocManaged(Handle *out, size_t bytes, unsigned flags);

@@ -72,11 +72,12 @@ SCENE(mapped) {
 SCENE(end_context) {
     Handle context, memory, pinned, event, own;
     if (!pass) OK(cuDevicePrimaryCtxRelease_v2(1));
-    OK(number ? cuDevicePrimaryCtxRetain(&context, 1) || cuCtxSetCurrent(context) : cuCtxCreate_v2(&context, 0, 1));
+    OK(number % 3 ? cuDevicePrimaryCtxRetain(&context, 1) || cuCtxSetCurrent(context) : cuCtxCreate_v2(&context, 0, 1));
     OK(cuMemAlloc_v2(&memory, 4 << 20) || cuMemHostAlloc(&pinned, 1000, 0));
     OK(cuEventCreate(&event, 0) || cuStreamCreate(&own, 0));
     OK(LAUNCH(cuLaunchKernel, own, &launches));
-    OK(!number ? cuCtxDestroy_v2(context) : number == 1 ? cuDevicePrimaryCtxReset_v2(1) : cuDevicePrimaryCtxRelease_v2(1));
+    OK(number == 3 ? cuCtxDetach(context) : !number ? cuCtxDestroy_v2(context)
+       : number == 1 ? cuDevicePrimaryCtxReset_v2(1) : cuDevicePrimaryCtxRelease_v2(1));
     REQUIRE(cuEventDestroy_v2(event) == INVALID && cuStreamDestroy_v2(own) == INVALID);
     if (pass % 2) REQUIRE(cuMemFree_v2(memory) == INVALID);
 }

@@ -71,12 +71,6 @@ pub fn create_physical(call: &mut Call) -> usize {
     status
 }
 
-pub fn retain_physical(call: &mut Call) -> usize {
-    let (status, handle, _) = making(call, Resource::CudaPhysical, 0);
-    call.record(|recorder| recorder.send(Event::Retain { handle }));
-    status
-}
-
 /// A mapping keeps its memory alive after the handle has been released.
 pub fn map(call: &mut Call) -> usize {
     announce(call, &[(3, Resource::CudaPhysical)]);

@@ -87,6 +87,13 @@ pub fn import(call: &mut Call, resource: Resource) -> usize {
     status
 }
 
+/// A call that stores a handle, to which the program then has one more reference.
+pub fn retain(call: &mut Call, resource: Resource) -> usize {
+    let (status, handle, _) = making(call, resource, 0);
+    call.record(|recorder| recorder.send(Event::Retain { handle }));
+    status
+}
+
 /// `cuStreamEndCapture`, which makes a graph unless the capture was into one that exists.
 pub fn end_capture(call: &mut Call) -> usize {
     let status = super::plain(call, &[]);
@@ -113,6 +120,17 @@ pub fn destroy_context(call: &mut Call) -> usize {
     throttle::forget_context(call.arguments.0[0]);
     call.record(|recorder| recorder.send(Event::ContextEnded { context: call.arguments.0[0] as u64 }));
     destroy(call, Resource::CudaContext)
+}
+
+/// `cuCtxDetach`, which gives up one reference to the current context. The last one takes the context with it.
+pub fn detach_context(call: &mut Call) -> usize {
+    let (status, context) = (destroy(call, Resource::CudaContext), call.arguments.0[0]);
+    let mut current = context;
+    if status as i32 == 0 && ask(call, c"cuCtxGetCurrent", [&raw mut current as usize, 0, 0]) && current != context {
+        throttle::forget_context(context);
+        call.record(|recorder| recorder.send(Event::ContextEnded { context: context as u64 }));
+    }
+    status
 }
 
 /// A device has one primary context however often it is retained, so that is no object of the program's.

@@ -29,6 +29,8 @@ function_table! {
         cuCtxCreate_v3 6 => create(CudaContext, Own);
         cuCtxCreate_v4 6 => create(CudaContext, Own);
         cuCtxDestroy_v2 1 => destroy_context();
+        cuCtxAttach 2 => retain(CudaContext);
+        cuCtxDetach 1 => detach_context();
         cuCtxSynchronize 1 => plain(&[]);
 
         cuMemAlloc_v2 2 => allocate(CudaMem);
@@ -53,7 +55,7 @@ function_table! {
         cuExternalMemoryGetMappedBuffer 3 => import(CudaMem);
         cuMemAddressReserve 5 => plain(&[]);
         cuMemCreate 4 => create_physical();
-        cuMemRetainAllocationHandle 2 => retain_physical();
+        cuMemRetainAllocationHandle 2 => retain(CudaPhysical);
         cuMemImportFromShareableHandle 3 => import(CudaPhysical);
         cuMulticastCreate 2 => import(CudaPhysical);
         cuMemRelease 1 => destroy(CudaPhysical);
@@ -70,8 +72,10 @@ function_table! {
         cuStreamCreateWithPriority 3 => create(CudaStream, Context);
         cuGreenCtxStreamCreate 4 => create(CudaStream, Own);
         cuStreamDestroy_v2 1 => destroy_stream();
-        cuLaunchHostFunc 3 => wait_for_host();
-        cuLaunchHostFunc_ptsz 3 => wait_for_host();
+        cuLaunchHostFunc 4 => wait_for_host();
+        cuLaunchHostFunc_ptsz 4 => wait_for_host();
+        cuLaunchHostFunc_v2 4 => wait_for_host();
+        cuLaunchHostFunc_v2_ptsz 4 => wait_for_host();
         cuStreamAddCallback 4 => wait_for_host();
         cuStreamAddCallback_ptsz 4 => wait_for_host();
         cuStreamWaitValue32_v2 4 => wait_for_host();
