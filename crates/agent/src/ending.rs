@@ -2,28 +2,39 @@
 //! what keeps its leaks alive. The looking is all done from outside.
 
 use crate::channel::ONE_ORDER;
+use crate::hook::{Jump, before};
 use crate::os::elf::next;
 use crate::{os, process, thread};
 use leakline_wire::Event;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 /// The search is bounded well below this. It is for a collector that hangs.
 const LONGEST_WAIT_NS: u64 = 60_000_000_000;
 const NAP_NS: u32 = 20_000_000;
+/// How long a thread that was paused is given to end the process, before another one may.
+const HEAD_START_NS: u64 = 500_000_000;
 
 static MAIN: AtomicUsize = AtomicUsize::new(0);
 /// The image that has had its pause.
 static PAUSED: AtomicU32 = AtomicU32::new(0);
+/// The thread that was paused, and for how long. Zero: it still is.
+static PAUSED_THREAD: AtomicU32 = AtomicU32::new(0);
+static PAUSED_FOR_NS: AtomicU64 = AtomicU64::new(0);
 
 pub extern "C" fn pause() {
     thread::with(|thread| {
         let session = process::joined()?;
         let (image, slot) = (session.image(), session.first_slot()?);
         // A vfork child is not the image that it runs in.
-        if image.pid != os::process_id() || PAUSED.swap(image.number, Relaxed) == image.number {
+        if image.pid != os::process_id() {
             return None;
         }
+        if PAUSED.swap(image.number, Relaxed) == image.number {
+            return (PAUSED_THREAD.load(Relaxed) != os::thread_id()).then(stay_behind);
+        }
+        PAUSED_THREAD.store(os::thread_id(), Relaxed);
+        PAUSED_FOR_NS.store(0, Relaxed);
         slot.pause();
         thread.channel.send(ONE_ORDER, 0, Event::Ending {});
         let started = os::now_ns();
@@ -33,35 +44,18 @@ pub extern "C" fn pause() {
             {
             }
         });
+        PAUSED_FOR_NS.store((os::now_ns() - started).max(1), Relaxed);
         Some(())
     });
 }
 
-/// Defines a hook that calls `$prepare` with its first argument, and jumps to the function that it returns with
-/// the first argument that it returns. So the hook leaves no frame behind.
-macro_rules! before {
-    ($name:ident, $prepare:path) => {
-        #[unsafe(no_mangle)]
-        #[unsafe(naked)]
-        unsafe extern "C" fn $name() {
-            std::arch::naked_asm!(
-                ".cfi_startproc",
-                ".irp register, rsi, rdx, rcx, r8, r9", "push \\register", ".cfi_adjust_cfa_offset 8", ".endr",
-                "call {prepare}",
-                "mov rdi, rdx",
-                ".irp register, r9, r8, rcx, rdx, rsi", "pop \\register", ".cfi_adjust_cfa_offset -8", ".endr",
-                "jmp rax",
-                ".cfi_endproc",
-                prepare = sym $prepare,
-            )
-        }
-    };
-}
-
-#[repr(C)]
-struct Jump {
-    to: usize,
-    first_argument: usize,
+/// Holds up a second thread that ends the process for as long as the first was, or it would get to choose the status.
+fn stay_behind() {
+    let came = os::now_ns();
+    let delay = || Some(PAUSED_FOR_NS.load(Relaxed)).filter(|&ns| ns != 0).unwrap_or(LONGEST_WAIT_NS) + HEAD_START_NS;
+    while os::now_ns() - came < delay() {
+        os::sleep_ns(NAP_NS);
+    }
 }
 
 before!(exit, before_exit);

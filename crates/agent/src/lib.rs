@@ -23,6 +23,7 @@ mod opencl;
 mod os;
 mod process;
 mod python;
+mod sanitizer;
 mod stack;
 mod thread;
 

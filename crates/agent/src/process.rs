@@ -25,6 +25,8 @@ pub struct Current {
 pub struct Session {
     pub header: &'static Header,
     pub current: &'static Current,
+    /// The heap was to be watched, and is left to a sanitizer.
+    yields_heap: bool,
     /// The variable's whole entry, as it stands in an environment.
     entry: [u8; Session::MAX_ENTRY],
     path: [u8; Session::MAX_ENTRY],
@@ -107,9 +109,11 @@ impl Session {
             }
         }
         std::panic::set_hook(Box::new(|_| {}));
-        HEAP.store(header.heap.load(Relaxed) as u8, Relaxed);
+        let heap = header.heap.load(Relaxed) as u8;
+        let yields_heap = heap < Heap::Off as u8 && crate::sanitizer::is_present();
+        HEAP.store(if yields_heap { Heap::Off as u8 } else { heap }, Relaxed);
         crate::limits::read(header);
-        Some(Session { header, current, entry, path })
+        Some(Session { header, current, yields_heap, entry, path })
     }
 
     fn open(entry: &[u8], path: &[u8]) -> Option<File> {
@@ -150,6 +154,9 @@ impl Session {
         let file = Self::open(&self.entry, &self.path)?;
         let slot = self.header.claim(image)?;
         let is_first = self.current.first_slot.compare_exchange(0, slot + 1, AcqRel, Acquire).is_ok();
+        if is_first && self.yields_heap {
+            report(Gap::Sanitizer);
+        }
         if is_first && !heap_is_off() && Exports::before_agent().any(|module| module.find(c"malloc").is_some()) {
             report(Gap::OwnAllocator);
         }

@@ -128,7 +128,9 @@ impl Collector {
     /// The images that have begun to end and may be leaking. Each waits for [`Collector::resume`].
     pub fn take_ending(&mut self) -> Vec<u32> {
         let waiting = self.running.values_mut().filter_map(|process| {
-            std::mem::take(&mut process.is_waiting).then(|| (process.image.number, process.may_leak()))
+            // The event that says so may have been written over.
+            let may_wait = std::mem::take(&mut process.is_waiting) || process.is_damaged();
+            may_wait.then(|| (process.image.number, !process.is_damaged() && process.may_leak()))
         });
         let (suspect, innocent): (Vec<_>, Vec<_>) =
             waiting.partition(|&(_, may_leak)| may_leak && self.shared.heap == HeapMode::Exact);
@@ -157,7 +159,7 @@ impl Collector {
     fn draft_of(&self, mut processes: Vec<ProcessDraft>, run: Run, root: u32) -> Draft {
         processes.sort_by_key(|process| process.image);
         let turned_away = self.shared.header().turned_away.load(Acquire) != 0;
-        let run = Run { turned_away, processes_left_out: self.left_out, ..run };
+        let run = Run { turned_away, damaged: self.rings.is_damaged, processes_left_out: self.left_out, ..run };
         Draft { run, root, processes, stacks: self.stacks.copy(), is_last: false }
     }
 
@@ -194,6 +196,7 @@ fn gaps_of(bits: u32) -> impl Iterator<Item = Gap> {
         (Bit::Panic, Gap::Panic),
         (Bit::OwnAllocator, Gap::OwnAllocator),
         (Bit::UnseenLoader, Gap::UnseenLoader),
+        (Bit::Sanitizer, Gap::Sanitizer),
     ];
     all.into_iter().filter(move |&(bit, _)| bits & bit as u32 != 0).map(|(_, gap)| gap)
 }

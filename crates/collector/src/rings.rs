@@ -4,14 +4,19 @@ use crate::process::{Process, Source};
 use crate::shared::{Mapped, Shared};
 use crate::stacks::Stacks;
 use leakline_recording::Gap;
-use leakline_wire::session::Image;
+use leakline_wire::session::{Image, Slot};
 use leakline_wire::{Event, Record};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::atomic::Ordering::Acquire;
 
 #[derive(Default)]
-pub struct Rings(Vec<State>);
+pub struct Rings {
+    states: Vec<State>,
+    last_fence: u64,
+    /// The program has written over the header, so it can't be known whose the rings are or in what order they go.
+    pub is_damaged: bool,
+}
 
 #[derive(Default)]
 enum State {
@@ -37,9 +42,18 @@ impl Rings {
     pub fn read(&mut self, shared: &Shared, processes: &mut BTreeMap<u32, Process>, stacks: &mut Stacks) {
         let fence = shared.header().clock.fence();
         let slots = shared.header().slots();
-        self.0.resize_with(self.0.len().max(slots.len()), State::default);
+        let is_taken =
+            |(slot, state): (&Slot, &State)| matches!(state, State::Open(reader) if slot.owner() != Some(reader.image));
+        self.is_damaged |= !shared.is_intact()
+            || fence <= std::mem::replace(&mut self.last_fence, fence)
+            || slots.len() < self.states.len()
+            || slots.iter().zip(&self.states).any(is_taken);
+        if self.is_damaged {
+            return shared.close();
+        }
+        self.states.resize_with(self.states.len().max(slots.len()), State::default);
         let mut ready = BinaryHeap::new();
-        for (index, (slot, state)) in slots.iter().zip(&mut self.0).enumerate() {
+        for (index, (slot, state)) in slots.iter().zip(&mut self.states).enumerate() {
             let image = match (&*state, slot.owner()) {
                 (State::Open(reader), _) => reader.image,
                 (State::Spent(spent), Some(image)) if *spent == image => continue,
@@ -75,7 +89,7 @@ impl Rings {
             }
         }
         while let Some(Reverse((_, index))) = ready.pop() {
-            let State::Open(reader) = &mut self.0[index] else { continue };
+            let State::Open(reader) = &mut self.states[index] else { continue };
             let Some(process) = processes.get_mut(&reader.image.number) else { continue };
             let limit = ready.peek().map_or(fence, |&Reverse((next, _))| fence.min(next.saturating_add(1)));
             reader.apply(limit, process, stacks);
@@ -94,7 +108,7 @@ impl Rings {
 
     /// Frees the rings of an image that has ended.
     pub fn give_back(&mut self, shared: &Shared, image: Image) {
-        for (index, state) in self.0.iter_mut().enumerate() {
+        for (index, state) in self.states.iter_mut().enumerate() {
             if matches!(state, State::Open(reader) if reader.image == image) {
                 *state = State::Spent(image);
                 shared.recycle(index);

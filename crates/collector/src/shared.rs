@@ -5,6 +5,7 @@ use leakline_recording::{HeapMode, Limits};
 use leakline_wire::ring::Ring;
 use leakline_wire::session::{self, Header, Heap};
 use memmap2::{MmapOptions, MmapRaw};
+use std::cell::Cell;
 use std::ffi::CString;
 use std::fs::{File, Permissions};
 use std::hash::{BuildHasher, RandomState};
@@ -12,13 +13,15 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub struct Shared {
     pub heap: HeapMode,
     file: File,
     name: String,
     header: MmapRaw,
+    /// What the header's word for the collector should be.
+    reader: Cell<u32>,
 }
 
 /// One ring, mapped.
@@ -43,11 +46,12 @@ impl Shared {
             }
         };
         file.set_permissions(Permissions::from_mode(0o600))?;
-        file.set_len(session::BYTES)?;
+        set_length(&file)?;
         // So that nobody can shrink it under the mappings. A kernel that can't seal only lacks that protection.
         // SAFETY: the descriptor is ours.
         unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) };
-        let shared = Shared { header: MmapOptions::new().len(size_of::<Header>()).map_raw(&file)?, file, name, heap };
+        let header = MmapOptions::new().len(size_of::<Header>()).map_raw(&file)?;
+        let shared = Shared { header, file, name, heap, reader: Cell::new(0) };
         let header = shared.header();
         let heap = match heap {
             HeapMode::Exact => Heap::Exact,
@@ -58,6 +62,7 @@ impl Shared {
         header.max_in_flight.store(limits.max_in_flight.unwrap_or(0), Release);
         header.device_budget.store(limits.device_budget.unwrap_or(0), Release);
         hold_until_death(&header.collector);
+        shared.reader.set(header.collector.load(Acquire));
         Ok(shared)
     }
 
@@ -86,10 +91,35 @@ impl Shared {
         }
     }
 
+    /// Whether the word that keeps the agents going is as it was left.
+    pub fn is_intact(&self) -> bool {
+        self.header().collector.load(Acquire) == self.reader.get()
+    }
+
     /// Tells the agents that nobody reads any more.
     pub fn close(&self) {
+        self.reader.set(0);
         self.header().collector.store(0, Release);
         self.header().slots().iter().for_each(session::Slot::resume);
+    }
+}
+
+/// The kernel holds even a memfd to `ulimit -f`, by SIGXFSZ. The program must inherit that limit as it was.
+fn set_length(file: &File) -> io::Result<()> {
+    let mut given = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: each call gets a valid rlimit.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_FSIZE, &mut given);
+        if given.rlim_max < session::BYTES {
+            return Err(io::Error::other(format!(
+                "it counts as a file of {} GiB, though little of it is used; raise `ulimit -f`, or set only `ulimit -Sf`",
+                session::BYTES.div_ceil(1 << 30)
+            )));
+        }
+        libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: given.rlim_max, ..given });
+        let result = file.set_len(session::BYTES);
+        libc::setrlimit(libc::RLIMIT_FSIZE, &given);
+        result
     }
 }
 

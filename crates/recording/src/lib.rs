@@ -58,6 +58,9 @@ pub struct Run {
     pub heap: HeapMode,
     /// Some process could not be watched at all.
     pub turned_away: bool,
+    /// The program wrote over the part of the shared memory that all processes use, which ended the watching.
+    #[serde(skip_serializing_if = "is_default")]
+    pub damaged: bool,
     /// Programs that were started and that no agent can enter, each with the reason.
     pub unwatched: Vec<String>,
     /// How many small processes were left out, to bound the recording's size.

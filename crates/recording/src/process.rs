@@ -62,6 +62,8 @@ pub enum Gap {
     UnseenLoader,
     /// The program wrote over the shared memory.
     Damaged,
+    /// The program was built with a sanitizer, to which its heap was left.
+    Sanitizer,
 }
 
 /// The process as the kernel saw it at one moment.

@@ -129,15 +129,16 @@ fn blind_spots(recording: &Recording, judged: &[Judged]) -> Vec<Doubt> {
             "the recording is cut short, so some call sites are missing",
             "Copy the file again, or record again.",
         ));
-    } else if recording.processes.is_empty() {
+    } else if recording.processes.is_empty() && !recording.run.damaged {
         doubts.push(doubt("the agent never loaded into the program", "Run `leakline doctor`."));
     }
-    let lost = recording.run.turned_away.then_some(&Gap::LostEvents);
+    let lost =
+        if recording.run.damaged { Some(&Gap::Damaged) } else { recording.run.turned_away.then_some(&Gap::LostEvents) };
     for gap in judged.iter().flat_map(|one| &recording.processes[one.index].gaps).chain(lost) {
         let new = match gap {
             Gap::LostEvents => doubt(
                 "some threads could not be watched",
-                "The agent needs address space and a free descriptor when a thread starts: raise `ulimit -v` and `ulimit -n`.",
+                "The agent needs address space and a free descriptor when a thread starts: raise `ulimit -v` and `ulimit -n`. It can't follow a change of user or a chroot.",
             ),
             Gap::Panic => {
                 doubt("the agent failed and stopped watching", "This is a bug in leakline: please report it.")
@@ -145,6 +146,10 @@ fn blind_spots(recording: &Recording, judged: &[Judged]) -> Vec<Doubt> {
             Gap::OwnAllocator => doubt(
                 "the program has its own malloc linked in, so its heap can't be seen",
                 "Link the allocator as a shared library, or judge device objects alone with `--heap off`.",
+            ),
+            Gap::Sanitizer => doubt(
+                "the program was built with a sanitizer, so its heap was not watched",
+                "Build it without `-fsanitize`, or judge device objects alone with `--heap off`.",
             ),
             Gap::UnseenLoader => doubt(
                 "OpenCL calls went through a loader that could not be watched",

@@ -314,6 +314,8 @@ pub enum Gap {
     OwnAllocator = 4,
     /// A driver was started by a loader whose calls do not pass the hooks.
     UnseenLoader = 8,
+    /// The heap is left to a sanitizer.
+    Sanitizer = 16,
 }
 
 /// Packs strings into `out`, each ended by a zero byte. Whatever does not fit is cut off.

@@ -25,6 +25,11 @@ impl Ring {
     pub fn drain(&self, position: &mut u64, out: &mut Vec<u64>) -> Result<(), Damaged> {
         let count = self.written.0.load(Acquire).wrapping_sub(*position);
         if count == 0 {
+            // A writer would wait for ever behind a count that has been written over.
+            if self.read.0.load(Relaxed) != *position {
+                self.read.0.store(*position, Release);
+                return Err(Damaged);
+            }
             return Ok(());
         }
         let start = *position as usize % WORDS;
@@ -88,6 +93,8 @@ impl<'a> Writer<'a> {
                 return room;
             }
         }
+        // Said again, in case it has been written over and the reader sees nothing to read.
+        self.ring.written.0.store(self.written, Release);
         Room::None
     }
 

@@ -1,7 +1,8 @@
 //! The two variables that bring the agent into a child.
 //!
-//! They are taken out for a driver's compiler, and put back where the program has cleared or replaced them. An
-//! agent that came in that way takes them out again, so that its program sees the environment that it was given.
+//! They are taken out for a driver's compiler and where the loader would not find the agent, and put back where the
+//! program has cleared or replaced them. An agent that came in that way takes them out again, so that its program
+//! sees the environment that it was given.
 
 use crate::os::module::Module;
 use crate::os::{self, Pages};
@@ -9,6 +10,8 @@ use crate::process::{self, Session};
 use leakline_wire::session;
 use libc::c_char;
 use std::ffi::CStr;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::Ordering::Release;
 
 const PRELOAD: &str = "LD_PRELOAD";
 /// Says that the last entries were added: `=N` for the N before it.
@@ -16,10 +19,35 @@ const ADDED: &str = "LEAKLINE_ADDED";
 
 pub type Environment = *const *const c_char;
 
-fn agent_path() -> Option<&'static [u8]> {
+fn agent_path() -> Option<&'static CStr> {
     let agent = Module::at(agent_path as fn() -> _ as usize)?;
     // SAFETY: the agent is never unloaded, so its name stays.
-    Some(unsafe { CStr::from_ptr(agent.name().as_ptr()) }.to_bytes())
+    Some(unsafe { CStr::from_ptr(agent.name().as_ptr()) })
+}
+
+/// After a change of user or of root it can't, and the loader would say so on the child's stderr.
+pub fn agent_can_be_loaded() -> bool {
+    agent_path().is_some_and(os::may_read)
+}
+
+/// The environment for a child that the agent can't be loaded into. The collector is told that there was one.
+///
+/// # Safety
+/// As for [`for_child`].
+pub unsafe fn for_lost_child(given: Environment, room: &mut Option<Pages<u64>>) -> Option<Environment> {
+    let session = process::joined()?;
+    session.header.turned_away.store(1, Release);
+    // SAFETY: the caller vouches for it.
+    unsafe { for_child(given, session, false, room) }
+}
+
+/// Takes the variables out of the process's own environment for good, if no child can load the agent any more.
+pub fn leave_if_lost() {
+    let mut room = ManuallyDrop::new(None);
+    if !agent_can_be_loaded() {
+        // SAFETY: the environment is about to be read by libc too. The new one is never freed.
+        unsafe { for_lost_child(os::environment(), &mut room).into_iter().for_each(|new| os::set_environment(new)) };
+    }
 }
 
 /// The environment for a child, built in `room` if `given` will not do.
@@ -34,7 +62,7 @@ pub unsafe fn for_child(
 ) -> Option<Environment> {
     // SAFETY: the caller vouches for it.
     let entries = unsafe { os::strings(given) };
-    let agent = agent_path()?;
+    let agent = agent_path()?.to_bytes();
     // The loader takes the last of several.
     let preload = entries.clone().filter_map(|entry| os::value_of(entry, PRELOAD)).last().unwrap_or_default();
     let others = preload.split(|byte| b": ".contains(byte)).filter(|library| !library.is_empty() && *library != agent);

@@ -2,35 +2,57 @@
 
 use super::environment::{self, Environment};
 use crate::channel::ONE_ORDER;
-use crate::hook::{Arguments, Saved, enter_with_saved};
+use crate::hook::{Arguments, Jump, Saved, before, enter_with_saved};
 use crate::os::elf::next;
 use crate::{os, process, thread};
 use leakline_wire::{Event, pack_text};
 use std::ffi::CStr;
 
-/// Tells the collector what will run, and returns the environment to run it in.
-fn prepare(path: usize, given: Environment) -> usize {
-    let changed = thread::with(|thread| {
+/// Tells the collector what will run, and returns the environment to run it in, which may lie in `room`.
+fn prepare(path: usize, given: Environment, room: &mut Option<os::Pages<u64>>) -> Option<Environment> {
+    // The real function answers a wild pointer with an error.
+    if [path, given as usize].iter().any(|&pointer| pointer != 0 && !os::is_readable(pointer & !7)) {
+        return None;
+    }
+    let in_driver = thread::with(|thread| thread.calls.in_driver()) == Some(true);
+    if !in_driver && !environment::agent_can_be_loaded() {
+        // SAFETY: it is the environment that exec would read.
+        return unsafe { environment::for_lost_child(given, room) };
+    }
+    thread::with(|thread| {
         let session = process::joined()?;
-        let watch = !thread.calls.in_driver() && !session.collector_is_gone();
+        let watch = !in_driver && !session.collector_is_gone();
         if watch && path != 0 {
             // SAFETY: the path is a C string, as exec requires.
             let path = unsafe { CStr::from_ptr(path as _) };
             let text = pack_text(&[path.to_bytes()], &mut thread.calls.scratch);
             thread.channel.send(ONE_ORDER, 0, Event::Exec { text });
         }
-        // SAFETY: it is the environment that exec would read.
+        // SAFETY: as above.
         unsafe { environment::for_child(given, session, watch, &mut thread.child_environment) }
-    });
-    changed.flatten().unwrap_or(given) as usize
+    })?
 }
 
 /// Calls `real`, whose arguments have a path and an environment at these places.
 fn run(real: usize, mut arguments: Arguments, path: Option<usize>, environment: usize) -> usize {
-    let path = path.map_or(0, |index| arguments.0[index]);
-    arguments.0[environment] = prepare(path, arguments.0[environment] as Environment);
+    let (path, given) = (path.map_or(0, |index| arguments.0[index]), arguments.0[environment] as Environment);
+    let mut room = None;
+    arguments.0[environment] = prepare(path, given, &mut room).unwrap_or(given) as usize;
     // SAFETY: the real function, with the program's arguments and an environment that stays valid.
     unsafe { arguments.call(real) }
+}
+
+// These start their shell past the hooks, with the process's own environment.
+before!(system, before_system);
+extern "C" fn before_system(command: usize) -> Jump {
+    environment::leave_if_lost();
+    Jump { to: next!(system), first_argument: command }
+}
+
+before!(popen, before_popen);
+extern "C" fn before_popen(command: usize) -> Jump {
+    environment::leave_if_lost();
+    Jump { to: next!(popen), first_argument: command }
 }
 
 fn three(path: usize, list: usize, environment: usize) -> Arguments {

@@ -5,6 +5,7 @@ mod exec;
 
 pub use environment::restore_environment;
 
+use crate::hook::{Jump, before};
 use crate::os::Pages;
 use crate::os::elf::next;
 use crate::thread;
@@ -43,24 +44,10 @@ unsafe extern "C-unwind" fn start_for_driver(note: usize) -> usize {
     unsafe { std::mem::transmute::<usize, Start>(start as usize)(argument as usize) }
 }
 
-/// A vfork child runs on its parent's memory. If it were the first to need the thread's state, that state would be
-/// filed under the child's ids. The real vfork must be jumped to, since it returns twice.
-#[unsafe(no_mangle)]
-#[unsafe(naked)]
-unsafe extern "C" fn vfork() {
-    extern "C" fn prepare() -> usize {
-        drop(thread::Guard::take());
-        next!(vfork)
-    }
-    std::arch::naked_asm!(
-        ".cfi_startproc",
-        "push rax",
-        ".cfi_adjust_cfa_offset 8",
-        "call {prepare}",
-        "pop rcx",
-        ".cfi_adjust_cfa_offset -8",
-        "jmp rax",
-        ".cfi_endproc",
-        prepare = sym prepare,
-    )
+// A vfork child runs on its parent's memory. If it were the first to need the thread's state, that state would be
+// filed under the child's ids. The real vfork must be jumped to, since it returns twice.
+before!(vfork, before_vfork);
+extern "C" fn before_vfork(unused: usize) -> Jump {
+    drop(thread::Guard::take());
+    Jump { to: next!(vfork), first_argument: unused }
 }

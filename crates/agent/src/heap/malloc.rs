@@ -37,10 +37,16 @@ enter_with_caller!(
     align_into
 );
 extern "C" fn align_into(out: *mut usize, alignment: usize, bytes: usize, caller: Caller) -> c_int {
+    // SAFETY: the real function, with the program's arguments.
+    let real = || unsafe { next!(posix_memalign: fn(*mut usize, usize, usize) -> c_int)(out, alignment, bytes) };
+    // As a jump, which leaves no frame for a sanitizer to stumble over.
+    if crate::process::heap_is_off() {
+        return real();
+    }
     let mut status = 0;
-    // SAFETY: the real function, with the program's arguments. On success it has written to `out`.
+    // SAFETY: on success it has written to `out`.
     allocating(bytes, caller, || unsafe {
-        status = next!(posix_memalign: fn(*mut usize, usize, usize) -> c_int)(out, alignment, bytes);
+        status = real();
         if status == 0 { *out } else { 0 }
     });
     status

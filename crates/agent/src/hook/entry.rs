@@ -49,6 +49,35 @@ macro_rules! enter_with_saved {
 }
 pub(crate) use enter_with_saved;
 
+/// Defines a hook that calls `$prepare` with its first argument, and jumps to the function that it returns with
+/// the first argument that it returns. So the hook leaves no frame behind.
+macro_rules! before {
+    ($name:ident, $prepare:path) => {
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                ".irp register, rsi, rdx, rcx, r8, r9", "push \\register", ".cfi_adjust_cfa_offset 8", ".endr",
+                "call {prepare}",
+                "mov rdi, rdx",
+                ".irp register, r9, r8, rcx, rdx, rsi", "pop \\register", ".cfi_adjust_cfa_offset -8", ".endr",
+                "jmp rax",
+                ".cfi_endproc",
+                prepare = sym $prepare,
+            )
+        }
+    };
+}
+pub(crate) use before;
+
+/// Where a hook that is made by [`before`] goes on.
+#[repr(C)]
+pub struct Jump {
+    pub to: usize,
+    pub first_argument: usize,
+}
+
 /// Builds a [`Saved`] on the stack and calls the function in r11 with it and r10.
 #[unsafe(naked)]
 pub unsafe extern "C" fn save_and_call() {

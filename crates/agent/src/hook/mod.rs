@@ -11,8 +11,8 @@ pub mod stub;
 mod table;
 
 pub use calls::Calls;
-pub use entry::{Arguments, Caller, Saved, is_in_entry_code, save_and_call};
-pub(crate) use entry::{enter_with_caller, enter_with_saved};
+pub use entry::{Arguments, Caller, Jump, Saved, is_in_entry_code, save_and_call};
+pub(crate) use entry::{before, enter_with_caller, enter_with_saved};
 pub use resolve::real;
 pub(crate) use table::function_table;
 
@@ -99,8 +99,9 @@ pub extern "C-unwind" fn exported(saved: &Saved, function: &'static Function) ->
 }
 
 fn pass(saved: &Saved, function: &'static Function, real: usize) -> usize {
-    let mut call =
-        Call { function, arguments: saved.arguments(function.arity), real, nested: false, caller: saved.caller() };
+    // All six registers go on, in case a later version of the function takes more than its row knows of.
+    let arguments = saved.arguments(function.arity.max(6));
+    let mut call = Call { function, arguments, real, nested: false, caller: saved.caller() };
     // A loader that passes a call to another loader must not have it counted twice.
     let Some(outer) = thread::with(|thread| thread.calls.enter(&call)).flatten() else { return call.forward() };
     // Also runs when a callback throws through the driver.

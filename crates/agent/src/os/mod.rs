@@ -106,6 +106,12 @@ pub fn stack_top() -> usize {
     if (here..main).contains(&descriptor) { descriptor } else { main }
 }
 
+/// Whether the real user may read a file, without any capability that an exec would take away.
+pub fn may_read(path: &CStr) -> bool {
+    // SAFETY: the path is terminated.
+    unsafe { syscall(libc::SYS_faccessat, [libc::AT_FDCWD as usize, path.as_ptr() as usize, libc::R_OK as usize]) == 0 }
+}
+
 pub fn read_link<'a>(path: &CStr, out: &'a mut [u8]) -> Option<&'a [u8]> {
     // SAFETY: the path is terminated and the buffer's length is given.
     let length = unsafe { syscall(libc::SYS_readlink, [path.as_ptr() as usize, out.as_mut_ptr() as usize, out.len()]) };
@@ -167,13 +173,21 @@ pub unsafe fn strings<'a>(list: *const *const libc::c_char) -> impl Iterator<Ite
     })
 }
 
+unsafe extern "C" {
+    static mut environ: *const *const libc::c_char;
+}
+
 /// The process's environment. It is null until libc has started.
 pub fn environment() -> *const *const libc::c_char {
-    unsafe extern "C" {
-        static mut environ: *const *const libc::c_char;
-    }
     // SAFETY: a plain read of libc's pointer.
     unsafe { environ }
+}
+
+/// # Safety
+/// The list must stay valid and writable for good.
+pub unsafe fn set_environment(list: *const *const libc::c_char) {
+    // SAFETY: libc lets a program point it at a list of its own.
+    unsafe { environ = list };
 }
 
 /// The value of `entry`, if it sets the variable `name`.

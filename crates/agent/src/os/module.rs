@@ -67,12 +67,16 @@ fn walk<T>(mut visit: impl FnMut(&libc::dl_phdr_info) -> ControlFlow<T>) -> Opti
 impl Module {
     /// The first answer that `visit` gives for a loaded module. It takes the loader's lock: not for use in malloc.
     pub fn find_map<T>(mut visit: impl FnMut(Module) -> Option<T>) -> Option<T> {
-        walk(|info| {
-            // SAFETY: the loader gives the headers' place and number.
-            let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
-            let module = Module { bias: info.dlpi_addr as usize, name: info.dlpi_name, headers };
-            visit(module).map_or(ControlFlow::Continue(()), ControlFlow::Break)
-        })
+        // SAFETY: the description is the loader's.
+        walk(|info| visit(unsafe { Module::listed(info) }).map_or(ControlFlow::Continue(()), ControlFlow::Break))
+    }
+
+    /// # Safety
+    /// The description must come from the loader.
+    pub unsafe fn listed(info: &libc::dl_phdr_info) -> Module {
+        // SAFETY: the loader gives the headers' place and number.
+        let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+        Module { bias: info.dlpi_addr as usize, name: info.dlpi_name, headers }
     }
 
     pub fn at(address: usize) -> Option<Module> {

@@ -107,6 +107,10 @@ impl Process {
         }
     }
 
+    pub fn is_damaged(&self) -> bool {
+        self.gaps.contains(&Gap::Damaged)
+    }
+
     pub fn sample(&mut self, wall: Duration) {
         let (pid, heap) =
             (self.image.pid, || self.sites.iter().filter(|(_, site)| site.key.resource == Resource::Heap));
