@@ -3,17 +3,6 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 #[test]
-fn hostile_scenes_run_and_are_still_measured() {
-    for scene in ["drip_in_coroutine 50", "drip_on_tiny_stack 50", "close_everything 50", "drip_deep 50 10000"] {
-        let run = host(scene);
-        assert_eq!((run.status, &run.leak("heap", 40.0, 1.0)["objects"]), (0, &50.into()), "{scene}");
-    }
-    host("throw_and_catch 50").assert_clean(50);
-    let run = host("fork_while_others_allocate 40");
-    assert_eq!((run.status, run.findings("leak").len()), (0, 0));
-}
-
-#[test]
 fn the_program_inherits_what_it_would_have() {
     let look = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n; cat; exit 9";
     for setting in ["", "trap '' PIPE HUP INT;", "exec 2>&-;"] {

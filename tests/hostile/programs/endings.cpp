@@ -1,0 +1,52 @@
+// Every way to end. Each has a leak, so that the agent pauses the process where it can.
+#include "hostile.h"
+#include <execinfo.h>
+#include <stdexcept>
+#include <sys/syscall.h>
+
+static void prepare() { leak(); atexit([] { churn(10); puts("atexit"); }); }
+
+SCENE(by_return) { prepare(); }
+SCENE(by_exit) { prepare(); exit(3); }
+SCENE(at_once) { prepare(); _exit(3); }
+SCENE(quickly) { prepare(); at_quick_exit([] { puts("at_quick_exit"); }); quick_exit(3); }
+SCENE(by_abort) { prepare(); abort(); }
+SCENE(by_exception) { prepare(); throw std::runtime_error("out of main"); }
+SCENE(twice) { prepare(); atexit([] { exit(4); }); exit(3); }
+SCENE(in_a_thread) { prepare(); pthread_join(start([](void *) -> void * { exit(3); }), NULL); }
+SCENE(in_a_handler) { prepare(); signal(SIGUSR1, [](int) { exit(3); }); raise(SIGUSR1); }
+SCENE(in_a_fork) { pid_t child = fork(); prepare(); if (child == 0) exit(3); print_end_of(child); }
+SCENE(in_a_vfork) { leak(); pid_t child = vfork(); if (child == 0) exit(3); print_end_of(child); leak(); }
+SCENE(while_others_allocate) { prepare(); start([](void *) -> void * { for (;;) churn(100); }); }
+
+SCENE(main_thread_first) {
+    static pthread_t main_thread = pthread_self();
+    prepare();
+    start([](void *) { pthread_join(main_thread, NULL); leak(); puts("last thread"); return (void *)0; });
+    pthread_exit(NULL);
+}
+
+// A second thread calls exit only if it finds the first one asleep in there, which bare it never does.
+SCENE(second_exit) {
+    static volatile bool has_begun;
+    leak();
+    start([](void *) -> void * {
+        char path[64], state[512] = "";
+        sprintf(path, "/proc/self/task/%d/syscall", getpid());
+        while (!has_begun || atoi(state) != SYS_futex) {
+            int file = open(path, O_RDONLY);
+            state[read(file, state, 8) > 0 ? 8 : 0] = 0;
+            close(file);
+        }
+        exit(4);
+    });
+    has_begun = true;
+    exit(3);
+}
+
+SCENE(own_backtrace) {
+    void *frames[64];
+    Dl_info found;
+    for (int i = 0, count = backtrace(frames, 64); i < count; i++)
+        if (dladdr(frames[i], &found) && found.dli_sname) puts(found.dli_sname);
+}
