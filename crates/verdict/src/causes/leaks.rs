@@ -43,15 +43,12 @@ pub fn cause<'a>(view: &View<'a>, id: SiteId) -> Cause<'a> {
         };
         (frame.module, frame.function.as_deref(), place)
     };
-    let mut functions = Vec::new();
+    let (mut functions, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
     // Recursion adds nothing.
     for function in
         from.iter().enumerate().filter(|&(depth, &frame)| depth == 0 || !stacks.is_plumbing(frame)).map(name)
     {
-        if !functions
-            .iter()
-            .any(|known: &(_, Option<&str>, _)| *known == function || known.1.is_some() && known.1 == function.1)
-        {
+        if seen.insert(function.1.ok_or(function)) {
             functions.push(function);
         }
     }
