@@ -56,6 +56,12 @@ fn a_record_with_too_many_parts_is_refused() {
 }
 
 #[test]
+fn a_long_name_in_many_stacks_is_refused() {
+    let frame = format!(r#"{{"frame":{{"function":"{}"}}}}"#, "x".repeat(1 << 20));
+    assert!(matches!(after_the_start(&[frame, site(&list("1", 10_000), "", "")]), Err(ReadError::TooLarge(_))));
+}
+
+#[test]
 fn what_is_no_number_is_refused_and_nesting_is_passed_over() {
     for seconds in ["NaN", "1e999", "null", "\"1\""] {
         let line = format!(r#"{{"run":{{"seconds":{seconds}}}}}"#);

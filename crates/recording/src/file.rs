@@ -3,6 +3,7 @@
 //! Each line refers only to frames that came before it, and the sites that matter most come first, so a file that
 //! was cut short still gives what it holds.
 
+use crate::bounds::{MAX_LINE_BYTES, Spent};
 use crate::{Frame, FrameId, Keeper, Module, Process, Recording, Run, Site, Stack};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -11,17 +12,6 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 /// The version of the format that is written. Every earlier one can be read.
 pub const FORMAT: u32 = 1;
 const MAGIC: &str = "leakline recording ";
-const MAX_LINE_BYTES: u64 = 64 << 20;
-const MAX_UNPACKED_BYTES: u64 = 2 << 30;
-/// An empty object takes a few bytes in the file and hundreds in memory, so each counts as this many more.
-const OBJECT_BYTES: u64 = 128;
-/// Past its first bytes, a file may unpack to this many times its size. A real one unpacks to about ten times.
-const MAX_RATIO: u64 = 300;
-const FIRST_BYTES: u64 = 32 << 20;
-/// Each of these is several times what a collector writes.
-const MAX_PROCESSES: usize = 65_536;
-const MAX_POINTS: usize = 1024;
-const MAX_DEPTH: usize = 16_384;
 
 /// Why a file gave no recording.
 #[derive(Debug, thiserror::Error)]
@@ -119,19 +109,16 @@ pub fn read(input: impl Read) -> Result<Recording, ReadError> {
     read_first_line(&mut input)?;
     let mut lines = BufReader::with_capacity(1 << 16, flate2::bufread::GzDecoder::new(input));
     let mut recording = Recording { cut_short: true, ..Recording::default() };
-    let (mut line, mut total) = (Vec::new(), 0);
+    let (mut line, mut spent) = (Vec::new(), Spent::default());
     for number in 1.. {
         line.clear();
         match lines.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
-            Ok(length) => total += length as u64 + OBJECT_BYTES * objects_in(&line),
+            Ok(_) => {}
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
             Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
             Err(error) => return Err(ReadError::Damaged(error.to_string())),
         }
-        let packed = u64::MAX - lines.get_ref().get_ref().get_ref().limit();
-        within(line.len() as u64, MAX_LINE_BYTES - 1, "a record has more than 64 MiB")?;
-        within(total, MAX_UNPACKED_BYTES, "it unpacks to more than 2 GiB")?;
-        within(total, FIRST_BYTES + MAX_RATIO * packed, "it unpacks to more than 300 times its size")?;
+        spent.line(&line, u64::MAX - lines.get_ref().get_ref().get_ref().limit())?;
         match (line.last(), number) {
             (Some(b'\n'), _) => {}
             (_, 1) => return Err(ReadError::Truncated),
@@ -139,30 +126,15 @@ pub fn read(input: impl Read) -> Result<Recording, ReadError> {
         }
         let damaged = |why: &dyn std::fmt::Display| ReadError::Damaged(format!("record {number}: {why}"));
         let parsed = serde_json::from_slice(&line).map_err(|error| damaged(&error))?;
-        check_size(&recording, &parsed)?;
+        match &parsed {
+            Line::Process(process) => spent.parts(&recording, 0, stacks_of_process(process))?,
+            Line::Site(_, site) => spent.parts(&recording, site.points.len(), stacks_of_site(site))?,
+            _ => {}
+        }
         add(&mut recording, parsed).map_err(|why| damaged(&why))?;
     }
     recording.processes.iter_mut().for_each(drop_links_to_missing_sites);
     Ok(recording)
-}
-
-fn objects_in(line: &[u8]) -> u64 {
-    line.iter().filter(|&&byte| byte == b'{').count() as u64
-}
-
-fn within<T: Ord>(size: T, limit: T, otherwise: &'static str) -> Result<(), ReadError> {
-    if size <= limit { Ok(()) } else { Err(ReadError::TooLarge(otherwise)) }
-}
-
-fn check_size(recording: &Recording, line: &Line) -> Result<(), ReadError> {
-    let (points, depth) = match line {
-        Line::Process(process) => (0, stacks_of_process(process).map(Vec::len).max()),
-        Line::Site(_, site) => (site.points.len(), stacks_of_site(site).map(Vec::len).max()),
-        _ => (0, None),
-    };
-    within(recording.processes.len(), MAX_PROCESSES, "it has more than 65,536 processes")?;
-    within(points, MAX_POINTS, "a site has more than 1,024 checkpoints")?;
-    within(depth.unwrap_or(0), MAX_DEPTH, "a stack has more than 16,384 frames")
 }
 
 fn read_first_line(input: &mut impl BufRead) -> Result<(), ReadError> {

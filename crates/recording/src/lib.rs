@@ -3,6 +3,7 @@
 //!
 //! The collector makes a [`Recording`], [`write`] and [`read`] keep it in a file, and the verdict judges it.
 
+mod bounds;
 mod file;
 mod holder;
 mod limits;
