@@ -32,6 +32,13 @@ fn address_sanitizer_keeps_its_options_its_findings_and_its_suppressions() {
     capped(&format!("env LSAN_OPTIONS=suppressions=known.txt {program} leaks 20"), 0);
 }
 
+/// That is how an extension for Python is checked.
+#[test]
+fn address_sanitizer_as_a_preload() {
+    let preload = "LD_PRELOAD=$(cc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0";
+    capped(&format!("{FIXED_ADDRESSES} env {preload} sh -c 'env echo child; exit 3'"), 3);
+}
+
 fn if_installed(tool: &str, arguments: &str) -> Option<Run> {
     let script = with_capped_leakline(1000, &format!("{tool} {arguments}"));
     unharmed(&format!("command -v {tool} >/dev/null || {{ echo {tool}; exit 77; }}; {script}"), 3)

@@ -35,6 +35,7 @@ static ALLOCATOR: os::PageAllocator = os::PageAllocator;
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
+        sanitizer::note_start();
         drop(thread::Guard::take());
         heap::redirect();
         children::restore_environment();

@@ -1,6 +1,7 @@
 //! The process's tie to the collector: found once, and renewed in each forked child.
 
 use crate::os::{self, File, PagesBox, elf::Exports};
+use crate::sanitizer;
 use crate::thread::Seat;
 use leakline_wire::Gap;
 use leakline_wire::ring::Ring;
@@ -49,7 +50,7 @@ pub fn heap_is_sampled() -> bool {
 
 /// The session, while this process is being watched. The first call must hold the thread's guard.
 pub fn session() -> Option<&'static Session> {
-    if OFF.load(Relaxed) || SESSION.get().is_none() && os::environment().is_null() {
+    if OFF.load(Relaxed) || SESSION.get().is_none() && (os::environment().is_null() || sanitizer::is_starting()) {
         return None;
     }
     let session = SESSION.get_or_init(|| os::keeping_errno(Session::join)).as_ref();
@@ -110,7 +111,7 @@ impl Session {
         }
         std::panic::set_hook(Box::new(|_| {}));
         let heap = header.heap.load(Relaxed) as u8;
-        let yields_heap = heap < Heap::Off as u8 && crate::sanitizer::is_present();
+        let yields_heap = heap < Heap::Off as u8 && sanitizer::is_present();
         HEAP.store(if yields_heap { Heap::Off as u8 } else { heap }, Relaxed);
         crate::limits::read(header);
         Some(Session { header, current, yields_heap, entry, path })
