@@ -13,7 +13,7 @@ fn prints(script: &str, expected: &str) {
 }
 
 fn can_be_another_user() -> bool {
-    let can = shell("touch file && chown 65534 file").status.success();
+    let can = shell("touch file && chown $((UID + 1)) file").status.success();
     if !can {
         skipped("the right to give a file to another user");
     }
@@ -43,8 +43,8 @@ fn the_agent_is_not_put_where_anybody_could_swap_it() {
 #[test]
 fn nor_in_or_under_another_users_folder() {
     if can_be_another_user() {
-        is_passed_over("mkdir -m755 cache cache/leakline; chown 65534 cache/leakline");
-        is_passed_over("mkdir -m755 cache; chown 65534 cache");
+        is_passed_over("mkdir -m755 cache cache/leakline; chown $((UID + 1)) cache/leakline");
+        is_passed_over("mkdir -m755 cache; chown $((UID + 1)) cache");
     }
 }
 
@@ -76,7 +76,7 @@ fn nor_into_another_users_pipe() {
     if can_be_another_user() {
         for planted in ["mkfifo out", "ln -s /dev/null out"] {
             prints(
-                &format!("{planted}; chown -h 65534 out; timeout -sKILL 100 leakline run -o out true; echo $?"),
+                &format!("{planted}; chown -h $((UID + 1)) out; timeout -sKILL 100 leakline run -o out true; echo $?"),
                 "125\n",
             );
         }

@@ -118,5 +118,5 @@ impl Prototype {
 
 /// Says that something was not tested, past the test runner's capture.
 fn skipped(what: &str) {
-    writeln!(std::io::stderr(), "SKIPPED for lack of it: {what}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED for lack of it: {what}\n").as_bytes()).unwrap();
 }
