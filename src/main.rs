@@ -17,6 +17,7 @@ mod ranks;
 mod redact;
 mod report;
 mod run;
+mod staged;
 mod top;
 
 use cli::Command;

@@ -48,3 +48,10 @@ fn a_static_child_is_said_to_be_unwatched() {
     assert_eq!(run.json["verdict"], "inconclusive");
     assert!(run.text.contains("./static_host, which is statically linked"));
 }
+
+#[test]
+fn a_launcher_that_loads_its_locale_is_not_the_program() {
+    build_host();
+    run_with("setarch x86_64 ./host throw_and_catch 50", |command| _ = command.env("LC_ALL", "C.UTF-8"))
+        .assert_clean(50);
+}

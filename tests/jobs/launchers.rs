@@ -53,6 +53,7 @@ fn the_workers_of_multiprocessing_share_one_finding_and_healthy_ones_are_clean()
         assert_eq!(healthy.json["verdict"], "clean", "{method}");
         let leak = leaking.only("leak");
         assert!(functions(&leak["stack"])[0] == "task" && leak["process"]["count"].as_u64() > Some(1), "{method}");
+        assert_eq!(leak["held_by"]["kind"], "python", "{method}");
     }
 }
 

@@ -23,12 +23,16 @@ const MAX_OBJECTS: u64 = 16_000_000;
 /// How many leaks of a process are looked into, and how many sites of each.
 const MAX_LEAKS: usize = 32;
 const MAX_SITES: usize = 8;
+/// A running process is searched this often for a better holder than a stack, or than none.
+const MAX_TRIES: u32 = 3;
 
 /// What has been found so far in one run.
 #[derive(Default)]
 pub struct Holders {
     /// By image, and by site as the collector numbers it.
     found: FxHashMap<(u32, SiteId), HeldBy>,
+    /// By image: how often it has been searched.
+    searches: FxHashMap<u32, u32>,
     /// By image: why the last search failed.
     failures: FxHashMap<u32, String>,
 }
@@ -53,8 +57,10 @@ impl Holders {
     ) {
         for (index, origin) in snapshot.origins.iter().enumerate() {
             let process = &snapshot.recording.processes[index];
+            let searches = self.searches.entry(origin.image).or_default();
+            let tries_again = moment == Moment::Last || *searches < MAX_TRIES;
             let is_open = |id: &SiteId| match &process.sites[*id as usize].held_by {
-                Some(known) => moment == Moment::Last && known.kind >= HolderKind::Stack,
+                Some(known) => tries_again && known.kind >= HolderKind::Stack,
                 None => process.sites[*id as usize].left().objects > 0,
             };
             let leaks = judgement.findings.iter().filter(|found| found.class == Class::Leak && found.process == index);
@@ -63,6 +69,7 @@ impl Holders {
             if wanted.is_empty() || moment == Moment::Running && self.failures.contains_key(&origin.image) {
                 continue;
             }
+            *searches += 1;
             let mut once = || match census(origin.image, MAX_OBJECTS) {
                 Some(Ok(census)) => search::search(snapshot, &judgement.plumbing, index, census, &wanted),
                 Some(Err(TooMany)) => Err(format!("it has more than {} million live blocks", MAX_OBJECTS / 1_000_000)),

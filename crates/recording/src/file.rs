@@ -3,6 +3,7 @@
 //! Each line refers only to frames that came before it, and the sites that matter most come first, so a file that
 //! was cut short still gives what it holds.
 
+use crate::bounds::{MAX_LINE_BYTES, Spent};
 use crate::{Frame, FrameId, Keeper, Module, Process, Recording, Run, Site, Stack};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -11,8 +12,6 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 /// The version of the format that is written. Every earlier one can be read.
 pub const FORMAT: u32 = 1;
 const MAGIC: &str = "leakline recording ";
-const MAX_LINE_BYTES: u64 = 64 << 20;
-const MAX_UNPACKED_BYTES: u64 = 2 << 30;
 
 /// Why a file gave no recording.
 #[derive(Debug, thiserror::Error)]
@@ -36,8 +35,8 @@ pub enum ReadError {
     #[error("it is damaged ({0}); copy it again, as a binary file")]
     Damaged(String),
     /// It is past a limit.
-    #[error("it is too large: the limits are 2 GiB unpacked and 64 MiB a record")]
-    TooLarge,
+    #[error("it is too large: {0}")]
+    TooLarge(&'static str),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,30 +104,34 @@ pub fn write(recording: &Recording, mut out: impl Write) -> io::Result<()> {
 
 /// Reads a recording. Every index in the result is in range.
 pub fn read(input: impl Read) -> Result<Recording, ReadError> {
-    let mut input = BufReader::new(input);
+    // Its limit counts down, and so says how much has been read.
+    let mut input = BufReader::new(input.take(u64::MAX));
     read_first_line(&mut input)?;
     let mut lines = BufReader::with_capacity(1 << 16, flate2::bufread::GzDecoder::new(input));
     let mut recording = Recording { cut_short: true, ..Recording::default() };
-    let (mut line, mut total) = (Vec::new(), 0);
+    let (mut line, mut spent) = (Vec::new(), Spent::default());
     for number in 1.. {
         line.clear();
         match lines.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
-            Ok(length) => total += length as u64,
+            Ok(_) => {}
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
             Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
             Err(error) => return Err(ReadError::Damaged(error.to_string())),
         }
-        if line.len() as u64 == MAX_LINE_BYTES || total > MAX_UNPACKED_BYTES {
-            return Err(ReadError::TooLarge);
-        }
+        spent.line(&line, u64::MAX - lines.get_ref().get_ref().get_ref().limit())?;
         match (line.last(), number) {
             (Some(b'\n'), _) => {}
             (_, 1) => return Err(ReadError::Truncated),
             _ => break,
         }
-        let parsed = serde_json::from_slice(&line).map_err(|error| error.to_string());
-        let added = parsed.and_then(|line| add(&mut recording, line).map_err(String::from));
-        added.map_err(|why| ReadError::Damaged(format!("record {number}: {why}")))?;
+        let damaged = |why: &dyn std::fmt::Display| ReadError::Damaged(format!("record {number}: {why}"));
+        let parsed = serde_json::from_slice(&line).map_err(|error| damaged(&error))?;
+        match &parsed {
+            Line::Process(process) => spent.parts(&recording, 0, stacks_of_process(process))?,
+            Line::Site(_, site) => spent.parts(&recording, site.points.len(), stacks_of_site(site))?,
+            _ => {}
+        }
+        add(&mut recording, parsed).map_err(|why| damaged(&why))?;
     }
     recording.processes.iter_mut().for_each(drop_links_to_missing_sites);
     Ok(recording)

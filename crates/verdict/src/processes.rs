@@ -1,6 +1,7 @@
 //! Which processes of a tree are judged.
 
 use leakline_recording::{Process, Recording, file_name};
+use rustc_hash::FxHashMap;
 
 /// Programs that only start others.
 const LAUNCHERS: &[&str] = &[
@@ -27,8 +28,12 @@ fn is_one_of(process: &Process, names: &[&str]) -> bool {
 /// The processes that are the user's program, as opposed to its shell wrapper and the tools that it calls.
 pub fn judged_processes(recording: &Recording) -> Vec<usize> {
     let all = || recording.processes.iter().enumerate();
-    let is_helper =
-        |process: &Process| is_one_of(process, LAUNCHERS) || !process.is_root && is_one_of(process, TOOLCHAIN);
+    // Whatever it is called, a program that turns into another is a launcher.
+    let last: FxHashMap<u32, &str> = all().map(|(_, process)| (process.pid, &process.executable[..])).collect();
+    let is_replaced = |process: &Process| process.is_root && last[&process.pid] != process.executable;
+    let is_helper = |process: &Process| {
+        is_replaced(process) || is_one_of(process, LAUNCHERS) || !process.is_root && is_one_of(process, TOOLCHAIN)
+    };
     let is_tool = |process: &Process| {
         !process.is_root
             && !process.sites.iter().any(|site| site.resource == leakline_recording::Resource::Mark)

@@ -151,6 +151,10 @@ fn running() -> Option<(&'static Interpreter, &'static Layout)> {
     Some((python, python.layout.filter(|_| (python.is_finalizing)() == 0)?))
 }
 
+pub fn is_running() -> bool {
+    running().is_some()
+}
+
 fn send(event: Event) {
     crate::thread::with(|thread| thread.channel.send(ONE_ORDER, 0, event));
 }

@@ -22,6 +22,7 @@ const START_AND_END_FUNCTIONS: &[&str] = &[
     "Py_Initialize",
     "Py_Finalize",
     "PyImport_ImportModule",
+    "setlocale",
     "pytest_collection",
     "MPI_Init",
     "PMPI_Init",
