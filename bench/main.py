@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import ranks
 import scale
 import speed
 
@@ -22,6 +23,7 @@ BENCHMARKS: dict[str, Callable[[str, Path], None]] = {
     "backlog": scale.backlog,
     "length": scale.longer_run,
     "blocks": scale.many_blocks,
+    "ranks": ranks.merge_ranks,
 }
 
 

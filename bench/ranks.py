@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import os
 import statistics
 import subprocess
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from measure import ROUNDS
+
 SOURCE = Path(__file__).resolve().parent.parent / "tests/programs/opencl.c"
-ROUNDS = 5
 # One rank in so many leaks.
 LEAKING = 16
 
@@ -46,18 +45,10 @@ def merge(leakline: str, files: list[str], report: Path) -> tuple[float, float, 
     return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("leakline", type=os.path.abspath)
-    leakline = parser.parse_args().leakline
-    with tempfile.TemporaryDirectory() as folder:
-        files = record(leakline, Path(folder), 256)
-        for some in (files[:16], files):
-            rounds = [merge(leakline, some, Path(folder) / "report.json") for _ in range(ROUNDS)]
-            wall, cpu, resident = map(statistics.median, zip(*rounds))
-            size = sum(map(os.path.getsize, some)) / 2**20
-            print(f"{len(some)} ranks ({size:.0f} MiB): {wall:.2f} s, {cpu:.2f} s of CPU, {resident:.0f} MiB resident")
-
-
-if __name__ == "__main__":
-    main()
+def merge_ranks(leakline: str, folder: Path) -> None:
+    files = record(leakline, folder, 256)
+    for some in (files[:16], files):
+        rounds = [merge(leakline, some, folder / "report.json") for _ in range(ROUNDS)]
+        wall, cpu, resident = map(statistics.median, zip(*rounds))
+        size = sum(map(os.path.getsize, some)) / 2**20
+        print(f"{len(some)} ranks ({size:.0f} MiB): {wall:.2f} s, {cpu:.2f} s of CPU, {resident:.0f} MiB resident")

@@ -42,7 +42,7 @@ def backlog(leakline: str, folder: Path) -> None:
 def longer_run(leakline: str, folder: Path) -> None:
     recording = folder / "length.leakline"
     programs = {
-        "kernels": ([compile_c("kernels", folder, "-lOpenCL"), "wait"], 400_000),
+        "kernels": ([compile_c("kernels", folder, "-lOpenCL"), "wait"], 200_000),
         "Python": ([sys.executable, str(HERE / "round_trips.py")], 200),
     }
     for name, (program, passes) in programs.items():

@@ -10,7 +10,7 @@ from pathlib import Path
 from measure import HERE, Command, compile_c, medians, wall_seconds
 
 PAIRS = 5_000_000
-KERNELS = 200_000
+KERNELS = 100_000
 
 
 def under_each(leakline: str, bare: Command, for_peers: Command | None = None) -> dict[str, Command]:

@@ -38,6 +38,11 @@ fn the_search_comes_before_the_destructors() {
 }
 
 #[test]
+fn a_path_may_lead_through_a_block_from_before_a_fork() {
+    assert_eq!(holder(&scene("", "after_fork 1")).as_array().unwrap()[..3], ["global", "registry", "Registry"]);
+}
+
+#[test]
 fn threads_hold_in_their_stacks_and_their_variables() {
     assert_eq!(holder(&scene("", "on_stack 1 200")), json!(["stack", "the main thread"]));
     assert_eq!(holder(&scene("", "thread_local_list 200")), json!(["stack", "recent", line("push", "*")]));

@@ -21,7 +21,7 @@ fn encoded(stack: usize, event: Event) -> Vec<u64> {
 /// What a ring starts with, so that later numbers mean something.
 fn definitions(dice: &mut Dice) -> Vec<Vec<u64>> {
     let text = |text: &str| pack_text(&[text.as_bytes()], &mut [0; 8]).to_vec();
-    let mut all = vec![encoded(0, Event::Program { text: &text(MODULES[0]) })];
+    let mut all = vec![encoded(0, Event::Program { forked_from: 0, text: &text(MODULES[0]) })];
     all.extend((0..).zip(MODULES).map(|(number, path)| encoded(0, Event::Module { number, text: &text(path) })));
     all.extend((1..).zip(FUNCTIONS).map(|(number, name)| encoded(0, Event::Function { number, text: &text(name) })));
     for stack in 1..STACKS {

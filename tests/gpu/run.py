@@ -65,7 +65,11 @@ def keeps_to_budget(report: Report) -> bool:
 def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
     def unchanged(*words: str, flags: tuple[str, ...] = ()) -> tuple[list[str], dict[str, str], Check]:
         bare = [*FRAMEWORKS, *words]
-        return [*flags, *bare], {}, lambda report: not faults(report, "cuda") and report["stdout"] == output(bare).stdout
+        return (
+            [*flags, *bare],
+            {},
+            lambda report: not faults(report, "cuda") and report["stdout"] == output(bare).stdout,
+        )
 
     native: list[tuple[str, int, Check]] = [
         ("lose_managed", 100, leaks("cuda_mem", 30000, "lose_managed")),

@@ -1,8 +1,7 @@
 // Leaks with known holders.
 #include "common.h"
-#include <map>
 #include <memory>
-#include <thread>
+#include <sys/wait.h>
 #include <vector>
 
 struct Node { Node *next; char payload[200]; };
@@ -46,6 +45,13 @@ SCENE(lost) { payload(); }
 SCENE(lost_with_wrapper) { used(new Branch{{}, payload()}); /* line: wrapper */ }
 
 /* These are their own loops. */
+SCENE(after_fork) {
+    if (pass > 0) return;
+    registry = new Registry;
+    if (fork()) return (void)wait(NULL);
+    for (int i = 0; i < 200; i++) { free(used(malloc(64))); registry->entries.push_back(payload()); }
+    exit(0);
+}
 SCENE(on_stack) {
     if (pass > 0) return;
     void *kept[1000];

@@ -95,13 +95,14 @@ impl Session {
         let path_length = value.iter().position(|&byte| byte == b' ')?;
         path[..path_length].copy_from_slice(&value[..path_length]);
 
+        // SAFETY: a header is all atomics.
+        let header: &Header = unsafe { Self::open(&entry, &path)?.share(0)? };
         // In a pid namespace of its own, the process and the collector would each take the other for dead.
         let mut own = [0; 16];
         if str::from_utf8(os::read_link(c"/proc/self", &mut own)?).ok()?.parse() != Ok(os::process_id()) {
+            header.turned_away.store(1, Release);
             return None;
         }
-        // SAFETY: a header is all atomics.
-        let header: &Header = unsafe { Self::open(&entry, &path)?.share(0)? };
         let current: &Current = Current::default().leak_in_pages()?;
         // SAFETY: it has pages of its own, and zero is its default. The handler only stores to atomics.
         unsafe {

@@ -84,7 +84,7 @@ impl Guard {
             thread.stacks.move_to_this_thread();
             thread.begin(of_driver);
             if std::ptr::eq(session.current.seats.load(Acquire), seat) {
-                thread.name_program();
+                thread.name_program(seat.image);
             }
         });
         Some(guard)
@@ -126,10 +126,14 @@ impl Thread {
         self.channel.send(ONE_ORDER, 0, Event::Thread { id, of_driver, stack_top, descriptor });
     }
 
-    fn name_program(&mut self) {
+    fn name_program(&mut self, image: u32) {
+        /// A fork keeps it, and an exec does not.
+        static LAST_IMAGE: AtomicU32 = AtomicU32::new(0);
+        let forked_from = LAST_IMAGE.swap(image, Relaxed).into();
         let Some(mut room) = os::Pages::bytes(libc::PATH_MAX as usize) else { return };
         let path = os::read_link(c"/proc/self/exe", &mut room).unwrap_or_default();
-        self.channel.write(0, Event::Program { text: leakline_wire::pack_text(&[path], &mut self.calls.scratch) });
+        self.channel
+            .write(0, Event::Program { forked_from, text: leakline_wire::pack_text(&[path], &mut self.calls.scratch) });
     }
 
     /// The number of the stack that `caller` is the top of.

@@ -14,6 +14,9 @@ pub struct Live {
 }
 
 impl Live {
+    /// For a block that was not seen being made. It gives way to any that overlaps it and was.
+    pub const NO_SITE: SiteId = SiteId::MAX;
+
     pub(crate) fn new(address: u64, bytes: u64, site: SiteId) -> Live {
         Live { address, bytes: bytes.try_into().unwrap_or(u32::MAX), site }
     }
@@ -50,4 +53,16 @@ pub struct Census {
     pub threads: Vec<Thread>,
     /// The address of Python's `sys.modules`.
     pub python_modules: Option<u64>,
+    /// It has blocks from before a fork that are not listed, since its parent has ended.
+    pub is_partial: bool,
+}
+
+impl Census {
+    /// Adds what a parent has now, as the best guess at what it had at the fork.
+    pub(crate) fn inherit(&mut self, parent: Census) {
+        let anonymous = |live: Live| Live { site: Live::NO_SITE, ..live };
+        self.blocks.extend(parent.blocks.into_iter().map(anonymous));
+        self.mappings.extend(parent.mappings.into_iter().map(anonymous));
+        self.python_modules = self.python_modules.or(parent.python_modules);
+    }
 }

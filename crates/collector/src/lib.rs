@@ -152,7 +152,19 @@ impl Collector {
 
     /// What is alive in an image. Nothing if it has ended, and an error if it has more than `most` objects.
     pub fn census(&self, image: u32, most: u64) -> Option<Result<Census, TooMany>> {
-        Some(self.running.get(&image)?.census(most).ok_or(TooMany))
+        let mut process = self.running.get(&image)?;
+        let Some(mut census) = process.census(most) else { return Some(Err(TooMany)) };
+        while (1..process.image.number).contains(&process.forked_from) && !census.is_partial {
+            let room = most.saturating_sub(census.blocks.len() as u64);
+            match self.running.get(&process.forked_from).and_then(|parent| Some((parent, parent.census(room)?))) {
+                Some((parent, theirs)) => {
+                    census.inherit(theirs);
+                    process = parent;
+                }
+                None => census.is_partial = true,
+            }
+        }
+        Some(Ok(census))
     }
 
     /// The run so far, or only one running image of it. `root` is the process that was started.

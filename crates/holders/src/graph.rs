@@ -52,13 +52,23 @@ pub struct Graph {
     edges: Vec<Edge>,
 }
 
+/// Sorts by address. Of two that overlap, one that has a site stays.
+fn apart(mut nodes: Vec<Live>) -> Vec<Live> {
+    nodes.sort_unstable_by_key(|live| (live.address, live.site));
+    nodes.dedup_by(|next, kept| {
+        let overlaps = next.address < kept.end() || next.address == kept.address;
+        if overlaps && kept.site == Live::NO_SITE && next.site != Live::NO_SITE {
+            *kept = *next;
+        }
+        overlaps
+    });
+    nodes
+}
+
 impl Graph {
     /// The nodes, with no edges yet.
     pub fn new(census: &mut Census) -> Graph {
-        let mut nodes = std::mem::take(&mut census.blocks);
-        // Of two blocks at one address, the one with a site stays.
-        nodes.sort_unstable_by_key(|block| (block.address, block.site));
-        nodes.dedup_by_key(|block| block.address);
+        let mut nodes = apart(std::mem::take(&mut census.blocks));
         // A mapping that has blocks in it is an allocator's arena, and full of what has been freed.
         let is_arena = |mapping: &Live| {
             let next = nodes.get(nodes.partition_point(|block| block.address < mapping.address));
@@ -66,7 +76,7 @@ impl Graph {
         };
         let mappings: Vec<Live> = census.mappings.iter().filter(|mapping| !is_arena(mapping)).copied().collect();
         nodes.extend(mappings);
-        nodes.sort_unstable_by_key(|block| block.address);
+        let mut nodes = apart(nodes);
 
         let (mut stretches, mut large) = (FxHashMap::<u64, (Node, Node)>::default(), Vec::new());
         for (node, live) in (0..).zip(&nodes) {
@@ -142,7 +152,7 @@ impl Graph {
         is_data: impl Fn(&Live) -> bool,
     ) -> Result<(), String> {
         let (started, mut edges, mut ends) = (Instant::now(), Vec::new(), Vec::with_capacity(self.with_memory));
-        let (mut window, mut from, mut frames) = (Vec::new(), 0, Vec::new());
+        let (mut window, mut from, mut frames, mut spare) = (Vec::new(), 0, Vec::new(), Vec::new());
         let mut objects = vec![false; python.map_or(0, |_| self.nodes.len())];
         for (node, live) in (0..).zip(&self.nodes[..self.with_memory]) {
             let add = |words: &[u64], edges: &mut Vec<Edge>| {
@@ -179,13 +189,27 @@ impl Graph {
                 let skipped = python.and_then(|python| python.idle_words(words));
                 let skipped = skipped.inspect(|_| objects[node as usize] = true).unwrap_or(0..0);
                 frames.extend(python.filter(|python| python.is_frame(words)).map(|_| *live));
+                spare.extend(python.and_then(|python| python.spare_room(words)));
                 add(&words[..skipped.start], &mut edges);
                 add(&words[skipped.end..], &mut edges);
             }
             ends.push(edges.len() as u32);
         }
         (self.edges, self.ends, self.frames, self.objects) = (edges, ends, frames, objects);
+        spare.into_iter().for_each(|start| self.cut_off(memory, start));
         Ok(())
+    }
+
+    /// Takes away the edges that come from a block's words from `start` on.
+    fn cut_off(&mut self, memory: &Memory, start: u64) {
+        let Some(node) = self.holding(start).or(self.holding(start.wrapping_sub(8))) else { return };
+        let mut stale = 0;
+        memory.scan(start..self.nodes[node as usize].end(), |_, words| {
+            words.iter().for_each(|&word| self.resolve(word, |edge| stale += usize::from(edge.node() != node)));
+            true
+        });
+        let (end, count) = (self.ends[node as usize] as usize, stale.min(self.edges(node).len()));
+        self.edges[end - count..end].fill(Edge(node << 1));
     }
 
     /// The place and the value of the first word by which one node of a Python process refers to another.

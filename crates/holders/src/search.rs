@@ -8,7 +8,7 @@ use crate::paths::Paths;
 use crate::python::Python;
 use crate::roots::{self, Kind, Rank, Root};
 use leakline_collector::{Census, Live, Snapshot};
-use leakline_recording::{HeldBy, Origin, Resource, SiteId};
+use leakline_recording::{HeldBy, HolderKind, Origin, Resource, SiteId};
 use rustc_hash::FxHashMap;
 use std::io::ErrorKind;
 
@@ -102,7 +102,10 @@ pub fn search(
         let sample = (0..count).map(|part| nodes[(2 * part + 1) * nodes.len() / (2 * count)]);
         Some((graph.nodes[nodes[0] as usize].site, describer.holder(sample.map(|node| (node, paths.to(node))))?))
     });
-    let found = found.collect();
+    let found: Vec<_> = found.collect();
+    if census.is_partial && found.iter().any(|(_, held_by)| held_by.kind == HolderKind::Nothing) {
+        return Err("it may be a block from before the fork, and the parent that made those has ended".into());
+    }
     // In a process that has ended meanwhile, nothing seems to hold anything.
     Ok(if memory.is_alive() { found } else { Vec::new() })
 }

@@ -40,13 +40,15 @@ fn growth(
         (1..floors.len()).rev().for_each(|index| floors[index - 1].1 = floors[index - 1].1.min(floors[index].1));
         let last = floors.len().checked_sub(1).filter(|&last| last >= 2)?;
         let parts = last.min(4);
-        let gains: Vec<f64> = (0..parts)
-            .map(|part| (floors[last * (part + 1) / parts].1 - floors[last * part / parts].1) as f64)
-            .collect();
-        let total: f64 = gains.iter().sum();
-        let seen = floors[last].0.saturating_sub(floors[0].0) as f64 / (of.span.1 - of.span.0) as f64;
+        let change = |from: usize, to: usize| {
+            (floors[to].0.saturating_sub(floors[from].0) as f64, (floors[to].1 - floors[from].1) as f64)
+        };
+        let (length, total) = change(0, last);
+        let seen = length / (of.span.1 - of.span.0) as f64;
         let rate = total / (seen * of.passes as f64);
-        let is_steady = gains.iter().all(|&gain| gain >= 0.3 * total / parts as f64);
+        // The looks come ever further apart, so each part is held to its own length.
+        let mut gains = (0..parts).map(|part| change(last * part / parts, last * (part + 1) / parts));
+        let is_steady = gains.all(|(time, gain)| gain >= 0.3 * total * time / length);
         (is_steady && seen > 0.25 && total >= NOTICEABLE_BYTES && rate > leaked / 2.0).then(|| Doubt {
             why: format!(
                 "{what} grew steadily by {:.1} MiB (about {rate:.0} B a pass) that no allocation explains",

@@ -147,8 +147,8 @@ events! {
     Thread { id: u64, of_driver: bool, stack_top: u64, descriptor: u64 }
     /// The process is about to free what it holds, and waits until it has been looked at.
     Ending {}
-    /// Starts an image's first ring. The text is the path of its program.
-    Program { ; text }
+    /// Starts an image's first ring. The text is the path of its program. `forked_from` is an image, or 0.
+    Program { forked_from: u64; text }
     /// Gives a module a number within this ring. The text is its path, then its build id in hex.
     Module { number: u64; text }
     /// Gives a device API's function a number within this ring. The text is its name.

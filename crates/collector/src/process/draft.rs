@@ -83,6 +83,7 @@ impl Process {
             handles: self.objects.all().chain(self.cuda.all()).chain(self.pools.all()).collect(),
             threads: self.threads.values().copied().collect(),
             python_modules: self.python_modules,
+            is_partial: false,
         })
     }
 }

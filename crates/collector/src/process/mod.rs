@@ -51,6 +51,8 @@ pub struct Process {
     pub is_waiting: bool,
     /// The programs that it has tried to run.
     pub programs: BTreeSet<PathBuf>,
+    /// The image whose memory it started with, or 0.
+    pub forked_from: u32,
     executable: String,
     gaps: Vec<Gap>,
     devices: Vec<Device>,
@@ -80,6 +82,7 @@ impl Process {
             sites: Sites::default(),
             is_waiting: false,
             programs: BTreeSet::new(),
+            forked_from: 0,
             executable: String::new(),
             gaps: Vec::new(),
             devices: Vec::new(),
@@ -193,7 +196,9 @@ impl Process {
                 source.tally = self.workers.begin(source.tally, of_driver);
                 source.begin_thread(id, of_driver);
             }
-            Event::Program { text } => self.executable = text_of(text),
+            Event::Program { forked_from, text } => {
+                (self.forked_from, self.executable) = (forked_from as u32, text_of(text))
+            }
             Event::Module { .. }
             | Event::Function { .. }
             | Event::Stack { .. }

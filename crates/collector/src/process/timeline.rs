@@ -1,14 +1,14 @@
 //! Ties the logical clock to the kernel's view of the process, in bounded room.
 
 use leakline_recording::{Memory, Sample};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const MAX_SAMPLES: usize = 256;
 const FIRST_INTERVAL: Duration = Duration::from_millis(4);
 const USUAL_INTERVAL: Duration = Duration::from_millis(20);
 /// Looking at the memory costs in proportion to its size, so each look is followed by a rest this many times as long.
-const REST: u32 = 40;
-/// As the run gets older, the rest grows to a quarter of its age, up to this.
+const REST: u32 = 30;
+/// As the run gets older, the rest grows to an eighth of its age, up to this.
 const LONGEST_REST: u32 = 200;
 /// The unit of the times in `/proc`, on every Linux.
 const TICK_MS: u64 = 10;
@@ -35,12 +35,12 @@ impl Timeline {
         }
         self.due = wall + (FIRST_INTERVAL * (1 << self.thinnings)).max((wall / 16).min(USUAL_INTERVAL));
         let Some(cpu_ms) = cpu_ms(pid) else { return };
-        let started = Instant::now();
+        let started = own_cpu_time();
         let (memory, device_unexplained) = if wall >= self.memory_due {
             let seen = memory();
             // One slow look, such as the one that opens NVML, says nothing about the next.
-            let cost = std::mem::replace(&mut self.last_cost, started.elapsed()).min(self.last_cost);
-            self.memory_due = wall + (wall / 4).clamp(cost * REST, cost * LONGEST_REST);
+            let cost = std::mem::replace(&mut self.last_cost, own_cpu_time() - started).min(self.last_cost);
+            self.memory_due = wall + (wall / 8).clamp(cost * REST, cost * LONGEST_REST);
             seen
         } else {
             (None, None)
@@ -59,6 +59,14 @@ impl Timeline {
             self.thinnings += 1;
         }
     }
+}
+
+/// On a busy machine, the wall clock would make a look seem costly and so make looks rare.
+fn own_cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` outlives the call.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 fn cpu_ms(pid: u32) -> Option<u64> {

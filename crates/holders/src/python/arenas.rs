@@ -3,7 +3,6 @@
 
 use super::Python;
 use leakline_collector::{Census, Live};
-use leakline_recording::SiteId;
 use rustc_hash::FxHashSet;
 
 const ARENA_BYTES: [u32; 2] = [1 << 18, 1 << 20];
@@ -34,7 +33,7 @@ impl Python<'_> {
         Some(
             blocks
                 .filter(|address| !free.contains(address))
-                .map(|address| Live { address, bytes: bytes as u32, site: SiteId::MAX })
+                .map(|address| Live { address, bytes: bytes as u32, site: Live::NO_SITE })
                 .collect(),
         )
     }

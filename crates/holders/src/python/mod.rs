@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::ops::Range;
 
+/// What holds nothing, whatever is in its block. Before 3.11 a code object keeps its last frame.
+const LEAVES: &[&str] = &["str", "bytes", "int", "float", "code"];
 const MODULE_DICT: u64 = 16;
 const DICT_KEYS: u64 = 32;
 
@@ -67,16 +69,23 @@ impl<'a> Python<'a> {
         [0, 2, 4].into_iter().find_map(at)
     }
 
-    /// Which words of a block hold nothing: those that tie it to its neighbours in the cycle collector's lists, all of
-    /// a weak reference or an object in a free list, and all of a code object, which before 3.11 keeps its last frame. Nothing if the
-    /// block is no object.
+    /// Which words of a block hold nothing: those that tie it to its neighbours in the cycle collector's lists, or all
+    /// of a leaf, a weak reference or an object in a free list. Nothing if the block is no object.
     pub fn idle_words(&self, words: &[u64]) -> Option<Range<usize>> {
         match self.object_in(words)? {
             (_, 0, _) => Some(0..words.len()),
-            (0, _, class) if self.is_type_named(class, |name| name == "code") => Some(0..words.len()),
+            (0, _, class) if self.is_type_named(class, |name| LEAVES.contains(&name)) => Some(0..words.len()),
             (2, _, class) if self.is_type_named(class, |name| name.starts_with("weak")) => Some(0..words.len()),
             (at, ..) => Some(at.saturating_sub(2)..at),
         }
+    }
+
+    /// For a list, where the unused part of its array starts. Old pointers lie there.
+    pub fn spare_room(&self, words: &[u64]) -> Option<u64> {
+        let (at, _, class) = self.object_in(words).filter(|&(_, count, _)| count > 0)?;
+        let &[length, items, room] = words.get(at + 2..at + 5)? else { return None };
+        (length < room && self.is_type_named(class, |name| name == "list"))
+            .then(|| items.wrapping_add(length.wrapping_mul(8)))
     }
 
     /// Whether a block is the frame of a function that has not returned. Since 3.11 those are no objects.

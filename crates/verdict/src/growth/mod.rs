@@ -8,6 +8,9 @@ pub use floor::{Floor, Grid};
 use crate::Rate;
 use shape::Rise;
 
+/// Any program that parses its arguments keeps this much from a short loop.
+const TRIFLE_BYTES: f64 = 128.0;
+
 /// What a floor does, from the least to the most alarming.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shape {
@@ -73,9 +76,8 @@ impl Evidence {
 
 pub fn judge(floor: Floor, grid: &Grid, evidence: Evidence) -> Growth {
     let passes = grid.of.passes as f64;
-    if let Some(bytes) =
-        doubling_rate(&floor, passes).filter(|_| evidence != Evidence::Much || floor.bytes.growth() >= 65_536.0)
-    {
+    let least_doubled = if evidence == Evidence::Much { 65_536.0 } else { 4.0 * TRIFLE_BYTES };
+    if let Some(bytes) = doubling_rate(&floor, passes).filter(|_| floor.bytes.growth() >= least_doubled) {
         return Growth { floor, shape: Shape::Doubling, rate: Rate { bytes, objects: 0.0 }, eases: false };
     }
     // With marks there is no doubt about what a pass is, so a rise in every one is enough.
@@ -93,7 +95,10 @@ pub fn judge(floor: Floor, grid: &Grid, evidence: Evidence) -> Growth {
     let rise = if counted { by_objects } else { Rise::new(&floor.bytes, None, skipped).or(by_objects) };
     let Some(rise) = rise else { return Growth { floor, shape: Shape::Noise, rate: Rate::default(), eases: false } };
 
-    let (shape, from, eases) = (rise.shape(needed), rise.steady_from(), rise.eases());
+    let is_trifle =
+        evidence != Evidence::Little && !grid.of.is_marked && floor.bytes.growth() < TRIFLE_BYTES && rise.steps < 32.0;
+    let shape = rise.shape(needed).min(if is_trifle { Shape::TooFewSteps } else { Shape::Steady });
+    let (from, eases) = (rise.steady_from(), rise.eases());
     let slope = |values: &[f64]| match shape {
         Shape::Steady | Shape::TooFewSteps => shape::slope(values.get(from..).unwrap_or_default()) / grid.stride,
         Shape::Slowing | Shape::Filling => shape::late_slope(values) / grid.stride,
