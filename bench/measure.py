@@ -50,13 +50,16 @@ def own_peak_bytes(command: Command) -> int:
     return peak
 
 
-def medians(commands: dict[str, Command], measure: Callable[[Command], float] = cpu_seconds) -> dict[str, float]:
+def medians(
+    commands: dict[str, Command], measure: Callable[[Command], float] = cpu_seconds, rounds: int = ROUNDS
+) -> dict[str, float]:
     """The median of each command. They take turns, so that a slow spell of the machine hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in commands}
-    for turn in range(ROUNDS):
+    for turn in range(rounds):
         for name, command in commands.items():
-            # It takes minutes, and is too far behind for noise to matter.
-            if name != "valgrind" or turn == ROUNDS // 2:
+            # These take long, and are too far behind for noise to matter.
+            every = {"valgrind": rounds, "heaptrack": rounds // ROUNDS, "memray": rounds // ROUNDS}.get(name, 1)
+            if turn % every == every // 2:
                 times[name].append(measure(command))
     return {name: statistics.median(values) for name, values in times.items()}
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from measure import HERE, Command, compile_c, medians, wall_seconds
+from measure import HERE, ROUNDS, Command, compile_c, medians, wall_seconds
 
 PAIRS = 5_000_000
 KERNELS = 100_000
@@ -47,7 +47,9 @@ def python_json(leakline: str, _folder: Path) -> None:
     if "heaptrack" in commands:
         memray = ["-m", "memray", "run", "--native", "--trace-python-allocators", "-q", "-o", "out"]
         commands["memray"] = [sys.executable, *memray, script]
-    print(f"JSON round trips in Python {sys.version.split()[0]}: {ratios(medians(commands))}")
+    # A run is short, and so is more at the mercy of the machine.
+    times = medians(commands, rounds=5 * ROUNDS)
+    print(f"JSON round trips in Python {sys.version.split()[0]}: {ratios(times)}")
 
 
 def kernels(leakline: str, folder: Path) -> None:

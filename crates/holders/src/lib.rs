@@ -19,7 +19,7 @@ use leakline_verdict::{Class, Judgement};
 use rustc_hash::FxHashMap;
 
 /// A process with more live objects than this is not searched.
-const MAX_OBJECTS: u64 = 16_000_000;
+const MAX_OBJECTS: u64 = 4_000_000;
 /// How many leaks of a process are looked into, and how many sites of each.
 const MAX_LEAKS: usize = 32;
 const MAX_SITES: usize = 8;

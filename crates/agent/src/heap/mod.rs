@@ -7,7 +7,7 @@
 mod malloc;
 mod mmap;
 mod replaced;
-mod sampled;
+pub mod sampled;
 
 pub use replaced::redirect;
 
@@ -37,6 +37,12 @@ fn was_taken(block: usize) -> bool {
     block != 0 && (!process::heap_is_sampled() || sampled::remove(block))
 }
 
+#[inline(always)]
+fn record(thread: &mut Thread, block: usize, bytes: usize, caller: Caller) {
+    let stack = thread.stack(caller);
+    thread.channel.send(block as u64, stack, Event::Alloc { address: block as u64, bytes: bytes as u64 });
+}
+
 /// Records the block that `allocate` returns.
 #[inline(always)]
 pub fn allocating(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize) -> usize {
@@ -45,8 +51,7 @@ pub fn allocating(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize
     if block != 0 {
         guard.with(|thread| {
             if takes(thread, block, bytes) {
-                let stack = thread.stack(caller);
-                thread.channel.send(block as u64, stack, Event::Alloc { address: block as u64, bytes: bytes as u64 });
+                record(thread, block, bytes, caller);
             }
         });
     }

@@ -1,8 +1,10 @@
 //! The set of blocks in the sample, so that the free of any other costs two reads. It has one bit for every 8 bytes of
 //! addresses, and takes up memory only where a bit has been set.
 
+use crate::hook::Caller;
 use crate::os::Pages;
 use crate::process;
+use crate::thread::Guard;
 use leakline_wire::Gap;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -48,4 +50,25 @@ pub fn insert(block: usize) -> bool {
 #[inline(always)]
 pub fn remove(block: usize) -> bool {
     bit(block).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0 && word.fetch_and(!bit, Relaxed) & bit != 0)
+}
+
+#[inline(always)]
+pub fn contains(block: usize) -> bool {
+    bit(block).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0)
+}
+
+/// As [`super::allocating`], for a caller who knows that the heap is sampled.
+#[inline(always)]
+pub fn allocating(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize) -> usize {
+    #[cold]
+    #[inline(never)]
+    fn record(mut guard: Guard, block: usize, bytes: usize, caller: Caller) {
+        guard.with(|thread| (block != 0 && insert(block)).then(|| super::record(thread, block, bytes, caller)));
+    }
+    let Some(mut guard) = Guard::take() else { return allocate() };
+    let block = allocate();
+    if guard.with(|thread| thread.sampler.takes(bytes as u64)) == Some(true) {
+        record(guard, block, bytes, caller);
+    }
+    block
 }

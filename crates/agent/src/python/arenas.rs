@@ -2,9 +2,10 @@
 //! wrapped, not replaced. What that takes from malloc or mmap happens under the guard, and so is not counted again.
 
 use super::function;
-use crate::heap::{allocating, freeing, resizing};
+use crate::heap::{allocating, freeing, resizing, sampled};
 use crate::hook::{Caller, enter_with_caller};
 use crate::os::elf::Exports;
+use crate::process;
 use libc::c_int;
 use std::sync::OnceLock;
 
@@ -45,10 +46,25 @@ extern "C" fn realloc(inner: &Allocator, block: usize, bytes: usize, caller: Cal
     resizing(block, bytes.max(1), caller, || inner.call(inner.realloc, block, bytes))
 }
 
+#[inline(never)]
 extern "C" fn free(inner: &Allocator, block: usize) {
     freeing(block, || _ = inner.call(inner.free, block, 0));
 }
 
+/// With a sampled heap nearly every call passes straight on, and is spared the set-up that recording needs.
+extern "C" fn malloc_sampled(inner: &Allocator, bytes: usize, caller: Caller) -> usize {
+    sampled::allocating(bytes, caller, || inner.call(inner.malloc, bytes, 0))
+}
+
+extern "C" fn free_sampled(inner: &Allocator, block: usize) -> usize {
+    if sampled::contains(block) {
+        free(inner, block);
+        return 0;
+    }
+    inner.call(inner.free, block, 0)
+}
+
+enter_with_caller!(enter_malloc_sampled, 2, malloc_sampled);
 enter_with_caller!(enter_malloc, 2, malloc);
 enter_with_caller!(enter_calloc, 3, calloc);
 enter_with_caller!(enter_realloc, 3, realloc);
@@ -60,8 +76,13 @@ pub fn wrap(python: Exports) -> Option<()> {
     for (domain, place) in (1..).zip(&INNER) {
         let mut inner = Allocator::default();
         get(domain, &mut inner);
-        let [malloc, calloc, realloc] = [enter_malloc, enter_calloc, enter_realloc].map(|entry| entry as usize);
-        let (context, free) = (&raw const *place.get_or_init(|| inner) as usize, free as extern "C" fn(_, _) as usize);
+        let (malloc, free) = match process::heap_is_sampled() {
+            true => (enter_malloc_sampled as *const (), free_sampled as *const ()),
+            false => (enter_malloc as *const (), free as *const ()),
+        };
+        let [malloc, calloc, realloc, free] =
+            [malloc, enter_calloc as _, enter_realloc as _, free].map(|entry| entry as usize);
+        let context = &raw const *place.get_or_init(|| inner) as usize;
         set(domain, &Allocator { context, malloc, calloc, realloc, free });
     }
     Some(())

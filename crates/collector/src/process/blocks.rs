@@ -31,7 +31,7 @@ impl Block {
 pub struct Blocks {
     live: Addresses,
     pub extent: Extent,
-    is_sampled: bool,
+    pub is_sampled: bool,
 }
 
 impl Blocks {

@@ -125,7 +125,7 @@ impl Process {
                 (!is_ending).then(|| self.cuda.measure(pid, &mut self.devices, &self.objects, &self.sites));
             (resident.flatten(), on_devices.flatten())
         };
-        self.timeline.sample(pid, self.sites.time(), wall, memory);
+        self.timeline.sample(pid, self.sites.time(), wall, self.blocks.is_sampled, memory);
     }
 
     /// `is_freed`: the next event frees it.

@@ -23,11 +23,13 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    /// `is_frugal` makes the looks at the memory rarer.
     pub fn sample(
         &mut self,
         pid: u32,
         time: u64,
         wall: Duration,
+        is_frugal: bool,
         memory: impl FnOnce() -> (Option<Memory>, Option<u64>),
     ) {
         if wall < self.due {
@@ -40,6 +42,7 @@ impl Timeline {
             let seen = memory();
             // One slow look, such as the one that opens NVML, says nothing about the next.
             let cost = std::mem::replace(&mut self.last_cost, own_cpu_time() - started).min(self.last_cost);
+            let cost = if is_frugal { cost * 3 } else { cost };
             self.memory_due = wall + (wall / 8).clamp(cost * REST, cost * LONGEST_REST);
             seen
         } else {
