@@ -10,6 +10,15 @@ fn the_first_format_still_gives_its_report() {
 }
 
 #[test]
+fn the_first_format_still_gives_its_holders_and_its_source() {
+    let page = text(&shell("leakline report $ROOT/tests/fixtures/format-1-holder.leakline --format markdown").stdout);
+    assert!(
+        ["a cycle", "Outline", "holders.cpp", "std::make_shared<Outline>()"].iter().all(|part| page.contains(part)),
+        "{page}"
+    );
+}
+
+#[test]
 fn a_file_that_is_no_recording_gets_one_message() {
     assert_refused("leakline report missing", 125, "No such file");
     assert_refused(": >empty; leakline report empty", 125, "it is empty");

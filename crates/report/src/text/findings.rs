@@ -9,6 +9,8 @@ use std::io::{self, Write};
 
 /// The column at which the curve starts.
 const CURVE_AT: usize = 60;
+/// A holder that is longer than this gets a line for each step.
+const WIDEST_PATH: usize = 108;
 const WIDEST_NAME: usize = 48;
 
 fn sparkline(floor: &[f64]) -> String {
@@ -43,7 +45,12 @@ pub fn in_full(report: Report, number: usize, found: &Finding, out: &mut dyn Wri
 pub fn stacks_and_holder(report: Report, found: &Finding, out: &mut dyn Write) -> io::Result<()> {
     finding::stacks(report, found).into_iter().try_for_each(|(label, one)| write_stack(report, label, one, out))?;
     match &found.held_by {
-        Some(held_by) => writeln!(out, "   {FAINT}held by {FAINT:#} {}", holder::in_words(report, held_by)),
+        Some(held_by) => {
+            let path = holder::in_words(report, held_by);
+            let path =
+                if path.chars().count() > WIDEST_PATH { path.replace(" → ", "\n            → ") } else { path };
+            writeln!(out, "   {FAINT}held by {FAINT:#} {path}")
+        }
         None => Ok(()),
     }
 }

@@ -5,6 +5,8 @@ use crate::Report;
 use crate::words::{printable, short_function};
 use leakline_recording::{HeldBy, HolderKind, Step, StepKind};
 
+const LONGEST_NAME: usize = 48;
+
 /// What kind of holder it is, where the path does not say so itself.
 pub fn lead(held_by: &HeldBy) -> Option<&'static str> {
     match (held_by.kind, held_by.path.is_empty()) {
@@ -21,7 +23,10 @@ pub fn lead(held_by: &HeldBy) -> Option<&'static str> {
 
 /// What a step is, and where: `the global shared` and `in liblink.so`.
 pub fn step(report: Report, step: &Step) -> (String, Option<String>) {
-    let name = step.name.as_deref().map(printable);
+    // A template's arguments can fill a screen.
+    let is_long = |name: &str| !report.all && step.kind != StepKind::Python && name.len() > LONGEST_NAME;
+    let name =
+        step.name.as_deref().map(|name| printable(&if is_long(name) { short_function(name) } else { name.into() }));
     let what = match (step.kind, name) {
         (StepKind::Global, Some(name)) => format!("the global {name}"),
         (StepKind::Global, None) => "a global".into(),
