@@ -107,7 +107,13 @@ pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) 
     let is_usual_for_a_line = |&index: &usize| tallies[index].iter().any(|(line, tally)| tally.0 == most_sites[line]);
     let count = |at: usize| {
         let depth = groups[at].iter().map(|vote| vote.line.len()).min().unwrap_or(0);
-        Count { group: at, hits: groups[at][0].count, depth }
+        Count {
+            group: at,
+            hits: groups[at][0].count,
+            depth,
+            sites: groups[at].len(),
+            is_well_supported: supports[at] >= WELL_SUPPORTED,
+        }
     };
     let usual: Vec<Count> = (0..groups.len()).filter(is_usual_for_a_line).map(count).collect();
     let group = groups[kinds::whole(count(chosen), &usual).unwrap_or(chosen)];

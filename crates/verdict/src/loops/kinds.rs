@@ -12,11 +12,38 @@ pub struct Count {
     pub hits: u64,
     /// The number of frames down to the outermost of those lines.
     pub depth: usize,
+    /// How many sites have this count.
+    pub sites: usize,
+    /// Whether several lines have.
+    pub is_well_supported: bool,
 }
 
 /// If `chosen` counts one branch, the group that counts them all. `counts` are in rising order.
 pub fn whole(chosen: Count, counts: &[Count]) -> Option<usize> {
-    let from_multiple = |hits: u64| (hits % chosen.hits).min(chosen.hits - hits % chosen.hits);
+    sum_of_branches(chosen, counts).or_else(|| framework(chosen, counts))
+}
+
+fn distance_from_multiple(hits: u64, of: u64) -> u64 {
+    (hits % of).min(of - hits % of)
+}
+
+/// A branch that allocates nothing has no count. But a framework does far more for each request than any branch, so
+/// its count is known by its many sites, if the branches that are seen make up most of it.
+fn framework(chosen: Count, counts: &[Count]) -> Option<usize> {
+    let busiest = counts.iter().max_by_key(|count| count.sites).filter(|count| count.depth <= chosen.depth)?;
+    let branches = counts.iter().filter(|count| count.is_well_supported && count.hits < busiest.hits);
+    let branches: Vec<u64> = branches.map(|count| count.hits).collect();
+    let is_unrelated = |&hits: &u64| {
+        let mut larger = branches.iter().chain([&busiest.hits]).filter(|&&other| other > hits);
+        larger.all(|&other| distance_from_multiple(other, hits) > 1 + hits / 100)
+    };
+    let sum = branches.iter().fold(0, |sum: u64, &hits| sum.saturating_add(hits));
+    (branches.len() > 1 && branches.iter().all(is_unrelated) && (busiest.hits / 2..=busiest.hits).contains(&sum))
+        .then_some(busiest.group)
+}
+
+fn sum_of_branches(chosen: Count, counts: &[Count]) -> Option<usize> {
+    let from_multiple = |hits: u64| distance_from_multiple(hits, chosen.hits);
     // An inner loop's count is a multiple, and says nothing.
     let others: Vec<u64> =
         counts.iter().map(|count| count.hits).filter(|&hits| from_multiple(hits) > 1).take(MOST_COUNTS).collect();
@@ -31,4 +58,29 @@ pub fn whole(chosen: Count, counts: &[Count]) -> Option<usize> {
         count.depth < chosen.depth || count.depth == chosen.depth && from_multiple(count.hits) > count.hits / 50
     };
     counts.iter().take(2 * MOST_COUNTS).filter(is_outer).find(is_sum).map(|count| count.group)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each is a count and its number of sites. The first is the one that was chosen.
+    fn passes(counts: &[(u64, usize)]) -> u64 {
+        let count = |(group, &(hits, sites))| Count { group, hits, depth: 4, sites, is_well_supported: true };
+        let counts: Vec<Count> = counts.iter().enumerate().map(count).collect();
+        counts[whole(counts[0], &counts).unwrap_or(0)].hits
+    }
+
+    #[test]
+    fn requests_are_counted_even_if_one_kind_allocates_nothing() {
+        assert_eq!(passes(&[(185, 9), (310, 66), (505, 80), (1000, 5)]), 1000);
+        assert_eq!(passes(&[(310, 66), (505, 80), (1000, 513), (2000, 36)]), 1000);
+    }
+
+    #[test]
+    fn inner_loops_are_no_kinds_of_request() {
+        assert_eq!(passes(&[(200, 5), (1100, 9), (2200, 500)]), 200);
+        assert_eq!(passes(&[(200, 5), (400, 9), (777, 500)]), 200);
+        assert_eq!(passes(&[(298, 5), (300, 9), (598, 2)]), 298);
+    }
 }
