@@ -72,6 +72,13 @@ fn changing_the_root() {
 }
 
 #[test]
+fn a_child_in_a_pid_namespace_or_a_container() {
+    for words in ["pid_namespace 1", "container 1"] {
+        scene("processes.c", words, 0).inspect(|run| run.assert_inconclusive(UNWATCHED));
+    }
+}
+
+#[test]
 fn a_second_preloaded_library() {
     build_scenes("endings.cpp");
     build("cc $FLAGS -shared -fPIC $HERE/preload.c -o libpreload.so");

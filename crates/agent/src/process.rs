@@ -97,9 +97,7 @@ impl Session {
 
         // SAFETY: a header is all atomics.
         let header: &Header = unsafe { Self::open(&entry, &path)?.share(0)? };
-        // In a pid namespace of its own, the process and the collector would each take the other for dead.
-        let mut own = [0; 16];
-        if str::from_utf8(os::read_link(c"/proc/self", &mut own)?).ok()?.parse() != Ok(os::process_id()) {
+        if !has_the_pid_that_proc_shows() {
             header.turned_away.store(1, Release);
             return None;
         }
@@ -153,7 +151,7 @@ impl Session {
 
     /// Claims and maps a ring.
     pub fn new_ring(&self, image: Image) -> Option<&'static Ring> {
-        let file = Self::open(&self.entry, &self.path)?;
+        let file = Self::open(&self.entry, &self.path).filter(|_| has_the_pid_that_proc_shows())?;
         let slot = self.header.claim(image)?;
         let is_first = self.current.first_slot.compare_exchange(0, slot + 1, AcqRel, Acquire).is_ok();
         if is_first && self.yields_heap {
@@ -165,6 +163,13 @@ impl Session {
         // SAFETY: a ring is all atomics.
         unsafe { file.share(session::ring_offset(slot)) }
     }
+}
+
+/// In a pid namespace of its own it has not, and the process and the collector would each take the other for dead.
+fn has_the_pid_that_proc_shows() -> bool {
+    let mut room = [0; 16];
+    os::read_link(c"/proc/self", &mut room).and_then(|pid| str::from_utf8(pid).ok()?.parse().ok())
+        == Some(os::process_id())
 }
 
 extern "C" fn forget_parent() {

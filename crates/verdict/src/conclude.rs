@@ -139,7 +139,7 @@ fn blind_spots(recording: &Recording, judged: &[Judged]) -> Vec<Doubt> {
         let new = match gap {
             Gap::LostEvents => doubt(
                 "some threads could not be watched",
-                "The agent needs address space and a free descriptor when a thread starts: raise `ulimit -v` and `ulimit -n`. It can't follow a change of user or a chroot.",
+                "The agent needs address space and a free descriptor when a thread starts: raise `ulimit -v` and `ulimit -n`. It can't follow a change of user, a chroot or a container: run leakline inside.",
             ),
             Gap::Panic => {
                 doubt("the agent failed and stopped watching", "This is a bug in leakline: please report it.")

@@ -1,7 +1,9 @@
 /* Children, and what a process can do to itself. */
 #include "hostile.h"
 #include <grp.h>
+#include <sched.h>
 #include <spawn.h>
+#include <sys/mount.h>
 #include <sys/syscall.h>
 
 /* Starts itself in each way in turn, with no environment. */
@@ -98,6 +100,29 @@ SCENE(change_root) {
     go_on_within_limits();
     execl("/processes", "processes", "no_descriptors", "1", NULL);
 }
+
+/* A healthy parent, whose child works in a pid namespace before it leaks there. */
+static void contain(int with_own_proc) {
+    for (int i = 0; i < 200; i++) churn(3);
+    if (unshare(CLONE_NEWPID | CLONE_NEWNS)) lacking("the right to make namespaces");
+    pid_t child = fork();
+    if (child == 0) {
+        churn(3);
+        if (with_own_proc) {
+            if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) || mount("proc", "/proc", "proc", 0, NULL)) lacking("the right to mount");
+            execl("./processes", "processes", "reserve", "1", NULL);
+        }
+        usleep(300000);
+        leak();
+        _exit(0);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && WIFEXITED(status));
+    if (WEXITSTATUS(status)) _exit(WEXITSTATUS(status));
+}
+
+SCENE(pid_namespace) { contain(0); }
+SCENE(container) { contain(1); }
 
 /* A terabyte of addresses, in many large pieces. */
 SCENE(reserve) {
