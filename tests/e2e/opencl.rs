@@ -86,9 +86,12 @@ fn commands_that_nobody_waits_for_are_seen_to_end() {
 }
 
 #[test]
-fn a_callback_is_the_programs_code() {
-    opencl("call_back 100").assert_clean(100);
-    assert_eq!(opencl("call_back 100 900").leak("heap", 900.0, 1.0)["owner"]["role"], "program");
+fn a_callback_is_the_programs_code_on_any_thread() {
+    for route in ["", "_now_and_then_at_once", "_by_turns", "_at_once_from_halfway"] {
+        opencl(&format!("call_back{route} 100")).assert_clean(100);
+        let run = opencl(&format!("call_back{route} 100 900"));
+        assert_eq!(run.leak("heap", 900.0, 1.0)["owner"]["role"], "program");
+    }
 }
 
 #[test]

@@ -130,13 +130,20 @@ static void CL_CALLBACK release_from_callback(cl_event event, cl_int status, voi
     if (number) used(malloc(number));
     callbacks++;
 }
-SCENE(call_back) {
-    cl_event done;
-    launch(queue, NULL, &done);
-    OK(clSetEventCallback(done, CL_COMPLETE, release_from_callback, buffer(4096)));
-    OK(clReleaseEvent(done)); OK(clFinish(queue));
+/* The driver calls back later, from a thread of its own, or at once if the event is already done. */
+static void be_called_back(int pass, int at_once) {
+    cl_event gate = clCreateUserEvent(context, NULL), events[2];
+    launch(queue, NULL, &events[1]); OK(clFinish(queue));
+    launch(queue, gate, &events[0]);
+    OK(clSetEventCallback(events[at_once], CL_COMPLETE, release_from_callback, buffer(4096)));
+    OK(clSetUserEventStatus(gate, CL_COMPLETE)); OK(clFinish(queue));
+    OK(clReleaseEvent(events[0])); OK(clReleaseEvent(events[1])); OK(clReleaseEvent(gate));
     while (callbacks <= pass) sched_yield();
 }
+SCENE(call_back) { be_called_back(pass, 0); }
+SCENE(call_back_now_and_then_at_once) { be_called_back(pass, pass * pass % 37 < 4); }
+SCENE(call_back_by_turns) { be_called_back(pass, pass % 2); }
+SCENE(call_back_at_once_from_halfway) { be_called_back(pass, pass >= passes / 2); }
 
 /* In these a waiting command keeps the buffer alive, so that the driver survives the misuse. */
 static cl_mem released_but_waiting(void) {

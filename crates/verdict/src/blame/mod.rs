@@ -156,6 +156,12 @@ impl<'a> Stacks<'a> {
         self.frame(id).module.is_some_and(|module| self.is_program[module as usize])
     }
 
+    /// How many of a stack's innermost frames are a callback's, if a driver called them.
+    pub fn callback_depth(&self, own_stack: &[FrameId]) -> Option<usize> {
+        let is_drivers = |&id: &FrameId| self.code_module(id).is_some_and(|module| self.is_driver[module]);
+        own_stack.iter().position(is_drivers).filter(|&depth| depth > 0)
+    }
+
     pub fn blame(&self, stack: &[FrameId], on_driver_thread: bool) -> Blame {
         let is = |set: &[bool], id: FrameId| self.code_module(id).is_some_and(|module| set[module]);
         // Where the driver's frames end. Some of its functions are not hooked, and are known by their module.

@@ -17,11 +17,13 @@ pub struct Cause<'a> {
 }
 
 /// In the program, a cause is one function under one chain of callers. In a library or a driver, it is one entry
-/// point under one chain of callers. Lines are left out, since compilers copy them and one fault spans several.
+/// point under one chain of callers. Lines are left out, since compilers copy them and one fault spans several. So
+/// are the callers of a callback, which a driver runs on whichever thread comes first.
 pub fn cause<'a>(view: &View<'a>, id: SiteId) -> Cause<'a> {
     let (site, blame, stacks) = (view.site(id), view.blame(id), &view.stacks);
     let owner = stacks.owner(blame);
     let own = view.own_stack(id);
+    let own = &own[..stacks.callback_depth(own).unwrap_or(own.len())];
     let from = match owner.role {
         Role::Driver => {
             &site.stack[site.stack.iter().position(|&frame| stacks.is_api(frame)).unwrap_or(site.stack.len())..]
@@ -107,8 +109,39 @@ pub fn stop(growth: &mut Growth) {
     (growth.shape, growth.rate) = (Shape::Explained, Default::default());
 }
 
+/// Judges a line of a callback as a whole, since chance decides how its calls are split between the driver's routes.
+fn join_callback_routes(view: &View, grid: &Grid, rising: &mut Rising) {
+    let line = |id: SiteId, growth: &Growth| {
+        let own = view.own_stack(id);
+        let depth = view.stacks.callback_depth(own).filter(|_| is_open(view, id, growth))?;
+        Some((view.site(id).resource, &own[..depth]))
+    };
+    for mut sites in take_groups(rising, line) {
+        let floor = Floor::sum(sites.iter().map(|(_, growth)| &growth.floor));
+        let sum = growth::judge(floor, grid, evidence(view, sites[0].0));
+        if sites.len() > 1 && sum.shape == Shape::Steady && !sum.eases {
+            let part = |own: f64, all: f64| if all > 0.0 { own / all } else { 0.0 };
+            for (_, growth) in &mut sites {
+                let bytes = sum.rate.bytes * part(growth.floor.bytes.growth(), sum.floor.bytes.growth());
+                let objects = sum.rate.objects * part(growth.floor.objects.growth(), sum.floor.objects.growth());
+                (growth.shape, growth.eases, growth.rate) = (Shape::Steady, false, Rate { bytes, objects });
+            }
+        }
+        rising.extend(sites);
+    }
+}
+
+/// Whether a site's growth is the program's, in its repeating work, and has no other explanation.
+fn is_open(view: &View, id: SiteId, growth: &Growth) -> bool {
+    is_programs(view, id)
+        && !view.blame(id).at_start_or_end
+        && growth.floor.main().swing == 0.0
+        && !matches!(growth.shape, Shape::Explained | Shape::Garbage)
+}
+
 /// The leaks of the program and its libraries.
 pub fn of_program(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding> {
+    join_callback_routes(view, grid, rising);
     let groups = take_groups(rising, |id, growth| (growth.leaks() && is_programs(view, id)).then(|| cause(view, id)));
     let mut found: Vec<Finding> = groups.into_iter().map(|sites| grown(view, grid, Class::Leak, sites)).collect();
     found.extend(scattered(view, grid, rising));
@@ -129,11 +162,7 @@ pub fn of_program(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding>
 /// One line that leaks under so many callers that none of them shows it.
 fn scattered(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding> {
     let line = |id: SiteId, growth: &Growth| {
-        let open = is_programs(view, id)
-            && !view.blame(id).at_start_or_end
-            && growth.floor.main().swing == 0.0
-            && !matches!(growth.shape, Shape::Explained | Shape::Garbage);
-        Some((view.site(id).resource, *view.own_stack(id).first().filter(|_| open)?))
+        Some((view.site(id).resource, *view.own_stack(id).first().filter(|_| is_open(view, id, growth))?))
     };
     let mut found = Vec::new();
     for sites in take_groups(rising, line) {
