@@ -35,7 +35,9 @@ pub struct Floor {
 impl<'a> Grid<'a> {
     pub fn new(view: &'a View<'a>, of: &'a Loop) -> Grid<'a> {
         // What the last pass holds may be about to be given back, so the grid stops before it, unless its end is marked.
-        let last = of.passes.saturating_sub(if of.is_marked { 1 } else { 2 }).max(1) as f64;
+        let last = of.passes.saturating_sub(if of.is_marked { 1 } else { 2 }) as f64;
+        // A sampled or unrolled clock ticks last some passes earlier. Past that, every floor would look flat.
+        let last = last.min(of.pass_at(view, of.span.1).floor()).max(1.0);
         let stride = (last / STEPS as f64).max(1.0);
         let times = (0..=(last / stride).round() as usize).map(|step| of.time_of(view, step as f64 * stride)).collect();
         Grid { view, of, stride, times }

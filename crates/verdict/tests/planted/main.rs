@@ -104,3 +104,19 @@ proptest! {
         prop_assert_ne!(judge(&record(&program, Some((Habit::Leak(1), bytes)))).verdict, Verdict::Clean);
     }
 }
+
+#[test]
+fn a_leak_does_not_stop_where_a_sampled_clock_does() {
+    let mut history = History::new(1);
+    for pass in 0..200 {
+        history.act("planted", Habit::Leak(1), 5000, pass);
+        if [3, 13, 22, 32, 42, 51, 60, 70, 80, 110, 167].contains(&pass) {
+            history.allocate("sampled", 1, 16);
+            history.free("sampled", 1);
+        }
+    }
+    let mut recording = history.into_recording();
+    recording.processes[0].sites[1].estimated_hits = Some(156);
+    let judgement = judge(&recording);
+    assert_eq!((judgement.verdict, judgement.passes), (Verdict::Leak, Some(156)));
+}
