@@ -58,6 +58,15 @@ fn a_cycle_is_told_from_what_is_merely_lost() {
 }
 
 #[test]
+fn no_allocator_holds_what_it_handed_out() {
+    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+    for allocator in ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"] {
+        let run = run_with("./holders lost_list 1", |command| _ = command.env("LD_PRELOAD", allocator));
+        assert_eq!(holder(&run)[0], "nothing", "{allocator}");
+    }
+}
+
+#[test]
 fn the_driver_is_not_what_holds_a_lost_buffer() {
     assert_eq!(holder(&opencl("lose_buffer 100")), json!(["nothing"]));
 }

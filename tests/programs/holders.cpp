@@ -44,7 +44,19 @@ SCENE(cycle) {
 SCENE(lost) { payload(); }
 SCENE(lost_with_wrapper) { used(new Branch{{}, payload()}); /* line: wrapper */ }
 
+
 /* These are their own loops. */
+// Allocators point at the head of this lost list. glibc remembers where it last split a chunk, and the head grows
+// over that place. The others know where each run of blocks starts, and the head is the first of its size.
+KEPT static void lose_a_list() {
+    void *hole = used(malloc(5000));
+    used(malloc(5000));
+    free(hole);
+    Node *last = (Node *)used(realloc(used(malloc(900)), 4900));
+    for (int i = 0; i < 200; i++) { free(used(malloc(9000))); last = last->next = (Node *)used(calloc(1, 6000)); }
+}
+KEPT static void wipe_the_stack() { char room[1 << 16]; used(memset(room, 0, sizeof room)); }
+SCENE(lost_list) { lose_a_list(); wipe_the_stack(); }
 SCENE(after_fork) {
     if (pass > 0) return;
     registry = new Registry;

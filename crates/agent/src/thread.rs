@@ -134,6 +134,7 @@ impl Thread {
         let path = os::read_link(c"/proc/self/exe", &mut room).unwrap_or_default();
         self.channel
             .write(0, Event::Program { forked_from, text: leakline_wire::pack_text(&[path], &mut self.calls.scratch) });
+        self.channel.write(0, Event::Allocators { addresses: crate::heap::allocators() });
     }
 
     /// The number of the stack that `caller` is the top of.

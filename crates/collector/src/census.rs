@@ -51,6 +51,8 @@ pub struct Census {
     pub handles: Vec<Live>,
     /// Its threads, without the drivers'.
     pub threads: Vec<Thread>,
+    /// Where `malloc` lies in each module that defines it.
+    pub allocators: Vec<u64>,
     /// The address of Python's `sys.modules`.
     pub python_modules: Option<u64>,
     /// It has blocks from before a fork that are not listed, since its parent has ended.

@@ -4,6 +4,7 @@
 //! that from the [`roots`], and [`describe`] names the path that most of a sample shares. Only names from the
 //! program's code come out: those of variables, attributes and types.
 
+mod allocators;
 mod describe;
 mod graph;
 mod memory;

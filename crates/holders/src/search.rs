@@ -1,5 +1,6 @@
 //! One search of one process.
 
+use crate::allocators;
 use crate::describe::Describer;
 use crate::graph::{Graph, Node};
 use crate::memory::Memory;
@@ -39,18 +40,26 @@ pub fn search(
     let is_drivers = |live: &Live| id_of(live).is_some_and(|id| bookkeeping.sites[id as usize]);
     let site_of = |live: &Live| Some(&process.sites[id_of(live)? as usize]);
 
+    // The kernel names a file by its real path, and the loader by the one that it was asked for.
+    let known: FxHashMap<String, usize> = (recording.modules.iter().enumerate())
+        .filter(|(_, module)| !module.path.ends_with(".py"))
+        .filter_map(|(index, module)| Some((std::fs::canonicalize(&module.path).ok()?.to_str()?.to_owned(), index)))
+        .collect();
+    let mut modules = modules::loaded(&memory);
+    let allocators = allocators::leave_out(&mut modules, &census.allocators, &memory);
+    // What an allocator maps as it starts is for its own tables.
+    let is_allocators = |mapping: &Live| {
+        let maker = site_of(mapping).and_then(|site| recording.frames[*site.stack.first()? as usize].module);
+        maker.is_some_and(|maker| allocators.iter().any(|&at| known.get(&modules[at].path) == Some(&(maker as usize))))
+    };
+    census.mappings.retain(|mapping| !is_allocators(mapping));
+
     let python =
         process.python.as_ref().and_then(|python| Python::new(&memory, &python.version, census.python_modules?));
     python.iter().for_each(|python| python.split_arenas(&mut census));
     let mut graph = Graph::new(&mut census);
     graph.link(&memory, python.as_ref(), is_drivers)?;
 
-    // The kernel names a file by its real path, and the loader by the one that it was asked for.
-    let known: FxHashMap<String, usize> = (recording.modules.iter().enumerate())
-        .filter(|(_, module)| !module.path.ends_with(".py"))
-        .filter_map(|(index, module)| Some((std::fs::canonicalize(&module.path).ok()?.to_str()?.to_owned(), index)))
-        .collect();
-    let modules = modules::loaded(&memory);
     let mut roots =
         roots::globals(&modules, |module: &Module| known.get(&module.path).is_some_and(|&at| bookkeeping.modules[at]));
     roots.extend(census.threads.iter().flat_map(|thread| roots::of_thread(thread, &memory, &graph)));

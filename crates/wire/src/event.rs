@@ -149,6 +149,8 @@ events! {
     Ending {}
     /// Starts an image's first ring. The text is the path of its program. `forked_from` is an image, or 0.
     Program { forked_from: u64; text }
+    /// Where `malloc` lies in each module that defines it.
+    Allocators { ; addresses }
     /// Gives a module a number within this ring. The text is its path, then its build id in hex.
     Module { number: u64; text }
     /// Gives a device API's function a number within this ring. The text is its name.

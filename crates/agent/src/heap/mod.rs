@@ -9,7 +9,7 @@ mod mmap;
 mod replaced;
 pub mod sampled;
 
-pub use replaced::redirect;
+pub use replaced::{allocators, redirect};
 
 use crate::hook::Caller;
 use crate::process;

@@ -9,6 +9,7 @@ use crate::os::elf::Exports;
 use crate::process;
 use leakline_wire::Gap;
 use std::ffi::CStr;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -49,6 +50,20 @@ static FUNCTIONS: &[(&CStr, &AtomicUsize, unsafe extern "C" fn())] = functions! 
         c"_ZdlPvSt11align_val_tRKSt9nothrow_t" c"_ZdaPvSt11align_val_tRKSt9nothrow_t"
         c"dallocx" c"sdallocx" c"tc_free" c"tc_free_sized" c"mi_free" c"mi_free_size";
 };
+
+/// Where `malloc` lies in each module that defines it. The first call is made as the process starts.
+pub fn allocators() -> &'static [u64] {
+    /// The C library, an allocator in front of it, and room for wrappers of either.
+    const MOST: usize = 4;
+    static FOUND: OnceLock<([u64; MOST], usize)> = OnceLock::new();
+    let (addresses, count) = FOUND.get_or_init(|| {
+        let mut addresses = [0; MOST];
+        let found = Exports::after_agent().filter_map(|module| module.find(c"malloc"));
+        let count = addresses.iter_mut().zip(found).map(|(place, address)| *place = address as u64).count();
+        (addresses, count)
+    });
+    &addresses[..*count]
+}
 
 /// Runs before `main`.
 pub fn redirect() {

@@ -82,6 +82,7 @@ impl Process {
             mappings: self.mappings.all().collect(),
             handles: self.objects.all().chain(self.cuda.all()).chain(self.pools.all()).collect(),
             threads: self.threads.values().copied().collect(),
+            allocators: self.allocators.clone(),
             python_modules: self.python_modules,
             is_partial: false,
         })

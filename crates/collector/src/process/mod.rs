@@ -62,6 +62,7 @@ pub struct Process {
     objects: Objects,
     python: Option<Python>,
     python_modules: Option<u64>,
+    allocators: Vec<u64>,
     /// By their descriptors, which later threads use again.
     threads: BTreeMap<u64, Thread>,
     /// The stack that stands for the phase that the program has named.
@@ -92,6 +93,7 @@ impl Process {
             objects: Objects::default(),
             python: None,
             python_modules: None,
+            allocators: Vec::new(),
             threads: BTreeMap::new(),
             phase: StackId::default(),
             sharing: Default::default(),
@@ -199,6 +201,7 @@ impl Process {
             Event::Program { forked_from, text } => {
                 (self.forked_from, self.executable) = (forked_from as u32, text_of(text))
             }
+            Event::Allocators { addresses } => self.allocators = addresses.iter().copied().take(MAX_LISTED).collect(),
             Event::Module { .. }
             | Event::Function { .. }
             | Event::Stack { .. }
