@@ -9,6 +9,7 @@ use crate::limits::lanes::{self, DOUBTFUL_STALL, LONG_STALL, Lane, SHORT_STALL};
 use crate::limits::{Map, empty, lock};
 use crate::os;
 use leakline_wire::{Event, Resource};
+use std::mem::replace;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,8 @@ struct Queue {
     waits_for: u64,
     /// It has had its one stall.
     has_stalled: bool,
+    /// [`State::events_set`] when it was last let past the cap at a gate.
+    let_through_at: Option<u64>,
     /// It has been used since it was last released, so its handle is good.
     is_held: bool,
 }
@@ -31,11 +34,13 @@ struct State {
     unset: Map<u64, u64>,
     /// For each bit, how many of those have it.
     gates: [u64; 64],
+    /// How many user events have been set.
+    events_set: u64,
     waiters: u32,
 }
 
 static STATE: Mutex<State> =
-    Mutex::new(State { queues: empty(), probes: empty(), unset: empty(), gates: [0; 64], waiters: 0 });
+    Mutex::new(State { queues: empty(), probes: empty(), unset: empty(), gates: [0; 64], events_set: 0, waiters: 0 });
 static PROGRESS: Condvar = Condvar::new();
 
 /// Queues that share a bit are taken to be gated together, which can only let more through.
@@ -102,7 +107,12 @@ fn await_room(call: &Call, queue: usize, cap: u32) -> MutexGuard<'static, State>
         let Some(left) = patience.checked_sub(started.elapsed()) else {
             state.queue(queue).has_stalled |= gated;
             state.queue(queue).lane.is_open = true;
-            call.record(|recorder| recorder.send(Event::LetThrough { gated }));
+            // The driver may tell late of a command from before the gate. That closes the lane, but the wait is the same.
+            let events_set = Some(state.events_set);
+            let is_same_wait = gated && replace(&mut state.queue(queue).let_through_at, events_set) == events_set;
+            if !is_same_wait {
+                call.record(|recorder| recorder.send(Event::LetThrough { gated }));
+            }
             break;
         };
         state.waiters += 1;
@@ -125,7 +135,7 @@ fn note_wait(call: &Call, queue: usize, event: u64) {
     const CL_EVENT_COMMAND_QUEUE: u32 = 0x11d0;
     let mut state = lock(&STATE);
     if let Some(bits) = state.unset.get_mut(&event) {
-        let is_new = std::mem::replace(bits, *bits | 1 << bit(queue)) >> bit(queue) & 1 == 0;
+        let is_new = replace(bits, *bits | 1 << bit(queue)) >> bit(queue) & 1 == 0;
         return state.gates[bit(queue)] += u64::from(is_new);
     }
     drop(state);
@@ -205,6 +215,7 @@ pub fn set_user_event(call: &mut Call) -> usize {
 
 fn forget(event: usize) {
     let mut state = lock(&STATE);
-    let bits = state.unset.remove(&(event as u64)).unwrap_or(0);
+    let Some(bits) = state.unset.remove(&(event as u64)) else { return };
+    state.events_set += 1;
     (0..64).for_each(|bit| state.gates[bit] -= bits >> bit & 1);
 }
