@@ -22,7 +22,12 @@ pub fn room(recording: &Recording) -> Option<Room> {
     let local = recording.processes.iter().find(|process| {
         fs::read_link(format!("/proc/{}/exe", process.pid)).is_ok_and(|path| path == Path::new(&process.executable))
     })?;
-    room_under(Path::new("/"), local.pid)
+    room_of(local.pid)
+}
+
+/// The room of a process that is running here.
+pub fn room_of(pid: u32) -> Option<Room> {
+    room_under(Path::new("/"), pid)
 }
 
 /// The number after `name` on a line of a file, or with no name, the file's only number.

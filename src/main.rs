@@ -1,6 +1,7 @@
 //! The `leakline` command: reads the arguments, and hands over to one module for each subcommand.
 
 mod agent;
+mod allocator;
 mod cli;
 mod config;
 mod deliver;
@@ -25,6 +26,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    allocator::give_back_promptly();
     let result = match cli::parse() {
         Command::Run(arguments) => run::run(&arguments),
         Command::Report(arguments) => report::report(&arguments),

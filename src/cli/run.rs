@@ -21,7 +21,7 @@ pub struct Run {
     #[arg(long)]
     pub check: bool,
     /// How to watch host memory
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Heap::Exact)]
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Heap::Auto)]
     pub heap: Heap,
     /// Give the verdict after this long, such as 90s or 10m, if the program has not ended
     #[arg(long = "for", value_name = "TIME", value_parser = values::duration)]
@@ -48,9 +48,11 @@ pub struct Run {
     pub command: Vec<OsString>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Heap {
-    /// Every block and anonymous mapping
+    /// Every block and anonymous mapping; where there are very many stacks, they are folded into their common caller
+    Auto,
+    /// The same, and whatever is kept has its own whole stack, however much room that takes
     Exact,
     /// A random sample of the small blocks, and all else: cheap enough to leave on
     Sampled,
@@ -61,7 +63,7 @@ pub enum Heap {
 impl From<Heap> for HeapMode {
     fn from(heap: Heap) -> HeapMode {
         match heap {
-            Heap::Exact => HeapMode::Exact,
+            Heap::Auto | Heap::Exact => HeapMode::Exact,
             Heap::Sampled => HeapMode::Sampled,
             Heap::Off => HeapMode::Off,
         }

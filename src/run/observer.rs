@@ -1,16 +1,19 @@
 //! The thread that judges the run while it lasts. It keeps the recording on disk current, looks for what holds each
 //! leak, and says when there is one. The collector's thread does none of that, since the program waits for it.
 
-use super::progress;
+use super::{conclusion, progress};
 use crate::excerpts;
 use crate::output::Destination;
-use leakline_collector::{Assembler, Collector, Draft, Snapshot};
+use leakline_collector::background::own_cpu_time;
+use leakline_collector::{Assembler, Collector, Draft, Remains, Snapshot};
 use leakline_gate::Gate;
 use leakline_holders::{Holders, Moment};
 use leakline_recording::{HeapMode, Recording, Run};
 use leakline_report::{Report, printable};
 use leakline_verdict::Judgement;
 use std::io::{Write, stderr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
@@ -23,19 +26,47 @@ const REST: u32 = 15;
 const CONFIRMED_AFTER: Duration = Duration::from_secs(3);
 
 pub enum Job {
-    /// Look for holders now, in one image that waits for it or in all. [`Message::Done`] follows.
-    Search(Option<u32>, Moment),
+    /// Look for holders now, in all processes. [`Message::Searched`] follows.
+    Search(Moment),
+    /// Look for holders in what a process has left as it began to end.
+    SearchRemains(Box<Remains>),
     /// The run is over.
     Finish(Box<Draft>),
 }
 
-/// Work for the collector's thread, which gets the run so far and the id of the process that was started.
-pub type Errand = Box<dyn FnOnce(&Collector, Run, u32) + Send>;
+/// Work for the collector's thread, which gets the run so far.
+pub type Errand = Box<dyn FnOnce(&mut Collector, Run) + Send>;
 
 pub enum Message {
     Errand(Errand),
-    Done(Option<u32>),
+    Searched,
     Finished(Box<(Recording, Outputs)>),
+}
+
+/// The way to the collector's thread.
+pub struct Line {
+    pub messages: Sender<Message>,
+    pub wake: Box<dyn Fn() + Send + Sync>,
+    /// The last look is on its way.
+    pub is_ending: Arc<AtomicBool>,
+}
+
+impl Line {
+    fn tell(&self, message: Message) {
+        let _ = self.messages.send(message);
+        (self.wake)();
+    }
+
+    /// Has the collector's thread do something. Gives nothing if that is gone.
+    fn ask<T: Send + 'static>(&self, work: impl FnOnce(&mut Collector, Run) -> T + Send + 'static) -> Option<T> {
+        let (reply, answer) = mpsc::channel();
+        self.tell(Message::Errand(Box::new(move |collector, run| _ = reply.send(work(collector, run)))));
+        answer.recv().ok()
+    }
+
+    fn is_ending(&self) -> bool {
+        self.is_ending.load(Ordering::Relaxed)
+    }
 }
 
 /// Is told of each look.
@@ -52,7 +83,7 @@ pub struct Outputs {
 }
 
 struct Observer {
-    messages: Sender<Message>,
+    line: Line,
     outputs: Outputs,
     assembler: Assembler,
     holders: Holders,
@@ -61,30 +92,33 @@ struct Observer {
     has_failed_to_write: bool,
 }
 
-pub fn observe(jobs: Receiver<Job>, messages: Sender<Message>, outputs: Outputs, heap: HeapMode) {
+pub fn observe(jobs: Receiver<Job>, line: Line, outputs: Outputs, heap: HeapMode) {
     let (assembler, holders, suspect) =
         (Assembler::default(), Holders::default(), Some((String::new(), Instant::now())));
-    let mut observer = Observer { messages, outputs, assembler, holders, suspect, has_failed_to_write: false };
+    let mut observer = Observer { line, outputs, assembler, holders, suspect, has_failed_to_write: false };
     // Early looks are for the holders of leaks that the program frees before it ends.
     let (mut pause, mut last_cost) = (if heap == HeapMode::Exact { FIRST_LOOK } else { EVERY }, Duration::ZERO);
     let mut due = Instant::now() + pause;
     loop {
-        match jobs.recv_timeout(due.saturating_duration_since(Instant::now())) {
-            Ok(Job::Search(image, moment)) => {
-                observer.despite_bugs(|observer| _ = observer.look(image, moment));
-                let _ = observer.messages.send(Message::Done(image));
+        // A stream of jobs must not keep the looks from being made.
+        let rest = due.checked_duration_since(Instant::now());
+        match rest.map_or(Err(RecvTimeoutError::Timeout), |rest| jobs.recv_timeout(rest)) {
+            Ok(Job::Search(moment)) => {
+                conclusion::despite_bugs(|| observer.search_all(moment));
+                observer.line.tell(Message::Searched);
             }
+            Ok(Job::SearchRemains(remains)) => _ = conclusion::despite_bugs(|| observer.search_remains(*remains)),
             Ok(Job::Finish(draft)) => {
                 let recording = observer.snapshot(*draft).recording;
-                let _ = observer.messages.send(Message::Finished(Box::new((recording, observer.outputs))));
+                observer.line.tell(Message::Finished(Box::new((recording, observer.outputs))));
                 // Freeing the symbols would only keep the user waiting.
                 return std::mem::forget(observer.assembler);
             }
             Err(RecvTimeoutError::Timeout) => {
-                let started = Instant::now();
-                observer.despite_bugs(Observer::update);
+                let started = own_cpu_time();
+                conclusion::despite_bugs(|| observer.update());
                 // One slow look, such as the one that reads the symbols, says nothing about the next.
-                let cost = std::mem::replace(&mut last_cost, started.elapsed()).min(last_cost);
+                let cost = std::mem::replace(&mut last_cost, own_cpu_time() - started).min(last_cost);
                 due = Instant::now() + pause.max(cost * REST);
                 pause = EVERY.min(pause * 2);
             }
@@ -93,60 +127,76 @@ pub fn observe(jobs: Receiver<Job>, messages: Sender<Message>, outputs: Outputs,
     }
 }
 
-/// Has the collector's thread do something. Gives nothing if the run is over.
-fn ask<T: Send + 'static>(
-    messages: &Sender<Message>,
-    work: impl FnOnce(&Collector, Run, u32) -> T + Send + 'static,
-) -> Option<T> {
-    let (reply, answer) = mpsc::channel();
-    messages
-        .send(Message::Errand(Box::new(move |collector, run, root| _ = reply.send(work(collector, run, root)))))
-        .ok()?;
-    answer.recv().ok()
-}
-
 impl Observer {
-    /// A look that panics must not leave the program waiting, nor cost the recording.
-    fn despite_bugs(&mut self, work: impl FnOnce(&mut Observer)) {
-        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(self)));
-    }
-
     fn snapshot(&mut self, draft: Draft) -> Snapshot {
         let mut snapshot = self.assembler.snapshot(draft, progress::reading_symbols);
         self.holders.apply(&mut snapshot);
         snapshot
     }
 
-    fn look(&mut self, only: Option<u32>, moment: Moment) -> Option<(Snapshot, Judgement)> {
-        let draft = ask(&self.messages, move |collector, run, root| collector.draft(run, root, only))?;
-        let mut snapshot = self.snapshot(draft);
-        let mut judgement = leakline_verdict::judge(&snapshot.recording);
+    fn run_so_far(&mut self) -> Option<Snapshot> {
+        let draft = self.line.ask(Collector::draft)?;
+        Some(self.snapshot(draft))
+    }
+
+    /// Judges the run so far, and adds the holders of its leaks.
+    fn judge_and_search(&mut self, snapshot: &mut Snapshot, moment: Moment) -> Judgement {
+        let judgement = leakline_verdict::judge(&snapshot.recording);
         if snapshot.recording.run.heap == HeapMode::Exact {
-            let census = |image, most| {
+            let census = |image| {
                 progress::searching();
-                ask(&self.messages, move |collector, _, _| collector.census(image, most))?
+                self.line.ask(move |collector, _| collector.census(image))?
             };
-            self.holders.search(&snapshot, &judgement, moment, census);
-            self.holders.apply(&mut snapshot);
+            self.holders.search(snapshot, &judgement, moment, census, &|| self.line.is_ending());
+            self.holders.apply(snapshot);
         }
-        self.outputs.gate.apply(&snapshot.recording, &mut judgement);
-        Some((snapshot, judgement))
+        judgement
+    }
+
+    fn search_all(&mut self, moment: Moment) -> Option<Judgement> {
+        let mut snapshot = self.run_so_far()?;
+        Some(self.judge_and_search(&mut snapshot, moment))
+    }
+
+    /// The copy ends as this returns.
+    fn search_remains(&mut self, Remains { draft, census, copy }: Remains) {
+        let snapshot = self.snapshot(draft);
+        let judgement = leakline_verdict::judge(&snapshot.recording);
+        let census = || {
+            progress::searching();
+            self.line.ask(|collector, _| collector.with_inherited(census))
+        };
+        self.holders.search_copy(&snapshot, &judgement, copy.pid(), census);
     }
 
     fn update(&mut self) {
-        let Some((Snapshot { mut recording, .. }, judgement)) = self.look(None, Moment::Running) else { return };
-        excerpts::add(&mut recording, &judgement);
-        let destination = self.outputs.destination.as_mut().filter(|destination| destination.can_be_replaced());
-        let written =
-            destination.map(|destination| destination.write(|file| leakline_recording::write(&recording, file)));
-        if let Some(Err(error)) = written.filter(|_| !self.has_failed_to_write) {
-            self.has_failed_to_write = true;
-            let _ = writeln!(stderr(), "leakline: {}; the program goes on", printable(&format!("{error:#}")));
+        let Some(mut snapshot) = (!self.line.is_ending()).then(|| self.run_so_far()).flatten() else { return };
+        if self.line.is_ending() {
+            return;
         }
+        // The recording is worth writing even without a verdict.
+        let mut judgement = conclusion::despite_bugs(|| self.judge_and_search(&mut snapshot, Moment::Running));
+        let mut recording = snapshot.recording;
+        if let Some(judgement) = &mut judgement {
+            self.outputs.gate.apply(&recording, judgement);
+            excerpts::add(&mut recording, judgement);
+        }
+        self.write(&recording);
+        let Some(judgement) = judgement else { return };
         let file = self.outputs.destination.as_ref().and_then(Destination::written).unwrap_or_default();
         let report = Report { recording: &recording, judgement: &judgement, file: &file, all: false };
         self.outputs.listeners.iter_mut().for_each(|listener| listener(report));
         self.announce(report);
+    }
+
+    fn write(&mut self, recording: &Recording) {
+        let destination = self.outputs.destination.as_mut().filter(|destination| destination.can_be_replaced());
+        let written =
+            destination.map(|destination| destination.write(|file| leakline_recording::write(recording, file)));
+        if let Some(Err(error)) = written.filter(|_| !self.has_failed_to_write) {
+            self.has_failed_to_write = true;
+            let _ = writeln!(stderr(), "leakline: {}; the program goes on", printable(&format!("{error:#}")));
+        }
     }
 
     fn announce(&mut self, report: Report) {

@@ -1,6 +1,7 @@
 //! Leaves signals to the program. It starts with the dispositions and the mask that leakline was given, and what is
 //! sent to leakline is passed on, so that leakline lives to report.
 
+use leakline_collector::background::without_signals;
 use libc::{SIG_DFL, SIG_IGN, c_int};
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -97,13 +98,5 @@ pub fn spawn(command: &mut Command) -> io::Result<(Child, Relay)> {
 
 /// Starts a thread that takes no signals, so that they reach the one that naps.
 pub fn in_background(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    // SAFETY: both sets are initialised before use.
-    unsafe {
-        let [mut all, mut given]: [libc::sigset_t; 2] = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut given);
-        let started = std::thread::Builder::new().stack_size(8 << 20).spawn(work);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &given, null_mut());
-        started.map(drop)
-    }
+    without_signals(|| std::thread::Builder::new().stack_size(8 << 20).spawn(work)).map(drop)
 }

@@ -28,7 +28,8 @@ fn is_descendant(pid: u32) -> bool {
         || is_orphan()
 }
 
-fn field(pid: u32, file: &str, name: &str) -> Option<u64> {
+/// The number after `name` in one of a process's files in `/proc`.
+pub fn field(pid: u32, file: &str, name: &str) -> Option<u64> {
     let text = std::fs::read(format!("/proc/{pid}/{file}")).ok()?;
     String::from_utf8_lossy(&text)
         .lines()

@@ -1,6 +1,7 @@
 //! Starts the program with the agent in it, and collects until it ends or is stopped.
 
-use super::observer::{self, Job, Message, Outputs};
+use super::copies::Copies;
+use super::observer::{self, Job, Line, Message, Outputs};
 use super::program::{self, Program};
 use super::progress::Wait;
 use super::signals;
@@ -15,14 +16,14 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 /// From SIGTERM to SIGKILL: when the time is up, and past the limit.
 const GRACE: Duration = Duration::from_secs(10);
 const SHORT_GRACE: Duration = Duration::from_secs(2);
-/// How long the collector waits for the observer at a time, while the program waits for both.
-const TURN: Duration = Duration::from_millis(1);
 
 /// How far the stopping of the program has come.
 #[derive(Clone, Copy)]
@@ -46,22 +47,23 @@ struct Watch {
     gauge: Gauge,
     jobs: Sender<Job>,
     messages: Receiver<Message>,
-    /// How many searches the program is waiting for.
-    searches: usize,
+    /// Tells the observer that the last look is on its way, so that no other is worth finishing.
+    is_ending: Arc<AtomicBool>,
+    copies: Copies,
 }
 
-/// Returns the recording, and gives the outputs back.
+/// Returns the recording, and gives the outputs back. Dropping the copies waits for them to end.
 pub fn record(
     program: &Program,
     run: Run,
     deadline: Option<(Duration, Then)>,
     mut outputs: Outputs,
-) -> Result<(Recording, Outputs)> {
+) -> Result<(Recording, Outputs, Copies)> {
     let mut preload = OsString::from(agent::install()?);
     if let Some(others) = std::env::var_os("LD_PRELOAD").filter(|others| !others.is_empty()) {
         preload.extend([":".into(), others]);
     }
-    let collector = Collector::new(&run).context("can't make the shared memory")?;
+    let mut collector = Collector::new(&run).context("can't make the shared memory")?;
     let mut command = Command::new(&program.path);
     command
         .arg0(&program.command[0])
@@ -71,14 +73,17 @@ pub fn record(
 
     let started = Instant::now();
     let (child, relay) = signals::spawn(&mut command).map_err(|error| program.not_started(&error))?;
+    collector.set_root(child.id());
     allow_many_files();
     // Only now, since glibc takes two signals for itself with the first thread, and the program would inherit that.
     let ((jobs, to_do), (to_tell, messages), heap) = (mpsc::channel(), mpsc::channel(), run.heap);
     let serving = outputs.servers.drain(..).try_for_each(signals::in_background);
-    let observing = signals::in_background(move || observer::observe(to_do, to_tell, outputs, heap));
+    let is_ending = Arc::<AtomicBool>::default();
+    let line = Line { messages: to_tell, wake: Box::new(collector.waker()), is_ending: is_ending.clone() };
+    let observing = signals::in_background(move || observer::observe(to_do, line, outputs, heap));
     observing.and(serving).context("can't start a thread, so the program goes on unwatched")?;
-    let (stage, gauge) = (Stage::Running, Gauge::new());
-    let mut watch = Watch { collector, child, run, started, deadline, stage, gauge, jobs, messages, searches: 0 };
+    let (stage, gauge, copies) = (Stage::Running, Gauge::new(), Copies::default());
+    let mut watch = Watch { collector, child, run, started, deadline, stage, gauge, jobs, messages, is_ending, copies };
     watch.until_the_end()?;
     relay.stop();
     watch.finish()
@@ -113,45 +118,44 @@ impl Watch {
                 _ if self.run.exit != Exit::Running => return Ok(()),
                 _ => {}
             }
-            self.collector.take_ending().into_iter().for_each(|image| self.search(Some(image)));
+            self.pass_on_remains();
             self.enforce();
-            while let Ok(message) = self.messages.recv_timeout(if self.searches > 0 { TURN } else { Duration::ZERO }) {
+            while let Ok(message) = self.messages.try_recv() {
                 self.take(message);
             }
-            if self.searches > 0 {
-                wait.get_or_insert_with(Wait::begin).tick();
-            } else {
-                wait = None;
-                self.collector.nap();
+            match self.stage {
+                Stage::Searching => wait.get_or_insert_with(Wait::begin).tick(),
+                _ => wait = None,
             }
+            self.collector.nap();
         }
     }
 
-    fn search(&mut self, image: Option<u32>) {
-        self.searches += 1;
-        let waits = image.is_some() || matches!(self.run.stop, Some(Stop::HostLimit(_)));
-        if self.jobs.send(Job::Search(image, if waits { Moment::Last } else { Moment::Running })).is_err() {
-            self.take(Message::Done(image));
+    /// Has the observer search the copies that ending processes have left.
+    fn pass_on_remains(&mut self) {
+        let so_far = || Run { seconds: self.started.elapsed().as_secs_f64(), ..self.run.clone() };
+        for remains in self.copies.attend(&mut self.collector, so_far) {
+            self.is_ending.fetch_or(remains.census.pid == self.child.id(), Ordering::Relaxed);
+            let _ = self.jobs.send(Job::SearchRemains(Box::new(remains)));
         }
+        self.copies.reap(self.child.id());
     }
 
     fn take(&mut self, message: Message) {
-        match message {
-            Message::Errand(errand) => errand(&self.collector, self.so_far(), self.child.id()),
-            Message::Done(image) => {
-                self.searches -= 1;
-                match (image, self.run.stop) {
-                    (Some(image), _) => self.collector.resume(image),
-                    (None, Some(Stop::Detached(_))) => self.stage = Stage::Over,
-                    (None, stop) => {
-                        [libc::SIGTERM, libc::SIGCONT].into_iter().for_each(|signal| self.signal(signal));
-                        self.stage = Stage::Terminated(
-                            Instant::now() + if stop == Some(Stop::TimeUp) { GRACE } else { SHORT_GRACE },
-                        );
-                    }
-                }
+        match (message, self.run.stop) {
+            (Message::Errand(errand), _) => {
+                // The program may have moved on since the last read, and its memory is about to be searched.
+                self.collector.read();
+                let run = self.so_far();
+                errand(&mut self.collector, run)
             }
-            Message::Finished(_) => {}
+            (Message::Searched, Some(Stop::Detached(_))) => self.stage = Stage::Over,
+            (Message::Searched, stop) => {
+                [libc::SIGTERM, libc::SIGCONT].into_iter().for_each(|signal| self.signal(signal));
+                self.stage =
+                    Stage::Terminated(Instant::now() + if stop == Some(Stop::TimeUp) { GRACE } else { SHORT_GRACE });
+            }
+            (Message::Finished(_), _) => {}
         }
     }
 
@@ -168,11 +172,14 @@ impl Watch {
                     (_, Some((_, Then::Detach))) => Some(Stop::Detached(child.id())),
                     (None, None) => return,
                 };
-                if matches!(self.run.stop, Some(Stop::HostLimit(_))) {
+                let is_paused = matches!(self.run.stop, Some(Stop::HostLimit(_)));
+                if is_paused {
                     self.signal(libc::SIGSTOP);
                 }
                 self.stage = Stage::Searching;
-                self.search(None);
+                if self.jobs.send(Job::Search(if is_paused { Moment::Last } else { Moment::TimeUp })).is_err() {
+                    self.take(Message::Searched);
+                }
             }
             Stage::Terminated(end) if Instant::now() >= end || past(9).is_some() => {
                 self.signal(libc::SIGKILL);
@@ -182,16 +189,20 @@ impl Watch {
         }
     }
 
-    fn finish(mut self) -> Result<(Recording, Outputs)> {
+    fn finish(mut self) -> Result<(Recording, Outputs, Copies)> {
         let run = self.so_far();
+        self.is_ending.store(true, Ordering::Relaxed);
+        self.pass_on_remains();
         let unwatched =
             self.collector.close().into_iter().filter_map(|path| program::unwatchable_child(&path)).collect();
-        let _ = self.jobs.send(Job::Finish(Box::new(self.collector.finish(Run { unwatched, ..run }, self.child.id()))));
+        let run = Run { unwatched, ..run };
+        let _ = self.jobs.send(Job::Finish(Box::new(self.collector.draft(run.clone()))));
         let mut wait = Wait::begin();
         loop {
             match self.messages.recv_timeout(Duration::from_millis(100)) {
-                Ok(Message::Finished(finished)) => return Ok(*finished),
-                Ok(_) => {}
+                Ok(Message::Finished(finished)) => return Ok((finished.0, finished.1, self.copies)),
+                Ok(Message::Errand(errand)) => errand(&mut self.collector, run.clone()),
+                Ok(Message::Searched) => {}
                 Err(RecvTimeoutError::Timeout) => wait.tick(),
                 Err(RecvTimeoutError::Disconnected) => {
                     bail!("the recording could not be made; this is a bug, so please report it")

@@ -14,3 +14,4 @@ mod python;
 mod recordings;
 mod rig;
 mod stacks;
+mod storms;

@@ -125,3 +125,12 @@ fn another_version_gets_native_frames_and_says_so() {
     let run = scene(&python, "keep_floats 3000");
     assert!(run.status == 0 && run.json["verdict"] == "leak" && run.text.contains("stacks are native only"));
 }
+
+#[test]
+fn a_worker_that_leaks_has_its_holder() {
+    let python = supported().pop().unwrap();
+    for method in ["fork", "spawn"] {
+        let run = run(&format!("{python} {ROOT}/tests/programs/workers.py {method} 5000"));
+        assert_eq!(run.findings("leak")[0]["held_by"]["path"][0]["name"], "kept[…]", "{method}");
+    }
+}

@@ -160,6 +160,10 @@ impl Run {
         text(&output.stdout)
     }
 
+    pub fn recording(&self) -> leakline_recording::Recording {
+        leakline_recording::read(std::fs::File::open(self.scratch.path().join("run.leakline")).unwrap()).unwrap()
+    }
+
     pub fn findings(&self, class: &str) -> Vec<&Value> {
         self.json["findings"].as_array().unwrap().iter().filter(|finding| finding["class"] == class).collect()
     }

@@ -5,7 +5,8 @@ use crate::session::{RINGS, Session};
 use crate::{bytes_of, use_fully};
 use leakline_recording::{HeapMode, Recording};
 use leakline_verdict::Verdict;
-use leakline_wire::{Event, Frame, Handle, Record, Resource, pack_text};
+use leakline_wire::frame::{Code, at};
+use leakline_wire::{Event, Frame, Handle, PythonFrame, Record, Resource, pack_text};
 
 const MODULES: [&str; 7] =
     ["none/app", "none/libc.so.6", "none/libpocl.so.2", "none/libpython3.so", "none/a.py", "none/libcuda.so.1", ""];
@@ -18,22 +19,33 @@ fn encoded(stack: usize, event: Event) -> Vec<u64> {
     words
 }
 
-/// What a ring starts with, so that later numbers mean something.
-fn definitions(dice: &mut Dice) -> Vec<Vec<u64>> {
-    let text = |text: &str| pack_text(&[text.as_bytes()], &mut [0; 8]).to_vec();
-    let mut all = vec![encoded(0, Event::Program { forked_from: 0, text: &text(MODULES[0]) })];
-    all.extend((0..).zip(MODULES).map(|(number, path)| encoded(0, Event::Module { number, text: &text(path) })));
-    all.extend((1..).zip(FUNCTIONS).map(|(number, name)| encoded(0, Event::Function { number, text: &text(name) })));
-    for stack in 1..STACKS {
-        let depth = dice.below(6);
-        let mut frame = || {
-            let native = Frame::Native { module: dice.below(MODULES.len()) as u16, address: dice.below(4) as u64 };
-            let (api, main) = (Frame::Api(dice.below(5) as u16), Frame::Native { module: 0, address: stack as u64 });
-            dice.pick(&[native, native, main, main, api, Frame::Unknown]).encode()
-        };
-        all.push(encoded(stack, Event::Stack { frames: &(0..depth).map(|_| frame()).collect::<Vec<_>>() }));
+/// What a ring starts with, so that later ids mean something.
+fn definitions() -> Vec<Vec<u64>> {
+    let text = |text: &str| pack_text(&[text.as_bytes(), b"f"], &mut [0; 8]).to_vec();
+    let mut all = vec![encoded(0, Event::Program { forked_from: 0, parent: 0, text: &text(MODULES[0]) })];
+    for (id, path) in (0..).zip(MODULES) {
+        all.push(encoded(0, Event::Module { id, base: 0, is_interpreter: path.contains("python"), text: &text(path) }));
+        all.push(encoded(0, Event::PythonCode { id, text: &text(path) }));
     }
+    all.extend((1..).zip(FUNCTIONS).map(|(number, name)| encoded(0, Event::Function { number, text: &text(name) })));
     all
+}
+
+/// The records that bring a thread to one of its stacks.
+fn stack(dice: &mut Dice, number: usize) -> [Vec<u64>; 2] {
+    let depths = [dice.below(6), dice.pick(&[0, 0, 0, 1, 3])];
+    let mut frame = || {
+        let code = dice.pick(&[Code::Plain, Code::Plain, Code::Interpreter, Code::Evaluator]);
+        let native = Frame::Native { code, module: dice.below(MODULES.len()) as u32, offset: dice.below(4) as u32 };
+        let (api, main) =
+            (Frame::Api(dice.below(5) as u16), Frame::Native { code: Code::Plain, module: 0, offset: number as u32 });
+        dice.pick(&[native, native, main, main, api, Frame::Unknown, Frame::Agent]).encode()
+    };
+    let native: Vec<u64> = (0..depths[0]).map(|_| frame()).collect();
+    let mut line = || PythonFrame::new(dice.below(9) as u64, dice.below(3) as u32).with_entry(dice.one_in(2)).0;
+    let python: Vec<u64> = (0..depths[1]).map(|_| line()).collect();
+    [Event::Stack { kept: 0, frames: &native }, Event::PythonStack { kept: 0, frames: &python }]
+        .map(|event| encoded(0, event))
 }
 
 /// A record, and what is added to each of its words in each pass.
@@ -55,7 +67,7 @@ fn step(dice: &mut Dice, kinds: &[Resource], is_wild: bool) -> Step {
             (encoded(0, usual[index])[0] & 0xff, if index < 2 { 0 } else { 8 })
         }
     };
-    let stack = dice.below(STACKS) as u64;
+    let stack = u64::from(if dice.one_in(5) { dice.below(4) as u32 } else { at::BOTH_STACKS });
     let header = |length: usize| stack << 32 | (length as u64) << 8 | tag;
     let fits = |&length: &usize| Record::decode(&[header(length); 12]).is_some();
     let lengths: Vec<usize> = (1..12).filter(fits).take(5).collect();
@@ -71,16 +83,23 @@ fn step(dice: &mut Dice, kinds: &[Resource], is_wild: bool) -> Step {
 
 pub fn history(dice: &mut Dice, is_wild: bool) -> Recording {
     let mut session = Session::new(dice.pick(&[HeapMode::Exact, HeapMode::Exact, HeapMode::Sampled, HeapMode::Off]));
-    (0..RINGS).for_each(|ring| definitions(dice).iter().for_each(|words| session.send(ring, words)));
+    (0..RINGS).for_each(|ring| definitions().iter().for_each(|words| session.send(ring, words)));
     let kinds: Vec<_> = (0..1 + dice.below(3)).map(|_| dice.pick(Resource::ALL)).collect();
+    let stacks: Vec<_> = (0..STACKS).map(|number| stack(dice, number)).collect();
     let scribbles = is_wild && dice.one_in(3);
     for passes in [1, dice.pick(&[3, 12, 60, 300]), dice.pick(&[1, 1, 40])] {
-        let steps: Vec<_> =
-            (0..1 + dice.below(40)).map(|_| (dice.pick(&[0, 0, 0, 1, 2]), step(dice, &kinds, is_wild))).collect();
+        let count = 1 + dice.below(40);
+        let mut placed_step =
+            |_| (dice.pick(&[0, 0, 0, 1, 2]), &stacks[dice.below(STACKS)], step(dice, &kinds, is_wild));
+        let steps: Vec<_> = (0..count).map(&mut placed_step).collect();
         for pass in 0..passes {
-            for (ring, step) in &steps {
+            for (ring, stack, step) in &steps {
+                stack.iter().for_each(|words| session.send(*ring, words));
                 let words = step.iter().map(|(word, stride)| word.wrapping_add(stride.wrapping_mul(pass)));
                 session.send(*ring, &words.collect::<Vec<_>>());
+            }
+            if pass % 100 == 99 {
+                session.collector.read();
             }
             if scribbles && dice.one_in(20) {
                 session.scribble(dice);

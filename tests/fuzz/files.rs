@@ -7,7 +7,7 @@ use leakline_recording::{Recording, read};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 
-pub const FIRST_LINE: &[u8] = b"leakline recording 1\n";
+pub const FIRST_LINE: &[u8] = b"leakline recording 2\n";
 const TEXTS: [&str; 14] = [
     "",
     "main",
@@ -23,6 +23,16 @@ const TEXTS: [&str; 14] = [
     "libOpenCL.so.1",
     "clRetainMemObject",
     "std::vector<é>::push_back(é&&)",
+];
+/// Each kind of record, and where a line has its fields.
+const RECORDS: [(&str, &str); 7] = [
+    ("run", "/run"),
+    ("module", "/module"),
+    ("frame", "/frame"),
+    ("process", "/process"),
+    ("site", "/site/1"),
+    ("site", "/site/1"),
+    ("site", "/branch/2"),
 ];
 
 pub fn packed(lines: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
@@ -71,6 +81,8 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
             "references": [{"stack": [0], "count": a as i64}, {"stack": vec![0; small], "count": b as i64}],
             "held_by": {"kind": dice.pick(&["cycle", "python", "global", "stack", "nothing"]),
                         "path": vec![step; small], "sampled": a as u32, "agreeing": b as u32},
+            "beside": dice.below(4), "folded": {"arrivals": [[a, b, c], [b, c, a]]},
+            "ages": {"cohort_hits": a, "survivors": [[b, [c, a]]]},
             "resource": dice.pick(leakline_recording::Resource::ALL), "stack": [], "peak": [a, b],
         }),
     }
@@ -97,7 +109,8 @@ fn disturb(value: &mut Value, dice: &mut Dice) {
 
 /// Stretches or flattens one column of a history, which stays in order.
 fn stretch(line: &mut Value, column: usize, (factor, shift): (u64, u64)) {
-    for point in line.pointer_mut("/site/1/points").and_then(Value::as_array_mut).into_iter().flatten() {
+    let place = if line.get("branch").is_some() { "/branch/2/points" } else { "/site/1/points" };
+    for point in line.pointer_mut(place).and_then(Value::as_array_mut).into_iter().flatten() {
         for number in point.get_mut(column).into_iter() {
             *number = number.as_u64().unwrap_or(0).saturating_mul(factor).saturating_add(shift).into();
         }
@@ -113,9 +126,9 @@ fn mutate(lines: &mut Vec<Value>, dice: &mut Dice) {
         2 => stretch(&mut lines[index], column, by),
         3 => lines.iter_mut().for_each(|line| stretch(line, column, by)),
         _ => {
-            let kind = dice.pick(&["run", "module", "frame", "process", "site", "site"]);
-            let (place, share) = (format!("/{kind}{}", if kind == "site" { "/1" } else { "" }), 1 + dice.below(3));
-            for record in lines.iter_mut().filter_map(|line| line.pointer_mut(&place)?.as_object_mut()) {
+            let (kind, place) = dice.pick(&RECORDS);
+            let share = 1 + dice.below(3);
+            for record in lines.iter_mut().filter_map(|line| line.pointer_mut(place)?.as_object_mut()) {
                 let Value::Object(fields) = rarer_fields(kind, dice) else { continue };
                 record.extend(fields.into_iter().filter(|_| dice.one_in(share * 3)));
             }

@@ -62,6 +62,18 @@ fn a_long_name_in_many_stacks_is_refused() {
 }
 
 #[test]
+fn a_stack_may_share_only_frames_that_are_there_and_not_without_end() {
+    let branch = |shared: &str| site("0", "", "").replace(r#"{"site":[0,"#, &format!(r#"{{"branch":[0,{shared},"#));
+    let first = site(&list("0", 16_000), "", "");
+    assert_eq!(after_the_start(&[first.clone(), branch("[0,5]")]).unwrap().processes[0].sites[1].stack.len(), 6);
+    for shared in ["[1,5]", "[0,16001]"] {
+        assert!(matches!(after_the_start(&[first.clone(), branch(shared)]), Err(ReadError::Damaged(_))), "{shared}");
+    }
+    let many = [vec![first], vec![branch("[0,16000]"); 5000]].concat();
+    assert!(matches!(after_the_start(&many), Err(ReadError::TooLarge(_))));
+}
+
+#[test]
 fn what_is_no_number_is_refused_and_nesting_is_passed_over() {
     for seconds in ["NaN", "1e999", "null", "\"1\""] {
         let line = format!(r#"{{"run":{{"seconds":{seconds}}}}}"#);

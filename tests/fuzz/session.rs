@@ -21,7 +21,8 @@ impl Session {
     /// The first two rings are threads of one process, and the third is another process.
     pub fn new(heap: HeapMode) -> Session {
         let run = Run { heap, command: vec!["app".into()], ..Run::default() };
-        let collector = Collector::new(&run).unwrap();
+        let mut collector = Collector::new(&run).unwrap();
+        collector.set_root(1 << 30);
         let address = collector.variable().1;
         let file = std::fs::File::options().read(true).write(true).open(address.split(' ').next().unwrap()).unwrap();
         let access = libc::PROT_READ | libc::PROT_WRITE;
@@ -33,7 +34,7 @@ impl Session {
         let header = unsafe { &*memory.cast::<Header>() };
         // No process has such an id, so a recording does not depend on what `/proc` says.
         let [first, second] = [1 << 30, (1 << 30) + 1].map(|pid| header.new_image(pid));
-        [first, first, second].into_iter().for_each(|image| _ = header.claim(image));
+        [first, first, second].into_iter().for_each(|image| _ = header.claim(image, 0));
         session
     }
 
@@ -68,14 +69,17 @@ impl Session {
 
     /// The run so far, with all else that is asked of a collector while a program runs.
     pub fn look(&mut self) -> Recording {
-        self.collector.take_ending().into_iter().for_each(|image| self.collector.resume(image));
-        self.collector.census(1, 1 << 20);
-        Assembler::default().snapshot(self.collector.draft(self.run.clone(), 1 << 30, None), |_, _| {}).recording
+        for ending in self.collector.take_endings() {
+            self.collector.ask_for_copy(&ending, self.run.clone());
+        }
+        self.collector.take_remains();
+        self.collector.census(1);
+        Assembler::default().snapshot(self.collector.draft(self.run.clone()), |_, _| {}).recording
     }
 
     pub fn finish(mut self) -> Recording {
         self.collector.close();
-        Assembler::default().snapshot(self.collector.finish(self.run.clone(), 1 << 30), |_, _| {}).recording
+        Assembler::default().snapshot(self.collector.draft(self.run.clone()), |_, _| {}).recording
     }
 }
 

@@ -40,7 +40,7 @@ fn programs_errors(output: &Output) -> String {
 }
 
 /// Checks that the script ends with `status`, and that nothing changes when `$RUN` in it stands for leakline.
-/// Returns the run with the exact heap, unless it had to be skipped.
+/// Returns the run with the default heap, unless it had to be skipped.
 #[track_caller]
 pub fn unharmed(script: &str, status: i32) -> Option<Run> {
     build("true");
@@ -52,7 +52,7 @@ pub fn unharmed(script: &str, status: i32) -> Option<Run> {
     assert_eq!(bare.status.code(), Some(status), "bare, {script}: {}", text(&bare.stderr));
     let seen = |output: &Output| (output.status.code(), text(&output.stdout), programs_errors(output));
     let mut last = None;
-    for heap in ["off", "sampled", "exact"] {
+    for heap in ["off", "sampled", "auto"] {
         let scratch = TempDir::new().unwrap();
         let front = format!("leakline run --heap {heap} -o {}/run.leakline --", scratch.path().display());
         let watched = execute(script, &front, &scratch);

@@ -1,6 +1,7 @@
-//! The agent wraps `main`, hooks `exit`, and pauses a process that has a leak.
+//! The agent wraps `main`, hooks `exit`, and makes a copy of a process that has a leak.
 
-use crate::compare::scene;
+use crate::compare::{build_scenes, scene};
+use crate::rig::{folder, shell, text};
 
 fn ends(name: &str, status: i32) {
     scene("endings.cpp", &format!("{name} 1"), status);
@@ -37,6 +38,30 @@ fn while_other_threads_go_on() {
 #[test]
 fn a_later_exit_does_not_overtake_a_paused_one() {
     ends("second_exit", 3);
+}
+
+#[test]
+fn the_copy_is_no_child_and_keeps_no_pipe_lock_or_port() {
+    let run = scene("endings.cpp", "unseen_copy 1", 0).unwrap();
+    assert_eq!(run.stdout, "child: 0\nchildren: none\nsignals: 1\npipe: 0\nlock: 0\nport: 0\nmain returns\n");
+    // Only a copy can have shown this, since the child lives for milliseconds.
+    assert_eq!(run.only("leak")["held_by"]["kind"], "nothing");
+}
+
+#[test]
+fn a_process_that_may_not_fork_leaves_no_copy() {
+    let Some(run) = scene("endings.cpp", "killed_if_it_forks 1", 3) else { return };
+    assert!(run.only("leak")["held_by"].is_null() && run.text.contains("its seccomp filter"));
+}
+
+#[test]
+fn no_copy_outlasts_the_run() {
+    build_scenes("endings.cpp");
+    let script = "setsid -w bash -c 'leakline run -- $0 in_a_fork 1 >&2; pgrep -s 0 -l leakline; echo $?'";
+    let program = folder().join("hostile/endings");
+    let output = shell(&format!("{script} {}", program.display()));
+    assert!(text(&output.stderr).contains("held by  nothing"));
+    assert_eq!(text(&output.stdout), "1\n");
 }
 
 #[test]

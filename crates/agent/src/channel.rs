@@ -4,7 +4,7 @@ use crate::os;
 use crate::process::{self, Session};
 use leakline_wire::Event;
 use leakline_wire::order::{Clock, Position, Shards};
-use leakline_wire::ring::{Ring, Room, Writer};
+use leakline_wire::ring::{Ring, Room, Storm, Writer};
 
 static SHARDS: Shards = Shards::new();
 
@@ -22,6 +22,11 @@ pub struct Channel {
 impl Channel {
     pub fn new(session: &'static Session, ring: &'static Ring) -> Channel {
         Channel { writer: Writer::new(ring), position: Position::default(), clock: &session.header.clock, session }
+    }
+
+    #[inline(always)]
+    pub fn storm(&self) -> Storm {
+        self.writer.storm()
     }
 
     /// Sends an event that must be read after all earlier ones about `address`.
@@ -45,6 +50,9 @@ impl Channel {
     fn catch_up(&mut self, address: u64) {
         if let Some(epoch) = self.position.catch_up(self.clock, &SHARDS, address, os::now_ns) {
             self.write(0, Event::Epoch { epoch });
+            if self.storm() == Storm::InThread {
+                self.position.linger();
+            }
         }
     }
 
@@ -55,7 +63,10 @@ impl Channel {
         loop {
             let room = self.writer.look(words);
             if room != Room::Plenty {
-                os::keeping_errno(|| self.session.header.ring_doorbell());
+                os::keeping_errno(|| self.session.header.doorbell.ring());
+            }
+            if matches!(room, Room::Scarce | Room::None) {
+                os::keeping_errno(|| self.session.header.alarm.ring());
             }
             if room != Room::None {
                 return true;

@@ -1,17 +1,21 @@
-//! Holds a process at the start of its end, before destructors free what it holds, so that the collector can look for
-//! what keeps its leaks alive. The looking is all done from outside.
+//! Leaves a copy of a process's memory at the start of its end, before destructors free what it holds, if the
+//! collector wants to look for what keeps its leaks alive. [`leakline_wire::ending`] has the exchange.
 
 use crate::channel::ONE_ORDER;
 use crate::hook::{Jump, before};
 use crate::os::elf::next;
 use crate::{os, process, thread};
 use leakline_wire::Event;
+use leakline_wire::ending::Place;
+use leakline_wire::session::Header;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
-/// The search is bounded well below this. It is for a collector that hangs.
-const LONGEST_WAIT_NS: u64 = 60_000_000_000;
+/// The answer comes within milliseconds. This is for a collector that has been stopped, or has no core to run on.
+const LONGEST_WAIT_NS: u64 = 2_000_000_000;
 const NAP_NS: u32 = 20_000_000;
+/// A copy ends by itself after this long, in case the collector hangs.
+const LONGEST_COPY_NS: u64 = 180_000_000_000;
 /// How long a thread that was paused is given to end the process, before another one may.
 const HEAD_START_NS: u64 = 500_000_000;
 
@@ -35,18 +39,37 @@ pub extern "C" fn pause() {
         }
         PAUSED_THREAD.store(os::thread_id(), Relaxed);
         PAUSED_FOR_NS.store(0, Relaxed);
-        slot.pause();
-        thread.channel.send(ONE_ORDER, 0, Event::Ending {});
         let started = os::now_ns();
+        slot.ending.ask();
+        thread.channel.send(ONE_ORDER, 0, Event::Ending {});
         os::keeping_errno(|| {
-            session.header.ring_doorbell();
-            while !session.collector_is_gone() && !slot.await_resume(NAP_NS) && os::now_ns() - started < LONGEST_WAIT_NS
-            {
+            session.header.doorbell.ring();
+            let is_patient = || !session.collector_is_gone() && os::now_ns() - started < LONGEST_WAIT_NS;
+            while is_patient() && !slot.ending.await_answer(NAP_NS) {}
+            if let Some(place) = slot.ending.take_answer().and_then(|index| session.header.copies.get(index)) {
+                leave_copy(session.header, place);
+                slot.ending.finish();
+                session.header.doorbell.ring();
             }
         });
         PAUSED_FOR_NS.store((os::now_ns() - started).max(1), Relaxed);
         Some(())
     });
+}
+
+/// Returns once the copy has let go of the process's files, since whoever waits for the process may want them next.
+fn leave_copy(header: &Header, place: &Place) {
+    let collector = header.collector.load(Relaxed);
+    let wait_as_the_copy = || {
+        let (pid, made) = (os::process_id(), os::now_ns());
+        let is_of_use = || !os::process_has_ended(collector) && os::now_ns() - made < LONGEST_COPY_NS;
+        if place.fill(pid) {
+            while is_of_use() && place.await_end(pid, 10 * NAP_NS) {}
+        }
+    };
+    if os::copy::make(&raw const *header as usize, wait_as_the_copy) {
+        place.await_copy(HEAD_START_NS as u32);
+    }
 }
 
 /// Holds up a second thread that ends the process for as long as the first was, or it would get to choose the status.

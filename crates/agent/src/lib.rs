@@ -1,8 +1,8 @@
 //! The library that is preloaded into the watched program. It records and never judges.
 //!
 //! Each source of events has a folder: [`heap`], [`opencl`], [`cuda`], [`python`], [`marks`] and [`children`]. They
-//! reach the functions that they stand in for through [`hook`], take a [`thread::Guard`] to record, and get stack
-//! numbers from [`stack`]. Only [`limits`] changes what the program does, and only if the user asks.
+//! reach the functions that they stand in for through [`hook`], take a [`thread::Guard`] to record, and have
+//! [`stack`] say where they are. Only [`limits`] changes what the program does, and only if the user asks.
 //! Everything that knows about Linux, glibc or ELF is in [`os`].
 //!
 //! Rules for all code here, since it runs inside somebody else's malloc: take no lock, call nothing that
@@ -23,7 +23,9 @@ mod opencl;
 mod os;
 mod process;
 mod python;
+mod rings;
 mod sanitizer;
+mod skipping;
 mod stack;
 mod thread;
 

@@ -1,7 +1,9 @@
 //! The process's tie to the collector: found once, and renewed in each forked child.
 
 use crate::os::{self, File, PagesBox, elf::Exports};
+use crate::rings::Rings;
 use crate::sanitizer;
+use crate::skipping::SharedNursery;
 use crate::thread::Seat;
 use leakline_wire::Gap;
 use leakline_wire::ring::Ring;
@@ -19,6 +21,8 @@ pub struct Current {
     pid: AtomicU32,
     /// The slot of the first ring, plus one.
     first_slot: AtomicUsize,
+    rings: Rings,
+    pub nursery: SharedNursery,
     /// The places that threads of this image have had.
     pub seats: AtomicPtr<Seat>,
 }
@@ -96,7 +100,7 @@ impl Session {
         path[..path_length].copy_from_slice(&value[..path_length]);
 
         // SAFETY: a header is all atomics.
-        let header: &Header = unsafe { Self::open(&entry, &path)?.share(0)? };
+        let header: &Header = unsafe { Self::open(&entry, &path)?.share(0, 1)?.first()? };
         if !has_the_pid_that_proc_shows() {
             header.turned_away.store(1, Release);
             return None;
@@ -151,8 +155,8 @@ impl Session {
 
     /// Claims and maps a ring.
     pub fn new_ring(&self, image: Image) -> Option<&'static Ring> {
-        let file = Self::open(&self.entry, &self.path).filter(|_| has_the_pid_that_proc_shows())?;
-        let slot = self.header.claim(image)?;
+        let open = || Self::open(&self.entry, &self.path).filter(|_| has_the_pid_that_proc_shows());
+        let (slot, ring) = self.current.rings.claim(self.header, image, open)?;
         let is_first = self.current.first_slot.compare_exchange(0, slot + 1, AcqRel, Acquire).is_ok();
         if is_first && self.yields_heap {
             report(Gap::Sanitizer);
@@ -160,8 +164,7 @@ impl Session {
         if is_first && !heap_is_off() && Exports::before_agent().any(|module| module.find(c"malloc").is_some()) {
             report(Gap::OwnAllocator);
         }
-        // SAFETY: a ring is all atomics.
-        unsafe { file.share(session::ring_offset(slot)) }
+        ring
     }
 }
 
@@ -176,6 +179,8 @@ extern "C" fn forget_parent() {
     if let Some(Session { current, .. }) = joined() {
         current.image.store(0, Relaxed);
         current.first_slot.store(0, Relaxed);
+        current.rings.forget();
+        current.nursery.forget();
         current.seats.store(std::ptr::null_mut(), Relaxed);
     }
 }

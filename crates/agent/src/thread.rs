@@ -5,10 +5,14 @@
 
 use crate::channel::{Channel, ONE_ORDER};
 use crate::hook::{Caller, Calls};
-use crate::os::{self, PagesBox, tls};
+use crate::os::{self, lasting, tls};
 use crate::process::{self, Current};
+use crate::skipping::Skipping;
 use crate::stack::Stacks;
+use leakline_wire::frame::at;
+use leakline_wire::ring::Storm;
 use leakline_wire::sampling::Sampler;
+use leakline_wire::session::Image;
 use leakline_wire::{Event, Gap};
 use std::cell::UnsafeCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -25,6 +29,7 @@ pub struct Thread {
     pub stacks: Stacks,
     pub calls: Calls,
     pub sampler: Sampler,
+    pub skipping: Skipping,
     python: crate::python::Frames,
     pub opencl: crate::opencl::Queues,
     /// The environment of the last child that needed a changed one. A vfork child can't free it after exec.
@@ -82,9 +87,10 @@ impl Guard {
         let mut guard = Guard(seat);
         guard.with(|thread| {
             thread.stacks.move_to_this_thread();
+            thread.python.move_to_this_thread();
             thread.begin(of_driver);
             if std::ptr::eq(session.current.seats.load(Acquire), seat) {
-                thread.name_program(seat.image);
+                thread.name_program(session.image());
             }
         });
         Some(guard)
@@ -123,27 +129,53 @@ impl Thread {
     pub fn begin(&mut self, of_driver: bool) {
         self.calls.begin_thread(of_driver);
         let (id, stack_top, descriptor) = (os::thread_id().into(), os::stack_top() as u64, os::thread_pointer() as u64);
+        self.skipping.thread_id = id;
         self.channel.send(ONE_ORDER, 0, Event::Thread { id, of_driver, stack_top, descriptor });
     }
 
-    fn name_program(&mut self, image: u32) {
-        /// A fork keeps it, and an exec does not.
+    fn name_program(&mut self, image: Image) {
+        /// A fork keeps them, and an exec does not.
         static LAST_IMAGE: AtomicU32 = AtomicU32::new(0);
-        let forked_from = LAST_IMAGE.swap(image, Relaxed).into();
+        static LAST_PID: AtomicU32 = AtomicU32::new(0);
+        let (forked_from, parent) =
+            (LAST_IMAGE.swap(image.number, Relaxed).into(), LAST_PID.swap(image.pid, Relaxed).into());
         let Some(mut room) = os::Pages::bytes(libc::PATH_MAX as usize) else { return };
         let path = os::read_link(c"/proc/self/exe", &mut room).unwrap_or_default();
-        self.channel
-            .write(0, Event::Program { forked_from, text: leakline_wire::pack_text(&[path], &mut self.calls.scratch) });
+        self.channel.write(
+            0,
+            Event::Program { forked_from, parent, text: leakline_wire::pack_text(&[path], self.calls.scratch) },
+        );
         self.channel.write(0, Event::Allocators { addresses: crate::heap::allocators() });
+        crate::python::announce(&mut self.channel);
     }
 
-    /// The number of the stack that `caller` is the top of.
+    /// Brings the collector's copies of this thread's stacks up to date. `caller` is the top of the native one.
+    /// Returns which of them the next event happens [`at`].
     #[inline(always)]
     pub fn stack(&mut self, caller: Caller) -> u32 {
-        if self.python.update(&mut self.channel) && !self.calls.in_driver() {
-            return crate::stack::EMPTY;
+        self.update_stacks(caller, Storm::None, usize::MAX)
+    }
+
+    /// As [`Thread::stack`], for a heap block. Only those may have their stacks guessed, and only in a storm.
+    #[inline(always)]
+    pub fn stack_of_block(&mut self, bytes: usize, caller: Caller) -> u32 {
+        self.update_stacks(caller, self.channel.storm(), bytes)
+    }
+
+    #[inline(always)]
+    fn update_stacks(&mut self, caller: Caller, storm: Storm, bytes: usize) -> u32 {
+        let reach = crate::stack::reach(storm != Storm::None && self.python.is_active());
+        if self.python.update(reach, &mut self.channel) && !self.calls.in_driver() {
+            return at::PYTHON_STACK;
         }
-        self.stacks.number(caller, &mut self.calls, &mut self.channel)
+        // Inside a device call, the memory is another's.
+        let may_skip =
+            storm == Storm::InThread && self.python.is_far_from_python() && self.stacks.is_in_same_call(&self.calls);
+        if may_skip && self.skipping.skips(bytes) {
+            return at::SKIPPED_STACK;
+        }
+        self.stacks.update(caller, reach, &mut self.calls, &mut self.channel);
+        at::BOTH_STACKS
     }
 }
 
@@ -169,7 +201,7 @@ impl Seat {
         }
         let (stacks, calls, python) = (Stacks::new()?, Calls::new()?, crate::python::Frames::new()?);
         let channel = Channel::new(session, session.new_ring(image)?);
-        let seat: &Seat = Seat {
+        let seat: &Seat = lasting::keep(Seat {
             image: image.number,
             current: session.current,
             thread_id: thread_id.into(),
@@ -180,13 +212,13 @@ impl Seat {
                 stacks,
                 calls,
                 sampler: Sampler::new(os::now_ns()),
+                skipping: Skipping::new(session),
                 python,
                 opencl: Default::default(),
                 child_environment: None,
             }
             .into(),
-        }
-        .leak_in_pages()?;
+        })?;
         // The first seat stays first, and later ones go right behind it.
         let address = (&raw const *seat).cast_mut();
         if seats.compare_exchange(std::ptr::null_mut(), address, AcqRel, Acquire).is_err() {

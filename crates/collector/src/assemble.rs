@@ -1,27 +1,20 @@
 //! Turns a draft into a recording. It is the slow part, and can run beside the collector.
 
-use crate::packages::Packages;
-use crate::process::{ProcessDraft, Seen, SiteState};
-use crate::stacks::{StackId, Stacks};
+use crate::census::SiteName;
+use crate::drafts::Draft;
+use crate::folding::Fold;
+use crate::process::{Identity, ProcessDraft, Seen, SiteState, Traits};
+use crate::stacks::{self, StackId};
 use crate::symbols::Symbols;
-use leakline_recording::{self as recording, Keeper, Misuse, Module, Recording, Reference, Run, Site, SiteId, Stack};
+use leakline_recording::{
+    self as recording, Held, Keeper, Misuse, Recording, Reference, Resource, SharedStream, Site, SiteId, Stack,
+};
+use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
-/// With this many sites there are plenty of clocks, and the file's size matters more than each one's precision.
-const MANY_SITES: usize = 10_000;
-
-/// A copy of the collector's tables at one moment.
-pub struct Draft {
-    pub(crate) run: Run,
-    pub(crate) root: u32,
-    pub(crate) processes: Vec<ProcessDraft>,
-    pub(crate) stacks: Stacks,
-    pub(crate) is_last: bool,
-}
-
-/// A recording, and how its numbers relate to the collector's, which stay the same for the whole run.
+/// A recording, and how its numbers relate to what the collector knows for the whole run.
 pub struct Snapshot {
-    /// The run so far. Frames keep their ids in later snapshots; sites and processes do not.
+    /// The run so far. Modules keep their indices in later snapshots; frames, sites and processes do not.
     pub recording: Recording,
     /// One for each of its processes.
     pub origins: Vec<Origin>,
@@ -31,49 +24,104 @@ pub struct Snapshot {
 pub struct Origin {
     /// The number of its image.
     pub image: u32,
-    /// For each site as the collector numbers it, its id in the recording.
-    pub sites: Vec<SiteId>,
+    /// The identity of each of its sites.
+    pub identities: Vec<Identity>,
+    ids: FxHashMap<Identity, SiteId>,
+}
+
+impl Origin {
+    /// The id in the recording of the site with this identity.
+    pub fn id(&self, identity: Identity) -> Option<SiteId> {
+        self.ids.get(&identity).copied()
+    }
+
+    /// The id in the recording of a site, or else of the site that it was folded into.
+    pub fn find(&self, name: SiteName) -> Option<SiteId> {
+        name.identities().find_map(|identity| self.id(identity))
+    }
 }
 
 /// Makes the snapshots of one run, and keeps the symbols from one to the next.
 #[derive(Default)]
 pub struct Assembler {
     symbols: Symbols,
-    packages: Packages,
-    /// The modules whose package has been looked for.
-    placed: Vec<Module>,
 }
 
 impl Assembler {
     /// Resolves the symbols. `progress` is told how many sites are done, of how many.
     pub fn snapshot(&mut self, draft: Draft, mut progress: impl FnMut(usize, usize)) -> Snapshot {
-        let Draft { run, root, processes, stacks, is_last } = draft;
+        let Draft { run, root, processes, catalog } = draft;
         let has_python = processes.iter().any(|process| process.facts.python.is_some());
         let (mut done, total) = (0, processes.iter().map(|process| process.sites.len()).sum());
-        let mut resolve = |stack: StackId| {
+        let mut resolver = self.symbols.resolver(&catalog);
+        let mut resolve = |stack: &stacks::Stack| {
             done += 1;
             progress(done.min(total), total);
-            self.symbols.stack(&stacks, stack)
+            resolver.stack(stack)
         };
-        let (processes, origins) = processes.into_iter().map(|process| assemble(process, root, &mut resolve)).unzip();
-        let frames = if is_last { std::mem::take(&mut self.symbols.frames) } else { self.symbols.frames.clone() };
-        let modules = stacks.modules.into_iter().map(|file| file.module);
-        let modules = if has_python {
-            self.placed.extend(modules.skip(self.placed.len()).map(|module| self.packages.place(module)));
-            self.placed.clone()
-        } else {
-            modules.collect()
-        };
+        let (processes, origins) = processes.iter().map(|process| assemble(process, root, &mut resolve)).unzip();
+        let frames = resolver.into_frames();
+        let modules = self.symbols.modules(&catalog, has_python);
         Snapshot { recording: Recording { run, modules, frames, processes, cut_short: false }, origins }
     }
 }
 
+/// What becomes a site of the recording.
+#[derive(Clone, Copy)]
+enum Entry<'a> {
+    Site(&'a SiteState),
+    Fold(&'a Fold),
+}
+
 fn assemble(
-    process: ProcessDraft,
+    process: &ProcessDraft,
     root: u32,
-    resolve: &mut impl FnMut(StackId) -> Stack,
+    resolve: &mut impl FnMut(&stacks::Stack) -> Stack,
 ) -> (recording::Process, Origin) {
-    let misuse = |Seen { kind, resource, stack, count, created, other }| Misuse {
+    // Device objects first, then the busiest: what a file that was cut short should still have.
+    let mut states: Vec<&SiteState> = process.sites.iter().map(|(_, state)| state).collect();
+    states.sort_by_key(|state| (state.traits.resource.is_host(), Reverse(state.series.hits())));
+    let entries: Vec<Entry> =
+        states.into_iter().map(Entry::Site).chain(process.folds.all.iter().map(Entry::Fold)).collect();
+    let identity = |entry: &Entry| match entry {
+        Entry::Site(state) => state.identity,
+        Entry::Fold(fold) => fold.identity,
+    };
+    let identities: Vec<Identity> = entries.iter().map(identity).collect();
+    let origin = Origin { image: process.image, ids: identities.iter().copied().zip(0..).collect(), identities };
+    // Only device objects refer to other sites, and those are never folded.
+    let renumber = |old: SiteId| {
+        let at = process.sites.binary_search_by_key(&old, |&(id, _)| id).ok();
+        at.and_then(|at| origin.id(process.sites[at].1.identity)).unwrap_or_default()
+    };
+
+    let mut sites = Vec::with_capacity(entries.len());
+    for entry in entries {
+        sites.push(match entry {
+            Entry::Fold(fold) => fold.fill(blank(fold.traits, resolve(&fold.stack))),
+            Entry::Site(state) => {
+                let ledger = Some(&state.ledger.0).filter(|ledger| ledger.iter().any(|&(_, count)| count > 0));
+                let reference =
+                    |&(id, count): &(StackId, i64)| Reference { stack: resolve(&process.stacks.get(id)), count };
+                let references = ledger.into_iter().flatten().map(reference).collect();
+                let keeper = match state.traits.keeper {
+                    Keeper::Object(keeper) => Keeper::Object(renumber(keeper)),
+                    other => other,
+                };
+                let beside = origin.id(Fold::identity(state.traits, state.trunk));
+                Site {
+                    references,
+                    keeper,
+                    beside,
+                    origin: state.origin.map(renumber),
+                    ..site(state, resolve(&state.stack))
+                }
+            }
+        });
+    }
+
+    let mut resolve = |id: StackId| resolve(&process.stacks.get(id));
+    let misuse = |&Seen { kind, resource, stack, count, created, other }: &Seen| Misuse {
         kind,
         resource,
         stack: resolve(stack),
@@ -81,55 +129,38 @@ fn assemble(
         created: resolve(created),
         other: resolve(other),
     };
-    let misuses = process.misuses.into_iter().map(misuse).collect();
-    let shared = |((resource, stacks), turns): ((_, [StackId; 2]), _)| recording::SharedStream {
+    let misuses = process.misuses.iter().map(misuse).collect();
+    let shared = |&((resource, stacks), turns): &((Resource, [StackId; 2]), u64)| SharedStream {
         resource,
-        stacks: stacks.map(&mut *resolve),
+        stacks: stacks.map(&mut resolve),
         turns,
     };
-    let shared_streams = process.turns.into_iter().map(shared).collect();
-    let mut out_of_memory =
-        process.out_of_memory.map(|(stack, failure)| recording::OutOfMemory { stack: resolve(stack), ..failure });
+    let shared_streams = process.turns.iter().map(shared).collect();
+    let out_of_memory = process.out_of_memory.as_ref().map(|failure| {
+        let holders =
+            failure.holders.iter().filter_map(|&(name, amount)| Some(Held { site: origin.find(name)?, amount }));
+        recording::OutOfMemory { stack: resolve(failure.stack), holders: holders.collect(), ..failure.facts.clone() }
+    });
+    let is_root = process.facts.pid == root;
+    (recording::Process { is_root, misuses, shared_streams, out_of_memory, sites, ..process.facts.clone() }, origin)
+}
 
-    // Device objects first, then the busiest: what a file that was cut short should still have.
-    let mut states: Vec<_> = process.sites.into_iter().enumerate().collect();
-    states.sort_by_key(|(_, state)| (state.key.resource.is_host(), Reverse(state.series.hits())));
-    if states.len() > MANY_SITES {
-        states
-            .iter_mut()
-            .filter(|(_, state)| state.key.resource.is_host())
-            .for_each(|(_, state)| state.series.abridge());
-    }
-    let mut new_ids = vec![0; states.len()];
-    (0..).zip(&states).for_each(|(new, &(old, _))| new_ids[old] = new);
-    let renumber = |old: SiteId| new_ids[old as usize];
-    out_of_memory.iter_mut().flat_map(|failure| &mut failure.holders).for_each(|held| held.site = renumber(held.site));
+fn blank(Traits { resource, on_driver_thread, ignored, .. }: Traits, stack: Stack) -> Site {
+    Site { on_driver_thread, ignored, ..Site::new(resource, stack) }
+}
 
-    let site = |(
-        _,
-        SiteState { series, key, origin, launches, is_capacity, device, queue_depth, mut ledger, swept, unseen_hits },
-    ): (usize, SiteState)| {
-        if ledger.0.iter().all(|&(_, count)| count <= 0) {
-            ledger.0.clear();
-        }
-        let hits = series.hits();
-        series.into_site(Site {
-            keeper: if let Keeper::Object(keeper) = key.keeper { Keeper::Object(renumber(keeper)) } else { key.keeper },
-            origin: origin.map(renumber),
-            on_driver_thread: key.place.on_driver_thread,
-            ignored: key.place.ignored,
-            garbage: if swept.hits == hits { swept.garbage } else { Default::default() },
-            cached: swept.cached,
-            launches,
-            is_capacity,
-            device,
-            queue_depth,
-            estimated_hits: (unseen_hits > 0.0).then(|| hits.saturating_add(unseen_hits.round() as u64)),
-            references: ledger.0.into_iter().map(|(stack, count)| Reference { stack: resolve(stack), count }).collect(),
-            ..Site::new(key.resource, resolve(key.place.stack))
-        })
-    };
-    let (is_root, sites) = (process.facts.pid == root, states.into_iter().map(site).collect());
-    let whole = recording::Process { is_root, misuses, shared_streams, out_of_memory, sites, ..process.facts };
-    (whole, Origin { image: process.image, sites: new_ids })
+/// All of a site that refers to no other site or stack.
+fn site(state: &SiteState, stack: Stack) -> Site {
+    let (series, hits) = (&state.series, state.series.hits());
+    series.clone().into_site(Site {
+        garbage: state.garbage(),
+        cached: state.swept.cached,
+        launches: state.launches,
+        is_capacity: state.is_capacity,
+        device: state.device,
+        queue_depth: state.queue_depth,
+        estimated_hits: (state.unseen_hits > 0.0).then(|| hits.saturating_add(state.unseen_hits.round() as u64)),
+        ages: (series.peak().objects > 0).then(|| state.ages.at_last_hit(hits, series.last_hit().live)),
+        ..blank(state.traits, stack)
+    })
 }

@@ -1,6 +1,28 @@
 //! Everything that is alive in a process, for the search for holders.
 
+use crate::folding::Fold;
+use crate::process::{Identity, Traits};
+use crate::stacks::Trunk;
 use leakline_recording::SiteId;
+
+/// Finds a site in a recording that is made at another time, when it may have been folded.
+#[derive(Clone, Copy)]
+pub struct SiteName {
+    own: Identity,
+    traits: Traits,
+    trunk: Trunk,
+}
+
+impl SiteName {
+    pub(crate) fn new(own: Identity, traits: Traits, trunk: Trunk) -> SiteName {
+        SiteName { own, traits, trunk }
+    }
+
+    /// Its own, then those of the folds that it may have gone into.
+    pub(crate) fn identities(self) -> impl Iterator<Item = Identity> {
+        [self.own].into_iter().chain([self.trunk, Trunk::default()].map(|trunk| Fold::identity(self.traits, trunk)))
+    }
+}
 
 /// A block, a mapping or a device object.
 #[derive(Clone, Copy, Debug)]
@@ -9,7 +31,7 @@ pub struct Live {
     pub address: u64,
     /// Its size, up to 4 GiB.
     pub bytes: u32,
-    /// Its site, as the collector numbers it.
+    /// Its site, as an index into [`Census::sites`].
     pub site: SiteId,
 }
 
@@ -39,10 +61,13 @@ pub struct Thread {
 }
 
 /// One process at one moment.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Census {
     /// Its process id.
     pub pid: u32,
+    pub(crate) forked_from: Option<u32>,
+    /// What the sites of its objects are.
+    pub sites: Vec<SiteName>,
     /// Heap blocks, in no order.
     pub blocks: Vec<Live>,
     /// Anonymous mappings.
@@ -60,11 +85,15 @@ pub struct Census {
 }
 
 impl Census {
+    /// A process with more live objects than this has no census.
+    pub const MAX_OBJECTS: usize = 4_000_000;
+
     /// Adds what a parent has now, as the best guess at what it had at the fork.
     pub(crate) fn inherit(&mut self, parent: Census) {
         let anonymous = |live: Live| Live { site: Live::NO_SITE, ..live };
         self.blocks.extend(parent.blocks.into_iter().map(anonymous));
         self.mappings.extend(parent.mappings.into_iter().map(anonymous));
+        self.forked_from = parent.forked_from;
         self.python_modules = self.python_modules.or(parent.python_modules);
     }
 }

@@ -1,12 +1,17 @@
 //! Reads the agents' events and keeps the tables. It runs in leakline's own process, so the program's death loses
 //! nothing.
 //!
-//! [`shared`] makes the shared memory, [`rings`] merges the rings into one history, each [`process`] applies its
-//! events to its sites. At any time a [`Draft`] can be taken, from which the [`Assembler`] resolves [`symbols`] and
-//! makes a recording.
+//! [`shared`] makes the shared memory, [`rings`] merges the rings into one history, and each [`process`] applies its
+//! events to its sites, whose number [`folding`] keeps bounded. At any time a [`Draft`] can be taken, from which the
+//! [`Assembler`] resolves [`symbols`] and makes a recording.
 
 mod assemble;
+pub mod background;
+mod catalog;
 mod census;
+mod drafts;
+mod endings;
+mod folding;
 mod nvml;
 mod packages;
 mod process;
@@ -14,21 +19,27 @@ mod rings;
 mod series;
 mod shared;
 mod stacks;
+mod storms;
 mod symbols;
+mod taps;
 
-pub use assemble::{Assembler, Draft, Origin, Snapshot};
-pub use census::{Census, Live, Thread};
-use leakline_recording::{Gap, HeapMode, Run};
+pub use assemble::{Assembler, Origin, Snapshot};
+use catalog::Catalog;
+pub use census::{Census, Live, SiteName, Thread};
+pub use drafts::Draft;
+use drafts::Ended;
+use endings::Endings;
+pub use endings::{Copy, Ending, Remains};
+use leakline_recording::{Gap, Run};
 use leakline_wire::session::Image;
-use process::{Process, ProcessDraft};
+pub use process::Identity;
+use process::{FULL_ROOM, Process};
 use rings::Rings;
 pub use series::Series;
 use shared::Shared;
-use stacks::Stacks;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
 pub use symbols::resolve_later;
 
@@ -36,18 +47,18 @@ pub use symbols::resolve_later;
 const SHORTEST_NAP: Duration = Duration::from_millis(5);
 const LONGEST_NAP: Duration = Duration::from_millis(20);
 const BURY_EVERY: Duration = Duration::from_millis(50);
-/// Beyond this many ended processes, the least busy are left out.
-const MAX_ENDED: usize = 512;
 
 /// Collects one run.
 pub struct Collector {
     shared: Shared,
     rings: Rings,
-    stacks: Stacks,
+    catalog: Catalog,
+    /// The id of the process that was started.
+    root: u32,
     /// By image number.
     running: BTreeMap<u32, Process>,
-    ended: Vec<ProcessDraft>,
-    left_out: u64,
+    ended: Ended,
+    endings: Endings,
     programs: BTreeSet<PathBuf>,
     started: Instant,
     buried: Instant,
@@ -59,12 +70,13 @@ impl Collector {
     /// Makes the shared memory.
     pub fn new(run: &Run) -> io::Result<Collector> {
         Ok(Collector {
-            shared: Shared::new(run.heap, run.limits)?,
+            shared: Shared::new(run)?,
             rings: Rings::default(),
-            stacks: Stacks::default(),
+            catalog: Catalog::default(),
+            root: 0,
             running: BTreeMap::new(),
-            ended: Vec::new(),
-            left_out: 0,
+            ended: Ended::default(),
+            endings: Endings::default(),
             programs: BTreeSet::new(),
             started: Instant::now(),
             buried: Instant::now(),
@@ -77,11 +89,22 @@ impl Collector {
         (leakline_wire::session::VARIABLE, self.shared.address())
     }
 
+    /// Says which process was started.
+    pub fn set_root(&mut self, pid: u32) {
+        self.root = pid;
+    }
+
     /// Sleeps until there is reason to [`Collector::read`], or a signal arrives.
     pub fn nap(&self) {
         let nap =
             if self.is_pressed { SHORTEST_NAP } else { (self.started.elapsed() / 4).clamp(SHORTEST_NAP, LONGEST_NAP) };
-        self.shared.header().await_doorbell(nap.subsec_nanos());
+        self.shared.header().doorbell.listen(nap.subsec_nanos());
+    }
+
+    /// Ends a [`Collector::nap`], from any thread.
+    pub fn waker(&self) -> impl Fn() + Send + Sync + use<> {
+        let header = self.shared.header().clone();
+        move || header.doorbell.ring()
     }
 
     /// Reads all that the agents have written.
@@ -90,16 +113,43 @@ impl Collector {
         // Found before the rings are read, so that all their events are in by the time that they are buried.
         let dead = if due { self.dead() } else { Vec::new() };
         self.read_rings();
-        let wall = self.started.elapsed();
-        self.running.values_mut().for_each(|process| process.sample(wall));
+        self.sample();
         if due {
             dead.into_iter().for_each(|image| self.bury(image));
             self.buried = Instant::now();
         }
     }
 
+    fn sample(&mut self) {
+        let (wall, count) = (self.started.elapsed(), self.running.len());
+        let new = self.running.values().filter(|process| process.timeline.samples.is_empty());
+        let parents_cost = |process: &Process| Some(self.running.get(&process.forked_from?.number)?.timeline.last_cost);
+        let forks: BTreeMap<u32, Duration> =
+            new.filter_map(|one| Some((one.image.number, parents_cost(one)?))).collect();
+        for (image, process) in &mut self.running {
+            forks.get(image).into_iter().for_each(|&cost| process.timeline.follow(cost, wall));
+            process.sample(wall, count);
+        }
+    }
+
     fn read_rings(&mut self) {
-        self.rings.read(&self.shared, &mut self.running, &mut self.stacks);
+        let new = |image| Process::new(image, self.shared.heap, self.shared.exact_stacks, self.catalog.clone());
+        self.rings.read(&self.shared, &mut self.running, new);
+        self.share_room_among_workers();
+    }
+
+    /// A pool of compilers has many processes with a storm each. Those that have no device, and are not the one that
+    /// was started, have between them the room of one.
+    fn share_room_among_workers(&mut self) {
+        const LEAST_ROOM: usize = FULL_ROOM / 16;
+        /// A process with fewer than this takes no room to speak of.
+        const MANY_SITES: usize = 512;
+        let is_worker = |process: &Process| process.image.pid != self.root && !process.uses_device();
+        let large = self.running.values().filter(|one| is_worker(one) && one.sites.count() >= MANY_SITES).count();
+        let room = (FULL_ROOM / large.max(1)).max(LEAST_ROOM);
+        for process in self.running.values_mut() {
+            process.sites.smaller_room = is_worker(process).then_some(room);
+        }
     }
 
     /// The images whose process has ended or has run another program.
@@ -112,18 +162,9 @@ impl Collector {
     }
 
     fn bury(&mut self, image: Image) {
-        let Some(process) = self.running.remove(&image.number) else { return };
+        let Some(mut process) = self.running.remove(&image.number) else { return };
         self.rings.give_back(&self.shared, image);
-        self.end(process, false);
-        if self.ended.len() > MAX_ENDED {
-            self.ended.sort_by_key(|process| std::cmp::Reverse(process.importance()));
-            self.left_out += self.ended.drain(MAX_ENDED * 3 / 4..).len() as u64;
-        }
-    }
-
-    fn end(&mut self, mut process: Process, outlived: bool) {
-        self.programs.append(&mut process.programs);
-        self.ended.push(process.into_draft(outlived));
+        self.end(&mut process, false);
     }
 
     /// The ids of the processes that are being watched. Some may have just ended.
@@ -131,54 +172,28 @@ impl Collector {
         self.running.values().map(|process| process.image.pid).collect()
     }
 
-    /// The images that have begun to end and may be leaking. Each waits for [`Collector::resume`].
-    pub fn take_ending(&mut self) -> Vec<u32> {
-        let waiting = self.running.values_mut().filter_map(|process| {
-            // The event that says so may have been written over.
-            let may_wait = std::mem::take(&mut process.is_waiting) || process.is_damaged();
-            may_wait.then(|| (process.image.number, !process.is_damaged() && process.may_leak()))
-        });
-        let (suspect, innocent): (Vec<_>, Vec<_>) =
-            waiting.partition(|&(_, may_leak)| may_leak && self.shared.heap == HeapMode::Exact);
-        innocent.into_iter().for_each(|(image, _)| self.resume(image));
-        suspect.into_iter().map(|(image, _)| image).collect()
+    /// What is alive in an image. Nothing if it has ended, and an error if it has too many objects.
+    pub fn census(&self, image: u32) -> Option<Result<Census, TooMany>> {
+        let process = self.running.get(&image)?;
+        let is_small = process.live_objects() <= Census::MAX_OBJECTS;
+        Some(is_small.then(|| self.with_inherited(process.census())).ok_or(TooMany))
     }
 
-    /// Lets an image go on that waits to be looked at.
-    pub fn resume(&self, image: u32) {
-        let slots = self.shared.header().slots().iter();
-        slots.filter(|slot| slot.owner().is_some_and(|owner| owner.number == image)).for_each(|slot| slot.resume());
-    }
-
-    /// What is alive in an image. Nothing if it has ended, and an error if it has more than `most` objects.
-    pub fn census(&self, image: u32, most: u64) -> Option<Result<Census, TooMany>> {
-        let mut process = self.running.get(&image)?;
-        let Some(mut census) = process.census(most) else { return Some(Err(TooMany)) };
-        while (1..process.image.number).contains(&process.forked_from) && !census.is_partial {
-            let room = most.saturating_sub(census.blocks.len() as u64);
-            match self.running.get(&process.forked_from).and_then(|parent| Some((parent, parent.census(room)?))) {
-                Some((parent, theirs)) => {
-                    census.inherit(theirs);
-                    process = parent;
-                }
-                None => census.is_partial = true,
-            }
+    /// Adds to a forked process's census what it had from its ancestors.
+    pub fn with_inherited(&self, mut census: Census) -> Census {
+        // Images are numbered in order, so a chain that does not go down has been written over.
+        let mut last = u32::MAX;
+        while let Some(parent) = census.forked_from.filter(|&parent| parent < last) {
+            let room = Census::MAX_OBJECTS.saturating_sub(census.blocks.len());
+            let running =
+                || self.running.get(&parent).filter(|process| process.live_objects() <= room).map(Process::census);
+            let Some(theirs) = self.endings.parents.get(&parent).cloned().or_else(running) else {
+                return Census { is_partial: true, ..census };
+            };
+            census.inherit(theirs);
+            last = parent;
         }
-        Some(Ok(census))
-    }
-
-    /// The run so far, or only one running image of it. `root` is the process that was started.
-    pub fn draft(&self, run: Run, root: u32, only: Option<u32>) -> Draft {
-        let running = self.running.values().filter(|process| only.is_none_or(|image| image == process.image.number));
-        let ended = self.ended.iter().filter(|_| only.is_none()).cloned();
-        self.draft_of(running.map(Process::draft).chain(ended).collect(), run, root)
-    }
-
-    fn draft_of(&self, mut processes: Vec<ProcessDraft>, run: Run, root: u32) -> Draft {
-        processes.sort_by_key(|process| process.image);
-        let turned_away = self.shared.header().turned_away.load(Acquire) != 0;
-        let run = Run { turned_away, damaged: self.rings.is_damaged, processes_left_out: self.left_out, ..run };
-        Draft { run, root, processes, stacks: self.stacks.copy(), is_last: false }
+        census
     }
 
     /// Reads the last events, and tells agents that are still running to stop. Returns the programs that the watched
@@ -188,21 +203,15 @@ impl Collector {
         self.shared.close();
         let dead = self.dead();
         self.read_rings();
-        for (_, process) in std::mem::take(&mut self.running) {
+        for (_, mut process) in std::mem::take(&mut self.running) {
             let outlived = !dead.contains(&process.image);
-            self.end(process, outlived);
+            self.end(&mut process, outlived);
         }
         std::mem::take(&mut self.programs)
     }
-
-    /// The whole run, after [`Collector::close`].
-    pub fn finish(&mut self, run: Run, root: u32) -> Draft {
-        let ended = std::mem::take(&mut self.ended);
-        Draft { is_last: true, ..self.draft_of(ended, run, root) }
-    }
 }
 
-/// A process has more live objects than were asked for.
+/// A process has more live objects than [`Census::MAX_OBJECTS`].
 #[derive(Debug)]
 pub struct TooMany;
 

@@ -1,49 +1,74 @@
-//! Merges the rings into one history, epoch by epoch, as [`leakline_wire::order`] describes.
+//! Merges each process's rings into one history, epoch by epoch, as [`leakline_wire::order`] describes.
+//!
+//! Processes have nothing in common, so when several are busy they are read side by side.
 
+use crate::background;
 use crate::process::{Process, Source};
-use crate::shared::{Mapped, Shared};
-use crate::stacks::Stacks;
+use crate::shared::Shared;
+use crate::storms;
+use crate::taps::{Chunks, Tap, Taps};
 use leakline_recording::Gap;
+use leakline_wire::nursery::Young;
 use leakline_wire::session::{Image, Slot};
-use leakline_wire::{Event, Record};
+use leakline_wire::{Event, Record, ring};
+use rayon::ThreadPool;
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
+use std::time::{Duration, Instant};
+
+/// So many words at one time are a busy thread's or process's.
+const BUSY_WORDS: usize = ring::WORDS / 8;
 
 #[derive(Default)]
 pub struct Rings {
+    /// By slot.
     states: Vec<State>,
+    /// By image number.
+    readers: BTreeMap<u32, Vec<Reader>>,
+    taps: Taps,
+    threads: OnceCell<Option<ThreadPool>>,
     last_fence: u64,
+    last_read: Option<Instant>,
     /// The program has written over the header, so it can't be known whose the rings are or in what order they go.
     pub is_damaged: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 enum State {
     #[default]
     Free,
-    Open(Box<Reader>),
+    Open(Image),
     /// Its image has been buried, and the ring could not be recycled.
     Spent(Image),
 }
 
-struct Reader {
-    image: Image,
-    mapped: Mapped,
-    position: u64,
-    /// Words taken from the ring, of which the first `done` have been applied.
-    words: Vec<u64>,
+/// The collector's side of one ring.
+pub struct Reader {
+    slot: usize,
+    pub tap: Arc<Tap>,
+    has_been_busy: bool,
+    /// What has been taken from the ring. Of the first chunk, so many words are `done`.
+    chunks: Chunks,
     done: usize,
     epoch: u64,
-    source: Source,
+    pub source: Source,
 }
 
 impl Rings {
-    pub fn read(&mut self, shared: &Shared, processes: &mut BTreeMap<u32, Process>, stacks: &mut Stacks) {
+    pub fn read(&mut self, shared: &Shared, processes: &mut BTreeMap<u32, Process>, new: impl Fn(Image) -> Process) {
+        let in_storm = processes.values().filter(|process| process.is_in_storm());
+        let young_of = |process: &Process| {
+            Some((process.image.number, storms::young_blocks(self.readers.get(&process.image.number)?)))
+        };
+        let young: BTreeMap<u32, Vec<Young>> = in_storm.filter_map(young_of).collect();
         let fence = shared.header().clock.fence();
         let slots = shared.header().slots();
         let is_taken =
-            |(slot, state): (&Slot, &State)| matches!(state, State::Open(reader) if slot.owner() != Some(reader.image));
+            |(slot, state): (&Slot, &State)| matches!(*state, State::Open(image) if slot.owner() != Some(image));
         self.is_damaged |= !shared.is_intact()
             || fence <= std::mem::replace(&mut self.last_fence, fence)
             || slots.len() < self.states.len()
@@ -51,76 +76,128 @@ impl Rings {
         if self.is_damaged {
             return shared.close();
         }
-        self.states.resize_with(self.states.len().max(slots.len()), State::default);
-        let mut ready = BinaryHeap::new();
+        self.open_new(shared, slots, processes, new);
+
+        let since_last = self.last_read.replace(Instant::now()).map_or(Duration::ZERO, |last| last.elapsed());
+        let mut to_apply = Vec::new();
+        for process in processes.values_mut() {
+            let Some(mut readers) = self.readers.remove(&process.image.number) else { continue };
+            for reader in &mut readers {
+                crate::gaps_of(slots[reader.slot].gaps.load(Acquire)).for_each(|gap| process.note(gap));
+                if reader.tap.drain(&mut reader.chunks).is_err() {
+                    process.note(Gap::Damaged);
+                }
+                if reader.words() >= BUSY_WORDS && !std::mem::replace(&mut reader.has_been_busy, true) {
+                    self.taps.look_after(&reader.tap, shared.header());
+                }
+            }
+            storms::tell_threads(process, &mut readers, since_last);
+            to_apply.push((process, readers));
+        }
+        // The busiest stays on this thread, whose core has its tables at hand.
+        let words = |readers: &[Reader]| readers.iter().map(Reader::words).sum::<usize>();
+        to_apply.sort_by_cached_key(|(_, readers)| Reverse(words(readers)));
+        let apply_one = |(process, readers): &mut (&mut Process, Vec<Reader>)| {
+            apply(process, readers, fence);
+            storms::adopt(process, readers, young.get(&process.image.number).map_or(&[], Vec::as_slice));
+        };
+        let are_several_busy = to_apply.get(1).is_some_and(|(_, readers)| words(readers) >= BUSY_WORDS);
+        match are_several_busy.then(|| self.threads.get_or_init(|| background::threads(0)).as_ref()).flatten() {
+            Some(threads) => {
+                let (busiest, others) = to_apply.split_at_mut(1);
+                threads.in_place_scope(|scope| {
+                    scope.spawn(|_| others.into_par_iter().for_each(apply_one));
+                    busiest.iter_mut().for_each(apply_one);
+                })
+            }
+            None => to_apply.iter_mut().for_each(apply_one),
+        }
+        self.readers.extend(to_apply.into_iter().map(|(process, readers)| (process.image.number, readers)));
+    }
+
+    /// Opens the rings that have been claimed since the last time.
+    fn open_new(
+        &mut self,
+        shared: &Shared,
+        slots: &[Slot],
+        processes: &mut BTreeMap<u32, Process>,
+        new: impl Fn(Image) -> Process,
+    ) {
+        self.states.resize(slots.len(), State::Free);
         for (index, (slot, state)) in slots.iter().zip(&mut self.states).enumerate() {
-            let image = match (&*state, slot.owner()) {
-                (State::Open(reader), _) => reader.image,
-                (State::Spent(spent), Some(image)) if *spent == image => continue,
+            let image = match (*state, slot.owner()) {
+                (State::Open(_), _) | (_, None) => continue,
+                (State::Spent(spent), Some(image)) if spent == image => continue,
                 (_, Some(image)) => image,
-                (_, None) => continue,
             };
-            let process = processes.entry(image.number).or_insert_with(|| Process::new(image, shared.heap));
-            crate::gaps_of(slot.gaps.load(Acquire)).for_each(|gap| process.note(gap));
-            if !matches!(state, State::Open(_)) {
-                let Ok(mapped) = shared.map(index) else {
-                    // Its writer would wait for ever on a ring that can't be read.
-                    process.note(Gap::LostEvents);
-                    shared.close();
-                    continue;
-                };
-                let source = Source::default();
-                *state = State::Open(Box::new(Reader {
-                    image,
-                    mapped,
-                    position: 0,
-                    words: Vec::new(),
-                    done: 0,
-                    epoch: 0,
-                    source,
-                }));
-            }
-            let State::Open(reader) = state else { continue };
-            if reader.mapped.ring().drain(&mut reader.position, &mut reader.words).is_err() {
-                process.note(Gap::Damaged);
-            }
-            if !reader.words.is_empty() {
-                ready.push(Reverse((reader.epoch, index)));
-            }
-        }
-        while let Some(Reverse((_, index))) = ready.pop() {
-            let State::Open(reader) = &mut self.states[index] else { continue };
-            let Some(process) = processes.get_mut(&reader.image.number) else { continue };
-            let limit = ready.peek().map_or(fence, |&Reverse((next, _))| fence.min(next.saturating_add(1)));
-            reader.apply(limit, process, stacks);
-            if reader.epoch < fence && reader.done < reader.words.len() {
-                ready.push(Reverse((reader.epoch, index)));
+            let process = processes.entry(image.number).or_insert_with(|| new(image));
+            let Ok(mapped) = shared.map(index) else {
+                // Its writer would wait for ever on a ring that can't be read.
+                process.note(Gap::LostEvents);
+                shared.close();
                 continue;
-            }
-            reader.words.drain(..std::mem::take(&mut reader.done));
-            // An epoch waits for one fence at most. One that lies further ahead was never given out.
-            if reader.epoch > fence.saturating_add(1 << 32) {
-                process.note(Gap::Damaged);
-                reader.epoch = 0;
-            }
+            };
+            *state = State::Open(image);
+            self.readers.entry(image.number).or_default().push(Reader {
+                slot: index,
+                tap: self.taps.open(mapped),
+                has_been_busy: false,
+                chunks: Chunks::new(),
+                done: 0,
+                epoch: 0,
+                source: Source::default(),
+            });
         }
+    }
+
+    /// The slots of an image's rings.
+    pub fn slots_of(&self, image: u32) -> impl Iterator<Item = usize> {
+        self.readers.get(&image).into_iter().flatten().map(|reader| reader.slot)
     }
 
     /// Frees the rings of an image that has ended.
     pub fn give_back(&mut self, shared: &Shared, image: Image) {
-        for (index, state) in self.states.iter_mut().enumerate() {
-            if matches!(state, State::Open(reader) if reader.image == image) {
-                *state = State::Spent(image);
-                shared.recycle(index);
-            }
+        for reader in self.readers.remove(&image.number).unwrap_or_default() {
+            reader.tap.close();
+            self.states[reader.slot] = State::Spent(image);
+            shared.recycle(reader.slot);
+        }
+    }
+}
+
+/// Applies the records of the epochs below `fence`, in their order.
+fn apply(process: &mut Process, readers: &mut [Reader], fence: u64) {
+    let waiting = readers.iter().enumerate().filter(|(_, reader)| !reader.chunks.is_empty());
+    let mut ready: BinaryHeap<_> = waiting.map(|(index, reader)| Reverse((reader.epoch, index))).collect();
+    while let Some(Reverse((_, index))) = ready.pop() {
+        let limit = ready.peek().map_or(fence, |&Reverse((next, _))| fence.min(next.saturating_add(1)));
+        readers[index].apply(limit, process);
+        if process.sites.is_crowded() {
+            process.make_room(readers.iter_mut().map(|reader| &mut reader.source));
+        }
+        let reader = &mut readers[index];
+        if reader.epoch < fence && !reader.chunks.is_empty() {
+            ready.push(Reverse((reader.epoch, index)));
+            continue;
+        }
+        // An epoch waits for one fence at most. One that lies further ahead was never given out.
+        if reader.epoch > fence.saturating_add(1 << 32) {
+            process.note(Gap::Damaged);
+            reader.epoch = 0;
         }
     }
 }
 
 impl Reader {
-    /// Applies the records of the epochs below `limit`.
-    fn apply(&mut self, limit: u64, process: &mut Process, stacks: &mut Stacks) {
-        let mut rest = &self.words[self.done..];
+    /// How many words wait to be applied.
+    pub fn words(&self) -> usize {
+        self.chunks.iter().map(Vec::len).sum::<usize>() - self.done
+    }
+
+    /// Applies the first chunk's records of the epochs below `limit`, or fewer if the sites become crowded.
+    fn apply(&mut self, limit: u64, process: &mut Process) {
+        let Some(chunk) = self.chunks.front() else { return };
+        let mut rest = &chunk[self.done..];
         process.sites.sweep = self.source.sweep;
         while self.epoch < limit && !rest.is_empty() {
             let Some(record) = Record::decode(rest) else {
@@ -135,11 +212,18 @@ impl Reader {
                     // Many blocks are freed before anything else happens, and need no place in the table.
                     let free = Record::decode_free(rest).filter(|&(freed, _)| freed == address);
                     rest = &rest[free.map_or(0, |(_, words)| words)..];
-                    process.allocate((address, bytes), free.is_some(), record.stack, &mut self.source, stacks);
+                    process.allocate((address, bytes), free.is_some(), record.stack, &mut self.source);
+                    if process.sites.is_crowded() {
+                        break;
+                    }
                 }
-                _ => process.apply(record, &mut self.source, stacks),
+                _ => process.apply(record, &mut self.source),
             }
         }
-        self.done = self.words.len() - rest.len();
+        self.done = chunk.len() - rest.len();
+        if rest.is_empty() {
+            self.chunks.pop_front();
+            self.done = 0;
+        }
     }
 }

@@ -4,6 +4,10 @@ use leakline_recording::{Amount, Point, Site};
 
 /// At this many checkpoints, every other one is dropped and later ones come half as often.
 const MAX_POINTS: usize = 96;
+/// The same for a brief series, for as long as it keeps nothing: more would only say so again and again.
+const BRIEF_POINTS: usize = 15;
+/// A floor that has risen this often is more than a block that lasts from one hit to the next.
+const RISES_OF_GROWTH: u32 = 3;
 /// A loop's first passes are the least regular, so the first checkpoints are never dropped.
 const KEPT_FIRST: usize = 4;
 
@@ -22,9 +26,53 @@ pub struct Series {
     /// One less than the number of hits from one checkpoint to the next.
     skipped: u64,
     points: Vec<Point>,
+    /// The most bytes that it has held all the way from one checkpoint to the next.
+    highest_floor: u64,
+    /// How often that has risen, and when it last did.
+    rises: u32,
+    last_rise: u64,
+    is_brief: bool,
 }
 
 impl Series {
+    /// A series that takes less room unless it grows. Among very many sites there are plenty of clocks, and room
+    /// matters more than each one's precision.
+    pub fn brief() -> Series {
+        Series { is_brief: true, ..Series::default() }
+    }
+
+    /// The state after the last hit.
+    pub fn last_hit(&self) -> Point {
+        self.last_hit
+    }
+
+    /// The time of the first hit.
+    pub fn began(&self) -> u64 {
+        self.points.first().map_or(0, |first| first.time)
+    }
+
+    /// The most that it has held.
+    pub fn peak(&self) -> Amount {
+        self.peak
+    }
+
+    /// If it has kept more and more: at how many checkpoints, and until what time.
+    pub fn growth(&self) -> Option<(u32, u64)> {
+        (self.rises >= RISES_OF_GROWTH).then_some((self.rises, self.last_rise))
+    }
+
+    /// Whether it holds something, or has kept more and more for a while.
+    pub fn has_kept(&self) -> bool {
+        self.now.live.objects > 0 || self.growth().is_some()
+    }
+
+    /// Its checkpoints, its last hit and its state now, in order.
+    pub fn history(&self) -> impl Iterator<Item = Point> {
+        let is_unlisted = |point: &Point| self.points.last().is_none_or(|last| point.time > last.time);
+        let now = Some(self.now).filter(|now| now.time > self.last_hit.time);
+        self.points.iter().copied().chain([Some(self.last_hit), now].into_iter().flatten().filter(is_unlisted))
+    }
+
     /// What it holds now.
     pub fn live(&self) -> Amount {
         self.now.live
@@ -76,6 +124,10 @@ impl Series {
 
     #[inline(never)]
     fn checkpoint(&mut self) {
+        if self.now.low.bytes > self.highest_floor {
+            (self.highest_floor, self.last_rise) = (self.now.low.bytes, self.now.time);
+            self.rises = self.rises.saturating_add(1);
+        }
         // The last hit ends the loop, and the frees after it may be tear-down: the two must not share a checkpoint.
         if self.hits_since > 0 && self.last_hit.time != self.now.time {
             self.points.push(self.last_hit);
@@ -83,7 +135,8 @@ impl Series {
         }
         self.points.push(self.now);
         (self.now.low, self.hits_since, self.frees_since) = (self.now.live, 0, 0);
-        if self.points.len() >= MAX_POINTS {
+        let most = if self.is_brief && self.growth().is_none() { BRIEF_POINTS } else { MAX_POINTS };
+        if self.points.len() >= most {
             self.thin();
         }
     }
@@ -99,13 +152,6 @@ impl Series {
             keep
         });
         self.skipped = self.skipped * 2 + 1;
-    }
-
-    /// Drops most checkpoints if the site is busy and never keeps anything: they would only say so again and again.
-    pub fn abridge(&mut self) {
-        while self.points.len() > MAX_POINTS / 6 && self.points.iter().all(|point| point.low == Amount::default()) {
-            self.thin();
-        }
     }
 
     /// Fills in a site's history.

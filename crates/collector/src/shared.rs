@@ -1,7 +1,7 @@
 //! The collector's side of the shared memory. It is a memfd: private to the user, outside `/dev/shm`'s quota, and
 //! gone when the last process lets go of it.
 
-use leakline_recording::{HeapMode, Limits};
+use leakline_recording::{HeapMode, Run};
 use leakline_wire::ring::Ring;
 use leakline_wire::session::{self, Header, Heap};
 use memmap2::{MmapOptions, MmapRaw};
@@ -12,16 +12,30 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub struct Shared {
     pub heap: HeapMode,
+    pub exact_stacks: bool,
     file: File,
     name: String,
-    header: MmapRaw,
+    header: SharedHeader,
     /// What the header's word for the collector should be.
     reader: Cell<u32>,
+}
+
+/// The header, mapped for as long as any clone is there.
+#[derive(Clone)]
+pub struct SharedHeader(Arc<MmapRaw>);
+
+impl std::ops::Deref for SharedHeader {
+    type Target = Header;
+    fn deref(&self) -> &Header {
+        // SAFETY: the mapping is a header's size and page-aligned, and a header is all atomics.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
 }
 
 /// One ring, mapped.
@@ -35,7 +49,7 @@ impl Mapped {
 }
 
 impl Shared {
-    pub fn new(heap: HeapMode, limits: Limits) -> io::Result<Shared> {
+    pub fn new(&Run { heap, exact_stacks, limits, .. }: &Run) -> io::Result<Shared> {
         let name = format!("leakline-{:016x}", RandomState::new().hash_one(0));
         // SAFETY: the name is a C string, and the new descriptor is ours.
         let file = unsafe {
@@ -50,8 +64,8 @@ impl Shared {
         // So that nobody can shrink it under the mappings. A kernel that can't seal only lacks that protection.
         // SAFETY: the descriptor is ours.
         unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) };
-        let header = MmapOptions::new().len(size_of::<Header>()).map_raw(&file)?;
-        let shared = Shared { header, file, name, heap, reader: Cell::new(0) };
+        let header = SharedHeader(MmapOptions::new().len(size_of::<Header>()).map_raw(&file)?.into());
+        let shared = Shared { header, file, name, heap, exact_stacks, reader: Cell::new(0) };
         let header = shared.header();
         let heap = match heap {
             HeapMode::Exact => Heap::Exact,
@@ -66,9 +80,8 @@ impl Shared {
         Ok(shared)
     }
 
-    pub fn header(&self) -> &Header {
-        // SAFETY: the mapping is a header's size and page-aligned, and a header is all atomics.
-        unsafe { &*self.header.as_ptr().cast() }
+    pub fn header(&self) -> &SharedHeader {
+        &self.header
     }
 
     pub fn address(&self) -> String {
@@ -100,7 +113,7 @@ impl Shared {
     pub fn close(&self) {
         self.reader.set(0);
         self.header().collector.store(0, Release);
-        self.header().slots().iter().for_each(session::Slot::resume);
+        self.header().slots().iter().for_each(|slot| _ = slot.ending.answer(None));
     }
 }
 

@@ -21,8 +21,8 @@ pub struct Describer<'a> {
     pub recording: &'a Recording,
     pub plumbing: &'a [bool],
     pub process: &'a Process,
-    /// Each of the collector's sites in `process`.
-    pub ids: &'a [SiteId],
+    /// Each of the census's sites in `process`.
+    pub ids: &'a [Option<SiteId>],
     pub pid: u32,
     pub memory: &'a Memory,
     pub graph: &'a Graph,
@@ -80,9 +80,12 @@ impl Describer<'_> {
 
     /// Nothing, if the program has changed the path since it was found.
     fn rooted(&self, root: &Root, place: u64, nodes: &[Node], object: Node) -> Option<(HolderKind, Vec<Step>)> {
-        let variable = if let Kind::Python(name) = &root.kind { Some(name) } else { None };
+        let variable = match (&root.kind, self.python) {
+            (Kind::Python(variable), Some(python)) => Some(python.variable_name(variable)),
+            _ => None,
+        };
         if let Some(python) = self.python
-            && let Some((name, covered)) = python.name(variable, &self.pointers(python, place, nodes, object)?)
+            && let Some((name, covered)) = python.name(variable.as_ref(), &self.pointers(python, place, nodes, object)?)
         {
             let rest = if nodes.len() > MAX_NAMED { nodes.len() } else { covered };
             let first = Step { kind: StepKind::Python, name: Some(name), ..Step::default() };
@@ -92,7 +95,7 @@ impl Describer<'_> {
             return Some((HolderKind::Python, [vec![first], self.blocks(&rest, object)].concat()));
         }
         let (kind, step, name, module) = match root.kind {
-            Kind::Python(ref name) => (HolderKind::Python, StepKind::Python, Some(name.clone()), None),
+            Kind::Python(_) => (HolderKind::Python, StepKind::Python, variable, None),
             Kind::PythonFrames => (HolderKind::Stack, StepKind::Stack, Some("a Python function".into()), None),
             Kind::Global(module) => {
                 let module = &self.modules[module];
@@ -135,8 +138,8 @@ impl Describer<'_> {
     }
 
     fn stack(&self, node: Node) -> &[FrameId] {
-        let id = self.ids.get(self.graph.nodes[node as usize].site as usize);
-        id.map_or(&[], |&id| &self.process.sites[id as usize].stack)
+        let id = self.ids.get(self.graph.nodes[node as usize].site as usize).copied().flatten();
+        id.map_or(&[], |id| &self.process.sites[id as usize].stack)
     }
 
     /// A node's stack up to the line that asked for it.

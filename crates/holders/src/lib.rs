@@ -7,6 +7,8 @@
 mod allocators;
 mod describe;
 mod graph;
+mod links;
+mod lookup;
 mod memory;
 mod modules;
 mod paths;
@@ -14,28 +16,40 @@ mod python;
 mod roots;
 mod search;
 
-use leakline_collector::{Census, Snapshot, TooMany};
-use leakline_recording::{HeldBy, HolderKind, SiteId};
-use leakline_verdict::{Class, Judgement};
-use rustc_hash::FxHashMap;
+use leakline_collector::{Census, Identity, Snapshot, TooMany};
+use leakline_recording::{Folded, Frame, FrameId, HeldBy, HolderKind, Recording, SiteId};
+use leakline_verdict::{Class, Finding, Judgement};
+use rustc_hash::{FxHashMap, FxHashSet};
+use search::{Failure, Search};
+use std::time::{Duration, Instant};
 
-/// A process with more live objects than this is not searched.
-const MAX_OBJECTS: u64 = 4_000_000;
 /// How many leaks of a process are looked into, and how many sites of each.
 const MAX_LEAKS: usize = 32;
 const MAX_SITES: usize = 8;
 /// A running process is searched this often for a better holder than a stack, or than none.
 const MAX_TRIES: u32 = 3;
+/// A search of a large process keeps a core busy for a second, which the program may need. So the searches that can be
+/// put off, or are about little memory, take this long in all, and this part of the run's time.
+const ALLOWANCE: Duration = Duration::from_millis(300);
+const SHARE_OF_TIME: f64 = 0.1;
+const LITTLE_BYTES: u64 = 1 << 20;
 
 /// What has been found so far in one run.
 #[derive(Default)]
 pub struct Holders {
-    /// By image, and by site as the collector numbers it.
-    found: FxHashMap<(u32, SiteId), HeldBy>,
+    /// By image and site. Their stacks are made of the numbers in `frames`, since each snapshot has its own.
+    found: FxHashMap<u32, FxHashMap<Identity, HeldBy>>,
+    frames: FxHashMap<Frame, FrameId>,
     /// By image: how often it has been searched.
     searches: FxHashMap<u32, u32>,
+    /// By image: how many of its stacks were folded at the last look.
+    folded_stacks: FxHashMap<u32, u64>,
     /// By image: why the last search failed.
     failures: FxHashMap<u32, String>,
+    /// The ids of the leaks whose holders a copy has shown. Other processes with the same leak add nothing.
+    settled: FxHashSet<String>,
+    /// What all searches have taken.
+    spent: Duration,
 }
 
 /// When a search is made.
@@ -43,74 +57,184 @@ pub struct Holders {
 pub enum Moment {
     /// While the program runs, and may be moving the very pointers that are looked for.
     Running,
-    /// While it waits to end, so that a doubtful holder is worth another look.
+    /// The same, but there will be no later chance.
+    TimeUp,
+    /// While its memory stands still for the last time, so that a doubtful holder is worth another look.
     Last,
 }
 
+/// Why a process with more than [`Census::MAX_OBJECTS`] is not searched.
+pub fn too_many_objects() -> String {
+    format!("it has more than {} million live blocks", Census::MAX_OBJECTS / 1_000_000)
+}
+
+fn leaks_of(judgement: &Judgement, process: usize) -> impl Iterator<Item = &Finding> {
+    judgement
+        .findings
+        .iter()
+        .filter(move |found| found.class == Class::Leak && found.process == process)
+        .take(MAX_LEAKS)
+}
+
+fn is_little(leak: &Finding) -> bool {
+    leak.resource.is_host() && leak.held.bytes < LITTLE_BYTES
+}
+
+/// The sites of some leaks that have objects, and no holder or, if it `tries_again`, a doubtful one.
+fn open_sites<'a>(recording: &Recording, leaks: impl Iterator<Item = &'a Finding>, tries_again: bool) -> Vec<SiteId> {
+    let mut open = Vec::new();
+    for leak in leaks {
+        let sites = &recording.processes[leak.process].sites;
+        open.extend(leak.sites.iter().take(MAX_SITES).filter(|&&id| match &sites[id as usize].held_by {
+            Some(known) => tries_again && known.kind >= HolderKind::Stack,
+            None => sites[id as usize].left().objects > 0,
+        }));
+    }
+    open
+}
+
 impl Holders {
-    /// Searches the processes that have leaks with no known holder. `census` lists an image's objects, up to a number.
+    /// Searches the running processes that have leaks with no known holder. `census` lists an image's objects.
+    /// Searching stops once it `is_too_late`.
     pub fn search(
         &mut self,
         snapshot: &Snapshot,
         judgement: &Judgement,
         moment: Moment,
-        mut census: impl FnMut(u32, u64) -> Option<Result<Census, TooMany>>,
+        mut census: impl FnMut(u32) -> Option<Result<Census, TooMany>>,
+        is_too_late: &(dyn Fn() -> bool + Sync),
     ) {
         for (index, origin) in snapshot.origins.iter().enumerate() {
-            let process = &snapshot.recording.processes[index];
-            let searches = self.searches.entry(origin.image).or_default();
-            let tries_again = moment == Moment::Last || *searches < MAX_TRIES;
-            let is_open = |id: &SiteId| match &process.sites[*id as usize].held_by {
-                Some(known) => tries_again && known.kind >= HolderKind::Stack,
-                None => process.sites[*id as usize].left().objects > 0,
-            };
-            let leaks = judgement.findings.iter().filter(|found| found.class == Class::Leak && found.process == index);
-            let wanted = leaks.take(MAX_LEAKS).flat_map(|leak| leak.sites.iter().take(MAX_SITES)).copied();
-            let wanted: Vec<SiteId> = wanted.filter(is_open).collect();
-            if wanted.is_empty() || moment == Moment::Running && self.failures.contains_key(&origin.image) {
+            let searches = self.searches.get(&origin.image).copied().unwrap_or(0);
+            let tries_again = moment == Moment::Last || searches < MAX_TRIES;
+            let wanted = open_sites(&snapshot.recording, leaks_of(judgement, index), tries_again);
+            // A compiler has small growth at every look, and is costly to search.
+            let can_wait = self.is_in_storm(snapshot, index) && leaks_of(judgement, index).all(is_little);
+            let is_put_off = moment == Moment::Running
+                && (can_wait || self.failures.contains_key(&origin.image) || !self.has_time(snapshot));
+            if wanted.is_empty() || is_put_off || is_too_late() {
                 continue;
             }
-            *searches += 1;
-            let mut once = || match census(origin.image, MAX_OBJECTS) {
-                Some(Ok(census)) => search::search(snapshot, &judgement.plumbing, index, census, &wanted),
-                Some(Err(TooMany)) => Err(format!("it has more than {} million live blocks", MAX_OBJECTS / 1_000_000)),
-                None => Ok(Vec::new()),
+            self.searches.insert(origin.image, searches + 1);
+            let search =
+                Search { snapshot, plumbing: &judgement.plumbing, index, wanted: &wanted, moment, is_too_late };
+            let mut once = |holders: &mut Holders| match census(origin.image) {
+                Some(Ok(census)) => holders.timed(&search, census.pid, census),
+                Some(Err(TooMany)) => Err(Failure::Lasting(too_many_objects())),
+                None => Err(Failure::Passing),
             };
-            let result = once().and_then(|mut found| {
-                // A container that moves in the middle of a search seems to have held nothing.
+            let result = once(self).and_then(|mut found| {
+                // A container that moves in the middle of a search seems to have held nothing, so that takes two.
+                let is_doubtful = moment != Moment::Last && searches == 0;
                 let unsure =
-                    found.extract_if(.., |(_, held_by)| moment == Moment::Running && held_by.kind >= HolderKind::Cycle);
-                if unsure.count() > 0 {
-                    found.extend(once()?);
+                    found.extract_if(.., |(_, held_by)| is_doubtful && held_by.kind >= HolderKind::Cycle).count();
+                if unsure > 0 && (moment == Moment::TimeUp || self.has_time(snapshot)) {
+                    found.extend(once(self)?);
                 }
                 Ok(found)
             });
-            match result {
-                Ok(found) => {
-                    found.into_iter().for_each(|(site, held_by)| self.keep_better((origin.image, site), held_by))
-                }
-                Err(why) => _ = self.failures.insert(origin.image, why),
+            self.keep(snapshot, index, result);
+        }
+    }
+
+    /// Whether a process has had many new stacks since the last look.
+    fn is_in_storm(&mut self, snapshot: &Snapshot, index: usize) -> bool {
+        const MANY_STACKS: u64 = 2000;
+        let sites = &snapshot.recording.processes[index].sites;
+        let now = sites.iter().filter_map(|site| site.folded.as_ref()).map(Folded::stacks).sum();
+        now > self.folded_stacks.insert(snapshot.origins[index].image, now).unwrap_or(0) + MANY_STACKS
+    }
+
+    fn has_time(&self, snapshot: &Snapshot) -> bool {
+        self.spent.saturating_sub(ALLOWANCE).as_secs_f64() <= SHARE_OF_TIME * snapshot.recording.run.seconds
+    }
+
+    fn timed(&mut self, search: &Search, pid: u32, census: Census) -> Result<Vec<(SiteId, HeldBy)>, Failure> {
+        let started = Instant::now();
+        let result = search.run(pid, census);
+        self.spent += started.elapsed();
+        result
+    }
+
+    /// Searches the `copy` that the only process of a snapshot left as it began to end, if it has leaks.
+    pub fn search_copy(
+        &mut self,
+        snapshot: &Snapshot,
+        judgement: &Judgement,
+        copy: Option<u32>,
+        census: impl FnOnce() -> Option<Census>,
+    ) {
+        let leaks: Vec<&Finding> = leaks_of(judgement, 0).filter(|leak| !self.settled.contains(&leak.id)).collect();
+        let wanted = open_sites(&snapshot.recording, leaks.iter().copied(), true);
+        if wanted.is_empty() {
+            return;
+        }
+        let search = Search {
+            snapshot,
+            plumbing: &judgement.plumbing,
+            index: 0,
+            wanted: &wanted,
+            moment: Moment::Last,
+            is_too_late: &|| false,
+        };
+        let is_little = leaks.iter().copied().all(is_little);
+        let result = match copy {
+            _ if is_little && !snapshot.recording.processes[0].is_root && !self.has_time(snapshot) => {
+                Err(Failure::Lasting("it is small, and there was no time to search every process that ended".into()))
+            }
+            Some(pid) => census().ok_or(Failure::Passing).and_then(|census| self.timed(&search, pid, census)),
+            None => Err(Failure::Lasting("the system refused the copy that is searched as a process ends".into())),
+        };
+        let is_found = |leak: &&Finding| result.iter().flatten().any(|(site, _)| leak.sites.contains(site));
+        self.settled.extend(leaks.into_iter().filter(is_found).map(|leak| leak.id.clone()));
+        self.keep(snapshot, 0, result);
+    }
+
+    fn keep(&mut self, snapshot: &Snapshot, index: usize, result: Result<Vec<(SiteId, HeldBy)>, Failure>) {
+        let origin = &snapshot.origins[index];
+        let found = match result {
+            Ok(found) => found,
+            Err(Failure::Lasting(why)) => {
+                self.failures.insert(origin.image, why);
+                return;
+            }
+            Err(Failure::Passing) => return,
+        };
+        for (site, mut new) in found {
+            for id in new.path.iter_mut().flat_map(|step| &mut step.stack) {
+                let next = self.frames.len() as FrameId;
+                *id = *self.frames.entry(snapshot.recording.frames[*id as usize].clone()).or_insert(next);
+            }
+            // What a thread held while the loop ran says more than that it was lost afterwards.
+            let (known, identity) = (self.found.entry(origin.image).or_default(), origin.identities[site as usize]);
+            if known.get(&identity).is_none_or(|old| new.kind <= old.kind) {
+                known.insert(identity, new);
             }
         }
     }
 
-    /// What a thread held while the loop ran says more than that it was lost afterwards.
-    fn keep_better(&mut self, key: (u32, SiteId), new: HeldBy) {
-        if self.found.get(&key).is_none_or(|old| new.kind <= old.kind) {
-            self.found.insert(key, new);
-        }
-    }
-
-    /// Writes what is known into a snapshot.
+    /// Writes what is known into a snapshot. That adds the frames which only the holders have.
     pub fn apply(&self, snapshot: &mut Snapshot) {
-        for (process, origin) in snapshot.recording.processes.iter_mut().zip(&snapshot.origins) {
-            process.not_searched = self.failures.get(&origin.image).cloned();
-            for (&(_, site), held_by) in self.found.iter().filter(|((image, _), _)| *image == origin.image) {
-                let Some(&id) = origin.sites.get(site as usize) else { continue };
-                let site = &mut process.sites[id as usize];
+        let Snapshot { recording: Recording { processes, frames, .. }, origins } = snapshot;
+        let mut ids: FxHashMap<FrameId, FrameId> = FxHashMap::default();
+        if !self.frames.is_empty() {
+            ids.extend(frames.iter().zip(0..).filter_map(|(frame, id)| Some((*self.frames.get(frame)?, id))));
+        }
+        for (frame, &own) in &self.frames {
+            ids.entry(own).or_insert_with(|| {
+                frames.push(frame.clone());
+                frames.len() as FrameId - 1
+            });
+        }
+        for (process, origin) in processes.iter_mut().zip(origins) {
+            process.not_searched = self.failures.get(&origin.image).cloned().or(process.not_searched.take());
+            for (&identity, held_by) in self.found.get(&origin.image).into_iter().flatten() {
+                let Some(id) = origin.id(identity) else { continue };
+                let (site, mut held_by) = (&mut process.sites[id as usize], held_by.clone());
+                held_by.path.iter_mut().flat_map(|step| &mut step.stack).for_each(|id| *id = ids[id]);
                 // Whoever freed them later had a pointer that the search missed.
                 let is_refuted = held_by.kind == HolderKind::Nothing && site.left().objects < site.peak.objects / 2;
-                site.held_by = (!is_refuted).then(|| held_by.clone());
+                site.held_by = (!is_refuted).then_some(held_by);
             }
         }
     }

@@ -18,6 +18,7 @@ pub struct Region {
 }
 
 pub struct Memory {
+    pid: libc::pid_t,
     file: File,
     pages: Option<File>,
     /// In the order of their addresses.
@@ -43,7 +44,7 @@ impl Memory {
     pub fn open(pid: u32) -> io::Result<Memory> {
         let (file, maps) = (File::open(format!("/proc/{pid}/mem"))?, std::fs::read(format!("/proc/{pid}/maps"))?);
         let regions = String::from_utf8_lossy(&maps).lines().filter_map(parse).collect();
-        Ok(Memory { file, pages: File::open(format!("/proc/{pid}/pagemap")).ok(), regions })
+        Ok(Memory { pid: pid as libc::pid_t, file, pages: File::open(format!("/proc/{pid}/pagemap")).ok(), regions })
     }
 
     /// Whether the process is still there. Once it has ended, every read gives nothing.
@@ -62,7 +63,7 @@ impl Memory {
         while let Some(region) = self.region(address.saturating_add(done as u64)).filter(|_| done < out.len()) {
             let at = address + done as u64;
             let end = out.len().min(done + (region.addresses.end - at) as usize);
-            match self.file.read_at(&mut out[done..end], at) {
+            match self.read(&mut out[done..end], at) {
                 Ok(length @ 1..) => done += length,
                 _ => break,
             }
@@ -70,9 +71,29 @@ impl Memory {
         &out[..done]
     }
 
+    /// The system call copies once where the file copies twice, a page at a time, but some sandboxes refuse it.
+    fn read(&self, out: &mut [u8], address: u64) -> io::Result<usize> {
+        let local = libc::iovec { iov_base: out.as_mut_ptr().cast(), iov_len: out.len() };
+        let remote = libc::iovec { iov_base: address as _, ..local };
+        // SAFETY: it writes to `out` alone.
+        let copied = (out.len() > PAGE_BYTES as usize)
+            .then(|| unsafe { libc::process_vm_readv(self.pid, &local, 1, &remote, 1, 0) });
+        copied.and_then(|length| usize::try_from(length).ok()).map_or_else(|| self.file.read_at(out, address), Ok)
+    }
+
     /// As many of `count` words as can be read.
     pub fn words(&self, address: u64, count: usize) -> Vec<u64> {
-        self.bytes(address, &mut vec![0; count * 8]).as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+        let mut words = Vec::new();
+        self.read_words(address, count, &mut words);
+        words
+    }
+
+    /// As [`Memory::words`], in place of those in `out`.
+    pub fn read_words(&self, address: u64, count: usize, out: &mut Vec<u64>) {
+        out.resize(count, 0);
+        // SAFETY: any bytes are a valid word.
+        let length = self.bytes(address, unsafe { out.align_to_mut().1 }).len();
+        out.truncate(length / 8);
     }
 
     pub fn word(&self, address: u64) -> Option<u64> {

@@ -2,7 +2,7 @@
 
 use crate::graph::{Graph, Node};
 use crate::memory::Memory;
-use crate::roots::{Rank, Root};
+use crate::roots::{Kind, Rank, Root};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 
@@ -13,6 +13,8 @@ const START: u32 = 1 << 31;
 /// How many of a lost object's ancestors are tried as members of a cycle, and how far each is followed.
 const ANCESTORS_TRIED: usize = 32;
 const MAX_VISITED: usize = 4096;
+/// After so many nodes, a walk looks whether it has reached all that are wanted.
+const CHECK_EVERY: usize = 4096;
 
 pub enum Path {
     /// The index of the root, the place of the pointer in it, and the nodes before the object.
@@ -27,22 +29,31 @@ pub struct Paths<'a> {
     /// For each node, what it was reached from.
     links: Vec<u32>,
     starts: Vec<(usize, u64)>,
+    /// The wanted nodes that had not been reached at the last check.
+    missing: Vec<Node>,
     /// Among the nodes that were not reached: each edge's target and source, and whether it is exact. Sorted.
     lost_edges: Vec<(Node, Node, bool)>,
 }
 
 impl<'a> Paths<'a> {
     /// `roots` are sorted by rank. No path passes through a node that is `barred`. One through the driver's nodes is
-    /// the last resort, and never leads to a device object: a driver knows of them all.
+    /// the last resort, and never leads to a device object: a driver knows of them all. Only the paths to the `wanted`
+    /// nodes are sure to be known.
     pub fn new(
         graph: &'a Graph,
         memory: &Memory,
         roots: &[Root],
         barred: &[Node],
+        wanted: Vec<Node>,
         is_drivers: impl Fn(Node) -> bool,
     ) -> Paths<'a> {
-        let mut paths =
-            Paths { graph, links: vec![UNREACHED; graph.nodes.len()], starts: Vec::new(), lost_edges: Vec::new() };
+        let mut paths = Paths {
+            graph,
+            links: vec![UNREACHED; graph.nodes.len()],
+            starts: Vec::new(),
+            missing: wanted,
+            lost_edges: Vec::new(),
+        };
         barred.iter().for_each(|&node| paths.links[node as usize] = BARRED);
         let is_object = |node: Node| graph.objects.get(node as usize) == Some(&true);
         let (mut index, mut in_python) = (0, Vec::new());
@@ -54,6 +65,9 @@ impl<'a> Paths<'a> {
             let is_python = same[0].rank <= Rank::PythonFrame;
             if !is_python {
                 paths.spread(std::mem::take(&mut in_python), |_, to| !is_drivers(to));
+            }
+            if paths.is_done() {
+                return paths;
             }
             let mut queue = Vec::new();
             for root in same {
@@ -69,6 +83,9 @@ impl<'a> Paths<'a> {
         let reached = (0..graph.with_memory as Node).filter(|&node| paths.links[node as usize] < BARRED).collect();
         paths.spread(reached, |_, to| (to as usize) < graph.with_memory);
 
+        if paths.is_done() {
+            return paths;
+        }
         let is_lost = |node: Node| paths.links[node as usize] == UNREACHED;
         let sources = (0..graph.with_memory as Node).filter(|&node| is_lost(node));
         let edges =
@@ -87,7 +104,7 @@ impl<'a> Paths<'a> {
         admits: impl Fn(Node) -> bool,
         queue: &mut Vec<Node>,
     ) {
-        memory.scan(root.words.clone(), |start, words| {
+        let mut visit = |start: u64, words: &[u64]| {
             for (place, &word) in (start..).step_by(8).zip(words) {
                 self.graph.resolve(word, |edge| {
                     if self.links[edge.node() as usize] == UNREACHED && admits(edge.node()) {
@@ -98,13 +115,26 @@ impl<'a> Paths<'a> {
                 });
             }
             true
-        });
+        };
+        match &root.kind {
+            Kind::Python(variable) => _ = visit(root.words.start, &[variable.value]),
+            _ => memory.scan(root.words.clone(), visit),
+        }
+    }
+
+    /// Whether all the wanted nodes have been reached. The way to a node never changes once it is known.
+    fn is_done(&mut self) -> bool {
+        self.missing.retain(|&node| self.links[node as usize] >= BARRED);
+        self.missing.is_empty()
     }
 
     /// Returns the nodes that it started from, and those that it reached.
     fn spread(&mut self, mut queue: Vec<Node>, admits: impl Fn(Node, Node) -> bool) -> Vec<Node> {
         let mut done = 0;
         while let Some(&from) = queue.get(done) {
+            if done % CHECK_EVERY == 0 && self.is_done() {
+                break;
+            }
             for to in self.graph.edges(from).iter().map(|edge| edge.node()) {
                 if self.links[to as usize] == UNREACHED && admits(from, to) {
                     self.links[to as usize] = from;

@@ -5,6 +5,7 @@ use crate::memory::Memory;
 use crate::modules::Module;
 use leakline_collector::Thread;
 use std::ops::Range;
+use std::rc::Rc;
 
 /// The part of a thread's descriptor that has the values of `pthread_setspecific`.
 const SPECIFIC: Range<u64> = 0x310..0x610;
@@ -26,8 +27,17 @@ pub enum Rank {
     Driver,
 }
 
+/// A variable of a Python module. There are very many, so its name is read only if a path begins there.
+pub struct Variable {
+    /// The module's name and a dot, or nothing for the script.
+    pub prefix: Rc<str>,
+    /// The string that is its name, and the object that it refers to.
+    pub key: u64,
+    pub value: u64,
+}
+
 pub enum Kind {
-    Python(String),
+    Python(Variable),
     PythonFrames,
     /// The index of its module.
     Global(usize),

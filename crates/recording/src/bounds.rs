@@ -10,6 +10,9 @@ const OBJECT_BYTES: u64 = 128;
 const UNPACKED: (u64, u64) = (32 << 20, 300);
 /// The same for the names of frames, counted in every stack that they are in, as the verdict reads them.
 const NAMES: (u64, u64) = (256 << 20, 10_000);
+/// The same for the frames that stacks take from earlier ones, and the most of those in all.
+const SHARED_FRAMES: (u64, u64) = (8 << 20, 1000);
+const MAX_SHARED_FRAMES: u64 = 500_000_000;
 /// Each of these is several times what a collector writes.
 const MAX_PROCESSES: usize = 65_536;
 const MAX_POINTS: usize = 1024;
@@ -21,6 +24,7 @@ pub struct Spent {
     packed: u64,
     unpacked: u64,
     names: u64,
+    shared_frames: u64,
 }
 
 fn within<T: Ord>(size: T, limit: T, otherwise: &'static str) -> Result<(), ReadError> {
@@ -39,6 +43,17 @@ impl Spent {
         within(line.len() as u64, MAX_LINE_BYTES - 1, "a record has more than 64 MiB")?;
         within(self.unpacked, MAX_UNPACKED_BYTES, "it unpacks to more than 2 GiB")?;
         within(self.unpacked, self.allowed(UNPACKED), "it unpacks to more than 300 times its size")
+    }
+
+    /// Counts the frames that a stack is about to take from an earlier one.
+    pub fn shared(&mut self, frames: usize) -> Result<(), ReadError> {
+        self.shared_frames += frames as u64;
+        within(
+            self.shared_frames,
+            self.allowed(SHARED_FRAMES),
+            "its stacks share more than 1,000 frames for each byte",
+        )?;
+        within(self.shared_frames, MAX_SHARED_FRAMES, "its stacks share more than 500 million frames")
     }
 
     /// Counts the parts of a process or a site that is about to be added.

@@ -2,15 +2,19 @@
 //!
 //! Each line refers only to frames that came before it, and the sites that matter most come first, so a file that
 //! was cut short still gives what it holds.
+//!
+//! Format 2 has all the lines of format 1, and one more, in which a site [`sharing`](crate::sharing) outer frames with
+//! an earlier one does not repeat them.
 
 use crate::bounds::{MAX_LINE_BYTES, Spent};
+use crate::sharing::{self, Shared};
 use crate::{Frame, FrameId, Keeper, Module, Process, Recording, Run, Site, Stack};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 /// The version of the format that is written. Every earlier one can be read.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 const MAGIC: &str = "leakline recording ";
 
 /// Why a file gave no recording.
@@ -48,6 +52,8 @@ enum Line<'a> {
     Process(Cow<'a, Process>),
     /// The index of its process, and the site.
     Site(usize, Cow<'a, Site>),
+    /// As `Site`, but the site's stack has only the frames inside those that it shares.
+    Branch(usize, Shared, Cow<'a, Site>),
     End,
 }
 
@@ -92,8 +98,12 @@ pub fn write(recording: &Recording, mut out: impl Write) -> io::Result<()> {
     }
     for (index, process) in recording.processes.iter().enumerate() {
         put(frames_needed(stacks_of_process(process)), Line::Process(Cow::Borrowed(process)))?;
-        for site in &process.sites {
-            put(frames_needed(stacks_of_site(site)), Line::Site(index, Cow::Borrowed(site)))?;
+        for (site, shared) in process.sites.iter().zip(sharing::among(&process.sites)) {
+            let line = match shared {
+                Some(shared) => Line::Branch(index, shared, Cow::Owned(shared.take_from(site))),
+                None => Line::Site(index, Cow::Borrowed(site)),
+            };
+            put(frames_needed(stacks_of_site(site)), line)?;
         }
     }
     if !recording.cut_short {
@@ -126,6 +136,16 @@ pub fn read(input: impl Read) -> Result<Recording, ReadError> {
         }
         let damaged = |why: &dyn std::fmt::Display| ReadError::Damaged(format!("record {number}: {why}"));
         let parsed = serde_json::from_slice(&line).map_err(|error| damaged(&error))?;
+        let parsed = match parsed {
+            Line::Branch(index, shared, mut site) => {
+                let earlier = recording.processes.get(index).map_or(&[][..], |process| &process.sites);
+                let frames = shared.frames_in(earlier).ok_or_else(|| damaged(&"an unknown stack"))?;
+                spent.shared(frames.len())?;
+                site.to_mut().stack.extend(frames);
+                Line::Site(index, site)
+            }
+            whole => whole,
+        };
         match &parsed {
             Line::Process(process) => spent.parts(&recording, 0, stacks_of_process(process))?,
             Line::Site(_, site) => spent.parts(&recording, site.points.len(), stacks_of_site(site))?,
@@ -175,6 +195,7 @@ fn add(recording: &mut Recording, line: Line) -> Result<(), &'static str> {
         Line::Site(index, site) => {
             recording.processes.get_mut(index).ok_or("an unknown process")?.sites.push(site.into_owned())
         }
+        Line::Branch(..) => return Err("a stack that is not whole"),
         Line::End => recording.cut_short = false,
     }
     Ok(())
@@ -184,6 +205,7 @@ fn drop_links_to_missing_sites(process: &mut Process) {
     let count = process.sites.len() as u32;
     for site in &mut process.sites {
         site.origin = site.origin.filter(|&origin| origin < count);
+        site.beside = site.beside.filter(|&fold| fold < count);
         if matches!(site.keeper, Keeper::Object(keeper) if keeper >= count) {
             site.keeper = Keeper::Command;
         }
@@ -202,7 +224,7 @@ mod tests {
         let frames = (0..400).map(|n| Frame { function: Some(format!("f{}", n * 7919)), ..Frame::default() }).collect();
         let site = |n: u32| Site {
             points: vec![Point { time: n.into(), hits: 1, live: Amount::one(n.into()), low: Amount::default() }],
-            ..Site::new(Resource::Heap, vec![n])
+            ..Site::new(Resource::Heap, vec![n, n / 2, n / 8, n / 32, 0])
         };
         let process = Process { sites: (0..400).map(site).collect(), ..Process::default() };
         let recording = Recording { frames, processes: vec![process], ..Recording::default() };

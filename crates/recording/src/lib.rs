@@ -8,6 +8,7 @@ mod file;
 mod holder;
 mod limits;
 mod process;
+mod sharing;
 mod site;
 
 pub use file::{FORMAT, ReadError, is_recording, read, write};
@@ -15,10 +16,11 @@ pub use holder::{HeldBy, HolderKind, Step, StepKind};
 pub use leakline_wire::{Resource, sampling};
 pub use limits::{Limited, Limits, Stop};
 pub use process::{
-    Device, DeviceMemory, Gap, Held, Memory, Misuse, MisuseKind, OutOfMemory, Process, Python, Sample, SharedStream,
+    Books, Device, DeviceMemory, Gap, Held, Memory, Misuse, MisuseKind, OutOfMemory, Process, Python, Sample,
+    SharedStream,
 };
 use serde::{Deserialize, Serialize};
-pub use site::{Amount, Keeper, Point, Reference, Site};
+pub use site::{Ages, Amount, Arrival, Folded, Keeper, Point, Reference, Site};
 use std::collections::BTreeMap;
 
 /// An index into [`Recording::frames`].
@@ -57,6 +59,9 @@ pub struct Run {
     pub seconds: f64,
     /// How host memory was watched.
     pub heap: HeapMode,
+    /// The user asked for every block's whole stack, so only stacks that kept nothing may be folded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exact_stacks: bool,
     /// Some process could not be watched at all.
     pub turned_away: bool,
     /// The program wrote over the part of the shared memory that all processes use, which ended the watching.

@@ -18,6 +18,12 @@ pub struct Process {
     pub outlived: bool,
     /// The last value of its logical clock.
     pub events: u64,
+    /// The id of the process that it was forked from, if it has run no other program since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub forked_from: Option<u32>,
+    /// The time at which it began to exit, if it got that far.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exit_began: Option<u64>,
     /// What the agent could not see.
     pub gaps: Vec<Gap>,
     /// Its use of the machine over time.
@@ -82,6 +88,28 @@ pub struct Sample {
     /// The unexplained part of its memory on all CUDA devices, if that was looked at.
     #[serde(skip_serializing_if = "is_default")]
     pub device_unexplained: Option<u64>,
+    /// What the kernel and the driver counted, if that was looked at. Format 1 does not have it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub books: Option<Books>,
+}
+
+/// A process's bytes as the system counts them, whatever made them. leakline's own are left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Books {
+    /// All that is resident.
+    pub resident: u64,
+    /// The part of that which no file is behind.
+    pub anonymous: u64,
+    /// The part that was written to and that no other process has. It grows as a forked worker copies pages.
+    pub private: u64,
+    /// The part that lies in shared memory.
+    pub shared: u64,
+    /// What is in swap, and so not resident.
+    pub swapped: u64,
+    /// What it has on all CUDA devices, if NVML knows the process.
+    #[serde(skip_serializing_if = "is_default")]
+    pub device: Option<u64>,
 }
 
 /// A process's resident bytes. The parts add up to its RSS.

@@ -115,6 +115,55 @@ pub struct Reference {
     pub count: i64,
 }
 
+/// How old a site's objects were at its last hit. Its hits are cut into cohorts of equal length, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ages {
+    /// How many hits make a cohort. The last one may have fewer.
+    pub cohort_hits: u64,
+    /// The cohorts of which something was still alive: the index of each, and how much.
+    pub survivors: Vec<(u64, Amount)>,
+}
+
+/// The stacks that were folded into one site.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Folded {
+    /// When they were new, oldest first.
+    pub arrivals: Vec<Arrival>,
+}
+
+impl Folded {
+    /// About how many there were.
+    pub fn stacks(&self) -> u64 {
+        self.arrivals.iter().fold(0, |sum, arrival| sum.saturating_add(arrival.stacks))
+    }
+}
+
+/// Stacks that had their first hit at about one time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "[u64; 3]", into = "[u64; 3]")]
+pub struct Arrival {
+    /// The process's logical clock.
+    pub time: u64,
+    /// About how many stacks.
+    pub stacks: u64,
+    /// Their hits, up to when they were folded.
+    pub hits: u64,
+}
+
+impl From<[u64; 3]> for Arrival {
+    fn from([time, stacks, hits]: [u64; 3]) -> Arrival {
+        Arrival { time, stacks, hits }
+    }
+}
+
+impl From<Arrival> for [u64; 3] {
+    fn from(Arrival { time, stacks, hits }: Arrival) -> [u64; 3] {
+        [time, stacks, hits]
+    }
+}
+
 /// One stack that makes one resource.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Site {
@@ -166,6 +215,16 @@ pub struct Site {
     /// are estimates of the whole.
     #[serde(default, skip_serializing_if = "is_default")]
     pub estimated_hits: Option<u64>,
+    /// How old its objects were. Format 1 does not have it, nor does a site that is folded or has never made an object.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ages: Option<Ages>,
+    /// It stands for many stacks that there was no room for. Its stack is their common caller, its counts are their
+    /// sums, and its checkpoints are coarser.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub folded: Option<Folded>,
+    /// The folded site that has the other stacks under the same caller.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub beside: Option<SiteId>,
     /// What held its objects, if they were leaking and that could be searched for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub held_by: Option<HeldBy>,
@@ -192,6 +251,9 @@ impl Site {
             queue_depth: 0,
             references: Vec::new(),
             estimated_hits: None,
+            ages: None,
+            folded: None,
+            beside: None,
             held_by: None,
         }
     }

@@ -173,6 +173,7 @@ fn finding(report: Report, finding: &Finding) -> Value {
         "process": { "pid": process.pid, "executable": process.executable, "count": finding.processes },
         "stack": stack(report, &finding.stack),
         "sites": finding.sites.len(),
+        "folded_stacks": finding.folded_stacks,
         "retains": finding.retains.iter().map(|retain| json!({ "stack": stack(report, retain) })).collect::<Vec<_>>(),
         "keeps": keeps.collect::<Vec<_>>(),
         "held_by": finding.held_by.as_ref().map(|one| held_by(report, one)),

@@ -1,6 +1,7 @@
 //! What drivers and pools keep about every object, leaked or not. It is no answer to what holds a leak.
 
 use crate::View;
+use crate::blame::Marks;
 use leakline_recording::{FrameKind, Recording, Resource};
 
 /// Starts of the names of loaders and runtimes, which stand between a program and its driver.
@@ -16,7 +17,8 @@ pub struct Bookkeeping {
 
 /// `plumbing` is that of the recording's judgement.
 pub fn bookkeeping(recording: &Recording, plumbing: &[bool], process: usize) -> Bookkeeping {
-    let view = View::new(recording, plumbing, process);
+    let marks = Marks::new(recording, plumbing);
+    let view = View::new(recording, &marks, process);
     let is_go_between = |name: &str| GO_BETWEENS.iter().any(|start| name.starts_with(start));
     let mut modules: Vec<bool> = recording.modules.iter().map(|module| is_go_between(module.name())).collect();
     for (id, site) in view.sites() {

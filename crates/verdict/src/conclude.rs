@@ -74,6 +74,12 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
 
     let mut findings = Vec::new();
     for mut one in judged {
+        // The events that were lost may have been the frees, or the loop that the program went on to.
+        if recording.run.damaged || recording.processes[one.index].gaps.contains(&Gap::Damaged) {
+            for leak in one.causes.findings.iter_mut().filter(|found| found.class == Class::Leak) {
+                (leak.class, leak.undecided) = (Class::Plateau, true);
+            }
+        }
         identity::assign(recording, &plumbing, &mut one.causes.findings);
         findings.append(&mut one.causes.findings);
     }
@@ -109,7 +115,12 @@ fn rank(mut findings: Vec<Finding>, crashed: bool) -> Vec<Finding> {
     let (mut ranked, mut places) = (Vec::<Finding>::new(), FxHashMap::<String, usize>::default());
     for finding in findings {
         match places.get(&finding.id) {
-            Some(&place) => ranked[place].processes += 1,
+            Some(&place) => {
+                let first = &mut ranked[place];
+                first.processes += 1;
+                // Of many workers with one leak, only some are searched.
+                first.held_by = first.held_by.take().or(finding.held_by);
+            }
             None => {
                 places.insert(finding.id.clone(), ranked.len());
                 ranked.push(finding);

@@ -25,6 +25,7 @@ pub fn blind_spots(recording: &Recording, process: &Process, passes: u64) -> Opt
         site.stack.first().is_some_and(|id| frame(id).kind == FrameKind::Api) && site.resource == Resource::Call
     }) {
         let is_in = |id: &FrameId, start: &str| module(id).is_some_and(|module| module.name().starts_with(start));
+        recording.modules.iter().find(|module| module.name().starts_with("libcuda.so"))?;
         // Merely loading the driver runs its constructors.
         let ran = |stack: &[FrameId]| {
             stack.iter().any(|id| is_in(id, "libcuda.so"))

@@ -148,6 +148,8 @@ pub struct Finding {
     pub processes: usize,
     /// The sites that make it up, largest first.
     pub sites: Vec<SiteId>,
+    /// About how many stacks were folded into those sites, which then stand at their common caller.
+    pub folded_stacks: u64,
     /// The passes of the loop that it was judged in.
     pub passes: Option<u64>,
     /// How fast it grows. For a plateau, how fast it still grew in the second half of the loop.

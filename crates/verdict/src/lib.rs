@@ -26,6 +26,7 @@ pub use blame::is_wrapper_package;
 pub use bookkeeping::{Bookkeeping, bookkeeping};
 pub use finding::*;
 use leakline_recording::{Process, Recording, Site, SiteId};
+pub use processes::is_helper;
 
 /// Fewer passes than this are no basis for a verdict.
 pub const MIN_PASSES: u64 = 10;
@@ -36,8 +37,9 @@ pub const MIN_MARKED_PASSES: u64 = 5;
 /// Judges a recording.
 pub fn judge(recording: &Recording) -> Judgement {
     let plumbing = blame::plumbing(recording);
+    let marks = blame::Marks::new(recording, &plumbing);
     let judged = processes::judged_processes(recording).into_iter().map(|index| {
-        let view = View::new(recording, &plumbing, index);
+        let view = View::new(recording, &marks, index);
         let survey = loops::survey(&view);
         let causes = causes::find(&view, &survey.loops);
         conclude::Judged { index, failure: causes::failure(&view), survey, causes }
@@ -52,14 +54,16 @@ struct View<'a> {
     process: &'a Process,
     stacks: blame::Stacks<'a>,
     blames: Vec<blame::Blame>,
+    /// By site: the times of its first and last hits.
+    spans: Vec<(u64, u64)>,
 }
 
 impl<'a> View<'a> {
-    fn new(recording: &'a Recording, plumbing: &'a [bool], index: usize) -> View<'a> {
+    fn new(recording: &'a Recording, marks: &'a blame::Marks, index: usize) -> View<'a> {
         let process = &recording.processes[index];
-        let stacks = blame::Stacks::new(recording, plumbing, process);
+        let stacks = blame::Stacks::new(recording, marks, process);
         let blames = process.sites.iter().map(|site| stacks.blame(&site.stack, site.on_driver_thread)).collect();
-        View { index, process, stacks, blames }
+        View { index, process, stacks, blames, spans: process.sites.iter().map(Site::span).collect() }
     }
 
     fn sites(&self) -> impl Iterator<Item = (SiteId, &'a Site)> + Clone + use<'a> {
@@ -68,6 +72,15 @@ impl<'a> View<'a> {
 
     fn site(&self, id: SiteId) -> &'a Site {
         &self.process.sites[id as usize]
+    }
+
+    fn span(&self, id: SiteId) -> (u64, u64) {
+        self.spans[id as usize]
+    }
+
+    /// Whether a site may have been hit in a stretch of time. Most sites of a long run have nothing to do with most.
+    fn is_active(&self, id: SiteId, (start, end): (u64, u64)) -> bool {
+        self.span(id).0 <= end && start <= self.span(id).1
     }
 
     fn blame(&self, id: SiteId) -> &blame::Blame {

@@ -1,13 +1,25 @@
 //! Facts that bear on the verdict and do not change it.
 
 use crate::{Class, Finding};
-use leakline_recording::{Exit, HeapMode, Recording, file_name};
+use leakline_recording::{Exit, HeapMode, Recording, Site, file_name};
+
+/// About how many stacks were folded into these sites.
+pub fn folded_stacks<'a>(sites: impl Iterator<Item = &'a Site>) -> u64 {
+    sites.filter_map(|site| site.folded.as_ref()).fold(0, |sum, folded| sum.saturating_add(folded.stacks().max(1)))
+}
 
 pub fn about_run(recording: &Recording) -> Vec<String> {
     let run = &recording.run;
     let mut notes: Vec<String> = run.unwatched.iter().map(|program| format!("Not watched: {program}.")).collect();
     if run.heap == HeapMode::Off {
         notes.push("Host memory was not watched (--heap off).".into());
+    }
+    if !run.exact_stacks
+        && recording.processes.iter().flat_map(|process| &process.sites).any(|site| site.folded.is_some())
+    {
+        notes.push(
+            "The heap had very many stacks, so some are folded into their common callers. Their bytes all count, and the times of those are estimates. --heap exact keeps them apart.".into(),
+        );
     }
     if run.processes_left_out > 0 {
         notes.push(format!("The {} least busy processes are left out.", run.processes_left_out));
@@ -35,6 +47,7 @@ pub fn about_holders(recording: &Recording, findings: &[Finding]) -> Option<Stri
         Some(why) => why,
         None if recording.run.heap != HeapMode::Exact => "that takes the whole heap, so run with `--heap exact`",
         None if was_freed => "the program freed it before there was time to look, so run for a few seconds",
+        None if process.exit_began.is_some() => "the search did not come upon it, so try a longer run",
         None => "the process ended before there was time to look, so let it exit normally or run for a few seconds",
     };
     let which = if findings.iter().filter(|finding| finding.class == Class::Leak).count() > 1 {

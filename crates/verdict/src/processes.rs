@@ -19,10 +19,12 @@ pub fn uses_device(process: &Process) -> bool {
     process.sites.iter().any(|site| site.resource.is_device_object())
 }
 
-fn is_one_of(process: &Process, names: &[&str]) -> bool {
+/// Whether a program only starts or builds others, and so is not judged unless it uses a device.
+pub fn is_helper(executable: &str, is_root: bool) -> bool {
     // As in `x86_64-linux-gnu-ld.bfd`.
-    let name = file_name(&process.executable);
-    names.contains(&name.rsplit("linux-gnu-").next().and_then(|name| name.split(['.', '-']).next()).unwrap_or(name))
+    let name = file_name(executable);
+    let name = name.rsplit("linux-gnu-").next().and_then(|name| name.split(['.', '-']).next()).unwrap_or(name);
+    LAUNCHERS.contains(&name) || !is_root && TOOLCHAIN.contains(&name)
 }
 
 /// The processes that are the user's program, as opposed to its shell wrapper and the tools that it calls.
@@ -31,9 +33,7 @@ pub fn judged_processes(recording: &Recording) -> Vec<usize> {
     // Whatever it is called, a program that turns into another is a launcher.
     let last: FxHashMap<u32, &str> = all().map(|(_, process)| (process.pid, &process.executable[..])).collect();
     let is_replaced = |process: &Process| process.is_root && last[&process.pid] != process.executable;
-    let is_helper = |process: &Process| {
-        is_replaced(process) || is_one_of(process, LAUNCHERS) || !process.is_root && is_one_of(process, TOOLCHAIN)
-    };
+    let is_helper = |process: &Process| is_replaced(process) || is_helper(&process.executable, process.is_root);
     let is_tool = |process: &Process| {
         !process.is_root
             && !process.sites.iter().any(|site| site.resource == leakline_recording::Resource::Mark)

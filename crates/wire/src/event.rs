@@ -1,6 +1,7 @@
 //! What the agent tells the collector, and its encoding as 64-bit words.
 //!
-//! A record is a header word (tag, length, stack number), the event's fields, and for some events a list.
+//! A record is a header word (tag, length, and which stacks it happened [`at`](crate::frame::at)), the event's fields,
+//! and for some events a list.
 
 use crate::Handle;
 
@@ -95,7 +96,7 @@ macro_rules! events {
                 }
             }
 
-            /// Hands each word of the record to `put`. Stack 0 means "no stack".
+            /// Hands each word of the record to `put`.
             #[inline(always)]
             pub fn encode(&self, stack: u32, mut put: impl FnMut(u64)) {
                 let header = u64::from(stack) << 32 | (self.words() as u64) << 8;
@@ -145,35 +146,35 @@ events! {
     Epoch { epoch: u64 }
     /// A new thread took this ring over. Its stack ends at `stack_top`, and `descriptor` is its thread pointer.
     Thread { id: u64, of_driver: bool, stack_top: u64, descriptor: u64 }
-    /// The process is about to free what it holds, and waits until it has been looked at.
+    /// The process is about to free what it holds, and has asked the question of [`crate::ending`].
     Ending {}
-    /// Starts an image's first ring. The text is the path of its program. `forked_from` is an image, or 0.
-    Program { forked_from: u64; text }
+    /// Starts an image's first ring. The text is the path of its program. `forked_from` is an image, or 0, and
+    /// `parent` is that image's process id.
+    Program { forked_from: u64, parent: u64; text }
     /// Where `malloc` lies in each module that defines it.
     Allocators { ; addresses }
-    /// Gives a module a number within this ring. The text is its path, then its build id in hex.
-    Module { number: u64; text }
-    /// Gives a device API's function a number within this ring. The text is its name.
+    /// Says what a module's id stands for. The text is its path, then its build id in hex. Offsets count from `base`
+    /// in its file.
+    Module { id: u64, base: u64, is_interpreter: bool; text }
+    /// Says what a device API's function is called.
     Function { number: u64; text }
-    /// Defines the record's stack number within this ring: [`Frame`]s, innermost first.
-    Stack { ; frames }
+    /// The thread's native stack is now its `kept` outermost frames, and inside those these [`Frame`](crate::Frame)s,
+    /// innermost first.
+    Stack { kept: u64; frames }
     /// The process is about to run another program. The text is its path.
     Exec { ; text }
     /// The program asked for a function that makes objects, and the agent does not know it. The text is its name.
     UnknownFunction { ; text }
 
-    /// The module with this number is CPython, and this is where its evaluator lies. The flags say whether the agent
-    /// can read its frames and see into its arenas. The text is its version.
-    Python { module: u64, evaluator: u64, evaluator_end: u64, frames: bool, arenas: bool; text }
+    /// The process runs CPython. The flags say whether the agent can read its frames and see into its arenas. The text
+    /// is its version.
+    Python { frames: bool, arenas: bool; text }
     /// The address of the interpreter's `sys.modules`.
     PythonModules { address: u64 }
-    /// Names a code object within this ring. The text is its file, then its name.
-    PythonCode { key: u64; text }
-    /// Defines a Python stack within this ring, innermost first. Each frame is its code's key, and its line above a
-    /// bit that says whether a call of the evaluator began with it.
-    PythonStack { key: u64; frames }
-    /// The stacks that follow in this ring have this Python stack in them. Zero: none.
-    PythonAt { key: u64 }
+    /// Says what the id of some Python code stands for. The text is its file, then its name.
+    PythonCode { id: u64; text }
+    /// As `Stack`, for the thread's [`PythonFrame`](crate::PythonFrame)s.
+    PythonStack { kept: u64; frames }
     /// The frees that follow in this ring are of this kind.
     Sweeping { sweep: Sweep }
     /// The interpreter is about to free whatever the program still holds.
@@ -245,7 +246,7 @@ events! {
 /// An event as read from a ring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Record<'a> {
-    /// The number, within the ring, of the stack at which it happened.
+    /// Which of the thread's stacks it happened [`at`](crate::frame::at).
     pub stack: u32,
     /// What happened.
     pub event: Event<'a>,
@@ -268,46 +269,6 @@ impl<'a> Record<'a> {
     pub fn decode_free(words: &[u64]) -> Option<(u64, usize)> {
         const HEADER: u64 = 2 << 8 | Tag::Free as u64;
         if let [HEADER, address, ..] = *words { Some((address, 2)) } else { None }
-    }
-}
-
-/// One frame of a stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Frame {
-    /// A return address, as it would be in the file of the module with this number.
-    #[allow(missing_docs)]
-    Native { module: u16, address: u64 },
-    /// Code in no module, such as a JIT's.
-    Unknown,
-    /// A call of the device API function with this number. The frames inside it are the driver's.
-    Api(u16),
-}
-
-impl Frame {
-    /// Module numbers are below this.
-    pub const MAX_MODULES: u16 = 0x4000;
-    /// A device call that has led to another, inner one. Only the innermost has a name.
-    pub const OUTER_API: Frame = Frame::Api(0);
-    const API: u64 = 0xfffe;
-    const UNKNOWN: u64 = 0xffff;
-    const LOW: u64 = (1 << 48) - 1;
-
-    /// The frame as one word.
-    pub const fn encode(self) -> u64 {
-        match self {
-            Frame::Native { module, address } => (module as u64) << 48 | address & Self::LOW,
-            Frame::Unknown => Self::UNKNOWN << 48,
-            Frame::Api(function) => Self::API << 48 | function as u64,
-        }
-    }
-
-    /// Reads back [`Frame::encode`].
-    pub const fn decode(word: u64) -> Frame {
-        match word >> 48 {
-            Self::API => Frame::Api(word as u16),
-            Self::UNKNOWN => Frame::Unknown,
-            module => Frame::Native { module: module as u16, address: word & Self::LOW },
-        }
     }
 }
 

@@ -5,12 +5,18 @@
 //!
 //! The watched program can write to all of this memory, so the collector trusts none of it.
 
+pub mod ending;
 mod event;
+pub mod frame;
+mod futex;
+pub mod nursery;
 pub mod order;
 mod resource;
 pub mod ring;
 pub mod sampling;
 pub mod session;
 
-pub use event::{CommandFlags, Event, Frame, Gap, ObjectFlags, Record, Sweep, pack_text, unpack_text};
+pub use event::{CommandFlags, Event, Gap, ObjectFlags, Record, Sweep, pack_text, unpack_text};
+pub use frame::{Frame, PythonFrame};
+pub use futex::Bell;
 pub use resource::{Handle, Resource};

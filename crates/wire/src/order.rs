@@ -9,7 +9,7 @@
 //! - the collector has put up a fence, below which it is about to read. An event that passed the check before the
 //!   fence went up has all its causes in the rings already;
 //! - another thread has started an epoch, which keeps the order close to real time. Threads that run flat out side
-//!   by side skip this for a few events, or they would fight over the counter.
+//!   by side skip this for a few events, or they would fight over the counter. So do those of a compiler, for more.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
@@ -44,7 +44,8 @@ impl Clock {
 pub struct Shards([AtomicU64; Shards::COUNT]);
 
 impl Shards {
-    const COUNT: usize = 4096;
+    /// Two threads that are busy in one shard take an epoch at every turn, so there are enough for that to be rare.
+    const COUNT: usize = 1 << 15;
 
     /// No address touched yet.
     #[allow(clippy::new_without_default, reason = "it initialises a static")]
@@ -55,7 +56,7 @@ impl Shards {
     /// Neighbours share a shard, since a thread's blocks usually lie together.
     #[inline(always)]
     fn of(&self, address: u64) -> &AtomicU64 {
-        &self.0[((address >> 16).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize]
+        &self.0[((address >> 16).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - Shards::COUNT.ilog2())) as usize]
     }
 }
 
@@ -77,6 +78,7 @@ impl Default for Position {
 
 impl Position {
     const MAX_WINDOW: u32 = 128;
+    const LINGERING: u32 = 2048;
     /// A thread that records an event more often than this is running flat out.
     const FLAT_OUT_NS: u64 = 400;
 
@@ -90,6 +92,11 @@ impl Position {
             clock.latest.0.load(Acquire) == self.epoch
         };
         in_time && shards.of(address).load(Acquire) == self.epoch
+    }
+
+    /// Lets the epoch that has just begun last for very many events, whatever other threads do.
+    pub fn linger(&mut self) {
+        self.skip = Self::LINGERING;
     }
 
     /// Does what [`Position::is_current`] found missing. Returns the epoch to write first, if one began.

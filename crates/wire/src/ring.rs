@@ -1,6 +1,7 @@
 //! A queue of words from one thread to the collector.
 
 use crate::Event;
+use crate::nursery::Nursery;
 use crate::order::Line;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -13,6 +14,9 @@ pub const WORDS: usize = 1 << 16;
 pub struct Ring {
     written: Line<AtomicU64>,
     read: Line<AtomicU64>,
+    storm: Line<AtomicU64>,
+    /// Nonzero if it is no queue, and its words are a [`Nursery`].
+    is_nursery: Line<AtomicU64>,
     words: [AtomicU64; WORDS],
 }
 
@@ -20,7 +24,46 @@ pub struct Ring {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Damaged;
 
+/// What the collector tells a writer about its stacks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Storm {
+    /// They must be exact.
+    None = 0,
+    /// Its process is in a storm of new stacks, so it may be less exact about deep ones.
+    InProcess = 1,
+    /// It is a thread that makes the storm, and may leave out the stacks of most small blocks.
+    InThread = 2,
+}
+
 impl Ring {
+    /// Tells the writer how exact it must be.
+    pub fn set_storm(&self, storm: Storm) {
+        if self.storm.0.load(Relaxed) != storm as u64 {
+            self.storm.0.store(storm as u64, Relaxed);
+        }
+    }
+
+    /// Makes a ring that has no writer its process's nursery.
+    pub fn become_nursery(&self) {
+        self.is_nursery.0.store(1, Release);
+    }
+
+    /// Whether it has become that.
+    pub fn is_nursery(&self) -> bool {
+        self.is_nursery.0.load(Acquire) != 0
+    }
+
+    /// Its words as a nursery.
+    #[inline(always)]
+    pub fn as_nursery(&self) -> Nursery<'_> {
+        Nursery(&self.words)
+    }
+
+    /// About how many words wait to be read.
+    pub fn waiting(&self) -> u64 {
+        self.written.0.load(Relaxed).wrapping_sub(self.read.0.load(Relaxed))
+    }
+
     /// Moves all whole records to the end of `out`. `position` is the reader's own count of words read.
     pub fn drain(&self, position: &mut u64, out: &mut Vec<u64>) -> Result<(), Damaged> {
         let count = self.written.0.load(Acquire).wrapping_sub(*position);
@@ -36,9 +79,9 @@ impl Ring {
         *position = position.wrapping_add(count);
         let sane = count <= WORDS as u64;
         if sane {
+            out.reserve(count as usize);
             let before_wrap = (count as usize).min(WORDS - start);
             for part in [&self.words[start..start + before_wrap], &self.words[..count as usize - before_wrap]] {
-                out.reserve(part.len());
                 // SAFETY: there is room for `part`, and any bits are a valid u64. The writer leaves these words
                 // alone until `read` moves; a stray write by the program only garbles the copy.
                 unsafe {
@@ -67,6 +110,8 @@ pub enum Room {
     Plenty,
     /// The record fits, and the reader should be woken.
     Little,
+    /// The record fits, but the reader has not come, and the ring will soon be full.
+    Scarce,
     /// The writer must wait for the reader.
     None,
 }
@@ -78,6 +123,16 @@ impl<'a> Writer<'a> {
         Writer { ring, written, limit: written }
     }
 
+    /// What [`Ring::set_storm`] has said.
+    #[inline(always)]
+    pub fn storm(&self) -> Storm {
+        match self.ring.storm.0.load(Relaxed) {
+            1 => Storm::InProcess,
+            2 => Storm::InThread,
+            _ => Storm::None,
+        }
+    }
+
     /// Whether `words` more are known to fit. If not, ask [`Writer::look`].
     #[inline(always)]
     pub fn fits(&self, words: usize) -> bool {
@@ -87,7 +142,7 @@ impl<'a> Writer<'a> {
     /// Looks at how far the reader has come.
     pub fn look(&mut self, words: usize) -> Room {
         let read = self.ring.read.0.load(Acquire);
-        for (span, room) in [(WORDS / 2, Room::Plenty), (WORDS, Room::Little)] {
+        for (span, room) in [(WORDS / 2, Room::Plenty), (WORDS / 4 * 3, Room::Little), (WORDS, Room::Scarce)] {
             self.limit = read.wrapping_add(span as u64);
             if self.fits(words) {
                 return room;

@@ -3,7 +3,9 @@
 //! The memory is a memfd of the collector. An agent opens it through `/proc`, maps what it needs and closes it
 //! again, so the program never sees a descriptor that it did not open.
 
-use crate::order::{Clock, Line};
+use crate::Bell;
+use crate::ending::{MAX_COPIES, Place, Question};
+use crate::order::Clock;
 use crate::ring::Ring;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -26,7 +28,10 @@ pub const fn ring_offset(index: usize) -> u64 {
 pub struct Header {
     /// Orders the events.
     pub clock: Clock,
-    doorbell: Line<AtomicU32>,
+    /// Says that there is something to read.
+    pub doorbell: Bell,
+    /// Says that a ring is about to be full, since the collector is busy.
+    pub alarm: Bell,
     /// The collector's thread id, or 0 once it has stopped reading. It is a robust futex, so the kernel takes the id
     /// out when the collector dies, before anybody has reaped it.
     pub collector: AtomicU32,
@@ -38,6 +43,8 @@ pub struct Header {
     pub device_budget: AtomicU64,
     /// Nonzero if a process could not get even one ring.
     pub turned_away: AtomicU32,
+    /// The copies of processes that have begun to end.
+    pub copies: [Place; MAX_COPIES],
     images: AtomicU32,
     slots_used: AtomicU32,
     slots: [Slot; MAX_RINGS],
@@ -60,8 +67,8 @@ pub struct Slot {
     owner: AtomicU64,
     /// The [`crate::Gap`]s of the process, kept in the slot of its first ring.
     pub gaps: AtomicU32,
-    /// In that slot too: nonzero while the process waits to be looked at.
-    waiting: AtomicU32,
+    /// In that slot too: whether to leave a copy.
+    pub ending: Question,
 }
 
 /// One program image: a process from its fork or exec to its next exec or its end.
@@ -80,27 +87,10 @@ impl Slot {
         (word != 0).then_some(Image { number: (word >> 32) as u32, pid: word as u32 })
     }
 
-    /// Says that the process is about to wait for [`Slot::resume`].
-    pub fn pause(&self) {
-        self.waiting.store(1, SeqCst);
-    }
-
-    /// Sleeps for at most `nanoseconds` (under a second). Returns whether the process may go on.
-    pub fn await_resume(&self, nanoseconds: u32) -> bool {
-        wait(&self.waiting, 1, nanoseconds);
-        self.waiting.load(Acquire) == 0
-    }
-
-    /// Lets a process that waits go on.
-    pub fn resume(&self) {
-        if self.waiting.swap(0, Release) != 0 {
-            wake(&self.waiting);
-        }
-    }
-
     /// Lets another image claim the ring, which must be empty and zeroed.
     pub fn give_back(&self) {
         self.gaps.store(0, Relaxed);
+        self.ending.finish();
         self.owner.store(0, Release);
     }
 }
@@ -111,11 +101,12 @@ impl Header {
         Image { number: self.images.fetch_add(1, Relaxed).wrapping_add(1), pid }
     }
 
-    /// Takes a free ring, and returns its index.
-    pub fn claim(&self, image: Image) -> Option<usize> {
+    /// Takes the first free ring from index `first` on, or else one before that, and returns its index.
+    pub fn claim(&self, image: Image, first: usize) -> Option<usize> {
         let word = u64::from(image.number) << 32 | u64::from(image.pid);
-        let index = self.slots.iter().position(|slot| {
-            slot.owner.load(Relaxed) == 0 && slot.owner.compare_exchange(0, word, AcqRel, Relaxed).is_ok()
+        let index = (first..first + MAX_RINGS).map(|index| index % MAX_RINGS).find(|&index| {
+            let owner = &self.slots[index].owner;
+            owner.load(Relaxed) == 0 && owner.compare_exchange(0, word, AcqRel, Relaxed).is_ok()
         })?;
         self.slots_used.fetch_max(index as u32 + 1, SeqCst);
         Some(index)
@@ -130,28 +121,4 @@ impl Header {
     pub fn is_abandoned(&self) -> bool {
         self.collector.load(Acquire) & libc::FUTEX_TID_MASK == 0
     }
-
-    /// Wakes the collector.
-    pub fn ring_doorbell(&self) {
-        if self.doorbell.0.swap(1, Release) == 0 {
-            wake(&self.doorbell.0);
-        }
-    }
-
-    /// Sleeps until the doorbell rings, a signal arrives, or `nanoseconds` (under a second) have passed.
-    pub fn await_doorbell(&self, nanoseconds: u32) {
-        wait(&self.doorbell.0, 0, nanoseconds);
-        self.doorbell.0.store(0, SeqCst);
-    }
-}
-
-fn wake(word: &AtomicU32) {
-    // SAFETY: the futex word is a live u32; waking touches nothing else.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
-}
-
-fn wait(word: &AtomicU32, unchanged: u32, nanoseconds: u32) {
-    let timeout = libc::timespec { tv_sec: 0, tv_nsec: nanoseconds.into() };
-    // SAFETY: the futex word and the timeout outlive the call.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, unchanged, &timeout) };
 }

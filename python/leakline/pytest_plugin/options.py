@@ -15,7 +15,7 @@ class Options:
 
     passes: int = 30
     warmup: int = 10
-    heap: str = "exact"
+    heap: str = "auto"
 
     @classmethod
     def defaults(cls) -> str:

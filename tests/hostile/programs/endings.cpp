@@ -1,7 +1,12 @@
-// Every way to end. Each has a leak, so that the agent pauses the process where it can.
+// Every way to end. Each has a leak, so that the agent makes a copy of the process where it can.
 #include "hostile.h"
 #include <execinfo.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <stdexcept>
+#include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 static void prepare() { leak(); atexit([] { churn(10); puts("atexit"); }); }
@@ -41,6 +46,41 @@ SCENE(second_exit) {
         exit(4);
     });
     has_begun = true;
+    exit(3);
+}
+
+// What a child had is free the moment that it has ended, although its copy is still being searched.
+SCENE(unseen_copy) {
+    static volatile int signals;
+    signal(SIGCHLD, [](int) { signals++; });
+    int ends[2], listener = socket(AF_INET, SOCK_STREAM, 0);
+    sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    socklen_t length = sizeof address;
+    char path[] = "/tmp/lock-XXXXXX", byte;
+    int locked = mkstemp(path), other = open(path, O_RDONLY);
+    REQUIRE(unlink(path) == 0 && flock(locked, LOCK_EX) == 0 && pipe2(ends, O_NONBLOCK) == 0);
+    REQUIRE(bind(listener, (sockaddr *)&address, length) == 0 && listen(listener, 1) == 0);
+    REQUIRE(getsockname(listener, (sockaddr *)&address, &length) == 0);
+    pid_t child = fork();
+    if (child == 0) { leak(); exit(0); }
+    close(ends[1]); close(locked); close(listener);
+
+    print_end_of(child);
+    printf("children: %s\nsignals: %d\n", waitpid(-1, NULL, WNOHANG | __WALL) < 0 ? "none" : "some", signals);
+    printf("pipe: %zd\nlock: %d\n", read(ends[0], &byte, 1), flock(other, LOCK_EX | LOCK_NB));
+    printf("port: %d\n", bind(socket(AF_INET, SOCK_STREAM, 0), (sockaddr *)&address, length));
+}
+
+SCENE(killed_if_it_forks) {
+    sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    sock_fprog filter = {4, rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) lacking("seccomp");
+    leak();
     exit(3);
 }
 

@@ -62,13 +62,14 @@ SCENE(no_descriptors) {
 KEPT void grow_the_stack(void) { used(memset(alloca(1 << 18), 1, 1 << 18)); }
 KEPT void descend(int depth) { churn(1); if (depth) descend(depth - 1); }
 
-/* Takes every address that the limit leaves, and then comes to the hooks with new stacks and in a new process. */
+/* Takes every address that the limit leaves, and then comes to the hooks with new stacks and in a new process.
+   The hooks don't see it take them, since that would be a leak of its own. */
 SCENE(no_addresses) {
     free(used(malloc(100000)));
     grow_the_stack();
     REQUIRE(setrlimit(RLIMIT_AS, &(struct rlimit){256 << 20, 256 << 20}) == 0);
     for (size_t bytes = 256 << 20; bytes >= 4096; bytes /= 2)
-        while (mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) {}
+        while (syscall(SYS_mmap, NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != -1) {}
     void *block = used(malloc(1 << 24));
     printf("%p %m\n", block);
     descend(1000);

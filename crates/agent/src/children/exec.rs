@@ -25,7 +25,7 @@ fn prepare(path: usize, given: Environment, room: &mut Option<os::Pages<u64>>) -
         if watch && path != 0 {
             // SAFETY: the path is a C string, as exec requires.
             let path = unsafe { CStr::from_ptr(path as _) };
-            let text = pack_text(&[path.to_bytes()], &mut thread.calls.scratch);
+            let text = pack_text(&[path.to_bytes()], thread.calls.scratch);
             thread.channel.send(ONE_ORDER, 0, Event::Exec { text });
         }
         // SAFETY: as above.

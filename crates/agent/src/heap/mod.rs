@@ -15,6 +15,7 @@ use crate::hook::Caller;
 use crate::process;
 use crate::thread::{Guard, Thread};
 use leakline_wire::Event;
+use leakline_wire::frame::at;
 
 #[inline(always)]
 fn guard() -> Option<Guard> {
@@ -39,8 +40,10 @@ fn was_taken(block: usize) -> bool {
 
 #[inline(always)]
 fn record(thread: &mut Thread, block: usize, bytes: usize, caller: Caller) {
-    let stack = thread.stack(caller);
-    thread.channel.send(block as u64, stack, Event::Alloc { address: block as u64, bytes: bytes as u64 });
+    let stack = thread.stack_of_block(bytes, caller);
+    if stack != at::SKIPPED_STACK || !thread.skipping.puts_off(block, bytes) {
+        thread.channel.send(block as u64, stack, Event::Alloc { address: block as u64, bytes: bytes as u64 });
+    }
 }
 
 /// Records the block that `allocate` returns.
@@ -62,7 +65,11 @@ pub fn allocating(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize
 #[inline(always)]
 pub fn freeing(block: usize, free: impl FnOnce()) {
     let Some(mut guard) = was_taken(block).then(guard).flatten() else { return free() };
-    guard.with(|thread| thread.channel.send(block as u64, 0, Event::Free { address: block as u64 }));
+    guard.with(|thread| {
+        if !thread.skipping.forgets(block) {
+            thread.channel.send(block as u64, 0, Event::Free { address: block as u64 });
+        }
+    });
     free();
 }
 
@@ -70,7 +77,7 @@ pub fn freeing(block: usize, free: impl FnOnce()) {
 #[inline(always)]
 pub fn resizing(block: usize, bytes: usize, caller: Caller, resize: impl FnOnce() -> usize) -> usize {
     let Some(mut guard) = guard() else { return resize() };
-    if !was_taken(block) {
+    if !was_taken(block) || guard.with(|thread| thread.skipping.forgets(block)) == Some(true) {
         drop(guard);
         return allocating(bytes, caller, resize);
     }
@@ -82,7 +89,7 @@ pub fn resizing(block: usize, bytes: usize, caller: Caller, resize: impl FnOnce(
         }
         // A block that leaves the sample is as good as freed.
         let (address, bytes) = if moved == 0 || takes(thread, moved, bytes) { (moved, bytes) } else { (0, 0) };
-        let (stack, order) = (thread.stack(caller), if address == 0 { block } else { address });
+        let (stack, order) = (thread.stack_of_block(bytes, caller), if address == 0 { block } else { address });
         thread.channel.send(order as u64, stack, Event::Resized { address: address as u64, bytes: bytes as u64 });
     });
     moved

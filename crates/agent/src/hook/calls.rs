@@ -2,7 +2,7 @@
 
 use super::{Call, Caller, Function, resolve};
 use crate::channel::Channel;
-use crate::os::Pages;
+use crate::os::lasting;
 use leakline_wire::{Event, Frame, pack_text};
 
 /// The innermost device call in progress.
@@ -29,12 +29,12 @@ pub struct Calls {
     named: [u64; 16],
     pub(super) resolved: resolve::Cache,
     /// Room for a list of handles or a text.
-    pub scratch: Pages<u64>,
+    pub scratch: &'static mut [u64],
 }
 
 impl Calls {
     pub fn new() -> Option<Calls> {
-        let (resolved, scratch) = (resolve::Cache::new()?, Pages::words(1024)?);
+        let (resolved, scratch) = (resolve::Cache::new()?, lasting::words(1024)?);
         Some(Calls { entered: Entered::default(), number: 0, of_driver: false, named: [0; 16], resolved, scratch })
     }
 
@@ -81,6 +81,7 @@ impl Calls {
     }
 
     /// The frame that stands for the call in progress.
+    #[inline(always)]
     pub fn frame(&mut self, channel: &mut Channel) -> Option<Frame> {
         let function = self.entered.function?;
         let (word, bit) = (&mut self.named[usize::from(function.number) / 64], 1 << (function.number % 64));

@@ -5,7 +5,7 @@
 use super::{Caller, Function};
 use crate::os::elf::next;
 use crate::os::module::{self, Module};
-use crate::os::{self, Pages};
+use crate::os::{self, lasting};
 use crate::thread::{self, Guard};
 use libc::{c_char, c_int, c_void};
 use std::ffi::CStr;
@@ -19,14 +19,14 @@ struct Resolved {
 }
 
 /// A thread's recent answers.
-pub struct Cache(Pages<Resolved>);
+pub struct Cache(&'static mut [Resolved]);
 
 impl Cache {
     const LENGTH: usize = 512;
 
     pub fn new() -> Option<Cache> {
         // SAFETY: plain integers; no function has the number 0.
-        unsafe { Pages::zeroed(Self::LENGTH).map(Cache) }
+        unsafe { lasting::zeroed(Self::LENGTH).map(Cache) }
     }
 
     fn place(&mut self, return_address: usize, function: u16) -> &mut Resolved {

@@ -1,7 +1,10 @@
 //! The operating system. System calls are made directly: libc's wrappers set `errno`, may be cancellation points,
 //! and may be hooked, by us or by somebody else.
 
+pub mod copy;
 pub mod elf;
+pub mod lasting;
+mod maps;
 pub mod module;
 mod pages;
 pub mod tls;
@@ -144,14 +147,14 @@ impl File {
         unsafe { syscall(libc::SYS_read, [self.0, out.as_mut_ptr() as usize, out.len()]).max(0) as usize }
     }
 
-    /// Maps a `T` of the file for good.
+    /// Maps `count` values of the file for good.
     ///
     /// # Safety
     /// Any bytes must be a valid `T`, and `T` must allow others to change them.
-    pub unsafe fn share<T>(&self, offset: u64) -> Option<&'static T> {
-        let address = pages::map(size_of::<T>(), libc::MAP_SHARED, self.0, offset as usize)?;
+    pub unsafe fn share<T>(&self, offset: u64, count: usize) -> Option<&'static [T]> {
+        let address = pages::map(size_of::<T>() * count, libc::MAP_SHARED, self.0, offset as usize)?;
         // SAFETY: the mapping is page-aligned, large enough and never unmapped.
-        Some(unsafe { address.cast().as_ref() })
+        Some(unsafe { std::slice::from_raw_parts(address.cast().as_ptr(), count) })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finds the loaded module that an address lies in.
 
 use super::elf::{Exports, LinkMap};
-use super::{File, read_link};
+use super::{maps, read_link};
 use libc::{Elf64_Ehdr, Elf64_Phdr, c_char, c_int, c_void};
 use std::ffi::CStr;
 use std::ops::ControlFlow;
@@ -161,29 +161,7 @@ impl Module {
             name @ [b'/', ..] => name,
             [] => read_link(c"/proc/self/exe", scratch).unwrap_or_default(),
             // The program may have changed directory since it loaded this.
-            name => mapped_path(self.key(), scratch).unwrap_or(name),
+            name => maps::path_at(self.key(), scratch).unwrap_or(name),
         }
-    }
-}
-
-/// The file that `/proc/self/maps` names for an address.
-fn mapped_path(address: usize, scratch: &mut [u8]) -> Option<&[u8]> {
-    let maps = File::open(c"/proc/self/maps", libc::O_RDONLY)?;
-    let (mut start, mut end) = (0, 0);
-    loop {
-        let Some(length) = scratch[start..end].iter().position(|&byte| byte == b'\n') else {
-            scratch.copy_within(start..end, 0);
-            (start, end) = (0, end - start);
-            end += Some(maps.read(&mut scratch[end..])).filter(|&read| read > 0)?;
-            continue;
-        };
-        let line = &scratch[start..start + length];
-        let mut bounds = line.split(|byte| b"- ".contains(byte));
-        let mut bound = || usize::from_str_radix(str::from_utf8(bounds.next()?).ok()?, 16).ok();
-        if (bound()?..bound()?).contains(&address) {
-            let path = line.iter().position(|&byte| byte == b'/')?;
-            return Some(&scratch[start + path..start + length]);
-        }
-        start += length + 1;
     }
 }

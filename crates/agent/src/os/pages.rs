@@ -12,7 +12,7 @@ pub(super) fn map(bytes: usize, flags: libc::c_int, descriptor: usize, offset: u
     NonNull::new(usize::try_from(address).ok()? as *mut u8)
 }
 
-fn map_zeros(bytes: usize) -> Option<NonNull<u8>> {
+pub(super) fn map_zeros(bytes: usize) -> Option<NonNull<u8>> {
     let start = map(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, !0, 0)?;
     // Not reserved and not dumped: that is how the collector tells the agent's memory from the program's.
     // SAFETY: advice about a mapping of our own.

@@ -1,274 +1,255 @@
-//! A thread's Python stack. A thread's frames change only while it runs Python code itself, so it can read its own
-//! without the GIL.
-//!
-//! Stacks and code objects are known by hashes. The collector hears of a stack when the thread comes to it, and of
-//! what a hash stands for the first time.
+//! Keeps the collector's copy of a thread's Python stack up to date, as [`crate::stack`] does for the native one.
+//! A thread's frames change only while it runs Python code itself, so it can read its own without the GIL.
 //!
 //! Importing a large package passes through a hundred thousand stacks that say nothing about a loop. All that
 //! happens inside an import is put down to the line that asked for it.
 
 use super::layout::{Entry, Layout, Position};
+use super::lines::Lines;
 use super::{Interpreter, Object};
 use crate::channel::Channel;
-use crate::os::Pages;
-use crate::stack::{Slot, mix};
-use leakline_wire::{Event, pack_text};
+use crate::stack::shadow::{MAX_WALKED, Shadow};
+use leakline_wire::{Event, PythonFrame};
 
-const MAX_FRAMES: usize = 256;
-const REMEMBERED: usize = 1 << 15;
-const MAX_TEXT_BYTES: usize = 2048;
+/// The size of the table that finds a level by its frame's address.
+const PLACES: usize = 512;
+/// As [`crate::stack::reach`], inside an import. Every import ends in code that allocates.
+const REACH_IN_IMPORTS: usize = 2;
 
-pub struct Frames {
-    /// The stack that the collector takes this thread to be at. Zero: none.
-    current: u64,
-    importing: bool,
-    /// While importing: the outermost frame of the import system, and where the slots from it outward start and end.
-    import: (usize, usize, usize),
-    /// The thread state that was last walked, and the first so many `slots`: if those are unchanged, so is the stack.
-    walked: (usize, usize),
-    slots: Pages<Slot>,
-    /// Hashes that have been explained. One that is pushed out is explained again.
-    sent: Pages<u64>,
-    list: Pages<u64>,
-    text: Pages<u8>,
-    packed: Pages<u64>,
+/// A frame, and the words of it that say where it is.
+#[derive(Clone, Copy, PartialEq)]
+struct Level {
+    address: usize,
+    code: usize,
+    position: usize,
 }
 
-#[derive(Clone, Copy)]
-struct Frame {
-    address: usize,
-    code: Object,
-    /// Tells the code object from others that have had its address.
-    key: u64,
-    offset: isize,
-    is_entry: bool,
-    /// It is one of the import system's.
-    imports: bool,
+pub struct Frames {
+    shadow: Shadow<Level>,
+    /// How many of the shadow's levels may be compared.
+    comparable: usize,
+    /// That of the update in progress.
+    reach: usize,
+    /// By a hash of a frame's address: the level that it last had.
+    places: [u16; PLACES],
+    /// The outermost level that is the import system's. The collector has none of those inside it.
+    import: Option<usize>,
+    /// The innermost frame's code and that code's name.
+    innermost: Option<(Object, Object)>,
+    lines: Lines,
+    /// How many blocks have been counted since the stack last changed.
+    blocks_here: u32,
 }
 
 /// # Safety
 /// The address must hold a `T`.
 #[inline(always)]
-unsafe fn read<T>(base: usize, offset: usize) -> T {
+pub(super) unsafe fn read<T>(base: usize, offset: usize) -> T {
     // SAFETY: the caller vouches for it.
-    unsafe { ((base + offset) as *const T).read() }
+    unsafe { ((base + offset) as *const T).read_unaligned() }
 }
 
-/// Visits this thread's frames, innermost first, and gives `note` the address of each word that led to them.
-#[inline(always)]
-fn walk(python: &Interpreter, layout: &Layout, mut note: impl FnMut(usize), mut visit: impl FnMut(Frame)) {
-    // SAFETY: these are the thread's own state and frames, read as this version lays them out. A frame's code is
-    // looked into only if it is a code object that is not being freed.
-    unsafe {
-        let mut follow = |base: usize, offset: usize| {
-            note(base + offset);
-            read::<usize>(base, offset)
-        };
-        let mut frame = layout
-            .to_frame
-            .iter()
-            .fold((python.this_thread)(), |at, &offset| if at == 0 { 0 } else { follow(at, offset) });
-        let mut is_innermost = true;
-        for _ in 0..MAX_FRAMES {
-            if frame == 0 {
-                return;
-            }
-            let back = follow(frame, layout.frame_back);
-            let (is_marker, is_entry) = match layout.entry {
-                Entry::Every => (false, true),
-                Entry::Flag(flag) => (false, read::<u8>(frame, flag) != 0),
-                Entry::Marker(owner) => (read::<u8>(frame, owner) >= 3, back == 0 || read::<u8>(back, owner) >= 3),
+impl Level {
+    /// # Safety
+    /// A live frame must lie at the address.
+    #[inline(always)]
+    unsafe fn of(address: usize, layout: &Layout) -> Level {
+        // SAFETY: the caller vouches for it.
+        unsafe {
+            let position = match layout.position {
+                Position::Index(at, _) => read::<i32>(address, at) as usize,
+                Position::Pointer(at, _) => read(address, at),
+            };
+            Level { address, code: read(address, layout.frame_code), position }
+        }
+    }
+
+    /// The frame's code, the offset of its instruction, and whether a call of the evaluator began with it. Nothing
+    /// for a frame that the interpreter keeps for itself.
+    ///
+    /// # Safety
+    /// The frame must be live.
+    #[inline(always)]
+    unsafe fn instruction(&self, python: &Interpreter, layout: &Layout) -> Option<(Object, isize, bool)> {
+        // SAFETY: the frame and its caller are live. Its code is looked into only if it is a code object that is not
+        // being freed.
+        unsafe {
+            let is_entry = match layout.entry {
+                Entry::Every => true,
+                Entry::Flag(flag) => read::<u8>(self.address, flag) != 0,
+                Entry::Marker(owner) if read::<u8>(self.address, owner) >= 3 => return None,
+                Entry::Marker(owner) => {
+                    let back = read(self.address, layout.frame_back);
+                    back == 0 || read::<u8>(back, owner) >= 3
+                }
             };
             // Since 3.14 the low bits are a tag.
-            let code = Some(follow(frame, layout.frame_code) & !3).filter(|_| !is_marker).unwrap_or(0);
-            if code != 0 && read::<u32>(code, 0) != 0 && read::<Object>(code, 8) == python.code_type {
-                let offset = match layout.position {
-                    Position::Index(at, unit) => follow(frame, at) as i32 as isize * unit,
-                    Position::Pointer(at, start) => follow(frame, at).wrapping_sub(code + start) as isize,
-                };
-                // A code object's address can go to another while the frames look the same, but hardly a caller's alone.
-                let name = if is_innermost { follow(code, layout.code_name) } else { read(code, layout.code_name) };
-                is_innermost = false;
-                let names = name as u64 ^ read::<u64>(code, layout.code_file).rotate_left(24);
-                let key = mix(code as u64 ^ u64::from(read::<u32>(code, layout.code_first_line)) << 47, names);
-                let file = read::<Object>(code, layout.code_file);
-                let imports = read::<usize>(file, 16) >= 24
-                    && read::<[u8; 16]>(file, layout.string_data[0]) == *b"<frozen importli";
-                visit(Frame { address: frame, code, key, offset, is_entry, imports });
-            }
-            frame = back;
+            let code = self.code & !3;
+            let offset = match layout.position {
+                Position::Index(_, unit) => self.position as isize * unit,
+                Position::Pointer(_, start) => self.position.wrapping_sub(code + start) as isize,
+            };
+            (code != 0 && read::<u32>(code, 0) != 0 && read::<Object>(code, 8) == python.code_type)
+                .then_some((code, offset, is_entry))
         }
     }
 }
 
-/// Writes a compact `str` as UTF-8, as far as it fits, and returns the length.
-///
-/// # Safety
-/// `string` must be a `str`.
-unsafe fn utf8(string: Object, layout: &Layout, out: &mut [u8]) -> usize {
-    // SAFETY: a compact string's characters follow its header, in units of its kind.
-    unsafe {
-        let (length, state) = (read::<usize>(string, 16), read::<u32>(string, 32));
-        let (kind, is_compact, is_ascii) = (state >> 2 & 7, state >> 5 & 1 == 1, state >> 6 & 1 == 1);
-        let (data, mut used) = (string + layout.string_data[usize::from(!is_ascii)], 0);
-        for index in 0..if is_compact { length } else { 0 } {
-            let point = match kind {
-                1 => read::<u8>(data, index).into(),
-                2 => read::<u16>(data, index * 2).into(),
-                _ => read::<u32>(data, index * 4),
-            };
-            let Some(room) = out.get_mut(used..used + 4) else { break };
-            used += char::from_u32(point).unwrap_or(char::REPLACEMENT_CHARACTER).encode_utf8(room).len();
-        }
-        used
-    }
+#[inline(always)]
+fn place_of(address: usize) -> usize {
+    address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - PLACES.ilog2())
 }
 
 impl Frames {
     pub fn new() -> Option<Frames> {
+        // SAFETY: a level is three integers.
+        let shadow = unsafe { Shadow::new()? };
+        let lines = Lines::new()?;
         Some(Frames {
-            current: 0,
-            importing: false,
-            import: (0, 0, 0),
-            walked: (0, 0),
-            // SAFETY: a slot is two integers.
-            slots: unsafe { Pages::zeroed(4 * MAX_FRAMES + 2)? },
-            sent: Pages::words(REMEMBERED)?,
-            list: Pages::words(2 * MAX_FRAMES)?,
-            text: Pages::bytes(2 * MAX_TEXT_BYTES)?,
-            packed: Pages::words(MAX_TEXT_BYTES / 4 + 1)?,
+            shadow,
+            comparable: 0,
+            reach: 0,
+            places: [0; PLACES],
+            import: None,
+            innermost: None,
+            lines,
+            blocks_here: 0,
         })
+    }
+
+    pub fn move_to_this_thread(&mut self) {
+        self.comparable = 0;
+    }
+
+    /// Whether the thread was running Python code at the last update.
+    #[inline(always)]
+    pub fn is_active(&self) -> bool {
+        self.comparable > 0
+    }
+
+    /// Counts a block. Returns whether the thread runs no Python, or has made so many in one call of native code that
+    /// this is no pass of the user's loop. A loop of that one call would by then have been seen to repeat.
+    #[inline(always)]
+    pub fn is_far_from_python(&mut self) -> bool {
+        const LONG_CALL_BLOCKS: u32 = 65_536;
+        self.blocks_here = self.blocks_here.saturating_add(1);
+        !self.is_active() || self.blocks_here > LONG_CALL_BLOCKS
     }
 
     /// Tells the collector where this thread's Python code is, if it has moved. Returns whether it is importing.
     #[inline(always)]
-    pub fn update(&mut self, channel: &mut Channel) -> bool {
+    pub fn update(&mut self, reach: usize, channel: &mut Channel) -> bool {
+        self.reach = reach;
         match super::running() {
-            Some((python, _)) if self.is_unchanged(python) => {}
-            Some((python, layout)) => {
-                let importing = self.look(python, layout, channel);
-                if std::mem::replace(&mut self.importing, importing) && !importing {
-                    super::look_for_cupy();
-                }
+            Some((python, layout)) => self.look(python, layout, channel),
+            None if self.shadow.levels().is_empty() => {}
+            None => {
+                self.shadow.change(0, 0);
+                (self.comparable, self.import) = (0, None);
+                channel.write(0, Event::PythonStack { kept: 0, frames: &[] });
             }
-            None if self.current != 0 => {
-                (self.importing, self.walked) = (false, (0, 0));
-                self.arrive(0, channel);
-            }
-            None => {}
         }
-        self.importing
-    }
-
-    #[inline(always)]
-    fn is_unchanged(&self, python: &Interpreter) -> bool {
-        // SAFETY: each address came from the words before it, which have just been found unchanged.
-        let same = |slot: &Slot| unsafe { (slot.address as *const usize).read_volatile() } == slot.value;
-        (python.this_thread)() == self.walked.0 && self.slots[..self.walked.1].iter().all(same)
+        self.import.is_some()
     }
 
     #[inline(never)]
-    fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) -> bool {
-        if self.importing && self.is_still_importing(python, layout) {
-            return true;
-        }
-        let (mut key, mut depth, mut outermost_import, mut import) = (0, 0, None, 0);
-        self.walked = ((python.this_thread)(), 0);
-        let note = |address: usize| {
-            // SAFETY: the walk is about to read the same word.
-            self.slots[self.walked.1] = Slot { address, value: unsafe { read(address, 0) } };
-            self.walked.1 += 1;
-        };
-        walk(python, layout, note, |frame| {
-            if frame.imports {
-                (key, outermost_import, import) = (0, Some(depth), frame.address);
+    fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
+        // SAFETY: this is the thread's own state, read as this version lays it out.
+        let follow = |at: usize, &offset: &usize| if at == 0 { 0 } else { unsafe { read(at, offset) } };
+        let top = layout.to_frame.iter().fold((python.this_thread)(), follow);
+        let (depth, mut comparable) = (self.shadow.levels().len(), self.comparable);
+        loop {
+            let (kept, count) = self.walk(top, comparable, layout);
+            if (kept, count) == (depth, 0) && !self.has_new_code(layout) {
+                return;
             }
-            key = mix(key ^ u64::from(frame.is_entry), frame.key.wrapping_add(frame.offset as u64));
-            depth += 1;
-        });
-        if outermost_import.is_some() {
-            let is_its = |slot: &Slot| slot.address == import + layout.frame_back;
-            self.import = (import, self.slots[..self.walked.1].iter().rposition(is_its).unwrap_or(0), self.walked.1);
-            // From now on only the way to the innermost frame, and its code, are compared.
-            self.walked.1 = self.walked.1.min(layout.to_frame.len() + 2);
-        }
-        if key != self.current {
-            if key != 0 && self.is_new(key) {
-                self.explain(key, outermost_import.unwrap_or(0), python, layout, channel);
+            if (kept, count) == (depth, 0) {
+                comparable = depth - 1;
+            } else if self.shadow.change(kept, count) {
+                return self.send_change(kept, (python, layout), channel);
+            } else {
+                comparable = 0;
             }
-            self.arrive(key, channel);
         }
-        outermost_import.is_some()
     }
 
-    /// Whether the frames still lead to the same outermost import. Those inside it matter to nobody, and are many.
-    fn is_still_importing(&mut self, python: &Interpreter, layout: &Layout) -> bool {
-        let (import, first, end) = self.import;
-        let mut inner = [Slot { address: 0, value: 0 }; 4];
-        let (mut at, offsets) = ((python.this_thread)(), layout.to_frame.iter().copied().chain([layout.frame_back]));
-        // SAFETY: as in `walk`. The outer words are read only once the frame that they came from has been met.
-        unsafe {
-            for (slot, offset) in inner.iter_mut().zip(offsets) {
-                if at == 0 {
-                    return false;
+    /// A code object's address can go to another while the frames look the same, but hardly a caller's alone.
+    #[inline(always)]
+    fn has_new_code(&self, layout: &Layout) -> bool {
+        // SAFETY: the innermost frame has just been found to have this code still.
+        self.is_active() && self.innermost.is_some_and(|(code, name)| name != unsafe { read(code, layout.code_name) })
+    }
+
+    /// Walks outward until it meets one of the first so many levels, unchanged with all its callers. Returns how many
+    /// levels stay, and how many are new.
+    #[inline(always)]
+    fn walk(&mut self, mut frame: usize, mut comparable: usize, layout: &Layout) -> (usize, usize) {
+        let mut count = 0;
+        while frame != 0 && count < MAX_WALKED {
+            // SAFETY: the thread's state leads to a live frame, and each of those to the next.
+            let (level, back) = unsafe { (Level::of(frame, layout), read(frame, layout.frame_back)) };
+            let index = usize::from(self.places[place_of(frame)]);
+            if self.shadow.levels()[..comparable].get(index) == Some(&level) {
+                match self.changed_caller(index, back, layout) {
+                    None => return (index + 1, count),
+                    Some(changed) => comparable = changed,
                 }
-                *slot = Slot { address: at + offset, value: read(at, offset) };
-                at = slot.value;
             }
-            let (depth, innermost) = (layout.to_frame.len(), inner[layout.to_frame.len() - 1].value);
-            inner[depth + 1] =
-                Slot { address: innermost + layout.frame_code, value: read(innermost, layout.frame_code) };
-            let mut frames =
-                std::iter::successors(Some(at), |&frame| (frame != 0).then(|| read(frame, layout.frame_back)));
-            let same = |slot: &Slot| read::<usize>(slot.address, 0) == slot.value;
-            let is_still = first >= depth + 2
-                && frames.by_ref().take(4 * MAX_FRAMES).any(|frame| frame == import)
-                && self.slots[first..end].iter().all(same);
-            if is_still {
-                self.slots[..depth + 2].copy_from_slice(&inner[..depth + 2]);
-                self.walked = ((python.this_thread)(), depth + 2);
-            }
-            is_still
+            self.shadow.walked[count] = level;
+            (frame, count) = (back, count + 1);
         }
+        (0, count)
     }
 
-    fn arrive(&mut self, key: u64, channel: &mut Channel) {
-        self.current = key;
-        channel.write(0, Event::PythonAt { key });
-    }
-
-    fn is_new(&mut self, key: u64) -> bool {
-        std::mem::replace(&mut self.sent[key as usize % REMEMBERED], key) != key
-    }
-
-    #[cold]
-    fn explain(&mut self, key: u64, mut skipped: usize, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
-        let mut used = 0;
-        walk(
-            python,
-            layout,
-            |_| {},
-            |frame| {
-                if skipped > 0 {
-                    return skipped -= 1;
+    /// The innermost level outside the one at `index` that has changed. `back` is that one's caller now.
+    #[inline(always)]
+    fn changed_caller(&self, index: usize, mut back: usize, layout: &Layout) -> Option<usize> {
+        let is_deep_in_import = self.import.is_some_and(|import| import + REACH_IN_IMPORTS < index);
+        let start = index.saturating_sub(if is_deep_in_import { REACH_IN_IMPORTS } else { self.reach });
+        for (at, level) in self.shadow.levels()[start..index].iter().enumerate().rev() {
+            // SAFETY: a frame that has returned may have been unmapped, but this one has been found to be the caller
+            // of a live one. Reading by the level's address lets the processor fetch many frames at once.
+            unsafe {
+                if back != (&raw const level.address).read_volatile() || Level::of(level.address, layout) != *level {
+                    return Some(start + at);
                 }
-                if self.is_new(frame.key) {
-                    let (file, name) = self.text.split_at_mut(MAX_TEXT_BYTES);
-                    // SAFETY: a code object's file and name are strings.
-                    let [file_length, name_length] = unsafe {
-                        [
-                            utf8(read(frame.code, layout.code_file), layout, file),
-                            utf8(read(frame.code, layout.code_name), layout, name),
-                        ]
-                    };
-                    let text = pack_text(&[&file[..file_length], &name[..name_length]], &mut self.packed);
-                    channel.write(0, Event::PythonCode { key: frame.key, text });
-                }
-                let line = (python.line_of)(frame.code, frame.offset.clamp(-1, i32::MAX as isize) as i32).max(0);
-                self.list[used..used + 2].copy_from_slice(&[frame.key, (line as u64) << 1 | u64::from(frame.is_entry)]);
-                used += 2;
-            },
-        );
-        channel.write(0, Event::PythonStack { key, frames: &self.list[..used] });
+                back = read(level.address, layout.frame_back);
+            }
+        }
+        (start == 0 && back != 0 && !self.shadow.is_cut()).then_some(0)
+    }
+
+    /// Names the levels from `kept` on, which are new.
+    #[inline(always)]
+    fn send_change(&mut self, kept: usize, (python, layout): (&Interpreter, &Layout), channel: &mut Channel) {
+        let depth = self.shadow.levels().len();
+        let was_importing = self.import.is_some();
+        self.blocks_here = 0;
+        (self.comparable, self.import, self.innermost) = (depth, self.import.filter(|&import| import < kept), None);
+        let is_same_import = self.import.is_some();
+        let mut first = MAX_WALKED;
+        for index in kept..depth {
+            let level = self.shadow.levels()[index];
+            self.places[place_of(level.address)] = index as u16;
+            if self.import.is_some() {
+                continue;
+            }
+            first -= 1;
+            (self.shadow.frames[first], self.innermost) = (PythonFrame::NONE.0, None);
+            // SAFETY: the walk has just met this frame, and so its code is live too.
+            unsafe {
+                let Some((code, offset, is_entry)) = level.instruction(python, layout) else { continue };
+                let line = self.lines.at((code, offset), (python, layout), channel);
+                self.shadow.frames[first] = line.frame.with_entry(is_entry).0;
+                self.import = line.imports.then_some(index);
+                self.innermost = (!line.imports).then(|| (code, read(code, layout.code_name)));
+            }
+        }
+        if !is_same_import {
+            channel.write(0, Event::PythonStack { kept: kept as u64, frames: &self.shadow.frames[first..] });
+        }
+        if was_importing && self.import.is_none() {
+            super::look_for_cupy();
+        }
     }
 }

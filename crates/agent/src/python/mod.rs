@@ -8,6 +8,7 @@ mod cupy;
 mod frames;
 mod garbage;
 mod layout;
+mod lines;
 
 pub use cupy::look_for_cupy;
 pub use frames::Frames;
@@ -20,6 +21,7 @@ use layout::Layout;
 use leakline_wire::{Event, pack_text};
 use libc::{c_char, c_int};
 use std::ffi::CStr;
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -30,6 +32,8 @@ type Object = usize;
 struct Interpreter {
     exports: Exports,
     version: &'static str,
+    /// Where the function that runs Python frames lies, as in the module's file.
+    evaluator: Range<u64>,
     /// None for a version whose frames can't be read.
     layout: Option<&'static Layout>,
     /// Whether its allocator can be wrapped.
@@ -61,7 +65,7 @@ macro_rules! function {
 use function;
 
 impl Interpreter {
-    fn new(exports: Exports) -> Option<Interpreter> {
+    fn new(exports: Exports, evaluator: Range<u64>) -> Option<Interpreter> {
         extern "C" fn never() -> c_int {
             0
         }
@@ -77,6 +81,7 @@ impl Interpreter {
         Some(Interpreter {
             exports,
             version,
+            evaluator,
             layout: Layout::of(minor).filter(|_| is_usual && finalizing.is_some()),
             has_plain_arenas: minor >= 6 && !full.contains("free-threading"),
             is_initialized: function!(exports, Py_IsInitialized: fn() -> c_int),
@@ -88,34 +93,42 @@ impl Interpreter {
     }
 }
 
-/// Looks whether a module that has just been given a number is the interpreter, and if so tells the collector.
-pub fn notice(module: &Module, number: u16, channel: &mut Channel) {
+/// Looks whether a module that has just been met is the interpreter, and if so tells the collector.
+pub fn notice(module: &Module, channel: &mut Channel) {
     let exports = module.exports();
-    let Some(evaluator) = exports.extent(c"_PyEval_EvalFrameDefault").or_else(|| exports.extent(c"PyEval_EvalFrameEx"))
-    else {
-        return;
-    };
-    if INTERPRETER.get().is_none() {
-        os::keeping_errno(|| Interpreter::new(exports)).into_iter().for_each(|found| _ = INTERPRETER.set(found));
+    let evaluator = || exports.extent(c"_PyEval_EvalFrameDefault").or_else(|| exports.extent(c"PyEval_EvalFrameEx"));
+    if INTERPRETER.get().is_none()
+        && let Some(evaluator) = evaluator()
+        && let Some(found) = os::keeping_errno(|| Interpreter::new(exports, evaluator))
+    {
+        _ = INTERPRETER.set(found);
+        announce(channel);
     }
-    let Some(python) = INTERPRETER.get().filter(|python| python.exports == exports) else { return };
+}
+
+/// Tells the collector of the interpreter, if one has been met. A forked child has to say so again.
+pub fn announce(channel: &mut Channel) {
+    let Some(python) = INTERPRETER.get() else { return };
     let mut text = [0; 4];
-    channel.write(
-        0,
-        Event::Python {
-            module: number.into(),
-            evaluator: evaluator.start,
-            evaluator_end: evaluator.end,
-            frames: python.layout.is_some(),
-            arenas: python.has_plain_arenas,
-            text: pack_text(&[python.version.as_bytes()], &mut text),
-        },
-    );
+    let text = pack_text(&[python.version.as_bytes()], &mut text);
+    channel.write(0, Event::Python { frames: python.layout.is_some(), arenas: python.has_plain_arenas, text });
+}
+
+/// Where the function that runs Python frames lies in a module's file, if that module is the interpreter.
+pub fn evaluator_in(module: &Module) -> Option<Range<u64>> {
+    INTERPRETER.get().filter(|python| python.exports == module.exports()).map(|python| python.evaluator.clone())
 }
 
 /// Asks a started interpreter, once, to call [`attach`]. It is called now and then from the hooks.
+#[inline(always)]
 pub fn poll() {
-    let Some(python) = INTERPRETER.get().filter(|_| !ASKED.load(Relaxed)) else { return };
+    if let Some(python) = INTERPRETER.get().filter(|_| !ASKED.load(Relaxed)) {
+        ask_to_attach(python);
+    }
+}
+
+#[cold]
+fn ask_to_attach(python: &Interpreter) {
     let ask = || {
         Some(function!(python.exports, Py_AddPendingCall: fn(extern "C" fn(usize) -> c_int, usize) -> c_int)(attach, 0))
     };

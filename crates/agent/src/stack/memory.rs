@@ -21,11 +21,6 @@ impl Memory {
         Memory { low: top & !(PAGE_BYTES - 1), top, ..Memory::default() }
     }
 
-    #[inline(always)]
-    pub fn top(&self) -> usize {
-        self.top
-    }
-
     /// Whether the word at `address` is known to lie on the thread's own stack.
     #[inline(always)]
     pub fn is_own(&self, address: usize) -> bool {
@@ -33,14 +28,18 @@ impl Memory {
     }
 
     /// Begins a walk, and extends the known part down to `sp` if nothing unreadable lies between.
+    #[inline(always)]
     pub fn start_at(&mut self, sp: usize) {
         self.foreign_page = 0;
         let page = sp & !(PAGE_BYTES - 1);
-        if page < self.low
-            && !self.at_guard
-            && self.top - page < MAX_STACK_BYTES
-            && os::is_mapped(page, self.low - page)
-        {
+        if page < self.low && !self.at_guard {
+            self.extend_to(page);
+        }
+    }
+
+    #[cold]
+    fn extend_to(&mut self, page: usize) {
+        if self.top - page < MAX_STACK_BYTES && os::is_mapped(page, self.low - page) {
             while self.low > page && os::is_readable(self.low - PAGE_BYTES) {
                 self.low -= PAGE_BYTES;
             }
@@ -48,6 +47,7 @@ impl Memory {
         }
     }
 
+    #[inline(always)]
     pub fn read(&mut self, address: usize) -> Option<usize> {
         let page = address & !(PAGE_BYTES - 1);
         if !address.is_multiple_of(8) || page == 0 {

@@ -1,161 +1,199 @@
-//! Gives each call stack a number, and tells the collector once what the number stands for.
+//! Keeps the collector's copy of a thread's native stack up to date.
 //!
-//! A stack is looked for among the [`remembered`] ones first. Only a new one is walked, frame by frame, with the
-//! [`rule`] for each return address.
+//! From one event to the next, most of a stack stays as it is. The [`shadow`] says where each return address sat and
+//! what it was, and those words can all be compared at once. Only the frames inside the unchanged ones are walked,
+//! with the [`rule`] for each return address. So a stack that is new costs no more than one that has come before.
 
+pub mod cache;
 mod memory;
-mod remembered;
 mod rule;
+pub mod shadow;
 
 use crate::channel::Channel;
 use crate::hook::{Caller, Calls};
-use crate::os::{self, Pages, module};
+use crate::os::{self, module};
 use leakline_wire::{Event, Frame};
 use memory::Memory;
-use remembered::{Miss, Remembered};
-pub use remembered::{Slot, mix};
 use rule::{Rules, Step};
+use shadow::{MAX_WALKED, Shadow};
 
-/// Deeper stacks lose their outermost frames.
-const MAX_FRAMES: usize = 512;
-/// The number of a stack that can't be remembered. It is defined anew each time.
-const PASSING: u32 = 1;
-/// The number of a stack without native frames. It is never defined.
-pub const EMPTY: u32 = 2;
-
-pub struct Stacks {
-    remembered: Remembered,
-    memory: Memory,
-    unloads: u32,
-    /// The frame pointer of the current call, kept where a [`Slot`] can point at it.
-    frame_pointer: usize,
-    rules: Rules,
-    frames: Pages<u64>,
-    slots: Pages<Slot>,
+/// How many frames in a row must be unchanged for those further out to count as unchanged too.
+///
+/// Usually that is all of them. But a compiler in Python is hundreds of frames deep, and the collector is folding its
+/// stacks anyway. To get past this many, it would have to return from them all and make the very same calls again,
+/// with no allocation on the way.
+#[inline(always)]
+pub fn reach(is_in_python_storm: bool) -> usize {
+    const ENOUGH_IN_A_STORM: usize = 24;
+    if is_in_python_storm { ENOUGH_IN_A_STORM } else { usize::MAX }
 }
 
-/// What a walk left in `frames` and `slots`.
-#[derive(Default)]
+/// Where a return address sits, and what it is.
+#[derive(Clone, Copy)]
+struct Slot {
+    address: usize,
+    value: usize,
+}
+
+pub struct Stacks {
+    shadow: Shadow<Slot>,
+    /// How many of the shadow's levels may be compared. They lie on the thread's own stack, in falling order.
+    comparable: usize,
+    /// The device function that the thread was in, and the outermost level that is a device call's.
+    call: (u16, usize),
+    memory: Memory,
+    unloads: u32,
+    rules: Rules,
+}
+
+/// What a walk found.
 struct Walked {
-    frames: usize,
-    slots: usize,
-    left_own_stack: bool,
+    kept: usize,
+    count: usize,
+    /// The outermost of the new frames that is a hook's entry code.
+    last_entry: Option<usize>,
+    is_comparable: bool,
 }
 
 impl Stacks {
     pub fn new() -> Option<Stacks> {
         Some(Stacks {
-            remembered: Remembered::new()?,
+            // SAFETY: a slot is two integers.
+            shadow: unsafe { Shadow::new()? },
+            comparable: 0,
+            call: (0, usize::MAX),
             memory: Memory::default(),
             unloads: module::unloads(),
-            frame_pointer: 0,
             rules: Rules::new()?,
-            frames: Pages::words(MAX_FRAMES)?,
-            // SAFETY: a slot is two integers.
-            slots: unsafe { Pages::zeroed(MAX_FRAMES * 3 + 1)? },
         })
     }
 
     pub fn move_to_this_thread(&mut self) {
-        let top = os::stack_top();
-        if ![0, top].contains(&self.memory.top()) {
-            self.remembered.forget();
-        }
-        self.memory = Memory::below(top);
+        self.comparable = 0;
+        self.memory = Memory::below(os::stack_top());
     }
 
+    /// Whether the thread has neither entered nor left a device call since the last update.
     #[inline(always)]
-    pub fn number(&mut self, caller: Caller, calls: &mut Calls, channel: &mut Channel) -> u32 {
+    pub fn is_in_same_call(&self, calls: &Calls) -> bool {
+        self.call.0 == calls.innermost()
+    }
+
+    /// `caller` is the top of the stack.
+    #[inline(always)]
+    pub fn update(&mut self, caller: Caller, reach: usize, calls: &mut Calls, channel: &mut Channel) {
         if self.unloads != module::unloads() {
-            self.forget();
+            (self.unloads, self.comparable) = (module::unloads(), 0);
         }
-        if !self.memory.is_own(caller.sp) {
-            return self.define(caller, None, calls, channel);
+        // What the frame of a hook's entry code stands for depends on the call that the thread is in.
+        if self.call.0 != calls.innermost() {
+            (self.call.0, self.comparable) = (calls.innermost(), self.comparable.min(self.call.1));
         }
-        // SAFETY: a plain store, which `find` reads back through an address.
-        unsafe { (&raw mut self.frame_pointer).write_volatile(caller.bp) };
-        // SAFETY: remembered slots lie between the stack pointer and the stack's top, and are forgotten
-        // when that changes.
-        match unsafe { self.remembered.find(caller, calls.innermost()) } {
-            Ok(number) => number,
-            Err(miss) => self.define(caller, Some(miss), calls, channel),
+        let unchanged = self.unchanged_levels(caller.sp, reach);
+        let is_top = self.shadow.levels().last().is_some_and(|top| top.address == caller.sp);
+        if !is_top || unchanged != self.shadow.levels().len() || calls.is_entered_at(caller) {
+            self.send_change(caller, unchanged, calls, channel);
         }
     }
 
-    #[cold]
-    fn forget(&mut self) {
-        self.unloads = module::unloads();
-        self.remembered.forget();
-        self.rules.forget();
+    /// How many of the outermost levels still have their return addresses.
+    #[inline(always)]
+    fn unchanged_levels(&self, sp: usize, reach: usize) -> usize {
+        if !self.memory.is_own(sp) {
+            return 0;
+        }
+        let levels = &self.shadow.levels()[..self.comparable];
+        let mut end = levels.iter().rposition(|level| level.address >= sp).map_or(0, |last| last + 1);
+        // SAFETY: these levels lie between the stack pointer and the top of the thread's own stack.
+        let difference = |level: &Slot| unsafe { (level.address as *const usize).read_volatile() } ^ level.value;
+        loop {
+            let start = end.saturating_sub(reach);
+            let is_same = |four: &&[Slot]| four.iter().fold(0, |changed, level| changed | difference(level)) == 0;
+            let checked = start + 4 * levels[start..end].chunks_exact(4).take_while(is_same).count();
+            end = checked + levels[checked..end].iter().take_while(|level| difference(level) == 0).count();
+            // Frames that have returned may have left their words behind, so a change moves the reach outward.
+            if start == 0 || end - start >= reach / 2 {
+                return end;
+            }
+        }
     }
 
     #[inline(never)]
-    fn define(&mut self, caller: Caller, miss: Option<Miss>, calls: &mut Calls, channel: &mut Channel) -> u32 {
-        let walked = self.walk(caller, calls, channel);
+    fn send_change(&mut self, caller: Caller, mut unchanged: usize, calls: &mut Calls, channel: &mut Channel) {
+        let Walked { kept, count, last_entry, is_comparable } = loop {
+            let walked = self.walk(caller, unchanged, calls, channel);
+            if self.shadow.change(walked.kept, walked.count) {
+                break walked;
+            }
+            unchanged = 0;
+        };
+        self.comparable = if is_comparable { kept + count } else { 0 };
+        if self.call.1 >= kept {
+            self.call.1 = last_entry.map_or(usize::MAX, |index| kept + count - 1 - index);
+        }
+        channel.write(0, Event::Stack { kept: kept as u64, frames: &self.shadow.frames[..count] });
         crate::python::poll();
-        let miss = miss.filter(|_| !walked.left_own_stack);
-        let number = miss.and_then(|miss| self.remembered.insert(miss, &self.slots[..walked.slots])).unwrap_or(PASSING);
-        channel.write(number, Event::Stack { frames: &self.frames[..walked.frames] });
-        number
     }
 
-    /// Notes the frames, and every word that the walk depended on: if those are unchanged, so is the stack.
-    fn walk(&mut self, caller: Caller, calls: &mut Calls, channel: &mut Channel) -> Walked {
-        let mut walked = Walked::default();
+    /// Walks outward until it meets one of the `unchanged` outermost levels.
+    #[inline(always)]
+    fn walk(&mut self, caller: Caller, mut unchanged: usize, calls: &mut Calls, channel: &mut Channel) -> Walked {
+        let mut walked = Walked { kept: 0, count: 0, last_entry: None, is_comparable: true };
         let mut api = calls.frame(channel);
-        let mut sp = caller.sp + 8;
-        let mut pc = caller.return_address();
-        // The frame pointer matters only once a frame's size depends on it.
-        let mut bp = Slot { address: &raw const self.frame_pointer as usize, value: caller.bp };
         // The hook of a device call is itself the innermost frame; inside the call it is met on the way out.
         if calls.is_entered_at(caller) {
-            self.frames[0] = api.take().unwrap_or(Frame::Unknown).encode();
-            walked.frames = 1;
+            self.shadow.walked[0] = Slot { address: 0, value: 0 };
+            self.shadow.frames[0] = api.take().unwrap_or(Frame::Unknown).encode();
+            walked.count = 1;
         }
         self.memory.start_at(caller.sp);
-        while pc != 0 && walked.frames < MAX_FRAMES && walked.slots + 3 <= self.slots.len() {
-            let rule = self.rules.at(pc, channel);
-            // The entry code also serves hooks that are no device calls.
-            if let Some(frame) = rule.frame().filter(|&frame| frame != Frame::OUTER_API || calls.innermost() != 0) {
-                let frame = if frame == Frame::OUTER_API { api.take().unwrap_or(frame) } else { frame };
-                self.frames[walked.frames] = frame.encode();
-                walked.frames += 1;
+        let mut slot = Slot { address: caller.sp, value: caller.return_address() };
+        let (mut pc, mut sp, mut bp) = (slot.value, caller.sp + 8, caller.bp);
+        while pc != 0 && walked.count < MAX_WALKED {
+            let known = &self.shadow.levels()[..unchanged];
+            unchanged = known.iter().rposition(|level| level.address >= slot.address).map_or(0, |last| last + 1);
+            if unchanged > 0 && known[unchanged - 1].address == slot.address {
+                return Walked { kept: unchanged, ..walked };
             }
-            let (memory, slots) = (&mut self.memory, &mut self.slots);
-            let mut note = |slot: Slot| {
-                slots[walked.slots] = slot;
-                walked.slots += 1;
-                slot.value
-            };
-            let mut read = |address: usize| {
-                walked.left_own_stack |= !memory.is_own(address) || address < caller.sp;
-                Some(Slot { address, value: memory.read(address)? })
-            };
+            let rule = self.rules.at(pc, self.unloads, channel);
+            let mut frame = rule.frame;
+            if frame == Frame::OUTER_API.encode() {
+                // The entry code also serves hooks that are no device calls.
+                let otherwise = if calls.innermost() == 0 { Frame::Agent } else { Frame::OUTER_API };
+                (frame, walked.last_entry) = (api.take().unwrap_or(otherwise).encode(), Some(walked.count));
+            }
+            (self.shadow.walked[walked.count], self.shadow.frames[walked.count]) = (slot, frame);
+            walked.count += 1;
+            walked.is_comparable &= self.memory.is_own(slot.address);
+
             let at = |base: usize, offset: i32| base.wrapping_add_signed(offset as isize);
             let top = match rule.step() {
-                Step::End => None,
                 Step::FromSp(size) => Some(at(sp, size)),
-                Step::FromBp(size) => Some(at(note(bp), size)),
-                Step::Guess => {
-                    Some(note(bp).wrapping_add(16)).filter(|&top| top % 8 == 0 && top.wrapping_sub(sp) < 1 << 16)
-                }
-                Step::Realigned(offset) => read(at(note(bp), offset)).map(&mut note),
+                Step::FromBp(size) => Some(at(bp, size)),
+                Step::End => None,
+                Step::Guess => Some(bp.wrapping_add(16)).filter(|&top| top % 8 == 0 && top.wrapping_sub(sp) < 1 << 16),
+                Step::Realigned(offset) => self.memory.read(at(bp, offset)),
                 Step::Signal => {
-                    let register = |index: libc::c_int| sp + 40 + index as usize * 8;
-                    let saved = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|index| read(register(index)));
+                    let places =
+                        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|index| sp + 40 + index as usize * 8);
+                    let saved = places.map(|place| self.memory.read(place));
                     let [Some(saved_pc), Some(saved_sp), Some(saved_bp)] = saved else { break };
+                    // The handler may run on a stack of its own that lies within the thread's.
+                    walked.is_comparable &= saved_sp > places[0];
+                    slot = Slot { address: places[0], value: saved_pc };
                     // One more, since rules are looked up just before a return address.
-                    (pc, sp, bp) = (note(saved_pc).wrapping_add(1), note(saved_sp), saved_bp);
+                    (pc, sp, bp) = (saved_pc.wrapping_add(1), saved_sp, saved_bp);
                     continue;
                 }
             };
             let Some(top) = top.filter(|&top| top > sp) else { break };
-            let Some(return_address) = read(top - 8) else { break };
-            if let Some(place) = rule.saved_bp(top, bp.value) {
-                let Some(saved) = read(place) else { break };
+            let Some(return_address) = self.memory.read(top - 8) else { break };
+            if let Some(place) = rule.saved_bp(top, bp) {
+                let Some(saved) = self.memory.read(place) else { break };
                 bp = saved;
             }
-            (pc, sp) = (note(return_address), top);
+            slot = Slot { address: top - 8, value: return_address };
+            (pc, sp) = (return_address, top);
         }
         walked
     }

@@ -12,7 +12,7 @@ const ALIGNMENT: u64 = 16;
 const SMALL_BYTES: u64 = 256;
 const AT_HAND: usize = 256;
 /// Up to this many pages are kept however empty they are, and beyond it those that have `DENSE` blocks.
-const FREE_PAGES: usize = 8192;
+const FREE_PAGES: usize = 1024;
 const DENSE: u32 = 48;
 
 struct Page {
@@ -76,9 +76,21 @@ impl Addresses {
         Some(())
     }
 
+    /// The blocks in the arrays and then the others, each in the order of their addresses.
     pub fn iter(&self) -> impl Iterator<Item = (u64, NonZeroU64)> {
-        let pages = self.at_hand.iter().flatten().chain(self.pages.values());
-        pages.flat_map(|page| page.blocks()).chain(self.others.iter().map(|(&address, &word)| (address, word)))
+        let at_hand = self.at_hand.iter().flatten().map(|page| (page.number, page));
+        let mut pages: Vec<_> = at_hand.chain(self.pages.iter().map(|(&number, page)| (number, page))).collect();
+        let mut others: Vec<_> = self.others.iter().map(|(&address, &word)| (address, word)).collect();
+        pages.sort_unstable_by_key(|&(number, _)| number);
+        others.sort_unstable_by_key(|&(address, _)| address);
+        pages.into_iter().flat_map(|(_, page)| page.blocks()).chain(others)
+    }
+
+    /// Replaces every word.
+    pub fn change(&mut self, changed: impl Fn(NonZeroU64) -> NonZeroU64) {
+        let pages = self.at_hand.iter_mut().flatten().chain(self.pages.values_mut());
+        let words = pages.flat_map(|page| page.words.iter_mut().flatten());
+        words.chain(self.others.values_mut()).for_each(|word| *word = changed(*word));
     }
 
     /// Stores the word for a block of this size. Returns that of a block which it replaces.

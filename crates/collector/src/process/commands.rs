@@ -1,14 +1,14 @@
 //! The commands in flight on each queue.
 
 use super::objects::{ObjectId, Objects};
-use super::sites::Sites;
+use super::sites::{Booking, Sites};
 use leakline_recording::{Amount, SiteId};
 use leakline_wire::{CommandFlags, Handle};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 struct Command {
-    site: SiteId,
+    booking: Booking,
     held: Vec<ObjectId>,
     unordered: bool,
 }
@@ -31,9 +31,9 @@ impl Commands {
         sites: &mut Sites,
     ) {
         let waiting = self.queues.entry(queue).or_default();
-        waiting.insert(number, Command { site, held, unordered: flags.unordered });
+        let booking = sites.add(site, Amount::one(0));
+        waiting.insert(number, Command { booking, held, unordered: flags.unordered });
         self.queue_of.insert(number, queue);
-        sites.add(site, Amount::one(0));
         sites[site].launches |= flags.launch;
         sites[site].queue_depth = sites[site].queue_depth.max(waiting.len() as u64);
     }
@@ -58,7 +58,7 @@ impl Commands {
 
 impl Command {
     fn end(self, objects: &mut Objects, sites: &mut Sites) {
-        sites.remove(self.site, Amount::one(0));
+        sites.remove(self.booking, Amount::one(0));
         objects.let_go(self.held, sites);
     }
 }

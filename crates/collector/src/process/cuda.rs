@@ -1,7 +1,7 @@
 //! What CUDA adds to objects: devices, contexts that take their objects with them, and pools inside allocations.
 
 use super::objects::Objects;
-use super::sites::{Place, Sites};
+use super::sites::{Booking, Place, Sites};
 use crate::census::Live;
 use crate::nvml;
 use crate::stacks::StackId;
@@ -24,8 +24,8 @@ pub struct Cuda {
     /// The context and device of each object.
     placed: FxHashMap<Handle, (u64, i32)>,
     spans: BTreeMap<u64, Span>,
-    /// What the frameworks' pools have handed out: site, size and device.
-    blocks: FxHashMap<u64, (SiteId, u64, i32)>,
+    /// What the frameworks' pools have handed out: where it is counted, its size and its device.
+    blocks: FxHashMap<u64, (Booking, u64, i32)>,
     /// Each device's PCI address, by its number.
     pub buses: BTreeMap<i32, String>,
 }
@@ -89,17 +89,20 @@ impl Cuda {
         let around = self.spans.range(..address.saturating_add(bytes)).rev().take_while(|(_, span)| span.end > address);
         around.for_each(|(_, span)| sites[span.site].is_capacity = true);
         let site = sites.find(place, Resource::CudaMem);
-        sites.add(site, Amount::one(bytes));
+        let booking = sites.add(site, Amount::one(bytes));
         sites[site].device = u32::try_from(device).ok();
-        self.blocks.insert(address, (site, bytes, device));
+        self.blocks.insert(address, (booking, bytes, device));
     }
 
     pub fn return_block(&mut self, address: u64, sites: &mut Sites) {
-        self.blocks.remove(&address).into_iter().for_each(|(site, bytes, _)| sites.remove(site, Amount::one(bytes)));
+        self.blocks
+            .remove(&address)
+            .into_iter()
+            .for_each(|(booking, bytes, _)| sites.remove(booking, Amount::one(bytes)));
     }
 
     pub fn all(&self) -> impl Iterator<Item = Live> {
-        self.blocks.iter().map(|(&address, &(site, ..))| Live::new(address, 0, site))
+        self.blocks.iter().map(|(&address, &(booking, ..))| Live::new(address, 0, booking.site))
     }
 
     /// Brings each device's figures up to date. Returns the sum of what is unexplained.

@@ -1,12 +1,25 @@
 //! Copies of a process's tables, for those who work on them elsewhere.
 
 use super::{Process, Seen, SiteState};
-use crate::census::Census;
-use crate::stacks::StackId;
-use leakline_recording::{self as recording, OutOfMemory, Resource};
+use crate::census::{Census, SiteName};
+use crate::folding::{Folds, choice};
+use crate::stacks::{StackId, Stacks};
+use leakline_recording::{self as recording, Amount, OutOfMemory, Resource, SiteId};
+use rustc_hash::FxHashSet;
 
 /// A site that has made fewer objects than this has not shown a leak.
 const FEWEST_HITS: u64 = 4;
+/// A draft has this many sites for each fold.
+const SITES_FOR_A_FOLD: usize = 4;
+
+/// A failed allocation.
+#[derive(Clone)]
+pub struct Failure {
+    pub stack: StackId,
+    /// The parts that name no stack and no site.
+    pub facts: OutOfMemory,
+    pub holders: Vec<(SiteName, Amount)>,
+}
 
 /// All of a process that goes into a recording, before its stacks are resolved.
 #[derive(Clone)]
@@ -16,8 +29,35 @@ pub struct ProcessDraft {
     pub facts: recording::Process,
     pub misuses: Vec<Seen>,
     pub turns: Vec<((Resource, [StackId; 2]), u64)>,
-    pub out_of_memory: Option<(StackId, OutOfMemory)>,
-    pub sites: Vec<SiteState>,
+    pub out_of_memory: Option<Failure>,
+    pub uses_device: bool,
+    pub stacks: Stacks,
+    /// In the order of their ids.
+    pub sites: Vec<(SiteId, SiteState)>,
+    pub folds: Folds,
+}
+
+/// Copies the sites that there is `room` for, and adds the other heap sites to the folds.
+fn fit<'a>(
+    sites: impl Iterator<Item = (SiteId, &'a SiteState)> + Clone,
+    folds: &mut Folds,
+    room: usize,
+    exact_stacks: bool,
+) -> Vec<(SiteId, SiteState)> {
+    let (fragments, whole): (Vec<_>, Vec<_>) =
+        sites.clone().filter(|(_, site)| site.may_be_folded(exact_stacks)).partition(|(_, site)| site.is_fragment());
+    let surplus = choice::surplus(whole.into_iter(), room);
+    let folded: FxHashSet<SiteId> = fragments.into_iter().map(|(id, _)| id).chain(surplus).collect();
+    let mut kept = Vec::new();
+    for (id, site) in sites {
+        if folded.contains(&id) {
+            folds.absorb(site);
+        } else {
+            kept.push((id, site.clone()));
+        }
+    }
+    folds.shrink_to(room / SITES_FOR_A_FOLD);
+    kept
 }
 
 impl ProcessDraft {
@@ -25,28 +65,27 @@ impl ProcessDraft {
     pub fn importance(&self) -> (bool, u64) {
         (!self.facts.gaps.is_empty() || !self.misuses.is_empty() || self.out_of_memory.is_some(), self.facts.events)
     }
+
+    /// Leaves about so many heap sites.
+    pub fn shrink_to(&mut self, room: usize, exact_stacks: bool) {
+        self.sites = fit(self.sites.iter().map(|(id, site)| (*id, site)), &mut self.folds, room, exact_stacks);
+    }
 }
 
 impl Process {
-    pub fn draft(&self) -> ProcessDraft {
-        self.draft_with(self.sites.iter().map(|(_, site)| site.clone()).collect())
-    }
-
-    pub fn into_draft(mut self, outlived: bool) -> ProcessDraft {
-        if self.python.as_ref().is_none_or(|python| python.ended.is_none()) {
-            self.cuda.measure(self.image.pid, &mut self.devices, &self.objects, &self.sites);
+    /// Its tables, with about `room` heap sites.
+    pub fn draft(&self, room: usize) -> ProcessDraft {
+        let mut folds = self.sites.folds.clone();
+        let mut sites = fit(self.sites.iter(), &mut folds, room, self.exact_stacks);
+        let mut ledgers = self.objects.open_ledgers();
+        for (id, site) in &mut sites {
+            ledgers.remove(id).into_iter().for_each(|ledger| site.ledger = ledger);
         }
-        let sites = self.sites.take_states();
-        let mut draft = self.draft_with(sites);
-        draft.facts.outlived = outlived;
-        draft
-    }
-
-    fn draft_with(&self, mut sites: Vec<SiteState>) -> ProcessDraft {
-        self.objects.close_ledgers(&mut sites);
         let facts = recording::Process {
             pid: self.image.pid,
             executable: self.executable.clone(),
+            forked_from: self.forked_from.map(|parent| parent.pid),
+            exit_began: self.exit_began,
             events: self.sites.time(),
             gaps: self.gaps.clone(),
             timeline: self.timeline.samples.clone(),
@@ -54,6 +93,7 @@ impl Process {
             workers: self.workers.quarters(),
             python: self.python.clone(),
             limited: self.limited,
+            not_searched: self.not_searched.clone(),
             ..recording::Process::default()
         };
         ProcessDraft {
@@ -62,29 +102,53 @@ impl Process {
             misuses: self.objects.misuses.seen.clone(),
             turns: self.sharing.turns.iter().map(|(&key, &turns)| (key, turns)).collect(),
             out_of_memory: self.out_of_memory.clone(),
+            uses_device: self.uses_device(),
+            stacks: self.sites.stacks.clone(),
             sites,
+            folds,
         }
+    }
+
+    /// The draft of a process that has ended, or has `outlived` the run.
+    pub fn last_draft(&mut self, room: usize, outlived: bool) -> ProcessDraft {
+        if self.python.as_ref().is_none_or(|python| python.ended.is_none()) {
+            self.cuda.measure(self.image.pid, &mut self.devices, &self.objects, &self.sites);
+        }
+        let mut draft = self.draft(room);
+        draft.facts.outlived = outlived;
+        draft
+    }
+
+    pub fn uses_device(&self) -> bool {
+        !self.devices.is_empty()
     }
 
     /// Whether any site holds enough to be worth a verdict: several objects, or one that has kept growing.
     pub fn may_leak(&self) -> bool {
-        self.sites.iter().any(|(_, SiteState { series, .. })| {
+        let holds_enough = |(_, SiteState { series, .. }): (_, &SiteState)| {
             series.hits() >= FEWEST_HITS && (series.live().objects >= FEWEST_HITS || series.has_only_grown())
-        })
+        };
+        self.sites.iter().any(holds_enough)
+            || self.sites.folds.all.iter().any(|fold| fold.live().objects >= FEWEST_HITS)
     }
 
-    /// Nothing if it has more than `most` objects.
-    pub fn census(&self, most: u64) -> Option<Census> {
-        let count = self.sites.iter().map(|(_, site)| site.series.live().objects).fold(0, u64::saturating_add);
-        (count <= most).then(|| Census {
+    /// About how many objects a census would have.
+    pub fn live_objects(&self) -> usize {
+        self.blocks.count()
+    }
+
+    pub fn census(&self) -> Census {
+        Census {
             pid: self.image.pid,
-            blocks: self.blocks.all(count as usize),
+            forked_from: self.forked_from.map(|parent| parent.number),
+            sites: self.sites.names(),
+            blocks: self.blocks.all(),
             mappings: self.mappings.all().collect(),
             handles: self.objects.all().chain(self.cuda.all()).chain(self.pools.all()).collect(),
             threads: self.threads.values().copied().collect(),
             allocators: self.allocators.clone(),
             python_modules: self.python_modules,
             is_partial: false,
-        })
+        }
     }
 }

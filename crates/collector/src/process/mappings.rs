@@ -1,17 +1,17 @@
 //! The live anonymous mappings, in whole pages. Unmapping a mapping's middle leaves two, which count as one.
 
-use super::sites::Sites;
+use super::sites::{Booking, Sites};
 use crate::census::Live;
 use leakline_recording::{Amount, SiteId};
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 const PAGE_BYTES: u64 = 4096;
 
 struct Piece {
     end: u64,
     /// Shared by the pieces of one mapping.
-    site: Rc<SiteId>,
+    booking: Arc<Booking>,
 }
 
 /// By start address.
@@ -24,32 +24,27 @@ fn end_of(address: u64, bytes: u64) -> u64 {
 
 impl Mappings {
     pub fn map(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
-        let amount = self.insert(address, bytes, site, sites);
-        sites.add(site, amount);
-    }
-
-    fn insert(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) -> Amount {
         self.unmap(address, bytes, sites);
         let end = end_of(address, bytes);
-        self.0.insert(address, Piece { end, site: Rc::new(site) });
-        Amount::one(end - address)
+        self.0.insert(address, Piece { end, booking: sites.add(site, Amount::one(end - address)).into() });
     }
 
     pub fn unmap(&mut self, address: u64, bytes: u64, sites: &mut Sites) {
-        self.cut(address, bytes).into_iter().for_each(|(site, amount)| sites.remove(site, amount));
+        self.cut(address, bytes).into_iter().for_each(|(booking, amount)| sites.remove(booking, amount));
     }
 
     /// A range that was not anonymous is not followed to its new place.
     pub fn remap(&mut self, (from, from_bytes): (u64, u64), address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
         let mut old = self.cut(from, from_bytes);
         let Some(last) = old.pop() else { return self.unmap(address, bytes, sites) };
-        old.into_iter().for_each(|(site, amount)| sites.remove(site, amount));
-        let new = self.insert(address, bytes, site, sites);
-        sites.replace(last, site, new);
+        old.into_iter().for_each(|(booking, amount)| sites.remove(booking, amount));
+        self.unmap(address, bytes, sites);
+        let end = end_of(address, bytes);
+        self.0.insert(address, Piece { end, booking: sites.replace(last, site, Amount::one(end - address)).into() });
     }
 
     pub fn all(&self) -> impl Iterator<Item = Live> {
-        self.0.iter().map(|(&start, piece)| Live::new(start, piece.end - start, *piece.site))
+        self.0.iter().map(|(&start, piece)| Live::new(start, piece.end - start, piece.booking.site))
     }
 
     /// How many bytes of a range are mapped.
@@ -59,7 +54,7 @@ impl Mappings {
     }
 
     /// Takes a range out, and returns what each site loses.
-    fn cut(&mut self, start: u64, bytes: u64) -> Vec<(SiteId, Amount)> {
+    fn cut(&mut self, start: u64, bytes: u64) -> Vec<(Booking, Amount)> {
         let (end, mut lost) = (end_of(start, bytes), Vec::new());
         while let Some((&first, _)) =
             self.0.range(..end).next_back().filter(|(_, piece)| piece.end > start && end > start)
@@ -67,11 +62,11 @@ impl Mappings {
             let Some(piece) = self.0.remove(&first) else { break };
             for (from, to) in [(first, start), (end, piece.end)] {
                 if from < to {
-                    self.0.insert(from, Piece { end: to, site: piece.site.clone() });
+                    self.0.insert(from, Piece { end: to, booking: piece.booking.clone() });
                 }
             }
-            let objects = u64::from(Rc::strong_count(&piece.site) == 1);
-            lost.push((*piece.site, Amount { objects, bytes: piece.end.min(end) - first.max(start) }));
+            let objects = u64::from(Arc::strong_count(&piece.booking) == 1);
+            lost.push((*piece.booking, Amount { objects, bytes: piece.end.min(end) - first.max(start) }));
         }
         lost
     }

@@ -1,6 +1,7 @@
 //! Applies one process's events to its tables.
 
 mod addresses;
+mod ages;
 mod blocks;
 mod commands;
 mod cuda;
@@ -9,9 +10,9 @@ mod mappings;
 mod misuse;
 mod objects;
 mod pools;
-mod python;
 mod resident;
 mod sharing;
+mod site;
 mod sites;
 mod source;
 mod timeline;
@@ -19,24 +20,28 @@ mod workers;
 
 pub use draft::ProcessDraft;
 pub use misuse::Seen;
-pub use sites::{SiteState, Sites};
+pub use site::{Identity, SiteState, Traits};
+pub use sites::{FULL_ROOM, Sites};
 pub use source::Source;
 
+use crate::catalog::Catalog;
 use crate::census::Thread;
-use crate::stacks::{Location, StackId, Stacks};
+use crate::stacks::StackId;
 use blocks::Blocks;
 use commands::Commands;
-use leakline_recording::{Amount, Device, Gap, HeapMode, Held, Limited, OutOfMemory, Python, Resource};
+use draft::Failure;
+use leakline_recording::{Amount, Device, Gap, HeapMode, Limited, OutOfMemory, Python, Resource, Sample};
 use leakline_wire::session::Image;
 use leakline_wire::{Event, Handle, Record, Sweep, unpack_text};
 use mappings::Mappings;
 use objects::Objects;
+use source::UsersCode;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::time::Duration;
-use timeline::Timeline;
+use timeline::{Pace, Timeline};
 
 /// How many holders of each kind of memory are named at a failure.
 const HOLDERS_NAMED: usize = 12;
@@ -47,18 +52,23 @@ const MAX_THREADS: usize = 4096;
 pub struct Process {
     pub image: Image,
     pub sites: Sites,
-    /// It is about to end, and waits to be looked at.
+    /// It is about to end, and waits to hear whether to leave a copy.
     pub is_waiting: bool,
     /// The programs that it has tried to run.
     pub programs: BTreeSet<PathBuf>,
-    /// The image whose memory it started with, or 0.
-    pub forked_from: u32,
-    executable: String,
+    pub executable: String,
+    /// Why no copy of it was made, as a clause.
+    pub not_searched: Option<String>,
+    /// The image whose memory it started with.
+    pub forked_from: Option<Image>,
+    exit_began: Option<u64>,
+    exact_stacks: bool,
+    users_code: UsersCode,
     gaps: Vec<Gap>,
     devices: Vec<Device>,
-    out_of_memory: Option<(StackId, OutOfMemory)>,
+    out_of_memory: Option<Failure>,
     limited: Limited,
-    timeline: Timeline,
+    pub timeline: Timeline,
     objects: Objects,
     python: Option<Python>,
     python_modules: Option<u64>,
@@ -77,13 +87,17 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn new(image: Image, heap: HeapMode) -> Process {
+    pub fn new(image: Image, heap: HeapMode, exact_stacks: bool, catalog: Catalog) -> Process {
         Process {
             image,
             sites: Sites::default(),
             is_waiting: false,
             programs: BTreeSet::new(),
-            forked_from: 0,
+            not_searched: None,
+            forked_from: None,
+            exit_began: None,
+            exact_stacks,
+            users_code: UsersCode::new(catalog),
             executable: String::new(),
             gaps: Vec::new(),
             devices: Vec::new(),
@@ -116,31 +130,53 @@ impl Process {
         self.gaps.contains(&Gap::Damaged)
     }
 
-    pub fn sample(&mut self, wall: Duration) {
-        let (pid, heap) =
-            (self.image.pid, || self.sites.iter().filter(|(_, site)| site.key.resource == Resource::Heap));
-        let live = || heap().map(|(_, site)| site.series.live()).sum::<Amount>().bytes;
-        let is_ending = self.python.as_ref().is_some_and(|python| python.ended.is_some());
-        let memory = || {
-            let resident = self.blocks.any().then(|| resident::look(pid, &self.blocks.extent, live(), &self.mappings));
-            let on_devices =
-                (!is_ending).then(|| self.cuda.measure(pid, &mut self.devices, &self.objects, &self.sites));
-            (resident.flatten(), on_devices.flatten())
+    /// Notes what the kernel says of it, if that is due. `processes` is how many there are.
+    pub fn sample(&mut self, wall: Duration, processes: usize) {
+        let (pid, is_ending) = (self.image.pid, self.python.as_ref().is_some_and(|python| python.ended.is_some()));
+        let look = |sample: &mut Sample| {
+            let heap = self.blocks.any().then(|| (&self.blocks.extent, self.sites.heap_bytes(), &self.mappings));
+            (sample.memory, sample.books) = resident::look(pid, heap).unwrap_or_default();
+            if !is_ending {
+                sample.device_unexplained = self.cuda.measure(pid, &mut self.devices, &self.objects, &self.sites);
+                let used = self.devices.iter().filter_map(|device| device.memory?.used).reduce(u64::saturating_add);
+                sample.books.iter_mut().for_each(|books| books.device = used);
+            }
         };
-        self.timeline.sample(pid, self.sites.time(), wall, self.blocks.is_sampled, memory);
+        let pace = Pace { processes, is_frugal: self.blocks.is_sampled };
+        self.timeline.sample(pid, self.sites.time(), wall, pace, look);
+    }
+
+    /// Whether its stacks are being folded, so that its threads need not be exact about deep ones.
+    pub fn is_in_storm(&self) -> bool {
+        !self.exact_stacks && !self.blocks.is_sampled && self.sites.has_stormed_lately()
+    }
+
+    /// Counts a block from its nursery in the fold with this index.
+    pub fn adopt(&mut self, (address, bytes): (u64, u64), fold: usize) {
+        let place = self.sites.place_in_fold(fold);
+        self.blocks.allocate(address, bytes, place, &mut self.sites);
+    }
+
+    /// Folds the heap sites that there is no room for. `sources` are all its threads.
+    pub fn make_room<'a>(&mut self, sources: impl Iterator<Item = &'a mut Source>) {
+        self.sites.fold(self.exact_stacks, !self.exact_stacks && !self.blocks.is_sampled);
+        if let Some(moves) = self.sites.free_folded(self.blocks.count()) {
+            self.blocks.rebook(|site| moves[site as usize]);
+            for (_, block) in sources.filter_map(|source| source.resizing.as_mut()) {
+                block.booking.site = moves[block.booking.site as usize];
+            }
+        }
+        // Each site that stays then takes some hundreds of bytes, which is more than the stacks are worth.
+        if self.sites.is_full() {
+            self.exact_stacks = false;
+        }
     }
 
     /// `is_freed`: the next event frees it.
     #[inline(always)]
-    pub fn allocate(
-        &mut self,
-        (address, bytes): (u64, u64),
-        is_freed: bool,
-        stack: u32,
-        source: &mut Source,
-        stacks: &mut Stacks,
-    ) {
-        let (site, tally) = (source.heap_site(stack, &mut self.sites, stacks), self.workers.of(source.tally));
+    pub fn allocate(&mut self, (address, bytes): (u64, u64), is_freed: bool, stacks: u32, source: &mut Source) {
+        let site = source.heap_site(stacks, &mut self.sites, &mut self.users_code);
+        let tally = self.workers.of(source.tally);
         tally.count(self.sites.time(), false);
         if is_freed {
             tally.count(0, true);
@@ -157,30 +193,40 @@ impl Process {
     }
 
     #[inline(always)]
-    pub fn apply(&mut self, record: Record, source: &mut Source, stacks: &mut Stacks) {
-        match record.event {
-            Event::Alloc { address, bytes } => self.allocate((address, bytes), false, record.stack, source, stacks),
-            Event::Free { address } => self.free(address, source),
-            Event::PythonAt { key } => source.python_at(key),
-            _ => self.apply_rarer(record, source, stacks),
+    pub fn apply(&mut self, record: Record, source: &mut Source) {
+        let made_sense = match record.event {
+            Event::Free { address } => return self.free(address, source),
+            Event::Stack { kept, frames } => source.shadows.change_native(kept, frames),
+            Event::PythonStack { kept, frames } => source.shadows.change_python(kept, frames),
+            Event::Resizing { address } => {
+                return source.resizing = self.blocks.take(address).map(|block| (address, block));
+            }
+            Event::Resized { address, bytes } => return self.resize((address, bytes), record.stack, source),
+            _ => return self.apply_rarer(record, source),
+        };
+        if made_sense.is_none() {
+            self.note(Gap::Damaged);
         }
     }
 
     #[inline(never)]
-    fn apply_rarer(&mut self, Record { stack: number, event, .. }: Record, source: &mut Source, stacks: &mut Stacks) {
+    fn resize(&mut self, new: (u64, u64), stacks: u32, source: &mut Source) {
+        let old = source.resizing.take();
+        self.blocks.resize(old, new, |sites| source.heap_site(stacks, sites, &mut self.users_code), &mut self.sites);
+    }
+
+    #[inline(never)]
+    fn apply_rarer(&mut self, Record { stack: stacks, event, .. }: Record, source: &mut Source) {
         if matches!(event, Event::Call { .. } | Event::Submit { .. }) {
             self.workers.of(source.tally).count(self.sites.time(), false);
         }
         let (sites, objects) = (&mut self.sites, &mut self.objects);
-        let place = source.place(number, stacks);
+        let place = source.place(stacks, sites);
+        let catalog = &self.users_code.catalog;
         let listed = |words: &[u64]| words.iter().map(|&word| Handle::from_word(word)).collect::<Vec<_>>();
         match event {
-            Event::Alloc { .. } | Event::Free { .. } | Event::Epoch { .. } | Event::PythonAt { .. } => {}
-            Event::Resizing { address } => source.resizing = self.blocks.take(address).map(|block| (address, block)),
-            Event::Resized { address, bytes } => {
-                let site = source.heap_site(number, sites, stacks);
-                self.blocks.resize(source.resizing.take(), address, bytes, site, sites);
-            }
+            Event::Alloc { .. } | Event::Free { .. } | Event::Resizing { .. } | Event::Resized { .. } => {}
+            Event::Epoch { .. } | Event::Stack { .. } | Event::PythonStack { .. } => {}
             Event::Map { address, bytes } => {
                 self.mappings.map(address, bytes, sites.find(place, Resource::Mmap), sites)
             }
@@ -189,7 +235,7 @@ impl Process {
                 self.mappings.remap((from, from_bytes), address, bytes, sites.find(place, Resource::Mmap), sites);
             }
 
-            Event::Ending {} => self.is_waiting = true,
+            Event::Ending {} => (self.is_waiting, self.exit_began) = (true, Some(sites.time())),
             Event::Thread { id, of_driver, stack_top, descriptor } => {
                 self.threads.remove(&descriptor);
                 if !of_driver && self.threads.len() < MAX_THREADS {
@@ -198,27 +244,24 @@ impl Process {
                 source.tally = self.workers.begin(source.tally, of_driver);
                 source.begin_thread(id, of_driver);
             }
-            Event::Program { forked_from, text } => {
-                (self.forked_from, self.executable) = (forked_from as u32, text_of(text))
+            Event::Program { forked_from, parent, text } => {
+                self.forked_from =
+                    (forked_from != 0).then_some(Image { number: forked_from as u32, pid: parent as u32 });
+                self.executable = text_of(text);
             }
             Event::Allocators { addresses } => self.allocators = addresses.iter().copied().take(MAX_LISTED).collect(),
-            Event::Module { .. }
-            | Event::Function { .. }
-            | Event::Stack { .. }
-            | Event::Python { .. }
-            | Event::PythonCode { .. }
-            | Event::PythonStack { .. } => {
-                if let Event::Python { frames, arenas, text, .. } = event {
-                    self.python.get_or_insert_with(|| Python {
-                        version: text_of(text),
-                        frames,
-                        arenas,
-                        ..Python::default()
-                    });
-                }
-                if source.define(number, event, stacks).is_none() {
-                    self.note(Gap::Damaged);
-                }
+            Event::Module { id, base, is_interpreter, text } => {
+                catalog.add_binary(id as u32, base, is_interpreter, unpack_text(text))
+            }
+            Event::Function { number, text } => catalog.add_function(number as u16, text_of(text)),
+            Event::PythonCode { id, text } => catalog.add_code(id, unpack_text(text)),
+            Event::Python { frames, arenas, text } => {
+                self.python.get_or_insert_with(|| Python {
+                    version: text_of(text),
+                    frames,
+                    arenas,
+                    ..Python::default()
+                });
             }
             Event::Exec { text } => {
                 let [path] = unpack_text(text);
@@ -242,10 +285,7 @@ impl Process {
             }
 
             Event::Pass {} => _ = sites.tick(sites::Place { stack: self.phase, ..Default::default() }, Resource::Mark),
-            Event::Phase { text } => {
-                let name = stacks.name(text_of(text).into_bytes());
-                self.phase = stacks.stack(&[Location::Api(Some(name))]);
-            }
+            Event::Phase { text } => self.phase = sites.stacks.of_phase(catalog.phase_number(text_of(text))),
             Event::Ignore { begins } => source.ignore(begins),
             Event::PoolAlloc { pool, address, bytes } => {
                 self.pools.allocate((pool, address), bytes, place, sites, &mut objects.misuses)
@@ -291,7 +331,7 @@ impl Process {
             }
             Event::Finished { queue } => self.commands.finish(queue, objects, sites),
             Event::OutOfMemory { code, bytes } => {
-                self.out_of_memory.get_or_insert_with(|| (place.stack, holders(code, bytes, sites))).1.count += 1;
+                self.out_of_memory.get_or_insert_with(|| failure(code, bytes, place.stack, sites)).facts.count += 1;
             }
             Event::Device { bytes, text } => {
                 let [name, driver] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).trim().to_owned());
@@ -340,19 +380,19 @@ fn text_of(words: &[u64]) -> String {
     String::from_utf8_lossy(&text).into_owned()
 }
 
-/// Who holds the memory now.
-fn holders(code: i32, bytes: u64, sites: &Sites) -> OutOfMemory {
+/// A failed allocation, with who holds the memory now.
+fn failure(code: i32, bytes: u64, stack: StackId, sites: &Sites) -> Failure {
     let holding = |wanted: fn(Resource) -> bool| {
         let all = sites
             .iter()
-            .filter(|&(id, site)| wanted(site.key.resource) && !sites[site.origin.unwrap_or(id)].is_capacity);
-        let mut held: Vec<_> = all.map(|(site, state)| Held { site, amount: state.series.live() }).collect();
-        held.retain(|held| held.amount.bytes > 0);
-        held.sort_by_key(|held| std::cmp::Reverse(held.amount.bytes));
+            .filter(|&(id, site)| wanted(site.traits.resource) && !sites[site.origin.unwrap_or(id)].is_capacity);
+        let mut held: Vec<_> = all.map(|(id, site)| (sites.name(id), site.series.live())).collect();
+        held.retain(|(_, amount)| amount.bytes > 0);
+        held.sort_by_key(|(_, amount)| std::cmp::Reverse(amount.bytes));
         held
     };
     let (device, host) = (holding(Resource::is_device_memory), holding(Resource::is_host));
-    let device_bytes = device.iter().map(|held| held.amount).sum::<Amount>().bytes;
+    let device_bytes = device.iter().map(|&(_, amount)| amount).sum::<Amount>().bytes;
     let holders = [device, host].into_iter().flat_map(|held| held.into_iter().take(HOLDERS_NAMED)).collect();
-    OutOfMemory { code, bytes, device_bytes, holders, ..OutOfMemory::default() }
+    Failure { stack, facts: OutOfMemory { code, bytes, device_bytes, ..OutOfMemory::default() }, holders }
 }

@@ -1,7 +1,8 @@
 //! Device objects: the program's references to them, and what keeps them alive after its last.
 
 use super::misuse::{Life, Misuses};
-use super::sites::{Ledger, Place, SiteState, Sites};
+use super::site::Ledger;
+use super::sites::{Booking, Place, Sites};
 use crate::census::Live;
 use crate::stacks::StackId;
 use leakline_recording::{Amount, Keeper, MisuseKind, Resource, SiteId};
@@ -25,7 +26,7 @@ struct Object {
     life: Life,
     origin: SiteId,
     /// Where it is counted now. Nowhere once the driver has given its handle to another object.
-    site: Option<SiteId>,
+    booking: Option<Booking>,
     references: u64,
     ledger: Ledger,
     parent: Option<ObjectId>,
@@ -70,7 +71,7 @@ impl Objects {
         if let Some(old) = shadows.take_if(|old| !flags.stacks || self.table[old.0].references == 0) {
             // The driver has destroyed it, whatever was thought to keep it alive.
             let object = &mut self.table[old.0];
-            object.site.take().into_iter().for_each(|site| sites.remove(site, Amount::one(object.bytes)));
+            object.booking.take().into_iter().for_each(|booking| sites.remove(booking, Amount::one(object.bytes)));
             object.references = 0;
             self.settle(old, sites);
         }
@@ -78,7 +79,7 @@ impl Objects {
         if let Some(parent) = parent {
             *self.table[parent.0].children.entry(origin).or_default() += 1;
         }
-        sites.add(origin, Amount::one(bytes));
+        let booking = Some(sites.add(origin, Amount::one(bytes)));
         self.births += 1;
         let id = self.table.insert(Object {
             handle,
@@ -86,7 +87,7 @@ impl Objects {
             born: self.births,
             life: Life { created: place.stack, ..Life::default() },
             origin,
-            site: Some(origin),
+            booking,
             references: 1,
             ledger: Ledger::default(),
             parent,
@@ -148,10 +149,9 @@ impl Objects {
                 Some(&child) => Some(sites.kept(object.origin, Keeper::Object(child))),
                 None => (object.commands > 0).then(|| sites.kept(object.origin, Keeper::Command)),
             };
-            if let Some(old) = object.site.filter(|&old| Some(old) != site) {
+            if let Some(old) = object.booking.filter(|old| Some(old.site) != site) {
                 sites.remove(old, Amount::one(object.bytes));
-                site.into_iter().for_each(|site| sites.add(site, Amount::one(object.bytes)));
-                object.site = site;
+                object.booking = site.map(|site| sites.add(site, Amount::one(object.bytes)));
             }
             if site.is_none() {
                 next = self.remove(id);
@@ -268,17 +268,19 @@ impl Objects {
     }
 
     pub fn all(&self) -> impl Iterator<Item = Live> {
-        self.table.iter().filter_map(|(_, object)| Some(Live::new(object.handle.value(), 0, object.site?)))
+        self.table.iter().filter_map(|(_, object)| Some(Live::new(object.handle.value(), 0, object.booking?.site)))
     }
 
-    /// Where a site has objects left, only their references are of interest.
-    pub fn close_ledgers(&self, sites: &mut [SiteState]) {
+    /// For each site that has objects left, their references. Only those are of interest there.
+    pub fn open_ledgers(&self) -> FxHashMap<SiteId, Ledger> {
         let mut left: Vec<_> =
             self.table.iter().map(|(_, object)| object).filter(|object| object.references > 0).collect();
         left.sort_by_key(|object| object.born);
-        left.iter().for_each(|object| sites[object.origin as usize].ledger = Ledger::default());
+        let mut ledgers = FxHashMap::<SiteId, Ledger>::default();
         for object in left {
-            object.ledger.0.iter().for_each(|&(stack, count)| sites[object.origin as usize].ledger.add(stack, count));
+            let ledger = ledgers.entry(object.origin).or_default();
+            object.ledger.0.iter().for_each(|&(stack, count)| ledger.add(stack, count));
         }
+        ledgers
     }
 }

@@ -1,10 +1,10 @@
 //! The blocks that the program's own pools have declared.
 
 use super::misuse::{Life, Misuses};
-use super::sites::{Place, Sites};
+use super::sites::{Booking, Place, Sites};
 use crate::census::Live;
 use crate::stacks::StackId;
-use leakline_recording::{Amount, MisuseKind, Resource, SiteId};
+use leakline_recording::{Amount, MisuseKind, Resource};
 use leakline_wire::Handle;
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ type Key = (u64, u64);
 
 struct Block {
     bytes: u64,
-    site: SiteId,
+    booking: Booking,
     stack: StackId,
 }
 
@@ -36,19 +36,19 @@ impl Pools {
         }
         misuses.revive(handle(key));
         let site = sites.find(place, Resource::Pool);
-        if let Some(old) = self.0.insert(key, Block { bytes, site, stack: place.stack }) {
-            sites.remove(old.site, Amount::one(old.bytes));
+        if let Some(old) = self.0.remove(&key) {
+            sites.remove(old.booking, Amount::one(old.bytes));
         }
-        sites.add(site, Amount::one(bytes));
+        self.0.insert(key, Block { bytes, booking: sites.add(site, Amount::one(bytes)), stack: place.stack });
     }
 
     pub fn all(&self) -> impl Iterator<Item = Live> {
-        self.0.iter().map(|(&(_, address), block)| Live::new(address, 0, block.site))
+        self.0.iter().map(|(&(_, address), block)| Live::new(address, 0, block.booking.site))
     }
 
     pub fn free(&mut self, key: Key, stack: StackId, sites: &mut Sites, misuses: &mut Misuses) {
         if let Some(block) = self.0.remove(&key) {
-            sites.remove(block.site, Amount::one(block.bytes));
+            sites.remove(block.booking, Amount::one(block.bytes));
             misuses.bury(handle(key), Life { created: block.stack, released: stack });
         } else if let Some(life) = misuses.grave(handle(key)) {
             misuses.note(MisuseKind::ReleasedTwice, handle(key), stack, life.created, life.released);

@@ -2,7 +2,7 @@
 
 use addr2line::Loader;
 use memmap2::Mmap;
-use object::Object;
+use object::{Object, ObjectSection};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
@@ -26,6 +26,10 @@ pub fn build_id(object: &object::File) -> String {
 
 pub fn has_dwarf(object: &object::File) -> bool {
     object.section_by_name(".debug_info").is_some()
+}
+
+pub fn dwarf_bytes(object: &object::File) -> u64 {
+    object.section_by_name(".debug_info").map_or(0, |section| section.size())
 }
 
 pub fn is_same(a: &Path, b: &Path) -> bool {

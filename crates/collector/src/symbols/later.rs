@@ -72,7 +72,7 @@ fn read_symbols(path: &Path, wanted: &mut FxHashMap<&str, ModuleSymbols>) -> Opt
     let bytes = debug_file::map(&file)?;
     let object = object::File::parse(&*bytes).ok()?;
     let symbols = wanted.get_mut(&debug_file::build_id(&object)[..])?;
-    symbols.table.add(&object);
+    symbols.table.add(&file);
     if symbols.dwarf.is_none() && debug_file::has_dwarf(&object) {
         symbols.dwarf = debug_file::load(path, &object);
     }

@@ -3,9 +3,11 @@
 mod debug_file;
 mod table;
 
-use crate::stacks::{Location, ModuleFile, StackId, Stacks};
+use crate::catalog::{Binary, Catalog};
+use crate::stacks::{self, Location};
 use addr2line::Loader;
-use leakline_recording::{Frame, FrameId, FrameKind, Stack};
+use leakline_recording::{Frame, FrameId, FrameKind, Module, Origin, Stack};
+use leakline_wire::{self as wire, PythonFrame};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -16,12 +18,23 @@ use table::Table;
 /// Reports hide these modules' frames, and reading their debug info would take longer than all the rest.
 const NAMES_ARE_ENOUGH: &[&str] = &["libc.so", "ld-linux", "libm.so", "libstdc++.so", "libgcc_s.so"];
 
-/// What has been resolved so far. A frame keeps its id from one call to the next.
+/// So it is with a library in a Python package that has more debug info than this. Reading it maps several times as much.
+const MAX_INSTALLED_DWARF_BYTES: u64 = 32 << 20;
+
+/// Past this many resolved addresses, those that the last snapshot did not use are forgotten.
+const MAX_RESOLVED: usize = 200_000;
+
+/// What has been resolved so far.
 #[derive(Default)]
 pub struct Symbols {
-    modules: FxHashMap<u32, ModuleSymbols>,
-    resolved: FxHashMap<Location, Range<FrameId>>,
-    pub frames: Vec<Frame>,
+    modules: Vec<Module>,
+    indices: FxHashMap<Module, u32>,
+    /// How many of the modules have had their package looked for.
+    placed: usize,
+    /// By the index of its module.
+    tables: FxHashMap<u32, ModuleSymbols>,
+    /// The frames of each native address.
+    resolved: FxHashMap<u64, Vec<Frame>>,
 }
 
 #[derive(Default)]
@@ -30,45 +43,96 @@ struct ModuleSymbols {
     dwarf: Option<Loader>,
 }
 
-impl Symbols {
-    pub fn stack(&mut self, stacks: &Stacks, id: StackId) -> Stack {
-        stacks.locations(id).iter().flat_map(|&location| self.resolve(stacks, location)).collect()
+/// Makes the frames of one snapshot. It has only those that its stacks have.
+pub struct Resolver<'a> {
+    symbols: &'a mut Symbols,
+    catalog: &'a Catalog,
+    ids: FxHashMap<Location, Range<FrameId>>,
+    frames: Vec<Frame>,
+}
+
+impl Resolver<'_> {
+    pub fn stack(&mut self, stack: &stacks::Stack) -> Stack {
+        let locations = stack.locations();
+        let mut ids = Vec::with_capacity(locations.len());
+        for location in locations {
+            let range = self.ids.entry(location).or_insert_with(|| {
+                let first = self.frames.len() as FrameId;
+                match location {
+                    Location::Native(word) => self.frames.extend(self.symbols.native(word, self.catalog)),
+                    Location::Python(frame) => self.frames.push(self.symbols.python(frame, self.catalog)),
+                }
+                first..self.frames.len() as FrameId
+            });
+            ids.extend(range.clone());
+        }
+        ids
     }
 
-    fn resolve(&mut self, stacks: &Stacks, location: Location) -> Range<FrameId> {
-        let frames = &mut self.frames;
-        let range = self.resolved.entry(location).or_insert_with(|| {
-            let first = frames.len() as FrameId;
-            match location {
-                Location::Native { module, offset } => {
-                    let load = || ModuleSymbols::load(&stacks.modules[module as usize]).unwrap_or_default();
-                    let bare = Frame { module: Some(module), offset, ..Frame::default() };
-                    frames.extend(self.modules.entry(module).or_insert_with(load).frames(bare));
-                }
-                Location::Api(name) => {
-                    let function = name.map(|name| stacks.names[name as usize].clone());
-                    frames.push(Frame { kind: FrameKind::Api, function, ..Frame::default() });
-                }
-                Location::Python { module, name, line } => frames.push(Frame {
-                    kind: FrameKind::Python,
-                    module: Some(module),
-                    offset: 0,
-                    function: Some(stacks.names[name as usize].clone()),
-                    file: Some(stacks.modules[module as usize].module.path.clone()),
-                    line: Some(line).filter(|&line| line > 0),
-                    column: None,
-                }),
-                Location::Unknown => frames.push(Frame::default()),
-            }
-            first..frames.len() as FrameId
-        });
-        range.clone()
+    pub fn into_frames(self) -> Vec<Frame> {
+        if self.symbols.resolved.len() > MAX_RESOLVED {
+            self.symbols.resolved.retain(|&word, _| self.ids.contains_key(&Location::Native(word)));
+        }
+        self.frames
+    }
+}
+
+impl Symbols {
+    pub fn resolver<'a>(&'a mut self, catalog: &'a Catalog) -> Resolver<'a> {
+        Resolver { symbols: self, catalog, ids: FxHashMap::default(), frames: Vec::new() }
+    }
+
+    /// The modules that frames have named. `with_packages`: each says which Python package it belongs to.
+    pub fn modules(&mut self, catalog: &Catalog, with_packages: bool) -> Vec<Module> {
+        if with_packages {
+            self.modules[self.placed..].iter_mut().for_each(|module| *module = catalog.place(module.clone()));
+            self.placed = self.modules.len();
+        }
+        self.modules.clone()
+    }
+
+    fn index(&mut self, module: &Module) -> u32 {
+        self.indices.get(module).copied().unwrap_or_else(|| {
+            self.indices.insert(module.clone(), self.modules.len() as u32);
+            self.modules.push(module.clone());
+            self.modules.len() as u32 - 1
+        })
+    }
+
+    fn native(&mut self, word: u64, catalog: &Catalog) -> Vec<Frame> {
+        let named = |function| vec![Frame { kind: FrameKind::Api, function, ..Frame::default() }];
+        let (binary, offset) = match wire::Frame::decode(word) {
+            _ if self.resolved.contains_key(&word) => return self.resolved[&word].clone(),
+            wire::Frame::Native { module, offset, .. } => (catalog.binary(module), offset),
+            wire::Frame::Api(number) => return named(catalog.function(number)),
+            wire::Frame::Phase(number) => return named(catalog.phase(number)),
+            wire::Frame::Unknown | wire::Frame::Agent => (None, 0),
+        };
+        let Some(binary) = binary else { return vec![Frame::default()] };
+        let module = self.index(&binary.module);
+        let bare =
+            Frame { module: Some(module), offset: binary.base.saturating_add(offset.into()), ..Frame::default() };
+        let table =
+            self.tables.entry(module).or_insert_with(|| ModuleSymbols::load(&binary, catalog).unwrap_or_default());
+        self.resolved.entry(word).or_insert(table.frames(bare)).clone()
+    }
+
+    fn python(&mut self, frame: PythonFrame, catalog: &Catalog) -> Frame {
+        let unnamed =
+            Frame { kind: FrameKind::Python, line: Some(frame.line()).filter(|&line| line > 0), ..Frame::default() };
+        let Some(code) = catalog.code(frame.code()) else { return unnamed };
+        Frame {
+            module: Some(self.index(&code.file)),
+            function: Some(code.name),
+            file: Some(code.file.path.clone()),
+            ..unnamed
+        }
     }
 }
 
 impl ModuleSymbols {
-    fn load(module: &ModuleFile) -> Option<ModuleSymbols> {
-        let file = module.file.as_deref()?;
+    fn load(module: &Binary, catalog: &Catalog) -> Option<ModuleSymbols> {
+        let file = module.file.as_ref()?;
         let bytes = debug_file::map(file)?;
         let object = object::File::parse(&*bytes).ok()?;
         // The file may have been replaced before it was opened. No names are better than wrong ones.
@@ -76,8 +140,10 @@ impl ModuleSymbols {
             return None;
         }
         let mut table = Table::default();
-        table.add(&object);
-        if module.module.origin == leakline_recording::Origin::Interpreter
+        table.add(file);
+        let is_huge = debug_file::dwarf_bytes(&object) > MAX_INSTALLED_DWARF_BYTES;
+        if module.module.origin == Origin::Interpreter
+            || is_huge && catalog.place(module.module.clone()).origin == Origin::Installed
             || NAMES_ARE_ENOUGH.iter().any(|start| module.module.name().starts_with(start))
         {
             return Some(ModuleSymbols { table, dwarf: None });
@@ -88,7 +154,7 @@ impl ModuleSymbols {
             debug_file::load(if debug_file::is_same(&module.path, &opened) { &module.path } else { &opened }, &object)
         } else {
             debug_file::with_separate(&module.path, &object, |path, separate| {
-                table.add(separate);
+                table.add(&std::fs::File::open(path).ok()?);
                 debug_file::load(path, separate)
             })
         };

@@ -1,37 +1,66 @@
 //! A module's symbol table. An address outside every symbol gets no name: in a stripped library the nearest
 //! exported one would be wrong.
+//!
+//! A large library has half a million functions, of which a run meets a few thousand. So names stay in the file until
+//! they are asked for.
 
-use object::{Object, ObjectSymbol, SymbolKind};
-use std::ops::Range;
+use super::debug_file;
+use memmap2::Mmap;
+use object::LittleEndian;
+use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC, STT_GNU_IFUNC};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use std::ffi::CStr;
+use std::fs::File;
+
+struct Symbol {
+    start: u64,
+    size: u64,
+    /// Where its name starts in its file.
+    name: usize,
+}
 
 #[derive(Default)]
 pub struct Table {
-    /// Sorted by start: the addresses, and where the name is in `names`.
-    symbols: Vec<(Range<u64>, Range<usize>)>,
-    names: String,
+    /// Each file's functions are sorted by their start.
+    files: Vec<(Mmap, Vec<Symbol>)>,
+}
+
+fn functions(bytes: &[u8]) -> Option<Vec<Symbol>> {
+    let sections = FileHeader64::<LittleEndian>::parse(bytes).ok()?.sections(LittleEndian, bytes).ok()?;
+    let mut symbols = Vec::new();
+    for kind in [SHT_SYMTAB, SHT_DYNSYM] {
+        let Ok(table) = sections.symbols(LittleEndian, bytes, kind) else { continue };
+        let Ok(names) = sections.section(table.string_section()) else { continue };
+        let is_function = |symbol: &&_| [STT_FUNC, STT_GNU_IFUNC].contains(&Sym::st_type(*symbol));
+        symbols.extend(table.symbols().iter().filter(is_function).map(|symbol| Symbol {
+            start: symbol.st_value(LittleEndian),
+            size: symbol.st_size(LittleEndian),
+            name: (names.sh_offset(LittleEndian) as usize).saturating_add(symbol.st_name(LittleEndian) as usize),
+        }));
+    }
+    symbols.retain(|symbol| symbol.size > 0);
+    symbols.sort_unstable_by_key(|symbol| symbol.start);
+    Some(symbols)
 }
 
 impl Table {
-    pub fn add(&mut self, object: &object::File) {
-        for symbol in object.symbols().chain(object.dynamic_symbols()) {
-            if symbol.kind() == SymbolKind::Text
-                && symbol.size() > 0
-                && let Ok(name) = symbol.name()
-            {
-                let start = self.names.len();
-                self.names.push_str(name);
-                self.symbols
-                    .push((symbol.address()..symbol.address().saturating_add(symbol.size()), start..self.names.len()));
-            }
-        }
-        // Of several names for one function, the shortest is usually the public one.
-        self.symbols.sort_unstable_by_key(|(addresses, name)| (addresses.start, name.len(), name.start));
-        self.symbols.dedup_by_key(|(addresses, _)| addresses.start);
+    pub fn add(&mut self, file: &File) {
+        let Some(bytes) = debug_file::map(file) else { return };
+        self.files.extend(functions(&bytes).map(|symbols| (bytes, symbols)));
     }
 
     pub fn name_at(&self, address: u64) -> Option<&str> {
-        let after = self.symbols.partition_point(|(addresses, _)| addresses.start <= address);
-        let (addresses, name) = self.symbols.get(after.checked_sub(1)?)?;
-        addresses.contains(&address).then(|| &self.names[name.clone()])
+        let mut names = Vec::new();
+        for (bytes, symbols) in &self.files {
+            let before = &symbols[..symbols.partition_point(|symbol| symbol.start <= address)];
+            let same_start = before.chunk_by(|a, b| a.start == b.start).next_back().unwrap_or_default();
+            for symbol in same_start.iter().filter(|symbol| address - symbol.start < symbol.size) {
+                names.extend(
+                    bytes.get(symbol.name..).and_then(|rest| CStr::from_bytes_until_nul(rest).ok()?.to_str().ok()),
+                );
+            }
+        }
+        // Of several names for one function, the shortest is usually the public one.
+        names.into_iter().min_by_key(|name| (name.len(), *name))
     }
 }

@@ -12,13 +12,23 @@ impl Python<'_> {
     /// Puts the blocks that are in use in place of the arenas that the census has as mappings.
     pub fn split_arenas(&self, census: &mut Census) {
         let pool_bytes: u64 = if self.minor >= 10 { 1 << 14 } else { 1 << 12 };
+        // Most of them were seen being made, and listing those twice would double the census.
+        census.blocks.sort_by_key(|live| live.address);
+        let mut unseen = Vec::new();
         census.mappings.retain(|arena| {
             let pools = (arena.address.next_multiple_of(pool_bytes)..arena.end()).step_by(pool_bytes as usize);
             let pools = pools.take_while(|_| ARENA_BYTES.contains(&arena.bytes));
             let pools: Vec<_> = pools.map_while(|pool| self.blocks_of(pool, pool_bytes)).collect();
-            census.blocks.extend(pools.iter().flatten());
+            let mut seen = &census.blocks[census.blocks.partition_point(|live| live.address < arena.address)..];
+            for block in pools.iter().flatten() {
+                seen = &seen[seen.iter().take_while(|live| live.address < block.address).count()..];
+                if seen.first().is_none_or(|live| live.address != block.address || live.site == Live::NO_SITE) {
+                    unseen.push(*block);
+                }
+            }
             pools.is_empty()
         });
+        census.blocks.append(&mut unseen);
     }
 
     /// Nothing if no pool is there.

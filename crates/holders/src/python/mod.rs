@@ -8,16 +8,32 @@ mod objects;
 
 use crate::graph::{Graph, Node};
 use crate::memory::Memory;
-use crate::roots::{Kind, Rank, Root};
+use crate::roots::{Kind, Rank, Root, Variable};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::ops::Range;
+use std::rc::Rc;
 
 /// What holds nothing, whatever is in its block. Before 3.11 a code object keeps its last frame.
 const LEAVES: &[&str] = &["str", "bytes", "int", "float", "code"];
 const MODULE_DICT: u64 = 16;
 const DICT_KEYS: u64 = 32;
+/// No type is smaller.
+const TYPE_BYTES: u32 = 400;
 
+/// What the search needs to know of a block that is an object.
+#[derive(Default)]
+pub struct Object {
+    /// Which words hold nothing: those that tie it to its neighbours in the cycle collector's lists, or all of a leaf,
+    /// a weak reference or an object in a free list.
+    pub idle: Range<usize>,
+    /// For a list, where the unused part of its array starts. Old pointers lie there.
+    pub spare_room: Option<u64>,
+    /// It is the frame of a function that has not returned. Since 3.11 those are no objects.
+    pub is_frame: bool,
+}
+
+#[derive(Clone)]
 pub struct Python<'a> {
     memory: &'a Memory,
     minor: u32,
@@ -44,53 +60,53 @@ impl<'a> Python<'a> {
             let Some(module) = self.string(entry.key).filter(|_| self.is_a(entry.value, "module")) else { continue };
             let Some(dict) = self.memory.field(entry.value, MODULE_DICT) else { continue };
             namespaces.extend([entry.value, dict, self.memory.field(dict, DICT_KEYS).unwrap_or(0)]);
-            let (rank, prefix) = match module.split('.').next() {
-                Some("__main__" | "__mp_main__") => (Rank::Script, String::new()),
-                Some(package) if leakline_verdict::is_wrapper_package(package) => (Rank::Framework, module + "."),
-                _ => (Rank::PythonModule, module + "."),
+            let (rank, prefix): (Rank, Rc<str>) = match module.split('.').next() {
+                Some("__main__" | "__mp_main__") => (Rank::Script, "".into()),
+                Some(package) if leakline_verdict::is_wrapper_package(package) => {
+                    (Rank::Framework, (module + ".").into())
+                }
+                _ => (Rank::PythonModule, (module + ".").into()),
             };
             for variable in self.entries(dict).into_iter().filter(|variable| graph.holding(variable.value).is_some()) {
-                let Some(name) = self.string(variable.key) else { continue };
-                let words = variable.place..variable.place + 8;
-                roots.push(Root { rank, kind: Kind::Python(format!("{prefix}{name}")), words });
+                let kind = Kind::Python(Variable { prefix: prefix.clone(), key: variable.key, value: variable.value });
+                roots.push(Root { rank, kind, words: variable.place..variable.place + 8 });
             }
         }
         (roots, namespaces.into_iter().filter_map(|address| graph.holding(address)).collect())
     }
 
-    /// The object in a block: at which word it starts, its count of references, and its type. One that the cycle
-    /// collector knows has two words in front, and an instance two more.
-    fn object_in(&self, words: &[u64]) -> Option<(usize, u32, u64)> {
+    /// A variable's name, as code outside its module would spell it.
+    pub fn variable_name(&self, variable: &Variable) -> String {
+        format!("{}{}", variable.prefix, self.string(variable.key).unwrap_or_else(|| "…".into()))
+    }
+
+    /// The object in a block with these words. One that the cycle collector knows has two words in front, and an
+    /// instance two more.
+    pub fn object(&self, words: &[u64], graph: &Graph) -> Option<Object> {
         let is_count = |word: u64| word >> 32 & 0xffff == 0 && !(1 << 22..1 << 31).contains(&(word as u32));
-        let at = |at: usize| match words.get(at..at + 2) {
-            Some(&[count, class]) if is_count(count) && self.is_type(class) => Some((at, count as u32, class)),
+        // Asking the process is slow, and most pointers lead to blocks that are too small.
+        let has_room =
+            |class: u64| graph.holding(class).is_none_or(|node| graph.nodes[node as usize].bytes >= TYPE_BYTES);
+        [0, 2, 4].into_iter().find_map(|at| {
+            let &[count, class] = words.get(at..at + 2)? else { return None };
+            let is_known = || self.types.borrow().contains_key(&class);
+            let may_be_one = is_count(count) && class > u64::from(u16::MAX) && (is_known() || has_room(class));
+            may_be_one.then(|| self.with_type_name(class, |name| self.describe(words, at, name))).flatten()
+        })
+    }
+
+    /// An object of the type with this name, which starts at the word with this index.
+    fn describe(&self, words: &[u64], at: usize, name: &str) -> Object {
+        let is_freed = words[at] as u32 == 0;
+        if is_freed || at == 0 && LEAVES.contains(&name) || at == 2 && name.starts_with("weak") {
+            return Object { idle: 0..words.len(), ..Object::default() };
+        }
+        let spare_room = match words.get(at + 2..at + 5) {
+            Some(&[length, items, room]) if length < room && name == "list" => {
+                Some(items.wrapping_add(length.wrapping_mul(8)))
+            }
             _ => None,
         };
-        [0, 2, 4].into_iter().find_map(at)
-    }
-
-    /// Which words of a block hold nothing: those that tie it to its neighbours in the cycle collector's lists, or all
-    /// of a leaf, a weak reference or an object in a free list. Nothing if the block is no object.
-    pub fn idle_words(&self, words: &[u64]) -> Option<Range<usize>> {
-        match self.object_in(words)? {
-            (_, 0, _) => Some(0..words.len()),
-            (0, _, class) if self.is_type_named(class, |name| LEAVES.contains(&name)) => Some(0..words.len()),
-            (2, _, class) if self.is_type_named(class, |name| name.starts_with("weak")) => Some(0..words.len()),
-            (at, ..) => Some(at.saturating_sub(2)..at),
-        }
-    }
-
-    /// For a list, where the unused part of its array starts. Old pointers lie there.
-    pub fn spare_room(&self, words: &[u64]) -> Option<u64> {
-        let (at, _, class) = self.object_in(words).filter(|&(_, count, _)| count > 0)?;
-        let &[length, items, room] = words.get(at + 2..at + 5)? else { return None };
-        (length < room && self.is_type_named(class, |name| name == "list"))
-            .then(|| items.wrapping_add(length.wrapping_mul(8)))
-    }
-
-    /// Whether a block is the frame of a function that has not returned. Since 3.11 those are no objects.
-    pub fn is_frame(&self, words: &[u64]) -> bool {
-        let is_frame = |(_, count, class)| count > 0 && self.is_type_named(class, |name| name == "frame");
-        self.minor < 11 && self.object_in(words).is_some_and(is_frame)
+        Object { idle: at.saturating_sub(2)..at, spare_room, is_frame: self.minor < 11 && name == "frame" }
     }
 }

@@ -19,21 +19,22 @@ pub struct Entry {
 }
 
 impl Python<'_> {
-    /// Whether it is a type, and has a name of this kind.
-    pub(super) fn is_type_named(&self, address: u64, is_wanted: impl FnOnce(&str) -> bool) -> bool {
-        if !address.is_multiple_of(8) || self.memory.region(address).is_none() {
-            return false;
+    /// Gives `read` the name of a type. Nothing if no type is at the address.
+    pub(super) fn with_type_name<T>(&self, address: u64, read: impl FnOnce(&str) -> T) -> Option<T> {
+        if let Some(known) = self.types.borrow().get(&address) {
+            return known.as_deref().map(read);
         }
-        let read = || {
+        self.memory.region(address).filter(|_| address.is_multiple_of(8))?;
+        let name = || {
             // A type's type is `type` or derives from it. An instance's type only has it for a type of its own.
             self.bases(self.memory.field(address, TYPE)?).find(|&base| base == self.metatype)?;
             self.memory.c_string(self.memory.field(address, TYPE_NAME)?)
         };
-        self.types.borrow_mut().entry(address).or_insert_with(read).as_deref().is_some_and(is_wanted)
+        self.types.borrow_mut().entry(address).or_insert_with(name).as_deref().map(read)
     }
 
     pub(super) fn is_type(&self, address: u64) -> bool {
-        self.is_type_named(address, |_| true)
+        self.with_type_name(address, |_| ()).is_some()
     }
 
     pub(super) fn type_of(&self, object: u64) -> Option<u64> {
@@ -47,7 +48,7 @@ impl Python<'_> {
     }
 
     pub(super) fn is_a(&self, object: u64, name: &str) -> bool {
-        let is_named = |class| self.is_type_named(class, |known| known == name);
+        let is_named = |class| self.with_type_name(class, |known| known == name) == Some(true);
         self.type_of(object).is_some_and(|class| self.bases(class).any(is_named))
     }
 

@@ -118,6 +118,10 @@ pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
     let more = if places.len() > 3 { format!(" and {} more", places.len() - 3) } else { String::new() };
     say(places.len() > 1, format!("Smaller parts come from {}{more}.", places[1..places.len().min(3)].join(", ")));
     say(
+        leaks && finding.folded_stacks > 0,
+        "It is spread over stacks that were folded into their common caller, so its stack may stop short.".into(),
+    );
+    say(
         finding.phase.is_some(),
         format!("In the phase \"{}\".", printable(finding.phase.as_deref().unwrap_or_default())),
     );

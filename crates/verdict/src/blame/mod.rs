@@ -43,10 +43,53 @@ pub struct Blame {
     pub at_start_or_end: bool,
 }
 
+/// What the names of a recording's frames and modules say, whichever process they are in. Names are read only here,
+/// since a frame can be in thousands of stacks.
+pub struct Marks<'a> {
+    /// By frame.
+    plumbing: &'a [bool],
+    at_start_or_end: Vec<bool>,
+    in_cuda_runtime: Vec<bool>,
+    /// By module: it is Python code, and if so, whether it is the user's.
+    is_users_python: Vec<Option<bool>>,
+    is_wrapper: Vec<bool>,
+}
+
+impl<'a> Marks<'a> {
+    pub fn new(recording: &Recording, plumbing: &'a [bool]) -> Marks<'a> {
+        let names: Vec<&str> = recording.modules.iter().map(Module::name).collect();
+        let module_name = |frame: &Frame| frame.module.map_or("", |module| names[module as usize]);
+        let marks_start_or_end = |frame: &Frame| {
+            let (module, function) = (module_name(frame), frame.function.as_deref().unwrap_or_default());
+            starts_with_any(module, START_AND_END_MODULES)
+                || starts_with_any(function, START_AND_END_FUNCTIONS)
+                || function == "exit" && module.starts_with("libc.so")
+        };
+        let in_cuda_runtime = |frame: &Frame| {
+            frame.kind != FrameKind::Python
+                && frame.file.is_none()
+                && frame.function.as_deref().is_some_and(plumbing::is_cuda_runtime)
+                || module_name(frame).starts_with("libcudart")
+        };
+        let mut is_users_python = vec![None; recording.modules.len()];
+        let python_frames = recording.frames.iter().filter(|frame| frame.kind == FrameKind::Python);
+        for module in python_frames.filter_map(|frame| frame.module) {
+            is_users_python[module as usize] = Some(recording.modules[module as usize].origin == Origin::Other);
+        }
+        Marks {
+            plumbing,
+            at_start_or_end: recording.frames.iter().map(marks_start_or_end).collect(),
+            in_cuda_runtime: recording.frames.iter().map(in_cuda_runtime).collect(),
+            is_users_python,
+            is_wrapper: recording.modules.iter().map(is_wrapper).collect(),
+        }
+    }
+}
+
 /// Reads the stacks of one process.
 pub struct Stacks<'a> {
     recording: &'a Recording,
-    plumbing: &'a [bool],
+    marks: &'a Marks<'a>,
     /// The program's file: its script, if it has one.
     executable: &'a str,
     /// By module: it is the program.
@@ -56,24 +99,17 @@ pub struct Stacks<'a> {
     /// By module: device calls lead into it.
     is_driver: Vec<bool>,
     has_python_frames: bool,
-    /// By frame.
-    at_start_or_end: Vec<bool>,
-    in_cuda_runtime: Vec<bool>,
 }
 
 impl<'a> Stacks<'a> {
-    pub fn new(recording: &'a Recording, plumbing: &'a [bool], process: &'a Process) -> Stacks<'a> {
-        let mut is_program: Vec<bool> =
-            recording.modules.iter().map(|module| module.path == process.executable).collect();
-        for module in
-            recording.frames.iter().filter(|frame| frame.kind == FrameKind::Python).filter_map(|frame| frame.module)
-        {
-            is_program[module as usize] = recording.modules[module as usize].origin == Origin::Other;
-        }
+    pub fn new(recording: &'a Recording, marks: &'a Marks<'a>, process: &'a Process) -> Stacks<'a> {
+        let modules = recording.modules.iter().zip(&marks.is_users_python);
+        let is_program: Vec<bool> =
+            modules.map(|(module, is_users)| is_users.unwrap_or(module.path == process.executable)).collect();
         let is_script = |id: &FrameId| {
             let frame = &recording.frames[*id as usize];
             frame.kind == FrameKind::Python
-                && !plumbing[*id as usize]
+                && !marks.plumbing[*id as usize]
                 && frame.module.is_some_and(|module| is_program[module as usize])
         };
         let script = process
@@ -83,29 +119,14 @@ impl<'a> Stacks<'a> {
         let script = script.and_then(|id| recording.frames[id as usize].file.as_deref());
         let named = || process.python.as_ref().and(recording.run.command.iter().find(|word| word.ends_with(".py")));
         let script = script.or(named().map(String::as_str));
-        let marks_start_or_end = |frame: &Frame| {
-            let module = frame.module.map_or("", |module| recording.modules[module as usize].name());
-            let function = frame.function.as_deref().unwrap_or_default();
-            starts_with_any(module, START_AND_END_MODULES)
-                || starts_with_any(function, START_AND_END_FUNCTIONS)
-                || function == "exit" && module.starts_with("libc.so")
-        };
-        let in_cuda_runtime = |frame: &Frame| {
-            frame.kind != FrameKind::Python
-                && frame.file.is_none()
-                && frame.function.as_deref().is_some_and(plumbing::is_cuda_runtime)
-                || frame.module.is_some_and(|module| recording.modules[module as usize].name().starts_with("libcudart"))
-        };
         let mut stacks = Stacks {
-            in_cuda_runtime: recording.frames.iter().map(in_cuda_runtime).collect(),
             recording,
-            plumbing,
+            marks,
             executable: script.unwrap_or(&process.executable),
             is_caller: is_program.clone(),
             is_driver: vec![false; is_program.len()],
             is_program,
             has_python_frames: process.python.as_ref().is_some_and(|python| python.frames),
-            at_start_or_end: recording.frames.iter().map(marks_start_or_end).collect(),
         };
         for site in process.sites.iter().filter(|site| !site.on_driver_thread) {
             let Some(call) = site.stack.iter().rposition(|&id| stacks.is_api(id)) else { continue };
@@ -139,7 +160,7 @@ impl<'a> Stacks<'a> {
     }
 
     pub fn is_plumbing(&self, id: FrameId) -> bool {
-        self.plumbing[id as usize]
+        self.marks.plumbing[id as usize]
     }
 
     fn code_module(&self, id: FrameId) -> Option<usize> {
@@ -171,7 +192,7 @@ impl<'a> Stacks<'a> {
             // What CUDA's runtime keeps for an object is no more the caller's than what the driver does.
             None => stack
                 .iter()
-                .rposition(|&id| is(&self.is_driver, id) || self.in_cuda_runtime[id as usize])
+                .rposition(|&id| is(&self.is_driver, id) || self.marks.in_cuda_runtime[id as usize])
                 .map_or(0, |last| last + 1),
         };
         let in_driver = inside > 0 && !stack[..inside].iter().any(|&id| is(&self.is_caller, id));
@@ -182,17 +203,23 @@ impl<'a> Stacks<'a> {
         let is_python = |id: FrameId| {
             self.module(id).is_some_and(|module| matches!(module.origin, Origin::Interpreter | Origin::Standard))
         };
-        let wrapper = || stack.iter().find(|&&id| self.module(id).is_some_and(plumbing::is_wrapper));
+        let wrapper =
+            || stack.iter().find(|&&id| self.frame(id).module.is_some_and(|at| self.marks.is_wrapper[at as usize]));
         let native = || stack.iter().find(|&&id| self.frame(id).module.is_some());
-        let any = wrapper().or_else(|| native().filter(|_| !stack.iter().any(|&id| is_python(id))));
-        let owner = if in_driver { driver.or(any) } else { stack.get(own).or(any) }.copied();
+        let any = || wrapper().or_else(|| native().filter(|_| !stack.iter().any(|&id| is_python(id))));
+        let owner = if in_driver { driver.or_else(any) } else { stack.get(own).or_else(any) }.copied();
         // The interpreter runs without Python frames only before and after the script.
         let has = |wanted: &dyn Fn(FrameId) -> bool| stack.iter().any(|&id| wanted(id));
         let outside_script = self.has_python_frames
             && own == stack.len()
             && has(&is_python)
             && !has(&|id| self.frame(id).kind == FrameKind::Python);
-        Blame { owner, own, in_driver, at_start_or_end: outside_script || has(&|id| self.at_start_or_end[id as usize]) }
+        Blame {
+            owner,
+            own,
+            in_driver,
+            at_start_or_end: outside_script || has(&|id| self.marks.at_start_or_end[id as usize]),
+        }
     }
 
     pub fn owner(&self, blame: &Blame) -> Owner {

@@ -4,6 +4,7 @@ use super::{Rising, evidence, grown, is_programs, take_groups};
 use crate::growth::{self, Floor, Grid, Growth, Shape};
 use crate::{Class, Finding, Owner, Rate, Role, View, blame};
 use leakline_recording::{Amount, FrameId, Keeper, Resource, SiteId};
+use std::collections::BTreeSet;
 
 /// A leak that is spread over sites needs at least this many objects.
 const SCATTERED_OBJECTS: f64 = 24.0;
@@ -80,7 +81,7 @@ pub fn acquit(view: &View, grid: &Grid, rising: &mut Rising) {
 
     // Memory that takes the place of the same amount from other sites, as in a cache that was filled beforehand.
     let steps = [grid.len() / 10, grid.len() * 11 / 20, grid.len() - 1];
-    let kinds: std::collections::BTreeSet<_> =
+    let kinds: BTreeSet<_> =
         rising.iter().filter(|(_, growth)| growth.leaks()).map(|(&id, _)| kind(view, id)).collect();
     for wanted in kinds {
         let change = |id: SiteId, from: usize, to: usize| {
@@ -142,7 +143,14 @@ fn is_open(view: &View, id: SiteId, growth: &Growth) -> bool {
 /// The leaks of the program and its libraries.
 pub fn of_program(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding> {
     join_callback_routes(view, grid, rising);
-    let groups = take_groups(rising, |id, growth| (growth.leaks() && is_programs(view, id)).then(|| cause(view, id)));
+    // A leak that is spread over many stacks is one leak, though there was room for some of them.
+    let leaks = |id: SiteId, growth: &Growth| growth.leaks() && is_programs(view, id);
+    let leaking: BTreeSet<SiteId> =
+        rising.iter().filter(|&(&id, growth)| leaks(id, growth)).map(|(&id, _)| id).collect();
+    let groups = take_groups(rising, |id, growth| match view.site(id).beside.filter(|fold| leaking.contains(fold)) {
+        Some(fold) if leaking.contains(&id) || is_open(view, id, growth) => Some(cause(view, fold)),
+        _ => leaking.contains(&id).then(|| cause(view, id)),
+    });
     let mut found: Vec<Finding> = groups.into_iter().map(|sites| grown(view, grid, Class::Leak, sites)).collect();
     found.extend(scattered(view, grid, rising));
     for finding in &mut found {

@@ -13,6 +13,7 @@ pub use failure::failure;
 
 use crate::growth::{self, Evidence, Floor, Grid, Growth, Shape};
 use crate::loops::Loop;
+use crate::notes::folded_stacks;
 use crate::{Class, Finding, Rate, View};
 use leakline_recording::{Amount, Keeper, Resource, SiteId};
 use rustc_hash::FxHashSet;
@@ -110,6 +111,7 @@ fn finding(view: &View, class: Class, sites: Vec<SiteId>) -> Finding {
     Finding {
         owner: view.stacks.owner(view.blame(sites[0])),
         device: first.device,
+        folded_stacks: folded_stacks(sites.iter().map(|&id| view.site(id))),
         sites,
         ..blank(view, class, first.resource, &first.stack)
     }
@@ -125,6 +127,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         process: view.index,
         processes: 1,
         sites: Vec::new(),
+        folded_stacks: 0,
         passes: None,
         rate: Rate::default(),
         error: None,

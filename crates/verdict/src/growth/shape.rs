@@ -162,8 +162,8 @@ pub fn slope(values: &[f64]) -> f64 {
     let apart = (values.len() / 3).max(1);
     let pairs = (0..values.len()).flat_map(|from| (from + apart..values.len()).map(move |to| (from, to)));
     let mut slopes: Vec<f64> = pairs.map(|(from, to)| (values[to] - values[from]) / (to - from) as f64).collect();
-    slopes.sort_by(f64::total_cmp);
-    slopes.get(slopes.len() / 2).copied().unwrap_or(0.0)
+    let middle = slopes.len() / 2;
+    if slopes.is_empty() { 0.0 } else { *slopes.select_nth_unstable_by(middle, f64::total_cmp).1 }
 }
 
 /// The gain in each step of the second half.

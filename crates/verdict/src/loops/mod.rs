@@ -99,10 +99,12 @@ pub fn survey(view: &View) -> Survey {
         loops.sort_by(|a, b| b.work.total_cmp(&a.work));
         return Survey { too_few: loops.is_empty().then_some(most), loops, is_marked: true, set_up_only: None };
     }
-    let copies = Copies::new(view, &own);
+    // A folded site does work, but its hits are those of many stacks, and count no passes.
+    let single: Vec<(SiteId, &Site)> = own.iter().copied().filter(|(_, site)| site.folded.is_none()).collect();
+    let copies = Copies::new(view, &single);
     let ticks =
         |&&(id, site): &&(SiteId, &Site)| copies.hits(view, id) >= MIN_PASSES && site.hits() >= 3 && is_regular(site);
-    let clocks = own.iter().filter(ticks).map(|&(id, _)| id);
+    let clocks = single.iter().filter(ticks).map(|&(id, _)| id);
     let stretches = stretches(view, &own, clocks.collect());
     let mut loops: Vec<Loop> = stretches
         .iter()
@@ -112,11 +114,11 @@ pub fn survey(view: &View) -> Survey {
         .collect();
     loops.sort_by_key(|found| found.span);
     let cut_short = stretches.iter().filter(|clocks| few_bursts(view, &copies, clocks).is_some());
-    let last_work = cut_short.map(|clocks| view.site(clocks[0]).span().0).max().unwrap_or(0);
+    let last_work = cut_short.map(|clocks| view.span(clocks[0]).0).max().unwrap_or(0);
     let mut survey = choose(view, loops, last_work);
     if survey.loops.is_empty() {
         let calls_device = own.iter().any(|(_, site)| site.resource == Resource::Call);
-        let repeated = own.iter().filter(|(_, site)| (site.resource == Resource::Call) == calls_device);
+        let repeated = single.iter().filter(|(_, site)| (site.resource == Resource::Call) == calls_device);
         survey.too_few =
             repeated.map(|&(id, _)| copies.hits(view, id)).filter(|hits| (2..MIN_PASSES).contains(hits)).max();
     }
@@ -134,7 +136,7 @@ fn marked(view: &View, own: &[(SiteId, &Site)], clock: SiteId) -> Loop {
         error: 0.0,
         clock,
         span,
-        work: work_within(own, span),
+        work: work_within(view, own, span),
         launches: false,
         calls_device: false,
         is_marked: true,
@@ -143,21 +145,24 @@ fn marked(view: &View, own: &[(SiteId, &Site)], clock: SiteId) -> Loop {
     }
 }
 
-fn work_within(own: &[(SiteId, &Site)], span: (u64, u64)) -> f64 {
-    own.iter().map(|(_, site)| hits_within(site, span) * site.weight()).sum()
+fn work_within(view: &View, own: &[(SiteId, &Site)], span: (u64, u64)) -> f64 {
+    let active = own.iter().filter(|&&(id, _)| view.is_active(id, span));
+    active.map(|(_, site)| hits_within(site, span) * site.weight()).sum()
 }
 
 /// Groups the clocks that cover the same stretch. What repeats within a part of a loop belongs to that loop.
 fn stretches(view: &View, own: &[(SiteId, &Site)], mut clocks: Vec<SiteId>) -> Vec<Vec<SiteId>> {
-    clocks.sort_by_key(|&id| Reverse(view.site(id).span().1 - view.site(id).span().0));
+    clocks.sort_by_key(|&id| Reverse(view.span(id).1 - view.span(id).0));
     let mut found = Vec::new();
     for _ in 0..MAX_STRETCHES {
         let Some(&longest) = clocks.first() else { break };
-        let (seed, span) = (view.site(longest), view.site(longest).span());
-        let covered = |id: SiteId| hits_within(seed, view.site(id).span()) / seed.hits() as f64;
-        let is_inside = |id: SiteId| hits_within(view.site(id), span) * 2.0 > view.site(id).hits() as f64;
+        let (seed, span) = (view.site(longest), view.span(longest));
+        let covered = |id: SiteId| hits_within(seed, view.span(id)) / seed.hits() as f64;
+        let is_inside = |id: SiteId| {
+            view.is_active(id, span) && hits_within(view.site(id), span) * 2.0 > view.site(id).hits() as f64
+        };
         let (same, rest): (Vec<_>, Vec<_>) =
-            clocks.iter().partition(|&&id| id == longest || covered(id) >= SAME_STRETCH);
+            clocks.iter().partition(|&&id| id == longest || view.is_active(id, span) && covered(id) >= SAME_STRETCH);
 
         // The real loop can lie inside a longer stretch: in a pause of it, or beside a thread that only ticks.
         let root = |id: SiteId| {
@@ -168,12 +173,12 @@ fn stretches(view: &View, own: &[(SiteId, &Site)], mut clocks: Vec<SiteId>) -> V
                 .map(|&frame| &view.stacks.frame(frame).function)
         };
         let hides_a_loop = rest.iter().find(|&&id| is_inside(id)).is_some_and(|&inner| {
-            let inner_span = view.site(inner).span();
+            let inner_span = view.span(inner);
             let in_a_pause = covered(inner) < 0.1 && hits_at(seed, inner_span.0) >= seed.hits() as f64 / 4.0;
             let beside = covered(inner) > 0.3 && same.iter().all(|&id| root(id) != root(inner));
             let own_hits: f64 = same.iter().map(|&id| view.site(id).hits() as f64).sum();
-            let inner_work = work_within(own, inner_span);
-            (in_a_pause || beside && own_hits < 0.1 * inner_work) && inner_work > 0.6 * work_within(own, span)
+            let inner_work = work_within(view, own, inner_span);
+            (in_a_pause || beside && own_hits < 0.1 * inner_work) && inner_work > 0.6 * work_within(view, own, span)
         });
         clocks = rest.into_iter().filter(|&id| hides_a_loop || !is_inside(id)).collect();
         if !hides_a_loop {
@@ -199,7 +204,7 @@ fn whole_length(view: &View, mut clocks: Vec<SiteId>) -> Vec<SiteId> {
     let last = clocks.iter().map(|&id| view.site(id)).max_by_key(|site| site.span().1).unwrap_or(view.site(usual));
     // The last may have had a burst of hits in tear-down, so the gap is also measured at a clock's own pace.
     let gap = |id: SiteId| {
-        let end = view.site(id).span().1;
+        let end = view.span(id).1;
         let by_own_pace = (last.span().1 - end) as f64 / (2.0 * end.saturating_sub(middle(id)).max(1) as f64);
         by_own_pace.min(1.0 - part(last, end))
     };
@@ -220,10 +225,10 @@ fn measure(view: &View, own: &[(SiteId, &Site)], copies: &Copies, clocks: &[Site
     let exact: Vec<SiteId> = clocks.iter().copied().filter(|&id| view.site(id).estimated_hits.is_none()).collect();
     let ((passes, clock), error) =
         if exact.is_empty() { count::estimate(view, clocks) } else { (count::passes(view, copies, &exact), 0.0) };
-    let span = view.site(clock).span();
-    let work = work_within(own, span);
+    let span = view.span(clock);
+    let work = work_within(view, own, span);
     let in_span = |site: &Site| hits_within(site, span) >= passes as f64 / 2.0;
-    let launches = view.sites().any(|(_, site)| site.launches && in_span(site));
+    let launches = view.sites().any(|(id, site)| view.is_active(id, span) && site.launches && in_span(site));
     let kept = |site: &Site| {
         let live_at = |time| {
             site.points[..site.points.partition_point(|point| point.time <= time)]
@@ -232,7 +237,9 @@ fn measure(view: &View, own: &[(SiteId, &Site)], copies: &Copies, clocks: &[Site
         };
         live_at(span.1).saturating_sub(live_at(span.0)) as f64 * site.weight()
     };
-    let programs = view.sites().filter(|&(id, site)| !view.blame(id).in_driver && site.keeper == Keeper::Program);
+    // A site that was last hit before the loop can still show a higher floor in it, at its next checkpoint.
+    let began = view.sites().filter(|&(id, _)| view.span(id).0 <= span.1);
+    let programs = began.filter(|&(id, site)| !view.blame(id).in_driver && site.keeper == Keeper::Program);
     let kept: f64 = programs.filter(|(_, site)| site.resource != Resource::ClCommand).map(|(_, site)| kept(site)).sum();
     let calls_device = clocks.iter().any(|&id| view.site(id).resource == Resource::Call);
     Loop { passes, error, clock, span, work, launches, calls_device, is_marked: false, phase: None, kept: kept / work }
@@ -241,10 +248,22 @@ fn measure(view: &View, own: &[(SiteId, &Site)], copies: &Copies, clocks: &[Site
 /// Whether almost no new sites appear in its second half. A compiler, say, is busy throughout and never repeats.
 fn has_settled(view: &View, own: &[(SiteId, &Site)], found: &Loop) -> bool {
     let late = (found.time_of(view, found.passes as f64 / 2.0), found.span.1);
-    let active = || own.iter().map(|(_, site)| site).filter(|site| hits_within(site, late) >= 1.0);
-    let new: Vec<_> = active().filter(|site| site.span().0 > late.0 && site.estimated_hits.is_none()).collect();
-    let new_work: f64 = new.iter().map(|site| hits_within(site, late)).sum();
-    new.len() <= 16 || new.len() * 4 <= active().count() || new_work <= 0.02 * found.work
+    let active = own.iter().filter(|&&(id, site)| view.is_active(id, late) && hits_within(site, late) >= 1.0);
+    let (mut new_sites, mut new_work, mut all_sites) = (0.0, 0.0, 0.0);
+    for (_, site) in active {
+        all_sites += 1.0;
+        if let Some(folded) = site.folded.as_ref().filter(|_| site.estimated_hits.is_none()) {
+            for arrival in folded.arrivals.iter().filter(|arrival| late.0 < arrival.time && arrival.time <= late.1) {
+                new_sites += arrival.stacks as f64;
+                all_sites += arrival.stacks as f64;
+                new_work += arrival.hits as f64;
+            }
+        } else if site.span().0 > late.0 && site.estimated_hits.is_none() {
+            new_sites += 1.0;
+            new_work += hits_within(site, late);
+        }
+    }
+    new_sites <= 16.0 || new_sites * 4.0 <= all_sites || new_work <= 0.02 * found.work
 }
 
 /// Leaves out the loops that only set the program up, and those that carry little of its work. At the time

@@ -77,8 +77,9 @@ pub fn is_notable(finding: &Finding) -> bool {
 /// Works out the overview of a judged recording.
 pub fn overview(recording: &Recording, judgement: &Judgement) -> Overview {
     let mut owners = owners::Owners::of_findings(judgement);
+    let marks = crate::blame::Marks::new(recording, &judgement.plumbing);
     let chart = |index| {
-        let view = View::new(recording, &judgement.plumbing, index);
+        let view = View::new(recording, &marks, index);
         let mut loops = loops::survey(&view).loops;
         loops.sort_by_key(|found| Some(found.passes) != judgement.passes);
         owners.add_sites(&view, &loops, judgement);

@@ -1,0 +1,149 @@
+//! Answers the processes that begin to end, and takes in the copies that they leave. [`leakline_wire::ending`] has the
+//! exchange.
+
+use crate::shared::SharedHeader;
+use crate::{Census, Collector, Draft};
+use leakline_recording::{HeapMode, Run};
+use leakline_wire::ending::{MAX_COPIES, Question};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The place that is kept for the process that was started.
+const ROOTS_PLACE: usize = 0;
+
+/// A process that may be leaking, has begun to end, and waits for an answer.
+pub struct Ending {
+    /// The number of its image.
+    pub image: u32,
+    /// Its process id.
+    pub pid: u32,
+    /// The path of its program.
+    pub executable: String,
+    /// Whether it is the process that was started.
+    pub is_root: bool,
+    /// Whether it has used a device.
+    pub uses_device: bool,
+    /// About how many live objects it has.
+    pub objects: usize,
+}
+
+/// A process as it was when it began to end.
+pub struct Remains {
+    /// Its tables.
+    pub draft: Draft,
+    /// What was alive in it, apart from what it had from its parent.
+    pub census: Census,
+    /// Its memory.
+    pub copy: Copy,
+}
+
+/// A process that has nothing but another's memory. It ends when this is dropped.
+pub struct Copy {
+    header: SharedHeader,
+    place: usize,
+}
+
+impl Copy {
+    /// Its process id, unless it could not be made.
+    pub fn pid(&self) -> Option<u32> {
+        self.header.copies[self.place].copy()
+    }
+}
+
+impl Drop for Copy {
+    fn drop(&mut self) {
+        self.header.copies[self.place].give_back();
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Endings {
+    /// By image: those whose copies are being made.
+    copying: BTreeMap<u32, Remains>,
+    /// Places are used in turn, so that a copy which comes too late finds its own no longer reserved.
+    last_place: usize,
+    /// By image: what a process had when it began to end, for as long as a copy of one of its forks may need it.
+    pub parents: BTreeMap<u32, Census>,
+    /// The running images that others were forked from.
+    have_forked: BTreeSet<u32>,
+}
+
+impl Collector {
+    fn questions(&self, image: u32) -> impl Iterator<Item = &Question> {
+        let slots = self.shared.header().slots();
+        self.rings.slots_of(image).filter_map(|slot| Some(&slots.get(slot)?.ending))
+    }
+
+    fn answer(&self, image: u32, place: Option<usize>) -> bool {
+        self.questions(image).any(|question| question.answer(place))
+    }
+
+    /// The processes that have begun to end and may be leaking. Each waits for [`Collector::let_end`] or
+    /// [`Collector::ask_for_copy`]. The others are let go here.
+    pub fn take_endings(&mut self) -> Vec<Ending> {
+        let is_searchable = self.shared.heap == HeapMode::Exact;
+        let has_copies = self.shared.header().copies.iter().any(|place| !place.is_free());
+        if !has_copies {
+            self.endings.parents.clear();
+        }
+        let parents = self.running.values().filter_map(|process| Some(process.forked_from?.number));
+        self.endings.have_forked.extend(parents);
+        self.endings.have_forked.retain(|image| self.running.contains_key(image));
+        // The event that says so may have been written over.
+        let may_wait = self.running.values_mut().filter_map(|process| {
+            (std::mem::take(&mut process.is_waiting) || process.is_damaged()).then_some(process.image.number)
+        });
+        let mut suspects = Vec::new();
+        for image in may_wait.collect::<Vec<u32>>() {
+            let process = &self.running[&image];
+            if is_searchable && !process.is_damaged() && process.may_leak() {
+                let (pid, executable) = (process.image.pid, process.executable.clone());
+                let (uses_device, objects) = (process.uses_device(), process.live_objects());
+                suspects.push(Ending { image, pid, executable, is_root: pid == self.root, uses_device, objects });
+            } else {
+                self.answer(image, None);
+            }
+            if has_copies
+                && self.endings.have_forked.contains(&image)
+                && !process.is_damaged()
+                && process.live_objects() <= Census::MAX_OBJECTS
+            {
+                self.endings.parents.insert(image, process.census());
+            }
+        }
+        suspects
+    }
+
+    /// Lets a process go on without a copy. `why` says why its holders will not be known, as a clause.
+    pub fn let_end(&mut self, ending: &Ending, why: Option<String>) {
+        self.answer(ending.image, None);
+        self.running.get_mut(&ending.image).into_iter().for_each(|process| process.not_searched = why.clone());
+    }
+
+    /// Has a process leave a copy, which [`Collector::take_remains`] will give.
+    pub fn ask_for_copy(&mut self, ending: &Ending, run: Run) {
+        let header = self.shared.header().clone();
+        let in_turn = (1..=MAX_COPIES).map(|step| (self.endings.last_place + step) % MAX_COPIES);
+        let mut places = in_turn.filter(|&place| (place == ROOTS_PLACE) == ending.is_root);
+        let Some(place) = places.find(|&place| header.copies[place].reserve()) else {
+            return self.let_end(ending, Some("too many processes ended at one time".into()));
+        };
+        let copy = Copy { header, place };
+        self.endings.last_place = place;
+        if self.answer(ending.image, Some(place)) {
+            let (census, draft) = (self.running[&ending.image].census(), self.draft_of_one(ending.image, run));
+            self.endings.copying.insert(ending.image, Remains { draft, census, copy });
+        }
+    }
+
+    /// Whether some process is in the middle of making its copy.
+    pub fn is_copying(&self) -> bool {
+        !self.endings.copying.is_empty()
+    }
+
+    /// The processes whose copies have been made since the last call.
+    pub fn take_remains(&mut self) -> Vec<Remains> {
+        let images = self.endings.copying.keys().copied();
+        let done: Vec<u32> = images.filter(|&image| !self.questions(image).any(Question::is_copying)).collect();
+        done.into_iter().filter_map(|image| self.endings.copying.remove(&image)).collect()
+    }
+}

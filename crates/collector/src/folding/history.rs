@@ -1,0 +1,216 @@
+//! The sum of many sites' histories, in bounded room.
+//!
+//! Sites are added long after what they did, and in any order. So time is cut into cells, each with what was gained and
+//! lost in it. Only cells in which something happened take up room, and when there are too many, all become twice as
+//! long.
+
+use crate::process::SiteState;
+use leakline_recording::{Amount, Arrival, Folded, Point, Site};
+use leakline_wire::Sweep;
+
+/// A site has up to 96 checkpoints, and the last gain needs two.
+const MAX_CELLS: usize = 95;
+/// A block that is freed within this many events was held only for a moment.
+const MOMENT: u64 = 1024;
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    /// The times of the last hit or gain in it, and of the last loss. Zero: none.
+    gained_at: u64,
+    lost_at: u64,
+    hits: u64,
+    gained: Amount,
+    lost: Amount,
+    /// The part of the loss that came after the last gain.
+    lost_late: Amount,
+    /// The most by which the level was below that at the cell's start.
+    dip: Amount,
+    /// The part of the loss that was Python's garbage.
+    garbage: Amount,
+    /// The stacks that had their first hit in it, and all their hits.
+    new_stacks: u64,
+    new_hits: u64,
+}
+
+impl Cell {
+    fn time(&self) -> u64 {
+        self.gained_at.max(self.lost_at)
+    }
+
+    fn join(&mut self, other: &Cell) {
+        let late =
+            |cell: &Cell, other: &Cell| if cell.lost_at > other.gained_at { cell.lost_late } else { Amount::default() };
+        *self = Cell {
+            lost_late: late(self, other) + late(other, self),
+            dip: self.dip.max(other.dip),
+            gained_at: self.gained_at.max(other.gained_at),
+            lost_at: self.lost_at.max(other.lost_at),
+            hits: self.hits + other.hits,
+            gained: self.gained + other.gained,
+            lost: self.lost + other.lost,
+            garbage: self.garbage + other.garbage,
+            new_stacks: self.new_stacks + other.new_stacks,
+            new_hits: self.new_hits + other.new_hits,
+        };
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct History {
+    /// In order, each after its number: its times without their lowest `shift` bits.
+    cells: Vec<(u64, Cell)>,
+    shift: u32,
+    /// The cell that was used last, which is nearly always the next one too.
+    last_used: usize,
+    cached: Amount,
+}
+
+impl History {
+    /// The cell for a time.
+    #[inline(always)]
+    fn cell(&mut self, time: u64) -> &mut Cell {
+        if self.cells.get(self.last_used).is_none_or(|&(number, _)| number != time >> self.shift) {
+            self.last_used = self.find(time);
+        }
+        &mut self.cells[self.last_used].1
+    }
+
+    fn find(&mut self, time: u64) -> usize {
+        loop {
+            match self.cells.binary_search_by_key(&(time >> self.shift), |&(number, _)| number) {
+                Ok(index) => return index,
+                Err(index) if self.cells.len() < MAX_CELLS => {
+                    self.cells.insert(index, (time >> self.shift, Cell::default()));
+                    return index;
+                }
+                Err(_) => self.lengthen_cells(),
+            }
+        }
+    }
+
+    fn lengthen_cells(&mut self) {
+        self.shift += 1;
+        self.cells.iter_mut().for_each(|(number, _)| *number /= 2);
+        self.cells.dedup_by(|(number, next), (kept_number, kept)| {
+            let is_same = number == kept_number;
+            if is_same {
+                kept.join(&Cell { dip: kept.lost + next.dip - kept.gained, ..*next });
+            }
+            is_same
+        });
+    }
+
+    /// Adds what a site has done. What it held only for a moment is left out. Returns whether it has kept anything.
+    pub fn absorb(&mut self, site: &SiteState) -> bool {
+        let series = &site.series;
+        if site.novelty > 0 {
+            let first = self.cell(series.began());
+            first.new_stacks += u64::from(site.novelty);
+            first.new_hits += u64::from(site.novelty) * series.hits();
+        }
+        let (mut hits, mut level, mut has_kept) = (0, Amount::default(), false);
+        let mut points = series.history().peekable();
+        while let Some(point) = points.next() {
+            // What was there at the last hit may have stayed until tear-down, so it counts if it lasted a while.
+            let stays = |next: &Point| next.hits == point.hits && next.time - point.time > MOMENT;
+            let floor = points.peek().filter(|next| !stays(next)).map_or(point.live, |next| point.live.min(next.low));
+            let (gained, lost) = (floor - level, level - floor);
+            let is_hit = point.hits > hits;
+            if is_hit || floor != level {
+                let gained_at = if is_hit || gained != Amount::default() { point.time } else { 0 };
+                let lost_at = if lost != Amount::default() { point.time } else { 0 };
+                let change = Cell {
+                    gained_at,
+                    lost_at,
+                    hits: point.hits - hits,
+                    gained,
+                    lost,
+                    lost_late: lost,
+                    ..Cell::default()
+                };
+                self.cell(point.time).join(&change);
+            }
+            (hits, level, has_kept) = (point.hits, floor, has_kept || floor != Amount::default());
+        }
+        if has_kept {
+            let garbage = site.garbage();
+            if let Some(last) = series.history().last().filter(|_| garbage != Amount::default()) {
+                self.cell(last.time).join(&Cell { garbage, lost_at: last.time, ..Cell::default() });
+            }
+            self.cached = self.cached + site.swept.cached;
+        }
+        has_kept
+    }
+
+    /// Counts a block that has no site.
+    pub fn gain(&mut self, time: u64, amount: Amount) {
+        let cell = self.cell(time);
+        (cell.gained_at, cell.hits, cell.gained) = (time, cell.hits + 1, cell.gained + amount);
+        cell.lost_late = Amount::default();
+    }
+
+    /// Counts stacks that are new, and have no site.
+    pub fn arrive(&mut self, time: u64, stacks: u32) {
+        let cell = self.cell(time);
+        (cell.new_stacks, cell.new_hits) = (cell.new_stacks + u64::from(stacks), cell.new_hits + u64::from(stacks));
+    }
+
+    pub fn lose(&mut self, time: u64, amount: Amount, sweep: Sweep) {
+        let cell = self.cell(time);
+        (cell.lost_at, cell.lost, cell.lost_late) = (time, cell.lost + amount, cell.lost_late + amount);
+        cell.dip = cell.dip.max(cell.lost - cell.gained);
+        match sweep {
+            Sweep::None => {}
+            Sweep::Caches => self.cached = self.cached + amount,
+            Sweep::YoungGarbage | Sweep::AllGarbage => cell.garbage = cell.garbage + amount,
+        }
+    }
+
+    pub fn join(&mut self, other: &History) {
+        other.cells.iter().for_each(|(_, cell)| self.cell(cell.time()).join(cell));
+        self.cached = self.cached + other.cached;
+    }
+
+    fn sum(&self, part: impl Fn(&Cell) -> Amount) -> Amount {
+        self.cells.iter().map(|(_, cell)| part(cell)).sum()
+    }
+
+    pub fn live(&self) -> Amount {
+        self.sum(|cell| cell.gained) - self.sum(|cell| cell.lost)
+    }
+
+    pub fn gained_bytes(&self) -> u64 {
+        self.sum(|cell| cell.gained).bytes
+    }
+
+    /// Fills in a site's history.
+    pub fn fill(&self, site: Site) -> Site {
+        let cells = || self.cells.iter().map(|(_, cell)| cell);
+        let last_gain = cells().rposition(|cell| cell.gained_at != 0).unwrap_or(0);
+        let (mut points, mut before) = (Vec::new(), Point::default());
+        for (index, cell) in cells().enumerate() {
+            let (hits, live) = (before.hits + cell.hits, before.live + cell.gained - cell.lost);
+            let low = (before.live - cell.dip).min(live);
+            // The last hit ends the loop, and the frees after it may be tear-down: the two must not share a checkpoint.
+            if index == last_gain && cell.lost_at > cell.gained_at {
+                let high = live + cell.lost_late;
+                let low = if low == live { before.live.min(high) } else { low };
+                points.push(Point { time: cell.gained_at, hits, live: high, low });
+                before = Point { time: cell.lost_at, hits, live, low: live };
+            } else {
+                before = Point { time: cell.time(), hits, live, low };
+            }
+            points.push(before);
+        }
+        let arrival = |cell: &Cell| Arrival { time: cell.gained_at, stacks: cell.new_stacks, hits: cell.new_hits };
+        Site {
+            peak: points.iter().fold(Amount::default(), |peak, point| peak.max(point.live)),
+            bursts: 1,
+            points,
+            garbage: cells().skip(last_gain).map(|cell| cell.garbage).sum(),
+            cached: self.cached,
+            folded: Some(Folded { arrivals: cells().filter(|cell| cell.new_stacks > 0).map(arrival).collect() }),
+            ..site
+        }
+    }
+}

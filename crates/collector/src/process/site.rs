@@ -1,0 +1,139 @@
+//! One site: what makes it one, and what is known of it.
+
+use super::ages::Ages;
+use crate::series::Series;
+use crate::stacks::{Stack, StackId, Trunk};
+use leakline_recording::{Amount, Keeper, Resource, SiteId};
+use leakline_wire::frame::mix;
+
+/// A site whose history was folded keeps a new one only if that has this many times as many hits.
+const HITS_TO_RETURN: u64 = 4;
+
+/// A hash that tells a site from the others of its process, for the whole run. Its id may go to another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Identity(pub(crate) u64);
+
+/// What makes a site one of its own, besides its stack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Traits {
+    pub resource: Resource,
+    pub keeper: Keeper,
+    pub on_driver_thread: bool,
+    pub ignored: bool,
+}
+
+impl Traits {
+    /// The identity of the site with these traits and a stack with this hash.
+    #[inline(always)]
+    pub fn identity(self, stack_hash: u64) -> Identity {
+        let keeper = match self.keeper {
+            Keeper::Program => 0,
+            Keeper::Command => 1,
+            Keeper::Object(site) => 2 + u64::from(site),
+        };
+        let flags = u64::from(self.on_driver_thread) << 8 | u64::from(self.ignored) << 9;
+        Identity(mix(stack_hash, keeper << 10 | flags | self.resource as u64))
+    }
+}
+
+/// Net references by stack, in the order in which the stacks first came.
+#[derive(Clone, Default)]
+pub struct Ledger(pub Vec<(StackId, i64)>);
+
+impl Ledger {
+    /// A long-lived object can be retained from any number of places. Those past this many are not told apart.
+    const MAX_STACKS: usize = 256;
+
+    pub fn add(&mut self, stack: StackId, count: i64) {
+        let stack = match self.0.iter().position(|&(known, _)| known == stack) {
+            Some(index) => return self.0[index].1 += count,
+            None if self.0.len() < Self::MAX_STACKS || stack == StackId::default() => stack,
+            None => return self.add(StackId::default(), count),
+        };
+        self.0.push((stack, count));
+    }
+}
+
+/// What an interpreter freed of its own accord.
+#[derive(Clone, Default)]
+pub struct Swept {
+    /// Garbage, since the site was hit for the `hits`th time.
+    pub garbage: Amount,
+    pub hits: u64,
+    pub cached: Amount,
+}
+
+/// What a place in the table of sites is used for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Site,
+    /// The site was folded, and its live blocks now count for the fold with this index.
+    Folded(u16),
+    Vacant,
+}
+
+/// The fields that every event needs come first, so that they lie together.
+#[derive(Clone)]
+#[repr(C)]
+pub struct SiteState {
+    pub used_as: Use,
+    pub ages: Ages,
+    pub series: Series,
+    pub identity: Identity,
+    pub traits: Traits,
+    pub stack: Stack,
+    pub trunk: Trunk,
+    /// How often its stack had been hit when it was last folded.
+    pub earlier_hits: u32,
+    /// How many new stacks it counts as.
+    pub novelty: u32,
+    pub origin: Option<SiteId>,
+    pub launches: bool,
+    pub is_capacity: bool,
+    pub device: Option<u32>,
+    pub queue_depth: u64,
+    pub ledger: Ledger,
+    pub swept: Swept,
+    /// About how many hits were left out of the sample.
+    pub unseen_hits: f64,
+}
+
+impl SiteState {
+    pub fn new(identity: Identity, traits: Traits, stack: Stack) -> SiteState {
+        SiteState {
+            used_as: Use::Site,
+            ages: Ages::default(),
+            series: Series::default(),
+            identity,
+            traits,
+            stack,
+            trunk: Trunk::default(),
+            earlier_hits: 0,
+            novelty: 0,
+            origin: None,
+            launches: false,
+            is_capacity: false,
+            device: None,
+            queue_depth: 0,
+            ledger: Ledger::default(),
+            swept: Swept::default(),
+            unseen_hits: 0.0,
+        }
+    }
+
+    /// What Python's cycle collector freed after its last hit.
+    pub fn garbage(&self) -> Amount {
+        if self.swept.hits == self.series.hits() { self.swept.garbage } else { Amount::default() }
+    }
+
+    /// Whether it may be folded. With `exact_stacks`, only one that has kept nothing may.
+    pub fn may_be_folded(&self, exact_stacks: bool) -> bool {
+        self.traits.resource == Resource::Heap && !(exact_stacks && self.series.has_kept())
+    }
+
+    /// Whether much of its history is in a fold. The rest belongs there too, or a leak would seem to stop in the one
+    /// and to begin in the other.
+    pub fn is_fragment(&self) -> bool {
+        u64::from(self.earlier_hits) * HITS_TO_RETURN > self.series.hits()
+    }
+}

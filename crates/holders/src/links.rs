@@ -1,0 +1,143 @@
+//! Reads every block and notes what it points to. That is most of a search, so several threads share it.
+
+use crate::graph::{Edge, Graph, Node};
+use crate::memory::Memory;
+use crate::python::Python;
+use crate::search::Failure;
+use leakline_collector::{Live, background};
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+const MAX_EDGES: usize = 48_000_000;
+/// A thread takes this many nodes at a time.
+const PART_NODES: usize = 1 << 16;
+/// Small nodes are read together, up to this many bytes at once.
+const WINDOW_BYTES: u64 = 1 << 18;
+/// A node whose first so many words that are not zero point nowhere is taken for an array of numbers.
+const DATA_WORDS: usize = 1 << 17;
+
+/// What some neighbouring nodes have in them.
+#[derive(Default)]
+pub struct Links {
+    pub edges: Vec<Edge>,
+    /// Each node's edges end here.
+    pub ends: Vec<u32>,
+    /// By node: whether it is a Python object.
+    pub objects: Vec<bool>,
+    /// The blocks that are Python's frames.
+    pub frames: Vec<Live>,
+    /// Where the unused part of each list's array starts.
+    pub spare: Vec<u64>,
+}
+
+impl Links {
+    fn append(&mut self, next: Links) {
+        let before = self.edges.len() as u32;
+        self.ends.extend(next.ends.iter().map(|end| before + end));
+        self.edges.extend(next.edges);
+        self.objects.extend(next.objects);
+        self.frames.extend(next.frames);
+        self.spare.extend(next.spare);
+    }
+}
+
+pub struct Reader<'a> {
+    pub graph: &'a Graph,
+    pub memory: &'a Memory,
+    /// Tells the large nodes that are not worth reading.
+    pub is_data: &'a (dyn Fn(&Live) -> bool + Sync),
+    pub is_too_late: &'a (dyn Fn() -> bool + Sync),
+    /// How many cores to leave alone.
+    pub spare_cores: usize,
+}
+
+/// What all threads have spent.
+struct Spent {
+    started: Instant,
+    edges: AtomicUsize,
+}
+
+impl Reader<'_> {
+    /// Returns why not, if that is past a limit.
+    pub fn read(&self, python: Option<&Python>) -> Result<Links, Failure> {
+        let spent = Spent { started: Instant::now(), edges: AtomicUsize::new(0) };
+        let count = self.graph.with_memory;
+        let parts: Vec<_> = (0..count).step_by(PART_NODES).map(|first| first..count.min(first + PART_NODES)).collect();
+        let python = python.cloned();
+        let read = |python: &mut Option<Python>, part| self.read_part(part, python.as_ref(), &spent);
+        let parts: Result<Vec<Links>, Failure> =
+            match (parts.len() > 1).then(|| background::threads(self.spare_cores)).flatten() {
+                Some(threads) => threads.install(move || parts.into_par_iter().map_with(python, read).collect()),
+                None => parts.into_iter().map(|part| read(&mut python.clone(), part)).collect(),
+            };
+        let mut all = Links { edges: Vec::with_capacity(spent.edges.into_inner()), ..Links::default() };
+        parts?.into_iter().for_each(|part| all.append(part));
+        Ok(all)
+    }
+
+    fn check(&self, spent: &Spent, new_edges: usize) -> Result<(), Failure> {
+        if (self.is_too_late)() {
+            return Err(Failure::Passing);
+        }
+        if spent.started.elapsed() > TIME_LIMIT || spent.edges.load(Relaxed) + new_edges > MAX_EDGES {
+            let (seconds, millions) = (TIME_LIMIT.as_secs(), MAX_EDGES / 1_000_000);
+            return Err(Failure::Lasting(format!(
+                "its memory could not be read in {seconds} s and {millions} million pointers"
+            )));
+        }
+        Ok(())
+    }
+
+    fn read_part(&self, part: Range<usize>, python: Option<&Python>, spent: &Spent) -> Result<Links, Failure> {
+        let (nodes, mut links) = (&self.graph.nodes[..part.end], Links::default());
+        let (mut window, mut from) = (Vec::new(), 0);
+        for index in part {
+            let (live, mut is_object) = (&nodes[index], false);
+            let is_large = u64::from(live.bytes) > WINDOW_BYTES / 4;
+            if is_large && !(self.is_data)(live) {
+                self.check(spent, links.edges.len())?;
+                self.read_large(index as Node, &mut links.edges);
+            } else if !is_large && live.address.is_multiple_of(8) {
+                if live.end() > from + window.len() as u64 * 8 {
+                    self.check(spent, links.edges.len())?;
+                    let near = nodes[index..].iter().map(Live::end);
+                    let end = near.take_while(|&end| end <= live.address + WINDOW_BYTES).last().unwrap_or(0);
+                    from = live.address;
+                    self.memory.read_words(from, end.saturating_sub(from).div_ceil(8) as usize, &mut window);
+                }
+                let first = ((live.address - from) / 8) as usize;
+                let words = window.get(first..first + live.bytes as usize / 8).unwrap_or_default();
+                let object = python.and_then(|python| python.object(words, self.graph)).inspect(|_| is_object = true);
+                let object = object.unwrap_or_default();
+                links.frames.extend(object.is_frame.then_some(*live));
+                links.spare.extend(object.spare_room);
+                self.add(index as Node, &words[..object.idle.start], &mut links.edges);
+                self.add(index as Node, &words[object.idle.end..], &mut links.edges);
+            }
+            links.objects.push(is_object);
+            links.ends.push(links.edges.len() as u32);
+        }
+        spent.edges.fetch_add(links.edges.len(), Relaxed);
+        Ok(links)
+    }
+
+    fn read_large(&self, node: Node, edges: &mut Vec<Edge>) {
+        let (live, before, mut used) = (&self.graph.nodes[node as usize], edges.len(), 0);
+        self.memory.scan(live.address..live.end(), |_, words| {
+            self.add(node, words, edges);
+            used += words.iter().filter(|&&word| word != 0).count();
+            (edges.len() > before || used < DATA_WORDS) && edges.len() <= MAX_EDGES
+        });
+    }
+
+    #[inline(always)]
+    fn add(&self, node: Node, words: &[u64], edges: &mut Vec<Edge>) {
+        for &word in words {
+            self.graph.resolve(word, |edge| edges.extend((edge.node() != node).then_some(edge)));
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Where a compiler's small blocks wait to be recorded. Nearly all are freed first, and then cost no event.
+//!
+//! A process's threads share one table, since any of them may free a block. It lies in a ring of its own. At each read
+//! the collector adopts the blocks that are there, so none is missed, however the process ends. Whoever takes an entry
+//! out decides: a thread whose block has been adopted reports the free as usual.
+
+use crate::ring::WORDS;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+/// Only blocks of less than this size fit an entry.
+pub const MAX_BYTES: u64 = 1 << SIZE_BITS;
+/// An entry has only this remainder of its thread's id.
+pub const THREAD_TAGS: u64 = 1 << TAG_BITS;
+const SIZE_BITS: u32 = 12;
+const TAG_BITS: u32 = 8;
+/// The rest of an entry is the address, without the bits that are zero in an aligned one.
+const ADDRESS_SHIFT: u32 = SIZE_BITS + TAG_BITS;
+const ALIGNMENT: u64 = 8;
+
+/// The table. Zero is a free place.
+#[derive(Clone, Copy)]
+pub struct Nursery<'a>(pub(crate) &'a [AtomicU64; WORDS]);
+
+/// A block that waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Young(u64);
+
+impl Young {
+    /// Nothing if the block does not fit an entry.
+    #[inline(always)]
+    pub fn new(address: u64, bytes: u64, thread: u64) -> Option<Young> {
+        let young = Young((address / ALIGNMENT) << ADDRESS_SHIFT | (thread % THREAD_TAGS) << SIZE_BITS | bytes);
+        (bytes < MAX_BYTES && young.address() == address).then_some(young)
+    }
+
+    /// Its address.
+    #[inline(always)]
+    pub fn address(self) -> u64 {
+        (self.0 >> ADDRESS_SHIFT) * ALIGNMENT
+    }
+
+    /// Its size.
+    pub fn bytes(self) -> u64 {
+        self.0 % MAX_BYTES
+    }
+
+    /// The id of the thread that made it, modulo [`THREAD_TAGS`].
+    pub fn thread_tag(self) -> u64 {
+        (self.0 >> SIZE_BITS) % THREAD_TAGS
+    }
+}
+
+impl<'a> Nursery<'a> {
+    /// Neighbours get neighbouring places, so that threads seldom share a cache line.
+    #[inline(always)]
+    fn place(self, address: u64) -> &'a AtomicU64 {
+        let start_of_region = (address >> 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48;
+        &self.0[((address >> 5) + start_of_region) as usize % WORDS]
+    }
+
+    /// Returns whether there was room.
+    #[inline(always)]
+    pub fn admit(self, young: Young) -> bool {
+        self.place(young.address()).compare_exchange(0, young.0, AcqRel, Relaxed).is_ok()
+    }
+
+    /// Takes out a block that is about to be freed. Returns whether it was here.
+    #[inline(always)]
+    pub fn forget(self, address: u64) -> bool {
+        let there = Young(self.place(address).load(Relaxed));
+        there.address() == address && self.take(there)
+    }
+
+    /// Takes out an entry. Returns whether it was still here.
+    #[inline(always)]
+    pub fn take(self, young: Young) -> bool {
+        self.place(young.address()).compare_exchange(young.0, 0, AcqRel, Relaxed).is_ok()
+    }
+
+    /// The blocks that are here now.
+    pub fn waiting(self) -> Vec<Young> {
+        self.0.iter().map(|place| place.load(Acquire)).filter(|&word| word != 0).map(Young).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_goes_to_its_free_or_to_the_collector_and_never_to_both() {
+        const BLOCKS: u64 = 200_000;
+        let words: Box<[AtomicU64]> = (0..WORDS).map(|_| AtomicU64::new(0)).collect();
+        let nursery = Nursery((&*words).try_into().unwrap());
+        std::thread::scope(|scope| {
+            let program = scope.spawn(|| {
+                let is_forgotten = |&index: &u64| {
+                    assert!(nursery.admit(Young::new(index * 32, 24, 7).unwrap()));
+                    nursery.forget(index * 32)
+                };
+                (1..=BLOCKS).filter(is_forgotten).count()
+            });
+            let mut adopted = 0;
+            while !program.is_finished() {
+                adopted += nursery.waiting().into_iter().filter(|&young| nursery.take(young)).count();
+            }
+            assert_eq!((adopted + program.join().unwrap()) as u64, BLOCKS);
+        });
+    }
+
+    #[test]
+    fn an_entry_is_exact_or_is_refused() {
+        let young = Young::new(0x7fff_ffff_fff8, MAX_BYTES - 1, THREAD_TAGS + 5).unwrap();
+        assert_eq!((young.address(), young.bytes(), young.thread_tag()), (0x7fff_ffff_fff8, MAX_BYTES - 1, 5));
+        assert_eq!([Young::new(0x1004, 8, 1), Young::new(1 << 50, 8, 1), Young::new(0x1000, MAX_BYTES, 1)], [None; 3]);
+    }
+}

@@ -1,0 +1,96 @@
+//! Decides which of the processes that begin to end leave a copy to be searched, and reaps those copies.
+//!
+//! A copy is an orphan from the start, so that the program never sees it. leakline adopts it, since some systems let
+//! only an ancestor read a process's memory, and some containers reap no orphans. It adopts orphans only in the moment
+//! in which a copy is made, so that the program's own go where they always did.
+
+use super::stopper::field;
+use crate::machine;
+use leakline_collector::{Census, Collector, Ending, Remains};
+use leakline_recording::Run;
+use std::time::{Duration, Instant};
+
+/// The last copies have this long to end.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Copies {
+    is_adopting: bool,
+    /// The copies that may not have ended yet.
+    pids: Vec<u32>,
+}
+
+impl Copies {
+    /// Answers the processes that have begun to end. Returns those whose copies are ready.
+    pub fn attend(&mut self, collector: &mut Collector, run: impl Fn() -> Run) -> Vec<Remains> {
+        for ending in collector.take_endings() {
+            if !ending.uses_device && leakline_verdict::is_helper(&ending.executable, ending.is_root) {
+                collector.let_end(&ending, None);
+            } else if let Some(why) = obstacle(&ending) {
+                collector.let_end(&ending, Some(why));
+            } else {
+                self.adopt(true);
+                collector.ask_for_copy(&ending, run());
+            }
+        }
+        let ready = collector.take_remains();
+        self.adopt(collector.is_copying());
+        self.pids.extend(ready.iter().filter_map(|remains| remains.copy.pid()));
+        ready
+    }
+
+    fn adopt(&mut self, adopts: bool) {
+        if std::mem::replace(&mut self.is_adopting, adopts) != adopts {
+            // SAFETY: it only sets a flag of this process.
+            unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, libc::c_ulong::from(adopts)) };
+        }
+    }
+
+    /// Reaps every child that has ended, but for the `program`. Besides copies, those are orphans that came by chance.
+    pub fn reap(&mut self, program: u32) {
+        let ended = || {
+            // SAFETY: all zeros is a valid siginfo, and it stays so if no child has ended.
+            unsafe {
+                let mut info: libc::siginfo_t = std::mem::zeroed();
+                libc::waitid(libc::P_ALL, 0, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+                Some(info.si_pid() as u32).filter(|pid| ![0, program].contains(pid))
+            }
+        };
+        while let Some(pid) = ended() {
+            is_gone(pid);
+        }
+        self.pids.retain(|&pid| pid != program && !is_gone(pid));
+    }
+}
+
+/// Reaps a child if it has ended. Returns whether there is no such child any more.
+fn is_gone(pid: u32) -> bool {
+    // SAFETY: no status is asked for.
+    i32::try_from(pid).map_or(true, |pid| unsafe { libc::waitpid(pid, std::ptr::null_mut(), libc::WNOHANG) } != 0)
+}
+
+/// Leaves no process behind.
+impl Drop for Copies {
+    fn drop(&mut self) {
+        let started = Instant::now();
+        while !self.pids.iter().all(|&pid| is_gone(pid)) && started.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+    }
+}
+
+/// Why a process should leave no copy, as a clause.
+fn obstacle(ending: &Ending) -> Option<String> {
+    if ending.objects > Census::MAX_OBJECTS {
+        return Some(leakline_holders::too_many_objects());
+    }
+    // A filter that leakline does not have may kill the process for a fork.
+    let filters = |pid| ["Seccomp:", "Seccomp_filters:"].map(|name| field(pid, "status", name));
+    if filters(ending.pid) != filters(std::process::id()) {
+        return Some("its seccomp filter may not allow the copy that is searched as a process ends".into());
+    }
+    // The copy keeps that much for a moment after the process has ended, when the next one may need as much again.
+    let private_bytes = field(ending.pid, "status", "RssAnon:")? * 1024;
+    let is_tight = machine::room_of(ending.pid)?.free_bytes < 2 * private_bytes;
+    is_tight.then(|| "there was too little free memory for the copy that is searched as a process ends".into())
+}

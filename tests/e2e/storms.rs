@@ -1,0 +1,93 @@
+//! Programs with more stacks than there are sites for, as compilers have.
+
+use crate::rig::*;
+use serde_json::Value;
+
+const BLOCK_BYTES: f64 = 48.0;
+
+fn storm(words: &str) -> Run {
+    build("cc $FLAGS $SRC/storms.c -o storms");
+    run(words)
+}
+
+fn first_line(leak: &Value) -> u64 {
+    own_frames(&leak["stack"])[0]["line"].as_u64().unwrap()
+}
+
+#[test]
+fn a_healthy_storm_is_clean_and_the_report_says_what_was_folded() {
+    for scene in ["healthy", "healthy_threads"] {
+        let run = storm(&format!("./storms {scene} 12 80000"));
+        run.assert_clean(12);
+        assert!(run.text.contains("folded into their common callers"), "{scene}");
+    }
+}
+
+#[test]
+fn the_recording_does_not_grow_with_the_number_of_stacks() {
+    let sites = |stacks: u32| storm(&format!("./storms healthy 3 {stacks}")).recording().processes[0].sites.len();
+    let (some, many) = (sites(30_000), sites(300_000));
+    assert!(some < 7000 && many < some + 100, "{some} and {many} sites");
+}
+
+#[test]
+fn a_leak_that_is_spread_over_the_stacks_is_one_leak_at_their_common_caller() {
+    let run = storm("./storms spread 12 80000");
+    let leak = run.leak("heap", 80_000.0 * BLOCK_BYTES, 80_000.0);
+    assert_eq!(functions(&leak["stack"]), ["compile", "spread", "main"]);
+    assert_eq!((first_line(leak), &leak["held_by"]["kind"]), (line_of("storms.c", "compile"), &"nothing".into()));
+    assert_near(&leak["folded_stacks"], 80_000.0, 0.2);
+}
+
+#[test]
+fn threads_that_skip_stacks_lose_no_bytes() {
+    let run = storm("./storms spread_over_threads 12 40000");
+    let leaks = run.findings("leak");
+    let total = |field: &str| Value::from(leaks.iter().map(|leak| leak[field].as_f64().unwrap()).sum::<f64>());
+    assert_near(&total("bytes_per_pass"), 4.0 * 40_000.0 * BLOCK_BYTES, 0.05);
+    assert!(leaks.len() <= 2 && leaks.iter().all(|leak| functions(&leak["stack"]).contains(&"compile")));
+    let left: u64 = run.recording().processes[0].sites.iter().map(|site| site.left().objects).sum();
+    assert!(left.abs_diff(12 * 4 * 40_000) < 50, "{left} blocks are left");
+}
+
+#[test]
+fn a_leak_under_stacks_that_never_come_again_is_not_called_clean() {
+    assert_ne!(storm("./storms ever_new 30 10000").json["verdict"], "clean");
+}
+
+#[test]
+fn a_leak_after_a_storm_or_beside_one_has_its_line_and_its_holder() {
+    for words in ["leak_after 200 300000", "leak_after_threads 200 200000", "leak_beside 20 80000"] {
+        let run = storm(&format!("./storms {words}"));
+        let leak = run.leak("heap", 1000.0, 1.0);
+        assert_eq!(first_line(leak), line_of("storms.c", "remember"), "{words}");
+        assert_eq!((&leak["held_by"]["path"][0]["name"], &leak["folded_stacks"]), (&"results".into(), &0.into()));
+    }
+}
+
+#[test]
+fn a_leak_after_a_deep_storm_in_python_has_its_whole_stack_and_its_holder() {
+    let python = crate::python::supported().pop().unwrap();
+    let run = run(&format!("{python} {ROOT}/tests/programs/compiler.py 100000"));
+    let leak = run.only("leak");
+    assert_near(&leak["bytes_per_pass"], 5060.0, 0.05);
+    let lines: Vec<_> = own_frames(&leak["stack"]).iter().map(|frame| frame["line"].as_u64().unwrap()).collect();
+    assert_eq!(lines, ["keep", "step"].map(|mark| line_of("compiler.py", mark)));
+    assert!(leak["held_by"]["path"][0]["name"] == "kept[…]" && run.text.contains("folded into their common callers"));
+}
+
+#[test]
+fn an_exact_heap_keeps_every_stack_that_holds_something() {
+    let recording = storm("--heap exact ./storms spread 2 70000").recording();
+    let holding = recording.processes[0].sites.iter().filter(|site| site.left().objects > 0);
+    let is_exact = |site: &&leakline_recording::Site| site.folded.is_none() && site.left().objects == 2;
+    assert_eq!(holding.filter(is_exact).count(), 70_000);
+}
+
+#[test]
+fn a_thread_costs_the_program_no_mapping() {
+    build("cc $FLAGS $SRC/storms.c -o storms");
+    let mappings = |front: &str| text(&shell(&format!("{front} storms crowd 1 2000")).stdout).trim().parse::<u32>();
+    let (bare, watched) = (mappings("").unwrap(), mappings("leakline run").unwrap());
+    assert!(watched < bare + 100, "{watched} mappings, and {bare} bare");
+}
