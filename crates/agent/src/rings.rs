@@ -59,14 +59,27 @@ impl Rings {
         let index = header.claim(image, self.next.load(Relaxed))?;
         self.next.store(index + 1, Relaxed);
         let claimed = self.claimed.fetch_add(1, Relaxed);
-        let map = || {
-            let count = (claimed / GROWTH).clamp(1, MAX_RINGS - index);
+        Some((index, self.map(&file, index, claimed)))
+    }
+
+    /// Threads that start together all miss the same window. Each maps it, and all but the first unmap theirs.
+    fn map(&self, file: &File, index: usize, claimed: usize) -> Option<&'static Ring> {
+        let count = (claimed / GROWTH).next_power_of_two().min(MAX_RINGS / 2);
+        let first = index - index % count;
+        loop {
+            let newest = self.window.load(Acquire);
+            if let Some(ring) = Window::unpack(newest).ring(index) {
+                return Some(ring);
+            }
             // SAFETY: a ring is all atomics.
-            let rings: &[Ring] = unsafe { file.share(session::ring_offset(index), count)? };
-            self.window.store(Window { address: rings.as_ptr() as usize, first: index, count }.pack(), Release);
-            rings.first()
-        };
-        Some((index, Window::unpack(self.window.load(Acquire)).ring(index).or_else(map)))
+            let rings: &[Ring] = unsafe { file.share(session::ring_offset(first), count)? };
+            let window = Window { address: rings.as_ptr() as usize, first, count };
+            if self.window.compare_exchange(newest, window.pack(), Release, Relaxed).is_ok() {
+                return window.ring(index);
+            }
+            // SAFETY: nobody else has seen this mapping.
+            unsafe { os::unshare(rings) };
+        }
     }
 
     /// For a forked child.

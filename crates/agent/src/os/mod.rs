@@ -153,9 +153,18 @@ impl File {
     /// Any bytes must be a valid `T`, and `T` must allow others to change them.
     pub unsafe fn share<T>(&self, offset: u64, count: usize) -> Option<&'static [T]> {
         let address = pages::map(size_of::<T>() * count, libc::MAP_SHARED, self.0, offset as usize)?;
-        // SAFETY: the mapping is page-aligned, large enough and never unmapped.
+        // SAFETY: the mapping is page-aligned and large enough. Only `unshare` ends it.
         Some(unsafe { std::slice::from_raw_parts(address.cast().as_ptr(), count) })
     }
+}
+
+/// Undoes [`File::share`].
+///
+/// # Safety
+/// Nobody may use the mapping again.
+pub unsafe fn unshare<T>(mapping: &[T]) {
+    // SAFETY: the caller vouches for it.
+    unsafe { syscall(libc::SYS_munmap, [mapping.as_ptr() as usize, size_of_val(mapping)]) };
 }
 
 impl Drop for File {
