@@ -191,14 +191,16 @@ impl History {
         for (index, cell) in cells().enumerate() {
             let (hits, live) = (before.hits + cell.hits, before.live + cell.gained - cell.lost);
             let low = (before.live - cell.dip).min(live);
+            // A cell from another history may be longer than these are, and one with only new stacks has no time.
+            let in_order = |time: u64| time.max(before.time);
             // The last hit ends the loop, and the frees after it may be tear-down: the two must not share a checkpoint.
             if index == last_gain && cell.lost_at > cell.gained_at {
                 let high = live + cell.lost_late;
                 let low = if low == live { before.live.min(high) } else { low };
-                points.push(Point { time: cell.gained_at, hits, live: high, low });
-                before = Point { time: cell.lost_at, hits, live, low: live };
+                points.push(Point { time: in_order(cell.gained_at), hits, live: high, low });
+                before = Point { time: in_order(cell.lost_at), hits, live, low: live };
             } else {
-                before = Point { time: cell.time(), hits, live, low };
+                before = Point { time: in_order(cell.time()), hits, live, low };
             }
             points.push(before);
         }
@@ -211,6 +213,47 @@ impl History {
             cached: self.cached,
             folded: Some(Folded { arrivals: cells().filter(|cell| cell.new_stacks > 0).map(arrival).collect() }),
             ..site
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use leakline_recording::Resource;
+    use leakline_wire::frame::mix;
+
+    const BLOCK: Amount = Amount { objects: 1, bytes: 10 };
+
+    /// Blocks come and go, and in the end only go.
+    fn random_history(seed: u64) -> History {
+        let (mut history, mut time) = (History::default(), 0);
+        let steps = 1 + mix(seed, 1) % 400;
+        for step in 0..steps {
+            let chance = mix(mix(seed, 2), step + 3);
+            time += 1 + chance % 50;
+            match chance >> 32 & 7 {
+                0 => history.arrive(time, 1),
+                1..5 if step < steps * 3 / 4 => history.gain(time, BLOCK),
+                _ if history.live().objects > 0 => history.lose(time, BLOCK, Sweep::None),
+                _ => {}
+            }
+        }
+        history
+    }
+
+    /// A reader refuses a recording in which one is out of order.
+    #[test]
+    fn joined_histories_are_in_order_and_lose_nothing() {
+        for seed in 1..2000 {
+            let parts = [random_history(seed), random_history(seed + 10_000)];
+            let mut joined = History::default();
+            parts.iter().for_each(|part| joined.join(part));
+            for history in [&parts[0], &joined] {
+                let site = history.fill(Site::new(Resource::Heap, Vec::new()));
+                assert!(site.points.is_sorted_by(|a, b| a.time <= b.time && a.hits <= b.hits), "seed {seed}");
+            }
+            assert_eq!(joined.live(), parts[0].live() + parts[1].live(), "seed {seed}");
         }
     }
 }
