@@ -1,6 +1,6 @@
 //! The agent wraps `main`, hooks `exit`, and makes a copy of a process that has a leak.
 
-use crate::compare::{build_scenes, scene};
+use crate::compare::{build_scenes, scene, unharmed};
 use crate::rig::{folder, shell, text};
 
 fn ends(name: &str, status: i32) {
@@ -52,6 +52,16 @@ fn the_copy_is_no_child_and_keeps_no_pipe_lock_or_port() {
 fn a_process_that_may_not_fork_leaves_no_copy() {
     let Some(run) = scene("endings.cpp", "killed_if_it_forks 1", 3) else { return };
     assert!(run.only("leak")["held_by"].is_null() && run.text.contains("its seccomp filter"));
+}
+
+#[test]
+fn a_programs_file_can_be_written_to_as_soon_as_it_has_ended() {
+    build_scenes("endings.cpp");
+    let writers = ["cp endings $0", "cat endings >$0", "tee $0 <endings", "dd status=none if=endings of=$0"];
+    let steps = writers.map(|writer| format!("$0 with_a_large_leak 1; {writer} | wc -c")).join("; ");
+    let run =
+        unharmed(&format!("cp endings $SCRATCH; $RUN bash -o pipefail -ec '{steps}' $SCRATCH/endings"), 0).unwrap();
+    assert_eq!(run.only("leak")["held_by"]["path"][0]["name"], "newest");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::hook::{Jump, before};
 use crate::os::elf::next;
 use crate::{os, process, thread};
 use leakline_wire::Event;
-use leakline_wire::ending::Place;
+use leakline_wire::ending::{Occupant, Place};
 use leakline_wire::session::Header;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 const LONGEST_WAIT_NS: u64 = 2_000_000_000;
 const NAP_NS: u32 = 20_000_000;
 /// A copy ends by itself after this long, in case the collector hangs.
-const LONGEST_COPY_NS: u64 = 180_000_000_000;
+pub const LONGEST_COPY_NS: u64 = 180_000_000_000;
 /// How long a thread that was paused is given to end the process, before another one may.
 const HEAD_START_NS: u64 = 500_000_000;
 
@@ -63,7 +63,8 @@ fn leave_copy(header: &Header, place: &Place) {
     let wait_as_the_copy = || {
         let (pid, made) = (os::process_id(), os::now_ns());
         let is_of_use = || !os::process_has_ended(collector) && os::now_ns() - made < LONGEST_COPY_NS;
-        if place.fill(pid) {
+        let file_number = os::file_number(libc::AT_FDCWD, c"/proc/self/exe".as_ptr() as usize).unwrap_or(0);
+        if place.fill(Occupant { pid, file_number }) {
             while is_of_use() && place.await_end(pid, 10 * NAP_NS) {}
         }
     };

@@ -11,6 +11,7 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
 compile_error!("leakline runs on Linux on x86-64 with glibc");
 
+mod busy_files;
 mod channel;
 mod children;
 mod cuda;

@@ -4,13 +4,10 @@
 //! the rest belong. The rest wait in the process's [`Nursery`].
 
 use crate::process::Session;
-use leakline_wire::nursery::{self, Nursery, Young};
+use leakline_wire::nursery::{self, Nursery, ROUND, Young};
 use leakline_wire::ring::Ring;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
-
-/// The blocks in a round. It is a prime, so as not to keep step with a short loop.
-const ROUND: u32 = 31;
 
 /// A process's nursery. All zeros is none.
 #[derive(Default)]

@@ -4,8 +4,8 @@
 //! wait, until the collector gives its [`Place`] back.
 
 use crate::futex::{wait, wake};
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 /// How many copies there can be at one time.
 pub const MAX_COPIES: usize = 16;
@@ -61,47 +61,79 @@ impl Question {
 const FREE: u32 = 0;
 const RESERVED: u32 = u32::MAX;
 
-/// Holds the process id of one copy, for as long as that is to live. Zero is a free place.
-#[repr(transparent)]
-pub struct Place(AtomicU32);
+/// Stands for one copy. All zeros is a free place.
+#[repr(C)]
+pub struct Place {
+    /// The process id of the copy, for as long as that is to live.
+    state: AtomicU32,
+    /// The latest [`Occupant`], which takes a moment to end once it is no longer wanted.
+    latest: AtomicU64,
+}
+
+/// A copy that has had a place.
+#[derive(Clone, Copy)]
+pub struct Occupant {
+    /// Its process id.
+    pub pid: u32,
+    /// Tells the file of its program from nearly all others.
+    pub file_number: u32,
+}
+
+impl Occupant {
+    fn pack(self) -> u64 {
+        u64::from(self.pid) << 32 | u64::from(self.file_number)
+    }
+}
 
 impl Place {
     /// Takes the place if it is free.
     pub fn reserve(&self) -> bool {
-        self.0.compare_exchange(FREE, RESERVED, AcqRel, Acquire).is_ok()
+        self.state.compare_exchange(FREE, RESERVED, AcqRel, Acquire).is_ok()
     }
 
     /// Whether no copy has it, or is about to.
     pub fn is_free(&self) -> bool {
-        self.0.load(Acquire) == FREE
+        self.state.load(Acquire) == FREE
     }
 
-    /// Says that the copy with this id is ready. Returns whether it is still wanted.
-    pub fn fill(&self, pid: u32) -> bool {
-        let is_wanted = self.0.compare_exchange(RESERVED, pid, AcqRel, Acquire).is_ok();
-        wake(&self.0);
+    /// Says that this copy is ready. Returns whether it is still wanted.
+    pub fn fill(&self, copy: Occupant) -> bool {
+        self.latest.store(copy.pack(), Release);
+        let is_wanted = self.state.compare_exchange(RESERVED, copy.pid, AcqRel, Acquire).is_ok();
+        wake(&self.state);
         is_wanted
     }
 
     /// Sleeps for at most `nanoseconds` (under a second), until the copy is ready.
     pub fn await_copy(&self, nanoseconds: u32) {
-        wait(&self.0, RESERVED, nanoseconds);
+        wait(&self.state, RESERVED, nanoseconds);
     }
 
     /// The id of the copy, once it is ready.
     pub fn copy(&self) -> Option<u32> {
-        Some(self.0.load(Acquire)).filter(|pid| ![FREE, RESERVED].contains(pid))
+        Some(self.state.load(Acquire)).filter(|pid| ![FREE, RESERVED].contains(pid))
     }
 
     /// Sleeps for at most `nanoseconds` (under a second). Returns whether the copy with this id is still wanted.
     pub fn await_end(&self, pid: u32, nanoseconds: u32) -> bool {
-        wait(&self.0, pid, nanoseconds);
-        self.0.load(Acquire) == pid
+        wait(&self.state, pid, nanoseconds);
+        self.state.load(Acquire) == pid
+    }
+
+    /// The latest copy, unless it is known to have ended.
+    pub fn latest(&self) -> Option<Occupant> {
+        let word = self.latest.load(Acquire);
+        (word != 0).then_some(Occupant { pid: (word >> 32) as u32, file_number: word as u32 })
+    }
+
+    /// Notes that a copy has ended.
+    pub fn forget(&self, copy: Occupant) {
+        let _ = self.latest.compare_exchange(copy.pack(), 0, AcqRel, Acquire);
     }
 
     /// Ends the copy, and frees the place.
     pub fn give_back(&self) {
-        self.0.store(FREE, Release);
-        wake(&self.0);
+        self.state.store(FREE, Release);
+        wake(&self.state);
     }
 }

@@ -10,6 +10,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 /// Only blocks of less than this size fit an entry.
 pub const MAX_BYTES: u64 = 1 << SIZE_BITS;
+/// Of so many blocks, one is sent with its stack, the next without, and the rest wait here. It is a prime, so as not to
+/// keep step with a short loop.
+pub const ROUND: u32 = 31;
 /// An entry has only this remainder of its thread's id.
 pub const THREAD_TAGS: u64 = 1 << TAG_BITS;
 const SIZE_BITS: u32 = 12;

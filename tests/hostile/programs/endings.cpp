@@ -71,6 +71,19 @@ SCENE(unseen_copy) {
     printf("port: %d\n", bind(socket(AF_INET, SOCK_STREAM, 0), (sockaddr *)&address, length));
 }
 
+// Its copy takes long enough to search that the next command starts meanwhile.
+void *newest;
+SCENE(with_a_large_leak) {
+    for (int pass = 0; pass < 200; pass++) {
+        churn(3);
+        for (int block = 0; block < 200; block++) {
+            void **older = (void **)calloc(1, 400);
+            *older = newest;
+            newest = older;
+        }
+    }
+}
+
 SCENE(killed_if_it_forks) {
     sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),

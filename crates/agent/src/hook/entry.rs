@@ -49,7 +49,7 @@ macro_rules! enter_with_saved {
 }
 pub(crate) use enter_with_saved;
 
-/// Defines a hook that calls `$prepare` with its first argument, and jumps to the function that it returns with
+/// Defines a hook that calls `$prepare` with its arguments, and jumps to the function that it returns with
 /// the first argument that it returns. So the hook leaves no frame behind.
 macro_rules! before {
     ($name:ident, $prepare:path) => {

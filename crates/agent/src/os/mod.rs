@@ -115,6 +115,16 @@ pub fn may_read(path: &CStr) -> bool {
     unsafe { syscall(libc::SYS_faccessat, [libc::AT_FDCWD as usize, path.as_ptr() as usize, libc::R_OK as usize]) == 0 }
 }
 
+/// The low half of a file's inode number. `path` is the address of its name, relative to `folder`.
+pub fn file_number(folder: libc::c_int, path: usize) -> Option<u32> {
+    // SAFETY: all zeros is a valid `stat`, which outlives the call. The kernel checks the address of the name.
+    unsafe {
+        let mut status: libc::stat = std::mem::zeroed();
+        let result = syscall(libc::SYS_newfstatat, [folder as usize, path, &raw mut status as usize, 0]);
+        (result == 0).then_some(status.st_ino as u32)
+    }
+}
+
 pub fn read_link<'a>(path: &CStr, out: &'a mut [u8]) -> Option<&'a [u8]> {
     // SAFETY: the path is terminated and the buffer's length is given.
     let length = unsafe { syscall(libc::SYS_readlink, [path.as_ptr() as usize, out.as_mut_ptr() as usize, out.len()]) };

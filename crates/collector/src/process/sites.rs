@@ -67,6 +67,11 @@ impl Sites {
         self.time
     }
 
+    /// Counts events that were not sent.
+    pub fn pass_time(&mut self, events: u64) {
+        self.time += events;
+    }
+
     pub fn find(&mut self, Place { stack, on_driver_thread, ignored }: Place, resource: Resource) -> SiteId {
         let traits = Traits { resource, keeper: Keeper::Program, on_driver_thread, ignored };
         let identity = traits.identity(self.stacks.hash(stack));

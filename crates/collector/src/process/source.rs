@@ -7,8 +7,8 @@ use crate::catalog::Catalog;
 use crate::folding::{Gauge, Newcomer};
 use crate::stacks::{Shadows, StackId};
 use leakline_recording::{Keeper, Origin, Resource, SiteId};
-use leakline_wire::Sweep;
 use leakline_wire::frame::at;
+use leakline_wire::{Sweep, nursery};
 use rustc_hash::FxHashMap;
 
 /// Tells the user's own Python code from that of libraries, without taking the catalog's lock each time.
@@ -45,6 +45,8 @@ pub struct Source {
     pub resizing: Option<(u64, Block)>,
     /// The index of the fold in which its last block without a stack was counted.
     pub fold_of_skipped: Option<usize>,
+    /// Its last block had no stack.
+    is_skipping: bool,
     pub gauge: Gauge,
 }
 
@@ -75,6 +77,7 @@ impl Source {
         if stacks == at::SKIPPED_STACK {
             return self.place_of_skipped(traits, sites, users_code);
         }
+        self.is_skipping = false;
         let known = sites.id(traits.identity(self.shadows.hash(stacks)));
         self.gauge.count(known.is_none());
         match known {
@@ -90,6 +93,10 @@ impl Source {
 
     #[inline(never)]
     fn place_of_skipped(&mut self, traits: Traits, sites: &mut Sites, users_code: &mut UsersCode) -> SiteId {
+        // The rest of the round is made and freed unseen. Without its time, a loop would seem to change its pace.
+        if !std::mem::replace(&mut self.is_skipping, true) {
+            sites.pass_time(2 * u64::from(nursery::ROUND - 2));
+        }
         let fold = sites.fold_near(self.newcomer(at::BOTH_STACKS, traits, users_code));
         self.fold_of_skipped = Some(fold);
         sites.place_in_fold(fold)

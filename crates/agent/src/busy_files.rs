@@ -1,0 +1,73 @@
+//! Holds up a process that is about to write to a program's file, for as long as a copy of that program lives.
+//!
+//! Linux refuses to open a running program's file for writing ("Text file busy"), and the copy that [`crate::ending`]
+//! leaves counts as running. Without this, a script that runs a program and then overwrites it would fail.
+
+use crate::hook::{Jump, before};
+use crate::os::elf::next;
+use crate::{ending, os, process};
+use libc::{AT_FDCWD, O_ACCMODE, O_RDONLY, c_char, c_int};
+use std::ffi::CStr;
+
+const NAP_NS: u32 = 1_000_000;
+/// How long a copy that is no longer wanted may take to end and be reaped.
+const LONGEST_END_NS: u64 = 2_000_000_000;
+
+/// `path` is relative to `folder`. It makes no system call unless there is a copy.
+fn await_copies_of(folder: c_int, path: usize, is_for_writing: impl Fn() -> bool) {
+    let Some(session) = process::joined() else { return };
+    for place in &session.header.copies {
+        let Some(copy) = place.latest().filter(|_| is_for_writing()) else { continue };
+        if os::process_has_ended(copy.pid) {
+            place.forget(copy);
+        } else if os::file_number(folder, path) == Some(copy.file_number) {
+            let came = os::now_ns();
+            let mut last_wanted = came;
+            while !os::process_has_ended(copy.pid) && os::now_ns() - last_wanted < LONGEST_END_NS {
+                if place.copy() == Some(copy.pid) && os::now_ns() - came < ending::LONGEST_COPY_NS {
+                    last_wanted = os::now_ns();
+                }
+                os::sleep_ns(NAP_NS);
+            }
+        }
+    }
+}
+
+fn before_open(path: usize, flags: usize, _: usize) {
+    before_open_at(AT_FDCWD as usize, path, flags);
+}
+
+fn before_open_at(folder: usize, path: usize, flags: usize) {
+    await_copies_of(folder as c_int, path, || flags as c_int & O_ACCMODE != O_RDONLY);
+}
+
+fn before_change(path: usize, _: usize, _: usize) {
+    await_copies_of(AT_FDCWD, path, || true);
+}
+
+fn before_stream(path: usize, mode: usize, _: usize) {
+    await_copies_of(AT_FDCWD, path, || {
+        // SAFETY: the caller of `fopen` must give a string for the mode.
+        let mode = unsafe { CStr::from_ptr(mode as *const c_char) }.to_bytes();
+        !mode.starts_with(b"r") || mode.contains(&b'+')
+    });
+}
+
+macro_rules! hooks {
+    ($($prepare:ident: $($name:ident),*;)*) => {$($(
+        const _: () = {
+            extern "C" fn prepare(first: usize, second: usize, third: usize) -> Jump {
+                $prepare(first, second, third);
+                Jump { to: next!($name), first_argument: first }
+            }
+            before!($name, prepare);
+        };
+    )*)*};
+}
+
+hooks! {
+    before_open: open, open64, __open_2, __open64_2;
+    before_open_at: openat, openat64, __openat_2, __openat64_2;
+    before_change: creat, creat64, truncate, truncate64;
+    before_stream: fopen, fopen64, freopen, freopen64;
+}
