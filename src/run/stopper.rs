@@ -1,9 +1,9 @@
 //! Ends a program that has passed `--host-limit`, or whose time is up.
 
+use leakline_collector::resident_bytes;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-const PAGE_BYTES: u64 = 4096;
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 
 pub fn signal(pids: &BTreeSet<u32>, signal: libc::c_int) {
@@ -36,13 +36,6 @@ pub fn field(pid: u32, file: &str, name: &str) -> Option<u64> {
         .find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
 }
 
-fn resident(pid: u32) -> Option<u64> {
-    Some(
-        std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?.split(' ').nth(1)?.parse::<u64>().ok()?
-            * PAGE_BYTES,
-    )
-}
-
 /// Watches the resident memory of the whole tree.
 pub struct Gauge {
     due: Instant,
@@ -57,10 +50,11 @@ impl Gauge {
     pub fn past(&mut self, limit: u64, pids: impl FnOnce() -> BTreeSet<u32>) -> Option<u64> {
         let started = Some(Instant::now()).filter(|now| *now >= self.due)?;
         let pids = pids();
-        let mut bytes: u64 = pids.iter().filter_map(|&pid| resident(pid)).sum();
+        let mut bytes: u64 = pids.iter().filter_map(|&pid| resident_bytes(pid)).sum();
         // Forked processes share pages. Counting each once is slow, and so done only when it matters.
         if bytes > limit && pids.len() > 1 {
-            let share = |&pid: &u32| field(pid, "smaps_rollup", "Pss:").map(|kib| kib * 1024).or_else(|| resident(pid));
+            let share =
+                |&pid: &u32| field(pid, "smaps_rollup", "Pss:").map(|kib| kib * 1024).or_else(|| resident_bytes(pid));
             bytes = pids.iter().filter_map(share).sum();
         }
         self.due = started + LOOK_EVERY.max(started.elapsed() * 10);

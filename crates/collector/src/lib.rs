@@ -227,3 +227,10 @@ fn gaps_of(bits: u32) -> impl Iterator<Item = Gap> {
     ];
     all.into_iter().filter(move |&(bit, _)| bits & bit as u32 != 0).map(|(_, gap)| gap)
 }
+
+/// How much resident memory a process has now.
+pub fn resident_bytes(pid: u32) -> Option<u64> {
+    const PAGE_BYTES: u64 = 4096;
+    let counts = std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
+    Some(counts.split(' ').nth(1)?.parse::<u64>().ok()? * PAGE_BYTES)
+}

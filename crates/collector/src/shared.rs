@@ -6,7 +6,7 @@ use leakline_wire::ring::Ring;
 use leakline_wire::session::{self, Header, Heap};
 use memmap2::{MmapOptions, MmapRaw};
 use std::cell::Cell;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::fs::{File, Permissions};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -51,14 +51,7 @@ impl Mapped {
 impl Shared {
     pub fn new(&Run { heap, exact_stacks, limits, .. }: &Run) -> io::Result<Shared> {
         let name = format!("leakline-{:016x}", RandomState::new().hash_one(0));
-        // SAFETY: the name is a C string, and the new descriptor is ours.
-        let file = unsafe {
-            match libc::memfd_create(CString::new(name.as_str())?.as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING)
-            {
-                -1 => return Err(io::Error::last_os_error()),
-                descriptor => File::from_raw_fd(descriptor),
-            }
-        };
+        let file = file_in_memory(&CString::new(name.as_str())?)?;
         file.set_permissions(Permissions::from_mode(0o600))?;
         set_length(&file)?;
         // So that nobody can shrink it under the mappings. A kernel that can't seal only lacks that protection.
@@ -114,6 +107,16 @@ impl Shared {
         self.reader.set(0);
         self.header().collector.store(0, Release);
         self.header().slots().iter().for_each(|slot| _ = slot.ending.answer(None));
+    }
+}
+
+pub fn file_in_memory(name: &CStr) -> io::Result<File> {
+    // SAFETY: the name is a C string, and the new descriptor is ours.
+    unsafe {
+        match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
     }
 }
 

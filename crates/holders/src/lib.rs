@@ -16,7 +16,7 @@ mod python;
 mod roots;
 mod search;
 
-use leakline_collector::{Census, Identity, Snapshot, TooMany};
+use leakline_collector::{Census, Identity, Snapshot, TooMany, resident_bytes};
 use leakline_recording::{Folded, Frame, FrameId, HeldBy, HolderKind, Recording, SiteId};
 use leakline_verdict::{Class, Finding, Judgement};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -33,6 +33,9 @@ const MAX_TRIES: u32 = 3;
 const ALLOWANCE: Duration = Duration::from_millis(300);
 const SHARE_OF_TIME: f64 = 0.1;
 const LITTLE_BYTES: u64 = 1 << 20;
+/// A search of a framework's process takes some 300 MiB. While a pool of workers has made leakline larger than this,
+/// those for host memory wait, so that it stays under 1 GiB.
+const CROWDED_BYTES: u64 = 640 << 20;
 
 /// What has been found so far in one run.
 #[derive(Default)]
@@ -104,12 +107,15 @@ impl Holders {
         mut census: impl FnMut(u32) -> Option<Result<Census, TooMany>>,
         is_too_late: &(dyn Fn() -> bool + Sync),
     ) {
+        let is_short_of_room = snapshot.origins.len() > 1 && resident_bytes(std::process::id()) > Some(CROWDED_BYTES);
         for (index, origin) in snapshot.origins.iter().enumerate() {
             let searches = self.searches.get(&origin.image).copied().unwrap_or(0);
             let tries_again = moment == Moment::Last || searches < MAX_TRIES;
             let wanted = open_sites(&snapshot.recording, leaks_of(judgement, index), tries_again);
             // A compiler has small growth at every look, and is costly to search.
-            let can_wait = self.is_in_storm(snapshot, index) && leaks_of(judgement, index).all(is_little);
+            let is_compiling = self.is_in_storm(snapshot, index) && leaks_of(judgement, index).all(is_little);
+            let is_on_host = leaks_of(judgement, index).all(|leak| leak.resource.is_host());
+            let can_wait = is_compiling || is_on_host && is_short_of_room;
             let is_put_off = moment == Moment::Running
                 && (can_wait || self.failures.contains_key(&origin.image) || !self.has_time(snapshot));
             if wanted.is_empty() || is_put_off || is_too_late() {
@@ -164,7 +170,9 @@ impl Holders {
         copy: Option<u32>,
         census: impl FnOnce() -> Option<Census>,
     ) {
-        let leaks: Vec<&Finding> = leaks_of(judgement, 0).filter(|leak| !self.settled.contains(&leak.id)).collect();
+        let (settled, leaks): (Vec<&Finding>, Vec<&Finding>) =
+            leaks_of(judgement, 0).partition(|leak| self.settled.contains(&leak.id));
+        self.forget_doubtful(snapshot, &settled);
         let wanted = open_sites(&snapshot.recording, leaks.iter().copied(), true);
         if wanted.is_empty() {
             return;
@@ -188,6 +196,18 @@ impl Holders {
         let is_found = |leak: &&Finding| result.iter().flatten().any(|(site, _)| leak.sites.contains(site));
         self.settled.extend(leaks.into_iter().filter(is_found).map(|leak| leak.id.clone()));
         self.keep(snapshot, 0, result);
+    }
+
+    /// A search of a running process can miss the pointer that holds a leak. Another process's copy has told better.
+    fn forget_doubtful(&mut self, snapshot: &Snapshot, settled: &[&Finding]) {
+        let origin = &snapshot.origins[0];
+        let Some(known) = self.found.get_mut(&origin.image) else { return };
+        for &site in settled.iter().flat_map(|leak| &leak.sites) {
+            let identity = origin.identities[site as usize];
+            if known.get(&identity).is_some_and(|held_by| held_by.kind >= HolderKind::Cycle) {
+                known.remove(&identity);
+            }
+        }
     }
 
     fn keep(&mut self, snapshot: &Snapshot, index: usize, result: Result<Vec<(SiteId, HeldBy)>, Failure>) {

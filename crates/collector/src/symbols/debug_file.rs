@@ -5,6 +5,7 @@ use memmap2::Mmap;
 use object::{Object, ObjectSection};
 use std::ffi::OsStr;
 use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -12,8 +13,29 @@ use std::path::{Path, PathBuf};
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 
 pub fn map(file: &File) -> Option<Mmap> {
-    // SAFETY: the bytes are only parsed. Programs and libraries are replaced, not written over, while in use.
+    // SAFETY: the bytes are only parsed. Libraries are replaced, not written over, and programs get a `private_copy`.
     unsafe { Mmap::map(file).ok() }
+}
+
+/// A copy of a program's file. A script may write over a program that has ended, and reading a mapping of that would
+/// kill leakline. Nothing for a library, for a program whose `.dwp` must be found beside it, or if the `copied_bytes`
+/// of the whole run would be too many.
+pub fn private_copy(file: &File, path: &Path, copied_bytes: &mut u64) -> Option<File> {
+    const MOST_BYTES: u64 = 64 << 20;
+    let mut package = path.as_os_str().to_owned();
+    package.push(".dwp");
+    let is_library = path.file_name()?.to_string_lossy().contains(".so");
+    if is_library || *copied_bytes + file.metadata().ok()?.len() > MOST_BYTES || Path::new(&package).exists() {
+        return None;
+    }
+    let mut copy = crate::shared::file_in_memory(c"leakline-program").ok()?;
+    *copied_bytes += std::io::copy(&mut File::open(path_of(file)).ok()?, &mut copy).ok()?;
+    Some(copy)
+}
+
+/// A path to an open file, even if it has no other.
+pub fn path_of(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 fn hex(bytes: &[u8]) -> String {

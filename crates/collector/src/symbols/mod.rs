@@ -11,8 +11,6 @@ use leakline_wire::{self as wire, PythonFrame};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
-use std::path::PathBuf;
 use table::Table;
 
 /// Reports hide these modules' frames, and reading their debug info would take longer than all the rest.
@@ -35,6 +33,8 @@ pub struct Symbols {
     tables: FxHashMap<u32, ModuleSymbols>,
     /// The frames of each native address.
     resolved: FxHashMap<u64, Vec<Frame>>,
+    /// The size of all private copies of programs.
+    copied_bytes: u64,
 }
 
 #[derive(Default)]
@@ -73,6 +73,7 @@ impl Resolver<'_> {
         if self.symbols.resolved.len() > MAX_RESOLVED {
             self.symbols.resolved.retain(|&word, _| self.ids.contains_key(&Location::Native(word)));
         }
+        self.symbols.tables.values().for_each(|symbols| symbols.table.drop_pages());
         self.frames
     }
 }
@@ -112,8 +113,10 @@ impl Symbols {
         let module = self.index(&binary.module);
         let bare =
             Frame { module: Some(module), offset: binary.base.saturating_add(offset.into()), ..Frame::default() };
-        let table =
-            self.tables.entry(module).or_insert_with(|| ModuleSymbols::load(&binary, catalog).unwrap_or_default());
+        let table = self
+            .tables
+            .entry(module)
+            .or_insert_with(|| ModuleSymbols::load(&binary, catalog, &mut self.copied_bytes).unwrap_or_default());
         self.resolved.entry(word).or_insert(table.frames(bare)).clone()
     }
 
@@ -131,8 +134,10 @@ impl Symbols {
 }
 
 impl ModuleSymbols {
-    fn load(module: &Binary, catalog: &Catalog) -> Option<ModuleSymbols> {
-        let file = module.file.as_ref()?;
+    fn load(module: &Binary, catalog: &Catalog, copied_bytes: &mut u64) -> Option<ModuleSymbols> {
+        let original = module.file.as_ref()?;
+        let copy = debug_file::private_copy(original, &module.path, copied_bytes);
+        let file = copy.as_ref().unwrap_or(original);
         let bytes = debug_file::map(file)?;
         let object = object::File::parse(&*bytes).ok()?;
         // The file may have been replaced before it was opened. No names are better than wrong ones.
@@ -150,7 +155,7 @@ impl ModuleSymbols {
         }
         let dwarf = if debug_file::has_dwarf(&object) {
             // By its own path where possible, since a `.dwp` is looked for beside it.
-            let opened = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+            let opened = debug_file::path_of(file);
             debug_file::load(if debug_file::is_same(&module.path, &opened) { &module.path } else { &opened }, &object)
         } else {
             debug_file::with_separate(&module.path, &object, |path, separate| {

@@ -5,7 +5,7 @@
 //! they are asked for.
 
 use super::debug_file;
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 use object::LittleEndian;
 use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC, STT_GNU_IFUNC};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
@@ -47,6 +47,14 @@ impl Table {
     pub fn add(&mut self, file: &File) {
         let Some(bytes) = debug_file::map(file) else { return };
         self.files.extend(functions(&bytes).map(|symbols| (bytes, symbols)));
+    }
+
+    /// Takes the files' pages out of leakline's resident memory. They are read again when they are needed.
+    pub fn drop_pages(&self) {
+        for (bytes, _) in &self.files {
+            // SAFETY: the mapping is of a file and is only read, so it has the same bytes afterwards.
+            let _ = unsafe { bytes.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
     }
 
     pub fn name_at(&self, address: u64) -> Option<&str> {
