@@ -75,7 +75,7 @@ fn the_driver_is_not_what_holds_a_lost_buffer() {
 fn what_is_freed_before_the_end_is_found_while_it_runs_or_the_report_says_why_not() {
     assert_eq!(holder(&scene("", "freed_by_its_function 1 10000"))[0], "stack");
     for (flags, words, why) in
-        [("", "freed_by_its_function 1 0", "freed it before"), ("--heap sampled", "lost 2000", "--heap exact")]
+        [("", "freed_by_its_function 1 0", "freed it before"), ("--heap sampled", "lost 2000", "run without `--heap`")]
     {
         let run = scene(flags, words);
         assert!(run.findings("leak")[0]["held_by"].is_null() && run.text.contains(why));

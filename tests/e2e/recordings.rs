@@ -4,9 +4,40 @@ use crate::rig::*;
 const FIXTURE: &str = "$ROOT/tests/fixtures/format-1.leakline";
 
 #[test]
-fn the_first_format_still_gives_its_report() {
-    let expected = std::fs::read_to_string(format!("{ROOT}/tests/fixtures/format-1.txt")).unwrap();
-    assert_eq!(text(&shell(&format!("cp {FIXTURE} .; leakline report format-1.leakline")).stdout), expected);
+fn each_format_still_gives_its_report() {
+    for format in 1..=leakline_recording::FORMAT {
+        let expected = std::fs::read_to_string(format!("{ROOT}/tests/fixtures/format-{format}.txt")).unwrap();
+        let name = format!("format-{format}.leakline");
+        assert_eq!(text(&shell(&format!("cp $ROOT/tests/fixtures/{name} .; leakline report {name}")).stdout), expected);
+    }
+}
+
+/// The fixture is of `storms leak_beside 20 80000`.
+#[test]
+fn the_second_format_still_gives_its_shared_frames_and_its_folds() {
+    let file = std::fs::File::open(format!("{ROOT}/tests/fixtures/format-2.leakline")).unwrap();
+    let recording = leakline_recording::read(file).unwrap();
+    let sites = &recording.processes[0].sites;
+    let reaches_main = |site: &&leakline_recording::Site| {
+        site.stack.iter().any(|&frame| recording.frames[frame as usize].function.as_deref() == Some("main"))
+    };
+    assert_eq!(sites.iter().filter(reaches_main).count(), 6001);
+    assert_eq!(sites.iter().filter(|site| site.folded.is_some()).count(), 1);
+    assert_eq!(sites.iter().filter(|site| site.ages.is_some()).count(), 6000);
+    assert!(recording.processes[0].timeline.iter().any(|sample| sample.books.is_some()));
+}
+
+#[test]
+fn a_recording_has_the_ages_of_what_is_alive_and_the_systems_books() {
+    build("cc $FLAGS $SRC/storms.c -o storms");
+    let recording = run("./storms leak_beside 40 20000").recording();
+    let process = &recording.processes[0];
+    let leaking = process.sites.iter().find(|site| site.left().bytes == 40_000).unwrap();
+    let ages = leaking.ages.as_ref().unwrap();
+    assert_eq!(ages.survivors.len() as u64, 40u64.div_ceil(ages.cohort_hits), "something of every cohort lives");
+    assert_eq!(ages.survivors.iter().map(|(_, alive)| alive.bytes).sum::<u64>(), 40_000);
+    let books = process.timeline.iter().find_map(|sample| sample.books).unwrap();
+    assert!(0 < books.anonymous && books.anonymous < books.resident, "{books:?}");
 }
 
 #[test]

@@ -51,8 +51,24 @@ fn threads_that_skip_stacks_lose_no_bytes() {
 }
 
 #[test]
-fn a_leak_under_stacks_that_never_come_again_is_not_called_clean() {
-    assert_ne!(storm("./storms ever_new 30 10000").json["verdict"], "clean");
+fn a_leak_under_stacks_that_never_come_again_has_its_rate() {
+    let run = storm("./storms ever_new 30 10000");
+    assert_eq!(
+        functions(&run.leak("heap", 10_000.0 * BLOCK_BYTES, 10_000.0)["stack"]),
+        ["compile", "ever_new", "main"]
+    );
+    storm("./storms ever_new_and_healthy 30 10000").assert_clean(30);
+}
+
+#[test]
+fn a_leak_under_a_recursion_is_found_at_its_caller_and_a_healthy_loop_before_it_does_not_hide_it() {
+    let python = crate::python::supported().pop().unwrap();
+    let run = run(&format!("{python} {ROOT}/tests/programs/rules.py"));
+    let leak = run.findings("leak")[0];
+    assert_eq!(leak["passes"], 600);
+    assert_near(&leak["bytes_per_pass"], 200.0 * 241.0, 0.1);
+    assert!(functions(&leak["stack"]).ends_with(&["walk", "request", "<module>"]), "{}", run.text);
+    assert!(leak["held_by"]["path"][0]["name"].as_str().unwrap().starts_with("audit"));
 }
 
 #[test]
@@ -74,6 +90,13 @@ fn a_leak_after_a_deep_storm_in_python_has_its_whole_stack_and_its_holder() {
     let lines: Vec<_> = own_frames(&leak["stack"]).iter().map(|frame| frame["line"].as_u64().unwrap()).collect();
     assert_eq!(lines, ["keep", "step"].map(|mark| line_of("compiler.py", mark)));
     assert!(leak["held_by"]["path"][0]["name"] == "kept[…]" && run.text.contains("folded into their common callers"));
+}
+
+#[test]
+fn a_holder_that_one_process_has_shown_is_not_overruled_by_a_search_of_a_running_one() {
+    build("echo './storms moving_list 100; ./storms moving_list 9000; true' >twice.sh");
+    let run = storm("bash twice.sh");
+    assert_eq!(run.only("leak")["held_by"]["path"][0]["name"], "results");
 }
 
 #[test]

@@ -39,7 +39,10 @@ SCENE(healthy) { work(); compile(0, number, borrow); }
 SCENE(spread) { work(); compile(0, number, lose); }
 /* No stack ever comes twice. */
 SCENE(ever_new) { work(); compile((long)pass * number, number, lose); }
+SCENE(ever_new_and_healthy) { work(); compile((long)pass * number, number, borrow); }
 SCENE(leak_after) { if (!pass) compile(0, number, borrow); work(); remember(); }
+/* The list has a new head by the time that a search of the running process reads it. */
+SCENE(moving_list) { work(); remember(); usleep(100); }
 SCENE(leak_beside) { compile(0, number, borrow); remember(); }
 SCENE(leak_after_threads) { if (!pass) in_parallel(borrowing_thread); work(); remember(); }
 SCENE(healthy_threads) { work(); in_parallel(borrowing_thread); }

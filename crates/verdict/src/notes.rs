@@ -18,7 +18,7 @@ pub fn about_run(recording: &Recording) -> Vec<String> {
         && recording.processes.iter().flat_map(|process| &process.sites).any(|site| site.folded.is_some())
     {
         notes.push(
-            "The heap had very many stacks, so some are folded into their common callers. Their bytes all count, and the times of those are estimates. --heap exact keeps them apart.".into(),
+            "The heap had very many stacks, so some are folded into their common callers. No bytes are lost, but when those grew is an estimate. --heap exact keeps them apart.".into(),
         );
     }
     if run.processes_left_out > 0 {
@@ -45,7 +45,7 @@ pub fn about_holders(recording: &Recording, findings: &[Finding]) -> Option<Stri
     let was_freed = leak.sites.iter().all(|&id| process.sites[id as usize].left().objects == 0);
     let why = match &process.not_searched {
         Some(why) => why,
-        None if recording.run.heap != HeapMode::Exact => "that takes the whole heap, so run with `--heap exact`",
+        None if recording.run.heap != HeapMode::Exact => "that takes the whole heap, so run without `--heap`",
         None if was_freed => "the program freed it before there was time to look, so run for a few seconds",
         None if process.exit_began.is_some() => "the search did not come upon it, so try a longer run",
         None => "the process ended before there was time to look, so let it exit normally or run for a few seconds",

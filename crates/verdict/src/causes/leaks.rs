@@ -1,6 +1,6 @@
 //! Groups the leaking sites by cause, and folds under each what it keeps alive.
 
-use super::{Rising, evidence, grown, is_programs, take_groups};
+use super::{Rising, evidence, grown, is_programs, recursion, take_groups};
 use crate::growth::{self, Floor, Grid, Growth, Shape};
 use crate::{Class, Finding, Owner, Rate, Role, View, blame};
 use leakline_recording::{Amount, FrameId, Keeper, Resource, SiteId};
@@ -151,7 +151,7 @@ pub fn of_program(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding>
         Some(fold) if leaking.contains(&id) || is_open(view, id, growth) => Some(cause(view, fold)),
         _ => leaking.contains(&id).then(|| cause(view, id)),
     });
-    let mut found: Vec<Finding> = groups.into_iter().map(|sites| grown(view, grid, Class::Leak, sites)).collect();
+    let mut found = recursion::leaks(view, grid, groups);
     found.extend(scattered(view, grid, rising));
     for finding in &mut found {
         finding.retains = finding.sites.iter().flat_map(|&id| blame::unbalanced(view.site(id))).collect();

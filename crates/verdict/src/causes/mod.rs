@@ -6,6 +6,7 @@ mod driver;
 mod failure;
 mod leaks;
 mod python;
+mod recursion;
 mod rest;
 mod workers;
 

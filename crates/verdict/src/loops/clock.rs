@@ -2,6 +2,9 @@
 
 use leakline_recording::Site;
 
+/// A site's pace is judged in this many parts.
+const PARTS: usize = 8;
+
 /// How often the site had been hit at `time`, taken as even between checkpoints.
 pub fn hits_at(site: &Site, time: u64) -> f64 {
     let after = site.points.partition_point(|point| point.time <= time);
@@ -33,12 +36,23 @@ pub fn hits_within(site: &Site, (start, end): (u64, u64)) -> f64 {
     hits_at(site, end) - start.checked_sub(1).map_or(0.0, |before| hits_at(site, before))
 }
 
+/// How long each of [`PARTS`] equal shares of its hits took, shortest first.
+fn lengths_of_parts(site: &Site) -> [u64; PARTS] {
+    let time = |part: usize| time_of(site, 1.0 + (site.hits() as f64 - 1.0) * part as f64 / PARTS as f64);
+    let mut lengths = std::array::from_fn(|part| time(part + 1).saturating_sub(time(part)));
+    lengths.sort_unstable();
+    lengths
+}
+
 /// Whether most of its hits come at about the same pace. A few long gaps are allowed: drivers compile in them.
 pub fn is_regular(site: &Site) -> bool {
-    const PARTS: usize = 8;
-    let time = |part: usize| time_of(site, 1.0 + (site.hits() as f64 - 1.0) * part as f64 / PARTS as f64);
-    let mut lengths: Vec<u64> = (0..PARTS).map(|part| time(part + 1).saturating_sub(time(part))).collect();
-    lengths.sort_unstable();
+    let lengths = lengths_of_parts(site);
     let usual = lengths[PARTS / 2];
     lengths.iter().filter(|&&length| length.saturating_mul(4) >= usual && length / 4 <= usual).count() > PARTS * 5 / 8
+}
+
+/// Whether all of its hits do: the slowest part takes at most half as long again as the quickest.
+pub fn is_even(site: &Site) -> bool {
+    let [shortest, .., longest] = lengths_of_parts(site);
+    longest - shortest <= shortest / 2
 }

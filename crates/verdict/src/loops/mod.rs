@@ -6,7 +6,7 @@ mod count;
 mod kinds;
 
 use crate::{MIN_MARKED_PASSES, MIN_PASSES, View};
-use clock::{hits_at, hits_within, is_regular, time_of};
+use clock::{hits_at, hits_within, is_even, is_regular, time_of};
 use copies::Copies;
 use leakline_recording::{Keeper, Resource, Site, SiteId};
 use std::cmp::Reverse;
@@ -109,8 +109,10 @@ pub fn survey(view: &View) -> Survey {
     let mut loops: Vec<Loop> = stretches
         .iter()
         .filter(|clocks| few_bursts(view, &copies, clocks).is_none())
-        .map(|clocks| measure(view, &own, &copies, clocks))
-        .filter(|found| has_settled(view, &own, found))
+        .filter_map(|clocks| {
+            let settled = Some(measure(view, &own, &copies, clocks)).filter(|found| has_settled(view, &own, found));
+            settled.or_else(|| Some(measure(view, &own, &copies, &outer_loop(view, clocks)?)))
+        })
         .collect();
     loops.sort_by_key(|found| found.span);
     let cut_short = stretches.iter().filter(|clocks| few_bursts(view, &copies, clocks).is_some());
@@ -165,17 +167,10 @@ fn stretches(view: &View, own: &[(SiteId, &Site)], mut clocks: Vec<SiteId>) -> V
             clocks.iter().partition(|&&id| id == longest || view.is_active(id, span) && covered(id) >= SAME_STRETCH);
 
         // The real loop can lie inside a longer stretch: in a pause of it, or beside a thread that only ticks.
-        let root = |id: SiteId| {
-            view.own_stack(id)
-                .iter()
-                .rev()
-                .find(|&&frame| !view.stacks.is_plumbing(frame))
-                .map(|&frame| &view.stacks.frame(frame).function)
-        };
         let hides_a_loop = rest.iter().find(|&&id| is_inside(id)).is_some_and(|&inner| {
             let inner_span = view.span(inner);
             let in_a_pause = covered(inner) < 0.1 && hits_at(seed, inner_span.0) >= seed.hits() as f64 / 4.0;
-            let beside = covered(inner) > 0.3 && same.iter().all(|&id| root(id) != root(inner));
+            let beside = covered(inner) > 0.3 && same.iter().all(|&id| root(view, id) != root(view, inner));
             let own_hits: f64 = same.iter().map(|&id| view.site(id).hits() as f64).sum();
             let inner_work = work_within(view, own, inner_span);
             (in_a_pause || beside && own_hits < 0.1 * inner_work) && inner_work > 0.6 * work_within(view, own, span)
@@ -186,6 +181,12 @@ fn stretches(view: &View, own: &[(SiteId, &Site)], mut clocks: Vec<SiteId>) -> V
         }
     }
     found
+}
+
+/// The outermost function of a site, which tells threads of different kinds apart.
+fn root<'a>(view: &View<'a>, id: SiteId) -> Option<&'a Option<String>> {
+    let outermost = view.own_stack(id).iter().rfind(|&&frame| !view.stacks.is_plumbing(frame));
+    outermost.map(|&frame| &view.stacks.frame(frame).function)
 }
 
 /// Leaves out the clocks that start late or stop early, as a cache's does when it is full.
@@ -264,6 +265,15 @@ fn has_settled(view: &View, own: &[(SiteId, &Site)], found: &Loop) -> bool {
         }
     }
     new_sites <= 16.0 || new_sites * 4.0 <= all_sites || new_work <= 0.02 * found.work
+}
+
+/// The clocks of a loop whose stacks keep being new, as those of an interpreter or a rule engine do. Its outermost
+/// clocks keep an even pace, which those of a compiler at work on one program do not.
+fn outer_loop(view: &View, clocks: &[SiteId]) -> Option<Vec<SiteId>> {
+    let depth = |id: SiteId| view.own_stack(id).iter().filter(|&&frame| !view.stacks.is_plumbing(frame)).count();
+    let least = clocks.iter().map(|&id| depth(id)).min()?;
+    let even: Vec<SiteId> = clocks.iter().copied().filter(|&id| depth(id) == least && is_even(view.site(id))).collect();
+    (!even.is_empty()).then_some(even)
 }
 
 /// Leaves out the loops that only set the program up, and those that carry little of its work. At the time
