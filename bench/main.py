@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import jobs
 import ranks
 import scale
 import speed
@@ -18,11 +19,14 @@ BENCHMARKS: dict[str, Callable[[str, Path], None]] = {
     "malloc": speed.malloc_pairs,
     "python": speed.python_json,
     "opencl": speed.kernels,
+    "loader": jobs.loader,
+    "jit": jobs.compiler,
     "report": speed.time_to_report,
     "sampled": scale.sampled_leak,
     "backlog": scale.backlog,
     "length": scale.longer_run,
     "blocks": scale.many_blocks,
+    "crowds": scale.ten_times_as_many,
     "ranks": ranks.merge_ranks,
 }
 

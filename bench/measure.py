@@ -13,7 +13,14 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))
+PEER_MEMORY_BYTES = 8 << 30
+PEER_SECONDS = 120
 Command = list[str]
+
+
+def capped(command: Command) -> Command:
+    """Keeps a peer from taking the machine's memory, and kills it with all its children if it hangs."""
+    return ["timeout", "--signal=KILL", str(PEER_SECONDS), "prlimit", f"--data={PEER_MEMORY_BYTES}", *command]
 
 
 def wall_seconds(command: Command) -> float:

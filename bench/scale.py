@@ -6,9 +6,10 @@ import json
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from measure import HERE, ROUNDS, compile_c, own_peak_bytes, wall_seconds
+from measure import HERE, ROUNDS, Command, compile_c, medians, own_peak_bytes, wall_seconds
 
 MIB = 1 << 20
 BLOCKS = 10_000_000
@@ -62,3 +63,23 @@ def many_blocks(leakline: str, folder: Path) -> None:
     for size in (16, 100, 200, 300):
         peak = own_peak_bytes([leakline, "run", "-o", "/dev/null", program, str(BLOCKS), str(size)])
         print(f"{BLOCKS:,} live blocks of {size} B: leakline uses {peak / BLOCKS:.0f} B for each")
+
+
+def ten_times_as_many(leakline: str, folder: Path) -> None:
+    crowds, sites = compile_c("crowds", folder), compile_c("sites", folder)
+    programs: dict[str, tuple[int, Callable[[str], Command]]] = {
+        "stacks": (100_000, lambda count: [sites, count, "12"]),
+        "mappings": (5_000, lambda count: [crowds, "mappings", count]),
+        "threads": (1_700, lambda count: [crowds, "threads", count]),
+        "children": (500, lambda count: [crowds, "children", count]),
+    }
+    watch = [leakline, "run", "-o", str(folder / "crowd.leakline")]
+    for name, (count, program) in programs.items():
+        few, many = program(str(count)), program(str(10 * count))
+        times = medians(
+            {"few": [*watch, *few], "many": [*watch, *many], "bare few": few, "bare many": many}, wall_seconds
+        )
+        print(
+            f"{count:,} to {10 * count:,} {name}: {times['few']:.2f} to {times['many']:.2f} s "
+            f"({times['many'] / times['few']:.1f}x), bare {times['bare few']:.2f} to {times['bare many']:.2f} s"
+        )
