@@ -3,6 +3,7 @@
 //! Each source of events has a folder: [`heap`], [`opencl`], [`cuda`], [`python`], [`marks`] and [`children`]. They
 //! reach the functions that they stand in for through [`hook`], take a [`thread::Guard`] to record, and have
 //! [`stack`] say where they are. Only [`limits`] changes what the program does, and only if the user asks.
+//! [`ending`] leaves a copy of a leaking process, and [`busy_files`] keeps that copy from being in a writer's way.
 //! Everything that knows about Linux, glibc or ELF is in [`os`].
 //!
 //! Rules for all code here, since it runs inside somebody else's malloc: take no lock, call nothing that

@@ -3,7 +3,7 @@
 use crate::census::SiteName;
 use crate::drafts::Draft;
 use crate::folding::Fold;
-use crate::process::{Identity, ProcessDraft, Seen, SiteState, Traits};
+use crate::process::{Identity, ProcessDraft, Seen, SiteState, Traits, estimated_hits};
 use crate::stacks::{self, StackId};
 use crate::symbols::Symbols;
 use leakline_recording::{
@@ -159,7 +159,7 @@ fn site(state: &SiteState, stack: Stack) -> Site {
         is_capacity: state.is_capacity,
         device: state.device,
         queue_depth: state.queue_depth,
-        estimated_hits: (state.unseen_hits > 0.0).then(|| hits.saturating_add(state.unseen_hits.round() as u64)),
+        estimated_hits: estimated_hits(hits, state.unseen_hits),
         ages: (series.peak().objects > 0).then(|| state.ages.at_last_hit(hits, series.last_hit().live)),
         ..blank(state.traits, stack)
     })

@@ -3,7 +3,7 @@
 use crate::folding::Gauge;
 use crate::process::Process;
 use crate::rings::Reader;
-use leakline_wire::nursery::{THREAD_TAGS, Young};
+use leakline_wire::nursery::{Nursery, THREAD_TAGS, Young};
 use leakline_wire::ring::Storm;
 use std::time::Duration;
 
@@ -34,15 +34,19 @@ pub fn tell_threads(process: &Process, readers: &mut [Reader], time: Duration) {
     }
 }
 
+fn nursery_of(readers: &[Reader]) -> Option<Nursery<'_>> {
+    readers.iter().find_map(|reader| reader.tap.nursery())
+}
+
 /// The blocks in a process's nursery. They may be adopted once all that came before this call has been applied, which
 /// includes the frees of whatever had their addresses before.
 pub fn young_blocks(readers: &[Reader]) -> Vec<Young> {
-    readers.iter().find_map(|reader| reader.tap.nursery()).map(|nursery| nursery.waiting()).unwrap_or_default()
+    nursery_of(readers).map(|nursery| nursery.waiting()).unwrap_or_default()
 }
 
 /// Counts those of the blocks that have not been freed meanwhile, each in the fold of its thread's last skipped stack.
 pub fn adopt(process: &mut Process, readers: &[Reader], blocks: &[Young]) {
-    let Some(nursery) = blocks.first().and_then(|_| readers.iter().find_map(|reader| reader.tap.nursery())) else {
+    let Some(nursery) = blocks.first().and_then(|_| nursery_of(readers)) else {
         return;
     };
     let mut folds = [None; THREAD_TAGS as usize];

@@ -67,12 +67,14 @@ impl Reader<'_> {
         let spent = Spent { started: Instant::now(), edges: AtomicUsize::new(0) };
         let count = self.graph.with_memory;
         let parts: Vec<_> = (0..count).step_by(PART_NODES).map(|first| first..count.min(first + PART_NODES)).collect();
-        let python = python.cloned();
         let read = |python: &mut Option<Python>, part| self.read_part(part, python.as_ref(), &spent);
         let parts: Result<Vec<Links>, Failure> =
             match (parts.len() > 1).then(|| background::threads(self.spare_cores)).flatten() {
-                Some(threads) => threads.install(move || parts.into_par_iter().map_with(python, read).collect()),
-                None => parts.into_iter().map(|part| read(&mut python.clone(), part)).collect(),
+                Some(threads) => {
+                    let python = python.cloned();
+                    threads.install(move || parts.into_par_iter().map_with(python, read).collect())
+                }
+                None => parts.into_iter().map(|part| self.read_part(part, python, &spent)).collect(),
             };
         let mut all = Links { edges: Vec::with_capacity(spent.edges.into_inner()), ..Links::default() };
         parts?.into_iter().for_each(|part| all.append(part));

@@ -20,7 +20,7 @@ pub use gauge::Gauge;
 pub use novelty::Novelty;
 pub use returns::Returns;
 
-use crate::process::{Identity, SiteState, Traits};
+use crate::process::{Identity, SiteState, Traits, estimated_hits};
 use crate::stacks::{Shadows, Stack, Trunk};
 use history::History;
 use leakline_recording::{Amount, Site};
@@ -115,8 +115,7 @@ impl Fold {
     /// Fills in a site's history.
     pub fn fill(&self, site: Site) -> Site {
         let site = self.history.fill(site);
-        let estimate = || site.hits().saturating_add(self.unseen_hits.round() as u64);
-        Site { estimated_hits: (self.unseen_hits > 0.0).then(estimate), ..site }
+        Site { estimated_hits: estimated_hits(site.hits(), self.unseen_hits), ..site }
     }
 }
 

@@ -20,7 +20,7 @@ mod workers;
 
 pub use draft::ProcessDraft;
 pub use misuse::Seen;
-pub use site::{Identity, SiteState, Traits};
+pub use site::{Identity, SiteState, Traits, estimated_hits};
 pub use sites::{FULL_ROOM, Sites};
 pub use source::Source;
 
@@ -148,7 +148,12 @@ impl Process {
 
     /// Whether its stacks are being folded, so that its threads need not be exact about deep ones.
     pub fn is_in_storm(&self) -> bool {
-        !self.exact_stacks && !self.blocks.is_sampled && self.sites.has_stormed_lately()
+        self.allows_storms() && self.sites.has_stormed_lately()
+    }
+
+    /// Whether new stacks may go straight to a fold. Neither an exact heap nor a sampled one lets them.
+    fn allows_storms(&self) -> bool {
+        !self.exact_stacks && !self.blocks.is_sampled
     }
 
     /// Counts a block from its nursery in the fold with this index.
@@ -159,7 +164,7 @@ impl Process {
 
     /// Folds the heap sites that there is no room for. `sources` are all its threads.
     pub fn make_room<'a>(&mut self, sources: impl Iterator<Item = &'a mut Source>) {
-        self.sites.fold(self.exact_stacks, !self.exact_stacks && !self.blocks.is_sampled);
+        self.sites.fold(self.exact_stacks, self.allows_storms());
         if let Some(moves) = self.sites.free_folded(self.blocks.count()) {
             self.blocks.rebook(|site| moves[site as usize]);
             for (_, block) in sources.filter_map(|source| source.resizing.as_mut()) {

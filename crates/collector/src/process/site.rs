@@ -63,6 +63,11 @@ pub struct Swept {
     pub cached: Amount,
 }
 
+/// All the hits of a site whose blocks were sampled. Nothing if none went unseen.
+pub fn estimated_hits(seen: u64, unseen: f64) -> Option<u64> {
+    (unseen > 0.0).then(|| seen.saturating_add(unseen.round() as u64))
+}
+
 /// What a place in the table of sites is used for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
