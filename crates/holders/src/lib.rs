@@ -35,7 +35,7 @@ const SHARE_OF_TIME: f64 = 0.1;
 const LITTLE_BYTES: u64 = 1 << 20;
 /// A search of a framework's process takes some 300 MiB. While a pool of workers has made leakline larger than this,
 /// those for host memory wait, so that it stays under 1 GiB.
-const CROWDED_BYTES: u64 = 640 << 20;
+const CROWDED_BYTES: u64 = 512 << 20;
 
 /// What has been found so far in one run.
 #[derive(Default)]

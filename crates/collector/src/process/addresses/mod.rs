@@ -1,39 +1,24 @@
 //! A map from addresses to words, for the millions of small blocks that lie side by side.
 //!
-//! A program takes and frees those a page at a time, so each page of them gets a plain array, and the last few are
-//! kept at hand. Anything larger would leave such an array mostly empty, and goes in a hash table. So do the blocks
-//! of pages that turn out to have few, which keeps the cost of a block under 64 bytes.
+//! A program takes and frees those a page at a time, so each page of them gets a short list, and the last few pages are
+//! kept at hand. A block then costs little more than its word. Larger blocks have too few neighbours to pay for a page,
+//! and go in a hash table.
 
+mod page;
+
+use page::{Page, SLOTS};
 use rustc_hash::FxHashMap;
 use std::num::NonZeroU64;
 
-const PAGE_BYTES: u64 = 4096;
 const ALIGNMENT: u64 = 16;
-const SMALL_BYTES: u64 = 256;
+const PAGE_BYTES: u64 = SLOTS as u64 * ALIGNMENT;
+const SMALL_BYTES: u64 = PAGE_BYTES / 4;
 const AT_HAND: usize = 256;
-/// Up to this many pages are kept however empty they are, and beyond it those that have `DENSE` blocks.
-const FREE_PAGES: usize = 1024;
-const DENSE: u32 = 48;
-
-struct Page {
-    number: u64,
-    used: u32,
-    words: [Option<NonZeroU64>; (PAGE_BYTES / ALIGNMENT) as usize],
-}
 
 pub struct Addresses {
     at_hand: Box<[Option<Box<Page>>; AT_HAND]>,
     pages: FxHashMap<u64, Box<Page>>,
     others: FxHashMap<u64, NonZeroU64>,
-    /// With this many pages, the sparse ones are broken up.
-    most_pages: usize,
-}
-
-impl Page {
-    fn blocks(&self) -> impl Iterator<Item = (u64, NonZeroU64)> {
-        let addresses = (0..).map(|index| self.number * PAGE_BYTES + index * ALIGNMENT);
-        self.words.iter().zip(addresses).filter_map(|(word, address)| Some((address, (*word)?)))
-    }
 }
 
 impl Default for Addresses {
@@ -42,9 +27,17 @@ impl Default for Addresses {
             at_hand: Box::new([const { None }; AT_HAND]),
             pages: FxHashMap::default(),
             others: FxHashMap::default(),
-            most_pages: FREE_PAGES,
         }
     }
+}
+
+#[inline(always)]
+fn slot_of(address: u64) -> u8 {
+    (address % PAGE_BYTES / ALIGNMENT) as u8
+}
+
+fn blocks_of(page: &Page) -> impl Iterator<Item = (u64, NonZeroU64)> {
+    page.iter().map(|(slot, word)| (page.number * PAGE_BYTES + u64::from(slot) * ALIGNMENT, word))
 }
 
 impl Addresses {
@@ -61,35 +54,28 @@ impl Addresses {
 
     #[inline(never)]
     fn fetch(&mut self, number: u64, place: usize, create: bool) -> Option<()> {
-        let new =
-            || create.then(|| Box::new(Page { number, used: 0, words: [None; (PAGE_BYTES / ALIGNMENT) as usize] }));
-        let page = self.pages.remove(&number).or_else(new)?;
-        if let Some(old) = self.at_hand[place].replace(page).filter(|old| old.used > 0) {
+        let page = self.pages.remove(&number).or_else(|| create.then(|| Box::new(Page::new(number))))?;
+        if let Some(mut old) = self.at_hand[place].replace(page).filter(|old| !old.is_empty()) {
+            old.tighten();
             self.pages.insert(old.number, old);
-        }
-        if self.pages.len() > self.most_pages {
-            for (_, sparse) in self.pages.extract_if(|_, page| page.used < DENSE) {
-                self.others.extend(sparse.blocks());
-            }
-            self.most_pages = self.pages.len() + FREE_PAGES.max(self.pages.len() / 16);
         }
         Some(())
     }
 
-    /// The blocks in the arrays and then the others, each in the order of their addresses.
+    /// The blocks in pages and then the others, each in the order of their addresses.
     pub fn iter(&self) -> impl Iterator<Item = (u64, NonZeroU64)> {
         let at_hand = self.at_hand.iter().flatten().map(|page| (page.number, page));
         let mut pages: Vec<_> = at_hand.chain(self.pages.iter().map(|(&number, page)| (number, page))).collect();
         let mut others: Vec<_> = self.others.iter().map(|(&address, &word)| (address, word)).collect();
         pages.sort_unstable_by_key(|&(number, _)| number);
         others.sort_unstable_by_key(|&(address, _)| address);
-        pages.into_iter().flat_map(|(_, page)| page.blocks()).chain(others)
+        pages.into_iter().flat_map(|(_, page)| blocks_of(page)).chain(others)
     }
 
     /// Replaces every word.
     pub fn change(&mut self, changed: impl Fn(NonZeroU64) -> NonZeroU64) {
         let pages = self.at_hand.iter_mut().flatten().chain(self.pages.values_mut());
-        let words = pages.flat_map(|page| page.words.iter_mut().flatten());
+        let words = pages.flat_map(|page| page.words_mut());
         words.chain(self.others.values_mut()).for_each(|word| *word = changed(*word));
     }
 
@@ -99,9 +85,7 @@ impl Addresses {
         if bytes <= SMALL_BYTES
             && let Some(page) = self.page(address, true)
         {
-            let old = page.words[(address % PAGE_BYTES / ALIGNMENT) as usize].replace(word);
-            page.used += u32::from(old.is_none());
-            return old;
+            return page.insert(slot_of(address), word);
         }
         self.remove_small(address).or(self.others.insert(address, word))
     }
@@ -113,8 +97,7 @@ impl Addresses {
 
     #[inline(always)]
     fn remove_small(&mut self, address: u64) -> Option<NonZeroU64> {
-        let page = self.page(address, false)?;
-        page.words[(address % PAGE_BYTES / ALIGNMENT) as usize].take().inspect(|_| page.used -= 1)
+        self.page(address, false)?.remove(slot_of(address))
     }
 }
 
@@ -123,29 +106,22 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    #[test]
-    fn sparse_pages_are_broken_up_and_lose_nothing() {
-        let (mut addresses, count) = (Addresses::default(), 5 * FREE_PAGES as u64);
-        let word = |page: u64| NonZeroU64::new(page).unwrap();
-        (1..=count).for_each(|page| assert_eq!(addresses.insert(page * PAGE_BYTES + 32, 8, word(page)), None));
-        assert!(addresses.pages.len() <= FREE_PAGES && addresses.iter().count() as u64 == count);
-        (1..=count).for_each(|page| assert_eq!(addresses.remove(page * PAGE_BYTES + 32), Some(word(page))));
-    }
-
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn it_agrees_with_a_plain_map(steps in prop::collection::vec((0u64..4, 0u64..6, 1u64..600), 1..200)) {
+        fn it_agrees_with_a_plain_map(steps in prop::collection::vec((0u64..3, 0u64..21, 1u64..2000), 1..400)) {
             let (mut addresses, mut plain) = (Addresses::default(), FxHashMap::default());
-            for (page, slot, bytes) in steps {
-                // These pages all want the same place at hand.
-                let (address, word) = (page * PAGE_BYTES * AT_HAND as u64 + slot * 8, NonZeroU64::new(bytes).unwrap());
+            for (page, place, bytes) in steps {
+                // These pages all want the same place at hand, and every other address is not aligned.
+                let (address, word) = (page * PAGE_BYTES * AT_HAND as u64 + place * 200, NonZeroU64::new(bytes).unwrap());
                 match plain.remove(&address) {
                     Some(old) => prop_assert_eq!((addresses.remove(address), addresses.remove(address)), (Some(old), None)),
                     None => prop_assert_eq!(addresses.insert(address, bytes, word), plain.insert(address, word)),
                 }
             }
+            prop_assert_eq!(addresses.iter().count(), plain.len());
+            prop_assert_eq!(FxHashMap::from_iter(addresses.iter()), plain);
         }
     }
 }
