@@ -1,8 +1,8 @@
 //! A map from addresses to words, for the millions of small blocks that lie side by side.
 //!
 //! A program takes and frees those a page at a time, so each page of them gets a short list, and the last few pages are
-//! kept at hand. A block then costs little more than its word. Larger blocks have too few neighbours to pay for a page,
-//! and go in a hash table.
+//! kept at hand. A block then costs little more than its word, though one that is alone in its page bears the page's
+//! hundred bytes or so. Larger blocks never have enough neighbours to pay for a page, and go in a hash table.
 
 mod page;
 
@@ -105,6 +105,15 @@ impl Addresses {
 mod tests {
     use super::*;
     use proptest::prelude::*;
+
+    #[test]
+    fn sparse_pages_lose_nothing() {
+        let (mut addresses, count) = (Addresses::default(), 20 * AT_HAND as u64);
+        let word = |page: u64| NonZeroU64::new(page).unwrap();
+        (1..=count).for_each(|page| assert_eq!(addresses.insert(page * PAGE_BYTES + 32, 8, word(page)), None));
+        assert_eq!(addresses.iter().count() as u64, count);
+        (1..=count).for_each(|page| assert_eq!(addresses.remove(page * PAGE_BYTES + 32), Some(word(page))));
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
