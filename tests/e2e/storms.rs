@@ -1,6 +1,7 @@
 //! Programs with more stacks than there are sites for, as compilers have.
 
 use crate::rig::*;
+use leakline_recording::{HeldBy, HolderKind, Recording};
 use serde_json::Value;
 
 const BLOCK_BYTES: f64 = 48.0;
@@ -97,6 +98,25 @@ fn a_holder_that_one_process_has_shown_is_not_overruled_by_a_search_of_a_running
     build("echo './storms moving_list 100; ./storms moving_list 9000; true' >twice.sh");
     let run = storm("bash twice.sh");
     assert_eq!(run.only("leak")["held_by"]["path"][0]["name"], "results");
+
+    // What such a search finds depends on the moment, so each of its mistakes is put into each process in turn.
+    let recording = run.recording();
+    let holder_of = |recording: &Recording| leakline_verdict::judge(recording).findings[0].held_by.clone();
+    let right = holder_of(&recording);
+    let leaking = (0..recording.processes.len()).filter(|&at| recording.processes[at].executable.ends_with("storms"));
+    let leaking: Vec<usize> = leaking.collect();
+    assert_eq!(leaking.len(), 2);
+    for kind in [HolderKind::Stack, HolderKind::Cycle, HolderKind::Nothing] {
+        for &mistaken in &leaking {
+            let mut recording = recording.clone();
+            for (index, process) in recording.processes.iter_mut().enumerate() {
+                let held_by =
+                    if index == mistaken { Some(HeldBy { kind, ..HeldBy::default() }) } else { right.clone() };
+                process.sites.iter_mut().for_each(|site| site.held_by = held_by.clone());
+            }
+            assert_eq!(holder_of(&recording), right, "{kind:?} in process {mistaken}");
+        }
+    }
 }
 
 #[test]

@@ -170,9 +170,7 @@ impl Holders {
         copy: Option<u32>,
         census: impl FnOnce() -> Option<Census>,
     ) {
-        let (settled, leaks): (Vec<&Finding>, Vec<&Finding>) =
-            leaks_of(judgement, 0).partition(|leak| self.settled.contains(&leak.id));
-        self.forget_doubtful(snapshot, &settled);
+        let leaks: Vec<&Finding> = leaks_of(judgement, 0).filter(|leak| !self.settled.contains(&leak.id)).collect();
         let wanted = open_sites(&snapshot.recording, leaks.iter().copied(), true);
         if wanted.is_empty() {
             return;
@@ -196,18 +194,6 @@ impl Holders {
         let is_found = |leak: &&Finding| result.iter().flatten().any(|(site, _)| leak.sites.contains(site));
         self.settled.extend(leaks.into_iter().filter(is_found).map(|leak| leak.id.clone()));
         self.keep(snapshot, 0, result);
-    }
-
-    /// A search of a running process can miss the pointer that holds a leak. Another process's copy has told better.
-    fn forget_doubtful(&mut self, snapshot: &Snapshot, settled: &[&Finding]) {
-        let origin = &snapshot.origins[0];
-        let Some(known) = self.found.get_mut(&origin.image) else { return };
-        for &site in settled.iter().flat_map(|leak| &leak.sites) {
-            let identity = origin.identities[site as usize];
-            if known.get(&identity).is_some_and(|held_by| held_by.kind >= HolderKind::Cycle) {
-                known.remove(&identity);
-            }
-        }
     }
 
     fn keep(&mut self, snapshot: &Snapshot, index: usize, result: Result<Vec<(SiteId, HeldBy)>, Failure>) {

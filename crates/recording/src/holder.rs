@@ -17,7 +17,7 @@ pub struct HeldBy {
     pub agreeing: u32,
 }
 
-/// What holds an object in the end.
+/// What holds an object in the end. The most telling kind comes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HolderKind {

@@ -118,8 +118,10 @@ fn rank(mut findings: Vec<Finding>, crashed: bool) -> Vec<Finding> {
             Some(&place) => {
                 let first = &mut ranked[place];
                 first.processes += 1;
-                // Of many workers with one leak, only some are searched.
-                first.held_by = first.held_by.take().or(finding.held_by);
+                // Of many workers with one leak, only some are searched, and a search of a running one can miss the
+                // pointer that holds it. So the most telling holder counts, whichever process has shown it.
+                let holders = first.held_by.take().into_iter().chain(finding.held_by);
+                first.held_by = holders.min_by_key(|held_by| held_by.kind);
             }
             None => {
                 places.insert(finding.id.clone(), ranked.len());
