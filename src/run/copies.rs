@@ -84,13 +84,14 @@ fn obstacle(ending: &Ending) -> Option<String> {
     if ending.objects > Census::MAX_OBJECTS {
         return Some(leakline_holders::too_many_objects());
     }
+    // A process that has given up waiting and is gone has no status. Asking it for a copy finds that out.
+    let private_bytes = field(ending.pid, "status", "RssAnon:")? * 1024;
     // A filter that leakline does not have may kill the process for a fork.
     let filters = |pid| ["Seccomp:", "Seccomp_filters:"].map(|name| field(pid, "status", name));
     if filters(ending.pid) != filters(std::process::id()) {
         return Some("its seccomp filter may not allow the copy that is searched as a process ends".into());
     }
     // The copy keeps that much for a moment after the process has ended, when the next one may need as much again.
-    let private_bytes = field(ending.pid, "status", "RssAnon:")? * 1024;
     let is_tight = machine::room_of(ending.pid)?.free_bytes < 2 * private_bytes;
     is_tight.then(|| "there was too little free memory for the copy that is searched as a process ends".into())
 }

@@ -1,9 +1,29 @@
 use crate::rig::*;
 use serde_json::{Value, json};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 fn scene(flags: &str, words: &str) -> Run {
     build("c++ $FLAGS $SRC/holders.cpp -o holders");
     run(&format!("{flags} ./holders {words}"))
+}
+
+/// Runs a program that frees its leak when its input ends, and ends that once the recording has a holder.
+fn run_until_searched(words: &str) -> Run {
+    let scratch = tempfile::TempDir::new().unwrap();
+    let file = scratch.path().join("run.leakline");
+    let mut command = leakline();
+    command.args(["run", "-o"]).arg(&file).args(words.split_whitespace());
+    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let has_holder = || {
+        let recording = leakline_recording::read(std::fs::File::open(&file).ok()?).ok()?;
+        leakline_verdict::judge(&recording).leaks().next()?.held_by.clone()
+    };
+    let started = Instant::now();
+    while has_holder().is_none() && started.elapsed() < Duration::from_secs(60) {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    Run::after(child.wait_with_output().unwrap(), scratch)
 }
 
 /// The worst leak's kind of holder, then each step's name or else its line, with a star if it repeats.
@@ -73,12 +93,25 @@ fn the_driver_is_not_what_holds_a_lost_buffer() {
 
 #[test]
 fn what_is_freed_before_the_end_is_found_while_it_runs_or_the_report_says_why_not() {
-    assert_eq!(holder(&scene("", "freed_by_its_function 1 10000"))[0], "stack");
+    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+    assert_eq!(holder(&run_until_searched("./holders freed_by_its_function 1"))[0], "stack");
     for (flags, words, why) in
-        [("", "freed_by_its_function 1 0", "freed it before"), ("--heap sampled", "lost 2000", "run without `--heap`")]
+        [("", "freed_by_its_function 1", "freed it before"), ("--heap sampled", "lost 2000", "run without `--heap`")]
     {
         let run = scene(flags, words);
         assert!(run.findings("leak")[0]["held_by"].is_null() && run.text.contains(why));
+    }
+}
+
+#[test]
+fn a_process_that_could_not_wait_for_a_stopped_leakline_is_said_to_have_no_holder_for_that_reason() {
+    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+    let as_a_child = "holders global_list 200; kill -CONT $PPID";
+    let as_the_program = "(until grep -q zombie /proc/$$/status; do sleep .1; done; kill -CONT $PPID) &
+        exec holders global_list 200";
+    for script in [as_a_child, as_the_program] {
+        let report = text(&shell(&format!("leakline run bash -c 'kill -STOP $PPID; {script}'")).stderr);
+        assert!(report.contains("is not known: leakline had fallen behind"), "{report}");
     }
 }
 
@@ -92,13 +125,14 @@ fn python_paths_have_names_and_never_keys_in_every_version() {
         ("class 200", "Viewer.shared[…]"),
         ("deque 200", "recent[…]"),
         ("module 200", "collections.stray[…]"),
-        ("local 250", "results[…] in in_a_function()"),
     ];
     for python in crate::python::supported() {
         for (words, path) in paths {
             let run = run(&format!("{python} {ROOT}/tests/programs/holders.py {words}"));
             assert_eq!(holder(&run), json!(["python", path]), "{python} {words}");
         }
+        let run = run_until_searched(&format!("{python} {ROOT}/tests/programs/holders.py local 250"));
+        assert_eq!(holder(&run), json!(["python", "results[…] in in_a_function()"]), "{python}");
     }
 }
 

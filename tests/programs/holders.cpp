@@ -71,10 +71,13 @@ SCENE(on_stack) {
     used(kept);
     exit(0);
 }
+/* It keeps its blocks until its input ends. */
 SCENE(freed_by_its_function) {
     if (pass > 0) return;
     std::vector<std::unique_ptr<char[]>> kept;
-    for (int i = 0; i < 300; i++) { free(used(malloc(64))); kept.emplace_back((char *)used(new char[5000])); usleep(number); }
+    for (int i = 0; i < 300; i++) { free(used(malloc(64))); kept.emplace_back((char *)used(new char[5000])); }
+    char byte;
+    while (read(STDIN_FILENO, &byte, 1) > 0) {}
     used(&kept);
 }
 

@@ -2,7 +2,6 @@
 
 import collections
 import sys
-import time
 
 
 class Viewer:
@@ -31,7 +30,7 @@ def in_a_function(passes):
     results = []
     for _ in range(passes):
         results.append(payload())
-        time.sleep(0.01)
+    sys.stdin.read()
 
 
 scenes = {

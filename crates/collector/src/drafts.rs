@@ -2,9 +2,10 @@
 
 use crate::Collector;
 use crate::catalog::Catalog;
+use crate::endings::GAVE_UP_WAITING;
 use crate::folding::choice::share_out;
 use crate::process::{FULL_ROOM, Process, ProcessDraft};
-use leakline_recording::Run;
+use leakline_recording::{HeapMode, Run};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
@@ -41,6 +42,9 @@ pub(crate) struct Ended {
 impl Collector {
     pub(crate) fn end(&mut self, process: &mut Process, outlived: bool) {
         self.programs.append(&mut process.programs);
+        if process.is_waiting && self.shared.heap == HeapMode::Exact {
+            process.not_searched = Some(GAVE_UP_WAITING.into());
+        }
         let draft = process.last_draft(SITES_OF_A_PROCESS, outlived);
         let ended = &mut self.ended;
         ended.new_sites += draft.sites.len();

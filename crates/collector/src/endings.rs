@@ -9,6 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// The place that is kept for the process that was started.
 const ROOTS_PLACE: usize = 0;
+/// Why a process that got no answer in time left no copy.
+pub(crate) const GAVE_UP_WAITING: &str = "leakline had fallen behind, and the process ended without waiting for it";
 
 /// A process that may be leaking, has begun to end, and waits for an answer.
 pub struct Ending {
@@ -132,6 +134,8 @@ impl Collector {
         if self.answer(ending.image, Some(place)) {
             let (census, draft) = (self.running[&ending.image].census(), self.draft_of_one(ending.image, run));
             self.endings.copying.insert(ending.image, Remains { draft, census, copy });
+        } else {
+            self.let_end(ending, Some(GAVE_UP_WAITING.into()));
         }
     }
 
