@@ -20,7 +20,11 @@ pub struct Count {
 
 /// If `chosen` counts one branch, the group that counts them all. `counts` are in rising order.
 pub fn whole(chosen: Count, counts: &[Count]) -> Option<usize> {
-    sum_of_branches(chosen, counts).or_else(|| framework(chosen, counts))
+    // Lone lines that allocate now and then have any count, and some of those add up by chance. So they come second.
+    let well_supported: Vec<Count> = counts.iter().copied().filter(|count| count.is_well_supported).collect();
+    sum_of_branches(chosen, &well_supported)
+        .or_else(|| sum_of_branches(chosen, counts))
+        .or_else(|| framework(chosen, counts))
 }
 
 fn distance_from_multiple(hits: u64, of: u64) -> u64 {
@@ -75,6 +79,20 @@ mod tests {
     fn requests_are_counted_even_if_one_kind_allocates_nothing() {
         assert_eq!(passes(&[(185, 9), (310, 66), (505, 80), (1000, 5)]), 1000);
         assert_eq!(passes(&[(310, 66), (505, 80), (1000, 513), (2000, 36)]), 1000);
+    }
+
+    #[test]
+    fn rare_allocations_that_add_up_by_chance_are_no_kinds_of_request() {
+        let hits = [16, 29, 56, 133, 164, 179, 281, 288, 593, 600];
+        let count = |(group, hits)| Count {
+            group,
+            hits,
+            depth: if hits > 500 { 13 } else { 25 },
+            sites: 1,
+            is_well_supported: [133, 179, 288, 593, 600].contains(&hits),
+        };
+        let counts: Vec<Count> = hits.into_iter().enumerate().map(count).collect();
+        assert_eq!(whole(counts[5], &counts).map(|group| hits[group]), Some(600));
     }
 
     #[test]
