@@ -1,28 +1,26 @@
 use crate::rig::*;
 use serde_json::{Value, json};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+
+fn build_holders() {
+    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+}
 
 fn scene(flags: &str, words: &str) -> Run {
-    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+    build_holders();
     run(&format!("{flags} ./holders {words}"))
 }
 
 /// Runs a program that frees its leak when its input ends, and ends that once the recording has a holder.
 fn run_until_searched(words: &str) -> Run {
-    let scratch = tempfile::TempDir::new().unwrap();
-    let file = scratch.path().join("run.leakline");
-    let mut command = leakline();
-    command.args(["run", "-o"]).arg(&file).args(words.split_whitespace());
+    let (mut command, scratch) = prepare_run(words);
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let has_holder = || {
-        let recording = leakline_recording::read(std::fs::File::open(&file).ok()?).ok()?;
-        leakline_verdict::judge(&recording).leaks().next()?.held_by.clone()
+    let mut report = leakline();
+    report.args(["report", "--format", "json"]).arg(scratch.path().join("run.leakline"));
+    let has_holder = |json: &str| {
+        serde_json::from_str::<Value>(json).is_ok_and(|so_far| so_far["findings"][0]["held_by"].is_object())
     };
-    let started = Instant::now();
-    while has_holder().is_none() && started.elapsed() < Duration::from_secs(60) {
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    until(|| text(&report.output().unwrap().stdout), has_holder);
     Run::after(child.wait_with_output().unwrap(), scratch)
 }
 
@@ -79,7 +77,7 @@ fn a_cycle_is_told_from_what_is_merely_lost() {
 
 #[test]
 fn no_allocator_holds_what_it_handed_out() {
-    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+    build_holders();
     for allocator in ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"] {
         let run = run_with("./holders lost_list 1", |command| _ = command.env("LD_PRELOAD", allocator));
         assert_eq!(holder(&run)[0], "nothing", "{allocator}");
@@ -93,7 +91,7 @@ fn the_driver_is_not_what_holds_a_lost_buffer() {
 
 #[test]
 fn what_is_freed_before_the_end_is_found_while_it_runs_or_the_report_says_why_not() {
-    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+    build_holders();
     assert_eq!(holder(&run_until_searched("./holders freed_by_its_function 1"))[0], "stack");
     for (flags, words, why) in
         [("", "freed_by_its_function 1", "freed it before"), ("--heap sampled", "lost 2000", "run without `--heap`")]
@@ -105,7 +103,7 @@ fn what_is_freed_before_the_end_is_found_while_it_runs_or_the_report_says_why_no
 
 #[test]
 fn a_process_that_could_not_wait_for_a_stopped_leakline_is_said_to_have_no_holder_for_that_reason() {
-    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+    build_holders();
     let as_a_child = "holders global_list 200; kill -CONT $PPID";
     let as_the_program = "(until grep -q zombie /proc/$$/status; do sleep .1; done; kill -CONT $PPID) &
         exec holders global_list 200";
@@ -138,7 +136,7 @@ fn python_paths_have_names_and_never_keys_in_every_version() {
 
 #[test]
 fn a_recording_has_none_of_the_programs_data_or_unlisted_settings() {
-    build("c++ $FLAGS $SRC/holders.cpp -o holders");
+    build_holders();
     let script = "TOKEN=hunter3 MALLOC_ARENA_MAX=3 leakline run -o r holders global_tree 200; tail -n +2 r | gunzip";
     let contents = text(&shell(script).stdout);
     assert!(

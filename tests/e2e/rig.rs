@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 pub const LEAKLINE: &str = env!("CARGO_BIN_EXE_leakline");
@@ -68,6 +69,20 @@ pub fn shell(script: &str) -> Output {
     shell.env("OCL_ICD_VENDORS", "pocl.icd").env("XDG_CACHE_HOME", folder().join("cache")).output().unwrap()
 }
 
+/// Reads until the text is as wanted, for at most two minutes.
+#[track_caller]
+pub fn until(mut read: impl FnMut() -> String, is_wanted: impl Fn(&str) -> bool) -> String {
+    let started = Instant::now();
+    loop {
+        let text = read();
+        if is_wanted(&text) {
+            return text;
+        }
+        assert!(started.elapsed() < Duration::from_secs(120), "it never came; the last was:\n{text}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
 /// A finished run.
 pub struct Run {
     pub status: i32,
@@ -84,11 +99,17 @@ pub fn run(words: &str) -> Run {
 }
 
 pub fn run_with(words: &str, change: impl FnOnce(&mut Command)) -> Run {
+    let (mut command, scratch) = prepare_run(words);
+    change(&mut command);
+    Run::after(command.output().unwrap(), scratch)
+}
+
+/// The command of a [`run`], and the folder in which it will write `run.leakline`.
+pub fn prepare_run(words: &str) -> (Command, TempDir) {
     let scratch = TempDir::new().unwrap();
     let mut command = leakline();
     command.args(["run", "-o"]).arg(scratch.path().join("run.leakline")).args(words.split_whitespace());
-    change(&mut command);
-    Run::after(command.output().unwrap(), scratch)
+    (command, scratch)
 }
 
 pub fn host(words: &str) -> Run {

@@ -1,8 +1,8 @@
 //! `run --metrics`, read by Prometheus and by clients that behave badly.
 
 use crate::made::{MARKUP, Made};
-use crate::rig::{ROOT, leakline, shell, text};
-use crate::waiting::{Beside, serving, until};
+use crate::rig::{ROOT, leakline, shell, text, until};
+use crate::waiting::{Beside, serving};
 use leakline_recording::Resource;
 use leakline_report::{Metrics, Report};
 use serde_json::Value;

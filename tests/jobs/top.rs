@@ -1,8 +1,8 @@
 //! `leakline top`, in tmux.
 
 use crate::made::{Made, full_of_markup};
-use crate::rig::{LEAKLINE, leakline, text};
-use crate::waiting::{serving, until};
+use crate::rig::{LEAKLINE, leakline, text, until};
+use crate::waiting::serving;
 use leakline_recording::{Exit, Resource};
 use std::path::Path;
 use std::process::Command;

@@ -3,21 +3,6 @@
 use crate::rig::{build, folder, leakline};
 use std::path::Path;
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
-
-/// Reads until the text is as wanted, for at most two minutes.
-#[track_caller]
-pub fn until(mut read: impl FnMut() -> String, is_wanted: impl Fn(&str) -> bool) -> String {
-    let started = Instant::now();
-    loop {
-        let text = read();
-        if is_wanted(&text) {
-            return text;
-        }
-        assert!(started.elapsed() < Duration::from_secs(120), "it never came; the last was:\n{text}");
-        std::thread::sleep(Duration::from_millis(100));
-    }
-}
 
 /// It gets SIGTERM when the test ends, however that is.
 pub struct Beside(pub Child);
