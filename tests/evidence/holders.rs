@@ -13,7 +13,8 @@ fn held(kind: HolderKind, steps: &[(StepKind, &str, &str)], agreeing: u32) -> Sa
         repeats: place.ends_with('*'),
     };
     let path = steps.iter().map(step).collect();
-    made.leak(Resource::Heap, "app:lose app:main", 9000).held_by = Some(HeldBy { kind, path, sampled: 12, agreeing });
+    made.leak(Resource::Heap, "app:lose app:main", 9000).held_by =
+        Some(HeldBy { kind, path, sampled: 12, agreeing, bound: None });
     made.save()
 }
 

@@ -60,7 +60,7 @@ impl Describer<'_> {
             Path::Cycle(nodes) => (HolderKind::Cycle, self.blocks(nodes, object)),
             Path::Lost(nodes) => (HolderKind::Nothing, self.blocks(nodes, object)),
         };
-        Some(HeldBy { kind, path, sampled, agreeing })
+        Some(HeldBy { kind, path, sampled, agreeing, bound: None })
     }
 
     /// What tells one holder from another. The elements of an array are one, and so are the stacks of all threads.

@@ -15,6 +15,9 @@ pub struct HeldBy {
     pub sampled: u32,
     /// How many of them have this path.
     pub agreeing: u32,
+    /// The objects are entries of a container that holds at most so many, such as Python's `lru_cache`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bound: Option<u64>,
 }
 
 /// What holds an object in the end. The most telling kind comes first.

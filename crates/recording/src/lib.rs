@@ -71,6 +71,9 @@ pub struct Run {
     pub unwatched: Vec<String>,
     /// How many small processes were left out, to bound the recording's size.
     pub processes_left_out: u64,
+    /// How many of those had kept more and more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub growing_left_out: u64,
     /// The few settings of the environment that bear on memory, by name. `docs/reference.md` lists them.
     #[serde(skip_serializing_if = "is_default")]
     pub environment: BTreeMap<String, String>,

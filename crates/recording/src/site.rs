@@ -123,6 +123,9 @@ pub struct Ages {
     pub cohort_hits: u64,
     /// The cohorts of which something was still alive: the index of each, and how much.
     pub survivors: Vec<(u64, Amount)>,
+    /// The same at the end of the recording, if something was freed after the last hit. Formats 1 and 2 do not have it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub left: Option<Vec<(u64, Amount)>>,
 }
 
 /// The stacks that were folded into one site.
@@ -225,6 +228,12 @@ pub struct Site {
     /// The folded site that has the other stacks under the same caller.
     #[serde(default, skip_serializing_if = "is_default")]
     pub beside: Option<SiteId>,
+    /// For a site with large blocks or mappings: the logical clock, and how many of their bytes were resident then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resident: Vec<(u64, u64)>,
+    /// Its objects to which nothing pointed, if that was looked for while the process's memory stood still.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unreferenced: Option<Amount>,
     /// What held its objects, if they were leaking and that could be searched for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub held_by: Option<HeldBy>,
@@ -254,6 +263,8 @@ impl Site {
             ages: None,
             folded: None,
             beside: None,
+            resident: Vec::new(),
+            unreferenced: None,
             held_by: None,
         }
     }

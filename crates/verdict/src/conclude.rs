@@ -98,6 +98,7 @@ pub fn conclude(recording: &Recording, mut judged: Vec<Judged>, plumbing: Vec<bo
         memory,
         shared_stream,
         plumbing,
+        suspects: vec![Vec::new(); recording.processes.len()],
         job: None,
     };
     judgement.settle();

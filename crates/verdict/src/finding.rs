@@ -28,6 +28,8 @@ pub struct Judgement {
     pub shared_stream: Option<SharedStream>,
     /// For each frame of the recording, whether it is plumbing: libc, an allocator, a loader or a wrapper.
     pub plumbing: Vec<bool>,
+    /// By process: the sites that are no leaks, but would be if nothing pointed to their objects.
+    pub suspects: Vec<Vec<SiteId>>,
     /// The ranks, if several recordings were merged.
     pub job: Option<Job>,
 }

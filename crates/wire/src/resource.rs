@@ -89,12 +89,23 @@ resources! {
     CudaGraphExec "cuda_graph_exec",
     /// CUDA contexts, other than primary ones.
     CudaContext "cuda_context",
+    /// Mappings of files and of named shared memory, and System V segments.
+    FileMapping "file_mapping",
+    /// Open file descriptors. They have no size.
+    Descriptor "descriptor",
+    /// Threads that are running, or have ended and were neither joined nor detached. They have no size.
+    Thread "thread",
 }
 
 impl Resource {
-    /// Whether this is plain memory of the process, as opposed to something from a device API.
+    /// Whether the process has it from the system or an allocator, as opposed to a device API.
     pub const fn is_host(self) -> bool {
-        matches!(self, Resource::Heap | Resource::Mmap | Resource::Pool)
+        self.is_host_memory() || matches!(self, Resource::Descriptor | Resource::Thread)
+    }
+
+    /// Whether it is plain memory of the process.
+    pub const fn is_host_memory(self) -> bool {
+        matches!(self, Resource::Heap | Resource::Mmap | Resource::Pool | Resource::FileMapping)
     }
 
     /// Whether it is an object of a device API.

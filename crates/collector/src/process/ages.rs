@@ -98,7 +98,7 @@ impl Ages {
         let doublings = self.newest.doublings();
         survivors.push((self.newest.cohort(doublings), live - survivors.iter().map(|&(_, amount)| amount).sum()));
         survivors.retain(|&(_, amount)| amount != Amount::default());
-        recording::Ages { cohort_hits: 1 << doublings, survivors }
+        recording::Ages { cohort_hits: 1 << doublings, survivors, left: None }
     }
 }
 

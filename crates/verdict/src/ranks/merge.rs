@@ -157,6 +157,7 @@ impl Merger {
             memory,
             shared_stream,
             plumbing: target.plumbing,
+            suspects: Vec::new(),
             job: Some(job),
         };
         judgement.settle();
