@@ -5,8 +5,8 @@ use crate::deliver::Delivery;
 use crate::report::Judged;
 use crate::{config, failure};
 use anyhow::Result;
+use leakline_analysis::diff::{Outcome, Side};
 use leakline_report::Comparison;
-use leakline_verdict::diff::{Outcome, Side};
 
 pub fn diff(arguments: &cli::Diff) -> Result<u8> {
     let options = &arguments.options;
@@ -14,7 +14,7 @@ pub fn diff(arguments: &cli::Diff) -> Result<u8> {
     let judged = [Judged::load(&arguments.before, options, &gate)?, Judged::load(&arguments.after, options, &gate)?];
     let [before, after] = judged.each_ref().map(Judged::report);
     let [old, new] = [before, after].map(|report| Side { recording: report.recording, judgement: report.judgement });
-    let diff = leakline_verdict::diff::diff(old, new);
+    let diff = leakline_analysis::diff::diff(old, new);
 
     let write = match delivery.format {
         Format::Text => leakline_report::text_diff,

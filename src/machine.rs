@@ -1,7 +1,7 @@
 //! How much memory this machine has left for a program that is running on it.
 
+use leakline_analysis::views::Room;
 use leakline_recording::{Exit, Recording};
-use leakline_verdict::views::Room;
 use std::fs;
 use std::path::Path;
 

@@ -3,9 +3,9 @@
 use crate::cli::ReportOptions;
 use crate::report::Judged;
 use anyhow::{Result, anyhow};
+use leakline_analysis::ranks::Merger;
 use leakline_gate::Gate;
 use leakline_recording::ReadError;
-use leakline_verdict::ranks::Merger;
 use std::path::Path;
 use std::sync::mpsc;
 use std::thread;

@@ -1,7 +1,7 @@
 //! Takes user names, paths and source text out of a judged recording, so that no format can show them.
 
 use leakline_recording::{HeldBy, Recording, file_name};
-use leakline_verdict::Judgement;
+use leakline_verdict::{Doubt, Judgement, Note};
 use std::collections::BTreeSet;
 
 /// What stands for a user's name, and for an argument that was left out.
@@ -46,8 +46,8 @@ pub fn redact(recording: &mut Recording, judgement: &mut Judgement, file: &mut S
     // Reports take owners' names from the modules too.
     recording.modules.iter_mut().flat_map(|module| &mut module.package).for_each(text);
 
-    judgement.notes.iter_mut().for_each(text);
-    judgement.doubts.iter_mut().flat_map(|doubt| [&mut doubt.why, &mut doubt.advice]).for_each(text);
+    judgement.notes.iter_mut().flat_map(Note::texts_mut).for_each(text);
+    judgement.doubts.iter_mut().filter_map(Doubt::text_mut).for_each(text);
     judgement.failure.iter_mut().flat_map(|failure| &mut failure.holders).for_each(|one| text(&mut one.owner.module));
     for finding in &mut judgement.findings {
         [&mut finding.owner.module].into_iter().chain(&mut finding.phase).chain(&mut finding.excused).for_each(text);

@@ -4,9 +4,9 @@ mod server;
 
 use crate::machine;
 use anyhow::{Result, anyhow};
+use leakline_analysis::views;
 use leakline_recording::Run;
 use leakline_report::{Metrics, Report};
-use leakline_verdict::views;
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, PoisonError};

@@ -2,9 +2,9 @@
 
 use crate::{machine, output, report};
 use anyhow::{Error, Result, ensure};
+use leakline_analysis::views;
 use leakline_gate::Gate;
 use leakline_report::{Live, Report, Tone, duration, printable};
-use leakline_verdict::views;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

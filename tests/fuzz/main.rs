@@ -9,9 +9,10 @@ mod files;
 mod limits;
 mod session;
 
+use leakline_analysis::diff;
 use leakline_recording::Recording;
 use leakline_report::{self as report, Comparison, Report};
-use leakline_verdict::{Verdict, diff, judge};
+use leakline_verdict::{Verdict, judge};
 
 /// Judges and renders a recording in every way, alone and against another.
 fn use_fully(recording: &Recording, other: &Recording) -> Verdict {

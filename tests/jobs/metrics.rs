@@ -133,7 +133,7 @@ fn labels_are_escaped_and_stay_few_however_many_leaks_come_and_go() {
             made.site(Resource::Heap, stack, 9000, |passes| passes);
         }
         let (recording, judgement) = (&made.recording, &leakline_verdict::judge(&made.recording));
-        let gauges = leakline_verdict::views::gauges(recording, judgement, None);
+        let gauges = leakline_analysis::views::gauges(recording, judgement, None);
         pages.push(metrics.after(Report { recording, judgement, file: "", all: false }, &gauges));
     }
     assert!(pages[0].contains("leakline_looks_total 0\n") && pages[0].contains("\"inconclusive\"} 1\n"));

@@ -1,9 +1,9 @@
 //! The figures behind the charts and the gauges.
 
 use crate::made::Made;
+use leakline_analysis::views::{self, Measure, Room};
 use leakline_recording::{Device, DeviceMemory, Exit, Memory, Resource, Sample};
 use leakline_verdict::judge;
-use leakline_verdict::views::{self, Measure, Room};
 
 const MIB: u64 = 1 << 20;
 

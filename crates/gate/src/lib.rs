@@ -12,7 +12,7 @@ mod suppression;
 mod threshold;
 
 use leakline_recording::Recording;
-use leakline_verdict::Judgement;
+use leakline_verdict::{Judgement, Note};
 pub use size::{SizeError, parse_size};
 use suppression::Suppression;
 use threshold::Threshold;
@@ -59,7 +59,7 @@ impl Gate {
                 }
             }
             if !used {
-                judgement.notes.push(format!("The suppression at {place} is unused: it matches no leak or misuse."));
+                judgement.notes.push(Note::UnusedSuppression(place));
             }
         }
         for threshold in &self.thresholds {

@@ -1,7 +1,7 @@
 //! How much of one resource may leak in each pass.
 
 use leakline_recording::Resource;
-use leakline_verdict::{Class, Finding, Judgement, Rate};
+use leakline_verdict::{Class, Excess, Finding, Judgement, Note, Rate};
 
 /// Rates are estimates, so one that is exactly at its threshold may come out a little above it.
 const SLACK: f64 = 1.01;
@@ -26,25 +26,22 @@ impl Threshold {
         }
         let mut sum = Rate::default();
         leaks.iter().for_each(|leak| sum += leak.rate);
-        let name = format!("the {} threshold", self.resource.name());
-        match self.objection(sum) {
-            Some(why) => judgement.notes.push(format!("Not within {name} ({file}:{}): {why}.", self.line)),
+        let (resource, place) = (self.resource, format!("{file}:{}", self.line));
+        match self.excess(sum) {
+            Some(excess) => judgement.notes.push(Note::OverThreshold { resource, place, excess }),
             None => {
-                leaks.into_iter().for_each(|leak| leak.excused = Some(format!("within {name} ({file}:{})", self.line)))
+                let excuse = format!("within the {} threshold ({place})", resource.name());
+                leaks.into_iter().for_each(|leak| leak.excused = Some(excuse.clone()))
             }
         }
     }
 
-    fn objection(&self, sum: Rate) -> Option<String> {
+    fn excess(&self, sum: Rate) -> Option<Excess> {
         match (self.bytes, self.objects) {
-            (Some(most), _) if sum.bytes > most as f64 * SLACK => {
-                Some(format!("{:.0} bytes leak each pass, and it allows {most}", sum.bytes))
-            }
-            (_, Some(most)) if sum.objects > most * SLACK => {
-                Some(format!("{:.2} objects leak each pass, and it allows {most}", sum.objects))
-            }
+            (Some(most), _) if sum.bytes > most as f64 * SLACK => Some(Excess::Bytes(sum.bytes, most)),
+            (_, Some(most)) if sum.objects > most * SLACK => Some(Excess::Objects(sum.objects, most)),
             // Otherwise any number of events or kernels would pass.
-            (_, None) if sum.bytes == 0.0 => Some("these objects have no size, so set `objects`".into()),
+            (_, None) if sum.bytes == 0.0 => Some(Excess::NoSize),
             _ => None,
         }
     }

@@ -1,11 +1,10 @@
 //! The JSON report. Fields are only ever added; `docs/reference.md` lists them.
 
 use crate::words::steers;
-use crate::{Comparison, Report};
+use crate::{Comparison, Report, wording};
+use leakline_analysis::diff::Entry;
 use leakline_recording::{Exit, FrameId, FrameKind, HeldBy, Origin, Step, Stop};
-use leakline_verdict::diff::Entry;
-use leakline_verdict::ranks::{Job, Member, Share, Spread};
-use leakline_verdict::{Failure, Finding, Holder};
+use leakline_verdict::{Failure, Finding, Holder, Job, Judgement, Member, Share, Spread};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 
@@ -21,8 +20,8 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
         "format": 1,
         "verdict": judgement.verdict,
         "passes": judgement.passes,
-        "doubts": judgement.doubts,
-        "notes": ([crate::wording::limits::notes(report), judgement.notes.clone()].concat()),
+        "doubts": doubts(judgement),
+        "notes": ([wording::limits::notes(report), wording::note::notes(judgement)].concat()),
         "command": recording.run.command,
         "exit": exit(recording.run.exit),
         "heap": recording.run.heap,
@@ -52,6 +51,10 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
     write(&value, out)
 }
 
+fn doubts(judgement: &Judgement) -> Value {
+    wording::doubt::doubts(judgement).iter().map(|doubt| json!({ "why": doubt.why, "advice": doubt.advice })).collect()
+}
+
 fn exit(exit: Exit) -> Value {
     match exit {
         Exit::Status(status) => json!({ "status": status }),
@@ -74,7 +77,7 @@ fn member(member: &Member) -> Value {
         "rank": member.rank,
         "file": member.file,
         "host": member.host,
-        "verdict": crate::wording::job::standing(member).1,
+        "verdict": wording::job::standing(member).1,
         "passes": seen.and_then(|seen| seen.passes),
         "exit": seen.map(|seen| exit(seen.exit)),
         "stop": seen.and_then(|seen| seen.stop).map(stop),
@@ -104,7 +107,7 @@ pub fn json_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> 
             "command": recording.run.command,
             "verdict": judgement.verdict,
             "passes": judgement.passes,
-            "doubts": judgement.doubts,
+            "doubts": doubts(judgement),
         })
     };
     let change = |entry: &Entry| {

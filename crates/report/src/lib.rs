@@ -26,9 +26,9 @@ pub use wording::finding::alert;
 pub use wording::{Line, Tone};
 pub use words::{bytes, duration, printable};
 
+use leakline_analysis::diff::{Diff, Entry};
+use leakline_analysis::views::is_notable;
 use leakline_recording::{Frame, FrameId, Module, Recording};
-use leakline_verdict::diff::{Diff, Entry};
-use leakline_verdict::views::is_notable;
 use leakline_verdict::{Finding, Judgement};
 
 /// What a report is about.

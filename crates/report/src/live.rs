@@ -3,8 +3,8 @@
 use crate::Report;
 use crate::wording::{Line, Tone, finding, holder, incident, run, stack, verdict};
 use crate::words::{self, bytes};
+use leakline_analysis::views::{Gauge, Gauges};
 use leakline_recording::Exit;
-use leakline_verdict::views::{Gauge, Gauges};
 
 /// No terminal shows more findings than this.
 const MAX_FINDINGS: usize = 100;

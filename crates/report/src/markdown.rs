@@ -2,9 +2,10 @@
 
 use crate::wording::{Line, Table, diff, finding, holder, incident, job, run, stack, verdict};
 use crate::{Comparison, Report};
+use leakline_analysis::diff::Change;
+use leakline_analysis::views;
 use leakline_recording::FrameId;
-use leakline_verdict::diff::Change;
-use leakline_verdict::{Finding, views};
+use leakline_verdict::Finding;
 use std::io::{self, Write};
 
 /// Without `--all`, this many findings are shown in full, and no list is longer than this. Trackers limit a text's size.

@@ -3,9 +3,10 @@
 use crate::wording::{finding, job, run, stack, verdict};
 use crate::words::printable;
 use crate::{Comparison, Report};
+use leakline_analysis::diff::Change;
+use leakline_analysis::views;
 use leakline_recording::{Frame, FrameId, FrameKind};
-use leakline_verdict::diff::Change;
-use leakline_verdict::{Class, Finding, views};
+use leakline_verdict::{Class, Finding};
 use std::collections::HashMap;
 use std::io::{self, Write};
 
@@ -129,8 +130,12 @@ impl Profile {
                 ("owner", &found.owner.module),
                 ("finding", &found.id),
             ];
-            let ranks =
-                report.judgement.job.as_ref().zip(found.spread.as_ref()).map(|(job, on)| job.name(on.members()));
+            let ranks = report
+                .judgement
+                .job
+                .as_ref()
+                .zip(found.spread.as_ref())
+                .map(|(job, on)| crate::wording::ranks::name(job, on.members()));
             let labels = labels.into_iter().chain(ranks.as_deref().map(|ranks| ("ranks", ranks)));
             let labels: Vec<_> =
                 labels.map(|(key, value)| Message::of([(1, self.string(key)), (2, self.string(value))])).collect();

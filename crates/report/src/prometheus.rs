@@ -3,8 +3,8 @@
 use crate::Report;
 use crate::wording::{finding, stack};
 use crate::words::printable;
+use leakline_analysis::views::{Gauge, Gauges};
 use leakline_recording::{Run, file_name};
-use leakline_verdict::views::{Gauge, Gauges};
 use leakline_verdict::{Class, Finding, Verdict};
 use std::collections::BTreeMap;
 

@@ -3,8 +3,8 @@
 use crate::wording::{diff, finding, holder, incident, job, run, stack};
 use crate::words::printable;
 use crate::{Comparison, Report, json};
+use leakline_analysis::diff::{Change, Entry};
 use leakline_recording::{Frame, FrameId};
-use leakline_verdict::diff::{Change, Entry};
 use leakline_verdict::{Class, Finding, Verdict};
 use serde_json::{Value, json};
 use std::io::{self, Write};
@@ -45,7 +45,9 @@ pub fn sarif_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()>
 }
 
 fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Result<()> {
-    let doubts = report.judgement.doubts.iter().map(|doubt| printable(&format!("{}. {}", doubt.why, doubt.advice)));
+    let doubts = crate::wording::doubt::doubts(report.judgement)
+        .into_iter()
+        .map(|doubt| printable(&format!("{}. {}", doubt.why, doubt.advice)));
     // A log without results would pass for clean.
     if report.judgement.verdict == Verdict::Inconclusive {
         let program = report.recording.run.command.first().map_or(".", String::as_str);

@@ -79,6 +79,11 @@ pub fn amount(resource: Resource, amount: Amount) -> String {
     quantity(resource, amount.objects as f64, amount.bytes as f64)
 }
 
+/// `the heap of libfoo.so`.
+pub fn owned(resource: Resource, owner: &str) -> String {
+    format!("the {} of {owner}", resource.name())
+}
+
 /// Whether a character steers a terminal, or the direction of the text around it.
 pub fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

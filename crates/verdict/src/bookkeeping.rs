@@ -1,11 +1,8 @@
 //! What drivers and pools keep about every object, leaked or not. It is no answer to what holds a leak.
 
-use crate::View;
 use crate::blame::Marks;
+use crate::{Names, View};
 use leakline_recording::{FrameKind, Recording, Resource};
-
-/// Starts of the names of loaders and runtimes, which stand between a program and its driver.
-const GO_BETWEENS: &[&str] = &["libOpenCL", "libcudart"];
 
 /// The parts of one process that belong to a driver or a framework's pool.
 pub struct Bookkeeping {
@@ -17,10 +14,10 @@ pub struct Bookkeeping {
 
 /// `plumbing` is that of the recording's judgement.
 pub fn bookkeeping(recording: &Recording, plumbing: &[bool], process: usize) -> Bookkeeping {
-    let marks = Marks::new(recording, plumbing);
+    let marks = Marks::new(recording, Names::built_in(), plumbing);
     let view = View::new(recording, &marks, process);
-    let is_go_between = |name: &str| GO_BETWEENS.iter().any(|start| name.starts_with(start));
-    let mut modules: Vec<bool> = recording.modules.iter().map(|module| is_go_between(module.name())).collect();
+    let mut modules: Vec<bool> =
+        recording.modules.iter().map(|module| view.names.go_betweens.has(module.name())).collect();
     for (id, site) in view.sites() {
         let is_pooled = site.resource == Resource::CudaMem;
         let pool = site.stack.first().filter(|&&frame| is_pooled && view.stacks.frame(frame).kind != FrameKind::Python);

@@ -1,6 +1,6 @@
 //! What the verdict says. Reports are views of this, and compute nothing of their own.
 
-use crate::ranks::{Job, Spread};
+use crate::{Doubt, Job, Names, Note, Spread};
 pub use leakline_recording::SharedStream;
 use leakline_recording::{Amount, HeldBy, MisuseKind, Resource, SiteId, Stack};
 use serde::Serialize;
@@ -10,14 +10,20 @@ use serde::Serialize;
 pub struct Judgement {
     /// The answer.
     pub verdict: Verdict,
+    /// That of the worst leak that counts.
+    pub severity: Option<Severity>,
     /// The passes of the loop with the worst leak, or else of the main loop. None if nothing repeated.
     pub passes: Option<u64>,
+    /// The line that was counted as one of those passes, and its callers. None if too little repeated to be a loop.
+    pub pass_stack: Option<Stack>,
+    /// The processes that were judged, the main one first.
+    pub processes: Vec<JudgedProcess>,
     /// Worst first.
     pub findings: Vec<Finding>,
     /// Why *clean* can't be said. With a leak, these say what else may have been missed.
     pub doubts: Vec<Doubt>,
     /// Facts that bear on the verdict and do not change it.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// With a sampled heap, the bytes a pass below which a leak of small blocks could have gone unseen.
     pub smallest_leak: Option<f64>,
     /// The first device call that ran out of memory.
@@ -26,6 +32,8 @@ pub struct Judgement {
     pub memory: Option<leakline_recording::Memory>,
     /// Two threads that took turns on one stream or queue. That is allowed, but not with every library.
     pub shared_stream: Option<SharedStream>,
+    /// The names that it was judged by.
+    pub names: Names,
     /// For each frame of the recording, whether it is plumbing: libc, an allocator, a loader or a wrapper.
     pub plumbing: Vec<bool>,
     /// By process: the sites that are no leaks, but would be if nothing pointed to their objects.
@@ -40,10 +48,34 @@ impl Judgement {
         self.findings.iter().filter(|finding| finding.class == Class::Leak && finding.is_fault())
     }
 
-    /// Works the verdict out from the findings and doubts. Call it again after excusing a finding.
+    /// The loop that a finding was judged in.
+    pub fn loop_of(&self, finding: &Finding) -> Option<&CountedLoop> {
+        let passes = finding.passes?;
+        let loops = self.loops_of(finding.process);
+        loops.iter().min_by_key(|found| (found.phase != finding.phase, found.passes.abs_diff(passes)))
+    }
+
+    /// The loops of a process, the main one first.
+    pub fn loops_of(&self, process: usize) -> &[CountedLoop] {
+        self.processes.iter().find(|judged| judged.index == process).map_or(&[], |judged| &judged.loops)
+    }
+
+    /// Works the severities and the verdict out from the findings and doubts, and puts serious leaks before minor
+    /// ones. Call it again after excusing a finding.
     pub fn settle(&mut self) {
-        let worst = self.leaks().next().map(|leak| leak.passes);
-        self.passes = worst.flatten().or(self.passes);
+        for finding in &mut self.findings {
+            let severity = if finding.is_small() { Severity::Minor } else { Severity::Serious };
+            finding.severity = (finding.class == Class::Leak).then_some(severity);
+        }
+        for of_one_class in self.findings.chunk_by_mut(|a, b| a.class == b.class) {
+            of_one_class.sort_by_key(|finding| finding.severity);
+        }
+        let worst = self.leaks().next().cloned();
+        if let Some(leak) = worst.as_ref().filter(|leak| leak.passes.is_some()) {
+            self.passes = leak.passes;
+            self.pass_stack = self.loop_of(leak).map(|found| found.stack.clone());
+        }
+        self.severity = worst.as_ref().and_then(|leak| leak.severity);
         self.verdict = match worst {
             Some(_) => Verdict::Leak,
             None if self.doubts.is_empty() => Verdict::Clean,
@@ -69,13 +101,69 @@ pub enum Verdict {
     Inconclusive,
 }
 
-/// Something that could not be seen or told.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Doubt {
-    /// What, as a clause.
-    pub why: String,
-    /// What to do about it, as a sentence.
-    pub advice: String,
+/// How much a leak matters, from the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// Any leak that is not minor.
+    Serious,
+    /// It is host memory only, under [`MINOR_BYTES_PER_PASS`] and under [`MINOR_BYTES_GAINED`].
+    Minor,
+}
+
+/// A list of losses or timings grows by less than this each pass.
+pub const MINOR_BYTES_PER_PASS: f64 = 1024.0;
+/// However small each pass's part is, a run that has gained this much has shown that its passes are many.
+pub const MINOR_BYTES_GAINED: u64 = 1 << 20;
+
+/// A process that was judged.
+#[derive(Clone, Debug)]
+pub struct JudgedProcess {
+    /// An index into the recording's processes.
+    pub index: usize,
+    /// The loops that it was judged in, the main one first.
+    pub loops: Vec<CountedLoop>,
+}
+
+/// One stretch of repeating work.
+#[derive(Clone, Debug)]
+pub struct CountedLoop {
+    /// How often it repeated.
+    pub passes: u64,
+    /// The times of its first and its last pass, by the logical clock.
+    pub span: (u64, u64),
+    /// The sites whose hits tell which pass it is.
+    pub clocks: Vec<SiteId>,
+    /// The phase that the program had named.
+    pub phase: Option<String>,
+    /// The line that was counted as a pass, and its callers.
+    pub stack: Stack,
+    /// The logical clock at even steps from the first pass to the last.
+    pub times: Vec<u64>,
+}
+
+impl CountedLoop {
+    /// A loop with more passes than this has its times at this many steps, which is finer than any chart.
+    const MAX_STEPS: u64 = 576;
+
+    /// Makes [`CountedLoop::times`], given the time of any pass, counted from 0.
+    pub fn sample_times(passes: u64, time_of: impl Fn(f64) -> u64) -> Vec<u64> {
+        let last = passes.saturating_sub(1);
+        let steps = last.clamp(1, CountedLoop::MAX_STEPS);
+        (0..=steps).map(|step| time_of(last as f64 * step as f64 / steps as f64)).collect()
+    }
+
+    /// The logical clock at a pass, counted from 0.
+    pub fn time_of(&self, pass: f64) -> u64 {
+        let steps = self.times.len().saturating_sub(1);
+        let step = pass * steps as f64 / self.passes.saturating_sub(1).max(1) as f64;
+        match self.times.get(step as usize..) {
+            Some(&[before, after, ..]) => {
+                before.saturating_add((step.fract() * after.saturating_sub(before) as f64).round() as u64)
+            }
+            _ => self.times.last().copied().unwrap_or(self.span.1),
+        }
+    }
 }
 
 /// What kind of finding it is.
@@ -138,6 +226,8 @@ pub struct Finding {
     pub id: String,
     /// What kind it is.
     pub class: Class,
+    /// For a leak, how much it matters. [`Judgement::settle`] sets it.
+    pub severity: Option<Severity>,
     /// What is held.
     pub resource: Resource,
     /// Whose code it is.
@@ -162,6 +252,12 @@ pub struct Finding {
     pub seconds_per_pass: Option<f64>,
     /// What it held at the end of the loop; for a backlog, at the peak; if unreleased, at the end of the run.
     pub held: Amount,
+    /// The bytes that it gained during the work.
+    pub gained: u64,
+    /// Its bytes are the resident pages of a mapping or a block, and not those that were asked for.
+    pub resident: bool,
+    /// Nothing points to its objects.
+    pub lost: bool,
     /// Its floor through the loop, at even steps: in bytes, or in objects if they have no size.
     pub floor: Vec<f64>,
     /// Its growth is slowing, so it may be a cache that is still filling.
@@ -200,6 +296,19 @@ impl Finding {
     /// Whether it is a leak or a misuse, and is not excused.
     pub fn is_fault(&self) -> bool {
         matches!(self.class, Class::Leak | Class::Misuse) && self.excused.is_none()
+    }
+
+    /// Whether it is so little host memory that, as a leak, it is minor.
+    pub fn is_small(&self) -> bool {
+        self.resource.is_host_memory()
+            && self.keeps.iter().all(|(kept, _)| kept.is_host_memory())
+            && self.cost() < MINOR_BYTES_PER_PASS
+            && self.gained < MINOR_BYTES_GAINED
+    }
+
+    /// Whether it is a minor leak.
+    pub fn is_minor(&self) -> bool {
+        self.severity == Some(Severity::Minor)
     }
 
     pub(crate) fn keep(&mut self, resource: Resource, rate: Rate) {

@@ -1,7 +1,7 @@
 //! Ids that stay the same across runs and rebuilds: they are made of names, never of lines or addresses.
 
-use crate::Finding;
-use leakline_recording::{FrameKind, Recording};
+use crate::{Class, Finding};
+use leakline_recording::{FrameKind, MisuseKind, Recording, Resource};
 use rustc_hash::FxHashMap;
 
 /// How many functions go into an id. Callers further out change more often than the fault does.
@@ -25,6 +25,30 @@ fn hash<'a>(parts: impl Iterator<Item = &'a str>) -> u64 {
     bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
 
+/// The words for a kind of finding. Suppressions name ids, so these must never change.
+fn kind(class: Class, misuse: Option<MisuseKind>) -> String {
+    let class = match class {
+        Class::Leak => "Leak",
+        Class::Misuse => "Misuse",
+        Class::Backlog => "Backlog",
+        Class::Plateau => "Plateau",
+        Class::Unreleased => "Unreleased",
+    };
+    let misuse = match misuse {
+        None => "None",
+        Some(MisuseKind::ReleasedTwice) => "Some(ReleasedTwice)",
+        Some(MisuseKind::UsedAfterRelease) => "Some(UsedAfterRelease)",
+        Some(MisuseKind::Raced) => "Some(Raced)",
+        Some(MisuseKind::Overlap) => "Some(Overlap)",
+    };
+    format!("{class} {misuse}")
+}
+
+/// The 48 bits of an id. `functions` come innermost first.
+fn number<'a>(kind: &'a str, resource: Resource, owner: &'a str, functions: impl Iterator<Item = &'a str>) -> u64 {
+    hash([kind, resource.name(), stem(owner)].into_iter().chain(functions.map(plain).take(FUNCTIONS))) >> 16
+}
+
 /// Names the findings of one process. Those that would share an id are numbered in the order of their lines.
 pub fn assign(recording: &Recording, plumbing: &[bool], findings: &mut [Finding]) {
     let frames = |finding: &Finding| {
@@ -41,12 +65,35 @@ pub fn assign(recording: &Recording, plumbing: &[bool], findings: &mut [Finding]
     let mut used = FxHashMap::<u64, u32>::default();
     for index in order {
         let finding = &mut findings[index];
-        let kind = format!("{:?} {:?}", finding.class, finding.misuse.as_ref().map(|misuse| misuse.kind));
-        let functions =
-            frames(finding).into_iter().filter_map(|frame| frame.function.as_deref()).map(plain).take(FUNCTIONS);
-        let hash =
-            hash([&kind[..], finding.resource.name(), stem(&finding.owner.module)].into_iter().chain(functions)) >> 16;
+        let kind = kind(finding.class, finding.misuse.as_ref().map(|misuse| misuse.kind));
+        let functions = frames(finding).into_iter().filter_map(|frame| frame.function.as_deref());
+        let hash = number(&kind, finding.resource, &finding.owner.module, functions);
         let count = used.entry(hash).and_modify(|count| *count += 1).or_insert(1);
         finding.id = if *count == 1 { format!("{hash:012x}") } else { format!("{hash:012x}-{count}") };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_are_those_that_released_versions_gave() {
+        let pinned = [
+            (Class::Leak, None, "f88c9e8135cd"),
+            (Class::Backlog, None, "2d566a900475"),
+            (Class::Plateau, None, "d4611e944e7d"),
+            (Class::Unreleased, None, "8c31aaa9c4c7"),
+            (Class::Misuse, Some(MisuseKind::ReleasedTwice), "6dce57385861"),
+            (Class::Misuse, Some(MisuseKind::UsedAfterRelease), "e27e0580c4ad"),
+            (Class::Misuse, Some(MisuseKind::Raced), "dddc782e8574"),
+            (Class::Misuse, Some(MisuseKind::Overlap), "09af8b97297c"),
+        ];
+        for (class, misuse, id) in pinned {
+            let functions = ["clCreateBuffer", "upload.isra.0", "step [clone .cold]", "run", "main"];
+            let kind = kind(class, misuse);
+            let number = number(&kind, Resource::ClMem, "libfoo-1a2b.so.3", functions.into_iter());
+            assert_eq!(format!("{number:012x}"), id, "{kind}");
+        }
     }
 }

@@ -11,21 +11,27 @@ mod bookkeeping;
 mod causes;
 mod conclude;
 mod devices;
-pub mod diff;
+mod doubt;
 mod finding;
 mod growth;
 mod identity;
+mod job;
 mod loops;
+mod makers;
+mod names;
 mod notes;
 mod processes;
-pub mod ranks;
 mod resident;
-pub mod views;
 
 pub use blame::is_wrapper_package;
 pub use bookkeeping::{Bookkeeping, bookkeeping};
+pub use doubt::*;
 pub use finding::*;
+pub use job::*;
 use leakline_recording::{Process, Recording, Site, SiteId};
+pub use loops::clock::hits_within;
+pub use makers::{Maker, makers};
+pub use names::{NameList, Names, OpaquePool};
 pub use processes::is_helper;
 
 /// Fewer passes than this are no basis for a verdict.
@@ -34,23 +40,38 @@ pub const MIN_PASSES: u64 = 10;
 /// As [`MIN_PASSES`], when the program marks the end of each pass.
 pub const MIN_MARKED_PASSES: u64 = 5;
 
-/// Judges a recording.
+/// Judges a recording by the built-in names.
 pub fn judge(recording: &Recording) -> Judgement {
-    let plumbing = blame::plumbing(recording);
-    let marks = blame::Marks::new(recording, &plumbing);
-    let judged = processes::judged_processes(recording).into_iter().map(|index| {
+    judge_with(recording, Names::built_in())
+}
+
+/// Judges a recording.
+pub fn judge_with(recording: &Recording, names: &Names) -> Judgement {
+    let plumbing = blame::plumbing(recording, names);
+    let marks = blame::Marks::new(recording, names, &plumbing);
+    let judged = processes::judged_processes(recording, names).into_iter().map(|index| {
         let view = View::new(recording, &marks, index);
         let survey = loops::survey(&view);
         let causes = causes::find(&view, &survey.loops);
-        conclude::Judged { index, failure: causes::failure(&view), survey, causes }
+        let counted = |found: &loops::Loop| CountedLoop {
+            passes: found.passes,
+            span: found.span,
+            clocks: vec![found.clock],
+            phase: found.phase.clone(),
+            stack: found.stack.clone(),
+            times: CountedLoop::sample_times(found.passes, |pass| found.time_of(&view, pass)),
+        };
+        let loops = survey.loops.iter().map(counted).collect();
+        conclude::Judged { index, loops, failure: causes::failure(&view), survey, causes }
     });
     let judged = judged.collect();
-    conclude::conclude(recording, judged, plumbing)
+    conclude::conclude(recording, names, judged, plumbing)
 }
 
 /// One process, with the blame for each of its sites worked out.
 struct View<'a> {
     index: usize,
+    names: &'a Names,
     process: &'a Process,
     stacks: blame::Stacks<'a>,
     blames: Vec<blame::Blame>,
@@ -63,7 +84,14 @@ impl<'a> View<'a> {
         let process = &recording.processes[index];
         let stacks = blame::Stacks::new(recording, marks, process);
         let blames = process.sites.iter().map(|site| stacks.blame(&site.stack, site.on_driver_thread)).collect();
-        View { index, process, stacks, blames, spans: process.sites.iter().map(Site::span).collect() }
+        View {
+            index,
+            names: marks.names,
+            process,
+            stacks,
+            blames,
+            spans: process.sites.iter().map(Site::span).collect(),
+        }
     }
 
     fn sites(&self) -> impl Iterator<Item = (SiteId, &'a Site)> + Clone + use<'a> {

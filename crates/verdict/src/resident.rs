@@ -1,12 +1,11 @@
 //! Memory that grows where no hook sees it.
 
-use crate::Doubt;
 use crate::loops::Loop;
+use crate::{Book, Doubt};
 use leakline_recording::{Memory, Process, Sample};
 
 /// Stacks and static data fill in slowly too, and the figures are coarse. Less growth than this means nothing.
 const NOTICEABLE_BYTES: f64 = 2.0 * 1024.0 * 1024.0;
-const MIB: f64 = 1024.0 * 1024.0;
 
 /// The last look at the memory before the process began to give it all up.
 pub fn at_end(process: &Process) -> Option<Memory> {
@@ -16,22 +15,15 @@ pub fn at_end(process: &Process) -> Option<Memory> {
 
 /// Says so if an unexplained rest rose all through a loop, by more than a small part of the `leaked` bytes a pass.
 pub fn unexplained_growth(process: &Process, loops: &[Loop], leaked: f64) -> impl Iterator<Item = Doubt> {
-    let on_host =
-        "Look for direct system calls, sbrk, shared memory, threads that are never joined, or a large static array.";
-    let on_device =
-        "Look for kernels that are compiled in every pass, another API on the same device, or a library's own memory.";
-    let resident =
-        growth(process, loops, leaked, ("resident memory", on_host), |sample| Some(sample.memory?.unexplained));
-    resident
-        .into_iter()
-        .chain(growth(process, loops, leaked, ("device memory", on_device), |sample| sample.device_unexplained))
+    let resident = growth(process, loops, leaked, Book::Unexplained, |sample| Some(sample.memory?.unexplained));
+    resident.into_iter().chain(growth(process, loops, leaked, Book::Device, |sample| sample.device_unexplained))
 }
 
 fn growth(
     process: &Process,
     loops: &[Loop],
     leaked: f64,
-    (what, advice): (&str, &str),
+    book: Book,
     rest: fn(&Sample) -> Option<u64>,
 ) -> Option<Doubt> {
     loops.iter().find_map(|of| {
@@ -49,12 +41,10 @@ fn growth(
         // The looks come ever further apart, so each part is held to its own length.
         let mut gains = (0..parts).map(|part| change(last * part / parts, last * (part + 1) / parts));
         let is_steady = gains.all(|(time, gain)| gain >= 0.3 * total * time / length);
-        (is_steady && seen > 0.25 && total >= NOTICEABLE_BYTES && rate > leaked / 2.0).then(|| Doubt {
-            why: format!(
-                "{what} grew steadily by {:.1} MiB (about {rate:.0} B a pass) that no allocation explains",
-                total / MIB
-            ),
-            advice: advice.into(),
+        (is_steady && seen > 0.25 && total >= NOTICEABLE_BYTES && rate > leaked / 2.0).then_some(Doubt::BookGrows {
+            book,
+            bytes: total as u64,
+            bytes_per_pass: Some(rate),
         })
     })
 }

@@ -5,8 +5,8 @@ use super::page::Text;
 use crate::Report;
 use crate::wording::{finding, job};
 use crate::words::{self, bytes, printable};
+use leakline_analysis::views::{Axis, Band, Chart, Measure, Panel, Source};
 use leakline_recording::file_name;
-use leakline_verdict::views::{Axis, Band, Chart, Measure, Panel, Source};
 use std::io::{self, Write};
 
 pub const CANVAS: &str = r#"viewBox="0 0 1000 100" preserveAspectRatio="none""#;

@@ -4,7 +4,7 @@ use super::page::{self, Text};
 use super::{ALL_CARDS, CARDS, Numbers, chart, finding};
 use crate::Comparison;
 use crate::wording::{Tone, diff, run};
-use leakline_verdict::views;
+use leakline_analysis::views;
 use std::io::{self, Write};
 
 /// Writes the comparison as an HTML page.

@@ -5,7 +5,7 @@ use super::{Numbers, chart};
 use crate::Report;
 use crate::wording::stack;
 use crate::words::printable;
-use leakline_verdict::views::Flame;
+use leakline_analysis::views::Flame;
 use std::io::{self, Write};
 
 pub fn flames(report: Report, numbers: &Numbers, flames: &[Flame], out: &mut dyn Write) -> io::Result<()> {

@@ -12,7 +12,7 @@ pub use page::is_html_report;
 
 use crate::Report;
 use crate::wording::{self, Table, Tone, incident, job, run, stack, verdict};
-use leakline_verdict::views::{self, OwnerGrowth, Standing};
+use leakline_analysis::views::{self, OwnerGrowth, Standing};
 use leakline_verdict::{Class, Finding};
 use page::Text;
 use std::io::{self, Write};

@@ -4,7 +4,7 @@ use super::{FAINT, STRONG, findings, style, write_line};
 use crate::Comparison;
 use crate::wording::{diff, stack, verdict};
 use crate::words::printable;
-use leakline_verdict::diff::Change;
+use leakline_analysis::diff::Change;
 use std::io::{self, Write};
 
 /// Without `--all`, this many entries are shown.

@@ -11,7 +11,7 @@ use crate::wording::incident::{self, Incident};
 use crate::wording::{Line, Tone, job, run, verdict};
 use crate::{Report, words};
 use anstyle::{AnsiColor, Style};
-use leakline_verdict::ranks::Job;
+use leakline_verdict::Job;
 use std::io::{self, Write};
 
 const STRONG: Style = Style::new().bold();

@@ -3,7 +3,7 @@
 use super::{Line, Table, Tone, finding, list, run, stack, verdict};
 use crate::Comparison;
 use crate::words::{self, counted, printable};
-use leakline_verdict::diff::{Blindness, Change, Entry, Outcome};
+use leakline_analysis::diff::{Blindness, Change, Entry, Outcome};
 use leakline_verdict::{Finding, Verdict};
 
 pub fn label(change: Change) -> (Tone, &'static str) {
@@ -32,7 +32,7 @@ pub fn headline(comparison: Comparison) -> Line {
     let tally = list(parts.collect());
     match diff.outcome {
         Outcome::Worse => Line::new(Tone::Bad, "WORSE", tally),
-        Outcome::Inconclusive => match after.doubts.first() {
+        Outcome::Inconclusive => match super::doubt::doubts(after).first() {
             Some(doubt) => Line {
                 advice: Some(printable(&doubt.advice)),
                 ..Line::new(Tone::Unsure, "INCONCLUSIVE", format!("in the second run, {}", printable(&doubt.why)))

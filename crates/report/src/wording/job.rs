@@ -1,18 +1,18 @@
 //! What is said about the ranks of a job.
 
+use super::ranks::{self, ranges};
 use super::{Table, Tone, run};
 use crate::Report;
 use crate::words::{self, counted, printable};
 use leakline_recording::{Exit, Stop};
-use leakline_verdict::ranks::{Job, Member, Seen, Share, ranges};
-use leakline_verdict::{Finding, Verdict};
+use leakline_verdict::{Finding, Job, Member, Seen, Share, Verdict};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// No more hosts than this are named in one row.
 const MAX_HOSTS: usize = 3;
 
 pub fn name(job: &Job, members: impl IntoIterator<Item = usize>) -> String {
-    printable(&job.name(members))
+    printable(&ranks::name(job, members))
 }
 
 /// `4 ranks`, or `4 recordings` if no launcher numbered them.

@@ -4,11 +4,14 @@
 //! has to escape its own markup.
 
 pub mod diff;
+pub mod doubt;
 pub mod finding;
 pub mod holder;
 pub mod incident;
 pub mod job;
 pub mod limits;
+pub mod note;
+pub mod ranks;
 pub mod run;
 pub mod stack;
 pub mod verdict;

@@ -29,7 +29,7 @@ pub fn notes(report: Report) -> Vec<String> {
     ended
         .into_iter()
         .chain(super::limits::notes(report))
-        .chain(report.judgement.notes.iter().map(|note| printable(note)))
+        .chain(super::note::notes(report.judgement).iter().map(|note| printable(note)))
         .collect()
 }
 

@@ -3,7 +3,7 @@
 use super::{Line, Table, Tone, job, list};
 use crate::Report;
 use crate::words::{self, bytes, counted, printable};
-use leakline_verdict::views::{OwnerGrowth, Standing};
+use leakline_analysis::views::{OwnerGrowth, Standing};
 use leakline_verdict::{Class, Finding, Role, Verdict};
 
 /// The verdict, then the doubts.
@@ -16,7 +16,8 @@ pub fn headline(report: Report) -> Vec<Line> {
         let text = format!("{} the API's rules", counted(misuses, "call breaks", "calls break"));
         lines.push(Line::new(Tone::Bad, "MISUSE", text));
     }
-    let mut doubts = judgement.doubts.iter().map(|doubt| (printable(&doubt.why), printable(&doubt.advice)));
+    let mut doubts =
+        super::doubt::doubts(judgement).into_iter().map(|doubt| (printable(&doubt.why), printable(&doubt.advice)));
     let leaked = format!("{} each pass, over {passes}", total(report));
     let (leaked, watched) = match &judgement.job {
         Some(ranks) => (job::leaking(ranks, &leaked), job::clean(ranks, &passes)),

@@ -9,26 +9,8 @@ mod retains;
 pub use plumbing::{is_wrapper, is_wrapper_package, plumbing};
 pub use retains::unbalanced;
 
-use crate::{Owner, Role};
+use crate::{Names, Owner, Role};
 use leakline_recording::{Frame, FrameId, FrameKind, Module, Origin, Process, Recording, file_name};
-use plumbing::starts_with_any;
-
-/// Frames under which nothing is the program's repeating work.
-const START_AND_END_MODULES: &[&str] = &["ld-linux", "<frozen importlib"];
-const START_AND_END_FUNCTIONS: &[&str] = &[
-    "_GLOBAL__sub_I",
-    "__run_exit_handlers",
-    "__cxa_finalize",
-    "Py_Initialize",
-    "Py_Finalize",
-    "PyImport_ImportModule",
-    "setlocale",
-    "pytest_collection",
-    "MPI_Init",
-    "PMPI_Init",
-    "MPI_Finalize",
-    "PMPI_Finalize",
-];
 
 /// What a stack says about a site.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +28,7 @@ pub struct Blame {
 /// What the names of a recording's frames and modules say, whichever process they are in. Names are read only here,
 /// since a frame can be in thousands of stacks.
 pub struct Marks<'a> {
+    pub names: &'a Names,
     /// By frame.
     plumbing: &'a [bool],
     at_start_or_end: Vec<bool>,
@@ -56,20 +39,20 @@ pub struct Marks<'a> {
 }
 
 impl<'a> Marks<'a> {
-    pub fn new(recording: &Recording, plumbing: &'a [bool]) -> Marks<'a> {
-        let names: Vec<&str> = recording.modules.iter().map(Module::name).collect();
-        let module_name = |frame: &Frame| frame.module.map_or("", |module| names[module as usize]);
+    pub fn new(recording: &Recording, names: &'a Names, plumbing: &'a [bool]) -> Marks<'a> {
+        let module_names: Vec<&str> = recording.modules.iter().map(Module::name).collect();
+        let module_name = |frame: &Frame| frame.module.map_or("", |module| module_names[module as usize]);
         let marks_start_or_end = |frame: &Frame| {
             let (module, function) = (module_name(frame), frame.function.as_deref().unwrap_or_default());
-            starts_with_any(module, START_AND_END_MODULES)
-                || starts_with_any(function, START_AND_END_FUNCTIONS)
-                || function == "exit" && module.starts_with("libc.so")
+            names.start_and_end_modules.has(module)
+                || names.start_and_end_functions.has(function)
+                || function == "exit" && names.c_libraries.has(module)
         };
         let in_cuda_runtime = |frame: &Frame| {
             frame.kind != FrameKind::Python
                 && frame.file.is_none()
-                && frame.function.as_deref().is_some_and(plumbing::is_cuda_runtime)
-                || module_name(frame).starts_with("libcudart")
+                && frame.function.as_deref().is_some_and(|name| plumbing::is_cuda_runtime(names, name))
+                || names.cuda_runtime_modules.has(module_name(frame))
         };
         let mut is_users_python = vec![None; recording.modules.len()];
         let python_frames = recording.frames.iter().filter(|frame| frame.kind == FrameKind::Python);
@@ -77,11 +60,12 @@ impl<'a> Marks<'a> {
             is_users_python[module as usize] = Some(recording.modules[module as usize].origin == Origin::Other);
         }
         Marks {
+            names,
             plumbing,
             at_start_or_end: recording.frames.iter().map(marks_start_or_end).collect(),
             in_cuda_runtime: recording.frames.iter().map(in_cuda_runtime).collect(),
             is_users_python,
-            is_wrapper: recording.modules.iter().map(is_wrapper).collect(),
+            is_wrapper: recording.modules.iter().map(|module| is_wrapper(names, module)).collect(),
         }
     }
 }

@@ -5,10 +5,6 @@ use crate::growth::{Grid, Growth};
 use crate::{Class, Finding, View};
 use leakline_recording::{FrameId, FrameKind, Keeper, Resource, SiteId};
 
-/// NVIDIA's libraries that give out handles.
-const LIBRARIES: &[&str] =
-    &["libcublas", "libcudnn", "libcufft", "libcusparse", "libcusolver", "libcurand", "libcutensor", "libnccl"];
-
 /// Whether the site makes memory for a pool that is seen through, or maps that memory.
 fn is_capacity(view: &View, id: SiteId) -> bool {
     let site = view.site(id);
@@ -83,13 +79,13 @@ pub fn capacity_sites<'a>(view: &'a View) -> impl Iterator<Item = SiteId> + 'a {
 /// All that a library made for a handle is one leak, and the fault of the caller who never destroyed the handle.
 pub fn fold_handles(view: &View, found: &mut Vec<Finding>) {
     let library = |frame: FrameId| {
-        view.stacks.module(frame).and_then(|module| LIBRARIES.iter().find(|start| module.name().starts_with(**start)))
+        view.stacks.module(frame).and_then(|module| view.names.handle_libraries.position(module.name()))
     };
     let handle = |leak: &Finding| {
         let entry = leak.stack.iter().rposition(|&frame| library(frame).is_some())?;
         let name = view.stacks.frame(leak.stack[entry]).function.as_deref()?;
         let caller = entry + 1 + leak.stack[entry + 1..].iter().position(|&frame| !view.stacks.is_plumbing(frame))?;
-        let makes = ["Create", "Plan", "CommInit"].iter().any(|word| name.contains(word));
+        let makes = view.names.handle_makers.has(name);
         Some((
             makes,
             entry,

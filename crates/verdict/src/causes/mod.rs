@@ -15,7 +15,7 @@ pub use failure::failure;
 use crate::growth::{self, Evidence, Floor, Grid, Growth, Shape};
 use crate::loops::Loop;
 use crate::notes::folded_stacks;
-use crate::{Class, Finding, Rate, View};
+use crate::{Class, Finding, Rate, Undecided, View};
 use leakline_recording::{Amount, Keeper, Resource, SiteId};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
@@ -35,18 +35,6 @@ impl Causes {
         self.undecided.extend(doubt.map(|why| (self.findings.len(), why)));
         self.findings.push(Finding { undecided: doubt.is_some(), ..finding });
     }
-}
-
-/// Why a finding's growth is in doubt.
-#[derive(Clone, Copy)]
-pub enum Undecided {
-    StillFilling,
-    TooFewSteps,
-    NeverDrained,
-    /// A pool takes more and more, though no more of it is in use.
-    PoolGrows,
-    /// A loop that only builds something small, which the program then gives back.
-    BuiltAndFreed,
 }
 
 /// The sites whose floor rises in one loop, and that nothing accounts for yet.
@@ -134,6 +122,10 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         error: None,
         seconds_per_pass: None,
         held: Amount::default(),
+        gained: 0,
+        resident: false,
+        lost: false,
+        severity: None,
         floor: Vec::new(),
         slowing: false,
         is_garbage: false,
@@ -186,6 +178,7 @@ fn grown(view: &View, grid: &Grid, class: Class, mut sites: Vec<(SiteId, Growth)
         error: (error > 0.0).then_some(error),
         seconds_per_pass: grid.of.seconds(view).map(|seconds| seconds / grid.of.passes as f64),
         held,
+        gained: held.bytes,
         floor: floor.main().values.clone(),
         slowing,
         ..finding(view, class, ids)

@@ -73,12 +73,11 @@ pub fn set_garbage_aside(view: &View, grid: &Grid, rising: &mut Rising) {
 
 /// A test runner keeps a record of each test. That ends with the suite, and no code under test has a part in it.
 pub fn set_test_records_aside(view: &View, rising: &mut Rising) {
-    const RUNNERS: &[&str] = &["_pytest", "pytest", "pluggy", "unittest"];
     let is_runners = |frame: &FrameId| {
         view.stacks
             .module(*frame)
             .and_then(|module| module.package.as_deref())
-            .is_some_and(|package| RUNNERS.contains(&package))
+            .is_some_and(|package| view.names.test_runners.has(package))
     };
     for (&id, growth) in rising.iter_mut().filter(|(_, growth)| growth.shape > Shape::Stopped) {
         if is_object(view, id) && view.own_stack(id).is_empty() && view.site(id).stack.iter().any(is_runners) {
@@ -111,8 +110,9 @@ pub fn reassign(view: &View, found: &mut [Finding]) {
                 leak.owner = view.stacks.owner_at(line);
             }
         } else if leak.resource.is_host() && view.own_stack(id).first().is_some_and(is_python) {
-            let native_wrapper =
-                inner.iter().rfind(|frame| !is_python(frame) && view.stacks.module(**frame).is_some_and(is_wrapper));
+            let native_wrapper = inner.iter().rfind(|frame| {
+                !is_python(frame) && view.stacks.module(**frame).is_some_and(|module| is_wrapper(view.names, module))
+            });
             native_wrapper.into_iter().for_each(|&frame| leak.owner = view.stacks.owner_at(frame));
         }
     }

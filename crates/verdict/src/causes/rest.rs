@@ -37,6 +37,7 @@ pub fn add_leak(view: &View, of: &Loop, mut finding: Finding, causes: &mut Cause
         }
         _ => None,
     };
+    finding.gained = finding.held.bytes;
     finding.held_by = finding.sites.iter().find_map(|&id| view.site(id).held_by.clone());
     causes.findings.push(finding);
 }

@@ -8,7 +8,7 @@ mod kinds;
 use crate::{MIN_MARKED_PASSES, MIN_PASSES, View};
 use clock::{hits_at, hits_within, is_even, is_regular, time_of};
 use copies::Copies;
-use leakline_recording::{Keeper, Resource, Site, SiteId};
+use leakline_recording::{Keeper, Resource, Site, SiteId, Stack};
 use std::cmp::Reverse;
 
 /// A clock covers the same stretch as another if it runs through this much of the other's hits.
@@ -24,6 +24,8 @@ pub struct Loop {
     pub error: f64,
     /// The site that tells which pass it is.
     pub clock: SiteId,
+    /// The line that is counted as a pass, and its callers.
+    pub stack: Stack,
     /// The times of the first and the last pass.
     pub span: (u64, u64),
     /// How many hits the program's own sites had in it.
@@ -137,6 +139,7 @@ fn marked(view: &View, own: &[(SiteId, &Site)], clock: SiteId) -> Loop {
         passes,
         error: 0.0,
         clock,
+        stack: site.stack.clone(),
         span,
         work: work_within(view, own, span),
         launches: false,
@@ -243,7 +246,20 @@ fn measure(view: &View, own: &[(SiteId, &Site)], copies: &Copies, clocks: &[Site
     let programs = began.filter(|&(id, site)| !view.blame(id).in_driver && site.keeper == Keeper::Program);
     let kept: f64 = programs.filter(|(_, site)| site.resource != Resource::ClCommand).map(|(_, site)| kept(site)).sum();
     let calls_device = clocks.iter().any(|&id| view.site(id).resource == Resource::Call);
-    Loop { passes, error, clock, span, work, launches, calls_device, is_marked: false, phase: None, kept: kept / work }
+    let stack = view.site(clock).stack.clone();
+    Loop {
+        passes,
+        error,
+        clock,
+        stack,
+        span,
+        work,
+        launches,
+        calls_device,
+        is_marked: false,
+        phase: None,
+        kept: kept / work,
+    }
 }
 
 /// Whether almost no new sites appear in its second half. A compiler, say, is busy throughout and never repeats.

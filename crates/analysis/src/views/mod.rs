@@ -8,6 +8,7 @@ mod chart;
 mod flame;
 mod gauges;
 mod owners;
+mod view;
 
 pub use axis::{Axis, Stretch};
 pub use chart::{Band, Chart, Panel, Source};
@@ -15,8 +16,9 @@ pub use flame::{Flame, FlameNode, Share, flames, shares};
 pub use gauges::{Gauge, Gauges, Queues, Room, gauges};
 pub use owners::{OwnerGrowth, Standing};
 
-use crate::{Class, Finding, Judgement, View, loops};
-use leakline_recording::{Recording, Resource, Site};
+use leakline_recording::{Recording, Resource};
+use leakline_verdict::{Class, Finding, Judgement};
+use view::View;
 
 /// Only this many processes get a chart.
 pub(crate) const MAX_CHARTS: usize = 4;
@@ -39,24 +41,13 @@ impl Measure {
         match resource {
             Resource::Call | Resource::Mark | Resource::ClCommand => None,
             _ if resource.is_device_memory() => Some(Measure::Device),
-            _ if resource.is_host() || resource == Resource::CudaPinned => Some(Measure::Host),
+            _ if resource.is_host_memory() || resource == Resource::CudaPinned => Some(Measure::Host),
             _ => Some(Measure::Objects),
         }
     }
 
     fn pick<T>(self, bytes: T, objects: T) -> T {
         if self == Measure::Objects { objects } else { bytes }
-    }
-}
-
-/// Picks out the mappings that are address space and not memory: those of CUDA's driver, which reserves gigabytes,
-/// and any that is larger than all that the process ever had resident.
-fn address_space<'a>(view: &'a View) -> impl Fn(&Site) -> bool + 'a {
-    let resident = view.process.timeline.iter().filter_map(|sample| Some(sample.memory?.total())).max();
-    let is_cudas = |&frame: &_| view.stacks.module(frame).is_some_and(|module| module.name().starts_with("libcuda.so"));
-    move |site| {
-        site.resource == Resource::Mmap
-            && (resident.is_some_and(|most| site.peak.bytes > most) || site.stack.iter().any(is_cudas))
     }
 }
 
@@ -77,10 +68,9 @@ pub fn is_notable(finding: &Finding) -> bool {
 /// Works out the overview of a judged recording.
 pub fn overview(recording: &Recording, judgement: &Judgement) -> Overview {
     let mut owners = owners::Owners::of_findings(judgement);
-    let marks = crate::blame::Marks::new(recording, &judgement.plumbing);
     let chart = |index| {
-        let view = View::new(recording, &marks, index);
-        let mut loops = loops::survey(&view).loops;
+        let view = View::new(recording, judgement, index);
+        let mut loops = judgement.loops_of(index).to_vec();
         loops.sort_by_key(|found| Some(found.passes) != judgement.passes);
         owners.add_sites(&view, &loops, judgement);
         chart::chart(&view, &loops, judgement)
@@ -98,11 +88,7 @@ fn charted_processes(recording: &Recording, judgement: &Judgement) -> Vec<usize>
         }
     }
     if processes.is_empty() {
-        let judged = crate::processes::judged_processes(recording).into_iter().filter(|&index| index < whole);
-        processes.extend(judged.max_by_key(|&index| {
-            let process = &recording.processes[index];
-            (process.sites.iter().any(|site| site.resource.is_device_object()), process.events)
-        }));
+        processes.extend(judgement.processes.iter().map(|judged| judged.index).find(|&index| index < whole));
     }
     processes
 }

@@ -1,9 +1,8 @@
 //! What a process held at each step of an axis, split by finding.
 
-use super::{Axis, Measure, address_space, is_notable};
-use crate::loops::Loop;
-use crate::{Class, Judgement, View};
+use super::{Axis, Measure, View, is_notable};
 use leakline_recording::{Amount, Keeper, Resource, Site, SiteId};
+use leakline_verdict::{Class, CountedLoop, Judgement};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -60,10 +59,9 @@ pub enum Source {
     Rest,
 }
 
-pub(super) fn chart(view: &View, loops: &[Loop], judgement: &Judgement) -> Chart {
+pub(super) fn chart(view: &View, loops: &[CountedLoop], judgement: &Judgement) -> Chart {
     let axis = Axis::new(view, loops);
     let (sources, windows) = (Sources::new(view, judgement), axis.windows());
-    let is_address_space = address_space(view);
     let mut bands = BTreeMap::<(Measure, Source), Vec<f64>>::new();
     let (mut queue_depth, mut deepest) = (vec![0.0; axis.times.len()], 0);
     for (id, site) in view.sites().filter(|(_, site)| site.peak != Amount::default()) {
@@ -73,7 +71,7 @@ pub(super) fn chart(view: &View, loops: &[Loop], judgement: &Judgement) -> Chart
         }
         let source = sources.of(view, id);
         // A pool's blocks lie in memory that is counted already, and address space is no memory.
-        let is_left_out = site.is_capacity || site.resource == Resource::Pool || is_address_space(site);
+        let is_left_out = site.is_capacity || site.resource == Resource::Pool || view.is_address_space(id);
         let Some(measure) = Measure::of(site.resource).filter(|_| !is_left_out || source < Source::Driver) else {
             continue;
         };
@@ -134,7 +132,7 @@ impl Sources {
         };
         let found = std::iter::successors(Some(id), keeper).take(MAX_KEEPERS).find_map(|id| self.of_site.get(&id));
         let waiting = self.backlog.filter(|_| view.site(id).keeper == Keeper::Command);
-        found.copied().or(waiting).unwrap_or(if view.blame(id).in_driver { Source::Driver } else { Source::Rest })
+        found.copied().or(waiting).unwrap_or(if view.maker(id).in_driver { Source::Driver } else { Source::Rest })
     }
 }
 

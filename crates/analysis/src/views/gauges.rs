@@ -2,8 +2,8 @@
 
 use super::Measure;
 use super::chart::{level, peaks};
-use crate::{Class, Finding, Judgement};
 use leakline_recording::{Device, Process, Recording, Resource, Sample, Site};
+use leakline_verdict::{Class, Finding, Judgement};
 use std::collections::BTreeMap;
 
 /// How many values a history has.

@@ -1,11 +1,14 @@
 //! Folds the ranks into one, in room that follows the number of different findings.
 
 use super::copy::{Copier, Target};
-use super::doubts::{self, Said};
-use super::{Job, Member, Seen, Share, Spread};
+use super::doubts::{self, ByMember};
+use super::spread;
 use crate::views::{MAX_CHARTS, is_notable};
-use crate::{Class, Doubt, Failure, Finding, Judgement, SharedStream, Verdict};
 use leakline_recording::{Excerpt, Exit, Limited, Memory, Process, Recording, Run};
+use leakline_verdict::{
+    Class, Doubt, Failure, Finding, Job, JudgedProcess, Judgement, Member, Names, Note, Seen, Share, SharedStream,
+    Spread, Verdict,
+};
 use rustc_hash::FxHashMap;
 use std::cmp::Ordering;
 
@@ -19,8 +22,8 @@ pub struct Merger {
     places: FxHashMap<String, usize>,
     /// The ranks with the worst findings, the very worst first.
     whole: Vec<Whole>,
-    doubts: Said<Doubt>,
-    notes: Said<String>,
+    doubts: ByMember<Doubt>,
+    notes: ByMember<Note>,
     excerpts: Vec<Excerpt>,
     smallest_leak: Option<f64>,
     failure: Option<Failure>,
@@ -39,10 +42,12 @@ struct Whole {
     recording: Recording,
     plumbing: Vec<bool>,
     memory: Option<Memory>,
+    judged: Vec<JudgedProcess>,
+    names: Names,
 }
 
 fn worst_first(a: &Finding, b: &Finding) -> Ordering {
-    let kind = |finding: &Finding| (finding.class, finding.excused.is_some(), !finding.undecided);
+    let kind = |finding: &Finding| (finding.class, finding.excused.is_some(), finding.severity, !finding.undecided);
     let cost =
         |finding: &Finding| if finding.class == Class::Leak { finding.cost() } else { finding.held.bytes as f64 };
     kind(a).cmp(&kind(b)).then(cost(b).total_cmp(&cost(a))).then(b.rate.objects.total_cmp(&a.rate.objects))
@@ -57,11 +62,19 @@ impl Merger {
     /// Takes one rank, which has been judged alone.
     pub fn add(&mut self, file: String, recording: Recording, judgement: Judgement) {
         let (member, &Run { exit, stop, rank, .. }) = (self.job.members.len(), &recording.run);
-        let Judgement { verdict, passes, plumbing, memory, .. } = judgement;
+        let Judgement { verdict, severity, passes, plumbing, memory, processes: judged, names, .. } = judgement;
         let limited = recording.processes.iter().map(|one| one.limited).filter(|one| *one != Limited::default());
         let ran_out = judgement.failure.is_some();
-        let seen =
-            Ok(Seen { verdict, passes, ranks: recording.run.ranks, exit, stop, ran_out, limited: limited.collect() });
+        let seen = Ok(Seen {
+            verdict,
+            severity,
+            passes,
+            ranks: recording.run.ranks,
+            exit,
+            stop,
+            ran_out,
+            limited: limited.collect(),
+        });
         self.job.members.push(Member { file, rank, shares_rank: false, host: recording.run.host.clone(), seen });
         self.doubts.add(member, judgement.doubts);
         self.notes.add(member, judgement.notes);
@@ -93,7 +106,7 @@ impl Merger {
             }
             self.findings[place].spread.shares.push(share);
         }
-        self.whole.push(Whole { member, recording, plumbing, memory });
+        self.whole.push(Whole { member, recording, plumbing, memory, judged, names });
         self.drop_uncharted();
     }
 
@@ -112,18 +125,22 @@ impl Merger {
         let Some(lead) = whole.first() else {
             return Err(job.members.into_iter().find_map(|member| member.seen.err()).unwrap_or_default());
         };
-        let (run, memory) = (lead.recording.run.clone(), lead.memory);
+        let (run, memory, names) = (lead.recording.run.clone(), lead.memory, lead.names.clone());
         job.lead = lead.member;
         doubts::check_numbering(&mut job);
 
-        let (mut processes, mut starts) = (Vec::new(), FxHashMap::default());
-        for Whole { member, mut recording, plumbing, .. } in whole {
+        let (mut processes, mut all_judged, mut starts) = (Vec::new(), Vec::new(), FxHashMap::default());
+        for Whole { member, mut recording, plumbing, judged, .. } in whole {
             let mut own = std::mem::take(&mut recording.processes);
             let mut copier = Copier::new(&recording, &plumbing, &mut target);
             own.iter_mut().for_each(|process| copier.process(process));
             own.iter_mut()
                 .flat_map(|one| &mut one.devices)
                 .for_each(|one| _ = one.memory.take_if(|_| member != job.lead));
+            for JudgedProcess { index, mut loops } in judged {
+                copier.stacks(loops.iter_mut().map(|found| &mut found.stack));
+                all_judged.push(JudgedProcess { index: processes.len() + index, loops });
+            }
             starts.insert(member, processes.len());
             processes.append(&mut own);
             job.member_of.resize(processes.len(), member);
@@ -139,7 +156,7 @@ impl Merger {
                     job.member_of.push(spread.worst);
                 }
             }
-            spread.compare(finding.class == Class::Leak);
+            spread::compare(&mut spread, finding.class == Class::Leak);
             Finding { spread: Some(spread), ..finding }
         };
         let findings = findings.into_iter().map(place).collect();
@@ -148,6 +165,10 @@ impl Merger {
         let run = Run { exit: exit.unwrap_or(run.exit), excerpts: self.excerpts, ..run };
         let mut judgement = Judgement {
             verdict: Verdict::Inconclusive,
+            severity: None,
+            pass_stack: all_judged.first().and_then(|main| main.loops.first()).map(|main| main.stack.clone()),
+            processes: all_judged,
+            names,
             passes: job.seen().filter_map(|(_, seen)| seen.passes).min(),
             findings,
             doubts: doubts::doubts(&job, self.doubts),

@@ -1,11 +1,9 @@
 //! Growth by owner. It lists those who do not leak too, since that is what ends an argument about whose fault it is.
 
 use super::chart::level;
-use super::{Measure, address_space};
-use crate::loops::Loop;
-use crate::loops::clock::hits_within;
-use crate::{Class, Judgement, Owner, Role, View};
-use leakline_recording::{FrameId, Keeper, Resource};
+use super::{Measure, View};
+use leakline_recording::{Keeper, Resource};
+use leakline_verdict::{Class, CountedLoop, Judgement, Owner, Role, hits_within};
 use rustc_hash::FxHashMap;
 
 /// What one program, library or driver did.
@@ -84,20 +82,16 @@ impl Owners {
         })
     }
 
-    pub fn add_sites(&mut self, view: &View, loops: &[Loop], judgement: &Judgement) {
+    pub fn add_sites(&mut self, view: &View, loops: &[CountedLoop], judgement: &Judgement) {
         // A leak's owner is not always whoever made the objects: it may have retained them.
         let leaks = judgement.leaks().filter(|leak| leak.process == view.index);
         let leaked: FxHashMap<_, _> = leaks.flat_map(|leak| leak.sites.iter().map(|&id| (id, &leak.owner))).collect();
         let start = loops.iter().map(|found| found.span.0).min().unwrap_or(0);
         let end = loops.iter().map(|found| found.span.1).max().unwrap_or(view.process.events);
-        let is_address_space = address_space(view);
         for (id, site) in view.sites().filter(|(_, site)| Measure::of(site.resource).is_some()) {
-            let owner = leaked.get(&id).map_or_else(|| view.stacks.owner(view.blame(id)), |&owner| owner.clone());
+            let owner = leaked.get(&id).map_or_else(|| view.maker(id).owner.clone(), |&owner| owner.clone());
             // What libc or the loader does for a driver, with no frame of the driver's in between, is nobody's.
-            let is_named = |&frame: &FrameId| {
-                !view.stacks.is_plumbing(frame) && view.stacks.owner_name(frame) == Some(&owner.module)
-            };
-            if owner.role == Role::Driver && !leaked.contains_key(&id) && !site.stack.iter().any(is_named) {
+            if owner.role == Role::Driver && !leaked.contains_key(&id) && !view.maker(id).is_in_stack {
                 continue;
             }
             let row = self.row(owner);
@@ -106,7 +100,7 @@ impl Owners {
             }
             if !site.is_capacity
                 && site.resource != Resource::Pool
-                && (leaked.contains_key(&id) || !is_address_space(site))
+                && (leaked.contains_key(&id) || !view.is_address_space(id))
             {
                 row.held_bytes = row.held_bytes.saturating_add(level(site, end, Measure::Host) as u64);
             }

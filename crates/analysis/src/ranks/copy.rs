@@ -1,10 +1,10 @@
 //! Moves stacks from the ranks' recordings into the merged one, where each frame and module is kept once.
 
-use crate::{Failure, Finding};
 use leakline_recording::{Device, Frame, FrameId, HeldBy, Module, Process, Recording, Site, Stack};
+use leakline_verdict::{Failure, Finding};
 use rustc_hash::FxHashMap;
 
-/// The merged recording, with [`Judgement::plumbing`](crate::Judgement::plumbing) for its frames.
+/// The merged recording, with [`Judgement::plumbing`](leakline_verdict::Judgement::plumbing) for its frames.
 #[derive(Default)]
 pub struct Target {
     pub recording: Recording,

@@ -1,8 +1,8 @@
 //! Growth along the call tree.
 
 use super::Measure;
-use crate::{Class, Finding, Judgement};
 use leakline_recording::{FrameId, FrameKind, Recording};
+use leakline_verdict::{Class, Finding, Judgement};
 use rustc_hash::FxHashMap;
 
 /// A smaller part of the whole than this is too thin to draw, and is left to its caller.

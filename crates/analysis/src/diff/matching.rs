@@ -2,8 +2,8 @@
 //! stripped library, so faults are also matched by how alike their owners, stacks and objects are.
 
 use super::Side;
-use crate::{Class, Finding, Role};
 use leakline_recording::{MisuseKind, Resource};
+use leakline_verdict::{Class, Finding, Role};
 use rustc_hash::FxHashMap;
 
 /// Functions further out than this say nothing about a fault.

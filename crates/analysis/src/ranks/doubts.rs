@@ -1,23 +1,22 @@
 //! What stands in the way of calling a whole job clean, and what its ranks have to note.
 
-use super::{Job, ranges};
-use crate::Doubt;
 use leakline_recording::Exit;
+use leakline_verdict::{Doubt, Job, Note};
 use std::collections::BTreeMap;
 
 /// Notes that name a process differ on every rank.
 const MAX_NOTES: usize = 12;
 
 /// Things that were said, in the order in which they first came, each with the members that said it.
-pub struct Said<T>(Vec<(T, Vec<usize>)>);
+pub struct ByMember<T>(Vec<(T, Vec<usize>)>);
 
-impl<T> Default for Said<T> {
-    fn default() -> Said<T> {
-        Said(Vec::new())
+impl<T> Default for ByMember<T> {
+    fn default() -> ByMember<T> {
+        ByMember(Vec::new())
     }
 }
 
-impl<T: PartialEq> Said<T> {
+impl<T: PartialEq> ByMember<T> {
     pub fn add(&mut self, member: usize, all: impl IntoIterator<Item = T>) {
         for one in all {
             match self.0.iter_mut().find(|(known, _)| *known == one) {
@@ -39,39 +38,31 @@ pub fn check_numbering(job: &mut Job) {
     job.missing = gaps.map(|(expected, rank)| expected..=rank - 1).collect();
 }
 
-pub fn doubts(job: &Job, said: Said<Doubt>) -> Vec<Doubt> {
-    let (mut doubts, mut errors) = (Vec::new(), Said::default());
-    let mut doubt = |why: String, advice: &str| doubts.push(Doubt { why, advice: advice.into() });
+pub fn doubts(job: &Job, said: ByMember<Doubt>) -> Vec<Doubt> {
+    let (mut doubts, mut errors) = (Vec::new(), ByMember::default());
     job.members.iter().enumerate().for_each(|(at, member)| errors.add(at, member.seen.as_ref().err()));
     for (error, members) in errors.0 {
-        doubt(format!("{} can't be read: {error}", job.name(members)), "Copy it again, or record again.");
+        doubts.push(Doubt::UnreadableRanks { members, error: error.clone() });
     }
     if !job.missing.is_empty() {
-        let why = format!("there is no recording of {}", ranges(job.missing.clone()));
-        doubt(why, "Gather the files from every machine, and check that the launcher started every rank.");
+        doubts.push(Doubt::MissingRanks(job.missing.clone()));
     }
     let is_open = |exit, stop: Option<_>| exit == Exit::Running && stop.is_none();
     let open: Vec<_> = job.seen().filter(|(_, seen)| is_open(seen.exit, seen.stop)).map(|(at, _)| at).collect();
     if !open.is_empty() && open.len() < job.seen().count() {
-        let why = format!("the end of {} was not recorded, unlike that of the others", job.name(open));
-        doubt(why, "It is still running, or leakline was killed with it: see the scheduler's log.");
+        doubts.push(Doubt::UnfinishedRanks(open));
     }
-    for (one, members) in said.0 {
-        doubt(format!("on {}, {}", job.name(members), one.why), &one.advice);
-    }
+    doubts.extend(said.0.into_iter().map(|(doubt, members)| Doubt::OnRanks(members, Box::new(doubt))));
     doubts
 }
 
-pub fn notes(job: &Job, said: Said<String>) -> Vec<String> {
+pub fn notes(job: &Job, said: ByMember<Note>) -> Vec<Note> {
     let twice: Vec<_> = job.members.iter().filter(|one| one.shares_rank).filter_map(|one| one.rank).collect();
-    let twice = (!twice.is_empty()).then(|| {
-        let ranks = ranges(twice.into_iter().map(|rank| rank..=rank));
-        format!("There is more than one recording of {ranks}, so these may be of several jobs.")
-    });
-    let more = (said.0.len() > MAX_NOTES).then(|| "The report of a single rank has more notes.".to_owned());
-    let note = |(note, members): (String, Vec<usize>)| match members.len() == job.seen().count() {
+    let twice = (!twice.is_empty()).then_some(Note::RepeatedRanks(twice));
+    let more = (said.0.len() > MAX_NOTES).then_some(Note::MoreOnRanks);
+    let note = |(note, members): (Note, Vec<usize>)| match members.len() == job.seen().count() {
         true => note,
-        false => format!("On {}: {note}", job.name(members)),
+        false => Note::OnRanks(members, Box::new(note)),
     };
     twice.into_iter().chain(said.0.into_iter().take(MAX_NOTES).map(note)).chain(more).collect()
 }

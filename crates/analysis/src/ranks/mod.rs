@@ -2,12 +2,11 @@
 //!
 //! A [`Merger`] takes them one at a time. It keeps each finding from the rank where it is worst, a few whole
 //! recordings for the charts, and a few figures for every rank. The result is a recording and a judgement like any
-//! other, with a [`Job`] and a [`Spread`] for each finding added.
+//! other, with a `Job` and a `Spread` for each finding added.
 
 mod copy;
 mod doubts;
-mod job;
 mod merge;
+mod spread;
 
-pub use job::{Job, Member, Seen, Share, Spread, ranges};
 pub use merge::Merger;

@@ -4,8 +4,8 @@
 
 mod matching;
 
-use crate::{Class, Finding, Judgement, Verdict};
 use leakline_recording::{HeapMode, Recording, Resource};
+use leakline_verdict::{Class, Finding, Judgement, Verdict};
 use matching::Print;
 use serde::Serialize;
 

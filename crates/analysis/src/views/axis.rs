@@ -1,7 +1,7 @@
 //! The horizontal axis of a chart. Inside a loop it counts passes. What lies outside is squeezed into a few steps.
 
-use crate::View;
-use crate::loops::Loop;
+use super::View;
+use leakline_verdict::CountedLoop;
 use std::ops::RangeInclusive;
 
 /// The steps that all loops share, and those of each stretch before, between and after them.
@@ -33,10 +33,10 @@ pub struct Stretch {
 
 impl Axis {
     /// Of loops that overlap, the earlier in `loops` is shown.
-    pub(super) fn new(view: &View, loops: &[Loop]) -> Axis {
-        let mut apart: Vec<&Loop> = Vec::new();
+    pub(super) fn new(view: &View, loops: &[CountedLoop]) -> Axis {
+        let mut apart: Vec<&CountedLoop> = Vec::new();
         for found in loops {
-            let overlaps = |other: &&Loop| found.span.0 <= other.span.1 && other.span.0 <= found.span.1;
+            let overlaps = |other: &&CountedLoop| found.span.0 <= other.span.1 && other.span.0 <= found.span.1;
             if apart.len() < MAX_LOOPS && !apart.iter().any(overlaps) {
                 apart.push(found);
             }
@@ -46,11 +46,11 @@ impl Axis {
         let mut axis = Axis::default();
         axis.push(0, None);
         for found in &apart {
-            axis.run_to(found.time_of(view, 0.0).saturating_sub(1), OUTSIDE_STEPS);
+            axis.run_to(found.time_of(0.0).saturating_sub(1), OUTSIDE_STEPS);
             let (first, steps) = (axis.times.len(), LOOP_STEPS / apart.len());
             for step in 0..=steps {
                 let pass = found.passes.saturating_sub(1) as f64 * step as f64 / steps as f64;
-                axis.push(found.time_of(view, pass), Some((pass as u64).saturating_add(1)));
+                axis.push(found.time_of(pass), Some((pass as u64).saturating_add(1)));
             }
             axis.loops.push(Stretch { steps: first..=first + steps, passes: found.passes, phase: found.phase.clone() });
         }

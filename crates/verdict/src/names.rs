@@ -1,0 +1,190 @@
+//! What the verdict knows about libraries and programs by name. The names are data, in the folder `names/`.
+//!
+//! An entry matches a whole name exactly, unless it starts or ends with `*`, which stands for any text there.
+
+use serde::Deserialize;
+use std::sync::LazyLock;
+
+const FILES: [&str; 5] = [
+    include_str!("../names/devices.toml"),
+    include_str!("../names/plumbing.toml"),
+    include_str!("../names/programs.toml"),
+    include_str!("../names/python.toml"),
+    include_str!("../names/start_and_end.toml"),
+];
+
+macro_rules! names {
+    ($($(#[$doc:meta])* $list:ident,)*) => {
+        /// Every list of names. Each field is the key of the same name in one of the files.
+        #[derive(Clone, Debug, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct Names {
+            $($(#[$doc])* pub $list: NameList,)*
+            /// Frameworks whose pools of device memory can't be seen through.
+            pub opaque_pools: Vec<OpaquePool>,
+        }
+
+        impl Names {
+            /// The keys of the lists.
+            pub const LISTS: &[&str] = &[$(stringify!($list),)*];
+
+            /// The list with this key.
+            pub fn list_mut(&mut self, key: &str) -> Option<&mut NameList> {
+                match key {
+                    $(stringify!($list) => Some(&mut self.$list),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+names! {
+    /// Runtimes, allocators and loaders, which allocate for others.
+    plumbing_modules,
+    /// Functions of standard libraries and API wrappers, which are compiled into their callers.
+    plumbing_functions,
+    /// The paths of the source files of such functions.
+    plumbing_files,
+    /// Python packages that make objects for their callers, or only call them.
+    wrapper_packages,
+    /// Modules that run only while a program or a library is being loaded.
+    start_and_end_modules,
+    /// Functions that run only while a program starts or ends.
+    start_and_end_functions,
+    /// The modules whose `exit` ends the process.
+    c_libraries,
+    /// The modules that load libraries and run their constructors.
+    dynamic_loaders,
+    /// Programs that only start others.
+    launchers,
+    /// Programs that build others. Growing with their input is their job.
+    toolchain,
+    /// The paths of the tools that scripts and libraries call in passing.
+    system_tools,
+    /// Python packages that keep a record of each test.
+    test_runners,
+    /// What Python calls the files of code that other code wrote, as `dataclass` does.
+    generated_python_files,
+    /// Files whose names look like those, but whose code somebody typed.
+    typed_python_files,
+    /// The functions in `<string>` that other code wrote. The others are those of `python -c`.
+    generated_python_functions,
+    /// Loaders and runtimes that stand between a program and its driver.
+    go_betweens,
+    /// CUDA's driver.
+    cuda_drivers,
+    /// CUDA's runtime, as a library of its own.
+    cuda_runtime_modules,
+    /// The inner functions of CUDA's runtime, by which it is known when it is linked into its caller.
+    cuda_runtime_functions,
+    /// Libraries that give out handles which hold many objects.
+    handle_libraries,
+    /// The functions of those libraries that make a handle.
+    handle_makers,
+}
+
+impl Names {
+    /// The names that come with leakline.
+    pub fn built_in() -> &'static Names {
+        static BUILT_IN: LazyLock<Names> = LazyLock::new(|| {
+            let tables = FILES.map(|file| toml::from_str::<toml::Table>(file).expect("each file of names is TOML"));
+            let all: toml::Table = tables.into_iter().flatten().collect();
+            all.try_into().expect("the files of names have every list, and no other")
+        });
+        &BUILT_IN
+    }
+}
+
+impl Default for Names {
+    fn default() -> Names {
+        Names::built_in().clone()
+    }
+}
+
+/// A framework whose pool of device memory can't be seen through.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OpaquePool {
+    /// What its users call it.
+    pub framework: String,
+    /// The paths of its modules.
+    pub paths: NameList,
+    /// The setting that turns its pool off.
+    pub setting: String,
+}
+
+/// Names, and patterns for names.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct NameList(Vec<Pattern>);
+
+impl NameList {
+    /// Whether some entry matches the name.
+    pub fn has(&self, name: &str) -> bool {
+        self.position(name).is_some()
+    }
+
+    /// The index of the first entry that matches the name.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.0.iter().position(|pattern| pattern.matches(name))
+    }
+
+    /// Adds a name or a pattern.
+    pub fn add(&mut self, entry: &str) {
+        self.0.push(entry.to_owned().into());
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "String")]
+enum Pattern {
+    Whole(String),
+    Start(String),
+    End(String),
+    Part(String),
+}
+
+impl From<String> for Pattern {
+    fn from(entry: String) -> Pattern {
+        let text = entry.trim_matches('*').to_owned();
+        match (entry.starts_with('*'), entry.ends_with('*')) {
+            (false, false) => Pattern::Whole(text),
+            (false, true) => Pattern::Start(text),
+            (true, false) => Pattern::End(text),
+            (true, true) => Pattern::Part(text),
+        }
+    }
+}
+
+impl Pattern {
+    fn matches(&self, name: &str) -> bool {
+        match self {
+            Pattern::Whole(text) => name == text,
+            Pattern::Start(text) => name.starts_with(text),
+            Pattern::End(text) => name.ends_with(text),
+            Pattern::Part(text) => name.contains(text),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_star_matches_more_than_the_name_itself() {
+        let mut list = NameList::default();
+        ["time", "libfoo.so*", "*__", "*/bits/*"].into_iter().for_each(|entry| list.add(entry));
+        let found = ["time", "libfoo.so.3", "__eq__", "/usr/bits/a.h"].map(|name| list.position(name));
+        assert_eq!(found, [0, 1, 2, 3].map(Some));
+        assert!(!["time-series", "uptime", "mylibfoo.so", "__eq", "bits"].iter().any(|name| list.has(name)));
+    }
+
+    #[test]
+    fn each_list_is_in_exactly_one_file() {
+        let keys: usize = FILES.iter().map(|file| toml::from_str::<toml::Table>(file).unwrap().len()).sum();
+        assert_eq!(keys, Names::LISTS.len() + 1);
+        assert!(Names::built_in().launchers.has("bash") && !Names::built_in().opaque_pools.is_empty());
+    }
+}
