@@ -80,14 +80,21 @@ def run_in(scratch: Path, case: Case, watcher: list[str], values: dict[str, str]
         if case.client:
             wait_for_port(int(values["port"]), process)
             shell(case.client)
-            # This is what Ctrl-C does. The watcher outlasts it, and the server shuts down in good order.
-            os.killpg(process.pid, signal.SIGINT)
+            interrupt_child_of(process.pid)
         if process.wait(TIMEOUT_SECONDS) != 0:
             raise subprocess.CalledProcessError(process.returncode, command)
     finally:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+def interrupt_child_of(watcher_pid: int) -> None:
+    """Only the server gets the signal. A watcher might pass on a second one, which cuts an orderly shutdown short."""
+    children = Path(f"/proc/{watcher_pid}/task/{watcher_pid}/children").read_text().split()
+    if not children:
+        raise RunFailed("the server ended before it was stopped")
+    os.kill(int(children[0]), signal.SIGINT)
 
 
 def free_port() -> int:

@@ -70,6 +70,9 @@ def compare(case: Case, report: Json) -> list[Difference]:
     for leak in case.leaks:
         differences += compare_leak(leak, findings)
     strays = [finding for finding in findings if not any(made_in(leak.function, finding) for leak in case.leaks)]
+    if case.leaks and case.uses_real_software:
+        # The list that holds a leak, and its objects' headers, are made elsewhere and share the severity of its cause.
+        strays = [finding for finding in strays if not is_small_heap_leak(finding)]
     if strays and not case.side_effects:
         differences.append(false_alarm(case, strays))
     if case.passes is not None and not passes_agree(case.passes, report["passes"]):
@@ -122,6 +125,10 @@ def made_in(function: str, finding: Json) -> bool:
 
 def is_minor(finding: Json) -> bool:
     return bool(finding.get("severity") == "minor")
+
+
+def is_small_heap_leak(finding: Json) -> bool:
+    return bool(finding["resource"] == "heap" and (finding["bytes_per_pass"] or 0) < SERIOUS_BYTES_PER_PASS)
 
 
 def describe(finding: Json) -> str:
