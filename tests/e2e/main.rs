@@ -10,6 +10,7 @@ mod limits;
 mod long;
 mod marks;
 mod opencl;
+mod pages;
 mod python;
 mod recordings;
 mod rig;

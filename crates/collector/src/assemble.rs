@@ -113,6 +113,7 @@ fn assemble(
                     references,
                     keeper,
                     beside,
+                    resident: process.resident.get(&state.identity).cloned().unwrap_or_default(),
                     origin: state.origin.map(renumber),
                     ..site(state, resolve(&state.stack))
                 }
@@ -160,7 +161,7 @@ fn site(state: &SiteState, stack: Stack) -> Site {
         device: state.device,
         queue_depth: state.queue_depth,
         estimated_hits: estimated_hits(hits, state.unseen_hits),
-        ages: (series.peak().objects > 0).then(|| state.ages.at_last_hit(hits, series.last_hit().live)),
+        ages: (series.peak().objects > 0).then(|| state.ages.recorded(hits, series.last_hit().live, series.live())),
         ..blank(state.traits, stack)
     })
 }

@@ -121,12 +121,14 @@ impl Collector {
     }
 
     fn sample(&mut self) {
-        let (wall, count) = (self.started.elapsed(), self.running.len());
+        let (wall, count) = (self.started.elapsed(), self.running.len() as u32);
         let new = self.running.values().filter(|process| process.timeline.samples.is_empty());
         let parents_cost = |process: &Process| Some(self.running.get(&process.forked_from?.number)?.timeline.last_cost);
         let forks: BTreeMap<u32, Duration> =
             new.filter_map(|one| Some((one.image.number, parents_cost(one)?))).collect();
-        for (image, process) in &mut self.running {
+        let mut pids = BTreeSet::new();
+        // What the kernel says of a process that has run another program is about the newest image.
+        for (image, process) in self.running.iter_mut().rev().filter(|(_, process)| pids.insert(process.image.pid)) {
             forks.get(image).into_iter().for_each(|&cost| process.timeline.follow(cost, wall));
             process.sample(wall, count);
         }

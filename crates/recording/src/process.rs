@@ -151,7 +151,7 @@ pub struct Python {
     pub arenas: bool,
     /// The times of its last few full collections.
     pub full_collections: Vec<u64>,
-    /// The time at which it began to free everything, if it got that far.
+    /// The time at which it began to exit, if it got that far. Since format 3, that is before its `atexit` handlers.
     pub ended: Option<u64>,
 }
 

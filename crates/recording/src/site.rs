@@ -228,7 +228,10 @@ pub struct Site {
     /// The folded site that has the other stacks under the same caller.
     #[serde(default, skip_serializing_if = "is_default")]
     pub beside: Option<SiteId>,
-    /// For a site with large blocks or mappings: the logical clock, and how many of their bytes were resident then.
+    /// The logical clock, and how many of the site's live bytes were resident then. It begins at the first look that
+    /// found 1 MiB in its mappings or in its blocks of 128 KiB and more; smaller blocks count as resident. From there on
+    /// it has one entry for each sample of the timeline that has a `memory`, so the two can be matched from their ends.
+    /// A mapping in which an allocator makes its blocks counts as nothing, since those blocks have their own sites.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resident: Vec<(u64, u64)>,
     /// Its objects to which nothing pointed, if that was looked for while the process's memory stood still.

@@ -16,6 +16,8 @@ pub mod at {
     pub const PYTHON_STACK: u32 = 2;
     /// Not looked at, in a storm. It is taken to be near the native stack that was looked at last.
     pub const SKIPPED_STACK: u32 = 3;
+    /// Not looked at: an interpreter made the block only because the agent has a callback in it.
+    pub const CALLBACK: u32 = 4;
 }
 
 /// One frame of a native stack.

@@ -91,14 +91,25 @@ impl Ages {
         }
     }
 
-    /// The ages at the last of so many `hits`, when the site held `live`. What was freed since may be tear-down.
-    pub fn at_last_hit(&self, hits: u64, live: Amount) -> recording::Ages {
-        let then = |cohort: &Cohort| if cohort.hits == hits { cohort.alive + cohort.freed } else { cohort.alive };
-        let mut survivors: Vec<_> = self.older.iter().map(|cohort| (cohort.index, then(cohort))).collect();
-        let doublings = self.newest.doublings();
-        survivors.push((self.newest.cohort(doublings), live - survivors.iter().map(|&(_, amount)| amount).sum()));
+    /// The ages at the last of so many `hits`, when the site held `then`, and `now`. What was freed between the two may
+    /// be tear-down.
+    pub fn recorded(&self, hits: u64, then: Amount, now: Amount) -> recording::Ages {
+        let at_last_hit =
+            |cohort: &Cohort| if cohort.hits == hits { cohort.alive + cohort.freed } else { cohort.alive };
+        recording::Ages {
+            cohort_hits: 1 << self.newest.doublings(),
+            survivors: self.survivors(then, at_last_hit),
+            left: (now != then).then(|| self.survivors(now, |cohort| cohort.alive)),
+        }
+    }
+
+    /// How `live` is spread over the cohorts, given what is `alive` of each older one.
+    fn survivors(&self, live: Amount, alive: impl Fn(&Cohort) -> Amount) -> Vec<(u64, Amount)> {
+        let mut survivors: Vec<_> = self.older.iter().map(|cohort| (cohort.index, alive(cohort))).collect();
+        let newest = live - survivors.iter().map(|&(_, amount)| amount).sum();
+        survivors.push((self.newest.cohort(self.newest.doublings()), newest));
         survivors.retain(|&(_, amount)| amount != Amount::default());
-        recording::Ages { cohort_hits: 1 << doublings, survivors, left: None }
+        survivors
     }
 }
 
@@ -125,14 +136,18 @@ mod tests {
                     ages.remove(birth, amount, hits);
                 }
             }
-            let found = ages.at_last_hit(hits, total(&at_last_hit));
-            let mut expected = BTreeMap::<u64, Amount>::new();
-            for (hit, _, amount) in at_last_hit {
-                let sum = expected.entry(hit / found.cohort_hits).or_default();
-                *sum = *sum + amount;
-            }
+            let found = ages.recorded(hits, total(&at_last_hit), total(&objects));
+            let by_cohort = |objects: &[(u64, Birth, Amount)]| {
+                let mut sums = BTreeMap::<u64, Amount>::new();
+                for &(hit, _, amount) in objects {
+                    let sum = sums.entry(hit / found.cohort_hits).or_default();
+                    *sum = *sum + amount;
+                }
+                Vec::from_iter(sums)
+            };
             prop_assert!(hits.div_ceil(found.cohort_hits) <= COHORTS && (found.cohort_hits == 1 || hits > found.cohort_hits * 8));
-            prop_assert_eq!(found.survivors, Vec::from_iter(expected));
+            prop_assert_eq!(&found.survivors, &by_cohort(&at_last_hit));
+            prop_assert_eq!(&found.left, &(objects.len() < at_last_hit.len()).then(|| by_cohort(&objects)));
         }
     }
 }

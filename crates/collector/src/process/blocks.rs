@@ -8,6 +8,7 @@ use crate::census::Live;
 use leakline_recording::{Amount, SiteId, sampling};
 use rustc_hash::FxHashMap;
 use std::num::NonZeroU64;
+use std::ops::Range;
 
 /// A live block.
 #[derive(Clone, Copy)]
@@ -75,6 +76,14 @@ impl Blocks {
             all.push(Live::new(address, block.bytes, block.booking.site));
         });
         all
+    }
+
+    /// The addresses and the site of each large block.
+    pub fn large(&self) -> impl Iterator<Item = (Range<u64>, SiteId)> {
+        self.extent.large_blocks().filter_map(|range| {
+            let site = unpack(self.live.of_large(range.start)?).booking.site;
+            Some((range, site))
+        })
     }
 
     /// Counts each block under the site that `moved` gives for its own.

@@ -1,11 +1,11 @@
 //! Copies of a process's tables, for those who work on them elsewhere.
 
-use super::{Process, Seen, SiteState};
+use super::{Identity, Process, Seen, SiteState};
 use crate::census::{Census, SiteName};
 use crate::folding::{Folds, choice};
 use crate::stacks::{StackId, Stacks};
 use leakline_recording::{self as recording, Amount, OutOfMemory, Resource, SiteId};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A site that has made fewer objects than this has not shown a leak.
 const FEWEST_HITS: u64 = 4;
@@ -35,6 +35,8 @@ pub struct ProcessDraft {
     /// In the order of their ids.
     pub sites: Vec<(SiteId, SiteState)>,
     pub folds: Folds,
+    /// The curves of resident bytes, for the sites that have one.
+    pub resident: FxHashMap<Identity, Vec<(u64, u64)>>,
 }
 
 /// Copies the sites that there is `room` for, and adds the other heap sites to the folds.
@@ -76,7 +78,7 @@ impl Process {
     /// Its tables, with about `room` heap sites.
     pub fn draft(&self, room: usize) -> ProcessDraft {
         let mut folds = self.sites.folds.clone();
-        let mut sites = fit(self.sites.iter(), &mut folds, room, self.exact_stacks);
+        let mut sites = fit(self.sites.of_the_program(), &mut folds, room, self.exact_stacks);
         let mut ledgers = self.objects.open_ledgers();
         for (id, site) in &mut sites {
             ledgers.remove(id).into_iter().for_each(|ledger| site.ledger = ledger);
@@ -106,6 +108,7 @@ impl Process {
             stacks: self.sites.stacks.clone(),
             sites,
             folds,
+            resident: self.timeline.curves(),
         }
     }
 

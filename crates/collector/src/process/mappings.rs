@@ -4,6 +4,7 @@ use super::sites::{Booking, Sites};
 use crate::census::Live;
 use leakline_recording::{Amount, SiteId};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 const PAGE_BYTES: u64 = 4096;
@@ -47,10 +48,9 @@ impl Mappings {
         self.0.iter().map(|(&start, piece)| Live::new(start, piece.end - start, piece.booking.site))
     }
 
-    /// How many bytes of a range are mapped.
-    pub fn within(&self, start: u64, end: u64) -> u64 {
-        let pieces = self.0.range(..end).rev().take_while(|(_, piece)| piece.end > start);
-        pieces.map(|(&first, piece)| piece.end.min(end) - first.max(start)).sum()
+    /// The addresses and the site of each piece.
+    pub fn ranges(&self) -> impl Iterator<Item = (Range<u64>, SiteId)> {
+        self.0.iter().map(|(&start, piece)| (start..piece.end, piece.booking.site))
     }
 
     /// Takes a range out, and returns what each site loses.

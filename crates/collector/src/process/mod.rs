@@ -35,6 +35,7 @@ use leakline_wire::session::Image;
 use leakline_wire::{Event, Handle, Record, Sweep, unpack_text};
 use mappings::Mappings;
 use objects::Objects;
+use resident::{Curves, Look};
 use source::UsersCode;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -131,11 +132,15 @@ impl Process {
     }
 
     /// Notes what the kernel says of it, if that is due. `processes` is how many there are.
-    pub fn sample(&mut self, wall: Duration, processes: usize) {
+    pub fn sample(&mut self, wall: Duration, processes: u32) {
         let (pid, is_ending) = (self.image.pid, self.python.as_ref().is_some_and(|python| python.ended.is_some()));
-        let look = |sample: &mut Sample| {
-            let heap = self.blocks.any().then(|| (&self.blocks.extent, self.sites.heap_bytes(), &self.mappings));
-            (sample.memory, sample.books) = resident::look(pid, heap).unwrap_or_default();
+        let time = self.sites.time();
+        let look = |sample: &mut Sample, curves: &mut Curves| {
+            if let Some(look) = Look::at(pid) {
+                let is_watched = self.blocks.any() || self.mappings.ranges().next().is_some();
+                sample.books = Some(look.books());
+                sample.memory = is_watched.then(|| look.share_out(&self.blocks, &self.mappings, &self.sites, curves));
+            }
             if !is_ending {
                 sample.device_unexplained = self.cuda.measure(pid, &mut self.devices, &self.objects, &self.sites);
                 let used = self.devices.iter().filter_map(|device| device.memory?.used).reduce(u64::saturating_add);
@@ -143,7 +148,7 @@ impl Process {
             }
         };
         let pace = Pace { processes, is_frugal: self.blocks.is_sampled };
-        self.timeline.sample(pid, self.sites.time(), wall, pace, look);
+        self.timeline.sample((pid, time), wall, pace, look);
     }
 
     /// Whether its stacks are being folded, so that its threads need not be exact about deep ones.
@@ -233,14 +238,19 @@ impl Process {
             Event::Alloc { .. } | Event::Free { .. } | Event::Resizing { .. } | Event::Resized { .. } => {}
             Event::Epoch { .. } | Event::Stack { .. } | Event::PythonStack { .. } => {}
             Event::Map { address, bytes } => {
+                self.blocks.extent.give_up(address..address.saturating_add(bytes));
                 self.mappings.map(address, bytes, sites.find(place, Resource::Mmap), sites)
             }
             Event::Unmap { address, bytes } => self.mappings.unmap(address, bytes, sites),
             Event::Remap { from, from_bytes, address, bytes } => {
+                self.blocks.extent.give_up(address..address.saturating_add(bytes));
                 self.mappings.remap((from, from_bytes), address, bytes, sites.find(place, Resource::Mmap), sites);
             }
 
-            Event::Ending {} => (self.is_waiting, self.exit_began) = (true, Some(sites.time())),
+            Event::Ending {} => {
+                (self.is_waiting, self.exit_began) = (true, Some(sites.time()));
+                self.timeline.is_last_look_due = true;
+            }
             Event::Thread { id, of_driver, stack_top, descriptor } => {
                 self.threads.remove(&descriptor);
                 if !of_driver && self.threads.len() < MAX_THREADS {
@@ -277,6 +287,10 @@ impl Process {
             Event::UnknownFunction { .. } => objects.misuses.doubt_handles(),
 
             Event::Sweeping { sweep } => {
+                // What the program's exit handlers and the interpreter's shutdown drop was not garbage before.
+                let has_ended = self.python.as_ref().is_some_and(|python| python.ended.is_some());
+                let sweep = if has_ended { Sweep::None } else { sweep };
+                sites.callback.collections += u64::from(sweep != Sweep::None);
                 (source.sweep, sites.sweep) = (sweep, sweep);
                 if let Some(python) = self.python.as_mut().filter(|_| sweep == Sweep::AllGarbage) {
                     python.full_collections.drain(..python.full_collections.len().saturating_sub(MAX_LISTED - 1));

@@ -36,8 +36,16 @@ pub struct Booking {
     pub birth: Birth,
 }
 
+/// The blocks that Python makes to call the agent at each of its collections.
+#[derive(Default)]
+pub struct Callback {
+    site: Option<SiteId>,
+    pub collections: u64,
+}
+
 #[derive(Default)]
 pub struct Sites {
+    pub callback: Callback,
     states: Vec<SiteState>,
     ids: FxHashMap<Identity, SiteId>,
     time: u64,
@@ -76,6 +84,17 @@ impl Sites {
         let traits = Traits { resource, keeper: Keeper::Program, on_driver_thread, ignored };
         let identity = traits.identity(self.stacks.hash(stack));
         self.id(identity).unwrap_or_else(|| self.insert(SiteState::new(identity, traits, self.stacks.get(stack))))
+    }
+
+    /// The site for the blocks of the [`Callback`].
+    #[cold]
+    pub fn of_callback(&mut self) -> SiteId {
+        const NO_STACKS_HASH: u64 = 1;
+        let traits =
+            Traits { resource: Resource::Heap, keeper: Keeper::Program, on_driver_thread: false, ignored: false };
+        let identity = traits.identity(NO_STACKS_HASH);
+        let site = self.id(identity).unwrap_or_else(|| self.insert(SiteState::new(identity, traits, Stack::default())));
+        *self.callback.site.insert(site)
     }
 
     /// The site for objects from `origin` that `keeper` keeps alive.
@@ -220,6 +239,15 @@ impl Sites {
         (0..).zip(&self.states).filter(|(_, state)| state.used_as == Use::Site)
     }
 
+    /// All sites but that of the [`Callback`], which would pass for a loop. It is left in if it holds more than the
+    /// callback can account for: the interpreter's free lists hand a few blocks of each collection on to the program.
+    pub fn of_the_program(&self) -> impl Iterator<Item = (SiteId, &SiteState)> + Clone {
+        const BLOCKS_OF_A_COLLECTION: u64 = 8;
+        let most = (self.callback.collections + 1) * BLOCKS_OF_A_COLLECTION;
+        let hidden = self.callback.site.filter(|&site| self[site].series.live().objects <= most);
+        self.iter().filter(move |&(id, _)| Some(id) != hidden)
+    }
+
     /// The bytes of all live heap blocks.
     pub fn heap_bytes(&self) -> u64 {
         let heap = self.iter().filter(|(_, site)| site.traits.resource == Resource::Heap);
@@ -263,7 +291,9 @@ impl Sites {
         self.storms.clear();
         let room = self.room();
         self.returns.begin(room);
-        for id in choice::surplus(self.iter().filter(|(_, site)| site.may_be_folded(exact_stacks)), room) {
+        let may_go =
+            |&(id, site): &(SiteId, &SiteState)| site.may_be_folded(exact_stacks) && Some(id) != self.callback.site;
+        for id in choice::surplus(self.iter().filter(may_go), room) {
             let state = &mut self.states[id as usize];
             let fold = self.folds.absorb(state);
             self.returns.note(state.identity, state.series.hits() + u64::from(state.earlier_hits));

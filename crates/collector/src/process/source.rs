@@ -77,6 +77,9 @@ impl Source {
         if stacks == at::SKIPPED_STACK {
             return self.place_of_skipped(traits, sites, users_code);
         }
+        if stacks == at::CALLBACK {
+            return sites.of_callback();
+        }
         self.is_skipping = false;
         let known = sites.id(traits.identity(self.shadows.hash(stacks)));
         self.gauge.count(known.is_none());

@@ -1,7 +1,10 @@
 //! Ties the logical clock to the kernel's view of the process, in bounded room.
 
+use super::resident::Curves;
+use super::site::Identity;
 use crate::background::own_cpu_time;
 use leakline_recording::Sample;
+use rustc_hash::FxHashMap;
 use std::time::Duration;
 
 const MAX_SAMPLES: usize = 256;
@@ -11,26 +14,48 @@ const USUAL_INTERVAL: Duration = Duration::from_millis(20);
 const INTERVAL_FOR_A_PROCESS: Duration = Duration::from_millis(1);
 /// Looking at the memory costs in proportion to its size, so each look is followed by a rest this many times as long.
 const REST: u32 = 30;
-/// As the run gets older, the rest grows to an eighth of its age, up to this.
+/// A short run needs enough looks to show a trend. So the rest begins at this many times the look, and is one more for
+/// each so much of the run's age until it is [`REST`].
+const FIRST_REST: u32 = 8;
+const AGE_FOR_MORE_REST: Duration = Duration::from_millis(100);
+/// Where looks are cheap, the rest is one part in so many of the run's age, up to this many times the look.
+const AGE_PART: u32 = 16;
 const LONGEST_REST: u32 = 200;
-/// With many processes, the rest is at least this many times as long as the look for each of them.
-const REST_FOR_A_PROCESS: u32 = 10;
+/// This many processes can each have the usual rest. More must share the time for looks.
+const PROCESSES_AT_FULL_PACE: u32 = 3;
+/// A process waits for its last look, and so may all the others. It gets none if theirs would take longer than this.
+const LONGEST_LAST_LOOKS: Duration = Duration::from_millis(250);
 /// The unit of the times in `/proc`, on every Linux.
 const TICK_MS: u64 = 10;
 
 /// What makes samples rarer.
 pub struct Pace {
     /// How many processes share the time for them.
-    pub processes: usize,
+    pub processes: u32,
     /// The user wants the cost to be low.
     pub is_frugal: bool,
+}
+
+impl Pace {
+    /// How long to wait after a look that took `cost`, in a run of this `age`.
+    fn rest(&self, cost: Duration, age: Duration) -> Duration {
+        let cost = if self.is_frugal { cost * 3 } else { cost };
+        let least = cost * REST.min(FIRST_REST.saturating_add(age.div_duration_f32(AGE_FOR_MORE_REST) as u32));
+        (age / AGE_PART).clamp(least, cost * LONGEST_REST).max(least * self.processes / PROCESSES_AT_FULL_PACE)
+    }
 }
 
 #[derive(Default)]
 pub struct Timeline {
     pub samples: Vec<Sample>,
+    /// They have a value for each of the latest samples that have a `memory`.
+    curves: Curves,
     due: Duration,
     memory_due: Duration,
+    /// The process has just begun to exit, and waits.
+    pub is_last_look_due: bool,
+    /// The index of the sample that was taken then. It is never thinned out.
+    last_look: Option<usize>,
     /// What the last look at the memory took.
     pub last_cost: Duration,
     thinnings: u32,
@@ -42,37 +67,58 @@ impl Timeline {
         (self.last_cost, self.memory_due) = (parents_cost, wall + parents_cost * REST);
     }
 
-    /// Takes a sample if one is due. `look` adds the memory to it, when that is due too.
-    pub fn sample(&mut self, pid: u32, time: u64, wall: Duration, pace: Pace, look: impl FnOnce(&mut Sample)) {
-        if wall < self.due {
+    /// Takes a sample if one is due. `look` adds the memory to it and to the curves, when that is due too.
+    pub fn sample(
+        &mut self,
+        (pid, time): (u32, u64),
+        wall: Duration,
+        pace: Pace,
+        look: impl FnOnce(&mut Sample, &mut Curves),
+    ) {
+        let is_last = std::mem::take(&mut self.is_last_look_due);
+        if wall < self.due && !is_last {
             return;
         }
-        let alone = (FIRST_INTERVAL * (1 << self.thinnings)).max((wall / 16).min(USUAL_INTERVAL));
-        self.due = wall + alone.max(INTERVAL_FOR_A_PROCESS * pace.processes as u32);
+        let alone = (FIRST_INTERVAL * (1 << self.thinnings)).max((wall / AGE_PART).min(USUAL_INTERVAL));
+        self.due = wall + alone.max(INTERVAL_FOR_A_PROCESS * pace.processes);
         let Some(cpu_ms) = cpu_ms(pid) else { return };
         let mut sample = Sample { time, wall_ms: wall.as_millis() as u64, cpu_ms, ..Sample::default() };
-        if wall >= self.memory_due {
+        if wall >= self.memory_due || is_last && self.last_cost * pace.processes <= LONGEST_LAST_LOOKS {
             let started = own_cpu_time();
-            look(&mut sample);
+            look(&mut sample, &mut self.curves);
             // One slow look, such as the one that opens NVML, says nothing about the next.
             let cost = std::mem::replace(&mut self.last_cost, own_cpu_time() - started).min(self.last_cost);
-            let cost = if pace.is_frugal { cost * 3 } else { cost };
-            let rest = (wall / 8).clamp(cost * REST, cost * LONGEST_REST);
-            self.memory_due = wall + rest.max(cost * REST_FOR_A_PROCESS * pace.processes as u32);
+            self.memory_due = wall + pace.rest(cost, wall);
         }
+        self.push(sample, is_last);
+    }
+
+    fn push(&mut self, sample: Sample, is_last: bool) {
+        self.last_look = is_last.then_some(self.samples.len()).or(self.last_look);
         self.samples.push(sample);
         if self.samples.len() > MAX_SAMPLES {
-            self.samples = self
-                .samples
-                .chunks(2)
-                .map(|two| {
-                    *two.iter()
-                        .find(|sample| sample.books.is_some() || sample.device_unexplained.is_some())
-                        .unwrap_or(&two[0])
-                })
-                .collect();
-            self.thinnings += 1;
+            self.thin();
         }
+    }
+
+    /// Keeps one of every two samples: the one that says more.
+    fn thin(&mut self) {
+        let worth = |index: usize| {
+            let has_look = |sample: &Sample| sample.books.is_some() || sample.device_unexplained.is_some();
+            (self.last_look == Some(index), self.samples.get(index).map(has_look), index.is_multiple_of(2))
+        };
+        let stays: Vec<bool> = (0..self.samples.len()).map(|index| worth(index) > worth(index ^ 1)).collect();
+        let with_memory = self.samples.iter().zip(&stays).filter(|(sample, _)| sample.memory.is_some());
+        self.curves.thin(&with_memory.map(|(_, &stays)| stays).collect::<Vec<_>>());
+        self.samples = self.samples.iter().zip(stays).filter(|(_, stays)| *stays).map(|(&sample, _)| sample).collect();
+        self.last_look = self.last_look.map(|index| index / 2);
+        self.thinnings += 1;
+    }
+
+    /// For the sites that have one, the curve of their resident bytes against the logical clock.
+    pub fn curves(&self) -> FxHashMap<Identity, Vec<(u64, u64)>> {
+        let looks = self.samples.iter().filter(|sample| sample.memory.is_some());
+        self.curves.at(&looks.map(|sample| sample.time).collect::<Vec<_>>())
     }
 }
 
@@ -81,4 +127,43 @@ fn cpu_ms(pid: u32) -> Option<u64> {
     // The program's name, in brackets, may hold anything. User and system time are the 12th and 13th fields after it.
     let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace();
     fields.skip(11).take(2).map(|ticks| Some(ticks.parse::<u64>().ok()? * TICK_MS)).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::resident::Measured;
+    use super::super::sites::{Place, Sites};
+    use super::*;
+    use leakline_recording::{Amount, Resource};
+
+    #[test]
+    fn a_short_run_gets_many_looks_and_a_long_one_spends_little_on_them() {
+        let looks = |cost: Duration, length: Duration| {
+            let pace = Pace { processes: 1, is_frugal: false };
+            let times = std::iter::successors(Some(Duration::ZERO), |&age| Some(age + pace.rest(cost, age)));
+            times.take_while(|&age| age < length).count() as u32
+        };
+        assert!(looks(Duration::from_millis(3), Duration::from_millis(300)) >= 10);
+        let (cost, length) = (Duration::from_millis(500), Duration::from_secs(3600));
+        assert!(cost * looks(cost, length) < length / 100);
+    }
+
+    #[test]
+    fn thinning_keeps_the_last_look_and_each_value_with_its_time() {
+        let (mut timeline, mut sites) = (Timeline::default(), Sites::default());
+        let site = sites.find(Place::default(), Resource::Mmap);
+        sites.add(site, Amount::one(1 << 30));
+        for time in 0..900 {
+            let mut sample = Sample { time, ..Sample::default() };
+            if time % 3 == 0 {
+                let measured = (time > 100).then_some((site, Measured { bytes: 1 << 30, resident: time * 7 }));
+                timeline.curves.add(&measured.into_iter().collect(), &sites);
+                (sample.memory, sample.books) = (Some(Default::default()), Some(Default::default()));
+            }
+            timeline.push(sample, time == 303);
+        }
+        let curve = &timeline.curves()[&sites[site].identity];
+        assert!(timeline.samples.len() <= MAX_SAMPLES && curve.len() > 50);
+        assert!(curve.contains(&(303, 303 * 7)) && curve.iter().all(|&(time, bytes)| bytes == time * 7));
+    }
 }

@@ -72,6 +72,11 @@ impl Addresses {
         pages.into_iter().flat_map(|(_, page)| blocks_of(page)).chain(others)
     }
 
+    /// The word of a block that is too large to be in a page.
+    pub fn of_large(&self, address: u64) -> Option<NonZeroU64> {
+        self.others.get(&address).copied()
+    }
+
     /// Replaces every word.
     pub fn change(&mut self, changed: impl Fn(NonZeroU64) -> NonZeroU64) {
         let pages = self.at_hand.iter_mut().flatten().chain(self.pages.values_mut());
