@@ -24,6 +24,9 @@ use std::time::{Duration, Instant};
 /// From SIGTERM to SIGKILL: when the time is up, and past the limit.
 const GRACE: Duration = Duration::from_secs(10);
 const SHORT_GRACE: Duration = Duration::from_secs(2);
+/// A program that takes longer than this to exit is still at work, as Python is while its exit handler waits for the
+/// workers. The looks at the run then go on.
+const USUAL_ENDING: Duration = Duration::from_secs(2);
 
 /// How far the stopping of the program has come.
 #[derive(Clone, Copy)]
@@ -49,6 +52,8 @@ struct Watch {
     messages: Receiver<Message>,
     /// Tells the observer that the last look is on its way, so that no other is worth finishing.
     is_ending: Arc<AtomicBool>,
+    /// When the program left its copy.
+    began_to_end: Option<Instant>,
     copies: Copies,
 }
 
@@ -83,7 +88,20 @@ pub fn record(
     let observing = signals::in_background(move || observer::observe(to_do, line, outputs, heap));
     observing.and(serving).context("can't start a thread, so the program goes on unwatched")?;
     let (stage, gauge, copies) = (Stage::Running, Gauge::new(), Copies::default());
-    let mut watch = Watch { collector, child, run, started, deadline, stage, gauge, jobs, messages, is_ending, copies };
+    let mut watch = Watch {
+        collector,
+        child,
+        run,
+        started,
+        deadline,
+        stage,
+        gauge,
+        jobs,
+        messages,
+        is_ending,
+        began_to_end: None,
+        copies,
+    };
     watch.until_the_end()?;
     relay.stop();
     watch.finish()
@@ -119,6 +137,9 @@ impl Watch {
                 _ => {}
             }
             self.pass_on_remains();
+            if self.began_to_end.take_if(|began| began.elapsed() >= USUAL_ENDING).is_some() {
+                self.is_ending.store(false, Ordering::Relaxed);
+            }
             self.enforce();
             while let Ok(message) = self.messages.try_recv() {
                 self.take(message);
@@ -135,7 +156,10 @@ impl Watch {
     fn pass_on_remains(&mut self) {
         let so_far = || Run { seconds: self.started.elapsed().as_secs_f64(), ..self.run.clone() };
         for remains in self.copies.attend(&mut self.collector, so_far) {
-            self.is_ending.fetch_or(remains.census.pid == self.child.id(), Ordering::Relaxed);
+            if remains.census.pid == self.child.id() {
+                self.is_ending.store(true, Ordering::Relaxed);
+                self.began_to_end = Some(Instant::now());
+            }
             let _ = self.jobs.send(Job::SearchRemains(Box::new(remains)));
         }
         self.copies.reap(self.child.id());

@@ -3,6 +3,7 @@
 mod children;
 mod command;
 mod cuda;
+mod exits;
 mod harmless;
 mod holders;
 mod host;

@@ -46,16 +46,37 @@ fn record(thread: &mut Thread, block: usize, bytes: usize, caller: Caller) {
     }
 }
 
+/// As [`record`], for a block from Python's allocator.
+#[inline(always)]
+fn record_object(thread: &mut Thread, block: usize, bytes: usize, caller: Caller) {
+    if crate::python::is_for_callback(bytes) {
+        thread.channel.send(block as u64, at::CALLBACK, Event::Alloc { address: block as u64, bytes: bytes as u64 });
+    } else {
+        record(thread, block, bytes, caller);
+    }
+}
+
 /// Records the block that `allocate` returns.
 #[inline(always)]
 pub fn allocating(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize) -> usize {
+    allocating_with::<false>(bytes, caller, allocate)
+}
+
+/// As [`allocating`], for Python's allocator. The GIL is held.
+#[inline(always)]
+pub fn allocating_object(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize) -> usize {
+    allocating_with::<true>(bytes, caller, allocate)
+}
+
+#[inline(always)]
+fn allocating_with<const IS_PYTHONS: bool>(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize) -> usize {
     let Some(mut guard) = guard() else { return allocate() };
     let block = allocate();
     if block != 0 {
-        guard.with(|thread| {
-            if takes(thread, block, bytes) {
-                record(thread, block, bytes, caller);
-            }
+        guard.with(|thread| match takes(thread, block, bytes) {
+            true if IS_PYTHONS => record_object(thread, block, bytes, caller),
+            true => record(thread, block, bytes, caller),
+            false => {}
         });
     }
     block

@@ -57,13 +57,13 @@ pub fn contains(block: usize) -> bool {
     bit(block).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0)
 }
 
-/// As [`super::allocating`], for a caller who knows that the heap is sampled.
+/// As [`super::allocating_object`], for a caller who knows that the heap is sampled.
 #[inline(always)]
 pub fn allocating(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize) -> usize {
     #[cold]
     #[inline(never)]
     fn record(mut guard: Guard, block: usize, bytes: usize, caller: Caller) {
-        guard.with(|thread| (block != 0 && insert(block)).then(|| super::record(thread, block, bytes, caller)));
+        guard.with(|thread| (block != 0 && insert(block)).then(|| super::record_object(thread, block, bytes, caller)));
     }
     let Some(mut guard) = Guard::take() else { return allocate() };
     let block = allocate();

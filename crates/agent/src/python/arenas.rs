@@ -2,7 +2,7 @@
 //! wrapped, not replaced. What that takes from malloc or mmap happens under the guard, and so is not counted again.
 
 use super::function;
-use crate::heap::{allocating, freeing, resizing, sampled};
+use crate::heap::{allocating, allocating_object, freeing, resizing, sampled};
 use crate::hook::{Caller, enter_with_caller};
 use crate::os::elf::Exports;
 use crate::process;
@@ -34,7 +34,7 @@ impl Allocator {
 static INNER: [OnceLock<Allocator>; 2] = [const { OnceLock::new() }; 2];
 
 extern "C" fn malloc(inner: &Allocator, bytes: usize, caller: Caller) -> usize {
-    allocating(bytes, caller, || inner.call(inner.malloc, bytes, 0))
+    allocating_object(bytes, caller, || inner.call(inner.malloc, bytes, 0))
 }
 
 extern "C" fn calloc(inner: &Allocator, count: usize, bytes: usize, caller: Caller) -> usize {

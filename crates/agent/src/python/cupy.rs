@@ -1,7 +1,7 @@
 //! CuPy's pool has no native hook, so a few lines of Python are run once it has been imported.
 
 use super::garbage::{Method, returning_none};
-use super::{INTERPRETER, Object, READY, function};
+use super::{INTERPRETER, Object, READY, function, some};
 use crate::cuda::pools;
 use crate::hook::{Caller, enter_with_caller};
 use crate::os::{self, elf::Exports};
@@ -34,7 +34,6 @@ extern "C" fn look(_: usize) -> c_int {
 /// The GIL is held. The few objects made here are kept for good.
 fn install(python: Exports) -> Option<()> {
     const FILE_INPUT: c_int = 257;
-    let some = |object: Object| (object != 0).then_some(object);
     let get = function!(python, PyDict_GetItemString: fn(Object, *const c_char) -> Object);
     let set = function!(python, PyDict_SetItemString: fn(Object, *const c_char, Object) -> c_int);
     let hooks =

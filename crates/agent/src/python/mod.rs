@@ -1,15 +1,18 @@
-//! CPython: its [`frames`], the objects in its [`arenas`], and its [`garbage`] collections.
+//! CPython: its [`frames`], the objects in its [`arenas`], its [`garbage`] collections, and its [`exit`].
 //!
 //! Nothing links against Python. An interpreter is noticed when its code first turns up in a stack, and what needs
 //! the GIL is done in a pending call, since taking the GIL inside a hook can deadlock.
 
 mod arenas;
+mod callback;
 mod cupy;
+mod exit;
 mod frames;
 mod garbage;
 mod layout;
 mod lines;
 
+pub use callback::is_for_callback;
 pub use cupy::look_for_cupy;
 pub use frames::Frames;
 
@@ -144,12 +147,32 @@ fn ask_to_attach(python: &Interpreter) {
 extern "C" fn attach(_: usize) -> c_int {
     if let Some(python) = INTERPRETER.get() {
         garbage::watch(python.exports);
+        exit::watch(python.exports);
         name_modules(python.exports);
         if !process::heap_is_off() && arenas::wrap(python.exports).is_none() {
             process::report(leakline_wire::Gap::LostEvents);
         }
     }
     0
+}
+
+/// Nothing for the null pointer by which Python's functions fail.
+fn some(object: Object) -> Option<Object> {
+    (object != 0).then_some(object)
+}
+
+/// Runs `calls`, which give nothing if one of them raised an exception. The program must never see that exception.
+fn ignoring_errors(python: Exports, calls: impl FnOnce() -> Option<()>) -> Option<()> {
+    if calls().is_none() {
+        function!(python, PyErr_Clear: fn())();
+    }
+    Some(())
+}
+
+/// Imports a module, and returns a reference to one of its attributes.
+fn imported(python: Exports, module: &CStr, name: &CStr) -> Option<Object> {
+    let module = some(function!(python, PyImport_ImportModule: fn(*const c_char) -> Object)(module.as_ptr()))?;
+    some(function!(python, PyObject_GetAttrString: fn(Object, *const c_char) -> Object)(module, name.as_ptr()))
 }
 
 fn name_modules(python: Exports) -> Option<()> {

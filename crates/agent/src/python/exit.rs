@@ -1,0 +1,124 @@
+//! Takes the last look at an interpreter before the program's `atexit` handlers drop what it holds.
+//!
+//! At exit the interpreter collects once more, and then frees everything else. That collection is made a moment early
+//! here, so that garbage can be told from what the program kept. Handlers run last to first, so `atexit.register` is
+//! wrapped to put the agent's handler after each new one.
+
+use super::frames::read;
+use super::garbage::{Method, returning_none};
+use super::{INTERPRETER, Object, callback, function, ignoring_errors, imported, send, some};
+use crate::os::{self, elf::Exports};
+use leakline_wire::{Event, Sweep};
+use libc::c_int;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+const OBJECT_TYPE: usize = 8;
+const FUNCTION_METHOD: usize = 16;
+const TYPE_COMPARISON: usize = 200;
+const IS_HEAP_TYPE: u64 = 1 << 9;
+const METH_VARARGS_AND_KEYWORDS: c_int = 3;
+
+type Register = extern "C" fn(Object, Object, Object) -> Object;
+
+/// `atexit`, as it was before it was wrapped.
+struct Atexit {
+    module: Object,
+    register: Register,
+    unregister: Object,
+    /// A tuple of the agent's handler.
+    arguments: Object,
+}
+
+static ON_EXIT: Method = Method::new(on_exit as *const ());
+static ATEXIT: OnceLock<Atexit> = OnceLock::new();
+/// `atexit.unregister` compares its argument with every handler, and a handler with an `__eq__` of its own may take
+/// itself for the agent's. Once there is such a handler, the agent's earlier entries are left where they are.
+static MAY_UNREGISTER: AtomicBool = AtomicBool::new(true);
+/// The process that has had its last look.
+static LOOKED_AT: AtomicU32 = AtomicU32::new(0);
+
+/// The GIL must be held. The few objects made here are kept for good.
+pub fn watch(python: Exports) -> Option<()> {
+    let new_tuple = function!(python, PyTuple_New: fn(isize) -> Object);
+    let set_item = function!(python, PyTuple_SetItem: fn(Object, isize, Object) -> c_int);
+    let call = function!(python, PyObject_CallObject: fn(Object, Object) -> Object);
+    ignoring_errors(python, || {
+        let (register, arguments) = (imported(python, c"atexit", c"register")?, some(new_tuple(1))?);
+        set_item(arguments, 0, ON_EXIT.to_function(python)?);
+        some(call(register, arguments))?;
+        wrap(python, register, arguments)
+    })
+}
+
+/// Changes the entry in the module's table of methods, so that every reference to `register` leads to the wrapper.
+fn wrap(python: Exports, register: Object, arguments: Object) -> Option<()> {
+    let real = some(function!(python, PyCFunction_GetFunction: fn(Object) -> usize)(register))?;
+    let module = some(function!(python, PyCFunction_GetSelf: fn(Object) -> Object)(register))?;
+    let unregister = imported(python, c"atexit", c"unregister")?;
+    // SAFETY: `register` is a built-in function. Its entry is changed only if it is readable and has that function, with
+    // the flags for this signature. CPython's tables of methods are variables, and the GIL keeps callers out.
+    unsafe {
+        let method = Some(read::<*mut Method>(register, FUNCTION_METHOD)).filter(|&at| os::is_readable(at as usize))?;
+        ((*method).function as usize == real && (*method).flags == METH_VARARGS_AND_KEYWORDS).then_some(())?;
+        ATEXIT.get_or_init(|| Atexit {
+            module,
+            register: std::mem::transmute::<usize, Register>(real),
+            unregister,
+            arguments,
+        });
+        (*method).function = register_before_agent as Register as *const ();
+    }
+    Some(())
+}
+
+extern "C" fn register_before_agent(module: Object, arguments: Object, keywords: Object) -> Object {
+    let (Some(atexit), Some(python)) = (ATEXIT.get(), INTERPRETER.get()) else { return 0 };
+    let handler = (atexit.register)(module, arguments, keywords);
+    // Another interpreter of the process has a module of its own, and must not get this one's objects.
+    if handler != 0 && module == atexit.module && LOOKED_AT.load(Relaxed) != os::process_id() {
+        ignoring_errors(python.exports, || register_again(python.exports, atexit, handler));
+    }
+    handler
+}
+
+fn register_again(python: Exports, atexit: &Atexit, new_handler: Object) -> Option<()> {
+    let call = function!(python, PyObject_CallObject: fn(Object, Object) -> Object);
+    let release = function!(python, Py_DecRef: fn(Object));
+    if has_own_comparison(python, new_handler) != Some(false) {
+        MAY_UNREGISTER.store(false, Relaxed);
+    }
+    if MAY_UNREGISTER.load(Relaxed) {
+        release(some(call(atexit.unregister, atexit.arguments))?);
+    }
+    release(some((atexit.register)(atexit.module, atexit.arguments, 0))?);
+    Some(())
+}
+
+fn has_own_comparison(python: Exports, object: Object) -> Option<bool> {
+    let flags_of = function!(python, PyType_GetFlags: fn(Object) -> u64);
+    let base = python.find(c"PyBaseObject_Type")?;
+    // SAFETY: every object has a type, and every type has the slot for comparisons.
+    unsafe {
+        let class: Object = read(object, OBJECT_TYPE);
+        let is_inherited = read::<usize>(class, TYPE_COMPARISON) == read::<usize>(base, TYPE_COMPARISON);
+        Some(flags_of(class) & IS_HEAP_TYPE != 0 && !is_inherited)
+    }
+}
+
+extern "C" fn on_exit(_: Object, _: Object) -> Object {
+    returning_none(|python| {
+        (LOOKED_AT.swap(os::process_id(), Relaxed) != os::process_id()).then_some(())?;
+        function!(python, PyGC_Collect: fn() -> isize)();
+        callback::forget_flag();
+        // The cache of attribute lookups keeps up to 4,096 names alive, and takes long to fill.
+        let clear_cache = function!(python, PyType_ClearCache: fn() -> u32);
+        send(Event::Sweeping { sweep: Sweep::Caches });
+        clear_cache();
+        send(Event::Sweeping { sweep: Sweep::None });
+        send(Event::PythonEnding {});
+        crate::ending::pause();
+        Some(())
+    })
+}

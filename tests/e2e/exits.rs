@@ -1,0 +1,46 @@
+//! The last look at a Python program comes before its exit handlers, and the agent's callbacks leave no sites.
+
+use crate::python::supported;
+use crate::rig::*;
+use leakline_recording::{Amount, Process};
+use std::process::Command;
+
+fn scene(python: &str, words: &str) -> Run {
+    run(&format!("{python} {ROOT}/tests/programs/exits.py {words}"))
+}
+
+fn process(python: &str, words: &str) -> Process {
+    scene(python, words).recording().processes.remove(0)
+}
+
+#[test]
+fn what_an_exit_handler_drops_was_held_and_no_garbage() {
+    for python in supported() {
+        let process = process(&python, "drop_at_exit 300");
+        let pixels = process.sites.iter().find(|site| site.hits() > 290 && site.peak.bytes == site.hits() * 7034);
+        let (pixels, ended) = (pixels.unwrap(), process.python.as_ref().unwrap().ended.unwrap());
+        assert_eq!((pixels.garbage, pixels.left()), (Amount::default(), Amount::default()), "{python}");
+        assert!(pixels.points.iter().all(|point| point.time > ended || point.live.objects == point.hits), "{python}");
+        assert_eq!(pixels.held_by.as_ref().unwrap().path[0].name.as_deref(), Some("kept[…].pixels"), "{python}");
+    }
+}
+
+#[test]
+fn the_programs_exit_handlers_run_as_they_do_bare() {
+    for python in supported() {
+        let script = format!("{ROOT}/tests/programs/exits.py");
+        let bare = text(&Command::new(&python).args([&script, "odd_handlers", "50"]).output().unwrap().stdout);
+        assert!(bare.ends_with("equal\nfirst!\n"), "{bare}");
+        assert_eq!(scene(&python, "odd_handlers 50").stdout, bare, "{python}");
+    }
+}
+
+#[test]
+fn collections_make_no_sites_but_the_code_that_they_run_does() {
+    for python in supported() {
+        let idle = process(&python, "only_collect 30000");
+        assert!(idle.sites.iter().all(|site| site.hits() < 25_000), "{python}");
+        let hoarding = process(&python, "keep_while_collected 700");
+        assert!(hoarding.sites.iter().any(|site| site.peak == Amount { objects: 700, bytes: 700 * 136 }), "{python}");
+    }
+}
