@@ -14,6 +14,7 @@ mod opencl;
 mod pages;
 mod python;
 mod recordings;
+mod resources;
 mod rig;
 mod stacks;
 mod storms;

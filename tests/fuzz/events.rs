@@ -56,18 +56,21 @@ fn step(dice: &mut Dice, kinds: &[Resource], is_wild: bool) -> Step {
     let usual = [
         Event::Alloc { address: 0, bytes: 0 },
         Event::Free { address: 0 },
+        Event::MapFile { address: 0, bytes: 0 },
+        Event::Opened { descriptor: 0 },
+        Event::Spawning { token: 0, is_detached: false },
         Event::Create { handle: Handle::NONE, parent: Handle::NONE, bytes: 0, flags: Default::default() },
         Event::Retain { handle: Handle::NONE },
         Event::Release { handle: Handle::NONE },
     ];
     let (tag, handles_in_ten) = match dice.below(3) {
-        0 => (dice.below(64) as u64, 4),
+        0 => (dice.below(72) as u64, 4),
         _ => {
             let index = dice.below(usual.len());
-            (encoded(0, usual[index])[0] & 0xff, if index < 2 { 0 } else { 8 })
+            (encoded(0, usual[index])[0] & 0xff, if index < 5 { 0 } else { 8 })
         }
     };
-    let stack = u64::from(if dice.one_in(5) { dice.below(4) as u32 } else { at::BOTH_STACKS });
+    let stack = u64::from(if dice.one_in(5) { dice.below(6) as u32 } else { at::BOTH_STACKS });
     let header = |length: usize| stack << 32 | (length as u64) << 8 | tag;
     let fits = |&length: &usize| Record::decode(&[header(length); 12]).is_some();
     let lengths: Vec<usize> = (1..12).filter(fits).take(5).collect();

@@ -33,19 +33,13 @@ fn await_copies_of(folder: c_int, path: usize, is_for_writing: impl Fn() -> bool
     }
 }
 
-fn before_open(path: usize, flags: usize, _: usize) {
-    before_open_at(AT_FDCWD as usize, path, flags);
+/// `path` is the address of a name that is relative to `folder`.
+pub fn before_open(folder: c_int, path: usize, flags: c_int) {
+    await_copies_of(folder, path, || flags & O_ACCMODE != O_RDONLY);
 }
 
-fn before_open_at(folder: usize, path: usize, flags: usize) {
-    await_copies_of(folder as c_int, path, || flags as c_int & O_ACCMODE != O_RDONLY);
-}
-
-fn before_change(path: usize, _: usize, _: usize) {
-    await_copies_of(AT_FDCWD, path, || true);
-}
-
-fn before_stream(path: usize, mode: usize, _: usize) {
+/// Both arguments are those of `fopen`.
+pub fn before_stream(path: usize, mode: usize) {
     await_copies_of(AT_FDCWD, path, || {
         // SAFETY: the caller of `fopen` must give a string for the mode.
         let mode = unsafe { CStr::from_ptr(mode as *const c_char) }.to_bytes();
@@ -53,11 +47,15 @@ fn before_stream(path: usize, mode: usize, _: usize) {
     });
 }
 
+fn before_change(path: usize, _: usize) {
+    await_copies_of(AT_FDCWD, path, || true);
+}
+
 macro_rules! hooks {
     ($($prepare:ident: $($name:ident),*;)*) => {$($(
         const _: () = {
-            extern "C" fn prepare(first: usize, second: usize, third: usize) -> Jump {
-                $prepare(first, second, third);
+            extern "C" fn prepare(first: usize, second: usize) -> Jump {
+                $prepare(first, second);
                 Jump { to: next!($name), first_argument: first }
             }
             before!($name, prepare);
@@ -65,9 +63,8 @@ macro_rules! hooks {
     )*)*};
 }
 
+// The functions that give a new descriptor are hooked in `descriptors`.
 hooks! {
-    before_open: open, open64, __open_2, __open64_2;
-    before_open_at: openat, openat64, __openat_2, __openat64_2;
-    before_change: creat, creat64, truncate, truncate64;
-    before_stream: fopen, fopen64, freopen, freopen64;
+    before_change: truncate, truncate64;
+    before_stream: freopen, freopen64;
 }

@@ -1,8 +1,8 @@
 //! The library that is preloaded into the watched program. It records and never judges.
 //!
-//! Each source of events has a folder: [`heap`], [`opencl`], [`cuda`], [`python`], [`marks`] and [`children`]. They
-//! reach the functions that they stand in for through [`hook`], take a [`thread::Guard`] to record, and have
-//! [`stack`] say where they are. Only [`limits`] changes what the program does, and only if the user asks.
+//! Each source of events has a module: [`heap`], [`descriptors`], [`opencl`], [`cuda`], [`python`], [`marks`] and
+//! [`children`]. They reach the functions that they stand in for through [`hook`], take a [`thread::Guard`] to record,
+//! and have [`stack`] say where they are. Only [`limits`] changes what the program does, and only if the user asks.
 //! [`ending`] leaves a copy of a leaking process, and [`busy_files`] keeps that copy from being in a writer's way.
 //! Everything that knows about Linux, glibc or ELF is in [`os`].
 //!
@@ -16,6 +16,7 @@ mod busy_files;
 mod channel;
 mod children;
 mod cuda;
+mod descriptors;
 mod ending;
 mod heap;
 mod hook;

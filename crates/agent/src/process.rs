@@ -69,6 +69,13 @@ pub fn joined() -> Option<&'static Session> {
     SESSION.get()?.as_ref()
 }
 
+/// Whether this is a vfork child, which runs on the memory of the image that it will leave.
+pub fn is_on_parents_memory() -> bool {
+    joined().is_some_and(|Session { current, .. }| {
+        current.image.load(Acquire) != 0 && current.pid.load(Acquire) != os::process_id()
+    })
+}
+
 /// Stops watching this process and those that it forks, for good.
 pub fn turn_off() {
     OFF.store(true, Relaxed);

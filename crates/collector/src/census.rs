@@ -70,7 +70,7 @@ pub struct Census {
     pub sites: Vec<SiteName>,
     /// Heap blocks, in no order.
     pub blocks: Vec<Live>,
-    /// Anonymous mappings.
+    /// Mappings, anonymous or of files.
     pub mappings: Vec<Live>,
     /// Device objects and the blocks of pools, which are known by their value alone.
     pub handles: Vec<Live>,

@@ -236,3 +236,11 @@ pub fn resident_bytes(pid: u32) -> Option<u64> {
     let counts = std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
     Some(counts.split(' ').nth(1)?.parse::<u64>().ok()? * PAGE_BYTES)
 }
+
+/// The numbers in one of a process's folders in `/proc`. Nothing if it has begun to die, which empties those folders.
+fn numbered_entries(pid: u32, folder: &str) -> Option<BTreeSet<u64>> {
+    let entries = std::fs::read_dir(format!("/proc/{pid}/{folder}")).ok()?;
+    let numbers = entries.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+    // A process gives up its memory before its descriptors.
+    resident_bytes(pid).filter(|&bytes| bytes > 0).and(numbers)
+}

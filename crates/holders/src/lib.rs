@@ -17,7 +17,7 @@ mod roots;
 mod search;
 
 use leakline_collector::{Census, Identity, Snapshot, TooMany, resident_bytes};
-use leakline_recording::{Folded, Frame, FrameId, HeldBy, HolderKind, Recording, SiteId};
+use leakline_recording::{Folded, Frame, FrameId, HeldBy, HolderKind, Recording, Resource, SiteId};
 use leakline_verdict::{Class, Finding, Judgement};
 use rustc_hash::{FxHashMap, FxHashSet};
 use search::{Failure, Search};
@@ -90,6 +90,8 @@ fn open_sites<'a>(recording: &Recording, leaks: impl Iterator<Item = &'a Finding
         let sites = &recording.processes[leak.process].sites;
         open.extend(leak.sites.iter().take(MAX_SITES).filter(|&&id| match &sites[id as usize].held_by {
             Some(known) => tries_again && known.kind >= HolderKind::Stack,
+            // Descriptors and threads are known by numbers, which can't be searched for.
+            None if matches!(sites[id as usize].resource, Resource::Descriptor | Resource::Thread) => false,
             None => sites[id as usize].left().objects > 0,
         }));
     }

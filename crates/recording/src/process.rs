@@ -120,7 +120,7 @@ pub struct Memory {
     pub heap: u64,
     /// Kept by the allocator: freed blocks, and its own bookkeeping.
     pub allocator: u64,
-    /// Under anonymous mappings that the program made.
+    /// Under the mappings of anonymous and shared memory that the program made.
     pub mappings: u64,
     /// Code, data and other files.
     pub files: u64,

@@ -241,6 +241,25 @@ events! {
     LetThrough { gated: bool }
     /// An allocation was refused, since it was past the budget. An `OutOfMemory` follows.
     OverBudget {}
+
+    /// A file or named shared memory was mapped, or a System V segment attached, replacing whatever lay there.
+    MapFile { address: u64, bytes: u64 }
+    /// The System V segment at this address is about to be detached.
+    UnmapSegment { address: u64 }
+    /// The process has a new file descriptor. Any that had its number is gone.
+    Opened { descriptor: u64 }
+    /// The descriptors from `first` to `last` are about to be closed.
+    Closing { first: u64, last: u64 }
+    /// A thread is about to be started. Its token is that of no other in the process.
+    Spawning { token: u64, is_detached: bool }
+    /// The thread has begun to run, with this `pthread_t` and this id in the kernel.
+    Spawned { token: u64, handle: u64, id: u64 }
+    /// The thread is about to end, or could not be started.
+    ThreadEnding { token: u64 }
+    /// A thread has been joined.
+    Joined { handle: u64 }
+    /// A thread is about to be detached.
+    Detaching { handle: u64 }
 }
 
 /// An event as read from a ring.
@@ -315,7 +334,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn what_decodes_encodes_to_an_equal_record(tag in 0u64..64, stack: u32, body in prop::collection::vec(any::<u64>(), 0..7)) {
+        fn what_decodes_encodes_to_an_equal_record(tag in 0u64..80, stack: u32, body in prop::collection::vec(any::<u64>(), 0..7)) {
             let words: Vec<u64> = [u64::from(stack) << 32 | (body.len() as u64 + 1) << 8 | tag].into_iter().chain(body).collect();
             if let Some(record) = Record::decode(&words) {
                 let mut again = Vec::new();

@@ -1,4 +1,4 @@
-//! Anonymous mappings.
+//! Mappings and System V segments. The loader's pass no hook, and a driver's files are its own affair.
 
 use super::guard;
 use crate::channel::ONE_ORDER;
@@ -23,6 +23,11 @@ enter_with_saved!(
     mremap,
     remap
 );
+enter_with_saved!(
+    #[unsafe(no_mangle)]
+    shmat,
+    attach
+);
 
 extern "C" fn map(saved: &Saved) -> usize {
     let (guard, arguments) = (guard(), saved.arguments(6));
@@ -36,6 +41,9 @@ extern "C" fn map(saved: &Saved) -> usize {
             if flags & libc::MAP_ANONYMOUS != 0 && !only_reserves {
                 let stack = thread.stack(saved.caller());
                 thread.channel.send(ONE_ORDER, stack, Event::Map { address, bytes });
+            } else if !thread.calls.in_driver() {
+                let stack = thread.stack(saved.caller());
+                thread.channel.send(ONE_ORDER, stack, Event::MapFile { address, bytes });
             } else if flags & libc::MAP_FIXED != 0 {
                 thread.channel.send(ONE_ORDER, 0, Event::Unmap { address, bytes });
             }
@@ -70,4 +78,29 @@ unsafe extern "C" fn munmap(address: usize, bytes: usize) -> libc::c_int {
     }
     // SAFETY: the real function, with the program's arguments.
     unsafe { next!(munmap: fn(usize, usize) -> libc::c_int)(address, bytes) }
+}
+
+extern "C" fn attach(saved: &Saved) -> usize {
+    let (guard, arguments) = (guard(), saved.arguments(3));
+    // SAFETY: the real function, with the program's arguments.
+    let result = unsafe { arguments.call(next!(shmat)) };
+    if let Some(mut guard) = guard.filter(|_| result != FAILED) {
+        guard.with(|thread| {
+            let bytes =
+                crate::os::segment_bytes(arguments.int(0) as libc::c_int).filter(|_| !thread.calls.in_driver())?;
+            let stack = thread.stack(saved.caller());
+            thread.channel.send(ONE_ORDER, stack, Event::MapFile { address: result as u64, bytes });
+            Some(())
+        });
+    }
+    result
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn shmdt(address: usize) -> libc::c_int {
+    if let Some(mut guard) = guard() {
+        guard.with(|thread| thread.channel.send(ONE_ORDER, 0, Event::UnmapSegment { address: address as u64 }));
+    }
+    // SAFETY: the real function, with the program's argument.
+    unsafe { next!(shmdt: fn(usize) -> libc::c_int)(address) }
 }

@@ -1,4 +1,4 @@
-//! Host memory: the malloc family, and anonymous mappings.
+//! Host memory: the malloc family, and mappings.
 //!
 //! The guard is held across the real call, so whatever an allocator does to serve it is not counted again. A
 //! block is recorded as gone before it is freed, since another thread may get its address at once. C++'s `new`
@@ -17,8 +17,9 @@ use crate::thread::{Guard, Thread};
 use leakline_wire::Event;
 use leakline_wire::frame::at;
 
+/// The thread's guard, if the host is being watched.
 #[inline(always)]
-fn guard() -> Option<Guard> {
+pub fn guard() -> Option<Guard> {
     if process::heap_is_off() {
         return None;
     }

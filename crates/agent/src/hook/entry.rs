@@ -16,11 +16,12 @@ impl Caller {
     }
 }
 
-/// Defines `$name`, which jumps to `$body` with a [`Caller`] after its own one to three arguments.
+/// Defines `$name`, which jumps to `$body` with a [`Caller`] after its own one to four arguments.
 macro_rules! enter_with_caller {
     ($(#[$export:meta])? $name:ident, 1, $body:path) => { $crate::hook::enter_with_caller!($(#[$export])? $name, "rsi" "rdx", $body); };
     ($(#[$export:meta])? $name:ident, 2, $body:path) => { $crate::hook::enter_with_caller!($(#[$export])? $name, "rdx" "rcx", $body); };
     ($(#[$export:meta])? $name:ident, 3, $body:path) => { $crate::hook::enter_with_caller!($(#[$export])? $name, "rcx" "r8", $body); };
+    ($(#[$export:meta])? $name:ident, 4, $body:path) => { $crate::hook::enter_with_caller!($(#[$export])? $name, "r8" "r9", $body); };
     ($(#[$export:meta])? $name:ident, $sp:literal $bp:literal, $body:path) => {
         $(#[$export])?
         #[unsafe(naked)]
@@ -53,7 +54,10 @@ pub(crate) use enter_with_saved;
 /// the first argument that it returns. So the hook leaves no frame behind.
 macro_rules! before {
     ($name:ident, $prepare:path) => {
-        #[unsafe(no_mangle)]
+        $crate::hook::before!(@private #[unsafe(no_mangle)] $name, $prepare);
+    };
+    (@private $(#[$export:meta])? $name:ident, $prepare:path) => {
+        $(#[$export])?
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!(

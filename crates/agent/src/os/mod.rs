@@ -77,6 +77,32 @@ pub fn is_readable(address: usize) -> bool {
     unsafe { address != 0 && syscall(libc::SYS_rt_sigprocmask, [!0, address, 0, 8]) != -libc::EFAULT as isize }
 }
 
+/// Whether this thread is running a signal handler on a stack that was set aside for those.
+pub fn is_on_signal_stack() -> bool {
+    let mut stack = libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: 0, ss_size: 0 };
+    // SAFETY: `stack` outlives the call, which only asks.
+    unsafe { syscall(libc::SYS_sigaltstack, [0, &raw mut stack as usize]) };
+    stack.ss_flags & libc::SS_ONSTACK != 0
+}
+
+/// The size of a System V segment.
+pub fn segment_bytes(id: libc::c_int) -> Option<u64> {
+    // SAFETY: all zeros is a valid `shmid_ds`, which outlives the call.
+    unsafe {
+        let mut status: libc::shmid_ds = std::mem::zeroed();
+        let result = syscall(libc::SYS_shmctl, [id as usize, libc::IPC_STAT as usize, &raw mut status as usize]);
+        (result == 0).then_some(status.shm_segsz as u64)
+    }
+}
+
+/// The result of a function that this libc does not have, and that the program has found only in the agent.
+#[cold]
+pub fn fail_as_missing() -> usize {
+    // SAFETY: errno's location is valid for the life of the thread.
+    unsafe { *libc::__errno_location() = libc::ENOSYS };
+    !0
+}
+
 /// Whether all of a page-aligned range is mapped. Unlike reading, asking does not grow a stack.
 pub fn is_mapped(start: usize, bytes: usize) -> bool {
     // SAFETY: MS_ASYNC does nothing but check the range.

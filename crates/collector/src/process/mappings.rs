@@ -1,8 +1,8 @@
-//! The live anonymous mappings, in whole pages. Unmapping a mapping's middle leaves two, which count as one.
+//! The live mappings, in whole pages. Unmapping a mapping's middle leaves two, which count as one.
 
-use super::sites::{Booking, Sites};
+use super::sites::{Booking, Place, Sites};
 use crate::census::Live;
-use leakline_recording::{Amount, SiteId};
+use leakline_recording::{Amount, Resource, SiteId};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -34,13 +34,21 @@ impl Mappings {
         self.cut(address, bytes).into_iter().for_each(|(booking, amount)| sites.remove(booking, amount));
     }
 
-    /// A range that was not anonymous is not followed to its new place.
-    pub fn remap(&mut self, (from, from_bytes): (u64, u64), address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
+    /// Unmaps all of the mapping of a file or a segment that starts at this address.
+    pub fn unmap_whole(&mut self, address: u64, sites: &mut Sites) {
+        let piece =
+            self.0.get(&address).filter(|piece| sites[piece.booking.site].traits.resource == Resource::FileMapping);
+        piece.map(|piece| piece.end - address).into_iter().for_each(|bytes| self.unmap(address, bytes, sites));
+    }
+
+    /// A range that was not seen being mapped is not followed to its new place.
+    pub fn remap(&mut self, (from, from_bytes): (u64, u64), address: u64, bytes: u64, place: Place, sites: &mut Sites) {
         let mut old = self.cut(from, from_bytes);
         let Some(last) = old.pop() else { return self.unmap(address, bytes, sites) };
         old.into_iter().for_each(|(booking, amount)| sites.remove(booking, amount));
         self.unmap(address, bytes, sites);
         let end = end_of(address, bytes);
+        let site = sites.find(place, sites[last.0.site].traits.resource);
         self.0.insert(address, Piece { end, booking: sites.replace(last, site, Amount::one(end - address)).into() });
     }
 
@@ -74,9 +82,7 @@ impl Mappings {
 
 #[cfg(test)]
 mod tests {
-    use super::super::sites::Place;
     use super::*;
-    use leakline_recording::Resource;
     use proptest::prelude::*;
 
     proptest! {

@@ -5,6 +5,7 @@ mod ages;
 mod blocks;
 mod commands;
 mod cuda;
+mod descriptors;
 mod draft;
 mod mappings;
 mod misuse;
@@ -15,6 +16,7 @@ mod sharing;
 mod site;
 mod sites;
 mod source;
+mod threads;
 mod timeline;
 mod workers;
 
@@ -84,6 +86,8 @@ pub struct Process {
     pools: pools::Pools,
     blocks: Blocks,
     mappings: Mappings,
+    descriptors: descriptors::Descriptors,
+    started_threads: threads::Threads,
     commands: Commands,
 }
 
@@ -117,6 +121,8 @@ impl Process {
             pools: Default::default(),
             blocks: Blocks::new(heap == HeapMode::Sampled),
             mappings: Mappings::default(),
+            descriptors: Default::default(),
+            started_threads: Default::default(),
             commands: Commands::default(),
         }
     }
@@ -134,13 +140,19 @@ impl Process {
     /// Notes what the kernel says of it, if that is due. `processes` is how many there are.
     pub fn sample(&mut self, wall: Duration, processes: u32) {
         let (pid, is_ending) = (self.image.pid, self.python.as_ref().is_some_and(|python| python.ended.is_some()));
+        self.sites.sweep = Sweep::None;
+        if self.timeline.is_last_look_due {
+            self.check_before_exit();
+        }
         let time = self.sites.time();
         let look = |sample: &mut Sample, curves: &mut Curves| {
             if let Some(look) = Look::at(pid) {
                 let is_watched = self.blocks.any() || self.mappings.ranges().next().is_some();
                 sample.books = Some(look.books());
                 sample.memory = is_watched.then(|| look.share_out(&self.blocks, &self.mappings, &self.sites, curves));
+                self.started_threads.check(pid, |address| look.is_mapped(address), &mut self.sites);
             }
+            self.descriptors.check(pid, &mut self.sites);
             if !is_ending {
                 sample.device_unexplained = self.cuda.measure(pid, &mut self.devices, &self.objects, &self.sites);
                 let used = self.devices.iter().filter_map(|device| device.memory?.used).reduce(u64::saturating_add);
@@ -149,6 +161,18 @@ impl Process {
         };
         let pace = Pace { processes, is_frugal: self.blocks.is_sampled };
         self.timeline.sample((pid, time), wall, pace, look);
+    }
+
+    /// Drops the descriptors and threads that went unseen, as the process waits to exit. They went before the exit
+    /// began, so its time is moved past them.
+    fn check_before_exit(&mut self) {
+        let before = self.sites.time();
+        self.descriptors.check(self.image.pid, &mut self.sites);
+        self.started_threads.check(self.image.pid, |_| true, &mut self.sites);
+        if self.sites.time() > before {
+            let python_ended = self.python.iter_mut().flat_map(|python| &mut python.ended);
+            python_ended.chain(&mut self.exit_began).for_each(|time| *time = self.sites.time());
+        }
     }
 
     /// Whether its stacks are being folded, so that its threads need not be exact about deep ones.
@@ -244,8 +268,25 @@ impl Process {
             Event::Unmap { address, bytes } => self.mappings.unmap(address, bytes, sites),
             Event::Remap { from, from_bytes, address, bytes } => {
                 self.blocks.extent.give_up(address..address.saturating_add(bytes));
-                self.mappings.remap((from, from_bytes), address, bytes, sites.find(place, Resource::Mmap), sites);
+                self.mappings.remap((from, from_bytes), address, bytes, place, sites);
             }
+            Event::MapFile { address, bytes } => {
+                self.blocks.extent.give_up(address..address.saturating_add(bytes));
+                self.mappings.map(address, bytes, sites.find(place, Resource::FileMapping), sites)
+            }
+            Event::UnmapSegment { address } => self.mappings.unmap_whole(address, sites),
+
+            Event::Opened { descriptor } => {
+                self.descriptors.open(descriptor, sites.find(place, Resource::Descriptor), sites)
+            }
+            Event::Closing { first, last } => self.descriptors.close(first, last, sites),
+            Event::Spawning { token, is_detached } => {
+                self.started_threads.start(token, is_detached, sites.find(place, Resource::Thread), sites)
+            }
+            Event::Spawned { token, handle, id } => self.started_threads.name(token, handle, id, sites),
+            Event::ThreadEnding { token } => self.started_threads.end(token, sites),
+            Event::Joined { handle } => self.started_threads.join(handle, sites),
+            Event::Detaching { handle } => self.started_threads.detach(handle, sites),
 
             Event::Ending {} => {
                 (self.is_waiting, self.exit_began) = (true, Some(sites.time()));

@@ -56,6 +56,11 @@ impl Look {
         books
     }
 
+    pub fn is_mapped(&self, address: u64) -> bool {
+        let next = self.regions.get(self.regions.partition_point(|region| region.range.end <= address));
+        next.is_some_and(|region| region.range.contains(&address))
+    }
+
     /// Gives `claim` the index of each region that a range lies in, and its resident bytes there. Returns their sum.
     fn measure(&self, range: &Range<u64>, pages: &mut Pages, mut claim: impl FnMut(usize, u64)) -> u64 {
         let start = range.start / PAGE_BYTES * PAGE_BYTES;
