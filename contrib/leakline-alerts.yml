@@ -3,8 +3,8 @@ groups:
   - name: leakline
     rules:
       - alert: LeakWillFillMemory
-        # A cache that is still filling looks like a leak for a while, hence the wait.
-        expr: leakline_memory_full_in_seconds < 24 * 3600 and ignoring (memory, verdict) leakline_verdict{verdict="leak"} == 1
+        # A cache that is still filling looks like a leak for a while, hence the wait. A minor leak never fires it.
+        expr: leakline_memory_full_in_seconds < 24 * 3600 and ignoring (memory, severity) leakline_severity{severity="serious"} == 1
         for: 15m
         labels:
           severity: warning

@@ -1,6 +1,6 @@
 //! `leakline diff`.
 
-use crate::cli::{self, Format};
+use crate::cli::{self, Check, Format};
 use crate::deliver::Delivery;
 use crate::report::Judged;
 use crate::{config, failure};
@@ -28,9 +28,11 @@ pub fn diff(arguments: &cli::Diff) -> Result<u8> {
     write(Comparison { before, after, diff: &diff }, &mut rendered)?;
     delivery.send(&rendered, &arguments.after, ".diff.html")?;
 
-    Ok(match diff.outcome {
-        Outcome::Worse if arguments.check => failure::FAULT,
-        Outcome::Inconclusive if arguments.check => failure::INCONCLUSIVE,
+    let checked =
+        arguments.check.map(|check| if check == Check::Serious { diff.serious_outcome } else { diff.outcome });
+    Ok(match checked {
+        Some(Outcome::Worse) => failure::FAULT,
+        Some(Outcome::Inconclusive) => failure::INCONCLUSIVE,
         _ => 0,
     })
 }

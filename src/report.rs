@@ -45,8 +45,7 @@ impl Judged {
             }
             resolved.extend(found);
         }
-        let mut judgement = leakline_verdict::judge(&recording);
-        gate.apply(&recording, &mut judgement);
+        let judgement = gate.judge(&recording);
         // A recording may come from anybody, so the files that it names itself are never read.
         excerpts::add_where(&mut recording, &judgement, |frame| frame.module.is_some_and(|at| resolved.contains(&at)));
         Ok(Judged { recording, judgement, file, all: options.all })

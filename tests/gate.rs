@@ -183,3 +183,15 @@ fn misuse_can_be_suppressed_but_is_under_no_threshold() {
     project.write("leakline.toml", "[[suppress]]\nowner = 'app'\nreason = 'known'");
     project.expect("leakline run --check ./app twice", 0, "CLEAN");
 }
+
+#[test]
+fn names_in_the_configuration_are_added_to_the_built_in_ones() {
+    let project = Project::built(LEAKS, "c++");
+    project.check("", 23, "created  decode");
+    let said = project.check("[names]\nplumbing_functions = ['decode*']", 23, "created  main");
+    assert!(!said.contains("decode"), "{said}");
+    project.expect("leakline report app.leakline", 0, "created  main");
+    project.check("names.plumbing_functions = ['deco']", 23, "created  decode");
+    project.check("names.plumbing_function = ['decode']", 125, "did you mean `plumbing_functions`");
+    project.check("names.launchers = ['*']", 125, "leakline.toml:1: `launchers` takes names in quotes");
+}

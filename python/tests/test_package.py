@@ -39,4 +39,4 @@ for _ in leakline.passes(range(8)):
 """
     result = run(tmp_path, "run", "--check", "--", sys.executable, "-c", script)
     assert result.returncode == 23, result.stderr
-    assert "LEAK  100 KiB of host memory each pass, over 8 passes" in result.stderr
+    assert "LEAK  100 KiB of host memory each pass\n      8 passes" in result.stderr

@@ -8,7 +8,7 @@ mod values;
 pub use report::*;
 pub use run::*;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use std::path::PathBuf;
 
 /// Finds, measures and blames memory leaks in unmodified GPU programs
@@ -43,12 +43,21 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Config {
-    /// Read thresholds and suppressions from here [default: leakline.toml in this folder or the nearest parent]
+    /// Read thresholds, suppressions and names from here [default: leakline.toml in this folder or the nearest parent]
     #[arg(long = "config", id = "config", value_name = "FILE")]
     pub path: Option<PathBuf>,
-    /// Use no thresholds and no suppressions
+    /// Use no leakline.toml
     #[arg(long, conflicts_with = "config")]
     pub no_config: bool,
+}
+
+/// What `--check` fails for.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Check {
+    /// Any leak or misuse, as plain --check does
+    All,
+    /// The same, but a minor leak passes: host memory only, under 1 KiB a pass and under 1 MiB in all
+    Serious,
 }
 
 #[derive(Clone, Copy, Subcommand)]

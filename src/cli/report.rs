@@ -1,6 +1,6 @@
 //! The arguments of the commands that read recordings.
 
-use super::Config;
+use super::{Check, Config};
 use clap::{Args, ValueEnum};
 use std::path::PathBuf;
 
@@ -29,8 +29,9 @@ pub struct Diff {
     /// The newer recording
     pub after: PathBuf,
     /// Exit with 23 if a leak or misuse is new or worse, and with 24 if AFTER can't tell
-    #[arg(long)]
-    pub check: bool,
+    #[arg(long, value_enum, ignore_case = true, value_name = "LEAKS")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "all")]
+    pub check: Option<Check>,
     #[command(flatten)]
     pub options: ReportOptions,
 }

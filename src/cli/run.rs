@@ -1,6 +1,6 @@
 //! The arguments of `run`.
 
-use super::{Config, values};
+use super::{Check, Config, values};
 use clap::{Args, ValueEnum};
 use leakline_recording::HeapMode;
 use std::ffi::OsString;
@@ -18,8 +18,9 @@ pub struct Run {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// If the program succeeds, exit with 23 for a leak or misuse, and 24 for inconclusive
-    #[arg(long)]
-    pub check: bool,
+    #[arg(long, value_enum, ignore_case = true, value_name = "LEAKS")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "all")]
+    pub check: Option<Check>,
     /// How to watch host memory
     #[arg(long, value_enum, ignore_case = true, default_value_t = Heap::Auto)]
     pub heap: Heap,

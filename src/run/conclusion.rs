@@ -1,13 +1,13 @@
 //! The end of a run: the recording is written, then judged, and the report and the status follow.
 
 use super::observer::Outputs;
-use crate::cli::Format;
+use crate::cli::{Check, Format};
 use crate::output::Destination;
 use crate::{excerpts, failure, report};
 use anyhow::Result;
 use leakline_recording::{Exit, Recording, Run, Stop};
 use leakline_report::{Report, printable};
-use leakline_verdict::{Judgement, Verdict};
+use leakline_verdict::{Judgement, Names};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub struct Conclusion {
@@ -28,13 +28,17 @@ fn write(recording: &Recording, destination: &mut Option<Destination>) -> Result
     destination.iter_mut().try_for_each(|to| to.write(|file| leakline_recording::write(recording, file)))
 }
 
-pub fn conclude(recording: &mut Recording, outputs: &mut Outputs, judge: fn(&Recording) -> Judgement) -> Conclusion {
+pub fn conclude(
+    recording: &mut Recording,
+    outputs: &mut Outputs,
+    judge: fn(&Recording, &Names) -> Judgement,
+) -> Conclusion {
     let Outputs { gate, destination, .. } = outputs;
     // A pipe can be written only once, and so has to wait for the excerpts.
     let is_file = destination.as_ref().is_some_and(Destination::can_be_replaced);
     let mut written = if is_file { write(recording, destination) } else { Ok(()) };
     let judgement = despite_bugs(|| {
-        let mut judgement = judge(recording);
+        let mut judgement = judge(recording, gate.names());
         gate.apply(recording, &mut judgement);
         excerpts::add(recording, &judgement);
         judgement
@@ -57,7 +61,7 @@ pub fn conclude(recording: &mut Recording, outputs: &mut Outputs, judge: fn(&Rec
     Conclusion { judgement, text, written }
 }
 
-pub fn status(run: &Run, judgement: Option<&Judgement>, check: bool) -> u8 {
+pub fn status(run: &Run, judgement: Option<&Judgement>, check: Option<Check>) -> u8 {
     const TERMINATED: i32 = 128 + libc::SIGTERM;
     let status = match (run.exit, run.stop) {
         (Exit::Signal(libc::SIGTERM | libc::SIGKILL) | Exit::Status(TERMINATED), Some(Stop::TimeUp)) => 0,
@@ -67,11 +71,11 @@ pub fn status(run: &Run, judgement: Option<&Judgement>, check: bool) -> u8 {
         (Exit::Signal(signal), _) => 128 + signal,
         (Exit::Running, _) => 0,
     };
-    match status {
-        0 if check && judgement.is_some_and(Judgement::has_faults) => failure::FAULT,
-        0 if check && judgement.is_none_or(|judgement| judgement.verdict == Verdict::Inconclusive) => {
-            failure::INCONCLUSIVE
-        }
+    match (status, check, judgement) {
+        (0, Some(_), None) => failure::INCONCLUSIVE,
+        (0, Some(Check::All), Some(judgement)) if judgement.has_faults() => failure::FAULT,
+        (0, Some(_), Some(judgement)) if judgement.has_serious_faults() => failure::FAULT,
+        (0, Some(_), Some(judgement)) if judgement.is_unsure() => failure::INCONCLUSIVE,
         _ => status as u8,
     }
 }
@@ -88,13 +92,13 @@ mod tests {
         let run = |status| Run { exit: Exit::Status(status), ..Run::default() };
         let mut recording = Recording { run: run(3), ..Recording::default() };
 
-        let conclusion = conclude(&mut recording, &mut outputs, |_| panic!("a bug"));
+        let conclusion = conclude(&mut recording, &mut outputs, |_, _| panic!("a bug"));
         assert!(conclusion.written.is_ok() && conclusion.judgement.is_none());
         assert_eq!(report::open(&path).unwrap(), recording);
         let text = String::from_utf8(conclusion.text).unwrap();
         assert!(text.contains("could not be judged") && text.contains("run.leakline"), "{text}");
-        let statuses =
-            [(3, false), (3, true), (0, false), (0, true)].map(|(own, check)| status(&run(own), None, check));
+        let statuses = [(3, false), (3, true), (0, false), (0, true)]
+            .map(|(own, check)| status(&run(own), None, check.then_some(Check::All)));
         assert_eq!(statuses, [3, 3, 0, failure::INCONCLUSIVE]);
     }
 }

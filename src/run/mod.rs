@@ -36,7 +36,7 @@ pub fn run(arguments: &cli::Run) -> Result<u8> {
 
     let (mut recording, mut outputs, copies) =
         watch::record(&program, run, arguments.time.map(|time| (time, arguments.then)), outputs)?;
-    let conclusion = conclusion::conclude(&mut recording, &mut outputs, leakline_verdict::judge);
+    let conclusion = conclusion::conclude(&mut recording, &mut outputs, leakline_verdict::judge_with);
     // With nowhere to say so, a closed stderr must not change the status.
     let _ = output::show(io::stderr(), &conclusion.text);
     drop(copies);

@@ -22,7 +22,7 @@ const FIRST_LOOK: Duration = Duration::from_millis(500);
 const EVERY: Duration = Duration::from_secs(2);
 /// After a look comes a rest this many times as long, which bounds their cost.
 const REST: u32 = 15;
-/// A leak is announced once it has been in every look for this long.
+/// A serious leak is announced once it has been in every look for this long.
 const CONFIRMED_AFTER: Duration = Duration::from_secs(3);
 
 pub enum Job {
@@ -141,7 +141,7 @@ impl Observer {
 
     /// Judges the run so far, and adds the holders of its leaks.
     fn judge_and_search(&mut self, snapshot: &mut Snapshot, moment: Moment) -> Judgement {
-        let judgement = leakline_verdict::judge(&snapshot.recording);
+        let judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
         if snapshot.recording.run.heap == HeapMode::Exact {
             let census = |image| {
                 progress::searching();
@@ -161,7 +161,7 @@ impl Observer {
     /// The copy ends as this returns.
     fn search_remains(&mut self, Remains { draft, census, copy }: Remains) {
         let snapshot = self.snapshot(draft);
-        let judgement = leakline_verdict::judge(&snapshot.recording);
+        let judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
         let census = || {
             progress::searching();
             self.line.ask(|collector, _| collector.with_inherited(census))
@@ -201,16 +201,14 @@ impl Observer {
 
     fn announce(&mut self, report: Report) {
         let Some((id, since)) = &mut self.suspect else { return };
-        match report.judgement.leaks().find(|leak| leak.id == *id) {
+        let serious = || report.judgement.leaks().filter(|leak| !leak.is_minor());
+        match serious().find(|leak| leak.id == *id) {
             Some(leak) if since.elapsed() >= CONFIRMED_AFTER => {
                 let _ = writeln!(stderr(), "leakline: {}", leakline_report::alert(report, leak));
                 self.suspect = None;
             }
             Some(_) => {}
-            None => {
-                (*id, *since) =
-                    (report.judgement.leaks().next().map(|leak| leak.id.clone()).unwrap_or_default(), Instant::now())
-            }
+            None => (*id, *since) = (serious().next().map(|leak| leak.id.clone()).unwrap_or_default(), Instant::now()),
         }
     }
 }

@@ -56,7 +56,8 @@ impl Pen {
         let (tone, word, rest) = scene.state();
         let mut lines = self.labelled(tone, word, &rest);
         for line in scene.look.iter().flat_map(|look| &look.live.headline) {
-            lines.extend(self.labelled(line.tone, line.label, &line.text));
+            let basis = line.basis.as_ref().map(|basis| format!(" ({basis})")).unwrap_or_default();
+            lines.extend(self.labelled(line.tone, line.label, &format!("{}{basis}", line.text)));
         }
         for problem in scene.problem.iter() {
             lines.extend(self.labelled(Tone::Unsure, "ERROR", &printable(&format!("{problem:#}"))));

@@ -60,8 +60,7 @@ impl Follower {
 
     pub fn read(&mut self) -> Result<Look> {
         let recording = report::open(&self.path)?;
-        let mut judgement = leakline_verdict::judge(&recording);
-        self.gate.apply(&recording, &mut judgement);
+        let judgement = self.gate.judge(&recording);
         let gauges = views::gauges(&recording, &judgement, machine::room(&recording));
         let live = leakline_report::live(
             Report { recording: &recording, judgement: &judgement, file: "", all: false },

@@ -71,13 +71,14 @@ fn colour_is_for_terminals_that_want_it() {
 fn the_demo_says_what_it_uses_and_finds_its_leak() {
     let with = text(&shell("leakline demo").stdout);
     assert!(
-        with.contains("uses OpenCL") && with.contains("LEAK  391 KiB of device memory each pass, over 200 passes"),
+        with.contains("uses OpenCL")
+            && with.contains("LEAK  391 KiB of device memory each pass\n      200 passes of the loop at "),
         "{with}"
     );
     let without = text(&shell("mkdir none; OCL_ICD_VENDORS=$PWD/none leakline demo").stdout);
     assert!(
         without.contains("uses host memory")
-            && without.contains("LEAK  391 KiB of host memory each pass, over 200 passes"),
+            && without.contains("LEAK  391 KiB of host memory each pass\n      200 passes of the loop at "),
         "{without}"
     );
     assert!([with, without].iter().all(|report| report.contains("program.rs:")));

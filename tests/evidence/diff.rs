@@ -1,6 +1,8 @@
 use crate::made::*;
 use crate::rig::*;
-use leakline_recording::{HeapMode, Resource};
+use leakline_analysis::diff::{self, Blindness, Change, Side};
+use leakline_recording::{Books, HeapMode, Resource, Sample};
+use leakline_verdict::judge;
 use serde_json::Value;
 
 const LOAD: &str = "libnet.so.1:parse libnet.so.1:load app:step app:main";
@@ -43,6 +45,75 @@ fn rates_are_compared_per_pass_with_room_for_noise() {
     expect(leaking(20, LOAD, 9000), leaking(90, LOAD, 4000), 0, "better");
     expect(Made::new(50), Made::new(50), 0, "");
     expect(Made::new(50), Made::new(3), 24, "");
+}
+
+/// A run whose pass is counted in `counted`, and in each of which the batch's code runs `batches` times.
+fn training(passes: u64, counted: &str, batches: u64, bytes_per_batch: u64) -> Made {
+    let mut made = Made::new(passes);
+    made.recording.processes[0].sites[0].stack = made.stack(&format!("app:{counted} app:main"));
+    for (name, bytes, leaks) in [("forward", 64, 0), ("backward", 64, 0), ("remember", bytes_per_batch, 1)] {
+        let stack = made.stack(&format!("libnet.so:{name} app:batch app:main"));
+        let site = made.site(Resource::Heap, stack, bytes * batches, |passes| passes * leaks);
+        site.points.iter_mut().for_each(|point| point.hits *= batches);
+    }
+    made
+}
+
+#[test]
+fn runs_that_counted_different_lines_are_compared_for_the_same_work() {
+    let [batches, epochs] = [training(300, "batch", 1, 9000), training(20, "epoch", 50, 9000)].map(|made| made.save());
+    assert_eq!([&batches, &epochs].map(|saved| saved.json(&[])["passes"].clone()), [300, 20]);
+    assert_eq!(changes(&batches, &epochs), (0, "same".into()));
+    assert_eq!(changes(&epochs, &batches), (0, "same".into()));
+    let said = text(&batches.diff(&epochs, &[]).stdout);
+    assert!(said.contains("A pass of the second run is 50 passes of the first"), "{said}");
+    assert_eq!(changes(&batches, &training(20, "epoch", 50, 27_000).save()), (23, "worse".into()));
+    assert_eq!(changes(&training(20, "epoch", 50, 3000).save(), &batches), (23, "worse".into()));
+    // Where the same line is counted, more work in a pass is a change in the program.
+    assert_eq!(changes(&training(20, "epoch", 10, 9000).save(), &epochs), (23, "worse".into()));
+}
+
+#[test]
+fn a_small_leak_that_a_large_fix_uncovers_is_better() {
+    let other = "app:log app:main";
+    expect(leaking(50, LOAD, 2 << 20), leaking(50, other, 480), 0, "new fixed");
+    expect(leaking(50, LOAD, 2 << 20), leaking(2500, other, 480), 0, "new fixed");
+    expect(leaking(50, LOAD, 2 << 20), leaking(50, other, 9000), 23, "new fixed");
+    expect(leaking(50, LOAD, 2000), leaking(50, other, 480), 23, "new fixed");
+    let said = text(&leaking(50, LOAD, 2 << 20).save().diff(&leaking(50, other, 480).save(), &[]).stdout);
+    assert!(said.starts_with("BETTER  1 leak new but minor and 1 fixed\n"), "{said}");
+}
+
+#[test]
+fn a_leak_is_not_fixed_while_its_code_or_its_process_grows_as_much() {
+    let before = leaking(100, LOAD, 1 << 20).recording;
+    // Whatever the second run shows, its verdict has missed it.
+    let fate = |after: Made| {
+        let (old, mut new) = (judge(&before), judge(&after.recording));
+        new.findings.clear();
+        new.doubts.clear();
+        new.settle();
+        let sides = [(&before, &old), (&after.recording, &new)];
+        let [first, second] = sides.map(|(recording, judgement)| Side { recording, judgement });
+        let entry = diff::diff(first, second).entries[0];
+        (entry.change, entry.blindness)
+    };
+    assert_eq!(fate(leaking(100, LOAD, 1 << 20)), (Change::Unknown, Some(Blindness::StillGrows)));
+    let mut bounded = Made::new(100);
+    let stack = bounded.stack(LOAD);
+    bounded.site(Resource::Heap, stack, 1 << 20, |passes| passes.min(20));
+    assert_eq!(fate(bounded), (Change::Fixed, None));
+
+    let with_resident = |mib_at: fn(u64) -> u64| {
+        let mut made = Made::new(100);
+        let process = &mut made.recording.processes[0];
+        let books = |pass| Some(Books { resident: mib_at(pass) << 20, ..Books::default() });
+        let sample = |pass| Sample { time: pass * process.events / 102, books: books(pass), ..Sample::default() };
+        process.timeline = (0..=102).map(sample).collect();
+        made
+    };
+    assert_eq!(fate(with_resident(|pass| pass)), (Change::Unknown, Some(Blindness::MemoryGrows)));
+    assert_eq!(fate(with_resident(|pass| 100 + pass % 10 * 8)), (Change::Fixed, None));
 }
 
 #[test]

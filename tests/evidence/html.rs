@@ -21,7 +21,8 @@ fn two_leaks() -> Made {
 fn a_real_leak_gets_its_verdict_charts_source_and_facts_from_one_file() {
     let saved = Saved::from(opencl("retain_once_more 50"));
     let mut page = Page::open(&saved.file("html", &[]));
-    assert_eq!(page.texts("main > :first-child h1"), ["LEAK 2 KiB of device memory each pass, over 50 passes"]);
+    assert_eq!(page.texts("main > :first-child h1"), ["LEAK 2 KiB of device memory each pass"]);
+    assert!(page.texts(".basis")[0].starts_with("50 passes of the loop at opencl.c:"));
     let panels = page.texts(".legend h4");
     assert!(
         panels.len() == 3

@@ -2,6 +2,8 @@
 
 use crate::rig::{leakline, text};
 use leakline_recording::*;
+use leakline_report::Report;
+use leakline_verdict::Judgement;
 use serde_json::Value;
 use std::path::PathBuf;
 use std::process::Output;
@@ -60,11 +62,19 @@ impl Made {
         let (sites, amount) =
             (&mut self.recording.processes[0].sites, |objects| Amount { objects, bytes: objects * bytes });
         let offset = sites.len() as u64;
+        // A recording has a bounded number of checkpoints for each site.
+        let stride = self.passes.div_ceil(1000);
+        let checkpoints = (1..=self.passes).filter(|&pass| pass == 1 || (self.passes - pass).is_multiple_of(stride));
         let point = |pass: u64| {
             let before = kept(pass - 1);
-            Point { time: pass * PASS + offset, hits: pass, live: amount(before + 1), low: amount(before) }
+            Point {
+                time: pass * PASS + offset,
+                hits: pass,
+                live: amount(before + 1),
+                low: amount(kept(pass.saturating_sub(stride))),
+            }
         };
-        let (mut points, left): (Vec<_>, _) = ((1..=self.passes).map(point).collect(), amount(kept(self.passes)));
+        let (mut points, left): (Vec<_>, _) = (checkpoints.map(point).collect(), amount(kept(self.passes)));
         let (last, end) = (points[points.len() - 1], (self.passes + 1) * PASS);
         points.extend((left != last.live).then_some(Point { time: end, live: left, low: left, ..last }));
         sites.push(Site { points, peak: last.live, bursts: self.passes, ..Site::new(resource, stack) });
@@ -79,6 +89,16 @@ impl Made {
     pub fn with(mut self, resource: Resource, stack: &str, bytes: u64) -> Made {
         self.leak(resource, stack, bytes);
         self
+    }
+
+    /// The text report, after `change` has put into the judgement what the test is about.
+    pub fn text_with(&self, change: impl FnOnce(&mut Judgement)) -> String {
+        let (mut judgement, mut out) = (leakline_verdict::judge(&self.recording), Vec::new());
+        change(&mut judgement);
+        judgement.settle();
+        let report = Report { recording: &self.recording, judgement: &judgement, file: "", all: false };
+        leakline_report::text(report, &mut out).unwrap();
+        anstream::adapter::strip_str(&text(&out)).to_string()
     }
 
     pub fn save(&self) -> Saved {

@@ -4,6 +4,7 @@
 mod browser;
 mod diff;
 mod formats;
+mod headline;
 mod holders;
 mod html;
 mod made;
@@ -12,4 +13,5 @@ mod redact;
 #[allow(dead_code, reason = "the other half serves the tests in e2e")]
 #[path = "../e2e/rig.rs"]
 mod rig;
+mod severity;
 mod symbols;

@@ -34,7 +34,7 @@ fn execute(script: &str, front: &str, scratch: &TempDir) -> Output {
 /// What the programs wrote to stderr: without leakline's remarks and its report, and without the shell's about signals.
 fn programs_errors(output: &Output) -> String {
     let all = text(&output.stderr);
-    let report = ["\nLEAK ", "\nCLEAN ", "\nINCONCLUSIVE "].iter().find_map(|start| all.rfind(start));
+    let report = ["\nLEAK ", "\nMINOR ", "\nCLEAN ", "\nINCONCLUSIVE "].iter().find_map(|start| all.rfind(start));
     let lines = all[..report.unwrap_or(all.len())].split_inclusive('\n');
     lines.filter(|line| !line.starts_with("leakline: ") && !line.starts_with("bash: line 1: ")).collect()
 }

@@ -148,3 +148,20 @@ fn labels_are_escaped_and_stay_few_however_many_leaks_come_and_go() {
     }
     assert_eq!(series.len(), 21);
 }
+
+#[test]
+fn a_minor_leak_has_its_own_severity_and_no_forecast() {
+    let page = |bytes| {
+        let mut made = Made::new(50).with(Resource::Heap, "app:log app:main", bytes);
+        made.recording.processes[0].outlived = true;
+        made.recording.processes[0].timeline = vec![Default::default()];
+        let (recording, mut judgement) = (&made.recording, leakline_verdict::judge(&made.recording));
+        judgement.findings[0].seconds_per_pass = Some(0.001);
+        let room = leakline_analysis::views::Room { size_bytes: 1 << 30, free_bytes: 1 << 30 };
+        let gauges = leakline_analysis::views::gauges(recording, &judgement, Some(room));
+        Metrics::new(&recording.run).after(Report { recording, judgement: &judgement, file: "", all: false }, &gauges)
+    };
+    let parts = ["{verdict=\"leak\"} 1", "{severity=\"minor\"} 1", "{severity=\"serious\"} 1", "full_in_seconds"];
+    assert_eq!(parts.map(|part| page(32).contains(part)), [true, true, false, false]);
+    assert_eq!(parts.map(|part| page(9000).contains(part)), [true, false, true, true]);
+}

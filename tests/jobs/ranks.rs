@@ -96,7 +96,7 @@ fn every_format_points_out_the_ranks_that_differ() {
 fn a_job_is_clean_only_if_every_rank_was_seen() {
     let with = |rank, made| Job::of([(0, healthy()), (1, healthy()), (rank, made)]);
     assert!(
-        with(2, healthy()).report("text", &[]).starts_with("CLEAN  no leak on 3 ranks, in at least 50 passes each")
+        with(2, healthy()).report("text", &[]).starts_with("CLEAN  no leak on 3 ranks, each with at least 50 passes")
     );
     let mut unreadable = with(2, healthy());
     unreadable.files.push("absent".into());

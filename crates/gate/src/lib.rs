@@ -1,7 +1,8 @@
 //! Decides which findings count: the thresholds and suppressions of a `leakline.toml`. It does no I/O.
 //!
 //! [`Gate::parse`] reads the file's bytes, and [`Gate::apply`] excuses findings: first those that a suppression
-//! matches, then the leaks of each resource whose sum is within its threshold. `docs/ci.md` describes the file.
+//! matches, then the leaks of each resource whose sum is within its threshold. The file can also add to the names
+//! that the verdict knows. `docs/ci.md` describes it.
 
 #![forbid(unsafe_code)]
 
@@ -12,7 +13,7 @@ mod suppression;
 mod threshold;
 
 use leakline_recording::Recording;
-use leakline_verdict::{Judgement, Note};
+use leakline_verdict::{Judgement, Names, Note};
 pub use size::{SizeError, parse_size};
 use suppression::Suppression;
 use threshold::Threshold;
@@ -26,6 +27,7 @@ pub struct Gate {
     file: String,
     thresholds: Vec<Threshold>,
     suppressions: Vec<Suppression>,
+    names: Names,
 }
 
 /// What is wrong with a file, in one line.
@@ -42,6 +44,18 @@ impl Gate {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Gate, ConfigError> {
         let text = encoding::decode(file, bytes)?;
         parse::Source::new(file, &text).gate()
+    }
+
+    /// The built-in names, and those that the file adds.
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    /// Judges a recording by those names, and applies the rules.
+    pub fn judge(&self, recording: &Recording) -> Judgement {
+        let mut judgement = leakline_verdict::judge_with(recording, &self.names);
+        self.apply(recording, &mut judgement);
+        judgement
     }
 
     /// Excuses the findings that the rules allow, notes the suppressions that match none, and settles the verdict.

@@ -4,6 +4,7 @@ use crate::suppression::{Pattern, Suppression};
 use crate::threshold::Threshold;
 use crate::{ConfigError, Gate, parse_size};
 use leakline_recording::Resource;
+use leakline_verdict::Names;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
@@ -25,9 +26,10 @@ impl<'a> Source<'a> {
     pub fn gate(&self) -> Result<Gate> {
         let root = DeTable::parse(self.text).map_err(|error| self.not_toml(&error))?;
         let mut gate = Gate { file: self.file.into(), ..Gate::default() };
-        for (key, value) in self.entries(root.get_ref(), "key", &["threshold", "suppress"])? {
+        for (key, value) in self.entries(root.get_ref(), "key", &["threshold", "suppress", "names"])? {
             match (key, value.get_ref()) {
                 ("threshold", _) => gate.thresholds = self.thresholds(value)?,
+                ("names", _) => self.add_names(value, &mut gate.names)?,
                 (_, DeValue::Array(entries)) => {
                     gate.suppressions = entries.iter().map(|entry| self.suppression(entry)).collect::<Result<_>>()?;
                 }
@@ -101,6 +103,26 @@ impl<'a> Source<'a> {
         } else {
             Ok(suppression)
         }
+    }
+
+    fn add_names(&self, value: &Value, names: &mut Names) -> Result<()> {
+        for (key, value) in self.entries(self.table(value, "[names]")?, "list", Names::LISTS)? {
+            let entries = match value.get_ref() {
+                DeValue::Array(entries) => &entries[..],
+                _ => std::slice::from_ref(value),
+            };
+            for entry in entries {
+                let is_pattern = |text: &&str| {
+                    let name = text.trim_matches('*');
+                    !name.is_empty() && !name.contains('*')
+                };
+                let message = || format!("`{key}` takes names in quotes, which may start or end with `*`");
+                let text = entry.get_ref().as_str().map(str::trim).filter(is_pattern);
+                let text = text.ok_or_else(|| self.error(entry, message()))?;
+                names.list_mut(key).into_iter().for_each(|list| list.add(text));
+            }
+        }
+        Ok(())
     }
 
     /// A table's entries in the file's order, each under its proper name whatever its letter case.

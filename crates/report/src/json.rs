@@ -3,6 +3,7 @@
 use crate::words::steers;
 use crate::{Comparison, Report, wording};
 use leakline_analysis::diff::Entry;
+use leakline_analysis::views::is_notable;
 use leakline_recording::{Exit, FrameId, FrameKind, HeldBy, Origin, Step, Stop};
 use leakline_verdict::{Failure, Finding, Holder, Job, Judgement, Member, Share, Spread};
 use serde_json::{Value, json};
@@ -19,7 +20,9 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let mut value = json!({
         "format": 1,
         "verdict": judgement.verdict,
+        "severity": judgement.severity,
         "passes": judgement.passes,
+        "loop": counted_loop(report),
         "doubts": doubts(judgement),
         "notes": ([wording::limits::notes(report), wording::note::notes(judgement)].concat()),
         "command": recording.run.command,
@@ -51,6 +54,11 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
     write(&value, out)
 }
 
+fn counted_loop(report: Report) -> Option<Value> {
+    let frames = report.judgement.pass_stack.as_ref()?;
+    Some(json!({ "passes": report.judgement.passes, "stack": stack(report, frames) }))
+}
+
 fn doubts(judgement: &Judgement) -> Value {
     wording::doubt::doubts(judgement).iter().map(|doubt| json!({ "why": doubt.why, "advice": doubt.advice })).collect()
 }
@@ -77,7 +85,8 @@ fn member(member: &Member) -> Value {
         "rank": member.rank,
         "file": member.file,
         "host": member.host,
-        "verdict": wording::job::standing(member).1,
+        "verdict": wording::job::verdict(member),
+        "severity": seen.and_then(|seen| seen.severity),
         "passes": seen.and_then(|seen| seen.passes),
         "exit": seen.map(|seen| exit(seen.exit)),
         "stop": seen.and_then(|seen| seen.stop).map(stop),
@@ -101,12 +110,15 @@ fn shares(job: &Job, spread: &Spread) -> Value {
 
 /// Writes the comparison as JSON.
 pub fn json_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> {
-    let run = |Report { recording, judgement, file, .. }| {
+    let run = |report| {
+        let Report { recording, judgement, file, .. } = report;
         json!({
             "file": file,
             "command": recording.run.command,
             "verdict": judgement.verdict,
+            "severity": judgement.severity,
             "passes": judgement.passes,
+            "loop": counted_loop(report),
             "doubts": doubts(judgement),
         })
     };
@@ -115,6 +127,7 @@ pub fn json_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> 
             "change": entry.change,
             "counts": entry.counts(),
             "ratio": entry.ratio.map(rate),
+            "pass_ratio": rate(entry.pass_ratio),
             "blind": entry.blindness,
             "before": entry.before.map(|one| finding(comparison.before, one)),
             "after": entry.after.map(|one| finding(comparison.after, one)),
@@ -123,6 +136,7 @@ pub fn json_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> 
     let value = json!({
         "format": 1,
         "outcome": comparison.diff.outcome,
+        "serious_outcome": comparison.diff.serious_outcome,
         "before": run(comparison.before),
         "after": run(comparison.after),
         "changes": comparison.diff.entries.iter().map(change).collect::<Vec<_>>(),
@@ -155,6 +169,7 @@ fn finding(report: Report, finding: &Finding) -> Value {
     let mut value = json!({
         "id": finding.id,
         "class": finding.class,
+        "severity": finding.severity,
         "resource": finding.resource,
         "bytes_per_pass": rate(finding.rate.bytes),
         "objects_per_pass": rate(finding.rate.objects),
@@ -165,6 +180,10 @@ fn finding(report: Report, finding: &Finding) -> Value {
         "driver_host_bytes_per_pass": rate(finding.driver_host_rate),
         "bytes": finding.held.bytes,
         "objects": finding.held.objects,
+        "gained_bytes": finding.gained,
+        "resident": finding.resident,
+        "lost": finding.lost,
+        "undecided": finding.undecided,
         "passes": finding.passes,
         "phase": finding.phase,
         "device": finding.device,
@@ -192,8 +211,11 @@ fn finding(report: Report, finding: &Finding) -> Value {
     if let Some((job, spread)) = report.judgement.job.as_ref().zip(finding.spread.as_ref()) {
         // Start-up leaves hundreds of quiet findings on every rank.
         value["rank_count"] = spread.shares.len().into();
-        value["ranks"] =
-            if report.shows(finding) || finding.excused.is_some() { shares(job, spread) } else { Value::Null };
+        value["ranks"] = if report.all || is_notable(finding) || finding.excused.is_some() {
+            shares(job, spread)
+        } else {
+            Value::Null
+        };
     }
     value
 }

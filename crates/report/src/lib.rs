@@ -58,7 +58,12 @@ impl<'a> Report<'a> {
     }
 
     fn shows(&self, finding: &Finding) -> bool {
-        self.all || is_notable(finding)
+        self.all || is_notable(finding) && (!finding.is_minor() || self.has_only_minor_news())
+    }
+
+    /// Whether a minor leak would be all that there is to say. Beside anything worse, minor leaks share one line.
+    fn has_only_minor_news(&self) -> bool {
+        !self.judgement.has_serious_faults() && !self.judgement.is_unsure()
     }
 
     /// The findings that people are shown. Every format numbers them in this order, from 1.

@@ -1,7 +1,7 @@
 //! The words of the live view. Whoever draws it adds only the layout.
 
 use crate::Report;
-use crate::wording::{Line, Tone, finding, holder, incident, run, stack, verdict};
+use crate::wording::{Line, Tone, finding, headline, holder, incident, rest, run, stack, total};
 use crate::words::{self, bytes};
 use leakline_analysis::views::{Gauge, Gauges};
 use leakline_recording::Exit;
@@ -72,7 +72,7 @@ pub fn live(report: Report, gauges: &Gauges) -> Live {
         gauges.devices.iter().map(device).chain([memory("Host".into(), " resident", &gauges.host)]).chain(queues);
 
     let entry = |(number, found)| {
-        let so_far = finding::so_far(found).map(|so_far| format!(", {so_far}")).unwrap_or_default();
+        let so_far = total::so_far(found).map(|so_far| format!(", {so_far}")).unwrap_or_default();
         let lines = [
             format!("{number}. {}{so_far}", finding::title(found)),
             format!("in {}", stack::place(report, &found.stack)),
@@ -82,7 +82,7 @@ pub fn live(report: Report, gauges: &Gauges) -> Live {
             .chain(found.held_by.iter().map(|one| format!("held by {}", holder::in_words(report, one))))
             .collect()
     };
-    let mut headline = verdict::headline(report);
+    let mut headline = headline::lines(report);
     headline.extend(incident::all(report).map(|incident| incident.line));
     if run.exit == Exit::Running && run.stop.is_none() {
         // Advice is for a run that is over: this one may only need more time.
@@ -99,6 +99,6 @@ pub fn live(report: Report, gauges: &Gauges) -> Live {
         headline,
         meters: meters.collect(),
         findings: (1..).zip(report.shown()).take(MAX_FINDINGS).map(entry).collect(),
-        rest: verdict::not_shown(report),
+        rest: rest::sentences(report),
     }
 }

@@ -1,6 +1,7 @@
 //! A bug report that is ready to paste, in GitHub's flavour of Markdown.
 
-use crate::wording::{Line, Table, diff, finding, holder, incident, job, run, stack, verdict};
+use crate::wording::remarks::remarks;
+use crate::wording::{Line, Table, diff, finding, headline, holder, incident, job, owners, rest, run, stack, total};
 use crate::{Comparison, Report};
 use leakline_analysis::diff::Change;
 use leakline_analysis::views;
@@ -15,12 +16,13 @@ const ROWS: usize = 20;
 /// Writes the report as Markdown.
 pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let shown = report.shown();
-    let title = match shown.iter().find(|found| found.is_fault()) {
+    let title = match shown.iter().find(|found| found.is_fault() && !found.is_minor()) {
         Some(worst) => finding::title(worst),
         None => format!("Memory of {}", run::program(report)),
     };
     writeln!(out, "## {}\n", text(&title))?;
-    verdict::headline(report).iter().try_for_each(|line| write_line(line, out))?;
+    headline::lines(report).iter().try_for_each(|line| write_line(line, out))?;
+    list(rest::sentences(report), out)?;
     report.judgement.job.iter().try_for_each(|ranks| table(report, &job::table(ranks).0, out))?;
     for incident in incident::all(report) {
         write_line(&incident.line, out)?;
@@ -31,10 +33,10 @@ pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
 
     let (full, brief) = shown.split_at(if report.all { shown.len() } else { shown.len().min(IN_FULL) });
     for (number, found) in (1..).zip(full) {
-        let so_far = finding::so_far(found).map(|so_far| format!(": {so_far}")).unwrap_or_default();
+        let so_far = total::so_far(found).map(|so_far| format!(": {so_far}")).unwrap_or_default();
         writeln!(out, "### {number}. {}{so_far}\n", text(&finding::title(found)))?;
         evidence(report, found, out)?;
-        list(finding::remarks(report, found), out)?;
+        list(remarks(report, found), out)?;
     }
     if !brief.is_empty() {
         writeln!(out, "### Smaller findings\n")?;
@@ -45,15 +47,15 @@ pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let owners = views::overview(report.recording, report.judgement).owners;
     if !owners.is_empty() {
         writeln!(out, "### Growth by owner\n")?;
-        table(report, &verdict::owners(&owners), out)?;
-        writeln!(out, "{}\n", verdict::owners_caption(report))?;
+        table(report, &owners::table(&owners), out)?;
+        writeln!(out, "{}\n", owners::caption(report))?;
     }
     writeln!(out, "### To reproduce\n")?;
     code("sh", [format!("leakline run -- {}", run::command(report))], out)?;
     let facts = run::facts(report).into_iter().filter(|&(name, _)| name != "Command");
     list(facts.map(|(name, value)| format!("{name}: {value}")), out)?;
     table(report, &run::modules(report, report.all), out)?;
-    let notes = run::notes(report).into_iter().chain(verdict::not_shown(report)).chain(incident::in_passing(report));
+    let notes = run::notes(report).into_iter().chain(incident::in_passing(report));
     list(notes.chain(run::memory(report)), out)
 }
 
@@ -65,7 +67,7 @@ pub fn markdown_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<
     table(after, &diff::entries(comparison, &shown), out)?;
     let of_note = shown.iter().filter(|entry| after.all || entry.change <= Change::Unknown);
     for entry in of_note.take(if after.all { usize::MAX } else { IN_FULL }) {
-        writeln!(out, "### {}: {}\n", capital(diff::label(entry.change).1), text(&diff::title(entry)))?;
+        writeln!(out, "### {}: {}\n", capital(diff::label(entry).1), text(&diff::title(entry)))?;
         evidence(comparison.report_of(entry), entry.latest, out)?;
         list(diff::remarks(entry), out)?;
     }
@@ -86,7 +88,9 @@ fn write_line(line: &Line, out: &mut dyn Write) -> io::Result<()> {
     if !line.label.is_empty() {
         write!(out, "**{}**: ", line.label)?;
     }
-    [&line.text].into_iter().chain(&line.advice).try_for_each(|one| writeln!(out, "{}\n", text(one)))
+    let basis = line.basis.as_ref().map(|basis| format!(" ({basis})")).unwrap_or_default();
+    writeln!(out, "{}\n", text(&format!("{}{basis}", line.text)))?;
+    line.advice.iter().try_for_each(|advice| writeln!(out, "{}\n", text(advice)))
 }
 
 fn write_stack(report: Report, label: &str, frames: &[FrameId], out: &mut dyn Write) -> io::Result<()> {

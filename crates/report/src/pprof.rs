@@ -1,6 +1,6 @@
 //! A profile for pprof and the tools that read its format: gzip around the message `Profile` of `profile.proto`.
 
-use crate::wording::{finding, job, run, stack, verdict};
+use crate::wording::{finding, headline, job, run, stack};
 use crate::words::printable;
 use crate::{Comparison, Report};
 use leakline_analysis::diff::Change;
@@ -33,7 +33,7 @@ pub fn pprof(report: Report, out: &mut dyn Write) -> io::Result<()> {
     };
     profile.finish(
         default,
-        &[vec![run::command(report), verdict::in_brief(report)], job::sentences(report)].concat(),
+        &[vec![run::command(report), headline::in_brief(report)], job::sentences(report)].concat(),
         out,
     )
 }
@@ -44,7 +44,7 @@ pub fn pprof_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()>
     let known = comparison.shown().into_iter().filter(|entry| entry.change != Change::Unknown);
     profile.add(comparison.after, known.clone().filter_map(|entry| entry.after), 1.0);
     profile.add(comparison.before, known.filter_map(|entry| entry.before), -1.0);
-    profile.finish(TYPES[0].0, &[comparison.before, comparison.after].map(verdict::in_brief), out)
+    profile.finish(TYPES[0].0, &[comparison.before, comparison.after].map(headline::in_brief), out)
 }
 
 /// The bytes of a protocol buffer. Fields may come in any order, so each is written as soon as it is known.

@@ -5,7 +5,7 @@ use crate::wording::{finding, stack};
 use crate::words::printable;
 use leakline_analysis::views::{Gauge, Gauges};
 use leakline_recording::{Run, file_name};
-use leakline_verdict::{Class, Finding, Verdict};
+use leakline_verdict::{Class, Finding, Severity, Verdict};
 use std::collections::BTreeMap;
 
 /// The first so many leaks of a run get labels of their own. All later ones are added up.
@@ -62,23 +62,27 @@ impl Metrics {
 
     /// The page before the first look.
     pub fn at_first(&self) -> String {
-        self.begin(Verdict::Inconclusive).0
+        self.begin(Verdict::Inconclusive, None).0
     }
 
-    fn begin(&self, verdict: Verdict) -> Page {
+    fn begin(&self, verdict: Verdict, severity: Option<Severity>) -> Page {
         let mut page = Page::default();
         page.add("info", "What is being watched.", [(self.info.clone(), 1.0)]);
         page.one("looks_total", "How often the run has been judged.", Some(self.looks as f64));
         let verdicts = [(Verdict::Leak, "leak"), (Verdict::Clean, "clean"), (Verdict::Inconclusive, "inconclusive")];
         let verdicts = verdicts.map(|(one, name)| (labels(&[("verdict", name)]), f64::from(one == verdict)));
         page.add("verdict", "1 for the verdict so far, and 0 for the others.", verdicts);
+        let severities = [(Severity::Serious, "serious"), (Severity::Minor, "minor")];
+        let severities =
+            severities.map(|(one, name)| (labels(&[("severity", name)]), f64::from(Some(one) == severity)));
+        page.add("severity", "1 for the severity of the worst leak. Without a leak, both are 0.", severities);
         page
     }
 
     /// The page after one more look.
     pub fn after(&mut self, report: Report, gauges: &Gauges) -> String {
         self.looks += 1;
-        let (judgement, mut page) = (report.judgement, self.begin(report.judgement.verdict));
+        let (judgement, mut page) = (report.judgement, self.begin(report.judgement.verdict, report.judgement.severity));
         page.one(
             "watched_seconds",
             "How long the program had run at the last look.",

@@ -1,16 +1,18 @@
 //! SARIF 2.1.0, for code scanning and editors. A class of finding is a rule, and a finding is a result.
 
+use crate::wording::remarks::remarks;
 use crate::wording::{diff, finding, holder, incident, job, run, stack};
 use crate::words::printable;
 use crate::{Comparison, Report, json};
 use leakline_analysis::diff::{Change, Entry};
+use leakline_analysis::views::is_notable;
 use leakline_recording::{Frame, FrameId};
-use leakline_verdict::{Class, Finding, Verdict};
+use leakline_verdict::{Class, Finding};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 
 const RULES: [(&str, &str); 6] = [
-    ("leak", "Memory or device objects grow with every pass of the program's loop."),
+    ("leak", "Memory, descriptors, threads or device objects grow with every pass of the program's loop."),
     ("misuse", "An object was released twice, used after its release, or raced on."),
     ("backlog", "Commands pile up on a queue, and keep memory until they have run."),
     ("plateau", "Memory grew and stopped, or is slowing toward a bound."),
@@ -20,15 +22,16 @@ const RULES: [(&str, &str); 6] = [
 
 /// Writes the report as SARIF.
 pub fn sarif(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    let wanted = report.judgement.findings.iter().filter(|found| report.shows(found) || found.excused.is_some());
-    let results = wanted.map(|found| result(report, found, finding::title(found), finding::remarks(report, found)));
+    let wanted =
+        report.judgement.findings.iter().filter(|found| report.all || is_notable(found) || found.excused.is_some());
+    let results = wanted.map(|found| result(report, found, finding::title(found), remarks(report, found)));
     log(report, results.collect(), out)
 }
 
 /// Writes the comparison as SARIF, with the first run as the baseline.
 pub fn sarif_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> {
     let compared = |entry: &Entry| {
-        let title = format!("{}: {}", diff::label(entry.change).1, diff::title(entry));
+        let title = format!("{}: {}", diff::label(entry).1, diff::title(entry));
         let mut result = result(comparison.report_of(entry), entry.latest, title, diff::remarks(entry));
         result["baselineState"] = json!(match entry.change {
             Change::New => "new",
@@ -49,7 +52,7 @@ fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Resu
         .into_iter()
         .map(|doubt| printable(&format!("{}. {}", doubt.why, doubt.advice)));
     // A log without results would pass for clean.
-    if report.judgement.verdict == Verdict::Inconclusive {
+    if report.judgement.is_unsure() {
         let program = report.recording.run.command.first().map_or(".", String::as_str);
         results.push(json!({
             "ruleId": "inconclusive",
@@ -77,7 +80,7 @@ fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Resu
                 "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
             }],
             "results": results,
-            "properties": { "verdict": report.judgement.verdict, "passes": report.judgement.passes },
+            "properties": { "verdict": report.judgement.verdict, "severity": report.judgement.severity, "passes": report.judgement.passes },
         }],
     });
     json::write(&value, out)
@@ -108,6 +111,7 @@ fn result(report: Report, found: &Finding, title: String, remarks: Vec<String>) 
     json!({
         "ruleId": finding::class(found.class),
         "level": match found.class {
+            _ if found.is_minor() => "note",
             Class::Leak | Class::Misuse => "error",
             _ if found.undecided => "warning",
             _ => "note",
@@ -122,6 +126,7 @@ fn result(report: Report, found: &Finding, title: String, remarks: Vec<String>) 
         "partialFingerprints": { "leaklineId/v1": found.id },
         "suppressions": suppressions.collect::<Vec<_>>(),
         "properties": {
+            "severity": found.severity,
             "resource": found.resource,
             "owner": found.owner.module,
             "bytesPerPass": json::rate(found.rate.bytes),

@@ -55,10 +55,14 @@ pub fn counted(value: u64, one: &str, many: &str) -> String {
 
 fn quantity(resource: Resource, objects: f64, size: f64) -> String {
     let (objects_text, name) = (number(objects), resource.name());
+    let plural = if objects_text == "1" { "" } else { "s" };
     let (what, noun) = match resource {
         Resource::Heap => ("heap", "block"),
         Resource::Mmap => ("mapped memory", "mapping"),
         Resource::Pool => ("a pool", "block"),
+        Resource::FileMapping => ("mapped files or shared memory", "mapping"),
+        Resource::Descriptor => return format!("{objects_text} file descriptor{plural}"),
+        Resource::Thread => return format!("{objects_text} thread{plural}"),
         _ if size > 0.0 => return format!("{objects_text} {name} ({})", bytes(size)),
         _ => return format!("{objects_text} {name}"),
     };
@@ -74,6 +78,17 @@ pub fn rate(resource: Resource, rate: Rate) -> String {
     quantity(resource, rate.objects, rate.bytes)
 }
 
+/// `4 MiB of resident heap`: the pages that were touched, however many blocks they lie in.
+pub fn resident(resource: Resource, size: f64) -> String {
+    let what = match resource {
+        Resource::Heap => "heap",
+        Resource::Pool => "memory in a pool",
+        Resource::FileMapping => "pages of mapped files or shared memory",
+        _ => "mapped memory",
+    };
+    format!("{} of resident {what}", bytes(size))
+}
+
 /// As [`rate`], for what is held.
 pub fn amount(resource: Resource, amount: Amount) -> String {
     quantity(resource, amount.objects as f64, amount.bytes as f64)
@@ -81,7 +96,14 @@ pub fn amount(resource: Resource, amount: Amount) -> String {
 
 /// `the heap of libfoo.so`.
 pub fn owned(resource: Resource, owner: &str) -> String {
-    format!("the {} of {owner}", resource.name())
+    let what = match resource {
+        Resource::Mmap => "mapped memory",
+        Resource::FileMapping => "file-backed or shared memory",
+        Resource::Descriptor => "set of open descriptors",
+        Resource::Thread => "set of threads",
+        _ => resource.name(),
+    };
+    format!("the {what} of {owner}")
 }
 
 /// Whether a character steers a terminal, or the direction of the text around it.

@@ -87,6 +87,16 @@ impl Judgement {
     pub fn has_faults(&self) -> bool {
         self.findings.iter().any(Finding::is_fault)
     }
+
+    /// Whether there is a misuse, or a leak that is not minor.
+    pub fn has_serious_faults(&self) -> bool {
+        self.findings.iter().any(|finding| finding.is_fault() && !finding.is_minor())
+    }
+
+    /// Whether it can't be told if there is a serious leak. A minor one settles the verdict, but not that.
+    pub fn is_unsure(&self) -> bool {
+        !self.doubts.is_empty() && self.severity != Some(Severity::Serious)
+    }
 }
 
 /// The answer.

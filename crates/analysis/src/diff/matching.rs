@@ -88,7 +88,7 @@ impl<'a> Print<'a> {
 }
 
 /// A function's name without its parameters, and without the marks of the compiler's copies.
-fn bare(function: &str) -> &str {
+pub fn bare(function: &str) -> &str {
     let name = function.trim_start_matches("(anonymous namespace)::");
     let end = name.match_indices(['(', '.', '[']).find(|&(at, mark)| match mark {
         "(" => !name[at..].starts_with("(anonymous"),

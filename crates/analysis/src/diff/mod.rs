@@ -1,11 +1,18 @@
-//! Compares the leaks and misuses of two runs, per pass.
+//! Compares the leaks and misuses of two runs.
 //!
-//! A fault that has no counterpart in the second run is fixed only if that run would have shown it.
+//! [`matching`] pairs the faults, and [`unit`] makes their rates comparable. A fault that has no counterpart in the
+//! second run is fixed only if that run would have shown it, which [`blindness`] decides.
 
+mod blindness;
 mod matching;
+mod places;
+mod unit;
 
-use leakline_recording::{HeapMode, Recording, Resource};
-use leakline_verdict::{Class, Finding, Judgement, Verdict};
+pub use blindness::Blindness;
+
+use blindness::Witness;
+use leakline_recording::Recording;
+use leakline_verdict::{Class, Finding, Judgement, MINOR_BYTES_PER_PASS, Verdict};
 use matching::Print;
 use serde::Serialize;
 
@@ -13,8 +20,8 @@ use serde::Serialize;
 const NOISE: f64 = 0.1;
 /// ...and by less than this part, however few they saw.
 const MOST_NOISE: f64 = 0.35;
-/// A run must be long enough for this many objects to leak, before their absence means anything.
-const TELLING_OBJECTS: f64 = 3.0;
+/// Small leaks are outweighed by a fix that saves this many times as much. A large leak often hides small ones.
+const OUTWEIGHS: f64 = 100.0;
 
 /// One of the two runs.
 #[derive(Clone, Copy)]
@@ -43,22 +50,6 @@ pub enum Change {
     Fixed,
 }
 
-/// Why a run might not have shown a fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Blindness {
-    /// It has doubts of its own.
-    Doubts,
-    /// It did not watch host memory, or less closely.
-    HostUnwatched,
-    /// It saw nothing of the API that the resource belongs to.
-    ApiUnused,
-    /// It has too few passes for so slow a leak.
-    TooShort,
-    /// The same code grows there too, though not yet enough to be called a leak.
-    StillGrows,
-}
-
 /// One fault, in one run or in both.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
@@ -72,15 +63,17 @@ pub struct Entry<'a> {
     pub latest: &'a Finding,
     /// Why the run that lacks it might not have shown it.
     pub blindness: Option<Blindness>,
-    /// For a leak in both runs, the second rate divided by the first.
+    /// For a leak in both runs, the second rate divided by the first, for the same work.
     pub ratio: Option<f64>,
+    /// For such a leak, how many passes of the first run do the work of one of the second. Otherwise 1.
+    pub pass_ratio: f64,
 }
 
 /// What the comparison amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
-    /// A fault that counts is new or worse.
+    /// A fault that counts is new or worse, and is no small leak that a far larger fix outweighs.
     Worse,
     /// None is, but the second run is inconclusive, or can't say what became of one.
     Inconclusive,
@@ -95,6 +88,8 @@ pub enum Outcome {
 pub struct Diff<'a> {
     /// The answer.
     pub outcome: Outcome,
+    /// The answer if minor leaks are left aside.
+    pub serious_outcome: Outcome,
     /// Worst first. Excused findings are among them, and do not bear on the outcome.
     pub entries: Vec<Entry<'a>>,
 }
@@ -106,7 +101,7 @@ pub fn diff<'a>(before: Side<'a>, after: Side<'a>) -> Diff<'a> {
         all.partition(|print| matches!(print.finding.class, Class::Leak | Class::Misuse))
     };
     let ((old, old_rest), (new, new_rest)) = (prints(before), prints(after));
-    let (old_sight, new_sight) = (Sight::new(before, after, old_rest), Sight::new(after, before, new_rest));
+    let (old_run, new_run) = (Witness::new(before, old_rest), Witness::new(after, new_rest));
     let partners = matching::pair(&old, &new);
 
     let mut is_new = vec![true; new.len()];
@@ -116,29 +111,58 @@ pub fn diff<'a>(before: Side<'a>, after: Side<'a>) -> Diff<'a> {
         entries.push(match partner {
             Some(partner) => {
                 is_new[partner] = false;
-                compare(print.finding, new[partner].finding)
+                let (old, new) = (print.finding, new[partner].finding);
+                let loops = old_run.paces.of(old).zip(new_run.paces.of(new));
+                compare(old, new, loops.map_or(1.0, |(first, second)| first.passes_in_one_of(second, Some((old, new)))))
             }
             None => {
-                let blindness = new_sight.blindness(print);
+                let blindness = new_run.blindness(&old_run, print);
                 let change = if blindness.is_some() { Change::Unknown } else { Change::Fixed };
-                Entry { change, before, after: None, latest, blindness, ratio: None }
+                Entry { change, before, after: None, latest, blindness, ratio: None, pass_ratio: 1.0 }
             }
         });
     }
     for (print, _) in new.iter().zip(is_new).filter(|&(_, is_new)| is_new) {
-        let (latest, blindness) = (print.finding, old_sight.blindness(print));
-        entries.push(Entry { change: Change::New, before: None, after: Some(latest), latest, blindness, ratio: None });
+        let (latest, blindness) = (print.finding, old_run.blindness(&new_run, print));
+        entries.push(Entry {
+            change: Change::New,
+            before: None,
+            after: Some(latest),
+            latest,
+            blindness,
+            ratio: None,
+            pass_ratio: 1.0,
+        });
     }
-    entries.sort_by_key(|entry| (!entry.counts(), entry.change));
+    entries.sort_by_key(|entry| (!entry.counts(), entry.change, entry.is_minor()));
 
-    let has = |changes: &[Change]| entries.iter().any(|entry| entry.counts() && changes.contains(&entry.change));
-    let outcome = match () {
-        _ if has(&[Change::New, Change::Worse]) => Outcome::Worse,
-        _ if has(&[Change::Unknown]) || after.judgement.verdict == Verdict::Inconclusive => Outcome::Inconclusive,
-        _ if has(&[Change::Better, Change::Fixed]) => Outcome::Better,
-        _ => Outcome::Same,
+    let counting: Vec<&Entry> = entries.iter().filter(|entry| entry.counts()).collect();
+    let serious: Vec<&Entry> = counting.iter().copied().filter(|entry| !entry.is_minor()).collect();
+    Diff {
+        outcome: outcome(&counting, after.judgement.verdict == Verdict::Inconclusive),
+        serious_outcome: outcome(&serious, after.judgement.is_unsure()),
+        entries,
+    }
+}
+
+fn outcome(entries: &[&Entry], is_inconclusive: bool) -> Outcome {
+    let of = |changes: [Change; 2]| entries.iter().filter(move |entry| changes.contains(&entry.change));
+    let (worse, better) = (of([Change::New, Change::Worse]), of([Change::Better, Change::Fixed]));
+    let added: f64 = worse.clone().map(|entry| entry.added_bytes()).sum();
+    let saved: f64 = better.clone().map(|entry| -entry.added_bytes()).sum();
+    let is_small = |found: &Finding| {
+        found.class == Class::Leak && found.resource.is_host_memory() && found.cost() < MINOR_BYTES_PER_PASS
     };
-    Diff { outcome, entries }
+    let is_outweighed = worse.clone().all(|entry| is_small(entry.latest)) && saved > OUTWEIGHS * added;
+    if worse.count() > 0 && !is_outweighed {
+        Outcome::Worse
+    } else if is_inconclusive || entries.iter().any(|entry| entry.change == Change::Unknown) {
+        Outcome::Inconclusive
+    } else if better.count() > 0 {
+        Outcome::Better
+    } else {
+        Outcome::Same
+    }
 }
 
 impl Entry<'_> {
@@ -146,14 +170,24 @@ impl Entry<'_> {
     pub fn counts(&self) -> bool {
         self.latest.is_fault() || self.change == Change::Better && self.before.is_some_and(Finding::is_fault)
     }
+
+    /// Whether it is a minor leak in each run that has it.
+    pub fn is_minor(&self) -> bool {
+        self.before.into_iter().chain(self.after).all(Finding::is_minor)
+    }
+
+    /// How many more bytes it costs in a pass of the second run. It is negative if it costs less.
+    fn added_bytes(&self) -> f64 {
+        self.after.map_or(0.0, Finding::cost) - self.before.map_or(0.0, Finding::cost) * self.pass_ratio
+    }
 }
 
-fn compare<'a>(before: &'a Finding, after: &'a Finding) -> Entry<'a> {
+fn compare<'a>(before: &'a Finding, after: &'a Finding, pass_ratio: f64) -> Entry<'a> {
     // What a driver spends differs from one machine to the next.
     let bytes = |finding: &Finding| finding.cost() - finding.driver_host_rate;
     let ratio = match () {
-        _ if bytes(before) > 0.0 && bytes(after) > 0.0 => Some(bytes(after) / bytes(before)),
-        _ if before.rate.objects > 0.0 => Some(after.rate.objects / before.rate.objects),
+        _ if bytes(before) > 0.0 && bytes(after) > 0.0 => Some(bytes(after) / bytes(before) / pass_ratio),
+        _ if before.rate.objects > 0.0 => Some(after.rate.objects / before.rate.objects / pass_ratio),
         _ => None,
     };
     let noise = (NOISE + 1.0 / before.held.objects.min(after.held.objects).max(1) as f64).min(MOST_NOISE);
@@ -162,49 +196,5 @@ fn compare<'a>(before: &'a Finding, after: &'a Finding) -> Entry<'a> {
         Some(ratio) if ratio < 1.0 / (1.0 + noise) => Change::Better,
         _ => Change::Same,
     };
-    Entry { change, before: Some(before), after: Some(after), latest: after, blindness: None, ratio }
-}
-
-/// What one run was able to see.
-struct Sight<'a> {
-    judgement: &'a Judgement,
-    sees_host: bool,
-    resources: Vec<Resource>,
-    /// Its findings that are no faults.
-    rest: Vec<Print<'a>>,
-}
-
-impl<'a> Sight<'a> {
-    fn new(side: Side<'a>, other: Side, rest: Vec<Print<'a>>) -> Sight<'a> {
-        let sites = || side.recording.processes.iter().flat_map(|process| &process.sites);
-        let resources = Resource::ALL.iter().copied().filter(|&one| sites().any(|site| site.resource == one)).collect();
-        let sees_host = [HeapMode::Exact, other.recording.run.heap].contains(&side.recording.run.heap);
-        Sight { judgement: side.judgement, sees_host, resources, rest }
-    }
-
-    /// Why this run might lack a fault of the other one even if it were there.
-    fn blindness(&self, fault: &Print) -> Option<Blindness> {
-        let (resource, rate) = (fault.finding.resource, fault.finding.rate);
-        // A fix may do away with a resource altogether, but hardly with its API.
-        let api = |resource: Resource| resource.name().split('_').next();
-        let is_plain = matches!(resource, Resource::Heap | Resource::Mmap);
-        let passes = self.judgement.passes.unwrap_or(0) as f64;
-        let still_grows = |other: &Print| {
-            let found = other.finding;
-            let keeps_pace = rate.bytes > 0.0 && found.rate.bytes >= rate.bytes / 2.0
-                || rate.objects > 0.0 && found.rate.objects >= rate.objects / 2.0;
-            found.resource == resource && keeps_pace && !found.is_garbage && fault.likeness(other).is_some()
-        };
-        match () {
-            _ if is_plain && !self.sees_host => Some(Blindness::HostUnwatched),
-            _ if !self.judgement.doubts.is_empty() || self.judgement.verdict == Verdict::Inconclusive => {
-                Some(Blindness::Doubts)
-            }
-            _ if !is_plain && !self.resources.iter().any(|&seen| api(seen) == api(resource)) => {
-                Some(Blindness::ApiUnused)
-            }
-            _ if rate.objects > 0.0 && rate.objects * passes < TELLING_OBJECTS => Some(Blindness::TooShort),
-            _ => self.rest.iter().any(still_grows).then_some(Blindness::StillGrows),
-        }
-    }
+    Entry { change, before: Some(before), after: Some(after), latest: after, blindness: None, ratio, pass_ratio }
 }

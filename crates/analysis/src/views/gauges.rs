@@ -3,7 +3,7 @@
 use super::Measure;
 use super::chart::{level, peaks};
 use leakline_recording::{Device, Process, Recording, Resource, Sample, Site};
-use leakline_verdict::{Class, Finding, Judgement};
+use leakline_verdict::{Finding, Judgement, Severity};
 use std::collections::BTreeMap;
 
 /// How many values a history has.
@@ -31,7 +31,7 @@ pub struct Gauge {
     pub history: Vec<f64>,
     /// The room, if that is known.
     pub room: Option<Room>,
-    /// What the leaks take each second, the excused ones too.
+    /// What the serious leaks take each second, the excused ones too.
     pub bytes_per_second: f64,
 }
 
@@ -139,7 +139,9 @@ pub fn gauges(recording: &Recording, judgement: &Judgement, host: Option<Room>) 
         (used, host.into_iter().chain(limit).min_by_key(|room| room.free_bytes));
 
     let is_growing = |leak: &&Finding| leak.processes > 1 || is_current(&recording.processes[leak.process], end_ms);
-    for leak in judgement.findings.iter().filter(|finding| finding.class == Class::Leak).filter(is_growing) {
+    for leak in
+        judgement.findings.iter().filter(|finding| finding.severity == Some(Severity::Serious)).filter(is_growing)
+    {
         let Some(pace) = leak.seconds_per_pass.map(|seconds| leak.processes as f64 / seconds) else { continue };
         gauges.host.bytes_per_second += (leak.cost() - leak.device_rate()).max(0.0) * pace;
         devices

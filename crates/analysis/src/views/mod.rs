@@ -30,7 +30,7 @@ pub enum Measure {
     Device,
     /// Bytes on the host.
     Host,
-    /// Objects of a device API that have no size to speak of.
+    /// Objects that have no size to speak of: descriptors, threads, and most of those of a device API.
     Objects,
 }
 

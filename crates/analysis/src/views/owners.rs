@@ -28,10 +28,12 @@ pub struct OwnerGrowth {
 /// What the findings say of an owner, from the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
-    /// It has a leak that counts.
+    /// It has a serious leak that counts.
     Leaks,
     /// It broke an API's rules.
     Misuses,
+    /// It has a minor leak.
+    Minor,
     /// It has a leak that is suppressed or under a threshold.
     Excused,
     /// Its growth can't be called a leak or a plateau yet.
@@ -50,6 +52,7 @@ impl Owners {
         for finding in &judgement.findings {
             let standing = match finding.class {
                 _ if finding.excused.is_some() => Standing::Excused,
+                Class::Leak if finding.is_minor() => Standing::Minor,
                 Class::Leak => Standing::Leaks,
                 Class::Misuse => Standing::Misuses,
                 _ if finding.undecided => Standing::Undecided,

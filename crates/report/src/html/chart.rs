@@ -22,7 +22,7 @@ pub fn name(measure: Measure) -> &'static str {
     match measure {
         Measure::Device => "Device memory",
         Measure::Host => "Host memory",
-        Measure::Objects => "Device objects",
+        Measure::Objects => "Objects",
     }
 }
 

@@ -22,11 +22,11 @@ pub fn html_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> 
     if !shown.is_empty() {
         page::section("changes", "Changes", out)?;
         let rows = &shown[..shown.len().min(page::ROWS)];
-        let tone = |row: usize| diff::label(rows[row].change).0;
+        let tone = |row: usize| diff::label(rows[row]).0;
         page::table("changes", &diff::entries(comparison, rows), shown.len() - rows.len(), tone, out)?;
     }
     for entry in shown.iter().take(if comparison.after.all { ALL_CARDS } else { CARDS }) {
-        let (tone, label) = diff::label(entry.change);
+        let (tone, label) = diff::label(entry);
         writeln!(out, r#"<article class="card finding {}">"#, page::tone(tone))?;
         writeln!(out, r#"<h3><span class="badge">{label}</span> {}</h3>"#, Text(&diff::title(entry)))?;
         finding::body(comparison.report_of(entry), entry.latest, diff::remarks(entry), out)?;

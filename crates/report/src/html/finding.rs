@@ -3,7 +3,7 @@
 use super::chart;
 use super::page::{self, Text};
 use crate::Report;
-use crate::wording::{finding, holder, stack};
+use crate::wording::{finding, holder, stack, total};
 use crate::words::{self, printable};
 use leakline_recording::{Frame, FrameId, FrameKind, HeldBy, HolderKind};
 use leakline_verdict::{Class, Finding};
@@ -32,7 +32,7 @@ pub fn body(report: Report, found: &Finding, remarks: Vec<String>, out: &mut dyn
 
 fn growth(found: &Finding, floor: &[f64], out: &mut dyn Write) -> io::Result<()> {
     let top = floor.iter().copied().fold(0.0, f64::max);
-    let caption = finding::so_far(found).unwrap_or_else(|| words::amount(found.resource, found.held));
+    let caption = total::so_far(found).unwrap_or_else(|| finding::held(found));
     write!(out, r#"<h4>growth</h4><figure class="growth"><figcaption>{}</figcaption>"#, Text(&caption))?;
     write!(out, r#"<svg {} role="img" aria-label="The least that it held from each pass on">"#, chart::CANVAS)?;
     chart::area("", &vec![0.0; floor.len()], floor, top, out)?;
@@ -137,8 +137,8 @@ fn path(report: Report, found: &Finding, held_by: &HeldBy, out: &mut dyn Write) 
     let points_nowhere = held_by.kind == HolderKind::Nothing && held_by.path.is_empty();
     if !points_nowhere && found.class != Class::Backlog {
         let made = stack::own(report, &found.stack).map(|frame| stack::location(report, frame)).unwrap_or_default();
-        let what =
-            if found.resource.is_host() { "leaked memory".into() } else { format!("leaked {}", found.resource.name()) };
+        let what = if found.resource.is_host_memory() { "memory" } else { found.resource.name() };
+        let what = format!("{} {what}", if found.is_minor() { "kept" } else { "leaked" });
         write!(out, r#"{}<div class="step held"><b>{what}</b> <span>from {}</span></div>"#, arrow('→'), Text(&made))?;
     }
     holder::doubt(held_by).iter().try_for_each(|doubt| write!(out, r#"<span class="faint">{doubt}</span>"#))?;

@@ -11,7 +11,9 @@ pub use diff::html_diff;
 pub use page::is_html_report;
 
 use crate::Report;
-use crate::wording::{self, Table, Tone, incident, job, run, stack, verdict};
+use crate::wording::remarks::remarks;
+use crate::wording::{self, Table, Tone, headline, incident, job, owners, rest, run, stack};
+use crate::words::counted;
 use leakline_analysis::views::{self, OwnerGrowth, Standing};
 use leakline_verdict::{Class, Finding};
 use page::Text;
@@ -36,7 +38,7 @@ pub fn html(report: Report, out: &mut dyn Write) -> io::Result<()> {
         (true, ("run", "The run")),
     ];
     let sections: Vec<_> = sections.into_iter().filter_map(|(is_there, section)| is_there.then_some(section)).collect();
-    page::begin(&format!("{}: {}", run::program(report), verdict::in_brief(report)), &sections, out)?;
+    page::begin(&format!("{}: {}", run::program(report), headline::in_brief(report)), &sections, out)?;
 
     let numbers = Numbers::new(report);
     headline(report, &numbers, out)?;
@@ -85,6 +87,7 @@ impl Numbers {
         let found = &report.judgement.findings[finding];
         match self.of(finding) {
             _ if found.class == Class::Backlog => "queue".into(),
+            _ if found.is_minor() => "minor".into(),
             Some(number @ ..=COLOURS) if views::is_notable(found) => format!("c{number}"),
             _ if found.class == Class::Leak && found.is_fault() => "other".into(),
             _ => "rest".into(),
@@ -94,7 +97,7 @@ impl Numbers {
 
 fn headline(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Result<()> {
     write!(out, r#"<section class="verdict">"#)?;
-    for (index, line) in verdict::headline(report).iter().enumerate() {
+    for (index, line) in headline::lines(report).iter().enumerate() {
         page::line(if index == 0 { "h1" } else { "p" }, line, out)?;
     }
     writeln!(out, r#"<p class="command">{}</p>"#, Text(&run::command(report)))?;
@@ -111,7 +114,7 @@ fn headline(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Resul
         )?;
     }
     writeln!(out, "</ol>")?;
-    page::list("notes", run::notes(report), out)?;
+    page::list("notes", [run::notes(report), rest::sentences(report)].concat(), out)?;
     writeln!(out, "</section>")?;
     if let Some((table, tones)) = report.judgement.job.as_ref().map(job::table) {
         page::table("ranks", &table, 0, |row| tones[row], out)?;
@@ -133,12 +136,16 @@ fn findings(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Resul
         writeln!(out, r#"<article class="card finding {colour}" id="finding-{number}">"#)?;
         let title = wording::finding::title(found);
         writeln!(out, r#"<h3><span class="number">{number}</span>{}</h3>"#, Text(&title))?;
-        finding::body(report, found, wording::finding::remarks(report, found), out)?;
+        finding::body(report, found, remarks(report, found), out)?;
         writeln!(out, "</article>")?;
     }
     let in_rows = |findings: &[&Finding], out: &mut dyn Write| {
         let row = |found: &&Finding| {
-            let class = if found.excused.is_some() { "excused" } else { wording::finding::class(found.class) };
+            let class = match found.excused {
+                Some(_) => "excused",
+                None if found.is_minor() => "minor",
+                None => wording::finding::class(found.class),
+            };
             vec![class.into(), wording::finding::title(found), stack::place(report, &found.stack)]
         };
         let rows = findings.iter().take(page::ROWS).map(row).collect();
@@ -149,8 +156,11 @@ fn findings(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Resul
 
     let quiet: Vec<_> = report.judgement.findings.iter().filter(|found| !report.shows(found)).collect();
     if !quiet.is_empty() {
-        let summary = Some(verdict::not_shown(report).join(" ")).filter(|text| !text.is_empty());
-        writeln!(out, "<details><summary>{}</summary>", Text(summary.as_deref().unwrap_or("Not leaks.")))?;
+        writeln!(
+            out,
+            "<details><summary>{}</summary>",
+            counted(quiet.len() as u64, "other finding", "other findings")
+        )?;
         in_rows(&quiet, out)?;
         writeln!(out, "</details>")?;
     }
@@ -158,15 +168,16 @@ fn findings(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Resul
 }
 
 fn owners(report: Report, owners: &[OwnerGrowth], out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, r#"<p class="faint">{}</p>"#, verdict::owners_caption(report))?;
+    writeln!(out, r#"<p class="faint">{}</p>"#, owners::caption(report))?;
     let tone = |row: usize| match owners[row].standing {
         Standing::Leaks | Standing::Misuses => Tone::Bad,
         Standing::Excused | Standing::Undecided => Tone::Unsure,
+        Standing::Minor => Tone::Plain,
         // An owner is cleared only by a run that could have shown its leak.
         _ if report.judgement.doubts.is_empty() => Tone::Good,
         _ => Tone::Plain,
     };
-    page::table("owners", &verdict::owners(owners), 0, tone, out)
+    page::table("owners", &owners::table(owners), 0, tone, out)
 }
 
 fn the_run(report: Report, out: &mut dyn Write) -> io::Result<()> {

@@ -67,6 +67,7 @@ pub fn line(element: &str, line: &Line, out: &mut dyn Write) -> io::Result<()> {
         write!(out, r#"<span class="badge {}">{}</span> "#, tone(line.tone), line.label)?;
     }
     writeln!(out, "{}</{element}>", Text(&line.text))?;
+    line.basis.iter().try_for_each(|basis| writeln!(out, r#"<p class="basis">{}</p>"#, Text(basis)))?;
     line.advice.iter().try_for_each(|advice| writeln!(out, "<p>{}</p>", Text(advice)))
 }
 

@@ -2,7 +2,7 @@
 
 use super::{FAINT, STRONG, findings, style, write_line};
 use crate::Comparison;
-use crate::wording::{diff, stack, verdict};
+use crate::wording::{diff, headline, stack};
 use crate::words::printable;
 use leakline_analysis::diff::Change;
 use std::io::{self, Write};
@@ -19,7 +19,7 @@ pub fn text_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> 
             writeln!(out, "\n   and {} more. --all shows them.", shown.len() - index)?;
             break;
         }
-        let ((tone, label), report) = (diff::label(entry.change), comparison.report_of(entry));
+        let ((tone, label), report) = (diff::label(entry), comparison.report_of(entry));
         writeln!(out, "\n{0}{label}:{0:#} {STRONG}{1}{STRONG:#}", style(tone), diff::title(entry))?;
         if all || entry.change <= Change::Worse {
             findings::stacks_and_holder(report, entry.latest, out)?;
@@ -33,7 +33,7 @@ pub fn text_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> 
         writeln!(out, "{FAINT}{line} --all shows it.{FAINT:#}")?;
     }
     for (name, report) in [("Before", comparison.before), ("After", comparison.after)] {
-        writeln!(out, "{FAINT}{name} ({}): {}.{FAINT:#}", printable(report.file), verdict::in_brief(report))?;
+        writeln!(out, "{FAINT}{name} ({}): {}.{FAINT:#}", printable(report.file), headline::in_brief(report))?;
     }
     Ok(())
 }

@@ -2,7 +2,8 @@
 
 use super::{FAINT, STRONG};
 use crate::Report;
-use crate::wording::{finding, holder, stack};
+use crate::wording::remarks::remarks;
+use crate::wording::{finding, holder, stack, total};
 use leakline_recording::FrameId;
 use leakline_verdict::Finding;
 use std::io::{self, Write};
@@ -33,9 +34,9 @@ pub fn in_full(report: Report, number: usize, found: &Finding, out: &mut dyn Wri
     if let Some(curve) = finding::curve(found).map(sparkline) {
         write!(out, "{:gap$}  {curve}", "", gap = CURVE_AT.saturating_sub(title.chars().count()))?;
     }
-    writeln!(out, "{}", finding::so_far(found).map(|so_far| format!("  {so_far}")).unwrap_or_default())?;
+    writeln!(out, "{}", total::so_far(found).map(|so_far| format!("  {so_far}")).unwrap_or_default())?;
     stacks_and_holder(report, found, out)?;
-    finding::remarks(report, found).iter().try_for_each(|remark| writeln!(out, "   {remark}"))?;
+    remarks(report, found).iter().try_for_each(|remark| writeln!(out, "   {remark}"))?;
     if report.all {
         writeln!(out, "   {FAINT}id {}{FAINT:#}", found.id)?;
     }

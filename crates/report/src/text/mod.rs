@@ -8,7 +8,7 @@ mod findings;
 pub use diff::text_diff;
 
 use crate::wording::incident::{self, Incident};
-use crate::wording::{Line, Tone, job, run, verdict};
+use crate::wording::{Line, Tone, headline, job, rest, run};
 use crate::{Report, words};
 use anstyle::{AnsiColor, Style};
 use leakline_verdict::Job;
@@ -30,7 +30,7 @@ pub fn text(report: Report, out: &mut dyn Write) -> io::Result<()> {
         write_incident(report, &shared, out)?;
         writeln!(out)?;
     }
-    verdict::headline(report).iter().try_for_each(|line| write_line(line, out))?;
+    headline::lines(report).iter().try_for_each(|line| write_line(line, out))?;
     report.judgement.job.iter().try_for_each(|ranks| write_ranks(ranks, out))?;
     if let Some(failure) = incident::out_of_memory(report) {
         writeln!(out)?;
@@ -70,7 +70,11 @@ fn write_line(line: &Line, out: &mut dyn Write) -> io::Result<()> {
     if !line.label.is_empty() {
         write!(out, "{0}{1}{0:#}  ", style(line.tone), line.label)?;
     }
-    [&line.text].into_iter().chain(&line.advice).try_for_each(|text| writeln!(out, "{text}"))
+    writeln!(out, "{}", line.text)?;
+    if let Some(basis) = &line.basis {
+        writeln!(out, "{:indent$}{basis}", "", indent = line.label.len() + 2)?;
+    }
+    line.advice.iter().try_for_each(|advice| writeln!(out, "{advice}"))
 }
 
 fn write_ranks(ranks: &Job, out: &mut dyn Write) -> io::Result<()> {
@@ -106,11 +110,14 @@ fn write_incident(report: Report, incident: &Incident, out: &mut dyn Write) -> i
 }
 
 fn footer(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    let (mut lines, mut not_shown) = (run::notes(report), verdict::not_shown(report));
+    let (mut lines, mut not_shown) = (run::notes(report), rest::sentences(report));
     if let Some(last) = not_shown.last_mut() {
         last.push_str(" --all shows it.");
     }
     lines.extend(not_shown.into_iter().chain(incident::in_passing(report)).chain(run::memory(report)));
+    if report.judgement.has_faults() && report.has_only_minor_news() {
+        lines.push("--check fails for a minor leak too, and --check=serious does not.".into());
+    }
     if !report.all && !report.judgement.findings.is_empty() && !["", "/dev/null"].contains(&report.file) {
         lines.push(format!("Next: leakline report {} --open", words::shell_word(report.file)));
     }

@@ -1,13 +1,17 @@
 //! What is said about the comparison of two runs.
 
-use super::{Line, Table, Tone, finding, list, run, stack, verdict};
+use super::{Line, Table, Tone, finding, headline, list, run, stack};
 use crate::Comparison;
 use crate::words::{self, counted, printable};
 use leakline_analysis::diff::{Blindness, Change, Entry, Outcome};
 use leakline_verdict::{Finding, Verdict};
+use std::collections::BTreeMap;
 
-pub fn label(change: Change) -> (Tone, &'static str) {
-    match change {
+/// What became of a fault, in a word or two.
+pub fn label(entry: &Entry) -> (Tone, &'static str) {
+    match entry.change {
+        Change::New if entry.is_minor() => (Tone::Plain, "new but minor"),
+        Change::Worse if entry.is_minor() => (Tone::Plain, "worse but minor"),
         Change::New => (Tone::Bad, "new"),
         Change::Worse => (Tone::Bad, "worse"),
         Change::Unknown => (Tone::Unsure, "unknown"),
@@ -17,20 +21,26 @@ pub fn label(change: Change) -> (Tone, &'static str) {
     }
 }
 
+/// `2 leaks fixed and 1 new`.
+fn tally(entries: &[&Entry]) -> String {
+    let mut counts = BTreeMap::<_, u64>::new();
+    entries.iter().for_each(|entry| *counts.entry((entry.change, label(entry).1)).or_default() += 1);
+    let has_misuse = entries.iter().any(|entry| entry.latest.misuse.is_some());
+    let (one, many) = if has_misuse { ("fault", "faults") } else { ("leak", "leaks") };
+    let parts = counts.into_iter().enumerate().map(|(index, ((_, change), count))| {
+        format!("{} {change}", if index == 0 { counted(count, one, many) } else { words::count(count) })
+    });
+    list(parts.collect())
+}
+
 pub fn headline(comparison: Comparison) -> Line {
     let (diff, after) = (comparison.diff, comparison.after.judgement);
     let counting: Vec<_> = diff.entries.iter().filter(|entry| entry.counts()).collect();
-    let groups = counting.chunk_by(|a, b| a.change == b.change);
-    let parts = groups.enumerate().map(|(index, group)| {
-        let (count, change) = (group.len() as u64, label(group[0].change).1);
-        let (one, many) = match counting.iter().any(|entry| entry.latest.misuse.is_some()) {
-            true => ("fault", "faults"),
-            false => ("leak", "leaks"),
-        };
-        format!("{} {change}", if index == 0 { counted(count, one, many) } else { words::count(count) })
-    });
-    let tally = list(parts.collect());
-    match diff.outcome {
+    let tally = tally(&counting);
+    // A minor leak must not hide that nothing can be said about serious ones.
+    let outcome = if diff.serious_outcome == Outcome::Inconclusive { Outcome::Inconclusive } else { diff.outcome };
+    match outcome {
+        Outcome::Worse if diff.serious_outcome != Outcome::Worse => Line::new(Tone::Plain, "MINOR", tally),
         Outcome::Worse => Line::new(Tone::Bad, "WORSE", tally),
         Outcome::Inconclusive => match super::doubt::doubts(after).first() {
             Some(doubt) => Line {
@@ -44,6 +54,7 @@ pub fn headline(comparison: Comparison) -> Line {
         }
         Outcome::Better => Line::new(Tone::Good, "BETTER", tally),
         Outcome::Same if counting.is_empty() => Line::new(Tone::Good, "UNCHANGED", "no leak is new".into()),
+        Outcome::Same if !after.has_serious_faults() => Line::new(Tone::Plain, "UNCHANGED", tally),
         Outcome::Same => Line::new(Tone::Unsure, "UNCHANGED", tally),
     }
 }
@@ -51,7 +62,7 @@ pub fn headline(comparison: Comparison) -> Line {
 /// The two runs, a row for each.
 pub fn runs(comparison: Comparison) -> Table {
     let row = |(name, report): (&str, crate::Report)| {
-        vec![name.into(), printable(report.file), run::command(report), verdict::in_brief(report)]
+        vec![name.into(), printable(report.file), run::command(report), headline::in_brief(report)]
     };
     Table {
         headings: &["Run", "Recording", "Command", "Verdict"],
@@ -62,7 +73,7 @@ pub fn runs(comparison: Comparison) -> Table {
 /// The title of the latest finding, in the past if that is gone.
 pub fn title(entry: &Entry) -> String {
     match (entry.after, &entry.latest.misuse) {
-        (None, None) => finding::leak_title(entry.latest, "leaked"),
+        (None, None) => finding::leak_title(entry.latest, true),
         _ => finding::title(entry.latest),
     }
 }
@@ -71,7 +82,7 @@ pub fn title(entry: &Entry) -> String {
 fn rate(found: Option<&Finding>, entry: &Entry) -> String {
     match (found, found.and_then(|found| found.misuse.as_ref())) {
         (_, Some(misuse)) => counted(misuse.count, "time", "times"),
-        (Some(found), None) => words::rate(found.resource, found.rate),
+        (Some(found), None) => finding::rate(found, found.rate),
         (None, _) if entry.blindness.is_some() => "not known".into(),
         (None, _) => "none".into(),
     }
@@ -82,7 +93,7 @@ pub fn entries(comparison: Comparison, entries: &[&Entry]) -> Table {
     let row = |entry: &&Entry| {
         let (owner, place) =
             (&entry.latest.owner.module, stack::place(comparison.report_of(entry), &entry.latest.stack));
-        vec![label(entry.change).1.into(), printable(owner), place, rate(entry.before, entry), rate(entry.after, entry)]
+        vec![label(entry).1.into(), printable(owner), place, rate(entry.before, entry), rate(entry.after, entry)]
     };
     Table {
         headings: &["Change", "Owner", "Where", "Before, each pass", "After, each pass"],
@@ -100,17 +111,25 @@ pub fn remarks(entry: &Entry) -> Vec<String> {
         };
         remarks.push(format!("It was {} each pass, and is now {now}.", rate(entry.before, entry)));
     }
+    if entry.pass_ratio != 1.0 {
+        let (longer, shorter) = if entry.pass_ratio > 1.0 { ("second", "first") } else { ("first", "second") };
+        let times = words::number(entry.pass_ratio.max(1.0 / entry.pass_ratio));
+        remarks.push(format!(
+            "A pass of the {longer} run is {times} passes of the {shorter}, so the rates are compared for the same work."
+        ));
+    }
     if let Some(blindness) = entry.blindness {
         let (lead, run) = match entry.change {
             Change::New => ("It may have been there before", "first"),
-            _ => ("It may not be fixed", "second"),
+            _ => ("Whether it is fixed can't be told", "second"),
         };
         let why = match blindness {
             Blindness::Doubts => "left something in doubt".into(),
             Blindness::HostUnwatched => "did not watch host memory as closely".into(),
             Blindness::ApiUnused => format!("saw nothing of the API behind {}", entry.latest.resource.name()),
             Blindness::TooShort => "is too short for so slow a leak".into(),
-            Blindness::StillGrows => "shows growth there too, though too little to call a leak".into(),
+            Blindness::StillGrows => "shows growth there too, though it was not called a leak".into(),
+            Blindness::MemoryGrows => "shows the memory of the process growing as much".into(),
         };
         remarks.push(format!("{lead}: the {run} run {why}."));
     }

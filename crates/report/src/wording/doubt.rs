@@ -143,7 +143,10 @@ fn failure(exit: Exit) -> Worded {
 }
 
 fn book_grows(book: Book, size: u64, bytes_per_pass: Option<f64>) -> Worded {
-    let pace = bytes_per_pass.map(|rate| format!(" (about {} a pass)", bytes(rate))).unwrap_or_default();
+    let pace = bytes_per_pass
+        .filter(|&rate| rate <= size as f64)
+        .map(|rate| format!(" (about {} a pass)", bytes(rate)))
+        .unwrap_or_default();
     let grew = format!("grew steadily by {}{pace}", bytes(size as f64));
     match book {
         Book::Unexplained => say(

@@ -5,7 +5,7 @@ use super::{Table, Tone, run};
 use crate::Report;
 use crate::words::{self, counted, printable};
 use leakline_recording::{Exit, Stop};
-use leakline_verdict::{Finding, Job, Member, Seen, Share, Verdict};
+use leakline_verdict::{Finding, Job, Member, Seen, Severity, Share, Verdict};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// No more hosts than this are named in one row.
@@ -24,15 +24,15 @@ fn count(job: &Job) -> String {
     }
 }
 
-/// What follows LEAK, given what the leaks add up to.
-pub fn leaking(job: &Job, total: &str) -> String {
-    let leaking = job.seen().filter(|(_, seen)| seen.verdict == Verdict::Leak).count();
+/// What follows LEAK or MINOR, given what the leaks of that severity add up to.
+pub fn leaking(job: &Job, severity: Option<Severity>, total: &str) -> String {
+    let leaking = job.seen().filter(|(_, seen)| seen.severity == severity).count();
     format!("on {} of {}: up to {total}", words::count(leaking as u64), count(job))
 }
 
 /// What follows "no leak".
 pub fn clean(job: &Job, passes: &str) -> String {
-    format!("on {}, in at least {passes} each", count(job))
+    format!("on {}, each with at least {passes}", count(job))
 }
 
 /// Which ranks have a finding, and which of them stand out.
@@ -52,7 +52,7 @@ pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
             let (word, up_to) =
                 (if is_fast { "faster" } else { "slower" }, if far().count() > 1 { "up to " } else { "" });
             let (which, usual) =
-                (name(job, far().map(|share| share.member)), words::rate(finding.resource, spread.usual));
+                (name(job, far().map(|share| share.member)), super::finding::rate(finding, spread.usual));
             format!("On {which} it is {up_to}{} times {word} than the usual {usual} each pass.", words::number(times))
         }));
     }
@@ -73,12 +73,22 @@ fn ending(seen: &Seen) -> String {
 }
 
 /// A member's verdict, as in JSON.
-pub fn standing(member: &Member) -> (Tone, &'static str) {
+pub fn verdict(member: &Member) -> &'static str {
     match member.seen.as_ref().map(|seen| seen.verdict) {
-        Ok(Verdict::Leak) => (Tone::Bad, "leak"),
-        Ok(Verdict::Clean) => (Tone::Good, "clean"),
-        Ok(Verdict::Inconclusive) => (Tone::Unsure, "inconclusive"),
-        Err(_) => (Tone::Unsure, "unreadable"),
+        Ok(Verdict::Leak) => "leak",
+        Ok(Verdict::Clean) => "clean",
+        Ok(Verdict::Inconclusive) => "inconclusive",
+        Err(_) => "unreadable",
+    }
+}
+
+/// A member's verdict, as people read it.
+fn standing(member: &Member) -> (Tone, &'static str) {
+    match member.seen.as_ref().map(|seen| (seen.verdict, seen.severity)) {
+        Ok((_, Some(Severity::Minor))) => (Tone::Plain, "minor"),
+        Ok((Verdict::Leak, _)) => (Tone::Bad, verdict(member)),
+        Ok((Verdict::Clean, _)) => (Tone::Good, verdict(member)),
+        _ => (Tone::Unsure, verdict(member)),
     }
 }
 

@@ -6,15 +6,19 @@
 pub mod diff;
 pub mod doubt;
 pub mod finding;
+pub mod headline;
 pub mod holder;
 pub mod incident;
 pub mod job;
 pub mod limits;
 pub mod note;
+pub mod owners;
 pub mod ranks;
+pub mod remarks;
+pub mod rest;
 pub mod run;
 pub mod stack;
-pub mod verdict;
+pub mod total;
 
 /// How a statement should strike the reader.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,13 +41,15 @@ pub struct Line {
     pub label: &'static str,
     /// The statement.
     pub text: String,
+    /// The passes that it rests on, and the line that was counted as one.
+    pub basis: Option<String>,
     /// What to do about it.
     pub advice: Option<String>,
 }
 
 impl Line {
     fn new(tone: Tone, label: &'static str, text: String) -> Line {
-        Line { tone, label, text, advice: None }
+        Line { tone, label, text, basis: None, advice: None }
     }
 
     fn plain(text: String) -> Line {

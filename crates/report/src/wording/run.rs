@@ -4,6 +4,7 @@ use super::Table;
 use crate::Report;
 use crate::words::{self, bytes, printable, shell_word};
 use leakline_recording::{Device, Exit, FrameKind, HeapMode, Memory, file_name};
+use leakline_verdict::Doubt;
 use std::collections::BTreeSet;
 
 /// The name of the program's file.
@@ -21,6 +22,7 @@ pub fn command(report: Report) -> String {
 /// What bears on the verdict without changing it.
 pub fn notes(report: Report) -> Vec<String> {
     let ended = match report.recording.run.exit {
+        _ if matches!(report.judgement.doubts.first(), Some(Doubt::ProgramFailed { .. })) => None,
         Exit::Signal(signal) if report.recording.run.stop.is_none() && report.judgement.job.is_none() => {
             Some(format!("The program was ended by {}; the report covers the run up to then.", signal_name(signal)))
         }

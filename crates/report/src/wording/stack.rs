@@ -2,7 +2,7 @@
 
 use crate::Report;
 use crate::words::{printable, short_function};
-use leakline_recording::{Frame, FrameId, FrameKind, file_name};
+use leakline_recording::{Frame, FrameId, FrameKind, Origin, file_name};
 
 /// Without `--all`, this many frames are shown at each end of a long stack.
 const INNERMOST: usize = 4;
@@ -44,6 +44,24 @@ pub fn own<'a>(report: Report<'a>, stack: &[FrameId]) -> Option<&'a Frame> {
 pub fn place(report: Report, stack: &[FrameId]) -> String {
     own(report, stack)
         .map_or("an unknown place".into(), |frame| format!("{} ({})", name(report, frame), location(report, frame)))
+}
+
+/// `at train.py:14`, or without debug info, `in step (libfoo.so+0x1a2b)`.
+pub fn whereabouts(report: Report, frame: &Frame) -> Option<String> {
+    let location = Some(location(report, frame)).filter(|location| !location.is_empty())?;
+    Some(match (&frame.file, &frame.function) {
+        (None, Some(_)) => format!("in {} ({location})", name(report, frame)),
+        _ => format!("at {location}"),
+    })
+}
+
+/// The whereabouts of the innermost line that the user could open, or failing that, of the owner's frame.
+pub fn users_line(report: Report, stack: &[FrameId]) -> Option<String> {
+    let is_users = |frame: &&Frame| {
+        frame.file.is_some() && report.module(frame).is_some_and(|module| module.origin == Origin::Other)
+    };
+    let mut frames = stack.iter().filter(|&&id| !report.is_plumbing(id)).map(|&id| report.frame(id));
+    whereabouts(report, frames.find(is_users).or(own(report, stack))?)
 }
 
 /// The name and the location of each telling frame. The middle of a long stack becomes one row.

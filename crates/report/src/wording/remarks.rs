@@ -1,0 +1,133 @@
+//! The sentences under a finding's stacks.
+
+use super::finding::rate;
+use super::stack;
+use crate::Report;
+use crate::words::{self, bytes, counted, printable, roughly};
+use leakline_recording::{Resource, file_name};
+use leakline_verdict::{Class, Doubt, Finding, MINOR_BYTES_GAINED, MINOR_BYTES_PER_PASS, Role};
+use std::collections::HashSet;
+
+/// All that is worth saying besides the title, in whole sentences.
+pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
+    let mut remarks = super::job::remarks(report, finding);
+    let mut say = |wanted: bool, remark: String| remarks.extend(wanted.then_some(remark));
+    let (leaks, count) = (finding.class == Class::Leak, finding.misuse.as_ref().map_or(0, |misuse| misuse.count));
+    say(finding.excused.is_some(), format!("Excused: {}", printable(finding.excused.as_deref().unwrap_or_default())));
+    say(!finding.retains.is_empty(), "No release balances that retain.".into());
+    say(count > 1, format!("This happened {} times.", words::count(count)));
+    let process = &report.recording.processes[finding.process];
+    let parts =
+        finding.sites.iter().filter(|_| leaks && !finding.is_handle).map(|&id| &process.sites[id as usize].stack);
+    let (mut places, mut seen) = (Vec::new(), HashSet::new());
+    for place in [&finding.stack].into_iter().chain(parts).map(|one| stack::place(report, one)) {
+        places.extend(seen.insert(place.clone()).then_some(place));
+    }
+    let more = if places.len() > 3 { format!(" and {} more", places.len() - 3) } else { String::new() };
+    say(places.len() > 1, format!("Smaller parts come from {}{more}.", places[1..places.len().min(3)].join(", ")));
+    say(
+        leaks && finding.folded_stacks > 0,
+        "It is spread over stacks that were folded into their common caller, so its stack may stop short.".into(),
+    );
+    say(
+        finding.phase.is_some(),
+        format!("In the phase \"{}\".", printable(finding.phase.as_deref().unwrap_or_default())),
+    );
+    for &(resource, rate) in &finding.keeps {
+        say(
+            !finding.is_handle,
+            match resource {
+                Resource::CudaMapping => format!("It stays mapped, with {} each pass.", words::rate(resource, rate)),
+                _ => format!("That keeps {} alive each pass, though released.", words::rate(resource, rate)),
+            },
+        );
+    }
+    let parts: String =
+        finding.keeps.iter().map(|&(resource, rate)| format!(", and {}", words::rate(resource, rate))).collect();
+    say(finding.is_handle, format!("That call makes a handle which is never destroyed. It holds this{parts}."));
+    let devices = report.recording.processes[finding.process].devices.len();
+    say(devices > 1 && finding.device.is_some(), format!("On CUDA device {}.", finding.device.unwrap_or(0)));
+    if finding.class == Class::Backlog {
+        let kept = bytes(finding.held.bytes as f64);
+        say(finding.held.bytes > 0, format!("At the peak they kept {kept} of released objects alive."));
+        say(
+            !finding.undecided,
+            "This is a backlog, not a leak: the memory comes back when the commands have run.".into(),
+        );
+    }
+    say(
+        finding.driver_host_rate >= 1.0,
+        format!("The driver spends {} of host memory on this each pass.", bytes(finding.driver_host_rate)),
+    );
+    say(leaks && finding.owner.role == Role::Driver, "The program's own calls balance.".into());
+    say(
+        leaks && finding.slowing,
+        "Growth is slowing a little. If this is a cache that is still filling, a longer run will tell.".into(),
+    );
+    say(
+        finding.class == Class::Plateau && finding.rate.bytes + finding.rate.objects > 0.0,
+        format!("Lately it grew by {} each pass.", rate(finding, finding.rate)),
+    );
+    say(
+        leaks && finding.passes != report.judgement.passes,
+        match (&finding.spread, words::count(finding.passes.unwrap_or(0))) {
+            (Some(_), passes) => format!("Its loop has {passes} passes."),
+            (None, passes) => format!("It is in another loop, of {passes} passes."),
+        },
+    );
+    let (name, others) = (printable(file_name(&process.executable)), finding.processes as u64 - 1);
+    let alike = if others > 0 {
+        format!(", and in {}", counted(others, "other process", "other processes"))
+    } else {
+        String::new()
+    };
+    say(!process.is_root || others > 0, format!("In {name} (pid {}){alike}.", process.pid));
+    if let Some(error) = finding.error.filter(|_| leaks) {
+        say(true, format!("The rate is estimated from a sample, to within {:.0}%.", (error * 100.0).ceil()));
+    }
+    remarks.extend(super::total::remark(finding).into_iter().chain(nature(finding).map(String::from)));
+    if finding.is_minor() {
+        let (rate, gained) = (bytes(MINOR_BYTES_PER_PASS), bytes(MINOR_BYTES_GAINED as f64));
+        remarks.push(format!("This is minor: under {rate} a pass, and under {gained} in all."));
+    } else if leaks {
+        remarks.extend(forecasts(report, finding));
+    }
+    remarks
+}
+
+/// What a leak of an unusual kind is.
+fn nature(finding: &Finding) -> Option<&'static str> {
+    Some(match finding.resource {
+        _ if finding.resident => "These are the pages that were touched, and not the bytes that were reserved.",
+        _ if finding.class != Class::Leak => return None,
+        Resource::Descriptor => "They are never closed. At the limit that `ulimit -n` shows, no more can be opened.",
+        Resource::Thread => "They never end, or are neither joined nor detached, and each keeps its stack.",
+        Resource::FileMapping => "They are never unmapped. Closing or removing the file does not do that.",
+        _ if finding.lost && finding.held_by.is_none() => "No pointer to them is left.",
+        _ => return None,
+    })
+}
+
+/// Where a leak leads.
+fn forecasts(report: Report, leak: &Finding) -> Vec<String> {
+    let mut forecasts = Vec::new();
+    if let Some(seconds) = leak.seconds_per_pass.filter(|_| leak.cost() > 0.0) {
+        let (hourly, pace) = (bytes(leak.cost() / seconds * 3600.0), words::number(1.0 / seconds));
+        forecasts.push(format!("That is {hourly} an hour, at {pace} passes a second."));
+    }
+    // If the process grows faster for another reason, this leak's own pace would be false comfort.
+    let is_faster = |doubt: &Doubt| match *doubt {
+        Doubt::BookGrows { bytes_per_pass, .. } => bytes_per_pass.is_none_or(|rate| rate > leak.cost()),
+        _ => false,
+    };
+    if let Some(end) = leak.consequence.filter(|_| !report.judgement.doubts.iter().any(is_faster)) {
+        let time = leak.seconds_per_pass.map(|seconds| format!(" ({})", words::duration(seconds * end.passes)));
+        let (size, when) =
+            (bytes(end.bytes as f64), format!("{} passes{}", roughly(end.passes), time.unwrap_or_default()));
+        forecasts.push(match end.fills_device {
+            true => format!("At this rate the device's {size} are full after about {when}."),
+            false => format!("At this rate {size} is lost after about {when}."),
+        });
+    }
+    forecasts
+}

@@ -1,0 +1,104 @@
+//! The findings that are not shown one by one: minor leaks beside worse news, excused ones, and what is no leak.
+
+use super::{holder, list, stack};
+use crate::Report;
+use crate::words::{bytes, counted, printable};
+use leakline_recording::{HolderKind, Resource};
+use leakline_verdict::{Class, Finding, Role};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// A part that holds this much is worth its line, whatever the verdict: the user may not know that it is there.
+const MUCH_BYTES: u64 = 4 << 20;
+/// No more parts than this get their line.
+const MAX_NAMED: usize = 3;
+
+/// A sentence for each of those three that there are.
+pub fn sentences(report: Report) -> Vec<String> {
+    minor(report).into_iter().chain(excused(report)).chain(not_leaks(report)).collect()
+}
+
+fn hidden<'a>(report: Report<'a>) -> impl Iterator<Item = &'a Finding> {
+    report.judgement.findings.iter().filter(move |finding| !report.shows(finding))
+}
+
+fn minor(report: Report) -> Option<String> {
+    let leaks: Vec<_> = hidden(report).filter(|finding| finding.is_fault()).collect();
+    let (largest, others) = leaks.split_first()?;
+    let holder = largest.held_by.as_ref().filter(|held_by| held_by.kind == HolderKind::Python);
+    let (rate, place) = (bytes(largest.rate.bytes), stack::users_line(report, &largest.stack).unwrap_or_default());
+    let first = match holder.and_then(|held_by| held_by.path.first()) {
+        Some(name) => format!("{} grows by {rate} each pass", holder::step(report, name).0),
+        None => format!("{} keeps {rate} each pass {place}", printable(&largest.owner.module)),
+    };
+    let more = match others.len() as u64 {
+        0 => String::new(),
+        count => {
+            let rate = bytes(others.iter().map(|leak| leak.rate.bytes).sum());
+            format!(", and {} {rate}", counted(count, "other leak takes", "other leaks take"))
+        }
+    };
+    Some(format!("Minor: {}{more}.", first.trim_end()))
+}
+
+fn excused(report: Report) -> Option<String> {
+    let count = hidden(report).filter(|finding| finding.excused.is_some()).count() as u64;
+    (count > 0).then(|| format!("{} suppressed or under a threshold.", counted(count, "finding is", "findings are")))
+}
+
+/// What the findings that are no faults add up to, by kind. The largest come first, each with its line.
+fn not_leaks(report: Report) -> Option<String> {
+    let quiet = || hidden(report).filter(|finding| finding.excused.is_none() && !finding.is_fault());
+    let mut named = largest_first(quiet().filter_map(|finding| Some((with_line(report, finding)?, finding))));
+    named.retain(|&(_, size)| size >= MUCH_BYTES);
+    named.truncate(MAX_NAMED);
+    let is_named = |finding: &Finding| {
+        !named.is_empty() && with_line(report, finding).is_some_and(|words| named.iter().any(|part| part.0 == words))
+    };
+    let others = largest_first(quiet().filter(|finding| !is_named(finding)).map(|one| (kind(one).to_owned(), one)));
+
+    let parts = named.iter().chain(&others).filter(|(_, size)| *size > 0);
+    let parts: Vec<_> = parts.map(|(words, size)| format!("{} {words}", bytes(*size as f64))).collect();
+    let lead = if report.judgement.is_unsure() { "Also held" } else { "Not leaks" };
+    (!parts.is_empty()).then(|| format!("{lead}: {}.", list(parts)))
+}
+
+/// Adds up the bytes of the findings that have the same words.
+fn largest_first<'a>(findings: impl Iterator<Item = (String, &'a Finding)>) -> Vec<(String, u64)> {
+    let mut sums = BTreeMap::<String, u64>::new();
+    for (words, finding) in findings {
+        let sum = sums.entry(words).or_default();
+        *sum = sum.saturating_add(finding.held.bytes);
+    }
+    let mut sums: Vec<_> = sums.into_iter().collect();
+    sums.sort_by_key(|&(_, size)| Reverse(size));
+    sums
+}
+
+/// The words that follow a size.
+fn kind(finding: &Finding) -> &'static str {
+    match finding.class {
+        _ if finding.owner.role == Role::Driver => "of driver start-up",
+        Class::Plateau if finding.is_garbage => "waiting for Python to collect it",
+        Class::Plateau if finding.slowing => "in caches that are levelling off",
+        Class::Plateau => "that stopped growing",
+        _ => "made once and never released",
+    }
+}
+
+/// As [`kind`], with the line that made it. A driver's start-up is nobody's line.
+fn with_line(report: Report, finding: &Finding) -> Option<String> {
+    let place = stack::users_line(report, &finding.stack).filter(|_| finding.owner.role != Role::Driver)?;
+    let on_device = if finding.resource.is_device_memory() { "of device memory " } else { "" };
+    // A mapping's size may be mere address space.
+    let is_reserved = matches!(finding.resource, Resource::Mmap | Resource::FileMapping) && !finding.resident;
+    Some(match finding.class {
+        Class::Plateau if finding.is_garbage => {
+            format!("{on_device}made {place} and left in reference cycles for Python to collect")
+        }
+        Class::Plateau if finding.slowing => format!("{on_device}that is levelling off {place}"),
+        Class::Plateau => format!("{on_device}that stopped growing {place}"),
+        _ if is_reserved => format!("mapped {place}"),
+        _ => format!("{on_device}loaded {place}"),
+    })
+}
