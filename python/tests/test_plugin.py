@@ -2,6 +2,9 @@
 
 import pytest
 
+from leakline.pytest_plugin.longer import next_passes
+from leakline.pytest_plugin.options import Options
+
 LEAKING = """
     import pytest
     kept = []
@@ -26,7 +29,7 @@ def run(pytester, monkeypatch, tmp_path):
 def test_a_leaking_test_fails_with_the_finding(run):
     result = run(LEAKING)
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["LEAK  9* KiB of host memory each pass, over * passes", "*test_keeps*test_it.py:6*"])
+    result.stdout.fnmatch_lines(["LEAK  9* KiB of host memory each pass", "* 30 passes", "*test_keeps*test_it.py:6*"])
 
 
 def test_the_configuration_is_honoured(run, pytester):
@@ -122,6 +125,37 @@ def test_a_cache_that_warm_up_fills_is_no_leak(run):
     run(source).assert_outcomes(passed=1)
 
 
+def test_a_small_list_that_is_pruned_late_passes_in_a_longer_run(run, tmp_path):
+    source = """
+        import pytest
+        recent = []
+
+        @pytest.mark.leakline
+        def test_prunes():
+            recent.append(bytes(60))
+            if len(recent) > 500:
+                recent.clear()
+    """
+    run(source).assert_outcomes(passed=1)
+    assert not list(tmp_path.glob("leakline-*"))
+
+
+def test_a_true_small_leak_fails_at_the_limit_unless_only_serious_ones_count(run, tmp_path):
+    source = LEAKING.replace("100_000", "100").replace("mark.leakline", "mark.leakline(max_passes=200)")
+    result = run(source)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["MINOR  *", "* 200 passes"])
+    assert len(list(tmp_path.glob("leakline-*"))) == 1
+    run(source, "--leakline-check=serious").assert_outcomes(passed=1)
+    run(source.replace("max_passes=200", "check='serious'")).assert_outcomes(passed=1)
+    run(LEAKING, "--leakline-check=serious").assert_outcomes(failed=1)
+
+
+def test_a_slow_test_is_not_repeated_for_more_than_a_minute():
+    assert [next_passes(Options(), 30, seconds) for seconds in (0.1, 20, 40)] == [300, 110, None]
+    assert [next_passes(Options(), passes, 0.1) for passes in (1000, 3000)] == [3000, None]
+
+
 def test_inconclusive_fails_with_the_reason(run):
     source = """
         import itertools, leakline, pytest
@@ -136,7 +170,10 @@ def test_inconclusive_fails_with_the_reason(run):
     result.stdout.fnmatch_lines(["INCONCLUSIVE *3*"])
 
 
-@pytest.mark.parametrize("options, message", [("pases=9", "unknown option 'pases'"), ("passes=2", "5 or more")])
+@pytest.mark.parametrize(
+    "options, message",
+    [("pases=9", "unknown option 'pases'"), ("passes=2", "5 or more"), ("check='some'", "'all' or 'serious'")],
+)
 def test_a_bad_option_is_named(run, options, message):
     result = run(LEAKING.replace("mark.leakline", f"mark.leakline({options})"))
     result.assert_outcomes(errors=1)

@@ -11,9 +11,18 @@ from collections.abc import Generator
 
 import pytest
 
-from .options import Options
+from .options import CHECKS, Options
 from .repeat import VARIABLE, Repeater
 from .watch import Watcher
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("leakline").addoption(
+        "--leakline-check",
+        choices=CHECKS,
+        default=Options.check,
+        help="which leaks fail a marked test: all (the default), or only serious ones",
+    )
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

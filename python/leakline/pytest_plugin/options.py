@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 import pytest
 
 MIN_PASSES = 5
+CHECKS = ("all", "serious")
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Options:
     passes: int = 30
     warmup: int = 10
     heap: str = "auto"
+    check: str = "all"
+    max_passes: int = 3000
 
     @classmethod
     def defaults(cls) -> str:
@@ -32,8 +35,11 @@ class Options:
         unknown = [arg for marker in markers for arg in marker.args] + sorted(given.keys() - asdict(cls()).keys())
         if unknown:
             pytest.fail(f"leakline: unknown option {unknown[0]!r}; the marker takes {cls.defaults()}", pytrace=False)
-        options = cls(**given)
-        for name, value, least in [("passes", options.passes, MIN_PASSES), ("warmup", options.warmup, 0)]:
+        options = cls(**{"check": item.config.getoption("leakline_check"), **given})
+        if options.check not in CHECKS:
+            pytest.fail(f"leakline: check={options.check!r} must be 'all' or 'serious'", pytrace=False)
+        for name, least in [("passes", MIN_PASSES), ("warmup", 0), ("max_passes", 0)]:
+            value = getattr(options, name)
             if type(value) is not int or value < least:
                 pytest.fail(f"leakline: {name}={value!r} must be a whole number, {least} or more", pytrace=False)
         return options

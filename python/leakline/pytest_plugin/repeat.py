@@ -6,6 +6,7 @@ import gc
 import json
 import logging
 import sys
+import time
 import warnings
 from collections.abc import Generator
 from contextlib import ExitStack
@@ -34,10 +35,11 @@ _OVERRIDES = {
 
 
 class Order(NamedTuple):
-    """Which test to repeat, and the file to make once that is done."""
+    """Which test to repeat and how often, and the file that then gets the seconds that this took."""
 
     path: str
     nodeid: str
+    passes: int
     done: str
 
     def encode(self) -> str:
@@ -63,16 +65,18 @@ class Repeater:
         options = Options.of(item) or Options()
         # The collection after each pass need not walk all that pytest and the imports made.
         gc.freeze()
+        started = time.monotonic()
         # One loop, and nothing ignored: a cache that warm-up fills must be at the site that later replaces its entries.
-        for index in range(-options.warmup, options.passes):
+        for index in range(-options.warmup, self.order.passes):
             if index == 0:
                 phase(item.name)
             _run_once(item)
             if index >= 0:
                 end_pass()
+        seconds = time.monotonic() - started
         with ignore():
             yield
-        Path(self.order.done).touch()
+        Path(self.order.done).write_text(str(seconds), encoding="ascii")
 
 
 def _run_once(item: pytest.Item) -> None:

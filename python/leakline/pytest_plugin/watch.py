@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import subprocess
@@ -9,10 +10,12 @@ import sys
 import tempfile
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pytest
 
 from .._binary import find_binary
+from .longer import is_small_growth, next_passes
 from .options import Options
 from .repeat import VARIABLE, Order
 
@@ -38,27 +41,66 @@ class Watcher:
             pytest.fail(complaint, pytrace=False)
 
 
+class _Outcome(NamedTuple):
+    """What one run under leakline came to."""
+
+    # Why the test must fail, or nothing.
+    complaint: str
+    # The recording, if the complaint is its report.
+    recording: Path | None = None
+    # How long the calls of the test took.
+    seconds: float = 0.0
+
+
 def _watch(item: pytest.Item, options: Options) -> str:
-    """Why the test must fail, or nothing. The recording is kept only if the report refers to it."""
+    """Why the test must fail, or nothing. Only the recording that the report refers to is kept."""
+    passes = options.passes
+    outcome = _repeat(item, options, passes)
+    while outcome.recording is not None:
+        more_passes = next_passes(options, passes, outcome.seconds)
+        if more_passes is None or not is_small_growth(_report(item.config, outcome.recording)):
+            break
+        longer = _repeat(item, options, more_passes)
+        if longer.complaint and longer.recording is None:
+            return f"{outcome.complaint}\nThe test did not bear {more_passes} passes, which might have cleared it."
+        shutil.rmtree(outcome.recording.parent, ignore_errors=True)
+        passes, outcome = more_passes, longer
+    return outcome.complaint
+
+
+def _repeat(item: pytest.Item, options: Options, passes: int) -> _Outcome:
     folder = Path(tempfile.mkdtemp(prefix="leakline-"))
-    recording = folder / "test.leakline"
-    order = Order(path=str(item.path), nodeid=item.nodeid, done=str(folder / "done"))
+    recording, done = folder / "test.leakline", folder / "done"
+    order = Order(path=str(item.path), nodeid=item.nodeid, passes=passes, done=str(done))
+    flags = [f"--check={options.check}", f"--heap={options.heap}", "-o", str(recording)]
     keep = False
     try:
         run = _leakline(
             item.config,
-            ["run", "--check", f"--heap={options.heap}", "-o", str(recording), "--", *_pytest(item.config, folder)],
+            ["run", *flags, "--", *_pytest(item.config, folder)],
             # Python's own allocator would hide small objects in its arenas.
             {"PYTHONMALLOC": "malloc", VARIABLE: order.encode()},
         )
         if not recording.exists():
-            return run.stdout
-        if run.returncode not in (0, _FAULT, _INCONCLUSIVE) or not os.path.exists(order.done):
-            return f"leakline: the test passes once, but not when repeated (status {run.returncode}):\n\n{run.stdout}"
-        keep = run.returncode != 0
-        return _leakline(item.config, ["report", str(recording)], {}).stdout if keep else ""
+            return _Outcome(run.stdout)
+        if run.returncode not in (0, _FAULT, _INCONCLUSIVE) or not done.exists():
+            return _Outcome(
+                f"leakline: the test passes once, but not when repeated (status {run.returncode}):\n\n{run.stdout}"
+            )
+        if run.returncode == 0:
+            return _Outcome("")
+        keep = True
+        report = _leakline(item.config, ["report", str(recording)], {}).stdout
+        return _Outcome(report, recording, float(done.read_text(encoding="ascii")))
     finally:
         shutil.rmtree(folder / "pytest" if keep else folder, ignore_errors=True)
+
+
+def _report(config: pytest.Config, recording: Path) -> dict[str, Any]:
+    """The JSON report. One that can't be made has no findings."""
+    run = _leakline(config, ["report", "--format=json", str(recording)], {})
+    report: dict[str, Any] = json.loads(run.stdout) if run.returncode == 0 else {"findings": []}
+    return report
 
 
 def _pytest(config: pytest.Config, folder: Path) -> list[str]:
