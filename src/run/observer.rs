@@ -159,7 +159,7 @@ impl Observer {
     }
 
     /// The copy ends as this returns.
-    fn search_remains(&mut self, Remains { draft, census, copy }: Remains) {
+    fn search_remains(&mut self, Remains { draft, census, copy, .. }: Remains) {
         let snapshot = self.snapshot(draft);
         let judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
         let census = || {

@@ -2,6 +2,7 @@
 
 use crate::failure::NotStarted;
 use anyhow::{Result, bail};
+use leakline_collector::Launch;
 use object::elf::{EM_X86_64, FileHeader64, PT_INTERP};
 use object::read::elf::{FileHeader, ProgramHeader};
 use std::ffi::{OsStr, OsString};
@@ -16,14 +17,14 @@ pub struct Program<'a> {
     pub command: &'a [OsString],
 }
 
-/// The file that `execvp` would run, or failing that, one that it would fail on.
-fn locate(name: &OsStr) -> Option<PathBuf> {
+/// The file that `execvp` would run in a folder with this `PATH`, or failing that, one that it would fail on.
+fn locate(name: &OsStr, current: &Path, search_path: Option<OsString>) -> Option<PathBuf> {
     if name.as_bytes().contains(&b'/') {
-        return Some(name.into());
+        return Some(current.join(name));
     }
-    let folders = std::env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
+    let folders = search_path.unwrap_or_else(|| "/bin:/usr/bin".into());
     let files = std::env::split_paths(&folders)
-        .map(|folder| Path::new(".").join(folder).join(name))
+        .map(|folder| Path::new(".").join(current).join(folder).join(name))
         .filter(|path| path.is_file());
     files.min_by_key(|path| !is_executable(path))
 }
@@ -35,7 +36,7 @@ fn is_executable(path: &Path) -> bool {
 impl<'a> Program<'a> {
     pub fn find(command: &'a [OsString]) -> Result<Program<'a>> {
         let name = command[0].to_string_lossy().into_owned();
-        let Some(path) = locate(&command[0]) else {
+        let Some(path) = locate(&command[0], Path::new(""), std::env::var_os("PATH")) else {
             let hint = if Path::new(&command[0]).is_file() {
                 format!("; for the one in this folder, type ./{name}")
             } else {
@@ -82,9 +83,10 @@ impl<'a> Program<'a> {
 }
 
 /// Says why a program that a watched process ran was not watched, if it can't be.
-pub fn unwatchable_child(name: &Path) -> Option<String> {
+pub fn unwatchable_child(Launch { name, folder, search_path }: Launch) -> Option<String> {
     // Python's `ctypes` runs it to look for a library.
-    let path = locate(name.as_os_str()).filter(|path| path.file_stem().is_none_or(|stem| stem != "ldconfig"))?;
+    let is_of_interest = |path: &PathBuf| path.file_stem().is_none_or(|stem| stem != "ldconfig");
+    let path = locate(name.as_os_str(), &folder, search_path).filter(is_of_interest)?;
     let (what, _) = obstacle(&path, 0)?;
     Some(format!("{}, which is {what}", name.display()))
 }

@@ -27,6 +27,10 @@ const SHORT_GRACE: Duration = Duration::from_secs(2);
 /// A program that takes longer than this to exit is still at work, as Python is while its exit handler waits for the
 /// workers. The looks at the run then go on.
 const USUAL_ENDING: Duration = Duration::from_secs(2);
+/// Helpers that end when they see the program end do so within this time. Any child that takes longer has outlived it.
+const CHILDRENS_GRACE: Duration = Duration::from_millis(700);
+/// A recording names at most this many programs that could not be watched.
+const MAX_UNWATCHED: usize = 256;
 
 /// How far the stopping of the program has come.
 #[derive(Clone, Copy)]
@@ -140,6 +144,7 @@ impl Watch {
             if self.began_to_end.take_if(|began| began.elapsed() >= USUAL_ENDING).is_some() {
                 self.is_ending.store(false, Ordering::Relaxed);
             }
+            self.note_unwatched();
             self.enforce();
             while let Ok(message) = self.messages.try_recv() {
                 self.take(message);
@@ -213,13 +218,35 @@ impl Watch {
         }
     }
 
+    /// Looks at the programs that have just been run, since their files may not stay.
+    fn note_unwatched(&mut self) {
+        let unwatched = &mut self.run.unwatched;
+        for program in self.collector.take_launches().into_iter().filter_map(program::unwatchable_child) {
+            if unwatched.len() < MAX_UNWATCHED && !unwatched.contains(&program) {
+                unwatched.push(program);
+            }
+        }
+    }
+
+    /// Gives the children of a program that has ended by itself a moment to end too.
+    fn await_children(&mut self) {
+        let started = Instant::now();
+        self.collector.read();
+        while self.run.stop.is_none() && started.elapsed() < CHILDRENS_GRACE && self.collector.has_running_processes() {
+            self.pass_on_remains();
+            self.collector.nap();
+            self.collector.read();
+        }
+        self.pass_on_remains();
+    }
+
     fn finish(mut self) -> Result<(Recording, Outputs, Copies)> {
         let run = self.so_far();
         self.is_ending.store(true, Ordering::Relaxed);
-        self.pass_on_remains();
-        let unwatched =
-            self.collector.close().into_iter().filter_map(|path| program::unwatchable_child(&path)).collect();
-        let run = Run { unwatched, ..run };
+        self.await_children();
+        self.collector.close();
+        self.note_unwatched();
+        let run = Run { unwatched: self.run.unwatched.clone(), ..run };
         let _ = self.jobs.send(Job::Finish(Box::new(self.collector.draft(run.clone()))));
         let mut wait = Wait::begin();
         loop {

@@ -4,6 +4,7 @@ mod children;
 mod command;
 mod cuda;
 mod exits;
+mod family;
 mod harmless;
 mod holders;
 mod host;

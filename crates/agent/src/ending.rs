@@ -48,6 +48,7 @@ pub extern "C" fn pause() {
             while is_patient() && !slot.ending.await_answer(NAP_NS) {}
             if let Some(place) = slot.ending.take_answer().and_then(|index| session.header.copies.get(index)) {
                 leave_copy(session.header, place);
+                thread.channel.send(ONE_ORDER, 0, Event::Copied {});
                 slot.ending.finish();
                 session.header.doorbell.ring();
             }

@@ -4,6 +4,7 @@ use crate::folding::Fold;
 use crate::process::{Identity, Traits};
 use crate::stacks::Trunk;
 use leakline_recording::SiteId;
+use std::ops::Range;
 
 /// Finds a site in a recording that is made at another time, when it may have been folded.
 #[derive(Clone, Copy)]
@@ -82,6 +83,10 @@ pub struct Census {
     pub python_modules: Option<u64>,
     /// It has blocks from before a fork that are not listed, since its parent has ended.
     pub is_partial: bool,
+    /// The ranges of the heap, in order, in which all that is not in a block is free. Only a copy's census has them.
+    pub arenas: Vec<Range<u64>>,
+    /// The words that the kernel keeps for it, which may be pointers. Only a copy's census has them.
+    pub kept_by_kernel: Vec<u64>,
 }
 
 impl Census {

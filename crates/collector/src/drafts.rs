@@ -19,7 +19,7 @@ const SITES_OF_AN_ENDING_WORKER: usize = 1000;
 const FEWEST_SITES: usize = 24;
 /// The process that was started, or one that uses a device, counts as this many others.
 const MAIN_WEIGHT: usize = 16;
-/// Beyond this many ended processes, the least busy are left out.
+/// Beyond this many ended processes, the least important are left out.
 const MAX_ENDED: usize = 512;
 
 /// A copy of the collector's tables at one moment.
@@ -35,13 +35,14 @@ pub struct Draft {
 pub(crate) struct Ended {
     drafts: Vec<Arc<ProcessDraft>>,
     left_out: u64,
+    growing_left_out: u64,
     /// How many sites have been added since the room was last shared out.
     new_sites: usize,
 }
 
 impl Collector {
     pub(crate) fn end(&mut self, process: &mut Process, outlived: bool) {
-        self.programs.append(&mut process.programs);
+        self.endings.note_copy_of(process);
         if process.is_waiting && self.shared.heap == HeapMode::Exact {
             process.not_searched = Some(GAVE_UP_WAITING.into());
         }
@@ -50,8 +51,13 @@ impl Collector {
         ended.new_sites += draft.sites.len();
         ended.drafts.push(Arc::new(draft));
         if ended.drafts.len() > MAX_ENDED {
-            ended.drafts.sort_by_key(|process| std::cmp::Reverse(process.importance()));
-            ended.left_out += ended.drafts.drain(MAX_ENDED * 3 / 4..).len() as u64;
+            ended
+                .drafts
+                .sort_by_key(|process| std::cmp::Reverse((process.facts.pid == self.root, process.importance())));
+            for process in ended.drafts.drain(MAX_ENDED * 3 / 4..) {
+                ended.left_out += 1;
+                ended.growing_left_out += u64::from(process.grown_bytes.is_some());
+            }
         }
         if ended.new_sites > 2 * SITES_OF_A_RUN {
             self.share_out_room();
@@ -94,7 +100,8 @@ impl Collector {
     fn draft_of(&self, mut processes: Vec<Arc<ProcessDraft>>, run: Run) -> Draft {
         processes.sort_by_key(|process| process.image);
         let turned_away = self.shared.header().turned_away.load(Acquire) != 0;
-        let run = Run { turned_away, damaged: self.rings.is_damaged, processes_left_out: self.ended.left_out, ..run };
+        let Ended { left_out: processes_left_out, growing_left_out, .. } = self.ended;
+        let run = Run { turned_away, damaged: self.rings.is_damaged, processes_left_out, growing_left_out, ..run };
         Draft { run, root: self.root, processes, catalog: self.catalog.clone() }
     }
 }

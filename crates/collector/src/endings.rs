@@ -1,6 +1,7 @@
 //! Answers the processes that begin to end, and takes in the copies that they leave. [`leakline_wire::ending`] has the
 //! exchange.
 
+use crate::process::{Process, kept_by_epoll};
 use crate::shared::SharedHeader;
 use crate::{Census, Collector, Draft};
 use leakline_recording::{HeapMode, Run};
@@ -36,6 +37,10 @@ pub struct Remains {
     pub census: Census,
     /// Its memory.
     pub copy: Copy,
+    /// Whether the census lists exactly the blocks of the copy.
+    pub is_consistent: bool,
+    /// The process's logical clock at the census.
+    time: u64,
 }
 
 /// A process that has nothing but another's memory. It ends when this is dropped.
@@ -67,6 +72,15 @@ pub(crate) struct Endings {
     pub parents: BTreeMap<u32, Census>,
     /// The running images that others were forked from.
     have_forked: BTreeSet<u32>,
+}
+
+impl Endings {
+    /// Notes whether a process that has been asked for a copy has made one that agrees with its census.
+    pub fn note_copy_of(&mut self, process: &Process) {
+        if let Some(remains) = self.copying.get_mut(&process.image.number) {
+            remains.is_consistent = process.was_copied_at(remains.time);
+        }
+    }
 }
 
 impl Collector {
@@ -131,9 +145,13 @@ impl Collector {
         };
         let copy = Copy { header, place };
         self.endings.last_place = place;
+        // Once it has its answer it may end at any moment, and take its descriptors with it.
+        let kept_by_kernel = kept_by_epoll(ending.pid);
         if self.answer(ending.image, Some(place)) {
-            let (census, draft) = (self.running[&ending.image].census(), self.draft_of_one(ending.image, run));
-            self.endings.copying.insert(ending.image, Remains { draft, census, copy });
+            let (process, draft) = (&self.running[&ending.image], self.draft_of_one(ending.image, run));
+            let census = Census { kept_by_kernel, ..process.census_for_copy() };
+            let remains = Remains { draft, census, copy, is_consistent: false, time: process.sites.time() };
+            self.endings.copying.insert(ending.image, remains);
         } else {
             self.let_end(ending, Some(GAVE_UP_WAITING.into()));
         }
@@ -148,6 +166,10 @@ impl Collector {
     pub fn take_remains(&mut self) -> Vec<Remains> {
         let images = self.endings.copying.keys().copied();
         let done: Vec<u32> = images.filter(|&image| !self.questions(image).any(Question::is_copying)).collect();
+        if !done.is_empty() {
+            self.read_rings();
+            done.iter().filter_map(|image| self.running.get(image)).for_each(|one| self.endings.note_copy_of(one));
+        }
         done.into_iter().filter_map(|image| self.endings.copying.remove(&image)).collect()
     }
 }

@@ -9,6 +9,7 @@ mod assemble;
 pub mod background;
 mod catalog;
 mod census;
+mod children;
 mod drafts;
 mod endings;
 mod folding;
@@ -26,6 +27,8 @@ mod taps;
 pub use assemble::{Assembler, Origin, Snapshot};
 use catalog::Catalog;
 pub use census::{Census, Live, SiteName, Thread};
+use children::Children;
+pub use children::Launch;
 pub use drafts::Draft;
 use drafts::Ended;
 use endings::Endings;
@@ -39,7 +42,6 @@ pub use series::Series;
 use shared::Shared;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 pub use symbols::resolve_later;
 
@@ -59,7 +61,7 @@ pub struct Collector {
     running: BTreeMap<u32, Process>,
     ended: Ended,
     endings: Endings,
-    programs: BTreeSet<PathBuf>,
+    children: Children,
     started: Instant,
     buried: Instant,
     /// There is a limit to watch.
@@ -77,7 +79,7 @@ impl Collector {
             running: BTreeMap::new(),
             ended: Ended::default(),
             endings: Endings::default(),
-            programs: BTreeSet::new(),
+            children: Children::default(),
             started: Instant::now(),
             buried: Instant::now(),
             is_pressed: run.limits.host_limit.is_some(),
@@ -116,6 +118,7 @@ impl Collector {
         self.sample();
         if due {
             dead.into_iter().for_each(|image| self.bury(image));
+            self.forget_known_children();
             self.buried = Instant::now();
         }
     }
@@ -137,6 +140,7 @@ impl Collector {
     fn read_rings(&mut self) {
         let new = |image| Process::new(image, self.shared.heap, self.shared.exact_stacks, self.catalog.clone());
         self.rings.read(&self.shared, &mut self.running, new);
+        self.running.values_mut().for_each(|process| self.children.take_from(&mut process.children));
         self.share_room_among_workers();
     }
 
@@ -157,10 +161,8 @@ impl Collector {
     /// The images whose process has ended or has run another program.
     fn dead(&self) -> Vec<Image> {
         let mut newer = BTreeSet::new();
-        // SAFETY: signal 0 only asks.
-        let exists = |pid: u32| unsafe { libc::kill(pid as i32, 0) } == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH);
         let images = self.running.values().rev().map(|process| process.image);
-        images.filter(|image| !newer.insert(image.pid) || !exists(image.pid)).collect()
+        images.filter(|image| !newer.insert(image.pid) || !children::exists(image.pid)).collect()
     }
 
     fn bury(&mut self, image: Image) {
@@ -198,18 +200,17 @@ impl Collector {
         census
     }
 
-    /// Reads the last events, and tells agents that are still running to stop. Returns the programs that the watched
-    /// processes tried to run.
-    pub fn close(&mut self) -> BTreeSet<PathBuf> {
+    /// Reads the last events, and tells agents that are still running to stop.
+    pub fn close(&mut self) {
         self.read_rings();
         self.shared.close();
         let dead = self.dead();
         self.read_rings();
-        for (_, mut process) in std::mem::take(&mut self.running) {
-            let outlived = !dead.contains(&process.image);
+        let silent = self.silent_children();
+        for mut process in std::mem::take(&mut self.running).into_values().chain(silent) {
+            let outlived = !dead.contains(&process.image) && children::is_running(process.image.pid);
             self.end(&mut process, outlived);
         }
-        std::mem::take(&mut self.programs)
     }
 }
 

@@ -161,7 +161,7 @@ events! {
     /// The thread's native stack is now its `kept` outermost frames, and inside those these [`Frame`](crate::Frame)s,
     /// innermost first.
     Stack { kept: u64; frames }
-    /// The process is about to run another program. The text is its path.
+    /// The process is about to run another program. The text is its path, the current folder, and `PATH`.
     Exec { ; text }
     /// The program asked for a function that makes objects, and the agent does not know it. The text is its name.
     UnknownFunction { ; text }
@@ -260,6 +260,11 @@ events! {
     Joined { handle: u64 }
     /// A thread is about to be detached.
     Detaching { handle: u64 }
+
+    /// The copy that [`crate::ending`] asked for has been made, or has failed.
+    Copied {}
+    /// The process has started a child.
+    Child { pid: u64 }
 }
 
 /// An event as read from a ring.

@@ -22,10 +22,17 @@ fn prepare(path: usize, given: Environment, room: &mut Option<os::Pages<u64>>) -
     thread::with(|thread| {
         let session = process::joined()?;
         let watch = !in_driver && !session.collector_is_gone();
+        if watch && process::is_on_parents_memory() {
+            thread.channel.send(ONE_ORDER, 0, Event::Child { pid: os::process_id().into() });
+        }
         if watch && path != 0 {
             // SAFETY: the path is a C string, as exec requires.
             let path = unsafe { CStr::from_ptr(path as _) };
-            let text = pack_text(&[path.to_bytes()], thread.calls.scratch);
+            let mut room = os::Pages::bytes(libc::PATH_MAX as usize);
+            let folder = room.as_mut().and_then(|room| os::read_link(c"/proc/self/cwd", room)).unwrap_or_default();
+            // SAFETY: the process's own environment, in which the functions that search for a program look too.
+            let search_path = unsafe { os::strings(os::environment()) }.find_map(|entry| os::value_of(entry, "PATH"));
+            let text = pack_text(&[path.to_bytes(), folder, search_path.unwrap_or_default()], thread.calls.scratch);
             thread.channel.send(ONE_ORDER, 0, Event::Exec { text });
         }
         // SAFETY: as above.
@@ -40,6 +47,20 @@ fn run(real: usize, mut arguments: Arguments, path: Option<usize>, environment: 
     arguments.0[environment] = prepare(path, given, &mut room).unwrap_or(given) as usize;
     // SAFETY: the real function, with the program's arguments and an environment that stays valid.
     unsafe { arguments.call(real) }
+}
+
+/// Calls `real`, which is of the `posix_spawn` kind.
+fn spawn(real: usize, mut arguments: Arguments) -> usize {
+    let mut own_place: libc::pid_t = 0;
+    if arguments.0[0] == 0 {
+        arguments.0[0] = &raw mut own_place as usize;
+    }
+    let status = run(real, arguments, Some(1), 5);
+    if status as libc::c_int == 0 {
+        // SAFETY: the call has succeeded, and so has just put the child's id there.
+        unsafe { arguments.read(0) }.into_iter().for_each(super::note_child);
+    }
+    status
 }
 
 // These start their shell past the hooks, with the process's own environment.
@@ -96,6 +117,6 @@ hooks! {
     execl: |saved| run_listed(next!(execve), saved, false);
     execle: |saved| run_listed(next!(execve), saved, true);
     execlp: |saved| run_listed(next!(execvpe), saved, false);
-    posix_spawn: |saved| run(next!(posix_spawn), saved.arguments(6), Some(1), 5);
-    posix_spawnp: |saved| run(next!(posix_spawnp), saved.arguments(6), Some(1), 5);
+    posix_spawn: |saved| spawn(next!(posix_spawn), saved.arguments(6));
+    posix_spawnp: |saved| spawn(next!(posix_spawnp), saved.arguments(6));
 }

@@ -31,3 +31,20 @@ impl Descriptors {
         gone.into_iter().for_each(|number| self.close(number, number, sites));
     }
 }
+
+/// The words that a process has given to `epoll`. A server may keep its only pointer to a connection there.
+pub fn kept_by_epoll(pid: u32) -> Vec<u64> {
+    /// The process waits meanwhile, and makes its instances of `epoll` before most of its other descriptors.
+    const MOST_DESCRIPTORS: usize = 8192;
+    let is_epoll = |number: &u64| {
+        std::fs::read_link(format!("/proc/{pid}/fd/{number}"))
+            .is_ok_and(|name| name.as_os_str() == "anon_inode:[eventpoll]")
+    };
+    let mut words = Vec::new();
+    for number in numbered_entries(pid, "fd").into_iter().flatten().take(MOST_DESCRIPTORS).filter(is_epoll) {
+        let facts = std::fs::read_to_string(format!("/proc/{pid}/fdinfo/{number}")).unwrap_or_default();
+        let texts = facts.split("data:").skip(1).filter_map(|rest| rest.split_whitespace().next());
+        words.extend(texts.filter_map(|text| u64::from_str_radix(text, 16).ok()));
+    }
+    words
+}

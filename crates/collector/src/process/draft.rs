@@ -31,6 +31,8 @@ pub struct ProcessDraft {
     pub turns: Vec<((Resource, [StackId; 2]), u64)>,
     pub out_of_memory: Option<Failure>,
     pub uses_device: bool,
+    /// [`Process::grown_bytes`], if it has ended.
+    pub grown_bytes: Option<u64>,
     pub stacks: Stacks,
     /// In the order of their ids.
     pub sites: Vec<(SiteId, SiteState)>,
@@ -63,9 +65,10 @@ fn fit<'a>(
 }
 
 impl ProcessDraft {
-    /// Ranks the processes when there are too many to keep.
-    pub fn importance(&self) -> (bool, u64) {
-        (!self.facts.gaps.is_empty() || !self.misuses.is_empty() || self.out_of_memory.is_some(), self.facts.events)
+    /// Ranks the processes when there are too many to keep. One that grew comes before one that was only busy.
+    pub fn importance(&self) -> impl Ord + use<> {
+        let has_trouble = !self.facts.gaps.is_empty() || !self.misuses.is_empty() || self.out_of_memory.is_some();
+        (self.facts.outlived, has_trouble, self.grown_bytes, self.uses_device, self.facts.events)
     }
 
     /// Leaves about so many heap sites.
@@ -105,6 +108,7 @@ impl Process {
             turns: self.sharing.turns.iter().map(|(&key, &turns)| (key, turns)).collect(),
             out_of_memory: self.out_of_memory.clone(),
             uses_device: self.uses_device(),
+            grown_bytes: None,
             stacks: self.sites.stacks.clone(),
             sites,
             folds,
@@ -118,7 +122,7 @@ impl Process {
             self.cuda.measure(self.image.pid, &mut self.devices, &self.objects, &self.sites);
         }
         let mut draft = self.draft(room);
-        draft.facts.outlived = outlived;
+        (draft.facts.outlived, draft.grown_bytes) = (outlived, self.grown_bytes());
         draft
     }
 
@@ -151,7 +155,20 @@ impl Process {
             threads: self.threads.values().copied().collect(),
             allocators: self.allocators.clone(),
             python_modules: self.python_modules,
-            is_partial: false,
+            ..Census::default()
         }
+    }
+
+    /// The census of a process that waits to make its copy.
+    pub fn census_for_copy(&self) -> Census {
+        // A fork has blocks that it did not see being made, and in a storm the latest ones have not been sent.
+        let knows_all_blocks = self.forked_from.is_none() && !self.is_in_storm();
+        let arenas = if knows_all_blocks { self.blocks.extent.arenas() } else { Vec::new() };
+        Census { arenas, ..self.census() }
+    }
+
+    /// Whether its copy has exactly the blocks that it had at this `time`. Other threads may have gone on meanwhile.
+    pub fn was_copied_at(&self, time: u64) -> bool {
+        self.copied_at == Some(time) && self.gaps.is_empty()
     }
 }

@@ -7,6 +7,7 @@ mod commands;
 mod cuda;
 mod descriptors;
 mod draft;
+mod growth;
 mod mappings;
 mod misuse;
 mod objects;
@@ -20,6 +21,7 @@ mod threads;
 mod timeline;
 mod workers;
 
+pub use descriptors::kept_by_epoll;
 pub use draft::ProcessDraft;
 pub use misuse::Seen;
 pub use site::{Identity, SiteState, Traits, estimated_hits};
@@ -28,6 +30,7 @@ pub use source::Source;
 
 use crate::catalog::Catalog;
 use crate::census::Thread;
+use crate::children::{Children, Launch};
 use crate::stacks::StackId;
 use blocks::Blocks;
 use commands::Commands;
@@ -39,10 +42,7 @@ use mappings::Mappings;
 use objects::Objects;
 use resident::{Curves, Look};
 use source::UsersCode;
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 use std::time::Duration;
 use timeline::{Pace, Timeline};
 
@@ -57,14 +57,16 @@ pub struct Process {
     pub sites: Sites,
     /// It is about to end, and waits to hear whether to leave a copy.
     pub is_waiting: bool,
-    /// The programs that it has tried to run.
-    pub programs: BTreeSet<PathBuf>,
+    pub(crate) children: Children,
     pub executable: String,
     /// Why no copy of it was made, as a clause.
     pub not_searched: Option<String>,
     /// The image whose memory it started with.
     pub forked_from: Option<Image>,
     exit_began: Option<u64>,
+    /// When its copy was made, unless a block was in the middle of a resize then, and so in no table.
+    copied_at: Option<u64>,
+    open_resizes: u64,
     exact_stacks: bool,
     users_code: UsersCode,
     gaps: Vec<Gap>,
@@ -97,10 +99,12 @@ impl Process {
             image,
             sites: Sites::default(),
             is_waiting: false,
-            programs: BTreeSet::new(),
+            children: Children::default(),
             not_searched: None,
             forked_from: None,
             exit_began: None,
+            copied_at: None,
+            open_resizes: 0,
             exact_stacks,
             users_code: UsersCode::new(catalog),
             executable: String::new(),
@@ -233,6 +237,7 @@ impl Process {
             Event::Stack { kept, frames } => source.shadows.change_native(kept, frames),
             Event::PythonStack { kept, frames } => source.shadows.change_python(kept, frames),
             Event::Resizing { address } => {
+                self.open_resizes += 1;
                 return source.resizing = self.blocks.take(address).map(|block| (address, block));
             }
             Event::Resized { address, bytes } => return self.resize((address, bytes), record.stack, source),
@@ -246,6 +251,7 @@ impl Process {
     #[inline(never)]
     fn resize(&mut self, new: (u64, u64), stacks: u32, source: &mut Source) {
         let old = source.resizing.take();
+        self.open_resizes = self.open_resizes.saturating_sub(1);
         self.blocks.resize(old, new, |sites| source.heap_site(stacks, sites, &mut self.users_code), &mut self.sites);
     }
 
@@ -292,6 +298,7 @@ impl Process {
                 (self.is_waiting, self.exit_began) = (true, Some(sites.time()));
                 self.timeline.is_last_look_due = true;
             }
+            Event::Copied {} => self.copied_at = (self.open_resizes == 0).then(|| sites.time()),
             Event::Thread { id, of_driver, stack_top, descriptor } => {
                 self.threads.remove(&descriptor);
                 if !of_driver && self.threads.len() < MAX_THREADS {
@@ -319,12 +326,8 @@ impl Process {
                     ..Python::default()
                 });
             }
-            Event::Exec { text } => {
-                let [path] = unpack_text(text);
-                if self.programs.len() < MAX_LISTED {
-                    self.programs.insert(OsString::from_vec(path).into());
-                }
-            }
+            Event::Exec { text } => _ = self.children.launches.insert(Launch::from_text(text)),
+            Event::Child { pid } => _ = self.children.pids.insert(pid as u32),
             Event::UnknownFunction { .. } => objects.misuses.doubt_handles(),
 
             Event::Sweeping { sweep } => {

@@ -77,6 +77,18 @@ impl Extent {
         self.large.iter().map(|(&address, &bytes)| address..address.saturating_add(bytes))
     }
 
+    /// The ranges of the allocator's arenas, in order.
+    pub fn arenas(&self) -> Vec<Range<u64>> {
+        let mut ranges: Vec<Range<u64>> = Vec::new();
+        for start in self.grains.iter().map(|grain| grain * GRAIN_BYTES) {
+            match ranges.last_mut().filter(|last| last.end == start) {
+                Some(last) => last.end = start.saturating_add(GRAIN_BYTES),
+                None => ranges.push(start..start.saturating_add(GRAIN_BYTES)),
+            }
+        }
+        ranges
+    }
+
     /// At most how many bytes of a range are in an allocator's arenas.
     pub fn arenas_within(&self, range: &Range<u64>) -> u64 {
         self.grains.range(range.start / GRAIN_BYTES..range.end.div_ceil(GRAIN_BYTES)).count() as u64 * GRAIN_BYTES
