@@ -159,9 +159,16 @@ impl Observer {
     }
 
     /// The copy ends as this returns.
-    fn search_remains(&mut self, Remains { draft, census, copy, .. }: Remains) {
-        let snapshot = self.snapshot(draft);
-        let judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
+    fn search_remains(&mut self, Remains { draft, census, copy, is_consistent, .. }: Remains) {
+        let mut snapshot = self.snapshot(draft);
+        let mut judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
+        if let Some(pid) = copy.pid().filter(|_| is_consistent)
+            && self.holders.count_unreferenced(&snapshot, &judgement, pid, &census)
+        {
+            // A suspect may be a leak now, and want a holder.
+            self.holders.apply(&mut snapshot);
+            judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
+        }
         let census = || {
             progress::searching();
             self.line.ask(|collector, _| collector.with_inherited(census))

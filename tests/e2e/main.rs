@@ -13,6 +13,7 @@ mod long;
 mod marks;
 mod opencl;
 mod pages;
+mod pointers;
 mod python;
 mod recordings;
 mod resources;

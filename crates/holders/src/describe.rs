@@ -16,6 +16,9 @@ use std::collections::BTreeMap;
 const MAX_STEPS: usize = 8;
 /// Only so many nodes of a path are looked at for Python's names.
 const MAX_NAMED: usize = 64;
+/// An old pointer in a block's unused room can lead to some of a container's entries first. The container's bound still
+/// counts if that happens to at most one part in this many of the sample.
+const STRAY_PART: u32 = 4;
 
 pub struct Describer<'a> {
     pub recording: &'a Recording,
@@ -40,12 +43,26 @@ fn commonest<K: Ord, T>(items: impl Iterator<Item = (K, T)>) -> Option<(K, Vec<T
     groups.into_iter().rev().max_by_key(|(_, items)| items.len())
 }
 
+/// The nodes with which all paths begin. Nothing if one of them has no root.
+fn common_start(sample: &[(Node, Path)]) -> Option<&[Node]> {
+    let mut common: Option<&[Node]> = None;
+    for (_, path) in sample {
+        let Path::Rooted(.., nodes) = path else { return None };
+        let length = common.unwrap_or(nodes).iter().zip(nodes).take_while(|(a, b)| a == b).count();
+        common = Some(&nodes[..length]);
+    }
+    common
+}
+
 impl Describer<'_> {
     /// `sample` is each object with its path.
     pub fn holder(&self, sample: impl ExactSizeIterator<Item = (Node, Path)>) -> Option<HeldBy> {
         let sampled = sample.len() as u32;
         let (_, same_start) = commonest(sample.map(|(object, path)| (self.start(&path), (object, path))))?;
         let agreeing = same_start.len() as u32;
+        let is_one_holder = sampled - agreeing <= sampled / STRAY_PART;
+        let python = self.python.filter(|_| is_one_holder);
+        let bound = python.and_then(|python| python.bound(common_start(&same_start)?, self.graph));
         let places = |(object, path): &(Node, Path)| {
             let (Path::Rooted(.., nodes) | Path::Cycle(nodes) | Path::Lost(nodes)) = path;
             self.collapse(nodes, *object).into_iter().map(|(node, _)| self.place(node)).collect::<Vec<_>>()
@@ -60,7 +77,7 @@ impl Describer<'_> {
             Path::Cycle(nodes) => (HolderKind::Cycle, self.blocks(nodes, object)),
             Path::Lost(nodes) => (HolderKind::Nothing, self.blocks(nodes, object)),
         };
-        Some(HeldBy { kind, path, sampled, agreeing, bound: None })
+        Some(HeldBy { kind, path, sampled, agreeing, bound })
     }
 
     /// What tells one holder from another. The elements of an array are one, and so are the stacks of all threads.

@@ -2,7 +2,8 @@
 //!
 //! Every word that points into a live block, or equals a live handle, is an edge of the [`graph`]. [`paths`] walks
 //! that from the [`roots`], and [`describe`] names the path that most of a sample shares. Only names from the
-//! program's code come out: those of variables, attributes and types.
+//! program's code come out: those of variables, attributes and types. A plainer search counts the objects that are
+//! [`unreferenced`].
 
 mod allocators;
 mod describe;
@@ -15,10 +16,12 @@ mod paths;
 mod python;
 mod roots;
 mod search;
+mod unreferenced;
 
 use leakline_collector::{Census, Identity, Snapshot, TooMany, resident_bytes};
-use leakline_recording::{Folded, Frame, FrameId, HeldBy, HolderKind, Recording, Resource, SiteId};
+use leakline_recording::{Amount, Folded, Frame, FrameId, HeldBy, HolderKind, Recording, Resource, SiteId};
 use leakline_verdict::{Class, Finding, Judgement};
+use memory::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
 use search::{Failure, Search};
 use std::time::{Duration, Instant};
@@ -36,6 +39,13 @@ const LITTLE_BYTES: u64 = 1 << 20;
 /// A search of a framework's process takes some 300 MiB. While a pool of workers has made leakline larger than this,
 /// those for host memory wait, so that it stays under 1 GiB.
 const CROWDED_BYTES: u64 = 512 << 20;
+/// Counting unreferenced objects reads all of a process's memory. It may read this much in the program, and as much in
+/// all its children together. A MiB takes a few milliseconds at worst, so a long run gets a few parts in a hundred longer.
+const FIRST_BYTES_READ: u64 = 64 << 20;
+const BYTES_READ_A_SECOND: f64 = (16 << 20) as f64;
+const MOST_BYTES_READ: u64 = 4 << 30;
+/// A process that has a leak is about to be searched for holders, which takes as long as reading this much more.
+const BYTES_READ_FOR_A_LEAK: u64 = 512 << 20;
 
 /// What has been found so far in one run.
 #[derive(Default)]
@@ -53,6 +63,10 @@ pub struct Holders {
     settled: FxHashSet<String>,
     /// What all searches have taken.
     spent: Duration,
+    /// By image and site: the objects to which nothing pointed.
+    unreferenced: FxHashMap<u32, FxHashMap<Identity, Amount>>,
+    /// What counting those has cost in the program's children.
+    bytes_read: u64,
 }
 
 /// When a search is made.
@@ -164,6 +178,39 @@ impl Holders {
         result
     }
 
+    /// Counts the objects of leaks and suspects to which nothing points, in the `copy` that the only process of a
+    /// snapshot left. The census must list exactly the blocks of that copy. Returns whether it found any.
+    ///
+    /// Its limit is in bytes and not in seconds, so that a busy machine does not change a verdict.
+    pub fn count_unreferenced(
+        &mut self,
+        snapshot: &Snapshot,
+        judgement: &Judgement,
+        copy: u32,
+        census: &Census,
+    ) -> bool {
+        let (process, origin) = (&snapshot.recording.processes[0], &snapshot.origins[0]);
+        let leaking = leaks_of(judgement, 0).flat_map(|leak| &leak.sites);
+        let mut wanted: Vec<SiteId> =
+            leaking.chain(judgement.suspects.first().into_iter().flatten()).copied().collect();
+        // A driver knows of all its objects, and a pool of all its blocks.
+        let is_memory = |resource| matches!(resource, Resource::Heap | Resource::Mmap | Resource::FileMapping);
+        wanted.retain(|&site| is_memory(process.sites[site as usize].resource));
+        let Some(memory) = (!wanted.is_empty()).then(|| Memory::open(copy).ok()).flatten() else { return false };
+
+        let for_leak = if leaks_of(judgement, 0).next().is_some() { BYTES_READ_FOR_A_LEAK } else { 0 };
+        let allowed = FIRST_BYTES_READ + for_leak + (BYTES_READ_A_SECOND * snapshot.recording.run.seconds) as u64;
+        let (cost, spent) = (unreferenced::cost(snapshot, &memory), if process.is_root { 0 } else { self.bytes_read });
+        if spent + cost > allowed || cost > MOST_BYTES_READ {
+            return false;
+        }
+        self.bytes_read += if process.is_root { 0 } else { cost };
+        let found = unreferenced::count(snapshot, &wanted, census, &memory).unwrap_or_default();
+        let by_identity = found.iter().map(|(&site, &amount)| (origin.identities[site as usize], amount));
+        self.unreferenced.insert(origin.image, by_identity.collect());
+        found.values().any(|amount| amount.objects > 0)
+    }
+
     /// Searches the `copy` that the only process of a snapshot left as it began to end, if it has leaks.
     pub fn search_copy(
         &mut self,
@@ -236,6 +283,11 @@ impl Holders {
         }
         for (process, origin) in processes.iter_mut().zip(origins) {
             process.not_searched = self.failures.get(&origin.image).cloned().or(process.not_searched.take());
+            for (&identity, &amount) in self.unreferenced.get(&origin.image).into_iter().flatten() {
+                let Some(site) = origin.id(identity).map(|id| &mut process.sites[id as usize]) else { continue };
+                // Whoever freed them later had a pointer that was not found.
+                site.unreferenced = Some(amount.min(site.left()));
+            }
             for (&identity, held_by) in self.found.get(&origin.image).into_iter().flatten() {
                 let Some(id) = origin.id(identity) else { continue };
                 let (site, mut held_by) = (&mut process.sites[id as usize], held_by.clone());

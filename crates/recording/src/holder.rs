@@ -15,7 +15,8 @@ pub struct HeldBy {
     pub sampled: u32,
     /// How many of them have this path.
     pub agreeing: u32,
-    /// The objects are entries of a container that holds at most so many, such as Python's `lru_cache`.
+    /// The objects are entries of a container that holds at most so many, such as Python's `lru_cache`. One entry
+    /// may have several of them.
     #[serde(skip_serializing_if = "is_default")]
     pub bound: Option<u64>,
 }

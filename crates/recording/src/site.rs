@@ -234,7 +234,8 @@ pub struct Site {
     /// A mapping in which an allocator makes its blocks counts as nothing, since those blocks have their own sites.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resident: Vec<(u64, u64)>,
-    /// Its objects to which nothing pointed, if that was looked for while the process's memory stood still.
+    /// Its objects to which no word of the process's private memory pointed as it began to exit, if that was looked for
+    /// and no other thread was making or freeing anything meanwhile.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unreferenced: Option<Amount>,
     /// What held its objects, if they were leaking and that could be searched for.

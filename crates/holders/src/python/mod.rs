@@ -3,6 +3,7 @@
 //! The graph knows nothing of objects. Only the one path that is shown is read as objects, by [`names`].
 
 mod arenas;
+mod bounds;
 mod names;
 mod objects;
 
@@ -24,6 +25,8 @@ const TYPE_BYTES: u32 = 400;
 /// What the search needs to know of a block that is an object.
 #[derive(Default)]
 pub struct Object {
+    /// The index of the word at which the object starts.
+    pub start: usize,
     /// Which words hold nothing: those that tie it to its neighbours in the cycle collector's lists, or all of a leaf,
     /// a weak reference or an object in a free list.
     pub idle: Range<usize>,
@@ -99,7 +102,7 @@ impl<'a> Python<'a> {
     fn describe(&self, words: &[u64], at: usize, name: &str) -> Object {
         let is_freed = words[at] as u32 == 0;
         if is_freed || at == 0 && LEAVES.contains(&name) || at == 2 && name.starts_with("weak") {
-            return Object { idle: 0..words.len(), ..Object::default() };
+            return Object { start: at, idle: 0..words.len(), ..Object::default() };
         }
         let spare_room = match words.get(at + 2..at + 5) {
             Some(&[length, items, room]) if length < room && name == "list" => {
@@ -107,6 +110,6 @@ impl<'a> Python<'a> {
             }
             _ => None,
         };
-        Object { idle: at.saturating_sub(2)..at, spare_room, is_frame: self.minor < 11 && name == "frame" }
+        Object { start: at, idle: at.saturating_sub(2)..at, spare_room, is_frame: self.minor < 11 && name == "frame" }
     }
 }
