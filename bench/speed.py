@@ -11,6 +11,8 @@ from measure import HERE, ROUNDS, Command, compile_c, medians, wall_seconds
 
 PAIRS = 5_000_000
 KERNELS = 100_000
+REQUESTS = 200_000
+THREADS = 10_000
 
 
 def under_each(leakline: str, bare: Command, for_peers: Command | None = None) -> dict[str, Command]:
@@ -57,6 +59,14 @@ def kernels(leakline: str, folder: Path) -> None:
     # The first run compiles the kernel, and the driver keeps that.
     wall_seconds(bare)
     print(f"{KERNELS:,} kernels with events: {ratios(medians(under_each(leakline, bare)))}")
+
+
+def connections(leakline: str, folder: Path) -> None:
+    program = compile_c("connections", folder)
+    for scene, count in (("serve", REQUESTS), ("threads", THREADS)):
+        bare = [program, scene, str(count)]
+        times = medians({"bare": bare, "leakline": [leakline, "run", *bare]})
+        print(f"{scene}: " + ", ".join(f"{name} {seconds / count * 1e6:.1f} us" for name, seconds in times.items()))
 
 
 def time_to_report(leakline: str, folder: Path) -> None:
