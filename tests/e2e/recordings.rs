@@ -27,6 +27,24 @@ fn the_second_format_still_gives_its_shared_frames_and_its_folds() {
     assert!(recording.processes[0].timeline.iter().any(|sample| sample.books.is_some()));
 }
 
+/// The fixture is of a shell that runs scenes of `resources.c`, `pointers.c`, `pages.c` and `pointers.py`.
+#[test]
+fn the_third_format_still_gives_its_resources_pages_pointers_and_bounds() {
+    use leakline_recording::{Resource, Site};
+    let file = std::fs::File::open(format!("{ROOT}/tests/fixtures/format-3.leakline")).unwrap();
+    let processes = leakline_recording::read(file).unwrap().processes;
+    let sites: Vec<&Site> = processes.iter().flat_map(|process| &process.sites).collect();
+    let of = |resource| sites.iter().filter(move |site| site.resource == resource);
+    let left = |resource| of(resource).map(|site| site.left().objects).sum::<u64>();
+    assert_eq!([Resource::FileMapping, Resource::Thread, Resource::Descriptor].map(left), [48, 24, 361]);
+    assert_eq!(of(Resource::FileMapping).filter_map(|site| Some(site.resident.last()?.1)).sum::<u64>(), 6 << 20);
+
+    let holding = |bytes| sites.iter().find(|site| site.peak.bytes == bytes).unwrap();
+    assert_eq!(holding(200 * 1000).unreferenced.unwrap().objects, 100);
+    assert_eq!(holding(64 * 777).ages.as_ref().unwrap().left.as_ref().unwrap().len(), 8);
+    assert!(sites.iter().any(|site| site.held_by.as_ref().is_some_and(|held_by| held_by.bound == Some(5000))));
+}
+
 #[test]
 fn a_recording_has_the_ages_of_what_is_alive_and_the_systems_books() {
     build("cc $FLAGS $SRC/storms.c -o storms");

@@ -7,7 +7,7 @@ use leakline_recording::{Recording, read};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 
-pub const FIRST_LINE: &[u8] = b"leakline recording 2\n";
+pub const FIRST_LINE: &[u8] = b"leakline recording 3\n";
 const TEXTS: [&str; 14] = [
     "",
     "main",
@@ -53,13 +53,14 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
     let [a, b, c] = [(); 3].map(|()| if dice.one_in(2) { dice.edge() } else { dice.below(3000) as u64 });
     let sample = |time: u64, bytes: u64| {
         json!({"time": time, "wall_ms": time, "cpu_ms": bytes, "device_unexplained": bytes,
-               "memory": {"heap": c, "allocator": b, "unexplained": bytes}})
+               "memory": {"heap": c, "allocator": b, "unexplained": bytes},
+               "books": {"resident": bytes, "anonymous": b, "private": bytes, "shared": c, "swapped": a}})
     };
     let step = json!({"kind": dice.pick(&["global", "python", "block", "stack"]), "name": text, "stack": [0]});
     match kind {
         "run" => json!({
             "seconds": dice.pick(&[0.0, -1.0, 1e308, 5e-324]), "heap": "sampled", "exit": {"signal": a as i32},
-            "command": vec![text; small], "stop": {"host_limit": a}, "processes_left_out": a, "unwatched": [text],
+            "command": vec![text; small], "stop": {"host_limit": a}, "processes_left_out": a, "growing_left_out": b, "unwatched": [text],
             "limits": {"max_in_flight": a as u32, "device_budget": b, "host_limit": c}, "rank": a as u32,
             "excerpts": [{"file": text, "first_line": a as u32, "lines": vec![text; small]}],
         }),
@@ -68,7 +69,7 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
             json!({"function": text, "file": text, "line": a as u32, "kind": dice.pick(&["api", "python", "inlined"])})
         }
         "process" => json!({
-            "events": a, "workers": [[a, b, c, a, b], [0, 1, 2, 3, c]], "not_searched": text,
+            "events": a, "workers": [[a, b, c, a, b], [0, 1, 2, 3, c]], "not_searched": text, "exit_began": b, "outlived": true,
             "timeline": (0..40).map(|n| sample((a % 99 * n) ^ (b / 2), (c / 40) * n)).collect::<Vec<_>>(),
             "python": {"version": text, "frames": true, "full_collections": [a, b], "ended": c},
             "devices": [{"name": text, "bytes": a, "cuda": small, "memory": {"used": a, "tracked": b, "pool_in_use": c}}],
@@ -80,9 +81,10 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
             "estimated_hits": a, "queue_depth": a, "is_capacity": true, "launches": true, "on_driver_thread": true,
             "references": [{"stack": [0], "count": a as i64}, {"stack": vec![0; small], "count": b as i64}],
             "held_by": {"kind": dice.pick(&["cycle", "python", "global", "stack", "nothing"]),
-                        "path": vec![step; small], "sampled": a as u32, "agreeing": b as u32},
+                        "path": vec![step; small], "sampled": a as u32, "agreeing": b as u32, "bound": c},
             "beside": dice.below(4), "folded": {"arrivals": [[a, b, c], [b, c, a]]},
-            "ages": {"cohort_hits": a, "survivors": [[b, [c, a]]]},
+            "ages": {"cohort_hits": a, "survivors": [[b, [c, a]]], "left": [[c, [a, b]], [small, [b, c]]]},
+            "resident": (0..40).map(|n| [(a / 40) * n, ((c / 40) * n) ^ (b % 99)]).collect::<Vec<_>>(), "unreferenced": [b, a],
             "resource": dice.pick(leakline_recording::Resource::ALL), "stack": [], "peak": [a, b],
         }),
     }

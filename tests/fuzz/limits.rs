@@ -56,6 +56,18 @@ fn a_record_with_too_many_parts_is_refused() {
 }
 
 #[test]
+fn a_site_with_too_many_looks_or_cohorts_or_with_looks_out_of_order_is_refused() {
+    let with = |more: String| after_the_start(&[site("0", "", &more)]);
+    let resident = |count| format!(r#","resident":[{}]"#, list("[1,1]", count));
+    let left = |count| format!(r#","ages":{{"left":[{}]}}"#, list("[1,[1,1]]", count));
+    assert!(with(resident(1024) + &left(1024)).is_ok());
+    for more in [resident(1025), left(1025)] {
+        assert!(matches!(with(more), Err(ReadError::TooLarge(_))));
+    }
+    assert!(matches!(with(r#","resident":[[2,1],[1,1]]"#.into()), Err(ReadError::Damaged(_))));
+}
+
+#[test]
 fn a_long_name_in_many_stacks_is_refused() {
     let frame = format!(r#"{{"frame":{{"function":"{}"}}}}"#, "x".repeat(1 << 20));
     assert!(matches!(after_the_start(&[frame, site(&list("1", 10_000), "", "")]), Err(ReadError::TooLarge(_))));

@@ -1,6 +1,6 @@
 //! What a file may make its reader spend, since it can come from anybody. `docs/limits.md` has the same figures.
 
-use crate::{ReadError, Recording, Stack};
+use crate::{ReadError, Recording, Site, Stack};
 
 pub const MAX_LINE_BYTES: u64 = 64 << 20;
 const MAX_UNPACKED_BYTES: u64 = 2 << 30;
@@ -29,6 +29,14 @@ pub struct Spent {
 
 fn within<T: Ord>(size: T, limit: T, otherwise: &'static str) -> Result<(), ReadError> {
     if size <= limit { Ok(()) } else { Err(ReadError::TooLarge(otherwise)) }
+}
+
+/// Checks the lengths of a site's histories.
+pub fn check_site(site: &Site) -> Result<(), ReadError> {
+    within(site.points.len(), MAX_POINTS, "a site has more than 1,024 checkpoints")?;
+    within(site.resident.len(), MAX_POINTS, "a site has more than 1,024 looks at its resident bytes")?;
+    let cohorts = site.ages.as_ref().map(|ages| ages.survivors.len().max(ages.left.as_ref().map_or(0, Vec::len)));
+    within(cohorts.unwrap_or(0), MAX_POINTS, "a site has more than 1,024 cohorts")
 }
 
 impl Spent {
@@ -60,11 +68,9 @@ impl Spent {
     pub fn parts<'a>(
         &mut self,
         recording: &Recording,
-        points: usize,
         stacks: impl Iterator<Item = &'a Stack>,
     ) -> Result<(), ReadError> {
         within(recording.processes.len(), MAX_PROCESSES, "it has more than 65,536 processes")?;
-        within(points, MAX_POINTS, "a site has more than 1,024 checkpoints")?;
         for stack in stacks {
             within(stack.len(), MAX_DEPTH, "a stack has more than 16,384 frames")?;
             for frame in stack.iter().filter_map(|&id| recording.frames.get(id as usize)) {

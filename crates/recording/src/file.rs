@@ -4,9 +4,10 @@
 //! was cut short still gives what it holds.
 //!
 //! Format 2 has all the lines of format 1, and one more, in which a site [`sharing`](crate::sharing) outer frames with
-//! an earlier one does not repeat them.
+//! an earlier one does not repeat them. Format 3 has the lines of format 2. Its sites may be of file mappings,
+//! descriptors and threads, which an earlier reader does not know, and a Python process ends before its exit handlers.
 
-use crate::bounds::{MAX_LINE_BYTES, Spent};
+use crate::bounds::{self, MAX_LINE_BYTES, Spent};
 use crate::sharing::{self, Shared};
 use crate::{Frame, FrameId, Keeper, Module, Process, Recording, Run, Site, Stack};
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 /// The version of the format that is written. Every earlier one can be read.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 const MAGIC: &str = "leakline recording ";
 
 /// Why a file gave no recording.
@@ -147,8 +148,11 @@ pub fn read(input: impl Read) -> Result<Recording, ReadError> {
             whole => whole,
         };
         match &parsed {
-            Line::Process(process) => spent.parts(&recording, 0, stacks_of_process(process))?,
-            Line::Site(_, site) => spent.parts(&recording, site.points.len(), stacks_of_site(site))?,
+            Line::Process(process) => spent.parts(&recording, stacks_of_process(process))?,
+            Line::Site(_, site) => {
+                bounds::check_site(site)?;
+                spent.parts(&recording, stacks_of_site(site))?
+            }
             _ => {}
         }
         add(&mut recording, parsed).map_err(|why| damaged(&why))?;
@@ -191,6 +195,9 @@ fn add(recording: &mut Recording, line: Line) -> Result<(), &'static str> {
         Line::Site(_, site) if frames_needed(stacks_of_site(&site)) > frames => return Err("an unknown frame"),
         Line::Site(_, site) if !site.points.is_sorted_by(|a, b| a.time <= b.time && a.hits <= b.hits) => {
             return Err("a history out of order");
+        }
+        Line::Site(_, site) if !site.resident.is_sorted_by_key(|&(time, _)| time) => {
+            return Err("resident bytes out of order");
         }
         Line::Site(index, site) => {
             recording.processes.get_mut(index).ok_or("an unknown process")?.sites.push(site.into_owned())

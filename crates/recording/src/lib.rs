@@ -69,9 +69,9 @@ pub struct Run {
     pub damaged: bool,
     /// Programs that were started and that no agent can enter, each with the reason.
     pub unwatched: Vec<String>,
-    /// How many small processes were left out, to bound the recording's size.
+    /// How many ended processes were left out, to bound the recording's size.
     pub processes_left_out: u64,
-    /// How many of those had kept more and more.
+    /// How many of those were still keeping more and more in the last quarter of their work.
     #[serde(skip_serializing_if = "is_default")]
     pub growing_left_out: u64,
     /// The few settings of the environment that bear on memory, by name. `docs/reference.md` lists them.
