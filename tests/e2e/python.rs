@@ -10,8 +10,8 @@ fn pythons() -> Vec<(u32, String)> {
 
 pub fn supported() -> Vec<String> {
     let found: Vec<_> =
-        pythons().into_iter().filter(|(minor, _)| (9..=14).contains(minor)).map(|(_, path)| path).collect();
-    assert!(!found.is_empty(), "no Python from 3.9 to 3.14");
+        pythons().into_iter().filter(|(minor, _)| (9..=15).contains(minor)).map(|(_, path)| path).collect();
+    assert!(!found.is_empty(), "no Python from 3.9 to 3.15");
     if found.len() < 3 {
         skipped("all but one or two versions of Python");
     }

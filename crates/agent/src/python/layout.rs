@@ -68,10 +68,11 @@ const V3_12: Layout = Layout {
 };
 const V3_13: Layout = Layout { to_frame: &[72], position: Position::Pointer(56, 200), ..V3_12 };
 const V3_14: Layout = Layout { position: Position::Pointer(56, 208), entry: Entry::Marker(74), ..V3_13 };
+const V3_15: Layout = V3_14;
 
 impl Layout {
     /// The layout of Python 3.`minor`.
     pub fn of(minor: u32) -> Option<&'static Layout> {
-        [&V3_9, &V3_10, &V3_11, &V3_12, &V3_13, &V3_14].get(minor.checked_sub(9)? as usize).copied()
+        [&V3_9, &V3_10, &V3_11, &V3_12, &V3_13, &V3_14, &V3_15].get(minor.checked_sub(9)? as usize).copied()
     }
 }

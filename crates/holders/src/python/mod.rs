@@ -1,4 +1,4 @@
-//! CPython 3.9 to 3.14, as far as it takes to start from its modules' variables and to name a path.
+//! CPython 3.9 to 3.15, as far as it takes to start from its modules' variables and to name a path.
 //!
 //! The graph knows nothing of objects. Only the one path that is shown is read as objects, by [`names`].
 
@@ -51,7 +51,7 @@ pub struct Python<'a> {
 impl<'a> Python<'a> {
     pub fn new(memory: &'a Memory, version: &str, modules: u64) -> Option<Python<'a>> {
         let minor =
-            version.strip_prefix("3.")?.split('.').next()?.parse().ok().filter(|minor| (9..=14).contains(minor))?;
+            version.strip_prefix("3.")?.split('.').next()?.parse().ok().filter(|minor| (9..=15).contains(minor))?;
         let metatype = memory.field(memory.field(modules, 8)?, 8)?;
         Some(Python { memory, minor, modules, metatype, types: RefCell::default() })
     }
