@@ -28,6 +28,11 @@ def payload():
 
 def in_a_function(passes):
     results = []
+    # The empty deque is left with an old pointer to the list on each side of its middle.
+    recent.append(results)
+    recent.appendleft(results)
+    recent.pop()
+    recent.pop()
     for _ in range(passes):
         results.append(payload())
     sys.stdin.read()

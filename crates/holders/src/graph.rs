@@ -6,6 +6,7 @@ use crate::memory::Memory;
 use crate::python::Python;
 use leakline_collector::{Census, Live};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 pub type Node = u32;
 
@@ -114,19 +115,26 @@ impl Graph {
     /// Takes in what the nodes with memory point to.
     pub fn link(&mut self, links: Links, memory: &Memory) {
         (self.edges, self.ends, self.frames, self.objects) = (links.edges, links.ends, links.frames, links.objects);
-        links.spare.into_iter().for_each(|start| self.cut_off(memory, start));
+        links.spare.into_iter().for_each(|part| self.cut_off(memory, part));
     }
 
-    /// Takes away the edges that come from a block's words from `start` on.
-    fn cut_off(&mut self, memory: &Memory, start: u64) {
-        let Some(node) = self.holding(start).or(self.holding(start.wrapping_sub(8))) else { return };
-        let mut stale = 0;
-        memory.scan(start..self.nodes[node as usize].end(), |_, words| {
-            words.iter().for_each(|&word| self.resolve(word, |edge| stale += usize::from(edge.node() != node)));
-            true
-        });
-        let (end, count) = (self.ends[node as usize] as usize, stale.min(self.edges(node).len()));
-        self.edges[end - count..end].fill(Edge(node << 1));
+    /// Takes away the edges that come from a part of a block.
+    fn cut_off(&mut self, memory: &Memory, part: Range<u64>) {
+        let Some(node) = self.holding(part.start).or(self.holding(part.start.wrapping_sub(8))) else { return };
+        let count_edges = |addresses: Range<u64>| {
+            let mut count = 0;
+            memory.scan(addresses, |_, words| {
+                words.iter().for_each(|&word| self.resolve(word, |edge| count += usize::from(edge.node() != node)));
+                true
+            });
+            count
+        };
+        let block_end = self.nodes[node as usize].end();
+        let part_end = part.end.max(part.start).min(block_end);
+        let later = count_edges(part_end..block_end).min(self.edges(node).len());
+        let stale = count_edges(part.start..part_end).min(self.edges(node).len() - later);
+        let end = self.ends[node as usize] as usize - later;
+        self.edges[end - stale..end].fill(Edge(node << 1));
     }
 
     /// The place and the value of the first word by which one node of a Python process refers to another.

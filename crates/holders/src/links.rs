@@ -30,8 +30,8 @@ pub struct Links {
     pub objects: Vec<bool>,
     /// The blocks that are Python's frames.
     pub frames: Vec<Live>,
-    /// Where the unused part of each list's array starts.
-    pub spare: Vec<u64>,
+    /// The unused parts of Python's containers.
+    pub spare: Vec<Range<u64>>,
 }
 
 impl Links {
@@ -116,7 +116,7 @@ impl Reader<'_> {
                 let object = python.and_then(|python| python.object(words, self.graph)).inspect(|_| is_object = true);
                 let object = object.unwrap_or_default();
                 links.frames.extend(object.is_frame.then_some(*live));
-                links.spare.extend(object.spare_room);
+                links.spare.extend(object.spare_room.into_iter().flatten());
                 self.add(index as Node, &words[..object.idle.start], &mut links.edges);
                 self.add(index as Node, &words[object.idle.end..], &mut links.edges);
             }

@@ -30,8 +30,8 @@ pub struct Object {
     /// Which words hold nothing: those that tie it to its neighbours in the cycle collector's lists, or all of a leaf,
     /// a weak reference or an object in a free list.
     pub idle: Range<usize>,
-    /// For a list, where the unused part of its array starts. Old pointers lie there.
-    pub spare_room: Option<u64>,
+    /// The unused parts of a list's array or of a deque's outer blocks. Old pointers lie there.
+    pub spare_room: [Option<Range<u64>>; 2],
     /// It is the frame of a function that has not returned. Since 3.11 those are no objects.
     pub is_frame: bool,
 }
@@ -104,12 +104,21 @@ impl<'a> Python<'a> {
         if is_freed || at == 0 && LEAVES.contains(&name) || at == 2 && name.starts_with("weak") {
             return Object { start: at, idle: 0..words.len(), ..Object::default() };
         }
-        let spare_room = match words.get(at + 2..at + 5) {
-            Some(&[length, items, room]) if length < room && name == "list" => {
-                Some(items.wrapping_add(length.wrapping_mul(8)))
-            }
-            _ => None,
-        };
+        let spare_room = spare_room(name, &words[at + 2..]);
         Object { start: at, idle: at.saturating_sub(2)..at, spare_room, is_frame: self.minor < 11 && name == "frame" }
+    }
+}
+
+/// See [`Object::spare_room`]. `fields` are the words after the object's type. A part may reach past its block's end.
+fn spare_room(type_name: &str, fields: &[u64]) -> [Option<Range<u64>>; 2] {
+    let slot = |array: u64, index: u64| array.wrapping_add(index.wrapping_mul(8));
+    match (type_name, fields) {
+        ("list", &[length, items, room, ..]) if length < room => [Some(slot(items, length)..u64::MAX), None],
+        ("collections.deque", &[_, left_block, right_block, first, last, ..]) => {
+            // A block's items follow its link to the left. The outer blocks' outer links are unused too.
+            let (left_items, right_items) = (slot(left_block, 1), slot(right_block, 1));
+            [Some(left_block..slot(left_items, first)), Some(slot(right_items, last.wrapping_add(1))..u64::MAX)]
+        }
+        _ => [None, None],
     }
 }
