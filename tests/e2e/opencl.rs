@@ -95,6 +95,16 @@ fn a_callback_is_the_programs_code_on_any_thread() {
 }
 
 #[test]
+fn a_callback_may_use_a_program_before_the_link_returns_it() {
+    opencl("link_with_callback 14").assert_clean(14);
+    let run = opencl("link_with_callback 14 1");
+    let leaks = run.findings("leak");
+    let leak = leaks.iter().find(|leak| leak["resource"] == "cl_program").unwrap();
+    assert_eq!(functions(&leak["stack"])[0], "link_with_callback");
+    assert!(run.findings("misuse").is_empty());
+}
+
+#[test]
 fn misuse_is_named_with_both_places() {
     for (scene, kind, call, other) in [
         ("release_twice", "released_twice", "release_twice", "released_but_waiting"),

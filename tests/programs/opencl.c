@@ -145,6 +145,26 @@ SCENE(call_back_now_and_then_at_once) { be_called_back(pass, pass * pass % 37 < 
 SCENE(call_back_by_turns) { be_called_back(pass, pass % 2); }
 SCENE(call_back_at_once_from_halfway) { be_called_back(pass, pass >= passes / 2); }
 
+/* The callback gets the new program before clLinkProgram returns it. NUMBER is how many references are lost. */
+static _Atomic(cl_program) linked;
+static void CL_CALLBACK retain_linked(cl_program whole, void *data) {
+    REQUIRE(data == &linked);
+    OK(clRetainProgram(whole));
+    linked = whole;
+}
+SCENE(link_with_callback) {
+    static cl_program part;
+    if (!part) {
+        part = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+        OK(clCompileProgram(part, 1, &device, "", 0, NULL, NULL, NULL, NULL));
+    }
+    linked = NULL;
+    cl_program whole = clLinkProgram(context, 1, &device, "", 1, &part, retain_linked, &linked, NULL);
+    while (!linked) sched_yield();
+    REQUIRE(linked == whole);
+    for (int references = 2; references > number; references--) OK(clReleaseProgram(whole));
+}
+
 /* In these a waiting command keeps the buffer alive, so that the driver survives the misuse. */
 static cl_mem released_but_waiting(void) {
     cl_mem memory = buffer(4096);

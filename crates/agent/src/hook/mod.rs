@@ -57,10 +57,11 @@ impl Call {
 
     /// Sends events that happen at this call's stack.
     pub fn record(&self, work: impl FnOnce(&mut Recorder)) {
-        thread::with(|thread| {
-            let stack = thread.stack(self.caller);
-            work(&mut Recorder { thread, stack });
-        });
+        Recorder::at(self.caller, work);
+    }
+
+    pub fn caller(&self) -> Caller {
+        self.caller
     }
 }
 
@@ -71,6 +72,15 @@ pub struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
+    /// Sends events that happen at the stack of `caller`, which must be a hook that this thread is in.
+    #[inline(always)]
+    pub fn at(caller: Caller, work: impl FnOnce(&mut Recorder)) {
+        thread::with(|thread| {
+            let stack = thread.stack(caller);
+            work(&mut Recorder { thread, stack });
+        });
+    }
+
     #[inline(always)]
     pub fn send(&mut self, event: Event) {
         if budget::is_set() {

@@ -5,6 +5,7 @@
 mod commands;
 mod dispatch;
 mod kernels;
+mod link;
 mod objects;
 mod size;
 mod table;

@@ -2,6 +2,7 @@
 
 use super::commands::{Enqueue, Kind, create_queue, enqueue, finish, wait};
 use super::kernels::set_argument;
+use super::link::link_program;
 use super::objects::{allocate_shared, clone_kernel, create, create_context, create_many, lend, release, retain};
 use super::size::Size;
 use super::throttle::{create_user_event, release_queue, set_user_event};
@@ -81,7 +82,7 @@ function_table! {
         clCreateProgramWithBinary 7 => create(ClProgram, CONTEXT, Size::None);
         clCreateProgramWithBuiltInKernels 5 => create(ClProgram, CONTEXT, Size::None);
         clCreateProgramWithIL 4 => create(ClProgram, CONTEXT, Size::None);
-        clLinkProgram 9 => create(ClProgram, CONTEXT, Size::None);
+        clLinkProgram 9 => link_program();
         clBuildProgram 6 => fallible(PROGRAM);
         clCompileProgram 9 => fallible(PROGRAM);
         clGetProgramInfo 5 => plain(PROGRAM);
