@@ -3,6 +3,7 @@
 mod children;
 mod command;
 mod cuda;
+mod deep;
 mod exits;
 mod family;
 mod harmless;

@@ -68,6 +68,33 @@ fn garbage_does_not_hide_a_leak_or_add_to_it() {
 }
 
 #[test]
+fn stopping_tracemalloc_hides_nothing() {
+    for python in supported() {
+        let run =
+            |work| run(&format!("{python} -X tracemalloc {ROOT}/tests/programs/allocators.py tracemalloc {work}"));
+        assert_eq!(run("tidy").json["verdict"], "clean", "{python}");
+        assert_near(&run("leak").findings("leak")[0]["bytes_per_pass"], 250.0, 0.1);
+    }
+}
+
+#[test]
+fn the_records_of_tracemalloc_are_no_leak() {
+    for python in supported() {
+        let run = run(&format!("{python} {ROOT}/tests/programs/allocators.py start_tracing"));
+        assert_eq!(run.json["verdict"], "clean", "{python}");
+    }
+}
+
+#[test]
+fn allocators_that_are_set_back_are_wrapped_again_and_the_gap_is_a_doubt() {
+    for python in supported() {
+        let run = |work| run(&format!("{python} {ROOT}/tests/programs/allocators.py by_hand {work}"));
+        run("tidy").assert_inconclusive("replaced Python's allocators");
+        assert_near(&run("leak").findings("leak")[0]["bytes_per_pass"], 250.0, 0.1);
+    }
+}
+
+#[test]
 fn imports_are_not_passes() {
     let run = run_with(&format!("{} -c", supported()[0]), |command| {
         _ = command.arg("import asyncio, decimal, email.parser, unittest")

@@ -227,6 +227,8 @@ fn gaps_of(bits: u32) -> impl Iterator<Item = Gap> {
         (Bit::OwnAllocator, Gap::OwnAllocator),
         (Bit::UnseenLoader, Gap::UnseenLoader),
         (Bit::Sanitizer, Gap::Sanitizer),
+        (Bit::DeepBinding, Gap::DeepBinding),
+        (Bit::PythonAllocatorSet, Gap::PythonAllocatorSet),
     ];
     all.into_iter().filter(move |&(bit, _)| bits & bit as u32 != 0).map(|(_, gap)| gap)
 }

@@ -70,6 +70,10 @@ pub enum Gap {
     Damaged,
     /// The program was built with a sanitizer, to which its heap was left.
     Sanitizer,
+    /// A plugin that was opened with `RTLD_DEEPBIND` has calls that do not pass the hooks.
+    DeepBinding,
+    /// Python's allocators were set past the agent's wrappers, so small objects went unseen for a while.
+    PythonAllocatorSet,
 }
 
 /// The process as the kernel saw it at one moment.

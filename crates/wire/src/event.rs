@@ -310,6 +310,10 @@ pub enum Gap {
     UnseenLoader = 8,
     /// The heap is left to a sanitizer.
     Sanitizer = 16,
+    /// A plugin that was opened with `RTLD_DEEPBIND` has calls that do not pass the hooks.
+    DeepBinding = 32,
+    /// Python's allocators were set past the agent's wrappers, so small objects went unseen for a while.
+    PythonAllocatorSet = 64,
 }
 
 /// Packs strings into `out`, each ended by a zero byte. Whatever does not fit is cut off.

@@ -1,6 +1,6 @@
 //! Which device call a thread is in.
 
-use super::{Call, Caller, Function, resolve};
+use super::{Call, Caller, Function, deep, resolve};
 use crate::channel::Channel;
 use crate::os::lasting;
 use leakline_wire::{Event, Frame, pack_text};
@@ -28,6 +28,7 @@ pub struct Calls {
     /// One bit for each function whose name this ring has sent.
     named: [u64; 16],
     pub(super) resolved: resolve::Cache,
+    pub(super) deep_request: Option<deep::Request>,
     /// Room for a list of handles or a text.
     pub scratch: &'static mut [u64],
 }
@@ -35,7 +36,15 @@ pub struct Calls {
 impl Calls {
     pub fn new() -> Option<Calls> {
         let (resolved, scratch) = (resolve::Cache::new()?, lasting::words(1024)?);
-        Some(Calls { entered: Entered::default(), number: 0, of_driver: false, named: [0; 16], resolved, scratch })
+        Some(Calls {
+            entered: Entered::default(),
+            number: 0,
+            of_driver: false,
+            named: [0; 16],
+            resolved,
+            deep_request: None,
+            scratch,
+        })
     }
 
     pub fn begin_thread(&mut self, of_driver: bool) {

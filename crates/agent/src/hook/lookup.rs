@@ -1,7 +1,7 @@
-//! `dlsym` and `dlclose`. `dlopen` is left alone: it would search the agent's library path, not its caller's.
+//! `dlsym` and `dlclose`. `dlopen` is never called for the program: it would search the agent's library path, not its caller's.
 
 use super::resolve::{in_scope_of, real_dlsym};
-use super::{function_named, stub};
+use super::{deep, function_named, stub};
 use crate::os::elf::next;
 use crate::os::module::{self, Module};
 use crate::thread::Guard;
@@ -41,6 +41,7 @@ unsafe extern "C" fn dlsym() {
 }
 
 extern "C" fn answer(handle: *mut c_void, name: *const c_char, return_address: usize) -> Answer {
+    deep::catch_up(Some(handle));
     // SAFETY: dlsym's caller passes a C string.
     let ours = (!name.is_null()).then(|| look_up(handle, unsafe { CStr::from_ptr(name) }, return_address));
     match ours.flatten() {
@@ -80,6 +81,7 @@ fn look_up(handle: *mut c_void, name: &CStr, return_address: usize) -> Option<us
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
+    deep::catch_up(Some(handle));
     // SAFETY: dlclose's own signature and argument.
     module::noting_unloads(|| unsafe { next!(dlclose: fn(*mut c_void) -> c_int)(handle) })
 }

@@ -2,8 +2,10 @@
 //!
 //! Device APIs are described by tables of [`Function`]s. A call arrives through an exported name, whose target is
 //! found by [`resolve`], or through a [`stub`] that [`lookup`] handed out in place of a function pointer.
+//! Plugins that the loader binds past the agent are dealt with in [`deep`].
 
 mod calls;
+pub mod deep;
 mod entry;
 mod lookup;
 mod resolve;

@@ -8,6 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 const DT_HASH: u64 = 4;
 const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
+const DT_INIT: u64 = 12;
+const DT_INIT_ARRAY: u64 = 25;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const DT_VERSYM: u64 = 0x6fff_fff0;
 const STT_FUNC: u8 = 2;
@@ -45,9 +47,25 @@ impl Exports {
     /// The modules in the order in which they were loaded. Those from start-up come first and are never
     /// unloaded; a walk that goes past them can race with `dlclose`.
     fn in_load_order() -> impl Iterator<Item = Exports> {
+        Exports::link_maps().map(|map| Exports { bias: map.bias, dynamic: map.dynamic })
+    }
+
+    fn link_maps() -> impl Iterator<Item = &'static LinkMap> {
         // SAFETY: the loader links the list before any code runs.
         std::iter::successors(unsafe { _r_debug.first.as_ref() }, |map| unsafe { map.next.as_ref() })
-            .map(|map| Exports { bias: map.bias, dynamic: map.dynamic })
+    }
+
+    /// What `dlopen` returns for this module. One of the loader's locks must be held.
+    pub fn handle(self) -> Option<*mut libc::c_void> {
+        Exports::link_maps().find(|map| map.dynamic == self.dynamic).map(|map| (&raw const *map).cast_mut().cast())
+    }
+
+    pub fn has_constructors(self) -> bool {
+        self.value(DT_INIT).or(self.value(DT_INIT_ARRAY)).is_some()
+    }
+
+    pub fn of_agent() -> Option<Exports> {
+        Exports::in_load_order().find(|module| module.is_agent())
     }
 
     pub fn is_agent(self) -> bool {
@@ -64,13 +82,13 @@ impl Exports {
         Exports::in_load_order().skip_while(|module| !module.is_agent()).skip(1)
     }
 
-    fn value(self, tag: u64) -> Option<usize> {
+    pub(super) fn value(self, tag: u64) -> Option<usize> {
         // SAFETY: a dynamic section is a list of pairs that ends with tag 0.
         let entries = (0..).map_while(|index| unsafe { self.dynamic.as_ref().map(|_| *self.dynamic.add(index)) });
         entries.take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag).map(|entry| entry[1] as usize)
     }
 
-    fn table<T>(self, tag: u64) -> Option<*const T> {
+    pub(super) fn table<T>(self, tag: u64) -> Option<*const T> {
         // The loader relocates these in place, except where the section is read-only.
         self.value(tag).map(|address| if address < self.bias { address + self.bias } else { address } as *const T)
     }
@@ -118,8 +136,6 @@ impl Exports {
     /// Has every use of this module's `name` go to `to`: those that are bound already, and those to come. It is for
     /// start-up, when no module can be unloaded.
     pub fn redirect(self, name: &CStr, to: usize) -> Option<()> {
-        const RELOCATIONS: [(u64, u64); 2] = [(7, 8), (23, 2)];
-        const BINDS_ADDRESS: [u64; 3] = [1, 6, 7];
         let (old, symbol) = (self.find(name)?, self.symbol(name)?.cast_mut());
         // SAFETY: the places are the symbol's entry and words that the loader has filled in, and are made writable.
         unsafe {
@@ -127,22 +143,9 @@ impl Exports {
             super::make_writable(symbol as usize, size_of::<Elf64_Sym>(), true).then_some(())?;
             (*symbol).st_value = to.wrapping_sub(self.bias) as u64;
             (*symbol).st_info = (*symbol).st_info & 0xf0 | STT_FUNC;
-            for module in Exports::in_load_order() {
-                let (Some(symbols), Some(names)) =
-                    (module.table::<Elf64_Sym>(DT_SYMTAB), module.table::<c_char>(DT_STRTAB))
-                else {
-                    continue;
-                };
-                let lists = RELOCATIONS
-                    .iter()
-                    .filter_map(|&(start, bytes)| Some((module.table::<[u64; 3]>(start)?, module.value(bytes)? / 24)));
-                for &[offset, info, _] in lists.flat_map(|(start, count)| std::slice::from_raw_parts(start, count)) {
-                    let place = module.bias.wrapping_add(offset as usize) as *mut usize;
-                    let named = || CStr::from_ptr(names.add((*symbols.add((info >> 32) as usize)).st_name as usize));
-                    if BINDS_ADDRESS.contains(&(info & 0xffff_ffff)) && place.read_unaligned() == old && named() == name
-                    {
-                        super::make_writable(place as usize, 8, false).then(|| place.write_unaligned(to))?;
-                    }
+            for import in Exports::in_load_order().flat_map(Exports::imports) {
+                if import.target() == old && import.name == name {
+                    super::make_writable(import.place as usize, 8, false).then(|| import.place.write_unaligned(to))?;
                 }
             }
         }

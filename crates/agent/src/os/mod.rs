@@ -3,6 +3,7 @@
 
 pub mod copy;
 pub mod elf;
+pub mod imports;
 pub mod lasting;
 mod maps;
 pub mod module;

@@ -47,6 +47,11 @@ pub fn noting_unloads<T>(close: impl FnOnce() -> T) -> T {
     result
 }
 
+/// How many modules have ever been loaded. It takes the loader's lock.
+pub fn loads() -> u64 {
+    walk(|info| ControlFlow::Break(info.dlpi_adds)).unwrap_or(0)
+}
+
 /// Visits the loaded modules under the loader's lock.
 fn walk<T>(mut visit: impl FnMut(&libc::dl_phdr_info) -> ControlFlow<T>) -> Option<T> {
     type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
@@ -69,6 +74,17 @@ impl Module {
     pub fn find_map<T>(mut visit: impl FnMut(Module) -> Option<T>) -> Option<T> {
         // SAFETY: the description is the loader's.
         walk(|info| visit(unsafe { Module::listed(info) }).map_or(ControlFlow::Continue(()), ControlFlow::Break))
+    }
+
+    /// The module at this place in the load order. It takes the loader's lock.
+    pub fn nth(index: usize) -> Option<Module> {
+        let mut places = 0..;
+        Module::find_map(|module| (places.next() == Some(index)).then_some(module))
+    }
+
+    /// The module for which `dlopen` has returned this handle. It takes the loader's lock.
+    pub fn with_handle(handle: *mut c_void) -> Option<Module> {
+        Module::find_map(|module| (module.exports().handle() == Some(handle)).then_some(module))
     }
 
     /// # Safety
@@ -129,6 +145,34 @@ impl Module {
         let segment = self.segments(libc::PT_LOAD).find(|segment| segment.contains(&address))?;
         // SAFETY: a loaded segment is mapped; those that are looked at hold constants.
         Some(unsafe { std::slice::from_raw_parts(address as *const u8, segment.end - address) })
+    }
+
+    /// The segments that are loaded as writable.
+    fn variables(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let loaded = self.headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let segments = loaded.zip(self.segments(libc::PT_LOAD));
+        segments.filter(|(header, _)| header.p_flags & libc::PF_W != 0).map(|(_, segment)| segment)
+    }
+
+    pub fn is_variable(&self, address: usize) -> bool {
+        self.variables().any(|segment| segment.contains(&address))
+    }
+
+    /// Whether the loader makes the page of this variable read-only once it has relocated the module.
+    pub fn is_protected_after_relocation(&self, address: usize) -> bool {
+        let page = |address: usize| address / super::PAGE_BYTES;
+        self.segments(libc::PT_GNU_RELRO).any(|part| (page(part.start)..page(part.end)).contains(&page(address)))
+    }
+
+    /// The first place among the module's variables at which these two words lie.
+    pub fn find_in_variables(&self, [first, second]: [usize; 2]) -> Option<usize> {
+        const WORD: usize = size_of::<usize>();
+        // SAFETY: it is given only aligned words of a loaded segment. Any value will do, should one be changing.
+        let read = |address: usize| unsafe { (address as *const usize).read_volatile() };
+        self.variables().find_map(|segment| {
+            let mut places = (segment.start.next_multiple_of(WORD)..=segment.end - 2 * WORD).step_by(WORD);
+            places.find(|&place| read(place) == first && read(place + WORD) == second)
+        })
     }
 
     pub fn eh_frame_header(&self) -> Option<&'static [u8]> {

@@ -4,17 +4,18 @@
 use super::function;
 use crate::heap::{allocating, allocating_object, freeing, resizing, sampled};
 use crate::hook::{Caller, enter_with_caller};
-use crate::os::elf::Exports;
+use crate::os::{elf::Exports, lasting};
 use crate::process;
 use libc::c_int;
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// `PyMemAllocatorEx`. Each function takes the context first.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-struct Allocator {
-    context: usize,
-    malloc: usize,
+pub struct Allocator {
+    pub context: usize,
+    pub malloc: usize,
     calloc: usize,
     realloc: usize,
     free: usize,
@@ -30,14 +31,18 @@ impl Allocator {
     }
 }
 
-/// Those of `PYMEM_DOMAIN_MEM` and `PYMEM_DOMAIN_OBJ`. The raw domain is malloc.
-static INNER: [OnceLock<Allocator>; 2] = [const { OnceLock::new() }; 2];
+/// `PYMEM_DOMAIN_MEM` and `PYMEM_DOMAIN_OBJ`. The raw domain is malloc.
+pub const DOMAINS: [c_int; 2] = [1, 2];
+
+/// For [`is_wrapped`].
+static CALLOC_WAS_CALLED: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn malloc(inner: &Allocator, bytes: usize, caller: Caller) -> usize {
     allocating_object(bytes, caller, || inner.call(inner.malloc, bytes, 0))
 }
 
 extern "C" fn calloc(inner: &Allocator, count: usize, bytes: usize, caller: Caller) -> usize {
+    CALLOC_WAS_CALLED.store(true, Relaxed);
     allocating(count.saturating_mul(bytes), caller, || inner.call(inner.calloc, count, bytes))
 }
 
@@ -69,21 +74,37 @@ enter_with_caller!(enter_malloc, 2, malloc);
 enter_with_caller!(enter_calloc, 3, calloc);
 enter_with_caller!(enter_realloc, 3, realloc);
 
-/// The GIL must be held.
-pub fn wrap(python: Exports) -> Option<()> {
-    let get = function!(python, PyMem_GetAllocator: fn(c_int, &mut Allocator));
-    let set = function!(python, PyMem_SetAllocator: fn(c_int, &Allocator));
-    for (domain, place) in (1..).zip(&INNER) {
-        let mut inner = Allocator::default();
-        get(domain, &mut inner);
-        let (malloc, free) = match process::heap_is_sampled() {
-            true => (enter_malloc_sampled as *const (), free_sampled as *const ()),
-            false => (enter_malloc as *const (), free as *const ()),
-        };
-        let [malloc, calloc, realloc, free] =
-            [malloc, enter_calloc as _, enter_realloc as _, free].map(|entry| entry as usize);
-        let context = &raw const *place.get_or_init(|| inner) as usize;
-        set(domain, &Allocator { context, malloc, calloc, realloc, free });
-    }
-    Some(())
+/// The allocator that the interpreter calls for a domain.
+pub fn current(python: Exports, domain: c_int) -> Option<Allocator> {
+    let mut allocator = Allocator::default();
+    function!(python, PyMem_GetAllocator: fn(c_int, &mut Allocator))(domain, &mut allocator);
+    Some(allocator)
+}
+
+/// An allocator that records what `inner` does. Of two that lie on top of each other, only the outer one records.
+pub fn wrapper_of(inner: Allocator) -> Option<Allocator> {
+    let (malloc, free) = match process::heap_is_sampled() {
+        true => (enter_malloc_sampled as *const (), free_sampled as *const ()),
+        false => (enter_malloc as *const (), free as *const ()),
+    };
+    let [malloc, calloc, realloc, free] =
+        [malloc, enter_calloc as _, enter_realloc as _, free].map(|entry| entry as usize);
+    let context = &raw const *lasting::keep(inner)? as usize;
+    Some(Allocator { context, malloc, calloc, realloc, free })
+}
+
+/// Wraps the allocator of a domain, and returns the wrapper. The GIL must be held.
+pub fn wrap(python: Exports, domain: c_int) -> Option<Allocator> {
+    let wrapper = wrapper_of(current(python, domain)?)?;
+    function!(python, PyMem_SetAllocator: fn(c_int, &Allocator))(domain, &wrapper);
+    Some(wrapper)
+}
+
+/// Whether a domain's calls reach a wrapper, if only through somebody else's. The GIL must be held.
+pub fn is_wrapped(python: Exports, domain: c_int) -> Option<bool> {
+    let allocator = current(python, domain)?;
+    CALLOC_WAS_CALLED.store(false, Relaxed);
+    let trial_block = allocator.call(allocator.calloc, 1, 1);
+    allocator.call(allocator.free, trial_block, 0);
+    Some(trial_block == 0 || CALLOC_WAS_CALLED.load(Relaxed))
 }

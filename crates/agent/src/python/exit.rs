@@ -6,7 +6,7 @@
 
 use super::frames::read;
 use super::garbage::{Method, returning_none};
-use super::{INTERPRETER, Object, callback, function, ignoring_errors, imported, send, some};
+use super::{INTERPRETER, Object, callback, displaced, function, ignoring_errors, imported, send, some};
 use crate::os::{self, elf::Exports};
 use leakline_wire::{Event, Sweep};
 use libc::c_int;
@@ -110,6 +110,7 @@ fn has_own_comparison(python: Exports, object: Object) -> Option<bool> {
 extern "C" fn on_exit(_: Object, _: Object) -> Object {
     returning_none(|python| {
         (LOOKED_AT.swap(os::process_id(), Relaxed) != os::process_id()).then_some(())?;
+        displaced::check(python);
         function!(python, PyGC_Collect: fn() -> isize)();
         callback::forget_flag();
         // The cache of attribute lookups keeps up to 4,096 names alive, and takes long to fill.

@@ -6,6 +6,7 @@
 mod arenas;
 mod callback;
 mod cupy;
+mod displaced;
 mod exit;
 mod frames;
 mod garbage;
@@ -55,6 +56,7 @@ unsafe impl Send for Interpreter {}
 
 static INTERPRETER: OnceLock<Interpreter> = OnceLock::new();
 static ASKED: AtomicBool = AtomicBool::new(false);
+static ASKED_TO_CHECK: AtomicBool = AtomicBool::new(false);
 static READY: AtomicBool = AtomicBool::new(false);
 
 /// The interpreter's function of this name and type. Leaves the calling function if there is none.
@@ -122,22 +124,50 @@ pub fn evaluator_in(module: &Module) -> Option<Range<u64>> {
     INTERPRETER.get().filter(|python| python.exports == module.exports()).map(|python| python.evaluator.clone())
 }
 
-/// Asks a started interpreter, once, to call [`attach`]. It is called now and then from the hooks.
+/// Asks a started interpreter, once, to call [`attach`], and [`check_allocators`] whenever those have been set. It is
+/// called now and then from the hooks.
 #[inline(always)]
 pub fn poll() {
     if let Some(python) = INTERPRETER.get().filter(|_| !ASKED.load(Relaxed)) {
         ask_to_attach(python);
+    } else if displaced::may_have_changed() {
+        ask_to_check_allocators();
     }
+}
+
+/// Has the main thread run `call` soon. Returns whether it will.
+fn add_pending_call(python: &Interpreter, call: extern "C" fn(usize) -> c_int) -> bool {
+    let add = || {
+        Some(function!(python.exports, Py_AddPendingCall: fn(extern "C" fn(usize) -> c_int, usize) -> c_int)(call, 0))
+    };
+    os::keeping_errno(add) == Some(0)
+}
+
+#[cold]
+fn ask_to_check_allocators() {
+    let is_alive = |python: &&Interpreter| (python.is_initialized)() != 0 && (python.is_finalizing)() == 0;
+    if let Some(python) = INTERPRETER.get().filter(is_alive)
+        && !ASKED_TO_CHECK.swap(true, Relaxed)
+        && !add_pending_call(python, check_allocators)
+    {
+        ASKED_TO_CHECK.store(false, Relaxed);
+    }
+}
+
+/// Runs on the main thread, with the GIL.
+extern "C" fn check_allocators(_: usize) -> c_int {
+    if let Some(python) = INTERPRETER.get() {
+        displaced::check(python.exports);
+    }
+    ASKED_TO_CHECK.store(false, Relaxed);
+    0
 }
 
 #[cold]
 fn ask_to_attach(python: &Interpreter) {
-    let ask = || {
-        Some(function!(python.exports, Py_AddPendingCall: fn(extern "C" fn(usize) -> c_int, usize) -> c_int)(attach, 0))
-    };
     if (python.is_initialized)() != 0 && !ASKED.swap(true, Relaxed) {
         READY.store(true, Release);
-        if python.has_plain_arenas && os::keeping_errno(ask) != Some(0) {
+        if python.has_plain_arenas && !add_pending_call(python, attach) {
             ASKED.store(false, Relaxed);
         }
     }
@@ -149,7 +179,7 @@ extern "C" fn attach(_: usize) -> c_int {
         garbage::watch(python.exports);
         exit::watch(python.exports);
         name_modules(python.exports);
-        if !process::heap_is_off() && arenas::wrap(python.exports).is_none() {
+        if !process::heap_is_off() && displaced::wrap_and_watch(python.exports).is_none() {
             process::report(leakline_wire::Gap::LostEvents);
         }
     }

@@ -63,7 +63,7 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
         ),
         Doubt::CudaBypassed => say(
             "CUDA ran, yet none of its calls passed the hooks",
-            "The program reaches the driver in a way that a preloaded library can't see, such as RTLD_DEEPBIND or dlvsym.",
+            "The program reaches the driver in a way that a preloaded library can't see, such as dlmopen or dlvsym.",
         ),
         Doubt::OpaquePool { framework, setting } => say(
             format!("{framework} keeps its arrays in a pool that can't be seen through"),
@@ -122,6 +122,14 @@ fn gap(gap: Gap) -> Worded {
         Gap::UnseenLoader => say(
             "OpenCL calls went through a loader that could not be watched",
             "Link the program against libOpenCL.so.",
+        ),
+        Gap::DeepBinding => say(
+            "a plugin that was opened with RTLD_DEEPBIND could not be watched in full",
+            "Open it without that flag. With it, the plugin must use the same malloc as the program, and be linked with the compiler's start files.",
+        ),
+        Gap::PythonAllocatorSet => say(
+            "something replaced Python's allocators, so small objects went unseen for a while",
+            "Run without the profiler or extension that calls PyMem_SetAllocator.",
         ),
         Gap::Damaged => say(
             "the program wrote over the agent's memory, and events were lost",

@@ -1,0 +1,73 @@
+//! The words through which a module calls the functions of others, and how to change one.
+
+use super::elf::Exports;
+use super::module::Module;
+use super::{PAGE_BYTES, syscall};
+use libc::{Elf64_Sym, c_char};
+use std::ffi::CStr;
+
+const DT_STRTAB: u64 = 5;
+const DT_SYMTAB: u64 = 6;
+/// The tags of the start and the size of each list of relocations: `DT_RELA` and `DT_JMPREL`.
+const RELOCATIONS: [(u64, u64); 2] = [(7, 8), (23, 2)];
+const R_X86_64_64: u64 = 1;
+const R_X86_64_GLOB_DAT: u64 = 6;
+const R_X86_64_JUMP_SLOT: u64 = 7;
+
+/// A word that the loader fills with the address of a symbol. Its module must stay loaded while this is used.
+pub struct Import {
+    pub name: &'static CStr,
+    pub(super) place: *mut usize,
+    /// Whether the loader may wait for the first call. Until then the word points into the module itself.
+    pub may_be_lazy: bool,
+}
+
+impl Exports {
+    pub fn imports(self) -> impl Iterator<Item = Import> {
+        let lists = RELOCATIONS.into_iter().filter_map(move |(start, bytes)| {
+            let count = self.value(bytes)? / size_of::<[u64; 3]>();
+            // SAFETY: the dynamic section gives the place and size of the list, which the loader itself has read.
+            Some(unsafe { std::slice::from_raw_parts(self.table::<[u64; 3]>(start)?, count) })
+        });
+        let tables = self.table::<Elf64_Sym>(DT_SYMTAB).zip(self.table::<c_char>(DT_STRTAB));
+        lists.flatten().filter_map(move |&[offset, info, addend]| {
+            let (kind, symbol) = (info & 0xffff_ffff, (info >> 32) as usize);
+            ([R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT].contains(&kind) && addend == 0).then_some(())?;
+            let (symbols, names) = tables?;
+            Some(Import {
+                // SAFETY: the relocation names an entry of the module's own tables.
+                name: unsafe { CStr::from_ptr(names.add((*symbols.add(symbol)).st_name as usize)) },
+                place: self.bias.wrapping_add(offset as usize) as *mut usize,
+                may_be_lazy: kind == R_X86_64_JUMP_SLOT,
+            })
+        })
+    }
+}
+
+impl Import {
+    pub fn target(&self) -> usize {
+        // SAFETY: the word lies in a loaded module.
+        unsafe { self.place.read_unaligned() }
+    }
+
+    /// Has calls go to `target`. The page keeps its protection. Nothing if the word can't be written.
+    ///
+    /// # Safety
+    /// The import must be `module`'s, the loader must have finished relocating that, and `target` must behave as the
+    /// function of this name does.
+    pub unsafe fn point_at(&self, target: usize, module: &Module) -> Option<()> {
+        let address = self.place as usize;
+        (self.place.is_aligned() && module.is_variable(address)).then_some(())?;
+        let page = address & !(PAGE_BYTES - 1);
+        let is_protected = module.is_protected_after_relocation(address);
+        (!is_protected || super::make_writable(address, size_of::<usize>(), false)).then_some(())?;
+        // SAFETY: the word is aligned and writable now, and its page gets back the protection that the loader gave it.
+        unsafe {
+            self.place.write_volatile(target);
+            if is_protected {
+                syscall(libc::SYS_mprotect, [page, PAGE_BYTES, libc::PROT_READ as usize]);
+            }
+        }
+        Some(())
+    }
+}
