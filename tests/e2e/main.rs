@@ -21,3 +21,4 @@ mod resources;
 mod rig;
 mod stacks;
 mod storms;
+mod verdicts;

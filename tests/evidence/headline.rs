@@ -21,7 +21,7 @@ fn the_line_that_was_counted_as_a_pass_is_named() {
 
     let leaking = Made::new(400).with(Resource::Heap, "app:work app:main", 9000).save();
     for format in ["text", "markdown", "html"] {
-        assert_says(&leaking.report(format, &[]), &["400 passes of the loop at work.c:7"]);
+        assert_says(&leaking.report(format, &[]), &["400 passes of the loop at main.c:7"]);
     }
 }
 

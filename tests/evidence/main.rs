@@ -3,6 +3,7 @@
 
 mod browser;
 mod diff;
+mod driver;
 mod formats;
 mod headline;
 mod holders;

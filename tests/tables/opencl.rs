@@ -64,6 +64,7 @@ fn fits(row: &Row, c: &Prototype) -> bool {
         "create" => makes(row.resource()) && size_fits(row, c),
         "create_context" => makes("ClContext"),
         "create_queue" => makes("ClCommandQueue") && c.has(0, "cl_context"),
+        "link_program" => makes("ClProgram") && c.has(0, "cl_context"),
         "create_user_event" => makes("ClEvent") && c.has(0, "cl_context"),
         "clone_kernel" => makes("ClKernel") && c.has(0, "cl_kernel"),
         "create_many" => {

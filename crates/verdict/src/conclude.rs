@@ -1,13 +1,13 @@
 //! From the findings of each process to one verdict, with what stands in the way of *clean*.
 
 use crate::causes::Causes;
-use crate::loops::Survey;
-use crate::processes::uses_device;
+use crate::loops::{Standing, Survey};
+use crate::processes;
 use crate::{
     Class, CountedLoop, Doubt, Failure, Finding, JudgedProcess, Judgement, MIN_MARKED_PASSES, MIN_PASSES, Names, Note,
-    Undecided, Verdict, devices, identity, notes, resident,
+    Undecided, Verdict, books, devices, identity, notes,
 };
-use leakline_recording::{Exit, Gap, HeapMode, Recording, sampling};
+use leakline_recording::{Exit, Gap, HeapMode, Recording, Run, sampling};
 use rustc_hash::FxHashMap;
 
 /// With this many samples, a steady leak is all but never taken for a cache or for chance.
@@ -19,15 +19,13 @@ pub struct Judged {
     pub survey: Survey,
     pub loops: Vec<CountedLoop>,
     pub causes: Causes,
+    /// The figures of the system's that grew unexplained.
+    pub books: Vec<Doubt>,
     pub failure: Option<Failure>,
 }
 
+/// The main process is the first of `judged`.
 pub fn conclude(recording: &Recording, names: &Names, mut judged: Vec<Judged>, plumbing: Vec<bool>) -> Judgement {
-    // The process whose silence would mean the most comes first.
-    judged.sort_by_key(|one| {
-        let process = &recording.processes[one.index];
-        std::cmp::Reverse((uses_device(process), !one.survey.loops.is_empty(), process.events))
-    });
     let mut doubts = blind_spots(recording, &judged);
     doubts.extend(
         judged.iter().flat_map(|one| {
@@ -39,12 +37,13 @@ pub fn conclude(recording: &Recording, names: &Names, mut judged: Vec<Judged>, p
         None if recording.processes.is_empty() => {}
         None => doubts.extend(without_loop(recording, &Survey::default())),
     }
-    let mut notes = notes::about_run(recording);
+    let (unseen, mut notes) = processes::unseen(recording, names);
+    doubts.extend(unseen);
+    doubts.extend(has_failed(&recording.run).then_some(Doubt::ProgramFailed { exit: recording.run.exit }));
+    notes.extend(notes::about_run(recording));
     for one in &judged {
         let process = &recording.processes[one.index];
-        let leaked: f64 =
-            one.causes.findings.iter().filter(|found| found.class == Class::Leak).map(Finding::cost).sum();
-        doubts.extend(resident::unexplained_growth(process, &one.survey.loops, leaked));
+        doubts.extend(one.books.iter().cloned());
         doubts.extend(devices::blind_spots(
             recording,
             names,
@@ -58,7 +57,7 @@ pub fn conclude(recording: &Recording, names: &Names, mut judged: Vec<Judged>, p
         let note = Note::PythonFramesUnread(python.version.clone());
         notes.extend((!python.frames && !notes.contains(&note)).then_some(note));
     }
-    let memory = judged.first().and_then(|main| resident::at_end(&recording.processes[main.index]));
+    let memory = judged.first().and_then(|main| books::at_end(&recording.processes[main.index]));
     let crashed = matches!(recording.run.exit, Exit::Signal(_));
     let shared_stream =
         judged.iter().find_map(|one| devices::shared_stream(&recording.processes[one.index], &plumbing, crashed));
@@ -75,7 +74,9 @@ pub fn conclude(recording: &Recording, names: &Names, mut judged: Vec<Judged>, p
     let pass_stack = judged.first().and_then(|main| main.loops.first()).map(|main| main.stack.clone());
 
     let (mut findings, mut processes) = (Vec::new(), Vec::new());
+    let mut suspects = vec![Vec::new(); recording.processes.len()];
     for mut one in judged {
+        suspects[one.index] = one.causes.suspects;
         processes.push(JudgedProcess { index: one.index, loops: one.loops });
         // The events that were lost may have been the frees, or the loop that the program went on to.
         if recording.run.damaged || recording.processes[one.index].gaps.contains(&Gap::Damaged) {
@@ -105,7 +106,7 @@ pub fn conclude(recording: &Recording, names: &Names, mut judged: Vec<Judged>, p
         memory,
         shared_stream,
         plumbing,
-        suspects: vec![Vec::new(); recording.processes.len()],
+        suspects,
         job: None,
     };
     judgement.settle();
@@ -157,11 +158,24 @@ fn blind_spots(recording: &Recording, judged: &[Judged]) -> Vec<Doubt> {
     doubts
 }
 
+/// Whether the program crashed or failed. One that was asked to stop has done neither.
+fn has_failed(run: &Run) -> bool {
+    /// SIGHUP, SIGINT and SIGTERM.
+    const REQUESTS_TO_STOP: [i32; 3] = [1, 2, 15];
+    run.stop.is_none()
+        && match run.exit {
+            Exit::Running | Exit::Status(0) => false,
+            // A shell passes a signal on as a status above 128.
+            Exit::Status(status) => !REQUESTS_TO_STOP.contains(&status.saturating_sub(128)),
+            Exit::Signal(signal) => !REQUESTS_TO_STOP.contains(&signal),
+        }
+}
+
 fn without_loop(recording: &Recording, survey: &Survey) -> Option<Doubt> {
     let needed = if survey.is_marked { MIN_MARKED_PASSES } else { MIN_PASSES };
-    Some(match (survey.set_up_only, survey.too_few) {
-        (Some(passes), _) => Doubt::SetUpOnly { passes },
-        _ if !survey.loops.is_empty() => return None,
+    Some(match (survey.loops.first(), survey.too_few) {
+        (Some(main), _) if matches!(main.standing, Standing::Work | Standing::Unsure) => return None,
+        (Some(main), _) => Doubt::SetUpOnly { passes: main.passes },
         (_, Some(passes)) => Doubt::TooFewPasses { passes, needed },
         _ if recording.run.heap == HeapMode::Off => Doubt::NoDeviceLoop,
         _ if recording.run.heap == HeapMode::Sampled => Doubt::NoLoopInSample,

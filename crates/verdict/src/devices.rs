@@ -21,7 +21,9 @@ pub fn blind_spots(recording: &Recording, names: &Names, process: &Process, pass
                     .iter()
                     .any(|id| is_in(id, &names.dynamic_loaders) || frame(id).function.as_deref() == Some("exit"))
         };
-        return process.sites.iter().any(|site| ran(&site.stack)).then_some(Doubt::CudaBypassed);
+        // In a forked child the driver runs only its handlers for the fork, since CUDA can't be used there.
+        let has_run = process.forked_from.is_none() && process.sites.iter().any(|site| ran(&site.stack));
+        return has_run.then_some(Doubt::CudaBypassed);
     }
     names.opaque_pools.iter().find_map(|pool| {
         let is_theirs = |id: &FrameId| module(id).is_some_and(|module| pool.paths.has(&module.path));

@@ -71,7 +71,11 @@ impl Judgement {
             of_one_class.sort_by_key(|finding| finding.severity);
         }
         let worst = self.leaks().next().cloned();
-        if let Some(leak) = worst.as_ref().filter(|leak| leak.passes.is_some()) {
+        // A drip in a worker does not make that worker's loop the program's, if the program has a long one itself.
+        let main =
+            self.processes.first().filter(|main| main.loops.first().is_some_and(|found| found.seconds.is_some()));
+        let is_aside = |leak: &Finding| leak.is_minor() && main.is_some_and(|main| main.index != leak.process);
+        if let Some(leak) = worst.as_ref().filter(|leak| leak.passes.is_some() && !is_aside(leak)) {
             self.passes = leak.passes;
             self.pass_stack = self.loop_of(leak).map(|found| found.stack.clone());
         }
@@ -142,6 +146,8 @@ pub struct CountedLoop {
     pub passes: u64,
     /// The times of its first and its last pass, by the logical clock.
     pub span: (u64, u64),
+    /// How long it took, if that was long enough to tell.
+    pub seconds: Option<f64>,
     /// The sites whose hits tell which pass it is.
     pub clocks: Vec<SiteId>,
     /// The phase that the program had named.

@@ -1,15 +1,18 @@
 //! Pure functions from a recording to findings.
 //!
-//! For each process: [`blame`] says whose each site is, [`loops`] finds the repeating work, [`growth`] follows each
-//! site's floor through it, and [`causes`] makes one finding of each cause. [`conclude`] then says what all that
-//! amounts to, and what could not be seen. `docs/verdict.md` explains the rules to users.
+//! For each process: [`blame`] says whose each site is, [`loops`] finds the work, [`growth`] puts one test to what
+//! each site kept through it, [`causes`] makes findings of that, and the [`books`] tell what the findings leave
+//! unexplained. [`processes`] weighs the processes against each other, and [`conclude`] says what it all amounts to.
+//! The thresholds are in [`constants`]. `docs/verdict.md` explains the model to users.
 
 #![forbid(unsafe_code)]
 
 mod blame;
 mod bookkeeping;
+mod books;
 mod causes;
 mod conclude;
+mod constants;
 mod devices;
 mod doubt;
 mod finding;
@@ -21,24 +24,20 @@ mod makers;
 mod names;
 mod notes;
 mod processes;
-mod resident;
+mod view;
 
 pub use blame::is_wrapper_package;
 pub use bookkeeping::{Bookkeeping, bookkeeping};
+pub use constants::{MIN_MARKED_PASSES, MIN_PASSES};
 pub use doubt::*;
 pub use finding::*;
 pub use job::*;
-use leakline_recording::{Process, Recording, Site, SiteId};
+use leakline_recording::Recording;
 pub use loops::clock::hits_within;
 pub use makers::{Maker, makers};
 pub use names::{NameList, Names, OpaquePool};
 pub use processes::is_helper;
-
-/// Fewer passes than this are no basis for a verdict.
-pub const MIN_PASSES: u64 = 10;
-
-/// As [`MIN_PASSES`], when the program marks the end of each pass.
-pub const MIN_MARKED_PASSES: u64 = 5;
+use view::View;
 
 /// Judges a recording by the built-in names.
 pub fn judge(recording: &Recording) -> Judgement {
@@ -49,74 +48,23 @@ pub fn judge(recording: &Recording) -> Judgement {
 pub fn judge_with(recording: &Recording, names: &Names) -> Judgement {
     let plumbing = blame::plumbing(recording, names);
     let marks = blame::Marks::new(recording, names, &plumbing);
-    let judged = processes::judged_processes(recording, names).into_iter().map(|index| {
-        let view = View::new(recording, &marks, index);
-        let survey = loops::survey(&view);
-        let causes = causes::find(&view, &survey.loops);
-        let counted = |found: &loops::Loop| CountedLoop {
-            passes: found.passes,
-            span: found.span,
-            clocks: vec![found.clock],
-            phase: found.phase.clone(),
-            stack: found.stack.clone(),
-            times: CountedLoop::sample_times(found.passes, |pass| found.time_of(&view, pass)),
-        };
-        let loops = survey.loops.iter().map(counted).collect();
-        conclude::Judged { index, loops, failure: causes::failure(&view), survey, causes }
-    });
-    let judged = judged.collect();
-    conclude::conclude(recording, names, judged, plumbing)
-}
-
-/// One process, with the blame for each of its sites worked out.
-struct View<'a> {
-    index: usize,
-    names: &'a Names,
-    process: &'a Process,
-    stacks: blame::Stacks<'a>,
-    blames: Vec<blame::Blame>,
-    /// By site: the times of its first and last hits.
-    spans: Vec<(u64, u64)>,
-}
-
-impl<'a> View<'a> {
-    fn new(recording: &'a Recording, marks: &'a blame::Marks, index: usize) -> View<'a> {
-        let process = &recording.processes[index];
-        let stacks = blame::Stacks::new(recording, marks, process);
-        let blames = process.sites.iter().map(|site| stacks.blame(&site.stack, site.on_driver_thread)).collect();
-        View {
-            index,
-            names: marks.names,
-            process,
-            stacks,
-            blames,
-            spans: process.sites.iter().map(Site::span).collect(),
+    let views: Vec<View> =
+        processes::judged(recording, names).into_iter().map(|index| View::new(recording, &marks, index)).collect();
+    let surveys = loops::settle(&views, views.iter().map(loops::survey).collect());
+    let judge_one = |(view, survey): (&View, loops::Survey)| {
+        let mut causes = causes::find(view, &survey.loops);
+        let books = books::still_growing(view, recording.run.heap, &survey.loops, &causes.findings);
+        causes.findings = books::with_measured_forecasts(causes.findings, &books);
+        conclude::Judged {
+            index: view.index,
+            loops: survey.loops.iter().map(|found| found.counted(view)).collect(),
+            books,
+            failure: causes::failure(view),
+            survey,
+            causes,
         }
-    }
-
-    fn sites(&self) -> impl Iterator<Item = (SiteId, &'a Site)> + Clone + use<'a> {
-        (0..).zip(&self.process.sites)
-    }
-
-    fn site(&self, id: SiteId) -> &'a Site {
-        &self.process.sites[id as usize]
-    }
-
-    fn span(&self, id: SiteId) -> (u64, u64) {
-        self.spans[id as usize]
-    }
-
-    /// Whether a site may have been hit in a stretch of time. Most sites of a long run have nothing to do with most.
-    fn is_active(&self, id: SiteId, (start, end): (u64, u64)) -> bool {
-        self.span(id).0 <= end && start <= self.span(id).1
-    }
-
-    fn blame(&self, id: SiteId) -> &blame::Blame {
-        &self.blames[id as usize]
-    }
-
-    /// The site's stack from its owner's innermost frame outward.
-    fn own_stack(&self, id: SiteId) -> &'a [leakline_recording::FrameId] {
-        &self.site(id).stack[self.blame(id).own..]
-    }
+    };
+    let judged = views.iter().zip(processes::with_tools_aside(&views, surveys)).map(judge_one).collect();
+    let judged = processes::with_replaced_workers_aside(recording, &plumbing, judged);
+    conclude::conclude(recording, names, processes::main_first(recording, judged), plumbing)
 }

@@ -62,8 +62,12 @@ names! {
     toolchain,
     /// The paths of the tools that scripts and libraries call in passing.
     system_tools,
+    /// The modules of runtimes that manage a heap of their own, with a garbage collector.
+    collected_runtimes,
     /// Python packages that keep a record of each test.
     test_runners,
+    /// Functions of Python's library that queue a record for each item that they are given, all at once.
+    queuing_functions,
     /// What Python calls the files of code that other code wrote, as `dataclass` does.
     generated_python_files,
     /// Files whose names look like those, but whose code somebody typed.

@@ -1,7 +1,7 @@
 //! Facts that bear on the verdict and do not change it.
 
 use crate::{Class, Finding, NoHolder, Note};
-use leakline_recording::{Exit, HeapMode, Recording, Site};
+use leakline_recording::{HeapMode, Recording, Resource, Site};
 
 /// About how many stacks were folded into these sites.
 pub fn folded_stacks<'a>(sites: impl Iterator<Item = &'a Site>) -> u64 {
@@ -10,7 +10,7 @@ pub fn folded_stacks<'a>(sites: impl Iterator<Item = &'a Site>) -> u64 {
 
 pub fn about_run(recording: &Recording) -> Vec<Note> {
     let run = &recording.run;
-    let mut notes: Vec<Note> = run.unwatched.iter().cloned().map(Note::Unwatched).collect();
+    let mut notes = Vec::new();
     if run.heap == HeapMode::Off {
         notes.push(Note::HeapOff);
     }
@@ -22,19 +22,16 @@ pub fn about_run(recording: &Recording) -> Vec<Note> {
     if run.processes_left_out > 0 {
         notes.push(Note::ProcessesLeftOut(run.processes_left_out));
     }
-    let outlived = recording
-        .processes
-        .iter()
-        .filter(|process| process.outlived && run.exit != Exit::Running && run.stop.is_none());
-    for process in outlived {
-        notes.push(Note::Outlived { executable: process.executable.clone(), pid: process.pid });
-    }
     notes
 }
 
 /// Why the worst leak without a holder has none.
 pub fn about_holders(recording: &Recording, findings: &[Finding]) -> Option<Note> {
-    let leak = findings.iter().find(|finding| finding.class == Class::Leak && finding.held_by.is_none())?;
+    // A number or a thread has no address that a pointer could show.
+    let can_be_held = |finding: &Finding| !matches!(finding.resource, Resource::Descriptor | Resource::Thread);
+    let leak = findings
+        .iter()
+        .find(|finding| finding.class == Class::Leak && finding.held_by.is_none() && can_be_held(finding))?;
     let process = &recording.processes[leak.process];
     let was_freed = leak.sites.iter().all(|&id| process.sites[id as usize].left().objects == 0);
     let why = match &process.not_searched {

@@ -68,7 +68,8 @@ impl<'a> Pace<'a> {
     }
 
     fn line(&self) -> Vec<(Option<&str>, u64)> {
-        let own = self.counted.stack.iter().filter(|&&id| !self.side.judgement.plumbing[id as usize]);
+        let own =
+            self.clocks().flat_map(|clock| &clock.stack).filter(|&&id| !self.side.judgement.plumbing[id as usize]);
         let frames = own.map(|&id| &self.side.recording.frames[id as usize]);
         frames.map(|frame| (frame.function.as_deref(), frame.line.map_or(frame.offset, u64::from))).collect()
     }

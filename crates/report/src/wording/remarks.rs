@@ -38,6 +38,7 @@ pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
             !finding.is_handle,
             match resource {
                 Resource::CudaMapping => format!("It stays mapped, with {} each pass.", words::rate(resource, rate)),
+                _ if finding.resource.is_host() => format!("With it goes {} each pass.", words::rate(resource, rate)),
                 _ => format!("That keeps {} alive each pass, though released.", words::rate(resource, rate)),
             },
         );

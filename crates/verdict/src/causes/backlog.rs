@@ -1,9 +1,10 @@
 //! Memory that waits with commands, and comes back when they have run.
 
-use super::{Causes, Rising, Undecided, finding, take_groups};
-use crate::growth::{Floor, Grid, Growth, Shape};
+use super::{Causes, finding, take_groups};
+use crate::growth::{Curve, Floor, Growth, Rising, Trend};
+use crate::loops::Loop;
 use crate::loops::clock::hits_within;
-use crate::{Class, Finding, Rate, View};
+use crate::{Class, Finding, Rate, Undecided, View};
 use leakline_recording::{Amount, HeldBy, HolderKind, Keeper, Resource, Site, SiteId};
 use std::cmp::Reverse;
 
@@ -14,8 +15,14 @@ const DEPTH: u64 = 20;
 pub struct Waiting(Vec<(SiteId, Growth)>);
 
 impl Waiting {
-    pub fn is_rising(&self) -> bool {
-        !self.0.is_empty()
+    /// How fast it all grows. What rose in a few bursts has no pace, so its mean is taken.
+    pub fn rate(&self) -> Rate {
+        let mut sum = Rate::default();
+        for (_, Growth { floor, rate, .. }) in &self.0 {
+            let mean = |curve: &Curve| curve.gain() / curve.end;
+            sum += Rate { bytes: rate.bytes.max(mean(&floor.bytes)), objects: rate.objects.max(mean(&floor.objects)) };
+        }
+        sum
     }
 }
 
@@ -24,19 +31,19 @@ fn is_deep(site: &Site) -> bool {
 }
 
 /// Takes the commands, and what they keep, out of `rising`.
-pub fn take(view: &View, grid: &Grid, rising: &mut Rising) -> Waiting {
+pub fn take(view: &View, of: &Loop, rising: &mut Rising) -> Waiting {
     let commands = || {
         rising
             .iter()
-            .filter(|(id, growth)| is_deep(view.site(**id)) && growth.floor.objects.growth() >= DEPTH as f64 / 2.0)
+            .filter(|(id, growth)| is_deep(view.site(**id)) && growth.floor.objects.gain() >= DEPTH as f64 / 2.0)
     };
     // However few the commands, the driver has to keep the released buffers that they use.
     let keep_buffers =
         rising.iter().any(|(&id, growth)| view.site(id).keeper == Keeper::Command && growth.rate.bytes > 0.0);
-    let pile_up = keep_buffers || commands().any(|(_, growth)| growth.shape != Shape::Stopped);
+    let pile_up = keep_buffers || commands().any(|(_, growth)| growth.trend != Trend::Stopped);
     // A program that keeps each command's event until the command has run is only waiting too.
     let stalled: Vec<&Site> = commands()
-        .filter(|(id, growth)| growth.floor.objects.growth() * 2.0 >= hits_within(view.site(**id), grid.of.span))
+        .filter(|(id, growth)| growth.floor.objects.gain() * 2.0 >= hits_within(view.site(**id), of.span))
         .map(|(&id, _)| view.site(id))
         .collect();
     let waits = |id: SiteId, _: &Growth| {
@@ -62,17 +69,17 @@ fn backlog(view: &View, causes: &mut Causes, during: impl Fn(&Site) -> bool) -> 
     Some(Finding { held, held_by, peak_depth: Some(depth), ..finding(view, Class::Backlog, commands) })
 }
 
-pub fn report(view: &View, grid: &Grid, waiting: Waiting, driver_host_rate: f64, causes: &mut Causes) {
-    let Some(finding) = backlog(view, causes, |site| hits_within(site, grid.of.span) >= 1.0) else { return };
+pub fn report(view: &View, of: &Loop, waiting: Waiting, driver_host_rate: f64, causes: &mut Causes) {
+    let Some(finding) = backlog(view, causes, |site| hits_within(site, of.span) >= 1.0) else { return };
     let commands = || waiting.0.iter().filter(|(id, _)| view.site(*id).resource == Resource::ClCommand);
     let rate = Rate {
         objects: commands().map(|(_, growth)| growth.rate.objects).sum(),
         bytes: waiting.0.iter().map(|(_, growth)| growth.rate.bytes).sum(),
     };
-    let floor = Floor::sum(commands().map(|(_, growth)| &growth.floor)).objects.values;
+    let floor = Floor::sum(commands().map(|(_, growth)| &growth.floor)).objects.drawn();
     let still_waits = |&id: &SiteId| view.site(id).left().objects >= DEPTH.max(view.site(id).peak.objects / 2);
     let doubt = commands().any(|(id, growth)| growth.leaks() && still_waits(id)).then_some(Undecided::NeverDrained);
-    causes.add(Finding { passes: Some(grid.of.passes), rate, floor, driver_host_rate, ..finding }, doubt);
+    causes.add(Finding { passes: Some(of.passes), rate, floor, driver_host_rate, ..finding }, doubt);
 }
 
 pub fn outside_loops(view: &View, causes: &mut Causes) {

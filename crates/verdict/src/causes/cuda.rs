@@ -1,8 +1,9 @@
 //! What is different on CUDA: pools that hold capacity, and libraries whose handles hold many things.
 
-use super::{Causes, Rising, Undecided, grown, take_groups};
-use crate::growth::{Grid, Growth};
-use crate::{Class, Finding, View};
+use super::{grown, take_groups};
+use crate::growth::{Curve, Growth, Rising, Trend};
+use crate::loops::Loop;
+use crate::{Class, Finding, Rate, View};
 use leakline_recording::{FrameId, FrameKind, Keeper, Resource, SiteId};
 
 /// Whether the site makes memory for a pool that is seen through, or maps that memory.
@@ -18,38 +19,74 @@ fn is_capacity(view: &View, id: SiteId) -> bool {
     view.site(site.origin.unwrap_or(id)).is_capacity || is_mapping_of_pool()
 }
 
-/// A pool's segments are no leak of their own. If they grow while what is in use does not, that is said.
-/// Returns whether they grow.
-pub fn set_capacity_aside(view: &View, grid: &Grid, rising: &mut Rising, causes: &mut Causes) -> bool {
-    let blocks_leak = rising
-        .iter()
-        .any(|(&id, growth)| view.site(id).resource == Resource::CudaMem && !is_capacity(view, id) && growth.leaks());
-    let mut grows = false;
-    for sites in take_groups(rising, |id, _| is_capacity(view, id).then_some(view.site(id).resource)) {
-        let leaks = sites.iter().any(|(_, growth)| growth.leaks());
-        grows |= leaks;
-        if leaks && !blocks_leak && view.site(sites[0].0).resource.is_device_memory() {
-            causes.add(grown(view, grid, Class::Plateau, sites), Some(Undecided::PoolGrows));
-        }
-    }
-    grows
+/// What became of the segments of frameworks' pools in one loop.
+#[derive(Default)]
+pub struct Capacity {
+    /// How fast they grow.
+    pub rate: Rate,
+    /// Segments that keep coming though no more of the pool is in use, which fragmentation explains...
+    pub unused: Option<Finding>,
+    /// ...or does not.
+    pub lost: Option<Finding>,
+    /// The sites of the segments that grow.
+    sites: Vec<SiteId>,
 }
 
-/// Takes out what a framework's pool keeps on the host about its blocks, if those grow. Returns its bytes a pass.
+/// A pool's segments are no leak of their own, while what is in use explains them.
+pub fn take_capacity(view: &View, of: &Loop, rising: &mut Rising) -> Capacity {
+    let is_block = |id: SiteId| view.site(id).resource == Resource::CudaMem && !is_capacity(view, id);
+    let blocks_leak = rising.iter().any(|(&id, growth)| is_block(id) && growth.leaks());
+    let mut capacity = Capacity::default();
+    for mut sites in take_groups(rising, |id, _| is_capacity(view, id).then_some(view.site(id).resource)) {
+        sites.iter().for_each(|(_, growth)| capacity.rate += growth.rate);
+        capacity.sites.extend(sites.iter().filter(|(_, growth)| growth.trend > Trend::Stopped).map(|&(id, _)| id));
+        sites.retain(|(_, growth)| growth.leaks());
+        let Some((first, growth)) = sites.first().filter(|_| !blocks_leak) else { continue };
+        // A pool takes a new segment when none that it has fits. If it takes more of one size than were ever in use,
+        // it has lost the others, as PyTorch does those of a graph whose capture failed.
+        let blocks = view.sites().filter(|&(id, _)| is_block(id) && view.is_active(id, of.span));
+        let most_in_use: f64 = blocks.map(|(_, site)| site.peak.bytes as f64).sum();
+        let (bytes, objects) = (&growth.floor.bytes, &growth.floor.objects);
+        let mean_size = |gain: fn(&Curve) -> f64| gain(bytes) / gain(objects);
+        let is_one_size = mean_size(Curve::late_gain) == mean_size(Curve::gain);
+        let resource = view.site(*first).resource;
+        if resource == Resource::CudaMem && is_one_size && bytes.gain() > 2.0 * most_in_use {
+            capacity.lost = Some(grown(view, of, Class::Leak, sites));
+        } else if resource.is_device_memory() {
+            capacity.unused = Some(grown(view, of, Class::Plateau, sites));
+        }
+    }
+    capacity
+}
+
+/// Takes out what a framework's pool keeps on the host about its blocks and segments, if those grow.
+/// Returns its bytes a pass.
 ///
 /// A block's record is made when the pool splits a segment, which may be for any other block.
-pub fn take_bookkeeping(view: &View, rising: &mut Rising) -> f64 {
+pub fn take_bookkeeping(view: &View, rising: &mut Rising, capacity: &Capacity) -> f64 {
     let native_module = |&frame: &FrameId| {
         Some(view.stacks.frame(frame)).filter(|frame| frame.kind != FrameKind::Python).and_then(|frame| frame.module)
     };
     let blocks = rising.iter().filter(|(id, growth)| view.site(**id).resource == Resource::CudaMem && growth.leaks());
-    let pools: Vec<u32> = blocks
+    let mut pools: Vec<u32> = blocks
         .filter_map(|(&id, _)| view.site(id).stack.first().filter(|&&frame| view.stacks.is_plumbing(frame)))
         .filter_map(native_module)
         .collect();
+    // A segment is asked for by the pool's own code, just outside the driver's API and CUDA's runtime.
+    let asking = |&id: &SiteId| {
+        let modules = view.site(id).stack[..view.blame(id).own].iter().filter(|&&frame| !view.stacks.is_api(frame));
+        let is_runtime = |&&frame: &&FrameId| {
+            view.stacks.module(frame).is_none_or(|module| view.names.go_betweens.has(module.name()))
+        };
+        modules.into_iter().find(|frame| !is_runtime(frame)).and_then(native_module)
+    };
+    pools.extend(capacity.sites.iter().filter_map(asking));
     let is_record = |id: SiteId, _: &Growth| {
         let mut modules = view.site(id).stack[..view.blame(id).own].iter().filter_map(native_module);
-        (view.site(id).resource.is_host() && modules.any(|module| pools.contains(&module))).then_some(())
+        (view.site(id).resource.is_host_memory()
+            && !view.blame(id).in_driver
+            && modules.any(|module| pools.contains(&module)))
+        .then_some(())
     };
     take_groups(rising, is_record).into_iter().flatten().map(|(_, growth)| growth.rate.bytes).sum()
 }

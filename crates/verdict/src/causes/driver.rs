@@ -1,64 +1,82 @@
 //! Host memory that a driver allocates for an object belongs to that object, even when it is allocated later, in
-//! an enqueue or on the driver's own thread. The driver is at fault only when the program's calls balance.
+//! an enqueue or on the driver's own thread. But an object explains only so much, and the rest is the driver's fault.
 
-use super::leaks::stop;
-use super::{Rising, is_programs, take_groups};
-use crate::growth::{Grid, Growth, Shape};
-use crate::{Finding, View};
-use leakline_recording::{Resource, SiteId};
+use super::is_programs;
+use crate::constants::DRIVER_BYTES_FOR_AN_OBJECT;
+use crate::growth::{Evidence, Growth, Rising, Trend, level};
+use crate::loops::Loop;
+use crate::{Finding, Rate, View};
+use leakline_recording::{Amount, Resource, SiteId};
 
-/// Gives the driver's growth to the leaked objects, or to waiting commands. Returns the commands' bytes a pass.
-pub fn explain(view: &View, grid: &Grid, rising: &mut Rising, found: &mut [Finding], commands_pile_up: bool) -> f64 {
-    let objects_leak = found.iter().any(|finding| !finding.resource.is_host());
-    let objects_grow = rising.iter().any(|(&id, growth)| {
-        !view.site(id).resource.is_host()
-            && is_programs(view, id)
-            && matches!(growth.shape, Shape::Filling | Shape::TooFewSteps)
-    });
-    let of_driver = |id: SiteId, growth: &Growth| view.blame(id).in_driver && growth.shape > Shape::Stopped;
-    if !objects_leak && !commands_pile_up {
-        let first_uses = is_first_use_of_buffers(view, grid, rising);
-        for (_, growth) in
-            rising.iter_mut().filter(|(id, growth)| of_driver(**id, growth) && (objects_grow || first_uses))
-        {
-            stop(growth);
-        }
-        return 0.0;
-    }
-    let mut for_commands = 0.0;
-    for (id, growth) in take_groups(rising, |id, growth| of_driver(id, growth).then_some(())).into_iter().flatten() {
+/// A driver may keep a copy of an object's bytes on the host, and a staging buffer as large.
+const COPIES: f64 = 2.2;
+
+/// Gives the driver's growth to the leaked objects, to those that may be leaking, or to what is `waiting` in queues
+/// and pools. Returns the bytes a pass that belong to what is waiting.
+pub fn explain(view: &View, of: &Loop, rising: &mut Rising, found: &mut [Finding], waiting: Rate) -> f64 {
+    let mut for_leaks: f64 = found.iter().filter(|leak| leak.resource.is_device_object()).map(room_of_leak).sum();
+    let mut for_waiting = room(Resource::ClCommand, waiting);
+    let undecided =
+        rising.iter().filter(|&(&id, _)| view.site(id).resource.is_device_object() && is_programs(view, id));
+    let mut for_undecided: f64 = undecided.map(|(&id, growth)| room(view.site(id).resource, growth.rate)).sum();
+    // Drivers allocate a buffer at its first use, so working through buffers that were made beforehand makes them grow.
+    let buffers = view.sites().filter(|(_, site)| site.resource == Resource::ClMem);
+    let made_before: Amount = buffers.map(|(_, site)| level(site, of.time_of(view, 1.0), of.span.1)).sum();
+    let is_first_use = |growth: &Growth| {
+        growth.floor.objects.gain() <= made_before.objects as f64
+            && growth.floor.bytes.gain() <= 1.1 * made_before.bytes as f64 + 4096.0 * made_before.objects as f64
+    };
+
+    let is_drivers = |&(&id, growth): &(&SiteId, &Growth)| view.blame(id).in_driver && growth.trend > Trend::Stopped;
+    let mut sites: Vec<(SiteId, f64)> =
+        rising.iter().filter(is_drivers).map(|(&id, growth)| (id, growth.rate.bytes)).collect();
+    sites.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let mut spent_on_waiting = 0.0;
+    for (id, bytes) in sites {
+        let take = |room: &mut f64| {
+            let fits = *room > 0.0 && bytes <= *room;
+            *room -= if fits { bytes } else { 0.0 };
+            fits
+        };
         let came_back = view.site(id).left().bytes < view.site(id).peak.bytes / 2;
-        let leaked = found.iter_mut().filter(|finding| !finding.resource.is_host());
-        match leaked.max_by_key(|finding| kinship(view, id, &growth, finding)) {
-            Some(finding) if !(commands_pile_up && came_back) => finding.driver_host_rate += growth.rate.bytes,
-            _ => for_commands += growth.rate.bytes,
+        let leaked = found.iter_mut().filter(|leak| leak.resource.is_device_object());
+        let served = leaked.max_by_key(|leak| kinship(view, id, bytes, leak));
+        let Some(growth) = rising.remove(&id) else { continue };
+        if (came_back || served.is_none()) && take(&mut for_waiting) {
+            spent_on_waiting += bytes;
+        } else if let Some(leak) = served.filter(|_| take(&mut for_leaks)) {
+            leak.driver_host_rate += bytes;
+        } else if take(&mut for_waiting) {
+            spent_on_waiting += bytes;
+        } else if is_first_use(&growth) || take(&mut for_undecided) {
+            rising.insert(id, growth.explained_as(Evidence::Explained));
+        } else {
+            rising.insert(id, growth);
         }
     }
-    for_commands
+    spent_on_waiting
 }
 
-fn is_about(a: f64, b: f64) -> bool {
-    (0.9 * b..=1.1 * b + 4096.0).contains(&a) && b > 0.0
+fn room_of_leak(leak: &Finding) -> f64 {
+    leak.keeps.iter().copied().chain([(leak.resource, leak.rate)]).map(|(resource, rate)| room(resource, rate)).sum()
+}
+
+/// The most bytes a pass that a driver can need for objects that grow at this rate.
+fn room(resource: Resource, rate: Rate) -> f64 {
+    use Resource::*;
+    // What these hold, such as compiled code, has no size that the program states.
+    let is_open_ended =
+        matches!(resource, ClContext | ClProgram | ClKernel | CudaContext | CudaModule | CudaGraph | CudaGraphExec);
+    if is_open_ended && rate.objects > 0.0 {
+        f64::INFINITY
+    } else {
+        COPIES * rate.bytes + DRIVER_BYTES_FOR_AN_OBJECT * rate.objects
+    }
 }
 
 /// How likely the driver's site is to serve a finding's objects: by the size of its blocks, then by its stack.
-fn kinship(view: &View, id: SiteId, growth: &Growth, finding: &Finding) -> (bool, usize) {
+fn kinship(view: &View, id: SiteId, bytes: f64, finding: &Finding) -> (bool, usize) {
     let shared = view.site(id).stack.iter().rev().zip(finding.stack.iter().rev()).take_while(|(a, b)| a == b).count();
-    (finding.rate.bytes >= 1024.0 && is_about(growth.rate.bytes, finding.rate.bytes), shared)
-}
-
-/// Drivers allocate a buffer at its first use, so a program that works through buffers that it made beforehand
-/// makes the driver grow, up to their size.
-fn is_first_use_of_buffers(view: &View, grid: &Grid, rising: &Rising) -> bool {
-    let buffers =
-        view.sites().filter(|(_, site)| site.resource == Resource::ClMem).map(|(_, site)| grid.level(site, 0));
-    let made_before: leakline_recording::Amount = buffers.sum();
-    let growing = rising
-        .iter()
-        .filter(|(id, growth)| view.blame(**id).in_driver && growth.leaks())
-        .map(|(_, growth)| &growth.floor);
-    growing.max_by(|a, b| a.bytes.growth().total_cmp(&b.bytes.growth())).is_some_and(|floor| {
-        floor.objects.growth() <= made_before.objects as f64
-            && floor.bytes.growth() <= 1.1 * made_before.bytes as f64 + 4096.0 * made_before.objects as f64
-    })
+    let own = finding.rate.bytes;
+    (own >= 1024.0 && (0.9 * own..=1.1 * own + 4096.0).contains(&bytes), shared)
 }

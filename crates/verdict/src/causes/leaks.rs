@@ -1,13 +1,14 @@
 //! Groups the leaking sites by cause, and folds under each what it keeps alive.
 
-use super::{Rising, evidence, grown, is_programs, recursion, take_groups};
-use crate::growth::{self, Floor, Grid, Growth, Shape};
+use super::{grown, is_programs, recursion, take_groups};
+use crate::growth::{self, Evidence, Floor, Growth, Rising, Trend};
+use crate::loops::Loop;
 use crate::{Class, Finding, Owner, Rate, Role, View, blame};
-use leakline_recording::{Amount, FrameId, Keeper, Resource, SiteId};
+use leakline_recording::{FrameId, FrameKind, Keeper, Resource, SiteId};
 use std::collections::BTreeSet;
 
-/// A leak that is spread over sites needs at least this many objects.
-const SCATTERED_OBJECTS: f64 = 24.0;
+/// A site with this many rises has a pace of its own, and is not pooled with the others of its line.
+const OWN_PACE_RISES: usize = 24;
 
 /// Sites with the same key are one cause.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +31,7 @@ pub fn cause<'a>(view: &View<'a>, id: SiteId) -> Cause<'a> {
             &site.stack[site.stack.iter().position(|&frame| stacks.is_api(frame)).unwrap_or(site.stack.len())..]
         }
         // Each device object is a fault of its own, and has its own line.
-        _ if !site.resource.is_host() => own,
+        _ if !site.resource.is_host_memory() => own,
         Role::Program => own,
         Role::Library => {
             let module = own.first().map(|&frame| stacks.owner_name(frame));
@@ -40,7 +41,7 @@ pub fn cause<'a>(view: &View<'a>, id: SiteId) -> Cause<'a> {
     let name = |(depth, &frame): (usize, &FrameId)| {
         let frame = stacks.frame(frame);
         let place = match frame.line {
-            _ if depth == 0 && site.resource.is_host() && frame.function.is_some() => 0,
+            _ if depth == 0 && site.resource.is_host_memory() && frame.function.is_some() => 0,
             Some(line) => line.into(),
             None => frame.offset,
         };
@@ -58,101 +59,73 @@ pub fn cause<'a>(view: &View<'a>, id: SiteId) -> Cause<'a> {
     Cause { resource: site.resource, owner, functions }
 }
 
-/// Calls off leaks that something else explains.
-pub fn acquit(view: &View, grid: &Grid, rising: &mut Rising) {
-    let same_function = |a: SiteId, b: SiteId| {
-        let function = |id| view.own_stack(id).first().map(|&frame| &view.stacks.frame(frame).function);
-        function(a).is_some_and(|name| name.is_some() && Some(name) == function(b))
-    };
-    // The table of a cache doubles too, and the cache's entries tell that it has stopped.
-    let bounded: Vec<SiteId> = rising
-        .iter()
-        .filter(|(_, growth)| {
-            matches!(growth.shape, Shape::Stopped | Shape::Slowing | Shape::Filling)
-                && growth.floor.objects.growth() >= 8.0
-        })
-        .map(|(&id, _)| id)
-        .collect();
-    for (&id, growth) in rising.iter_mut().filter(|(_, growth)| growth.shape == Shape::Doubling) {
-        if bounded.iter().any(|&entries| same_function(id, entries)) {
-            stop(growth);
-        }
-    }
-
-    // Memory that takes the place of the same amount from other sites, as in a cache that was filled beforehand.
-    let steps = [grid.len() / 10, grid.len() * 11 / 20, grid.len() - 1];
-    let kinds: BTreeSet<_> =
-        rising.iter().filter(|(_, growth)| growth.leaks()).map(|(&id, _)| kind(view, id)).collect();
-    for wanted in kinds {
-        let change = |id: SiteId, from: usize, to: usize| {
-            grid.level(view.site(id), steps[to]) - grid.level(view.site(id), steps[from])
-        };
-        let is_leak = |id: &SiteId| rising.get(id).is_some_and(Growth::leaks);
-        let (leaking, others): (Vec<_>, Vec<_>) =
-            view.sites().map(|(id, _)| id).filter(|&id| kind(view, id) == wanted).partition(is_leak);
-        let is_replaced = |half: usize| {
-            let gained: Amount = leaking.iter().map(|&id| change(id, half, half + 1)).sum();
-            let lost: Amount = others.iter().map(|&id| change(id, half + 1, half)).sum();
-            let matches = |gained: u64, lost: u64| (0.7 * gained as f64..=2.0 * gained as f64).contains(&(lost as f64));
-            gained.objects > 0 && matches(gained.objects, lost.objects) && matches(gained.bytes, lost.bytes)
-        };
-        if is_replaced(0) && is_replaced(1) {
-            leaking.iter().for_each(|id| rising.get_mut(id).into_iter().for_each(stop));
-        }
-    }
-}
-
-fn kind(view: &View, id: SiteId) -> (Resource, bool, bool) {
-    (view.site(id).resource, view.blame(id).in_driver, view.site(id).keeper == Keeper::Program)
-}
-
-pub fn stop(growth: &mut Growth) {
-    (growth.shape, growth.rate) = (Shape::Explained, Default::default());
-}
-
-/// Judges a line of a callback as a whole, since chance decides how its calls are split between the driver's routes.
-fn join_callback_routes(view: &View, grid: &Grid, rising: &mut Rising) {
-    let line = |id: SiteId, growth: &Growth| {
-        let own = view.own_stack(id);
-        let depth = view.stacks.callback_depth(own).filter(|_| is_open(view, id, growth))?;
-        Some((view.site(id).resource, &own[..depth]))
-    };
-    for mut sites in take_groups(rising, line) {
-        let floor = Floor::sum(sites.iter().map(|(_, growth)| &growth.floor));
-        let sum = growth::judge(floor, grid, evidence(view, sites[0].0));
-        if sites.len() > 1 && sum.shape == Shape::Steady && !sum.eases {
-            let part = |own: f64, all: f64| if all > 0.0 { own / all } else { 0.0 };
-            for (_, growth) in &mut sites {
-                let bytes = sum.rate.bytes * part(growth.floor.bytes.growth(), sum.floor.bytes.growth());
-                let objects = sum.rate.objects * part(growth.floor.objects.growth(), sum.floor.objects.growth());
-                (growth.shape, growth.eases, growth.rate) = (Shape::Steady, false, Rate { bytes, objects });
-            }
-        }
-        rising.extend(sites);
-    }
-}
-
 /// Whether a site's growth is the program's, in its repeating work, and has no other explanation.
 fn is_open(view: &View, id: SiteId, growth: &Growth) -> bool {
     is_programs(view, id)
         && !view.blame(id).at_start_or_end
         && growth.floor.main().swing == 0.0
-        && !matches!(growth.shape, Shape::Explained | Shape::Garbage)
+        && growth.evidence == Evidence::Floor
+}
+
+/// Puts the test to the sum of the sites with one key. Returns the groups that leak as a whole, each site with its
+/// share of the rate, and leaves the others.
+fn pooled<K: Ord>(
+    of: &Loop,
+    rising: &mut Rising,
+    key: impl FnMut(SiteId, &Growth) -> Option<K>,
+) -> Vec<Vec<(SiteId, Growth)>> {
+    let mut groups = take_groups(rising, key);
+    let gain = |sites: &[(SiteId, Growth)]| sites.iter().map(|(_, growth)| growth.floor.bytes.gain()).sum::<f64>();
+    groups.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
+    let mut leaking = Vec::new();
+    for (rank, mut sites) in (1..).zip(groups) {
+        let sum = (sites.len() > 1).then(|| Floor::sum(sites.iter().map(|(_, growth)| &growth.floor)));
+        let Some(sum) = sum.map(|floor| growth::judge(floor, of.proof(rank))).filter(Growth::leaks) else {
+            rising.extend(sites);
+            continue;
+        };
+        let part = |own: f64, all: f64| if all > 0.0 { own / all } else { 0.0 };
+        for (_, growth) in &mut sites {
+            let bytes = sum.rate.bytes * part(growth.floor.bytes.gain(), sum.floor.bytes.gain());
+            let objects = sum.rate.objects * part(growth.floor.objects.gain(), sum.floor.objects.gain());
+            (growth.trend, growth.rate) = (Trend::Steady, Rate { bytes, objects });
+        }
+        leaking.push(sites);
+    }
+    leaking
 }
 
 /// The leaks of the program and its libraries.
-pub fn of_program(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding> {
-    join_callback_routes(view, grid, rising);
+pub fn of_program(view: &View, of: &Loop, rising: &mut Rising) -> Vec<Finding> {
+    // Chance decides how a callback's calls are split between the driver's routes, so its line is judged as a whole.
+    let callback = |id: SiteId, growth: &Growth| {
+        let own = view.own_stack(id);
+        let depth = view.stacks.callback_depth(own).filter(|_| is_open(view, id, growth))?;
+        Some((view.site(id).resource, &own[..depth]))
+    };
+    let callbacks = pooled(of, rising, callback);
+    rising.extend(callbacks.into_iter().flatten());
     // A leak that is spread over many stacks is one leak, though there was room for some of them.
     let leaks = |id: SiteId, growth: &Growth| growth.leaks() && is_programs(view, id);
     let leaking: BTreeSet<SiteId> =
         rising.iter().filter(|&(&id, growth)| leaks(id, growth)).map(|(&id, _)| id).collect();
+    let is_beside_leak = |id: SiteId| view.site(id).beside.is_some_and(|fold| leaking.contains(&fold));
+    // A line that leaks under so many callers that none of them has a pace of its own is judged as a whole too.
+    let seldom_hit = |id: SiteId, growth: &Growth| {
+        let is_seldom = growth.floor.main().rises.len() < OWN_PACE_RISES && is_open(view, id, growth);
+        let is_alone = growth.leaks() && growth.floor.main().rises.len() as u64 * 2 >= of.passes;
+        Some((
+            view.site(id).resource,
+            *view.own_stack(id).first().filter(|_| is_seldom && !is_alone && !is_beside_leak(id))?,
+        ))
+    };
+    let scattered = pooled(of, rising, seldom_hit);
     let groups = take_groups(rising, |id, growth| match view.site(id).beside.filter(|fold| leaking.contains(fold)) {
         Some(fold) if leaking.contains(&id) || is_open(view, id, growth) => Some(cause(view, fold)),
         _ => leaking.contains(&id).then(|| cause(view, id)),
     });
-    let mut found = recursion::leaks(view, grid, groups);
-    found.extend(scattered(view, grid, rising));
+    let mut found = recursion::leaks(view, of, groups);
+    found.extend(scattered.into_iter().map(|sites| grown(view, of, Class::Leak, sites)));
     for finding in &mut found {
         finding.retains = finding.sites.iter().flat_map(|&id| blame::unbalanced(view.site(id))).collect();
         finding.retains.dedup();
@@ -162,29 +135,42 @@ pub fn of_program(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding>
         }
     }
     fold_kept(view, rising, &mut found);
+    fold_streams(view, &mut found);
+    fold_thread_tables(view, &mut found);
     super::python::reassign(view, &mut found);
     drop_pool_capacity(view, &mut found);
     found
 }
 
-/// One line that leaks under so many callers that none of them shows it.
-fn scattered(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding> {
-    let line = |id: SiteId, growth: &Growth| {
-        Some((view.site(id).resource, *view.own_stack(id).first().filter(|_| is_open(view, id, growth))?))
+/// A stream from `fopen` is a block and a descriptor, and is one leak.
+fn fold_streams(view: &View, found: &mut Vec<Finding>) {
+    let call = |leak: &Finding| {
+        let own = view.own_stack(leak.sites[0]);
+        own.first().filter(|&&frame| view.stacks.frame(frame).kind != FrameKind::Python).map(|_| own)
     };
-    let mut found = Vec::new();
-    for sites in take_groups(rising, line) {
-        let floor = Floor::sum(sites.iter().map(|(_, growth)| &growth.floor));
-        let enough = sites.len() > 1 && floor.objects.growth() >= SCATTERED_OBJECTS;
-        match enough.then(|| growth::judge(floor, grid, evidence(view, sites[0].0))) {
-            Some(sum) if sum.leaks() && !sum.eases => {
-                let rate = Rate { objects: sum.rate.objects * view.site(sites[0].0).weight(), ..sum.rate };
-                found.push(Finding { rate, slowing: false, ..grown(view, grid, Class::Leak, sites) })
-            }
-            _ => rising.extend(sites),
+    for descriptors in found.extract_if(.., |leak| leak.resource == Resource::Descriptor).collect::<Vec<_>>() {
+        let is_stream = |leak: &&mut Finding| leak.resource == Resource::Heap && call(leak) == call(&descriptors);
+        match found.iter_mut().find(is_stream).filter(|_| call(&descriptors).is_some()) {
+            Some(streams) => streams.keep(Resource::Descriptor, descriptors.rate),
+            None => found.push(descriptors),
         }
     }
-    found
+}
+
+/// The loader gives each new stack a table of thread-locals. A leaked thread may get a used stack, and leave the next
+/// thread to pay, so all those tables belong to the leak of threads.
+fn fold_thread_tables(view: &View, found: &mut Vec<Finding>) {
+    if found.iter().all(|leak| leak.resource != Resource::Thread) {
+        return;
+    }
+    let is_table = |leak: &mut Finding| {
+        let module = leak.stack.first().and_then(|&frame| view.stacks.module(frame));
+        leak.resource == Resource::Heap && module.is_some_and(|module| view.names.dynamic_loaders.has(module.name()))
+    };
+    let tables: Vec<Finding> = found.extract_if(.., is_table).collect();
+    if let Some(threads) = found.iter_mut().find(|leak| leak.resource == Resource::Thread) {
+        tables.into_iter().for_each(|table| threads.keep(Resource::Heap, table.rate));
+    }
 }
 
 /// A pool that leaks blocks has to take more memory to hand out. That is the same leak.
@@ -203,7 +189,7 @@ fn drop_pool_capacity(view: &View, found: &mut Vec<Finding>) {
 
 /// Released objects that live on for a leaked one are part of that leak, however long the chain.
 fn fold_kept(view: &View, rising: &mut Rising, found: &mut [Finding]) {
-    for finding in found.iter_mut().filter(|finding| !finding.resource.is_host()) {
+    for finding in found.iter_mut().filter(|finding| finding.resource.is_device_object()) {
         let mut keepers = finding.sites.clone();
         while let Some(keeper) = keepers.pop() {
             let is_kept =
@@ -222,8 +208,8 @@ fn fold_kept(view: &View, rising: &mut Rising, found: &mut [Finding]) {
 }
 
 /// The driver's own leaks: what still grows inside it when nothing that the program holds explains it.
-pub fn of_driver(view: &View, grid: &Grid, rising: &mut Rising) -> Vec<Finding> {
+pub fn of_driver(view: &View, of: &Loop, rising: &mut Rising) -> Vec<Finding> {
     let groups =
         take_groups(rising, |id, growth| (growth.leaks() && view.blame(id).in_driver).then(|| cause(view, id)));
-    groups.into_iter().map(|sites| grown(view, grid, Class::Leak, sites)).collect()
+    groups.into_iter().map(|sites| grown(view, of, Class::Leak, sites)).collect()
 }

@@ -1,21 +1,27 @@
-//! One finding for each cause.
+//! From the growth of sites to findings.
+//!
+//! In each loop, the growth that has an innocent explanation is set aside first. The leaks that remain are grouped,
+//! with what they keep alive, and each is then [`weigh`]ed against the standing of its loop.
 
 mod backlog;
+mod bounded;
 mod cuda;
 mod driver;
 mod failure;
 mod leaks;
+mod outside;
 mod python;
 mod recursion;
 mod rest;
+mod weigh;
 mod workers;
 
 pub use failure::failure;
 
-use crate::growth::{self, Evidence, Floor, Grid, Growth, Shape};
-use crate::loops::Loop;
+use crate::growth::{self, Evidence, Floor, Growth, Rising, Trend};
+use crate::loops::{Loop, Standing};
 use crate::notes::folded_stacks;
-use crate::{Class, Finding, Rate, Undecided, View};
+use crate::{Class, Finding, MINOR_BYTES_GAINED, Rate, Undecided, View};
 use leakline_recording::{Amount, Keeper, Resource, SiteId};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
@@ -26,6 +32,8 @@ pub struct Causes {
     pub findings: Vec<Finding>,
     /// Growth that can't be called a leak or a plateau yet, with the index of its finding.
     pub undecided: Vec<(usize, Undecided)>,
+    /// The sites that would be leaks if nothing pointed to their objects.
+    pub suspects: Vec<SiteId>,
     /// The sites that some finding accounts for.
     explained: FxHashSet<SiteId>,
 }
@@ -37,52 +45,68 @@ impl Causes {
     }
 }
 
-/// The sites whose floor rises in one loop, and that nothing accounts for yet.
-type Rising = BTreeMap<SiteId, Growth>;
-
+/// `loops` are all those of the process, the main one first.
 pub fn find(view: &View, loops: &[Loop]) -> Causes {
     let ignored = view.sites().filter(|(_, site)| site.ignored).map(|(id, _)| id);
     let mut causes = Causes { explained: ignored.chain(cuda::capacity_sites(view)).collect(), ..Causes::default() };
     for of in loops {
-        let grid = Grid::new(view, of);
-        let judge = |(id, site)| Some((id, growth::judge(grid.floor(site)?, &grid, evidence(view, id))));
-        let mut rising: Rising = view.sites().filter(|(_, site)| !site.ignored).filter_map(judge).collect();
-        let all: Vec<SiteId> = rising.keys().copied().collect();
-
-        python::set_garbage_aside(view, &grid, &mut rising);
-        python::set_test_records_aside(view, &mut rising);
-        let pool_grows = cuda::set_capacity_aside(view, &grid, &mut rising, &mut causes);
-        let waiting = backlog::take(view, &grid, &mut rising);
-        workers::convict(view, &grid, &mut rising);
-        leaks::acquit(view, &grid, &mut rising);
-        let bookkeeping = cuda::take_bookkeeping(view, &mut rising);
-        let mut found = leaks::of_program(view, &grid, &mut rising);
-        if let Some(blocks) = found.iter_mut().find(|leak| leak.resource == Resource::CudaMem) {
-            blocks.driver_host_rate += bookkeeping;
-        }
-        cuda::fold_mappings(view, &mut found);
-        let driver_host_rate = driver::explain(view, &grid, &mut rising, &mut found, waiting.is_rising() || pool_grows);
-        cuda::fold_handles(view, &mut found);
-        found.extend(leaks::of_driver(view, &grid, &mut rising));
-        for finding in found {
-            rest::add_leak(view, of, finding, &mut causes);
-        }
-        backlog::report(view, &grid, waiting, driver_host_rate, &mut causes);
-        rest::plateaus(view, &grid, &mut rising, &mut causes);
-        causes.explained.extend(all.into_iter().filter(|id| !rising.contains_key(id)));
+        in_loop(view, of, &mut causes);
     }
+    outside::grew_without_loop(view, loops, &mut causes);
     backlog::outside_loops(view, &mut causes);
     rest::misuses(view, &mut causes);
+    rest::kept_through_work(view, loops, &mut causes);
     rest::unreleased(view, &mut causes);
     causes
 }
 
-fn evidence(view: &View, id: SiteId) -> Evidence {
-    match view.site(id).resource.is_host() {
-        false => Evidence::Little,
-        true if view.blame(id).in_driver || python::is_interpreters(view, id) => Evidence::Much,
-        true => Evidence::Usual,
+fn in_loop(view: &View, of: &Loop, causes: &mut Causes) {
+    let leaking = causes.findings.iter().filter(|found| found.class == Class::Leak).flat_map(|found| &found.sites);
+    let leaking: FxHashSet<SiteId> = leaking.copied().collect();
+    let mut rising = growth::in_loop(view, of);
+    rising.retain(|id, _| !leaking.contains(id));
+    let is_suspect = |(&id, growth): (&SiteId, &Growth)| {
+        let matters = of.standing <= Standing::Brief || growth.floor.bytes.gain() >= MINOR_BYTES_GAINED as f64;
+        let is_heap = view.site(id).resource == Resource::Heap && is_programs(view, id);
+        (is_heap && matters && growth::recurs_late(growth)).then_some(id)
+    };
+    if of.standing == Standing::SetUp {
+        causes.suspects.extend(rising.iter().filter_map(is_suspect));
+        rising.retain(|&id, growth| growth::is_lost(view.site(id), growth));
     }
+    let all: Vec<SiteId> = rising.keys().copied().collect();
+
+    let rising = workers::by_their_own_clocks(view, of, rising);
+    let rising = python::without_garbage(view, of, rising);
+    let rising = python::without_records(view, rising);
+    let rising = bounded::without_tables_of_caches(view, rising);
+    let mut rising = bounded::without_replacements(view, of, rising);
+    causes.suspects.extend(rising.iter().filter_map(is_suspect));
+
+    let pool = cuda::take_capacity(view, of, &mut rising);
+    let waiting = backlog::take(view, of, &mut rising);
+    let bookkeeping = cuda::take_bookkeeping(view, &mut rising, &pool);
+    let mut found = leaks::of_program(view, of, &mut rising);
+    found.extend(pool.lost.clone());
+    if let Some(blocks) = found.iter_mut().find(|leak| leak.resource == Resource::CudaMem) {
+        blocks.driver_host_rate += bookkeeping;
+    }
+    cuda::fold_mappings(view, &mut found);
+    let mut in_queues_and_pools = waiting.rate();
+    in_queues_and_pools += pool.rate;
+    let driver_host_rate = driver::explain(view, of, &mut rising, &mut found, in_queues_and_pools);
+    cuda::fold_handles(view, &mut found);
+    found.extend(leaks::of_driver(view, of, &mut rising));
+    for leak in found {
+        let (finding, doubt) = weigh::leak(view, of, leak);
+        causes.add(finding, doubt);
+    }
+    if let Some(capacity) = pool.unused.filter(|_| of.standing == Standing::Work) {
+        causes.add(capacity, Some(Undecided::PoolGrows));
+    }
+    backlog::report(view, of, waiting, driver_host_rate, causes);
+    rest::plateaus(view, of, &mut rising, causes);
+    causes.explained.extend(all.into_iter().filter(|id| !rising.contains_key(id)));
 }
 
 /// Whether the program, and not a driver or another object, holds what the site made.
@@ -92,6 +116,11 @@ fn is_programs(view: &View, id: SiteId) -> bool {
         && !matches!(site.resource, Resource::Call | Resource::Mark)
         && !view.blame(id).in_driver
         && site.resource != Resource::ClCommand
+}
+
+/// Changes the growth of each site.
+fn revise(rising: Rising, mut revised: impl FnMut(SiteId, Growth) -> Growth) -> Rising {
+    rising.into_iter().map(|(id, growth)| (id, revised(id, growth))).collect()
 }
 
 /// A finding about these sites, of which the first stands for all.
@@ -146,42 +175,45 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
 }
 
 /// A finding about sites that grew together.
-fn grown(view: &View, grid: &Grid, class: Class, mut sites: Vec<(SiteId, Growth)>) -> Finding {
-    sites.sort_by(|(_, a), (_, b)| b.floor.main().growth().total_cmp(&a.floor.main().growth()));
+fn grown(view: &View, of: &Loop, class: Class, mut sites: Vec<(SiteId, Growth)>) -> Finding {
+    sites.sort_by(|(_, a), (_, b)| b.floor.main().gain().total_cmp(&a.floor.main().gain()));
     let floor = Floor::sum(sites.iter().map(|(_, growth)| &growth.floor));
     let (mut rate, mut variance) = (Rate::default(), 0.0);
     for (id, growth) in &sites {
         let weight = view.site(*id).weight();
         rate += Rate { objects: growth.rate.objects * weight, ..growth.rate };
-        variance += growth.rate.bytes.powi(2) * (1.0 - 1.0 / weight) / growth.floor.objects.growth().max(1.0);
+        variance += growth.rate.bytes.powi(2) * (1.0 - 1.0 / weight) / growth.floor.objects.gain().max(1.0);
     }
     // A slope is a little less sure than a sum, and passes that were counted from a sample add their own doubt.
-    let error = (5.0 * variance / rate.bytes.powi(2).max(f64::MIN_POSITIVE) + grid.of.error.powi(2)).sqrt();
-    let largest = &sites[0].1;
-    let slowing = largest.eases && largest.shape >= Shape::TooFewSteps
-        || matches!(largest.shape, Shape::Slowing | Shape::Filling);
-    let is_garbage = largest.shape == Shape::Garbage;
-    let ids: Vec<SiteId> = sites.iter().map(|&(id, _)| id).collect();
+    let error = (5.0 * variance / rate.bytes.powi(2).max(f64::MIN_POSITIVE) + of.error.powi(2)).sqrt();
     // The floor stops short of the last pass. What was never given back is known exactly, unless tear-down freed it.
     let leaked = |(id, growth): &(SiteId, Growth)| {
         let (site, floor) = (view.site(*id), growth.floor.held());
-        let at_end = site.points.iter().rfind(|point| point.time <= grid.of.span.1).map_or(floor, |point| point.live);
-        site.estimate(if site.left().max(floor) == site.left() { site.left() } else { at_end })
+        let at_end = site.points.iter().rfind(|point| point.time <= of.span.1).map_or(floor, |point| point.live);
+        match growth.evidence {
+            Evidence::Pages => floor,
+            _ if site.left().max(floor) == site.left() => site.estimate(site.left()),
+            Evidence::Container => floor.min(site.peak),
+            _ => site.estimate(at_end.max(floor)),
+        }
     };
-    let left: Amount = sites.iter().map(leaked).sum();
-    let held = if class == Class::Leak { left } else { floor.held() };
+    let held = if class == Class::Leak { sites.iter().map(leaked).sum() } else { floor.held() };
+    let (first, largest) = &sites[0];
     Finding {
-        passes: Some(grid.of.passes),
-        phase: grid.of.phase.clone(),
-        is_garbage,
+        passes: Some(of.passes),
+        phase: of.phase.clone(),
+        is_garbage: largest.evidence == Evidence::Garbage,
+        resident: largest.evidence == Evidence::Pages,
+        lost: growth::is_lost(view.site(*first), largest),
+        slowing: matches!(largest.trend, Trend::Slowing | Trend::Filling),
         rate,
         error: (error > 0.0).then_some(error),
-        seconds_per_pass: grid.of.seconds(view).map(|seconds| seconds / grid.of.passes as f64),
+        seconds_per_pass: of.seconds(view).map(|seconds| seconds / of.passes as f64),
         held,
-        gained: held.bytes,
-        floor: floor.main().values.clone(),
-        slowing,
-        ..finding(view, class, ids)
+        // The floor starts after the first passes, and what those leaked is gained too.
+        gained: (held.bytes as f64 - (floor.bytes.start - 2.0 * rate.bytes).max(0.0)).max(floor.bytes.gain()) as u64,
+        floor: floor.main().drawn(),
+        ..finding(view, class, sites.iter().map(|&(id, _)| id).collect())
     }
 }
 

@@ -1,16 +1,14 @@
 //! What is different in a Python program: garbage that waits, and objects that change hands.
 
-use super::Rising;
+use super::revise;
 use crate::blame::is_wrapper;
-use crate::growth::{Grid, Shape};
+use crate::growth::{Evidence, Growth, Rising, Trend};
+use crate::loops::Loop;
 use crate::{Finding, Rate, Role, View};
 use leakline_recording::{Amount, FrameId, FrameKind, Origin, Site, SiteId};
 
-/// Whether the interpreter allocated it with no other code asking: no extension, and no line outside its library.
-pub fn is_interpreters(view: &View, id: SiteId) -> bool {
-    let (stack, blame) = (&view.site(id).stack, view.blame(id));
-    view.process.python.is_some() && is_object(view, id) && (blame.own == stack.len() || blame.at_start_or_end)
-}
+/// Growth is garbage if less than this part of it outlives a collection. The last pass's objects always do.
+const SURVIVING: f64 = 0.25;
 
 /// Whether it came from the interpreter's allocator.
 fn is_object(view: &View, id: SiteId) -> bool {
@@ -21,69 +19,82 @@ fn is_object(view: &View, id: SiteId) -> bool {
     })
 }
 
+/// Whether Python code other than the user's made it, if only the standard library's or a wrapper's.
+pub fn is_librarys(view: &View, id: SiteId) -> bool {
+    let mut frames = view.site(id).stack.iter().copied();
+    let innermost = frames.find(|&frame| view.stacks.frame(frame).kind == FrameKind::Python);
+    innermost.map_or(view.process.python.is_some(), |frame| !view.stacks.is_program(frame))
+}
+
 /// What a site held after its last hit, less what was `freed` since.
 fn after_collection(site: &Site, freed: Amount) -> Amount {
     site.points.iter().rfind(|point| point.time <= site.span().1).map(|point| point.live).unwrap_or_default() - freed
 }
 
 /// Takes out of each site's growth what the cycle collector or the interpreter's caches gave back afterwards.
-pub fn set_garbage_aside(view: &View, grid: &Grid, rising: &mut Rising) {
-    let Some(python) = &view.process.python else { return };
+pub fn without_garbage(view: &View, of: &Loop, rising: Rising) -> Rising {
+    let Some(python) = &view.process.python else { return rising };
     // What outlived a full collection late in the loop was not garbage then, whatever became of it.
-    let late = grid.of.time_of(view, grid.of.passes as f64 * 0.6)..grid.of.time_of(view, grid.of.passes as f64 - 1.0);
+    let late = of.time_of(view, of.passes as f64 * 0.6)..of.time_of(view, of.passes as f64 - 1.0);
     let was_collected = python.full_collections.iter().any(|time| late.contains(time));
-    let mut device_garbage = false;
-    for (&id, growth) in rising.iter_mut().filter(|(_, growth)| growth.shape > Shape::Stopped) {
-        let site = view.site(id);
-        let survived = was_collected && growth.floor.main().swing == 0.0;
-        let freed = if survived { site.cached } else { site.cached + site.garbage };
-        // The last pass's objects were not in the floor, and may be garbage beside a real leak.
-        let (stays, grew) = (after_collection(site, freed).objects as f64, growth.floor.objects.last());
-        if freed.objects == 0 || stays >= grew {
-            continue;
-        }
-        let part = (stays - (grew - growth.floor.objects.growth())).max(0.0) / growth.floor.objects.growth().max(1.0);
-        // Other lookups push names out of the cache until it is cleared, so the clearing frees only some of them.
-        let is_cache = site.cached.objects.saturating_mul(3) >= after_collection(site, Amount::default()).objects;
-        if part < 0.25 || is_cache {
-            (growth.shape, growth.rate) = (Shape::Garbage, Rate::default());
-            device_garbage |= !site.resource.is_host();
-        } else {
-            growth.rate = Rate { bytes: growth.rate.bytes * part, objects: growth.rate.objects * part };
-        }
-    }
-    // Garbage that comes and goes can drown the floor of a site that also keeps a good part of what it makes.
-    for (&id, growth) in
-        rising.iter_mut().filter(|(_, growth)| growth.shape <= Shape::Stopped && growth.floor.main().swing > 0.0)
-    {
-        let site = view.site(id);
-        if site.garbage.objects > 0 && after_collection(site, site.garbage).objects >= (site.hits() / 4).max(100) {
-            growth.shape = Shape::TooFewSteps;
-        }
-    }
-    // What the driver spent on those objects went with them, though perhaps on its own thread.
-    for (&id, growth) in
-        rising.iter_mut().filter(|(id, growth)| device_garbage && view.blame(**id).in_driver && growth.leaks())
-    {
-        if view.site(id).left().bytes < view.site(id).peak.bytes / 4 {
-            (growth.shape, growth.rate) = (Shape::Garbage, Rate::default());
-        }
-    }
+    let rising = revise(rising, |id, growth| collected(view.site(id), growth, late.start, was_collected));
+
+    // What the driver spent on device objects that were garbage went with them, though perhaps on its own thread.
+    let is_device_garbage =
+        |(&id, growth): (&SiteId, &Growth)| growth.evidence == Evidence::Garbage && !view.site(id).resource.is_host();
+    let has_device_garbage = rising.iter().any(is_device_garbage);
+    revise(rising, |id, growth| {
+        let went_too = view.blame(id).in_driver && view.site(id).left().bytes < view.site(id).peak.bytes / 4;
+        if has_device_garbage && went_too { growth.explained_as(Evidence::Garbage) } else { growth }
+    })
 }
 
-/// A test runner keeps a record of each test. That ends with the suite, and no code under test has a part in it.
-pub fn set_test_records_aside(view: &View, rising: &mut Rising) {
-    let is_runners = |frame: &FrameId| {
-        view.stacks
-            .module(*frame)
-            .and_then(|module| module.package.as_deref())
-            .is_some_and(|package| view.names.test_runners.has(package))
-    };
-    for (&id, growth) in rising.iter_mut().filter(|(_, growth)| growth.shape > Shape::Stopped) {
-        if is_object(view, id) && view.own_stack(id).is_empty() && view.site(id).stack.iter().any(is_runners) {
-            super::leaks::stop(growth);
-        }
+fn collected(site: &Site, growth: Growth, late: u64, was_collected: bool) -> Growth {
+    let objects = &growth.floor.objects;
+    if growth.trend == Trend::Stopped {
+        // Garbage that comes and goes can drown the floor of a site that also keeps a good part of what it makes.
+        let keeps_much = after_collection(site, site.garbage).objects >= (site.hits() / 4).max(100);
+        let is_drowned = objects.swing > 0.0
+            && site.garbage.objects > 0
+            && site.folded.is_none()
+            && site.span().1 > late
+            && keeps_much;
+        return Growth { trend: if is_drowned { Trend::Unsure } else { growth.trend }, ..growth };
     }
+    let survived = was_collected && growth.floor.main().swing == 0.0;
+    let freed = if survived { site.cached } else { site.cached + site.garbage };
+    let stays = after_collection(site, freed).objects as f64;
+    if freed.objects == 0 || stays >= objects.last() {
+        return growth;
+    }
+    let part = (stays - objects.start).max(0.0) / objects.gain().max(1.0);
+    // Other lookups push names out of the cache until it is cleared, so the clearing frees only some of them.
+    let is_cache = site.cached.objects.saturating_mul(3) >= after_collection(site, Amount::default()).objects;
+    if part < SURVIVING || is_cache {
+        return growth.explained_as(Evidence::Garbage);
+    }
+    Growth { rate: Rate { bytes: growth.rate.bytes * part, objects: growth.rate.objects * part }, ..growth }
+}
+
+/// Records that end with their input: a test runner's of each test, in which no code under test has a part, and a
+/// pool's of each queued item, if they were gone before the program was.
+pub fn without_records(view: &View, rising: Rising) -> Rising {
+    let is_runners = |&frame: &FrameId| {
+        let package = view.stacks.module(frame).and_then(|module| module.package.as_deref());
+        package.is_some_and(|package| view.names.test_runners.has(package))
+    };
+    let queues = |&frame: &FrameId| {
+        view.stacks.module(frame).is_some_and(|module| module.origin == Origin::Standard)
+            && view.stacks.frame(frame).function.as_deref().is_some_and(|name| view.names.queuing_functions.has(name))
+    };
+    revise(rising, |id, growth| {
+        let site = view.site(id);
+        let is_of_test = is_object(view, id) && view.own_stack(id).is_empty() && site.stack.iter().any(is_runners);
+        let at_end = site.points.iter().rfind(|point| point.time <= view.end_of_work());
+        let is_gone = at_end.is_some_and(|point| point.live.bytes <= site.peak.bytes / 4);
+        let is_of_item = is_gone && site.stack[..view.blame(id).own].iter().any(queues);
+        if is_of_test || is_of_item { growth.explained_as(Evidence::Explained) } else { growth }
+    })
 }
 
 /// Corrects the owners by what the interpreter's shutdown freed.

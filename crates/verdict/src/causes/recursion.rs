@@ -1,7 +1,8 @@
 //! A heap leak under a recursion has a stack for every way down, and is still one leak.
 
 use super::grown;
-use crate::growth::{self, Evidence, Floor, Grid, Growth};
+use crate::growth::{self, Floor, Growth};
+use crate::loops::Loop;
 use crate::{Class, Finding, View};
 use leakline_recording::{FrameId, Resource, SiteId, Stack};
 use std::collections::BTreeMap;
@@ -13,10 +14,10 @@ const MOST_APART: usize = 8;
 type Group = Vec<(SiteId, Growth)>;
 
 /// Makes a finding of each group, or one of all those that differ only in their way through a recursion.
-pub fn leaks(view: &View, grid: &Grid, groups: Vec<Group>) -> Vec<Finding> {
+pub fn leaks(view: &View, of: &Loop, groups: Vec<Group>) -> Vec<Finding> {
     let (heap, others): (Vec<Group>, Vec<Group>) =
         groups.into_iter().partition(|group| view.site(group[0].0).resource == Resource::Heap);
-    let leak = |group: Group| grown(view, grid, Class::Leak, group);
+    let leak = |group: Group| grown(view, of, Class::Leak, group);
     let mut found: Vec<Finding> = others.into_iter().map(leak).collect();
 
     let mut alike = BTreeMap::<Stack, Vec<Group>>::new();
@@ -30,7 +31,7 @@ pub fn leaks(view: &View, grid: &Grid, groups: Vec<Group>) -> Vec<Finding> {
         if groups.len() > MOST_APART || groups.len() > 1 && has_fold {
             // Most of the ways are taken too seldom to have a rate of their own.
             let sites: Group = groups.into_iter().flatten().collect();
-            let sum = growth::judge(Floor::sum(sites.iter().map(|(_, one)| &one.floor)), grid, Evidence::Usual);
+            let sum = growth::judge(Floor::sum(sites.iter().map(|(_, one)| &one.floor)), of.proof(1));
             let all = leak(sites);
             found.push(Finding {
                 stack,

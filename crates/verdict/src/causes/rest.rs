@@ -1,87 +1,76 @@
 //! The findings that need no folding: plateaus, misuse and what is merely unreleased.
 
 use super::leaks::cause;
-use super::{Causes, Rising, Undecided, blank, evidence, finding, grown, is_programs, take_groups};
-use crate::growth::{Evidence, Grid, Growth, Shape};
-use crate::loops::Loop;
-use crate::{Class, Consequence, Finding, MIN_PASSES, MisuseDetails, Role, View};
-use leakline_recording::{Amount, Keeper, Resource, Site, SiteId};
+use super::{Causes, blank, finding, grown, is_programs, python, take_groups, weigh};
+use crate::constants::{LARGE_BYTES, MANY_OBJECTS, MIN_RISES};
+use crate::growth::{Evidence, Growth, Rising, Trend, level};
+use crate::loops::{Loop, Standing};
+use crate::{Class, Finding, MINOR_BYTES_GAINED, MisuseDetails, Role, Undecided, View};
+use leakline_recording::{Amount, Keeper, Resource, SiteId};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-const GIB: u64 = 1 << 30;
-/// Less growth of host memory than this puts no verdict in doubt.
-const MATERIAL_BYTES: f64 = 65_536.0;
 /// Past this many findings of unreleased memory, the rest are summed for each owner.
 const MAX_UNRELEASED: usize = 200;
 
-pub fn add_leak(view: &View, of: &Loop, mut finding: Finding, causes: &mut Causes) {
-    let was_freed = finding.sites.iter().all(|&id| view.site(id).left() == Amount::default());
-    if of.kept >= 0.8 && !of.launches && was_freed && finding.resource.is_host() && finding.held.bytes < 256 << 10 {
-        return causes.add(Finding { class: Class::Plateau, ..finding }, Some(Undecided::BuiltAndFreed));
-    }
-    let device = view
-        .process
-        .devices
-        .iter()
-        .filter(|device| device.cuda == finding.device)
-        .map(|device| device.bytes)
-        .filter(|&bytes| bytes > 0)
-        .min();
-    finding.consequence = match device {
-        Some(bytes) if finding.device_rate() > 0.0 => {
-            Some(Consequence { bytes, passes: bytes as f64 / finding.device_rate(), fills_device: true })
-        }
-        _ if finding.cost() > 0.0 => {
-            Some(Consequence { bytes: GIB, passes: GIB as f64 / finding.cost(), fills_device: false })
-        }
-        _ => None,
-    };
-    finding.gained = finding.held.bytes;
-    finding.held_by = finding.sites.iter().find_map(|&id| view.site(id).held_by.clone());
-    causes.findings.push(finding);
-}
-
-/// Whether the site keeps something from each of a few even parts of the loop, such as the epochs around its batches.
-fn leaks_in_outer_loop(site: &Site, view: &View, of: &Loop) -> bool {
-    let hits = site.points.iter().take(site.hits().min(MIN_PASSES) as usize).map(|point| of.pass_at(view, point.time));
-    let (hits, part) = (hits.collect::<Vec<_>>(), of.passes as f64 / site.hits() as f64);
-    (3..MIN_PASSES).contains(&site.hits())
-        && site.peak.objects == site.hits()
-        && hits.windows(2).all(|pair| (pair[1] - pair[0] - part).abs() <= 0.1 * part)
-}
-
-pub fn plateaus(view: &View, grid: &Grid, rising: &mut Rising, causes: &mut Causes) {
-    for (&id, growth) in rising.iter_mut().filter(|(_, growth)| growth.shape <= Shape::Stopped) {
-        if is_programs(view, id) && leaks_in_outer_loop(view.site(id), view, grid.of) {
-            growth.shape = Shape::TooFewSteps;
-        }
-    }
-    // What is made in the first passes only is start-up.
-    let rose = |id: SiteId, growth: &Growth| {
-        let late = growth.floor.main().values.get(1).is_some_and(|&first| first < growth.floor.main().last());
-        growth.shape > Shape::Noise && late && view.site(id).keeper == Keeper::Program
-    };
+/// Makes findings of the growth that is no leak. What is still rising, and is large, is in doubt.
+pub fn plateaus(view: &View, of: &Loop, rising: &mut Rising, causes: &mut Causes) {
     let key = |id: SiteId, growth: &Growth| {
-        rose(id, growth).then(|| if is_programs(view, id) { Ok(cause(view, id)) } else { Err(view.site(id).resource) })
+        let curve = growth.floor.main();
+        // One rise is a thing that is made once, unless it is large.
+        let is_growth = curve.rises.len() > 1 && curve.gain() > curve.swing || growth.trend > Trend::Stopped;
+        let is_listed = is_growth || growth.floor.bytes.gain() >= LARGE_BYTES;
+        let key = || if is_programs(view, id) { Ok(cause(view, id)) } else { Err(view.site(id).resource) };
+        (is_listed && view.site(id).keeper == Keeper::Program).then(key)
     };
     for sites in take_groups(rising, key) {
-        // However small, what the program keeps from pass after pass is what a leak looks like in too short a run.
-        let keeps_all = |&(id, ref growth): &(SiteId, Growth)| {
-            let is_own =
-                view.stacks.owner(view.blame(id)).role == Role::Program && evidence(view, id) != Evidence::Much;
-            is_own
-                && view.site(id).peak.objects == view.site(id).hits()
-                && (!growth.eases || growth.shape == Shape::Filling)
+        let matters = |trend: Trend| {
+            let those = || sites.iter().filter(|(_, growth)| growth.trend == trend);
+            let late_bytes: f64 = those().map(|(_, growth)| growth.late_bytes()).sum();
+            late_bytes * 2.0 >= LARGE_BYTES || those().any(|(id, growth)| is_like_a_leak(view, *id, growth))
         };
-        let matters = |shape: Shape| {
-            let those = || sites.iter().filter(|(_, growth)| growth.shape == shape);
-            let bytes: f64 = those().map(|(_, growth)| growth.floor.bytes.growth()).sum();
-            bytes >= MATERIAL_BYTES || those().any(|site| !view.site(site.0).resource.is_host() || keeps_all(site))
+        let has_pages = sites.iter().any(|(_, growth)| growth.evidence == Evidence::Pages);
+        let doubt = match (matters(Trend::Unsure), matters(Trend::Filling)) {
+            (true, _) if has_pages => Some(Undecided::BlockFilling),
+            (true, _) => Some(Undecided::TooFewSteps),
+            (_, true) => Some(Undecided::StillFilling),
+            _ => None,
         };
-        let too_few = matters(Shape::TooFewSteps).then_some(Undecided::TooFewSteps);
-        let doubt = too_few.or(matters(Shape::Filling).then_some(Undecided::StillFilling));
-        causes.add(grown(view, grid, Class::Plateau, sites), doubt);
+        let found = grown(view, of, Class::Plateau, sites);
+        let doubt = doubt.filter(|_| of.standing <= Standing::Brief && !weigh::is_harmless(view, of, &found));
+        causes.add(found, doubt);
+    }
+}
+
+/// Whether growth is in doubt whatever its bytes: that of objects without a size, and that of a line of the user's
+/// that has never given anything back. A leak looks like this in too short a run.
+fn is_like_a_leak(view: &View, id: SiteId, growth: &Growth) -> bool {
+    let site = view.site(id);
+    let is_many = growth.floor.objects.late_gain() * 2.0 >= MANY_OBJECTS;
+    let is_enlarged = growth.floor.objects.gain() <= 2.0 && growth.floor.bytes.rises.len() >= 2 * MIN_RISES;
+    let keeps_all = is_many && site.peak.objects == site.hits() || is_enlarged && growth.floor.bytes.swing == 0.0;
+    let is_users = view.stacks.owner(view.blame(id)).role == Role::Program && !python::is_librarys(view, id);
+    is_many && !site.resource.is_host_memory() || is_users && keeps_all
+}
+
+/// Lists what was made before the work, and held through it until the program's exit freed it, if that is much.
+pub fn kept_through_work(view: &View, loops: &[Loop], causes: &mut Causes) {
+    let Some(ended) = loops.iter().map(|of| of.span.1).max() else { return };
+    let held = |id: SiteId| view.site(id).estimate(level(view.site(id), ended, ended));
+    let mut groups = BTreeMap::<_, Vec<SiteId>>::new();
+    for (id, site) in view.sites().filter(|(id, _)| !causes.explained.contains(id)) {
+        let was_made_before = loops.iter().all(|of| of.standing == Standing::SetUp || view.span(id).1 < of.span.0);
+        let was_freed_later = site.points.last().is_some_and(|last| last.time > ended && last.live.objects == 0);
+        if was_made_before && was_freed_later && is_programs(view, id) && !view.blame(id).at_start_or_end {
+            groups.entry((site.resource, view.own_stack(id).first())).or_default().push(id);
+        }
+    }
+    for mut sites in groups.into_values() {
+        sites.sort_by_key(|&id| Reverse(held(id).bytes));
+        let held: Amount = sites.iter().map(|&id| held(id)).sum();
+        if held.bytes >= MINOR_BYTES_GAINED {
+            causes.findings.push(Finding { held, ..finding(view, Class::Plateau, sites) });
+        }
     }
 }
 
@@ -105,7 +94,7 @@ pub fn unreleased(view: &View, causes: &mut Causes) {
         if is_programs(view, id) {
             let function = view.own_stack(id).first().map(|&frame| &view.stacks.frame(frame).function);
             groups.entry((site.resource, Some(view.stacks.owner(view.blame(id))), function)).or_default().push(id);
-        } else if view.blame(id).in_driver && site.resource.is_host() {
+        } else if view.blame(id).in_driver && site.resource.is_host_memory() {
             groups.entry((site.resource, None, None)).or_default().push(id);
         }
     }

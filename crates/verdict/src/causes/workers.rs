@@ -1,45 +1,53 @@
 //! Threads that work side by side do not keep step. One that leaks and finishes first leaves a floor that rose and
-//! stopped, though nothing reached a bound, and its slope is not its rate.
+//! stopped, though nothing reached a bound. So its growth is put to the test by that thread's own clock.
 
-use super::{Rising, is_programs};
-use crate::growth::{Grid, Shape};
+use super::{is_programs, revise};
+use crate::growth::{self, Curve, Evidence, Growth, Rise, Rising, Trend};
+use crate::loops::Loop;
 use crate::{Rate, View};
 
 /// With more threads, one of them ends at any time by chance.
 const MAX_WORKERS: usize = 33;
-const MIN_OBJECTS: f64 = 24.0;
+/// A thread keeps step with the loop if each quarter of its work ends within this part of the loop's.
+const IN_STEP: f64 = 0.08;
+/// The growth is a thread's if this much of it came in the thread's life.
+const MOST_OF_IT: f64 = 0.85;
 
-pub fn convict(view: &View, grid: &Grid, rising: &mut Rising) {
-    let workers = &view.process.workers;
-    if !(1..=MAX_WORKERS).contains(&workers.len()) {
-        return;
+pub fn by_their_own_clocks(view: &View, of: &Loop, rising: Rising) -> Rising {
+    if !(2..=MAX_WORKERS).contains(&view.process.workers.len()) {
+        return rising;
     }
-    let step_at = |time: u64| grid.of.pass_at(view, time) / grid.stride;
-    // A thread that works all through the loop has the loop's own clock, and the usual tests have had their say.
-    let is_apart = |quarters: &&[u64; 5]| {
-        (0..)
-            .zip(**quarters)
-            .any(|(quarter, time)| (step_at(time) / grid.len() as f64 - f64::from(quarter) / 4.0).abs() > 0.08)
+    let passes = of.passes as f64;
+    let is_apart = |quarters: &[f64; 5]| {
+        (0..).zip(quarters).any(|(quarter, pass)| (pass / passes - f64::from(quarter) / 4.0).abs() > IN_STEP)
     };
-    let is_open = |shape: Shape| !matches!(shape, Shape::Explained | Shape::Garbage | Shape::Doubling);
-    for (&id, growth) in rising.iter_mut().filter(|(id, growth)| is_open(growth.shape) && is_programs(view, **id)) {
-        let (site, curve) = (view.site(id), &growth.floor.objects);
-        let (total, end) = (curve.growth(), curve.values.len().saturating_sub(1));
-        let floor_at = |time: u64| {
-            let step = step_at(time).min(end as f64);
-            let (before, after) = (curve.values[step as usize], curve.values[end.min(step as usize + 1)]);
-            before + step.fract() * (after - before)
+    let workers = view.process.workers.iter().map(|times| times.map(|time| of.pass_at(view, time)));
+    let workers: Vec<[f64; 5]> = workers.filter(is_apart).collect();
+    revise(rising, |id, growth| {
+        let objects = &growth.floor.objects;
+        let is_its_doing = |quarters: &[f64; 5]| {
+            let own = by_own_clock(objects, quarters, passes);
+            let (trend, from) = growth::test(&own, of.proof(workers.len()));
+            trend == Trend::Steady && own.last() - own.at(from) >= MOST_OF_IT * objects.gain()
         };
-        // It is steady by the thread's own clock, and that thread's life has nearly all of it.
-        let is_its_doing = |quarters: &[u64; 5]| {
-            let floors = quarters.map(floor_at);
-            let is_steady = floors.windows(2).all(|pair| pair[1] - pair[0] >= 0.14 * total);
-            is_steady && floors[4] - floors[2] >= 0.4 * total && floors[4] - floors[0] >= 0.85 * total
-        };
-        if total >= MIN_OBJECTS && curve.swing * 5.0 <= total && workers.iter().filter(is_apart).any(is_its_doing) {
-            let (passes, kept) = (grid.of.passes as f64, site.left().max(growth.floor.held()));
-            (growth.shape, growth.eases) = (Shape::Steady, false);
-            growth.rate = Rate { bytes: kept.bytes as f64 / passes, objects: kept.objects as f64 / passes };
+        let is_open =
+            growth.evidence == Evidence::Floor && objects.swing * 5.0 <= objects.gain() && is_programs(view, id);
+        if !is_open || !workers.iter().any(is_its_doing) {
+            return growth;
         }
-    }
+        let kept = view.site(id).left().max(growth.floor.held());
+        let rate = Rate { bytes: kept.bytes as f64 / passes, objects: kept.objects as f64 / passes };
+        Growth { trend: Trend::Steady, rate, ..growth }
+    })
+}
+
+/// The curve as it would be if the thread's quarters were those of the loop.
+fn by_own_clock(curve: &Curve, quarters: &[f64; 5], passes: f64) -> Curve {
+    let moved = |rise: &Rise| {
+        let quarter = quarters[1..4].partition_point(|&end| end < rise.pass);
+        let part = (rise.pass - quarters[quarter]) / (quarters[quarter + 1] - quarters[quarter]).max(1.0);
+        Rise { pass: (quarter as f64 + part.min(1.0)) * passes / 4.0, ..*rise }
+    };
+    let in_life = curve.rises.iter().take_while(|rise| rise.pass <= quarters[4] + 1.0).map(moved);
+    Curve::new([Rise { pass: 0.0, level: curve.start }].into_iter().chain(in_life), 0.0, passes)
 }

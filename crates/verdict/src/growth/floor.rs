@@ -1,177 +1,45 @@
 //! A site's floor: for each pass, the least that it holds from then to the end of the loop.
 
+use super::curve::{Curve, Rise};
 use crate::View;
+use crate::constants::MIN_RISES;
 use crate::loops::Loop;
-use leakline_recording::{Amount, Site};
+use leakline_recording::{Amount, Point, Site};
 
-/// The floor is taken at every pass, or at this many even steps.
-const STEPS: usize = 96;
-
-/// The passes at which floors are taken in one loop.
-pub struct Grid<'a> {
-    view: &'a View<'a>,
-    pub of: &'a Loop,
-    /// The passes from one step to the next.
-    pub stride: f64,
-    times: Vec<u64>,
-}
-
-/// One measure of a floor, at each step of the grid.
-#[derive(Clone, Debug, Default)]
-pub struct Curve {
-    pub values: Vec<f64>,
-    /// The most that the site fell, apart from what it gives back in every pass.
-    pub swing: f64,
-}
+/// So many checkpoints show what a site holds only for the moment.
+const LAST_CHECKPOINTS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Floor {
     pub bytes: Curve,
     pub objects: Curve,
-    /// The passes at which the bytes rose, and to what, as finely as the site's checkpoints tell.
-    pub rises: Vec<(f64, f64)>,
-}
-
-impl<'a> Grid<'a> {
-    pub fn new(view: &'a View<'a>, of: &'a Loop) -> Grid<'a> {
-        // What the last pass holds may be about to be given back, so the grid stops before it, unless its end is marked.
-        let last = of.passes.saturating_sub(if of.is_marked { 1 } else { 2 }) as f64;
-        // A sampled or unrolled clock ticks last some passes earlier. Past that, every floor would look flat.
-        let last = last.min(of.pass_at(view, of.span.1).floor()).max(1.0);
-        let stride = (last / STEPS as f64).max(1.0);
-        let times = (0..=(last / stride).round() as usize).map(|step| of.time_of(view, step as f64 * stride)).collect();
-        Grid { view, of, stride, times }
-    }
-
-    pub fn len(&self) -> usize {
-        self.times.len()
-    }
-
-    /// What a site held at the least around one step.
-    pub fn level(&self, site: &Site, step: usize) -> Amount {
-        let after = site.points.partition_point(|point| point.time <= self.times[step]);
-        let before = after.checked_sub(1).map(|index| site.points[index].live).unwrap_or_default();
-        site.points.get(after).filter(|next| next.time <= self.of.span.1).map_or(before, |next| next.low.min(before))
-    }
-
-    /// The site's floor, unless it does not rise.
-    pub fn floor(&self, site: &Site) -> Option<Floor> {
-        let (start, end) = self.of.span;
-        let (first_hit, last_hit) = site.span();
-        if last_hit <= start || first_hit > end || site.peak == Amount::default() {
-            return None;
-        }
-        // Most sites give back all that they take, pass after pass.
-        let settled = &site.points[..site.points.partition_point(|point| point.time <= end)];
-        // A short loop can fall between two checkpoints of a site that is busy elsewhere, as an import's is.
-        let before = settled.partition_point(|point| point.time < start);
-        if before > 0
-            && settled.len() < before + 2
-            && site.points.get(settled.len()).is_some_and(|next| next.hits > site.points[before - 1].hits + 4)
-        {
-            return None;
-        }
-        if let [.., before, last] = settled
-            && last.low == Amount::default()
-            && last.live.objects <= before.live.objects.max(1)
-            && last.time >= last_hit.min(self.times[self.times.len() * 9 / 10])
-            && before.time > start
-        {
-            return None;
-        }
-        let (objects, _) = self.curve(site, |amount| amount.objects);
-        let (bytes, rises) = self.curve(site, |amount| amount.bytes);
-        (objects.growth() > 0.0 || bytes.growth() > 0.0).then_some(Floor { bytes, objects, rises })
-    }
-
-    fn curve(&self, site: &Site, measure: fn(Amount) -> u64) -> (Curve, Vec<(f64, f64)>) {
-        let (start, end) = self.of.span;
-        let first = site.points.partition_point(|point| point.time <= start).saturating_sub(1);
-        let inside = site.points.partition_point(|point| point.time <= end);
-        // The checkpoint after the end counts if it is a hit. Frees alone may be tear-down.
-        let goes_on =
-            site.points.get(inside).is_some_and(|next| inside > 0 && next.hits > site.points[inside - 1].hits);
-        let points = &site.points[first..inside + usize::from(goes_on)];
-        let live = |index: usize| measure(points[index].live) as f64;
-        let low = |index: usize| measure(points[index].low) as f64;
-        let Some(last) = points.len().checked_sub(1) else { return Default::default() };
-
-        let mut floors = vec![live(last); points.len()];
-        // The last checkpoint is taken to hold as much for the moment as the one before it did.
-        if last > 0 && points[last].hits > points[last - 1].hits {
-            floors[last] = (live(last) - (live(last - 1) - low(last))).max(low(last));
-        }
-        for index in (0..last).rev() {
-            floors[index] = floors[index + 1].min(low(index + 1));
-        }
-
-        // A site that rises and falls over many passes has not shown its floor since its last fall.
-        let (mut highest, mut swing, mut falls) = (0.0, 0.0, vec![0.0]);
-        let pass = |index: usize| self.of.pass_at(self.view, points[index].time);
-        for index in 1..points.len() {
-            if low(index) < highest {
-                swing = f64::max(swing, highest - low(index));
-                falls.push(pass(index - 1));
-                highest = low(index);
-            }
-            highest = f64::max(highest, low(index));
-        }
-        let swing = f64::max(
-            swing,
-            (1..points.len())
-                .take_while(|&index| Some(&pass(index)) <= falls.last())
-                .map(|index| low(index) - floors[index - 1])
-                .fold(0.0, f64::max),
-        );
-        let period = falls.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
-        let last_fall = falls[falls.len() - 1];
-        let falls_matter = swing >= 0.03 * (floors[last] - floors[0]);
-        let shown =
-            if falls_matter && self.of.passes as f64 - last_fall <= 1.5 * period { last_fall } else { f64::INFINITY };
-
-        let at = |time: u64| match points.partition_point(|point| point.time <= time).checked_sub(1) {
-            None => 0.0,
-            Some(index) if index < last && points[index + 1].hits - points[index].hits > 1 => {
-                let part = (self.of.pass_at(self.view, time) - pass(index)) / (pass(index + 1) - pass(index)).max(1e-9);
-                floors[index] + part.clamp(0.0, 1.0) * (floors[index + 1] - floors[index])
-            }
-            Some(index) => floors[index],
-        };
-        let steps = self.times.iter().enumerate().take_while(|&(step, _)| step as f64 * self.stride <= shown);
-        let values = steps.map(|(_, &time)| at(time)).collect();
-        let risen = (0..points.len())
-            .filter(|&index| floors[index] > index.checked_sub(1).map_or(0.0, |before| floors[before]));
-        (Curve { values, swing }, risen.map(|index| (pass(index), floors[index])).collect())
-    }
-}
-
-impl Curve {
-    pub fn last(&self) -> f64 {
-        self.values.last().copied().unwrap_or(0.0)
-    }
-
-    pub fn growth(&self) -> f64 {
-        self.last() - self.values.first().copied().unwrap_or(0.0)
-    }
-
-    /// Adds another curve. The shorter stays at its last value.
-    pub fn add(&mut self, other: &Curve) {
-        self.values.resize(self.values.len().max(other.values.len()), self.last());
-        for (step, value) in self.values.iter_mut().enumerate() {
-            *value += other.values.get(step).copied().unwrap_or(other.last());
-        }
-        self.swing = self.swing.max(other.swing);
-    }
 }
 
 impl Floor {
+    /// The site's floor in a loop, unless it does not rise after the first pass.
+    pub fn of(view: &View, of: &Loop, site: &Site) -> Option<Floor> {
+        let points = checkpoints(site, of.span);
+        // Most sites give back all that they take, pass after pass.
+        if points.len() < 2 && site.span().0 < of.span.0 || points.iter().all(|point| point.live == Amount::default()) {
+            return None;
+        }
+        let hits_a_pass = of.hits_a_pass(view, site);
+        let pass_of = |point: &Point| match hits_a_pass {
+            Some(hits) => (point.hits as f64 / hits).ceil(),
+            None => of.pass_of(view, point.time),
+        };
+        let passes: Vec<f64> = points.iter().map(pass_of).collect();
+        let curve = |measure| curve(points, &passes, measure, of.warm_up(), of.last_pass(view));
+        let floor = Floor { bytes: curve(|amount| amount.bytes), objects: curve(|amount| amount.objects) };
+        (floor.main().gain() > 0.0).then_some(floor)
+    }
+
     /// The floor of several sites together.
-    pub fn sum<'a>(floors: impl Iterator<Item = &'a Floor>) -> Floor {
-        floors.fold(Floor::default(), |mut sum, floor| {
-            sum.bytes.add(&floor.bytes);
-            sum.objects.add(&floor.objects);
-            sum
-        })
+    pub fn sum<'a>(floors: impl Iterator<Item = &'a Floor> + Clone) -> Floor {
+        Floor {
+            bytes: Curve::sum(floors.clone().map(|floor| &floor.bytes)),
+            objects: Curve::sum(floors.map(|floor| &floor.objects)),
+        }
     }
 
     pub fn held(&self) -> Amount {
@@ -180,6 +48,107 @@ impl Floor {
 
     /// Bytes, or objects if they have no size.
     pub fn main(&self) -> &Curve {
-        if self.bytes.growth() > 0.0 { &self.bytes } else { &self.objects }
+        if self.bytes.last() > 0.0 { &self.bytes } else { &self.objects }
+    }
+}
+
+/// What a site held at the least around a time.
+pub fn level(site: &Site, time: u64, until: u64) -> Amount {
+    let after = site.points.partition_point(|point| point.time <= time);
+    let before = after.checked_sub(1).map(|index| site.points[index].live).unwrap_or_default();
+    site.points.get(after).filter(|next| next.time <= until).map_or(before, |next| next.low.min(before))
+}
+
+/// The checkpoints from the last before a stretch of time to its end.
+fn checkpoints(site: &Site, (start, end): (u64, u64)) -> &[Point] {
+    let first = site.points.partition_point(|point| point.time <= start).saturating_sub(1);
+    let inside = site.points.partition_point(|point| point.time <= end);
+    // The checkpoint after the end counts if it is a hit. Frees alone may be tear-down.
+    let goes_on =
+        site.points.get(inside).is_some_and(|next| inside > first + 1 && next.hits > site.points[inside - 1].hits);
+    &site.points[first..inside + usize::from(goes_on)]
+}
+
+/// `passes` has the pass of each checkpoint.
+fn curve(points: &[Point], passes: &[f64], measure: fn(Amount) -> u64, warm_up: f64, end: f64) -> Curve {
+    let live = |index: usize| measure(points[index].live) as f64;
+    let low = |index: usize| measure(points[index].low) as f64;
+    let last = points.len() - 1;
+
+    let mut floors = vec![live(last); points.len()];
+    for index in (0..last).rev() {
+        floors[index] = floors[index + 1].min(low(index + 1));
+    }
+    // The last hit is taken to hold as much for the moment as any of the checkpoints before it did.
+    let ends_with_hit = last > 0 && points[last].hits > points[last - 1].hits;
+    let for_the_moment = |index: usize| live(index) - low(index + 1).min(live(index));
+    let passing = (last.saturating_sub(LAST_CHECKPOINTS)..last).map(for_the_moment).fold(0.0, f64::max);
+    if ends_with_hit {
+        floors[last] = (live(last) - passing).max(low(last));
+    }
+
+    // An excursion lasts from when the site leaves its floor until it is back.
+    let (mut swing, mut longest_excursion, mut left_at) = (0.0, 0.0, None);
+    for index in 1..points.len() {
+        let above = low(index) - floors[index - 1];
+        if above > 0.0 && passes[index] > warm_up {
+            swing = f64::max(swing, above);
+            left_at.get_or_insert(passes[index.saturating_sub(2)]);
+        } else if let Some(pass) = left_at.take() {
+            longest_excursion = f64::max(longest_excursion, passes[index] - pass);
+        }
+    }
+    if let Some(pass) = left_at {
+        longest_excursion = f64::max(longest_excursion, passes[last] - pass);
+    }
+
+    let levels = passes.iter().zip(&floors).map(|(&pass, &level)| Rise { pass, level });
+    let mut curve = Curve { swing, ..Curve::new(levels, warm_up, end) };
+    // That is only a guess, and a curve with many rises can do without it.
+    if ends_with_hit && passing > 0.0 && curve.rises.len() > 2 * LAST_CHECKPOINTS {
+        curve.rises.retain(|rise| rise.pass < passes[last]);
+    }
+    // Nor does it need the part of a pass that follows the clock's last tick.
+    if curve.rises.len() > MIN_RISES {
+        curve.rises.retain(|rise| rise.pass <= end);
+    }
+    // What came last may be one more excursion, which had no time to end.
+    let shown = end - longest_excursion;
+    if swing > 0.0 && curve.last() - curve.at(shown) <= 2.0 * swing {
+        curve.rises.retain(|rise| rise.pass <= shown);
+        curve.end = shown.max(1.0);
+    }
+    // A gain that is small beside the swing must have outlasted two excursions.
+    let length = curve.rises.first().map_or(0.0, |first| curve.end - first.pass);
+    if curve.gain() <= 2.0 * swing && length < 2.0 * longest_excursion {
+        curve.rises.drain(..curve.rises.len().saturating_sub(1));
+    }
+    curve
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The floor of a site that holds so many objects in each of 100 passes.
+    fn floor(held: impl Fn(u64) -> u64) -> Curve {
+        let amount = |objects| Amount { objects, bytes: 0 };
+        let point = |pass: u64| {
+            let low = held(pass).min(held(pass.saturating_sub(1)));
+            Point { time: pass, hits: pass + 1, live: amount(held(pass)), low: amount(low) }
+        };
+        let points: Vec<Point> = (0..100).map(point).collect();
+        curve(&points, &Vec::from_iter((0..100).map(f64::from)), |amount| amount.objects, 1.0, 99.0)
+    }
+
+    #[test]
+    fn an_unfinished_batch_is_no_growth() {
+        assert_eq!(floor(|pass| pass % 35).gain(), 0.0);
+    }
+
+    #[test]
+    fn what_each_batch_leaves_behind_is_growth() {
+        let curve = floor(|pass| pass % 10 * 10 + pass / 10);
+        assert_eq!((curve.gain(), curve.pace_from(0.0)), (8.0, 0.1));
     }
 }

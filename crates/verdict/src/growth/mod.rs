@@ -1,121 +1,161 @@
-//! What the shape of a rising [`floor`] means.
+//! What each site's objects did in one loop.
+//!
+//! The evidence is made into a [`Curve`]: a site's [`floor`], its [`survivors`] by age, the contents of a
+//! [`container`], or its resident pages. The same test, in [`trend`], is put to each.
 
+mod container;
+mod curve;
+mod fit;
 mod floor;
-mod shape;
+mod survivors;
+mod trend;
 
-pub use floor::{Floor, Grid};
+pub use curve::{Curve, Rise};
+pub use floor::{Floor, level};
+pub use trend::{Proof, Trend, test};
 
-use crate::Rate;
-use shape::Rise;
+use crate::constants::{LARGE_BYTES, MIN_LOST_OBJECTS, NOTICEABLE_RESIDENT_BYTES, SLIGHT};
+use crate::loops::Loop;
+use crate::{Rate, View};
+use leakline_recording::{Resource, Site, SiteId};
+use std::collections::BTreeMap;
 
-/// Any program that parses its arguments keeps this much from a short loop.
-const TRIFLE_BYTES: f64 = 128.0;
-
-/// What a floor does, from the least to the most alarming.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shape {
-    /// It rose only now and then, or by less than it swings.
-    Noise,
-    /// It rose, and something other than a leak explains that.
-    Explained,
-    /// It rose and stopped.
-    Stopped,
-    /// It rose, but the interpreter had only not freed it yet.
-    Garbage,
-    /// It is slowing fast, toward a bound.
-    Slowing,
-    /// It is slowing, but a long way from any bound.
-    Filling,
-    /// It rises steadily, but has done so too few times to be sure.
-    TooFewSteps,
-    /// One block that is replaced by a larger one whenever it is full.
-    Doubling,
-    /// It rises about as fast late as early.
-    Steady,
-}
+/// The sites that gained something in one loop.
+pub type Rising = BTreeMap<SiteId, Growth>;
 
 #[derive(Clone, Debug)]
 pub struct Growth {
     pub floor: Floor,
-    pub shape: Shape,
+    pub trend: Trend,
     pub rate: Rate,
-    /// It rises a little more slowly late than early.
-    pub eases: bool,
+    pub evidence: Evidence,
+}
+
+/// What a trend is the trend of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Evidence {
+    /// The least that the site held.
+    Floor,
+    /// Its survivors, by age.
+    Ages,
+    /// The contents of a block that is enlarged whenever it is full.
+    Container,
+    /// The resident pages of its blocks or mappings.
+    Pages,
+    /// Objects that the interpreter had only not freed yet.
+    Garbage,
+    /// Something other than a leak explains its growth.
+    Explained,
 }
 
 impl Growth {
     pub fn leaks(&self) -> bool {
-        self.shape >= Shape::Doubling
+        self.trend == Trend::Steady
     }
-}
 
-/// How much it takes to believe in a leak.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Evidence {
-    /// A device object: each one matters.
-    Little,
-    /// Host memory of the program or a library.
-    Usual,
-    /// Host memory of code that is known to keep small caches.
-    Much,
-}
+    /// The same growth, with something other than a leak behind it.
+    pub fn explained_as(self, evidence: Evidence) -> Growth {
+        Growth { trend: Trend::Stopped, rate: Rate::default(), evidence, ..self }
+    }
 
-impl Evidence {
-    /// How many times a floor must have risen, given the bytes that it has gained. The smaller the drip, the more.
-    fn steps_needed(self, bytes: f64, passes: f64) -> f64 {
-        let every_pass = (0.6 * passes).floor();
-        match (self, bytes as u64) {
-            (Evidence::Little, _) | (Evidence::Usual, 65_536..) | (Evidence::Much, 1_048_576..) => every_pass.min(5.0),
-            (Evidence::Usual, 2048..) | (Evidence::Much, 65_536..) => every_pass.min(8.0),
-            (Evidence::Usual, _) => every_pass.min(16.0),
-            (Evidence::Much, 16_384..) => every_pass.clamp(16.0, 48.0),
-            (Evidence::Much, _) => every_pass.clamp(48.0, 1024.0),
+    /// What it gained in the second half of the loop. A container is filled between its enlargements too.
+    pub fn late_bytes(&self) -> f64 {
+        let bytes = &self.floor.bytes;
+        if self.evidence == Evidence::Container {
+            self.rate.bytes * bytes.end / 2.0
+        } else {
+            bytes.recurring_late_gain()
         }
     }
 }
 
-pub fn judge(floor: Floor, grid: &Grid, evidence: Evidence) -> Growth {
-    let passes = grid.of.passes as f64;
-    let least_doubled = if evidence == Evidence::Much { 65_536.0 } else { 4.0 * TRIFLE_BYTES };
-    if let Some(bytes) = doubling_rate(&floor, passes).filter(|_| floor.bytes.growth() >= least_doubled) {
-        return Growth { floor, shape: Shape::Doubling, rate: Rate { bytes, objects: 0.0 }, eases: false };
-    }
-    // With marks there is no doubt about what a pass is, so a rise in every one is enough.
-    let needed = evidence.steps_needed(floor.bytes.growth(), passes).min(if grid.of.is_marked {
-        passes - 1.0
-    } else {
-        f64::MAX
-    });
-    // The first pass does all the one-time work. Marks come at the end of a pass, and so after that.
-    let skipped = usize::from(!grid.of.is_marked);
-    // Counts are steadier than sizes, but a fixed number of blocks can grow too.
-    let by_objects = Rise::new(&floor.objects, Some(&floor.objects), skipped)
-        .filter(|_| floor.bytes.growth() > 0.0 || floor.bytes.last() == 0.0);
-    let counted = by_objects.as_ref().is_some_and(|rise| rise.steps >= needed && rise.explains(&floor.bytes));
-    let rise = if counted { by_objects } else { Rise::new(&floor.bytes, None, skipped).or(by_objects) };
-    let Some(rise) = rise else { return Growth { floor, shape: Shape::Noise, rate: Rate::default(), eases: false } };
+pub fn in_loop(view: &View, of: &Loop) -> Rising {
+    let active = view.sites().filter(|&(id, site)| !site.ignored && view.is_active(id, of.span));
+    let mut floors: Vec<(SiteId, Floor)> =
+        active.filter_map(|(id, site)| Some((id, Floor::of(view, of, site)?))).collect();
+    // Device objects are few, and each matters, so they come first.
+    floors.sort_by_key(|(id, floor)| (view.site(*id).resource.is_host_memory(), -(floor.bytes.gain() as i64)));
 
-    let is_trifle =
-        evidence != Evidence::Little && !grid.of.is_marked && floor.bytes.growth() < TRIFLE_BYTES && rise.steps < 32.0;
-    let shape = rise.shape(needed).min(if is_trifle { Shape::TooFewSteps } else { Shape::Steady });
-    let (from, eases) = (rise.steady_from(), rise.eases());
-    let slope = |values: &[f64]| match shape {
-        Shape::Steady | Shape::TooFewSteps => shape::slope(values.get(from..).unwrap_or_default()) / grid.stride,
-        Shape::Slowing | Shape::Filling => shape::late_slope(values) / grid.stride,
-        _ => 0.0,
-    };
-    let rate = Rate { bytes: slope(&floor.bytes.values), objects: slope(&floor.objects.values) };
-    Growth { floor, shape, rate, eases }
+    let mut rising = Rising::new();
+    for (rank, (id, floor)) in (1..).zip(floors) {
+        let (site, proof) = (view.site(id), of.proof(rank));
+        let mut growth = judge(floor, proof);
+        if !growth.leaks() && growth.floor.main().swing > 0.0 {
+            let by_age = survivors::of_every_age(view, of, site, proof).map(|floor| judge(floor, proof));
+            growth = by_age.filter(Growth::leaks).map_or(growth, |found| Growth { evidence: Evidence::Ages, ..found });
+        }
+        rising.insert(id, if is_lost(site, &growth) { lose(of, site, growth) } else { growth });
+    }
+    for (id, site) in view.sites().filter(|(_, site)| !site.ignored && !site.resident.is_empty()) {
+        // Blocks of one size that come steadily are the leak themselves, however little of each is touched.
+        let has_own_pace = rising.get(&id).is_some_and(|own| own.leaks() && own.floor.objects.gain() > 16.0);
+        let pages = resident_pages(view, of, site).filter(|_| !has_own_pace);
+        let asked_for = rising.get(&id);
+        let is_telling = |pages: &Growth| {
+            asked_for.is_none_or(|own| pages.trend > own.trend || pages.leaks() && site.resource == Resource::Mmap)
+        };
+        rising.extend(pages.filter(is_telling).map(|pages| (id, pages)));
+    }
+    rising
 }
 
-/// The rate at which a block is being filled, if it is enlarged by a factor each time and the next time is not overdue.
-fn doubling_rate(floor: &Floor, passes: f64) -> Option<f64> {
-    let &[.., (_, a), (at_b, b), (at_c, c), (at_d, d)] = &floor.rises[..] else { return None };
-    // A block is enlarged when it is full, so the room that one enlargement gives lasts until the next.
-    let (earlier, later) = ((b - a) / (at_c - at_b), (c - b) / (at_d - at_c));
-    let is_one_block = floor.objects.growth() <= 2.0;
-    let multiplies = [b / a, c / b, d / c].iter().all(|factor| (1.2..=4.5).contains(factor));
-    let keeps_pace = at_d - at_c >= 2.0 && (0.75..2.0).contains(&(later / earlier));
-    let is_due_later = passes - at_d <= 1.15 * (d - c) / later + 2.0;
-    (is_one_block && multiplies && keeps_pace && is_due_later).then_some(later)
+/// Puts the test to a floor.
+pub fn judge(floor: Floor, proof: Proof) -> Growth {
+    if let Some((trend, bytes)) = container::test(&floor.bytes, proof) {
+        // A few large objects can look like enlargements among many small ones.
+        if floor.objects.gain() <= 2.0 * floor.bytes.rises.len() as f64 && floor.objects.late_gain() <= 2.0 {
+            return Growth { floor, trend, rate: Rate { bytes, objects: 0.0 }, evidence: Evidence::Container };
+        }
+    }
+    // Counts are steadier than sizes, but a fixed number of blocks can grow too.
+    let (by_bytes, by_objects) = (test(&floor.bytes, proof), test(&floor.objects, proof));
+    let bytes_follow = floor.bytes.last() == 0.0 || by_bytes.0 > Trend::Stopped;
+    let is_counted = floor.bytes.last() == 0.0 || bytes_follow && by_objects.0 == Trend::Steady;
+    // Where the count slows, sizes that vary can hide that from the test of the bytes.
+    let is_eased = by_bytes.0 < Trend::Steady && matches!(by_objects.0, Trend::Slowing | Trend::Filling);
+    let (trend, from) = if is_counted || is_eased && bytes_follow { by_objects } else { by_bytes };
+    let pace = |curve: &Curve| if trend == Trend::Stopped { 0.0 } else { curve.pace_from(from) };
+    let rate = Rate { bytes: pace(&floor.bytes), objects: pace(&floor.objects) };
+    Growth { floor, trend, rate, evidence: Evidence::Floor }
+}
+
+/// Whether a site still gains objects late in the loop, so that it would be a leak if nothing pointed to them.
+pub fn recurs_late(growth: &Growth) -> bool {
+    let Floor { objects, bytes } = &growth.floor;
+    // Losses at random times can pause for long. Large ones that went on for a good while are not taken to be over.
+    let length = objects.rises.last().zip(objects.rises.first()).map_or(0.0, |(last, first)| last.pass - first.pass);
+    let has_lasted = length >= objects.end / 4.0 && bytes.gain() >= LARGE_BYTES;
+    objects.gain() >= MIN_LOST_OBJECTS as f64 - 1.0
+        && (growth.trend > Trend::Stopped || objects.swing > 0.0 || has_lasted)
+}
+
+/// Whether a site keeps losing every pointer to its objects.
+pub fn is_lost(site: &Site, growth: &Growth) -> bool {
+    let lost = site.unreferenced.map_or(0, |lost| lost.objects);
+    let objects = &growth.floor.objects;
+    // Among very many objects, a few seem lost because their pointers are encoded.
+    let is_more_than_chance = lost >= MIN_LOST_OBJECTS && lost as f64 * SLIGHT * SLIGHT >= objects.gain();
+    is_more_than_chance && lost as f64 > objects.start && recurs_late(growth)
+}
+
+/// Lost objects are a leak in any rhythm.
+fn lose(of: &Loop, site: &Site, growth: Growth) -> Growth {
+    if growth.leaks() {
+        return growth;
+    }
+    let (lost, passes) = (site.unreferenced.unwrap_or_default(), of.passes as f64);
+    let rate = Rate { bytes: lost.bytes as f64 / passes, objects: lost.objects as f64 / passes };
+    Growth { trend: Trend::Steady, rate, ..growth }
+}
+
+/// The growth of a site's resident pages, if that is noticeable. The pages of a file are the kernel's to drop.
+fn resident_pages(view: &View, of: &Loop, site: &Site) -> Option<Growth> {
+    let bytes = of.floor_of_looks(view, site.resident.iter().copied());
+    if site.resource == Resource::FileMapping || bytes.gain() < NOTICEABLE_RESIDENT_BYTES {
+        return None;
+    }
+    let (trend, from) = test(&bytes, of.proof(1));
+    let rate = Rate { bytes: if trend == Trend::Stopped { 0.0 } else { bytes.pace_from(from) }, objects: 0.0 };
+    let objects = Curve { start: site.peak.objects as f64, end: bytes.end, ..Curve::default() };
+    Some(Growth { floor: Floor { bytes, objects }, trend, rate, evidence: Evidence::Pages })
 }

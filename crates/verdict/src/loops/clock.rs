@@ -4,6 +4,8 @@ use leakline_recording::Site;
 
 /// A site's pace is judged in this many parts.
 const PARTS: usize = 8;
+/// Its pauses are told from its busy time in this many.
+const FINE_PARTS: u64 = 16;
 
 /// How often the site had been hit at `time`, taken as even between checkpoints.
 pub fn hits_at(site: &Site, time: u64) -> f64 {
@@ -55,4 +57,43 @@ pub fn is_regular(site: &Site) -> bool {
 pub fn is_even(site: &Site) -> bool {
     let [shortest, .., longest] = lengths_of_parts(site);
     longest - shortest <= shortest / 2
+}
+
+/// The times that cut its hits into at most so many equal shares, from its first hit to its last.
+fn cuts(site: &Site, most_parts: u64) -> Vec<u64> {
+    let parts = most_parts.min(site.hits().saturating_sub(1)).max(1);
+    (0..=parts)
+        .map(|part| time_of(site, 1.0 + ((site.hits() - 1) as f64 * part as f64 / parts as f64).round()))
+        .collect()
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    let middle = values.len() / 2;
+    *values.select_nth_unstable_by(middle, f64::total_cmp).1
+}
+
+/// How long its hits would take at their usual pace.
+pub fn busy_length(site: &Site) -> f64 {
+    let cuts = cuts(site, FINE_PARTS);
+    let lengths: Vec<f64> = cuts.windows(2).map(|pair| pair[1].saturating_sub(pair[0]) as f64).collect();
+    lengths.len() as f64 * median(lengths)
+}
+
+/// Its span without the parts at either end that are far slower than usual, as those in which a compiler runs are.
+pub fn core(site: &Site) -> (u64, u64) {
+    let cuts = cuts(site, FINE_PARTS);
+    let length = |pair: &[u64]| pair[1].saturating_sub(pair[0]) as f64;
+    let usual = median(cuts.windows(2).map(length).collect());
+    let mut usual_parts = cuts.windows(2).filter(|pair| length(pair) <= 4.0 * usual);
+    let first = usual_parts.next().unwrap_or(&cuts);
+    (first[0], usual_parts.next_back().unwrap_or(first)[1])
+}
+
+/// How unevenly a site's hits lie among those of a reference. It is 1 if they keep step, 2 if they come at random
+/// times, and n if they come in clumps of n.
+pub fn unevenness(site: &Site, reference: &Site) -> f64 {
+    let cuts = cuts(site, 3 * FINE_PARTS);
+    let gaps = cuts.windows(2).map(|pair| hits_at(reference, pair[1]) - hits_at(reference, pair[0]));
+    let (sum, squares) = gaps.fold((0.0, 0.0), |(sum, squares), gap| (sum + gap, squares + gap * gap));
+    (cuts.len() - 1) as f64 * squares / f64::max(sum * sum, f64::MIN_POSITIVE)
 }

@@ -4,14 +4,33 @@
 //! and then. Support is counted in lines of the program, so that a library with a thousand sites under one call has
 //! no more say than the line beside it.
 
+use super::clock::unevenness;
 use super::copies::Copies;
 use super::kinds::{self, Count};
-use crate::{MIN_PASSES, View};
+use crate::View;
+use crate::constants::MIN_PASSES;
 use leakline_recording::{FrameId, Resource, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// This much support is enough, whatever other counts have.
 const WELL_SUPPORTED: f64 = 2.0;
+/// A site has at least this many checkpoints, unless it is one of very many that keep nothing.
+const FINE_CHECKPOINTS: u64 = 40;
+/// Clocks that keep a fixed ratio have no more [`unevenness`] than this.
+const EXACTLY_EVEN: f64 = 1.02;
+
+// A line's vote weighs 1, times each of these that applies.
+
+/// In a loop that calls a device, host memory says less about what a pass is.
+const HOST_BESIDE_DEVICE: f64 = 0.5;
+/// What is never given back may be the very leak that happens on one pass in ten.
+const KEEPS_ITS_OBJECTS: f64 = 0.6;
+/// A list is enlarged more and more seldom.
+const ENLARGES_ONE_BLOCK: f64 = 0.3;
+/// The loop's own function is the likeliest place for something that happens once a pass.
+const OUTERMOST: f64 = 1.25;
+/// A batch may be emptied every few passes, so two lines that count batches weigh less than one that counts hits.
+const COUNTS_BATCHES: f64 = 0.45;
 
 struct Vote {
     count: u64,
@@ -41,22 +60,20 @@ fn votes(view: &View, copies: &Copies, clocks: &[SiteId]) -> Vec<Vote> {
     for &clock in clocks {
         let (site, line) = (view.site(clock), line_of(clock));
         let holding = made.get(&site.stack[..]).filter(|_| site.resource == Resource::Call).unwrap_or(&site);
-        let mut weight = if calls_device && site.resource != Resource::Call { 0.5 } else { 1.0 };
-        // What is never given back may be the very leak that happens on one pass in ten.
+        let mut weight = if calls_device && site.resource != Resource::Call { HOST_BESIDE_DEVICE } else { 1.0 };
         if holding.peak.objects.saturating_mul(2) > holding.hits() && holding.resource != Resource::ClCommand {
-            weight *= 0.6;
+            weight *= KEEPS_ITS_OBJECTS;
         }
-        // A list is enlarged more and more seldom.
         if site.peak.objects == 1 && site.bursts == 1 && site.resource.is_host() {
-            weight *= 0.3;
+            weight *= ENLARGES_ONE_BLOCK;
         }
-        // The loop's own function is the likeliest place for something that happens once a pass.
         if line.len() == shallowest {
-            weight *= 1.25;
+            weight *= OUTERMOST;
         }
         votes.push(Vote { count: copies.hits(view, clock), weight, clock, line: line.clone() });
-        if holding.bursts >= MIN_PASSES && holding.bursts <= holding.hits() / 2 {
-            votes.push(Vote { count: holding.bursts, weight: weight * 0.45, clock, line });
+        // A site that fills a batch counts the passes by its batches, unless Python's collector is what empties it.
+        if holding.bursts >= MIN_PASSES && holding.bursts <= holding.hits() / 2 && holding.garbage.objects == 0 {
+            votes.push(Vote { count: holding.bursts, weight: weight * COUNTS_BATCHES, clock, line });
         }
     }
     votes
@@ -99,7 +116,14 @@ pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) 
         .collect();
 
     let best = supports.iter().copied().fold(0.0, f64::max);
-    let chosen = supports.iter().position(|&support| support > best / 2.0 || support >= WELL_SUPPORTED.max(best / 4.0));
+    let is_branch_of = |whole: usize, part: usize| is_branch(view, groups[part], groups[whole]);
+    let is_a_pass = |&index: &usize| {
+        let mut rivals = (index + 1..groups.len()).filter(|&larger| supports[larger] * 2.0 >= supports[index]);
+        let is_supported = supports[index] > best / 2.0 || supports[index] >= WELL_SUPPORTED.max(best / 4.0);
+        is_supported && !rivals.any(|larger| is_branch_of(larger, index))
+    };
+    let best_group = || supports.iter().position(|&support| support == best);
+    let chosen = (0..groups.len()).find(is_a_pass).or_else(best_group);
     // Of the counts near that one, the one with the most support is likeliest to be exact.
     let near = groups[chosen.unwrap_or(0)][0].count as f64 * 1.1;
     let close = (chosen.unwrap_or(0)..groups.len()).take_while(|&index| groups[index][0].count as f64 <= near);
@@ -116,13 +140,39 @@ pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) 
         }
     };
     let usual: Vec<Count> = (0..groups.len()).filter(is_usual_for_a_line).map(count).collect();
-    let group = groups[kinds::whole(count(chosen), &usual).unwrap_or(chosen)];
+    let whole = kinds::whole(count(chosen), &usual).filter(|&whole| is_branch_of(whole, chosen));
+    let group = groups[whole.unwrap_or(chosen)];
     let same = group.chunk_by(|a, b| a.count == b.count).max_by_key(|same| same.len()).unwrap_or(group);
     let length = |vote: &&Vote| {
-        (copies.hits(view, vote.clock) == vote.count, view.site(vote.clock).span().1 - view.site(vote.clock).span().0)
+        let (site, (first, last)) = (view.site(vote.clock), view.span(vote.clock));
+        // Between its checkpoints a clock is only estimated.
+        let is_fine = site.points.len() as u64 >= vote.count.min(FINE_CHECKPOINTS);
+        (copies.hits(view, vote.clock) == vote.count, is_fine, last - first)
     };
     let vote = same.iter().max_by_key(length).unwrap_or(&same[0]);
     (vote.count, vote.clock)
+}
+
+/// Whether the clocks with the smaller count are in a branch of the loop that the others count, and not in a loop
+/// around it. A line of an outer loop runs before or after all of the inner loop, which it runs to its end.
+fn is_branch(view: &View, fewer: &[Vote], more: &[Vote]) -> bool {
+    let spans = || fewer.iter().map(|vote| view.span(vote.clock));
+    let (first, last) = (spans().map(|span| span.0).min(), spans().map(|span| span.1).max());
+    let is_elsewhere = |vote: &&Vote| vote.line.is_empty() || fewer.iter().all(|own| own.line != vote.line);
+    let surrounds = |vote: &Vote| Some(view.span(vote.clock).0) < first && last < Some(view.span(vote.clock).1);
+    let (few, many) = (fewer[0].count, more[0].count);
+    let period = many.div_ceil(few);
+    let is_cut_short = many % few != 0
+        && many.div_ceil(period) == few
+        && fewer.iter().any(|vote| view.site(vote.clock).hits() == few)
+        && fewer.iter().all(|vote| vote.count == few)
+        && unevenness(view.site(fewer[0].clock), view.site(more[0].clock)) < EXACTLY_EVEN;
+    let has_no_room_for_a_loop = (many as f64) < 1.9 * few as f64;
+    // The machinery of an event loop surrounds the user's passes too, but turns a fixed number of times for each.
+    let turns = (many + few / 2) / few;
+    let is_machinery = many.abs_diff(turns * few) <= 2 * turns + 2 && fewer.len() > more.len();
+    let is_branch_for = |vote: &Vote| has_no_room_for_a_loop || is_cut_short || surrounds(vote) && !is_machinery;
+    more.iter().filter(is_elsewhere).any(is_branch_for)
 }
 
 /// As [`passes`], from sampled clocks alone, with the part by which the count can be off.

@@ -1,0 +1,102 @@
+//! Steady growth is a leak, unless what holds it is bounded or the loop was not the program's work.
+
+use crate::constants::{CLEARLY_LONGER, NEARLY_FULL, ONLY_FILLING_SHARE, SLIGHT};
+use crate::growth::level;
+use crate::loops::{self, Loop, Standing, wall};
+use crate::{Class, Consequence, Finding, Undecided, View};
+use leakline_recording::{Amount, Resource};
+
+const GIB: u64 = 1 << 30;
+/// What a loop that does nothing but fill builds is, up to this size, the table of a tool that does its work once.
+const SMALL_TABLE_BYTES: u64 = 256 << 10;
+
+enum Outcome {
+    Leak,
+    Harmless,
+    Undecided(Undecided),
+}
+
+/// The finding as it stands, and why it is in doubt if it is.
+pub fn leak(view: &View, of: &Loop, finding: Finding) -> (Finding, Option<Undecided>) {
+    let held_by = finding.sites.iter().find_map(|&id| view.site(id).held_by.clone());
+    let finding = Finding { held_by, ..finding };
+    match outcome(view, of, &finding) {
+        Outcome::Leak => (Finding { consequence: consequence(view, &finding), ..finding }, None),
+        Outcome::Harmless => (Finding { class: Class::Plateau, ..finding }, None),
+        Outcome::Undecided(why) => (Finding { class: Class::Plateau, ..finding }, Some(why)),
+    }
+}
+
+/// Whether something other than its trend shows growth to be no leak.
+pub fn is_harmless(view: &View, of: &Loop, finding: &Finding) -> bool {
+    let has_bound = finding.sites.iter().any(|&id| view.site(id).held_by.as_ref().is_some_and(|by| by.bound.is_some()));
+    let is_excused_by_loop = match of.standing {
+        Standing::Work => false,
+        Standing::Brief => finding.is_small() && !finding.lost,
+        Standing::Unsure => finding.is_small(),
+        Standing::SetUp => finding.is_small() || !finding.lost,
+    };
+    has_bound || is_excused_by_loop || is_filled_buffer(view, of, finding) || is_given_back(view, of, finding)
+}
+
+fn outcome(view: &View, of: &Loop, finding: &Finding) -> Outcome {
+    let is_collected =
+        |&frame: &u32| view.stacks.module(frame).is_some_and(|module| view.names.collected_runtimes.has(module.name()));
+    let was_freed = finding.sites.iter().all(|&id| view.site(id).left() == Amount::default());
+    let is_small_table =
+        of.kept >= ONLY_FILLING_SHARE && finding.resource.is_host_memory() && finding.held.bytes < SMALL_TABLE_BYTES;
+    if is_harmless(view, of, finding) {
+        Outcome::Harmless
+    } else if finding.resource.is_host_memory()
+        && !finding.lost
+        && view.own_stack(finding.sites[0]).first().is_some_and(is_collected)
+    {
+        Outcome::Undecided(Undecided::CollectedHeap)
+    } else if finding.resident && finding.resource != Resource::Mmap {
+        Outcome::Undecided(Undecided::BlockFilling)
+    } else if of.standing == Standing::Unsure && !finding.lost && !(of.launches && finding.device_rate() > 0.0) {
+        Outcome::Undecided(Undecided::KeptByEarlierWork)
+    } else if is_small_table && was_freed && !of.launches && !of.is_marked {
+        Outcome::Undecided(Undecided::BuiltAndFreed)
+    } else {
+        Outcome::Leak
+    }
+}
+
+/// Whether it is the pages of a buffer that was made beforehand, and that the loop has just about filled.
+fn is_filled_buffer(view: &View, of: &Loop, finding: &Finding) -> bool {
+    let asked_for = |time: u64| {
+        finding.sites.iter().map(|&id| level(view.site(id), time, of.span.1).bytes).fold(0, u64::saturating_add)
+    };
+    // The last look may have come well before the last pass.
+    let by_the_end = finding.rate.bytes * of.passes as f64;
+    let (before, after) = (asked_for(of.time_of(view, 1.0)), asked_for(of.span.1));
+    finding.resident && after <= before && by_the_end.max(finding.held.bytes as f64) >= NEARLY_FULL * before as f64
+}
+
+/// Whether the program freed it and went on working. What only its exit frees may still be a leak.
+fn is_given_back(view: &View, of: &Loop, finding: &Finding) -> bool {
+    let site = view.site(finding.sites[0]);
+    let has_at_most = |amount: Amount, part: f64| {
+        amount.bytes as f64 <= part * site.peak.bytes as f64 && amount.objects as f64 <= part * site.peak.objects as f64
+    };
+    let mut after_loop = site.points.iter().filter(|point| point.time >= of.span.1);
+    let began = after_loop.find(|point| has_at_most(point.low, 1.0 - 1.0 / SLIGHT));
+    let Some(began) = began.filter(|_| !of.is_marked && has_at_most(site.left(), 1.0 / SLIGHT)) else { return false };
+    wall::duration_ms(view.process, (began.time, loops::last_tick(view))) * CLEARLY_LONGER >= of.duration_ms
+}
+
+fn consequence(view: &View, finding: &Finding) -> Option<Consequence> {
+    let devices = view.process.devices.iter().filter(|device| device.cuda == finding.device);
+    match devices.map(|device| device.bytes).filter(|&bytes| bytes > 0).min() {
+        Some(bytes) if finding.device_rate() > 0.0 => {
+            Some(Consequence { bytes, passes: bytes as f64 / finding.device_rate(), fills_device: true })
+        }
+        // Descriptors and threads run out, or cost memory that is not counted here, long before a gigabyte is lost.
+        _ if matches!(finding.resource, Resource::Descriptor | Resource::Thread) => None,
+        _ if finding.cost() > 0.0 => {
+            Some(Consequence { bytes: GIB, passes: GIB as f64 / finding.cost(), fills_device: false })
+        }
+        _ => None,
+    }
+}

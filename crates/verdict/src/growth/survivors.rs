@@ -1,0 +1,45 @@
+//! A working set that swings widely hides the floor under it. Ages show through: a leak has survivors from every part
+//! of the loop, and about as many from each, where a working set has only young ones.
+
+use super::curve::{Curve, Rise};
+use super::fit::Fit;
+use super::floor::Floor;
+use super::trend::Proof;
+use crate::View;
+use crate::constants::CACHE_DECAY;
+use crate::loops::Loop;
+use crate::loops::clock::time_of;
+use leakline_recording::{Amount, Site};
+
+/// Of the survivors at a site's last hit, those from this last part of the loop may be its working set.
+const YOUNG: f64 = 0.25;
+
+/// The survivors by the pass of their birth, if they are as a leak's.
+pub fn of_every_age(view: &View, of: &Loop, site: &Site, proof: Proof) -> Option<Floor> {
+    let ages = site.ages.as_ref()?;
+    let end = of.last_pass(view);
+    let cohorts = site.hits().div_ceil(ages.cohort_hits.max(1)).min(64);
+    let born_by = |cohort: u64| {
+        let hits = (cohort + 1).saturating_mul(ages.cohort_hits).min(site.hits());
+        of.pass_of(view, time_of(site, hits as f64))
+    };
+    let floor = |survivors: &[(u64, Amount)], end: f64| {
+        let old = survivors.iter().filter(|&&(cohort, _)| born_by(cohort) <= end);
+        let curve = |measure: fn(Amount) -> u64| {
+            let levels = old.clone().scan(0.0, |level, &(cohort, amount)| {
+                *level += measure(amount) as f64;
+                Some(Rise { pass: born_by(cohort), level: *level })
+            });
+            Curve::new(levels, of.warm_up(), end)
+        };
+        let has_all = old.clone().count() == (0..cohorts).filter(|&cohort| born_by(cohort) <= end).count();
+        has_all.then(|| Floor { bytes: curve(|amount| amount.bytes), objects: curve(|amount| amount.objects) })
+    };
+    let is_even = |floor: &Floor| {
+        let rises = &floor.objects.rises;
+        let fit = Fit::new(rises).filter(|_| rises.len() >= proof.rises && rises[0].pass <= YOUNG * end);
+        fit.is_some_and(|fit| fit.decay.abs() < CACHE_DECAY / 4.0 && fit.chance_with(CACHE_DECAY) < proof.chance)
+    };
+    let after_tear_down = ages.left.as_deref().and_then(|left| floor(left, end));
+    after_tear_down.filter(is_even).or_else(|| floor(&ages.survivors, (1.0 - YOUNG) * end).filter(is_even))
+}

@@ -1,0 +1,100 @@
+//! The facts about one loop: its passes, its line, how long it takes and what it does.
+
+use super::clock::hits_within;
+use super::copies::Copies;
+use super::{Loop, OwnSites, Place, count, counter, wall};
+use crate::View;
+use leakline_recording::{FrameId, Keeper, Resource, Site, SiteId, Stack};
+
+/// A call has gone on to other things if it hit this many new sites. One or two may be its way of returning.
+const NEW_SITES: usize = 3;
+
+/// Marks beat inference: each phase with enough of them is a loop, whatever else repeats.
+pub fn marked(view: &View, clock: SiteId) -> Loop {
+    let site = view.site(clock);
+    let phase =
+        site.stack.first().and_then(|&frame| view.stacks.frame(frame).function.clone()).filter(|name| !name.is_empty());
+    let (span, stack) = (site.span(), site.stack.clone());
+    let duration_ms = wall::duration_ms(view.process, span);
+    Loop { passes: site.hits(), clock, stack, span, duration_ms, is_marked: true, phase, ..Loop::default() }
+}
+
+/// The loop whose passes these clocks count, if there are any.
+pub fn inferred(view: &View, own: &OwnSites, copies: &Copies, clocks: &[SiteId]) -> Option<Loop> {
+    let exact: Vec<SiteId> = clocks.iter().copied().filter(|&id| view.site(id).estimated_hits.is_none()).collect();
+    let ((passes, clock), error) = match (&exact[..], clocks) {
+        (_, []) => return None,
+        ([], _) => count::estimate(view, clocks),
+        _ => {
+            let (voted, clock) = count::passes(view, copies, &exact);
+            let passes = counter::passes(view, own, &exact, clock, voted).unwrap_or(voted);
+            let once_a_pass = exact.iter().copied().find(|&id| passes != voted && view.site(id).hits() == passes);
+            ((passes, once_a_pass.unwrap_or(clock)), 0.0)
+        }
+    };
+    let span = view.span(clock);
+    let is_frequent = |site: &Site| hits_within(site, span) >= passes as f64 / 2.0;
+    Some(Loop {
+        passes,
+        error,
+        clock,
+        stack: line_of_pass(view, clocks, clock),
+        span,
+        duration_ms: wall::duration_ms(view.process, span),
+        launches: view.sites().any(|(id, site)| site.launches && view.is_active(id, span) && is_frequent(site)),
+        calls_device: clocks.iter().any(|&id| view.site(id).resource == Resource::Call),
+        kept: kept(view, span) / work(view, own, span),
+        place: place(view, own, clocks, span),
+        ..Loop::default()
+    })
+}
+
+/// How many hits the program's own sites had in a stretch of time.
+pub fn work(view: &View, own: &OwnSites, span: (u64, u64)) -> f64 {
+    let active = own.iter().filter(|&&(id, _)| view.is_active(id, span));
+    active.map(|(_, site)| hits_within(site, span) * site.weight()).sum()
+}
+
+/// How many objects the program gained in a stretch of time.
+fn kept(view: &View, span: (u64, u64)) -> f64 {
+    let gained = |site: &Site| {
+        let held_at = |time| {
+            let before = &site.points[..site.points.partition_point(|point| point.time <= time)];
+            before.last().map_or(0, |point| point.low.objects)
+        };
+        held_at(span.1).saturating_sub(held_at(span.0)) as f64 * site.weight()
+    };
+    let active = view.sites().filter(|&(id, _)| view.is_active(id, span));
+    let programs = active.filter(|&(id, site)| !view.blame(id).in_driver && site.keeper == Keeper::Program);
+    programs.filter(|(_, site)| site.resource != Resource::ClCommand).map(|(_, site)| gained(site)).sum()
+}
+
+/// A site's stack from the innermost line of the user's code outward. Empty if there is none.
+pub fn users_line<'a>(view: &View<'a>, id: SiteId) -> &'a [FrameId] {
+    let stack = view.own_stack(id);
+    &stack[stack.iter().position(|&frame| view.stacks.is_program(frame)).unwrap_or(stack.len())..]
+}
+
+/// A line that runs once in each pass: of those with the clock's count, the outermost at which the stacks part.
+fn line_of_pass(view: &View, clocks: &[SiteId], clock: SiteId) -> Stack {
+    let shared_with = |id: SiteId| {
+        let pairs = view.site(id).stack.iter().rev().zip(view.site(clock).stack.iter().rev());
+        pairs.take_while(|(a, b)| a == b).count()
+    };
+    let shared = clocks.iter().map(|&id| shared_with(id)).min().unwrap_or(0);
+    let once_a_pass = clocks.iter().copied().filter(|&id| view.site(id).hits() == view.site(clock).hits());
+    let outermost = once_a_pass.min_by_key(|&id| (view.own_stack(id).len(), view.span(id).0)).unwrap_or(clock);
+    let stack = &view.site(outermost).stack;
+    let own_part = &stack[..stack.len().saturating_sub(shared)];
+    let line = own_part.iter().rposition(|&frame| !view.stacks.is_plumbing(frame));
+    stack[line.unwrap_or(own_part.len().saturating_sub(1))..].to_vec()
+}
+
+fn place(view: &View, own: &OwnSites, clocks: &[SiteId], span: (u64, u64)) -> Place {
+    let mut lines = clocks.iter().map(|&id| users_line(view, id)).filter(|line| !line.is_empty());
+    let Some(line) = lines.next() else { return Place::Library };
+    // A line that the user's loop repeats hits the same sites in its last pass as in those before.
+    let is_new_after = |&&(id, _): &&(SiteId, &Site)| view.span(id).0 > span.1 && users_line(view, id) == line;
+    let went_on = || own.iter().filter(is_new_after).nth(NEW_SITES - 1).is_some();
+    if lines.all(|other| other == line) && went_on() { Place::OneCall } else { Place::Program }
+}

@@ -1,0 +1,157 @@
+//! The work is where the program spends its time. What comes before it and keeps what it makes is set-up.
+
+use super::{Loop, Place, Survey, wall};
+use crate::View;
+use crate::constants::{CLEARLY_LONGER, FILLING_SHARE, LOADING_MS, ONLY_FILLING_SHARE, SLIGHT, SUMMARY_SHARE};
+
+/// What a loop is to the program, from the most to the least telling.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// Its steady growth is a leak.
+    #[default]
+    Work,
+    /// It is over in a moment, beside the rest of the run. Only serious growth in it is a leak.
+    Brief,
+    /// It may be work or set-up. Serious growth in it is a doubt.
+    Unsure,
+    /// It prepares for the work, and keeps things for that.
+    SetUp,
+}
+
+/// What follows a loop.
+#[derive(Clone, Copy, Default)]
+struct Sequel {
+    /// The time of all later work.
+    work_ms: f64,
+    /// The time of the later loops in the user's own code, if there are any.
+    users_ms: Option<f64>,
+    /// The time of the later loops that run kernels, if there are any.
+    kernels_ms: Option<f64>,
+    /// The time until the process ends, waiting included.
+    life_ms: f64,
+}
+
+/// Gives each loop of each process its standing, and puts each process's main loop first.
+pub fn settle(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
+    let first_passes: Vec<(usize, (f64, f64))> = views.iter().zip(&surveys).filter_map(first_pass).collect();
+    let settled = |(view, survey): (&View, &Survey)| {
+        let is_warm_up = |found: &Loop| {
+            let (start, end) = (wall::ms_at(view.process, found.span.0), wall::ms_at(view.process, found.span.1));
+            let surrounds =
+                |&(other, pass): &(usize, (f64, f64))| other != view.index && pass.0 < start && end < pass.1;
+            !view.process.is_root && first_passes.iter().any(surrounds)
+        };
+        let mut loops = survey.loops.clone();
+        loops.sort_by_key(|found| found.span);
+        let mut longest_work_ms = 0.0;
+        for found in loops.iter_mut().filter(|found| !found.is_marked) {
+            let sequel = sequel(views, &surveys, view, survey, found);
+            found.standing = if is_warm_up(found) { Standing::SetUp } else { standing(found, sequel, longest_work_ms) };
+            if found.standing == Standing::Work {
+                longest_work_ms = f64::max(longest_work_ms, found.duration_ms);
+            }
+        }
+        let rank = |found: &Loop| (found.standing, found.place != Place::Program, !found.launches);
+        loops.sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.duration_ms.total_cmp(&a.duration_ms)));
+        loops
+    };
+    let loops: Vec<Vec<Loop>> = views.iter().zip(&surveys).map(settled).collect();
+    surveys.into_iter().zip(loops).map(|(survey, loops)| Survey { loops, ..survey }).collect()
+}
+
+/// By the wall clock, when the first pass of a process's longest loop with kernels was. Compilers run in that.
+fn first_pass((view, survey): (&View, &Survey)) -> Option<(usize, (f64, f64))> {
+    let launching = survey.loops.iter().filter(|found| found.launches && found.place == Place::Program);
+    let main = launching.max_by(|a, b| a.duration_ms.total_cmp(&b.duration_ms))?;
+    Some((view.index, (wall::ms_at(view.process, 0), wall::ms_at(view.process, main.time_of(view, 1.0)))))
+}
+
+fn sequel(views: &[View], surveys: &[Survey], view: &View, survey: &Survey, of: &Loop) -> Sequel {
+    let process = view.process;
+    let (began_ms, ended_ms) = (wall::ms_at(process, of.span.0), wall::ms_at(process, of.span.1));
+    // A process that loads its data and then forks has its workers do the work.
+    let is_fork =
+        |other: &View| other.process.forked_from == Some(process.pid) && wall::ms_at(other.process, 0) >= began_ms;
+    let forks = views.iter().zip(surveys).filter(|(other, _)| is_fork(other)).flat_map(|(other, survey)| {
+        let middle_ms = move |found: &Loop| wall::ms_at(other.process, found.span.0.midpoint(found.span.1));
+        survey.loops.iter().filter(move |found| middle_ms(found) >= ended_ms)
+    });
+    let later = survey.loops.iter().filter(|later| later.span.0 >= of.span.1).chain(forks);
+    let time = |wanted: fn(&Loop) -> bool| {
+        later.clone().filter(|later| wanted(later)).map(|later| later.duration_ms).reduce(|sum, ms| sum + ms)
+    };
+    let short = survey.short_stretches.iter().filter(|span| span.0 >= of.span.1);
+    let short_ms: f64 = short.map(|&span| wall::duration_ms(process, span)).sum();
+    let (life_ms, cpu_ms) = wall::after_ms(process, of.span.1, view.end_of_work());
+    Sequel {
+        work_ms: f64::max(time(|_| true).unwrap_or(0.0) + short_ms, cpu_ms / CLEARLY_LONGER),
+        users_ms: time(|later| later.place == Place::Program),
+        kernels_ms: time(|later| later.launches),
+        life_ms,
+    }
+}
+
+/// `earlier_ms` is the time of the longest work before the loop.
+fn standing(found: &Loop, sequel: Sequel, earlier_ms: f64) -> Standing {
+    let duration = found.duration_ms;
+    let fills = found.kept >= FILLING_SHARE;
+    let is_outlasted = |by_ms: f64, times: f64| by_ms >= times * duration;
+    let before = |next_ms: f64| match duration < LOADING_MS || is_outlasted(next_ms, 1.0 / SLIGHT) {
+        true => Standing::SetUp,
+        false => Standing::Unsure,
+    };
+    match (found.place, sequel.users_ms, sequel.kernels_ms) {
+        // A library's loop before the user's own loads a model or compiles, unless it alone runs the kernels.
+        (Place::OneCall | Place::Library, Some(next_ms), kernels) if !found.launches || kernels.is_some() => {
+            before(next_ms)
+        }
+        (_, _, Some(next_ms)) if !found.calls_device => before(next_ms),
+        _ if is_outlasted(sequel.work_ms, SLIGHT) && (fills || !found.launches) => Standing::SetUp,
+        _ if is_outlasted(sequel.work_ms, SLIGHT) => Standing::Unsure,
+        _ if found.launches && !fills => Standing::Work,
+        _ if is_outlasted(sequel.work_ms, if fills { 1.0 } else { CLEARLY_LONGER }) => Standing::SetUp,
+        _ if !found.calls_device && is_outlasted(sequel.work_ms, if fills { SUMMARY_SHARE } else { 1.0 }) => {
+            Standing::Unsure
+        }
+        (_, Some(_), _) if found.kept >= ONLY_FILLING_SHARE && !found.calls_device => Standing::Unsure,
+        // One call that builds its result, as fitting a forest does, grows until it is done.
+        (Place::OneCall, ..) if !found.launches => Standing::Unsure,
+        _ if fills && is_outlasted(earlier_ms, SLIGHT) => Standing::SetUp,
+        _ if is_outlasted(earlier_ms, SLIGHT) || fills && is_outlasted(sequel.life_ms, SLIGHT) => Standing::Brief,
+        _ => Standing::Work,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn second(kept: f64, place: Place) -> Loop {
+        Loop { duration_ms: 1000.0, kept, place, ..Loop::default() }
+    }
+
+    fn users_loop(ms: f64) -> Sequel {
+        Sequel { work_ms: ms, users_ms: Some(ms), kernels_ms: None, life_ms: ms }
+    }
+
+    #[test]
+    fn a_loop_that_keeps_what_it_makes_is_set_up_only_before_longer_work() {
+        let standings = [100.0, 700.0, 2000.0].map(|ms| standing(&second(0.3, Place::Program), users_loop(ms), 0.0));
+        assert_eq!(standings, [Standing::Work, Standing::Unsure, Standing::SetUp]);
+        assert_eq!(standing(&second(0.01, Place::Program), users_loop(700.0), 0.0), Standing::Work);
+    }
+
+    #[test]
+    fn a_loop_inside_one_call_is_set_up_for_the_users_own() {
+        assert_eq!(standing(&second(0.1, Place::OneCall), users_loop(5.0), 0.0), Standing::SetUp);
+        let long_fit = Loop { duration_ms: 60_000.0, ..second(0.1, Place::OneCall) };
+        assert_eq!(standing(&long_fit, users_loop(5.0), 0.0), Standing::Unsure);
+        assert_eq!(standing(&Loop { launches: true, ..long_fit }, users_loop(5.0), 0.0), Standing::Work);
+    }
+
+    #[test]
+    fn a_summary_after_the_work_is_not_the_work() {
+        assert_eq!(standing(&second(0.0, Place::Program), Sequel::default(), 60_000.0), Standing::Brief);
+        assert_eq!(standing(&second(0.9, Place::Program), Sequel::default(), 60_000.0), Standing::SetUp);
+    }
+}

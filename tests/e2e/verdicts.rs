@@ -1,0 +1,83 @@
+//! Each kind of evidence that the verdict uses, on a program that needs it. `corpus/` measures the verdict as a whole.
+
+use crate::rig::*;
+use serde_json::json;
+
+fn build_verdicts() {
+    build("cc $FLAGS $SRC/verdicts.c -o verdicts");
+}
+
+fn scene(words: &str) -> Run {
+    build_verdicts();
+    run(&format!("./verdicts {words}"))
+}
+
+#[test]
+fn a_few_blocks_at_odd_times_are_a_leak_only_if_nothing_points_to_them() {
+    let lost = scene("now_and_then 1000");
+    assert_eq!(lost.leak("heap", 800.0, 0.008)["lost"], true);
+    scene("now_and_then 1000 1").assert_inconclusive("too few times");
+}
+
+#[test]
+fn survivors_of_every_age_show_a_leak_under_a_larger_working_set() {
+    scene("under_waves 1200 1").leak("heap", 1000.0, 1.0);
+    scene("under_waves 1200").assert_clean(1200);
+}
+
+#[test]
+fn keeping_is_set_up_before_longer_work_and_a_leak_before_a_summary() {
+    let loaded = scene("then_more_work 300 600");
+    loaded.assert_clean(600);
+    assert!(loaded.text.contains("2.9 MiB") && loaded.text.contains("verdicts.c:"), "{}", loaded.text);
+    let leaking = scene("then_a_summary 1000");
+    leaking.leak("heap", 10_000.0, 1.0);
+    assert_eq!(leaking.json["loop"]["passes"], 1000);
+    assert_eq!(own_frames(&leaking.json["loop"]["stack"])[0]["line"], line_of("verdicts.c", "pass"));
+}
+
+#[test]
+fn touched_pages_are_a_leak_at_their_mapping_unless_it_was_made_to_be_filled() {
+    let growing = scene("touch_pages 250 4000");
+    let leak = growing.only("leak");
+    assert_eq!(json!([leak["resource"], leak["resident"]]), json!(["mmap", true]));
+    assert_near(&leak["bytes_per_pass"], 262_144.0, 0.15);
+    assert!(leak["bytes"].as_u64().unwrap() <= 250 << 18);
+    scene("touch_pages 250 250").assert_clean(250);
+}
+
+#[test]
+fn descriptors_streams_and_threads_are_one_serious_leak_each() {
+    for (words, resource) in [("lose_descriptor", "descriptor"), ("lose_stream", "heap"), ("never_join", "thread")] {
+        let run = scene(&format!("{words} 100"));
+        let leak = run.only("leak");
+        assert_eq!(
+            json!([leak["resource"], leak["severity"], leak["objects_per_pass"]]),
+            json!([resource, "serious", 1])
+        );
+    }
+}
+
+#[test]
+fn a_worker_that_is_replaced_regularly_is_bounded() {
+    assert_eq!(scene("workers 20 4").json["verdict"], "clean");
+    scene("workers 20 1").leak("heap", 10_000.0, 1.0);
+}
+
+#[test]
+fn a_program_that_failed_is_not_clean_but_one_that_was_asked_to_stop_is() {
+    for (ending, verdict) in [(3, "inconclusive"), (-libc::SIGKILL, "inconclusive"), (-libc::SIGTERM, "clean")] {
+        assert_eq!(scene(&format!("fail 50 {ending}")).json["verdict"], verdict, "{ending}");
+    }
+}
+
+#[test]
+fn no_child_is_dropped_in_silence() {
+    build_verdicts();
+    build("cp verdicts time-series; cc $FLAGS -static $SRC/verdicts.c -o static-verdicts");
+    let after_a_clean_one =
+        |command: &str| run_with("sh -c", |shell| _ = shell.arg(format!("./verdicts fail 5000 0; {command}; true")));
+    after_a_clean_one("./time-series then_a_summary 1000").leak("heap", 10_000.0, 1.0);
+    after_a_clean_one("./static-verdicts then_a_summary 1000").assert_inconclusive("static-verdicts");
+    after_a_clean_one("(./verdicts then_more_work 10 2500 >/dev/null 2>&1 &)").assert_inconclusive("still running");
+}

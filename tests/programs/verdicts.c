@@ -1,0 +1,79 @@
+/* Programs whose growth takes more than its curve to judge. Usage: verdicts SCENE PASSES [NUMBER] */
+#include "common.h"
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+void *kept[100000];
+static int kept_count;
+
+KEPT static void work(void) { free(used(malloc(200))); free(used(malloc(3000))); }
+KEPT static void keep(size_t bytes) { kept[kept_count++] = used(malloc(bytes)); }
+static int is_last(int pass) { return pass == passes - 1; }
+
+/* A few blocks at odd times, which are lost or, with the number, kept. */
+SCENE(now_and_then) {
+    static const int when[] = {31, 47, 290, 305, 318, 655, 930, 941};
+    for (int index = 0; index < 8; index++)
+        if (pass == when[index]) { void *block = used(malloc(100000)); if (number) kept[kept_count++] = block; }
+}
+
+/* A working set of up to 2,000 blocks, at a site that also keeps one of each pass if the number says so. */
+KEPT static void *take(void) { return used(malloc(1000)); }
+SCENE(under_waves) {
+    static void *set[2000];
+    static int size;
+    int wanted = abs(pass * 6000 / passes % 4000 - 2000), to_keep = number;
+    while (size > wanted) free(set[--size]);
+    while (size < wanted || to_keep) {
+        void *block = take();
+        if (to_keep) { kept[kept_count++] = block; to_keep--; } else set[size++] = block;
+    }
+}
+
+/* Keeps a block in each pass. Then comes a second loop, of so many rounds of a millisecond. */
+SCENE(then_more_work) {
+    keep(10000);
+    for (int round = 0; is_last(pass) && round < number; round++) { free(used(malloc(50))); usleep(1000); }
+}
+SCENE(then_a_summary) {
+    keep(10000);
+    for (int line = 0; is_last(pass) && line < 30; line++) free(used(malloc(50)));
+}
+
+/* Touches 256 KiB more of one mapping in each pass. It has room for so many passes. */
+SCENE(touch_pages) {
+    static char *pages;
+    if (!pass) pages = mmap(NULL, (size_t)number << 18, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(pages != MAP_FAILED);
+    memset(pages + ((size_t)pass << 18), 1, 1 << 18);
+    usleep(4000);
+}
+
+SCENE(lose_descriptor) { REQUIRE(open("/dev/null", O_RDONLY) >= 0); }
+SCENE(lose_stream) { REQUIRE(used(fopen("/dev/null", "r"))); }
+static void *idle(void *nothing) { return nothing; }
+SCENE(never_join) { pthread_t thread; REQUIRE(pthread_create(&thread, NULL, idle, NULL) == 0); }
+
+/* Starts so many workers, one after the other, each of which keeps a block in each of 100 jobs. */
+SCENE(workers) {
+    for (int worker = 0; is_last(pass) && worker < number; worker++) {
+        if (fork()) { wait(NULL); usleep(30000); continue; }
+        for (int job = 0; job < 100; job++) { work(); keep(10000); usleep(300); }
+        _exit(0);
+    }
+}
+
+/* Ends with the number as its status, or if that is negative, by that signal. */
+SCENE(fail) {
+    if (is_last(pass) && number < 0) raise(-number);
+    if (is_last(pass)) exit(number);
+}
+
+int main(int argc, char **argv) {
+    Scene *scene = chosen(argc, argv);
+    for (int pass = 0; pass < passes; pass++) {
+        work(); /* line: pass */
+        scene->pass(pass);
+    }
+}
