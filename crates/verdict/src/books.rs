@@ -1,13 +1,12 @@
 //! The books: what the system measures of a process, set against what its sites explain.
 
-use crate::constants::{HUGE_BYTES, NOTICEABLE_RESIDENT_BYTES};
-use crate::growth::{self, Trend};
+use crate::constants::{COPIED_BYTES, HUGE_BYTES, LARGE_BYTES, MIN_RISES, NOTICEABLE_RESIDENT_BYTES};
+use crate::growth::{self, Curve, Rise, Trend};
 use crate::loops::{Loop, Standing};
 use crate::{Book, Class, Doubt, Finding, View};
-use leakline_recording::{HeapMode, Memory, Process, Resource, Sample};
+use leakline_recording::{Books, HeapMode, Memory, Process, Resource, Sample};
 
-const BOOKS: [Book; 6] =
-    [Book::Unexplained, Book::Allocator, Book::Private, Book::Shared, Book::Anonymous, Book::Device];
+const BOOKS: [Book; 5] = [Book::Unexplained, Book::Allocator, Book::Shared, Book::Anonymous, Book::Device];
 
 /// The last look at the memory before the process began to give it all up.
 pub fn at_end(process: &Process) -> Option<Memory> {
@@ -20,18 +19,21 @@ pub fn still_growing(view: &View, heap: HeapMode, loops: &[Loop], findings: &[Fi
     let growing = findings.iter().filter(|found| found.class == Class::Leak || found.undecided);
     let explained: f64 = growing.map(Finding::cost).sum();
     let working = || loops.iter().filter(|of| of.standing == Standing::Work);
-    let doubt = |book: Book| {
-        let (bytes, pace) =
-            working().find_map(|of| growth(view, of, |sample| figure(view.process, heap, book, sample)))?;
+    let in_loops = |book: Book| {
+        let looks =
+            || view.process.timeline.iter().filter_map(|sample| Some((sample.time, figure(heap, book, sample)?)));
+        let (bytes, pace) = working().find_map(|of| unbounded(&of.floor_of_looks(view, looks()), of.proof(1)))?;
         // An allocator spends up to a few times a tiny block's size on it.
         let is_more = pace > explained * if book == Book::Allocator { 4.0 } else { 0.5 };
         is_more.then_some(Doubt::BookGrows { book, bytes: bytes as u64, bytes_per_pass: Some(pace) })
     };
-    let mut doubts: Vec<Doubt> = BOOKS.into_iter().filter_map(doubt).collect();
+    let mut doubts: Vec<Doubt> = BOOKS.into_iter().filter_map(in_loops).collect();
     // Shared memory that no hook saw is unexplained too, and is said once.
     if doubts.iter().any(|doubt| matches!(doubt, Doubt::BookGrows { book: Book::Shared, .. })) {
         doubts.retain(|doubt| !matches!(doubt, Doubt::BookGrows { book: Book::Unexplained, .. }));
     }
+    doubts.extend(copied_pages(view.process, working().next()));
+    doubts.extend(touched_pages(view).filter(|_| heap != HeapMode::Off && working().next().is_none()));
     doubts
 }
 
@@ -48,33 +50,67 @@ pub fn with_measured_forecasts(mut findings: Vec<Finding>, books: &[Doubt]) -> V
     findings
 }
 
-fn figure(process: &Process, heap: HeapMode, book: Book, sample: &Sample) -> Option<u64> {
+fn figure(heap: HeapMode, book: Book, sample: &Sample) -> Option<u64> {
     match book {
         Book::Unexplained => Some(sample.memory?.unexplained),
         Book::Allocator => Some(sample.memory?.allocator),
+        Book::Private => Some(sample.books?.private),
         Book::Shared => Some(sample.books?.shared),
         Book::Anonymous => sample.books.filter(|_| heap == HeapMode::Off).map(|books| books.anonymous),
         Book::Device => sample.device_unexplained,
-        // A page that is copied turns private, and was anonymous before. The figure begins far below zero.
-        Book::Private => {
-            let books = sample.books.filter(|_| process.forked_from.is_some())?;
-            Some((1u64 << 48).saturating_add(books.private).saturating_sub(books.anonymous))
-        }
     }
 }
 
-/// What a figure gained in a loop and its bytes a pass, if it had not levelled off.
-fn growth(view: &View, of: &Loop, figure: impl Fn(&Sample) -> Option<u64>) -> Option<(f64, f64)> {
-    let looks = view.process.timeline.iter().filter_map(|sample| Some((sample.time, figure(sample)?)));
-    let curve = of.floor_of_looks(view, looks);
-    let (trend, from) = growth::test(&curve, of.proof(1));
+/// What a figure gained and its pace, if it had not levelled off.
+fn unbounded(curve: &Curve, proof: growth::Proof) -> Option<(f64, f64)> {
+    let (trend, from) = growth::test(curve, proof);
+    let last_quarter = curve.last() - curve.at(0.75 * curve.end);
+    let is_huge = curve.recurring_late_gain() >= HUGE_BYTES && last_quarter >= NOTICEABLE_RESIDENT_BYTES;
     let goes_on = match trend {
         Trend::Steady => curve.last() - curve.at(from) >= NOTICEABLE_RESIDENT_BYTES,
-        Trend::Unsure | Trend::Filling => {
-            let last_quarter = curve.last() - curve.at(0.75 * curve.end);
-            curve.recurring_late_gain() >= HUGE_BYTES && last_quarter >= NOTICEABLE_RESIDENT_BYTES
-        }
-        Trend::Slowing | Trend::Stopped => false,
+        Trend::Unsure | Trend::Filling => is_huge,
+        // Looks at a large process are few, and two rises have no trend.
+        Trend::Stopped => is_huge && curve.rises.len() == 2,
+        Trend::Slowing => false,
     };
     goes_on.then(|| (curve.gain(), curve.pace_from(from)))
+}
+
+/// A forked worker's copies of its parent's pages, if they were many and went on coming. A page that is copied turns
+/// private, and was anonymous before.
+fn copied_pages(process: &Process, work: Option<&Loop>) -> Option<Doubt> {
+    process.forked_from?;
+    let copied =
+        |sample: &Sample| sample.books.map(|books| (sample.wall_ms, books.private as f64 - books.anonymous as f64));
+    let looks: Vec<(u64, f64)> = process.timeline.iter().filter_map(copied).collect();
+    let [first, _, .., last] = looks[..] else { return None };
+    let middle = looks
+        .iter()
+        .rfind(|look| look.0 <= first.0.midpoint(last.0))
+        .filter(|&&look| look != first)
+        .unwrap_or(&looks[1]);
+    let bytes = last.1 - first.1;
+    let bytes_per_pass = work.map(|of| bytes / of.passes as f64);
+    (bytes >= COPIED_BYTES && last.1 - middle.1 >= HUGE_BYTES).then_some(Doubt::BookGrows {
+        book: Book::Private,
+        bytes: bytes as u64,
+        bytes_per_pass,
+    })
+}
+
+/// Pages that a process touched all through its life with hardly a call that could be seen, so that no loop shows.
+fn touched_pages(view: &View) -> Option<Doubt> {
+    let samples = || view.process.timeline.iter().filter(|sample| sample.time <= view.end_of_work());
+    let looks: Vec<(&Sample, Books)> = samples().filter_map(|sample| Some((sample, sample.books?))).collect();
+    let (born, last) = (looks.first()?.0, looks.last()?.0);
+    let rise = |&(sample, books): &(&Sample, Books)| Rise {
+        pass: sample.wall_ms.saturating_sub(born.wall_ms) as f64,
+        level: books.anonymous.saturating_add(books.shared) as f64,
+    };
+    let curve = Curve::new(looks.iter().map(rise), 0.0, last.wall_ms.saturating_sub(born.wall_ms) as f64);
+    let late_events = last.time.saturating_sub(looks[looks.len() / 2].0.time);
+    let is_quiet = curve.rises.len() >= MIN_RISES && late_events as f64 * LARGE_BYTES <= curve.late_gain();
+    let (bytes, _) =
+        unbounded(&curve, growth::Proof::for_rank(1)).filter(|_| is_quiet && curve.gain() >= HUGE_BYTES)?;
+    Some(Doubt::BookGrows { book: Book::Unexplained, bytes: bytes as u64, bytes_per_pass: None })
 }

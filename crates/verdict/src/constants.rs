@@ -47,6 +47,8 @@ pub const MANY_OBJECTS: f64 = 4.0;
 pub const NOTICEABLE_RESIDENT_BYTES: f64 = 4.0 * MIB;
 /// Late growth of this size is in doubt even after far more growth before it.
 pub const HUGE_BYTES: f64 = 16.0 * MIB;
+/// Any forked Python worker copies some tens of MiB as it counts references. More is the program's data.
+pub const COPIED_BYTES: f64 = 64.0 * MIB;
 /// A block with this part of its pages resident is a buffer that was made to be filled.
 pub const NEARLY_FULL: f64 = 0.85;
 /// A healthy structure has a block or two that only a register or a stale stack pointed to.
@@ -63,6 +65,8 @@ pub const FILLING_SHARE: f64 = 0.1;
 pub const ONLY_FILLING_SHARE: f64 = 0.8;
 /// What follows a stretch and takes less than this part of its time only sums it up.
 pub const SUMMARY_SHARE: f64 = 0.2;
+/// After a stretch that does nothing but fill, which is likelier to be loading, it must take less than this.
+pub const SUMMARY_SHARE_AFTER_FILLING: f64 = 0.02;
 /// One stretch is slight beside another that takes this many times as long.
 pub const SLIGHT: f64 = 10.0;
 /// One stretch is clearly longer than another if it takes this many times as long.
@@ -71,6 +75,8 @@ pub const CLEARLY_LONGER: f64 = 3.0;
 pub const LOADING_MS: f64 = 2000.0;
 /// What the program is taken to spend on each event. It times the stretches that are too short for the wall clock.
 pub const EVENT_MS: f64 = 0.0005;
+/// The same for each byte that it keeps, which the kernel has to clear.
+pub const BYTE_MS: f64 = 1e-7;
 /// The wall clock is read this seldom, and a busy machine can hold a program up for as long.
 pub const WALL_CLOCK_BLUR_MS: f64 = 50.0;
 /// Workers are replaced regularly if this many have followed one another.

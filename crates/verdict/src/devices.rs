@@ -14,12 +14,17 @@ pub fn blind_spots(recording: &Recording, names: &Names, process: &Process, pass
     }) {
         let is_in = |id: &FrameId, list: &NameList| module(id).is_some_and(|module| list.has(module.name()));
         recording.modules.iter().find(|module| names.cuda_drivers.has(module.name()))?;
-        // Merely loading the driver runs its constructors.
+        // Merely loading the driver runs its constructors, and a monitor starts the driver's threads.
+        let is_no_use = |id: &FrameId| {
+            is_in(id, &names.dynamic_loaders)
+                || is_in(id, &names.device_monitors)
+                || frame(id).function.as_deref() == Some("exit")
+        };
+        let is_caller = |id: &FrameId| !is_in(id, &names.cuda_drivers) && !is_in(id, &names.c_libraries);
         let ran = |stack: &[FrameId]| {
             stack.iter().any(|id| is_in(id, &names.cuda_drivers))
-                && !stack
-                    .iter()
-                    .any(|id| is_in(id, &names.dynamic_loaders) || frame(id).function.as_deref() == Some("exit"))
+                && stack.iter().any(is_caller)
+                && !stack.iter().any(is_no_use)
         };
         // In a forked child the driver runs only its handlers for the fork, since CUDA can't be used there.
         let has_run = process.forked_from.is_none() && process.sites.iter().any(|site| ran(&site.stack));

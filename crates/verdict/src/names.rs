@@ -78,6 +78,8 @@ names! {
     go_betweens,
     /// CUDA's driver.
     cuda_drivers,
+    /// Libraries that look at a device through the driver's inner functions, and make nothing on it.
+    device_monitors,
     /// CUDA's runtime, as a library of its own.
     cuda_runtime_modules,
     /// The inner functions of CUDA's runtime, by which it is known when it is linked into its caller.

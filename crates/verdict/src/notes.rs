@@ -27,11 +27,14 @@ pub fn about_run(recording: &Recording) -> Vec<Note> {
 
 /// Why the worst leak without a holder has none.
 pub fn about_holders(recording: &Recording, findings: &[Finding]) -> Option<Note> {
+    // A minor leak among others gets one line, and no word on its holder.
+    let leaks = findings.iter().filter(|finding| finding.class == Class::Leak).count();
+    let is_beside_more = |finding: &Finding| finding.is_small() && leaks > 1;
     // A number or a thread has no address that a pointer could show.
     let can_be_held = |finding: &Finding| !matches!(finding.resource, Resource::Descriptor | Resource::Thread);
-    let leak = findings
-        .iter()
-        .find(|finding| finding.class == Class::Leak && finding.held_by.is_none() && can_be_held(finding))?;
+    let leak = findings.iter().find(|finding| {
+        finding.class == Class::Leak && finding.held_by.is_none() && can_be_held(finding) && !is_beside_more(finding)
+    })?;
     let process = &recording.processes[leak.process];
     let was_freed = leak.sites.iter().all(|&id| process.sites[id as usize].left().objects == 0);
     let why = match &process.not_searched {
@@ -41,6 +44,5 @@ pub fn about_holders(recording: &Recording, findings: &[Finding]) -> Option<Note
         None if process.exit_began.is_some() => NoHolder::NotFound,
         None => NoHolder::EndedEarly,
     };
-    let has_others = findings.iter().filter(|finding| finding.class == Class::Leak).count() > 1;
-    Some(Note::HolderUnknown { leak: has_others.then(|| (leak.resource, leak.owner.module.clone())), why })
+    Some(Note::HolderUnknown { leak: (leaks > 1).then(|| (leak.resource, leak.owner.module.clone())), why })
 }

@@ -1,9 +1,9 @@
 //! A tree of processes. Each is judged or named as a doubt, but for those that only start or build others.
 
 use crate::conclude::Judged;
-use crate::constants::{GENERATIONS, SLIGHT};
+use crate::constants::{GENERATIONS, SLIGHT, WALL_CLOCK_BLUR_MS};
 use crate::loops::{Loop, Place, Standing, Survey, wall};
-use crate::{Class, Doubt, Finding, Names, Note, View};
+use crate::{Book, Class, Doubt, Finding, Names, Note, View};
 use leakline_recording::{Exit, FrameId, Process, Recording, Resource, file_name};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -100,11 +100,20 @@ pub fn with_replaced_workers_aside(recording: &Recording, plumbing: &[bool], mut
             lives.entry(growing).or_default().push(life(one));
         }
     }
+    // How much a worker has copied depends on its parent too, so any fork that worked is a generation.
+    let forks =
+        judged.iter().filter(|one| recording.processes[one.index].forked_from.is_some() && !one.loops.is_empty());
+    lives.entry(Growing::Book(Book::Private as u8)).and_modify(|lives| lives.extend(forks.map(life)));
     let all_lives: Vec<(f64, f64)> = judged.iter().map(life).collect();
+    let pass_counts: Vec<u64> = judged.iter().filter_map(|one| one.loops.first()).map(|main| main.passes).collect();
     lives.retain(|_, lives| {
+        // Children that live for moments can't be timed. Their parent's loop shows that it starts one in each pass.
+        let is_one_a_pass = |&passes: &u64| passes.abs_diff(lives.len() as u64) <= passes / 10;
+        let are_brief = lives.iter().all(|life| life.1 - life.0 < WALL_CLOCK_BLUR_MS);
+        let is_one_each_pass = are_brief && pass_counts.iter().any(is_one_a_pass);
         let chain = one_after_another(lives);
         let has_parent = |parent: &(f64, f64)| parent.0 <= chain[0].0 && chain[chain.len() - 1].0 <= parent.1;
-        chain.len() >= GENERATIONS && all_lives.iter().any(has_parent)
+        is_one_each_pass || chain.len() >= GENERATIONS && all_lives.iter().any(has_parent)
     });
 
     for one in judged.iter_mut().filter(|one| !recording.processes[one.index].is_root) {
@@ -118,11 +127,12 @@ pub fn with_replaced_workers_aside(recording: &Recording, plumbing: &[bool], mut
     judged
 }
 
-/// The most of these lives of which each began when the one before it had ended.
+/// The most of these lives of which each began when the one before it had ended. Those that began at
+/// about the same time were side by side, however short they were.
 fn one_after_another(lives: &mut [(f64, f64)]) -> Vec<(f64, f64)> {
     lives.sort_by(|a, b| a.1.total_cmp(&b.1));
     let mut chain = lives.to_vec();
-    chain.dedup_by(|next, kept| next.0 <= kept.1);
+    chain.dedup_by(|next, kept| next.0 <= f64::max(kept.1, kept.0 + WALL_CLOCK_BLUR_MS));
     chain
 }
 
@@ -170,7 +180,8 @@ mod tests {
 
     #[test]
     fn workers_side_by_side_are_one_generation() {
-        let mut lives = [(0.0, 10.0), (1.0, 11.0), (12.0, 20.0), (13.0, 21.0), (5.0, 30.0)];
-        assert_eq!(one_after_another(&mut lives), [(0.0, 10.0), (12.0, 20.0)]);
+        let mut lives = [(0.0, 100.0), (10.0, 110.0), (120.0, 200.0), (130.0, 210.0), (50.0, 300.0)];
+        assert_eq!(one_after_another(&mut lives), [(0.0, 100.0), (120.0, 200.0)]);
+        assert_eq!(one_after_another(&mut [(5.0, 5.0), (9.0, 9.0), (13.0, 13.0)]).len(), 1);
     }
 }

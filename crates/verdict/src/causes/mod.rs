@@ -77,6 +77,7 @@ fn in_loop(view: &View, of: &Loop, causes: &mut Causes) {
     let all: Vec<SiteId> = rising.keys().copied().collect();
 
     let rising = workers::by_their_own_clocks(view, of, rising);
+    let rising = workers::with_state_of_ended_threads(view, of, rising);
     let rising = python::without_garbage(view, of, rising);
     let rising = python::without_records(view, rising);
     let rising = bounded::without_tables_of_caches(view, rising);

@@ -71,7 +71,12 @@ fn is_filled_buffer(view: &View, of: &Loop, finding: &Finding) -> bool {
     // The last look may have come well before the last pass.
     let by_the_end = finding.rate.bytes * of.passes as f64;
     let (before, after) = (asked_for(of.time_of(view, 1.0)), asked_for(of.span.1));
-    finding.resident && after <= before && by_the_end.max(finding.held.bytes as f64) >= NEARLY_FULL * before as f64
+    // Several extents of one allocator are judged as one site's, and hold more than that site asked for.
+    let fits = finding.held.bytes <= before.saturating_add(before / 16);
+    finding.resident
+        && after <= before
+        && fits
+        && by_the_end.max(finding.held.bytes as f64) >= NEARLY_FULL * before as f64
 }
 
 /// Whether the program freed it and went on working. What only its exit frees may still be a leak.

@@ -4,7 +4,9 @@
 use super::{is_programs, revise};
 use crate::growth::{self, Curve, Evidence, Growth, Rise, Rising, Trend};
 use crate::loops::Loop;
-use crate::{Rate, View};
+use crate::loops::clock::hits_within;
+use crate::{Rate, Role, View};
+use leakline_recording::{Resource, Site, SiteId};
 
 /// With more threads, one of them ends at any time by chance.
 const MAX_WORKERS: usize = 33;
@@ -50,4 +52,21 @@ fn by_own_clock(curve: &Curve, quarters: &[f64; 5], passes: f64) -> Curve {
     };
     let in_life = curve.rises.iter().take_while(|rise| rise.pass <= quarters[4] + 1.0).map(moved);
     Curve::new([Rise { pass: 0.0, level: curve.start }].into_iter().chain(in_life), 0.0, passes)
+}
+
+/// A library that keeps something for each thread that has called it gains less as the system uses threads' ids
+/// again. That is no bound, in a program that goes on starting threads.
+pub fn with_state_of_ended_threads(view: &View, of: &Loop, rising: Rising) -> Rising {
+    let starts_often = |&(_, site): &(SiteId, &Site)| {
+        site.resource == Resource::Thread && hits_within(site, of.span) * 2.0 >= of.passes as f64
+    };
+    let Some((_, starter)) = view.sites().find(starts_often) else { return rising };
+    let threads = hits_within(starter, of.span);
+    revise(rising, |id, growth| {
+        let is_on_started_thread = view.site(id).stack.last() != starter.stack.last();
+        let is_librarys = view.stacks.owner(view.blame(id)).role == Role::Library;
+        let is_left_by_most = growth.floor.objects.gain() * 2.0 >= threads && growth.floor.objects.swing == 0.0;
+        let leaks = growth.trend == Trend::Filling && is_on_started_thread && is_librarys && is_left_by_most;
+        if leaks { Growth { trend: Trend::Steady, ..growth } } else { growth }
+    })
 }

@@ -104,8 +104,8 @@ fn curve(points: &[Point], passes: &[f64], measure: fn(Amount) -> u64, warm_up: 
 
     let levels = passes.iter().zip(&floors).map(|(&pass, &level)| Rise { pass, level });
     let mut curve = Curve { swing, ..Curve::new(levels, warm_up, end) };
-    // That is only a guess, and a curve with many rises can do without it.
-    if ends_with_hit && passing > 0.0 && curve.rises.len() > 2 * LAST_CHECKPOINTS {
+    // In the last pass that is only a guess, and a curve with many rises can do without it.
+    if ends_with_hit && passing > 0.0 && passes[last] >= end - 1.0 && curve.rises.len() > 2 * LAST_CHECKPOINTS {
         curve.rises.retain(|rise| rise.pass < passes[last]);
     }
     // Nor does it need the part of a pass that follows the clock's last tick.
@@ -116,7 +116,9 @@ fn curve(points: &[Point], passes: &[f64], measure: fn(Amount) -> u64, warm_up: 
     let shown = end - longest_excursion;
     if swing > 0.0 && curve.last() - curve.at(shown) <= 2.0 * swing {
         curve.rises.retain(|rise| rise.pass <= shown);
-        curve.end = shown.max(1.0);
+        // But a swing hides growth only for as long as the pace takes to outgrow it.
+        let hidden = 2.0 * swing / curve.pace_from(0.0).max(f64::MIN_POSITIVE);
+        curve.end = f64::max(shown, end - hidden).max(1.0);
     }
     // A gain that is small beside the swing must have outlasted two excursions.
     let length = curve.rises.first().map_or(0.0, |first| curve.end - first.pass);
@@ -144,6 +146,12 @@ mod tests {
     #[test]
     fn an_unfinished_batch_is_no_growth() {
         assert_eq!(floor(|pass| pass % 35).gain(), 0.0);
+    }
+
+    #[test]
+    fn a_full_cache_that_wavers_is_known_to_the_end() {
+        let curve = floor(|pass| if pass < 30 { 100 * pass } else { 3000 - pass });
+        assert!(curve.end > 95.0 && curve.rises.last().is_some_and(|last| last.pass <= 30.0), "{curve:?}");
     }
 
     #[test]

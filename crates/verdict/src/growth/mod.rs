@@ -1,12 +1,13 @@
 //! What each site's objects did in one loop.
 //!
 //! The evidence is made into a [`Curve`]: a site's [`floor`], its [`survivors`] by age, the contents of a
-//! [`container`], or its resident pages. The same test, in [`trend`], is put to each.
+//! [`container`], or its resident [`pages`]. The same test, in [`trend`], is put to each.
 
 mod container;
 mod curve;
 mod fit;
 mod floor;
+mod pages;
 mod survivors;
 mod trend;
 
@@ -14,10 +15,10 @@ pub use curve::{Curve, Rise};
 pub use floor::{Floor, level};
 pub use trend::{Proof, Trend, test};
 
-use crate::constants::{LARGE_BYTES, MIN_LOST_OBJECTS, NOTICEABLE_RESIDENT_BYTES, SLIGHT};
+use crate::constants::{LARGE_BYTES, MIN_LOST_OBJECTS, SLIGHT};
 use crate::loops::Loop;
 use crate::{Rate, View};
-use leakline_recording::{Resource, Site, SiteId};
+use leakline_recording::{Site, SiteId};
 use std::collections::BTreeMap;
 
 /// The sites that gained something in one loop.
@@ -86,16 +87,7 @@ pub fn in_loop(view: &View, of: &Loop) -> Rising {
         }
         rising.insert(id, if is_lost(site, &growth) { lose(of, site, growth) } else { growth });
     }
-    for (id, site) in view.sites().filter(|(_, site)| !site.ignored && !site.resident.is_empty()) {
-        // Blocks of one size that come steadily are the leak themselves, however little of each is touched.
-        let has_own_pace = rising.get(&id).is_some_and(|own| own.leaks() && own.floor.objects.gain() > 16.0);
-        let pages = resident_pages(view, of, site).filter(|_| !has_own_pace);
-        let asked_for = rising.get(&id);
-        let is_telling = |pages: &Growth| {
-            asked_for.is_none_or(|own| pages.trend > own.trend || pages.leaks() && site.resource == Resource::Mmap)
-        };
-        rising.extend(pages.filter(is_telling).map(|pages| (id, pages)));
-    }
+    rising.extend(pages::in_loop(view, of, &rising));
     rising
 }
 
@@ -146,16 +138,4 @@ fn lose(of: &Loop, site: &Site, growth: Growth) -> Growth {
     let (lost, passes) = (site.unreferenced.unwrap_or_default(), of.passes as f64);
     let rate = Rate { bytes: lost.bytes as f64 / passes, objects: lost.objects as f64 / passes };
     Growth { trend: Trend::Steady, rate, ..growth }
-}
-
-/// The growth of a site's resident pages, if that is noticeable. The pages of a file are the kernel's to drop.
-fn resident_pages(view: &View, of: &Loop, site: &Site) -> Option<Growth> {
-    let bytes = of.floor_of_looks(view, site.resident.iter().copied());
-    if site.resource == Resource::FileMapping || bytes.gain() < NOTICEABLE_RESIDENT_BYTES {
-        return None;
-    }
-    let (trend, from) = test(&bytes, of.proof(1));
-    let rate = Rate { bytes: if trend == Trend::Stopped { 0.0 } else { bytes.pace_from(from) }, objects: 0.0 };
-    let objects = Curve { start: site.peak.objects as f64, end: bytes.end, ..Curve::default() };
-    Some(Growth { floor: Floor { bytes, objects }, trend, rate, evidence: Evidence::Pages })
 }

@@ -16,6 +16,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const WELL_SUPPORTED: f64 = 2.0;
 /// A site has at least this many checkpoints, unless it is one of very many that keep nothing.
 const FINE_CHECKPOINTS: u64 = 40;
+/// A larger count can show a smaller one to be a branch's if that has at most so many times its support.
+const RIVALRY: f64 = 2.0;
 /// Clocks that keep a fixed ratio have no more [`unevenness`] than this.
 const EXACTLY_EVEN: f64 = 1.02;
 
@@ -118,7 +120,7 @@ pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) 
     let best = supports.iter().copied().fold(0.0, f64::max);
     let is_branch_of = |whole: usize, part: usize| is_branch(view, groups[part], groups[whole]);
     let is_a_pass = |&index: &usize| {
-        let mut rivals = (index + 1..groups.len()).filter(|&larger| supports[larger] * 2.0 >= supports[index]);
+        let mut rivals = (index + 1..groups.len()).filter(|&larger| supports[larger] * RIVALRY >= supports[index]);
         let is_supported = supports[index] > best / 2.0 || supports[index] >= WELL_SUPPORTED.max(best / 4.0);
         is_supported && !rivals.any(|larger| is_branch_of(larger, index))
     };

@@ -4,7 +4,8 @@ use super::clock::hits_within;
 use super::copies::Copies;
 use super::{Loop, OwnSites, Place, count, counter, wall};
 use crate::View;
-use leakline_recording::{FrameId, Keeper, Resource, Site, SiteId, Stack};
+use crate::constants::BYTE_MS;
+use leakline_recording::{Amount, FrameId, Keeper, Resource, Site, SiteId, Stack};
 
 /// A call has gone on to other things if it hit this many new sites. One or two may be its way of returning.
 const NEW_SITES: usize = 3;
@@ -34,16 +35,17 @@ pub fn inferred(view: &View, own: &OwnSites, copies: &Copies, clocks: &[SiteId])
     };
     let span = view.span(clock);
     let is_frequent = |site: &Site| hits_within(site, span) >= passes as f64 / 2.0;
+    let gained = gained(view, span);
     Some(Loop {
         passes,
         error,
         clock,
         stack: line_of_pass(view, clocks, clock),
         span,
-        duration_ms: wall::duration_ms(view.process, span),
+        duration_ms: wall::duration_ms(view.process, span) + gained.bytes as f64 * BYTE_MS,
         launches: view.sites().any(|(id, site)| site.launches && view.is_active(id, span) && is_frequent(site)),
         calls_device: clocks.iter().any(|&id| view.site(id).resource == Resource::Call),
-        kept: kept(view, span) / work(view, own, span),
+        kept: gained.objects as f64 / work(view, own, span),
         place: place(view, own, clocks, span),
         ..Loop::default()
     })
@@ -55,18 +57,23 @@ pub fn work(view: &View, own: &OwnSites, span: (u64, u64)) -> f64 {
     active.map(|(_, site)| hits_within(site, span) * site.weight()).sum()
 }
 
-/// How many objects the program gained in a stretch of time.
-fn kept(view: &View, span: (u64, u64)) -> f64 {
-    let gained = |site: &Site| {
+/// What the program gained in a stretch of time, apart from its imports.
+fn gained(view: &View, span: (u64, u64)) -> Amount {
+    let of_site = |site: &Site| {
         let held_at = |time| {
             let before = &site.points[..site.points.partition_point(|point| point.time <= time)];
-            before.last().map_or(0, |point| point.low.objects)
+            before.last().map(|point| point.low).unwrap_or_default()
         };
-        held_at(span.1).saturating_sub(held_at(span.0)) as f64 * site.weight()
+        site.estimate(held_at(span.1) - held_at(span.0))
     };
-    let active = view.sites().filter(|&(id, _)| view.is_active(id, span));
-    let programs = active.filter(|&(id, site)| !view.blame(id).in_driver && site.keeper == Keeper::Program);
-    programs.filter(|(_, site)| site.resource != Resource::ClCommand).map(|(_, site)| gained(site)).sum()
+    let is_programs = |&(id, site): &(SiteId, &Site)| {
+        let blame = view.blame(id);
+        !blame.in_driver
+            && !blame.at_start_or_end
+            && site.keeper == Keeper::Program
+            && site.resource != Resource::ClCommand
+    };
+    view.sites().filter(|&(id, _)| view.is_active(id, span)).filter(is_programs).map(|(_, site)| of_site(site)).sum()
 }
 
 /// A site's stack from the innermost line of the user's code outward. Empty if there is none.

@@ -34,7 +34,7 @@ pub struct Loop {
     pub stack: Stack,
     /// The times of the first and the last pass.
     pub span: (u64, u64),
-    /// How long it took, as [`wall::duration_ms`] has it.
+    /// How long it took, by [`wall::duration_ms`] and by the memory that it filled.
     pub duration_ms: f64,
     /// It runs kernels in most passes.
     pub launches: bool,

@@ -2,7 +2,7 @@
 
 use super::{Loop, Place, Survey, wall};
 use crate::View;
-use crate::constants::{CLEARLY_LONGER, FILLING_SHARE, LOADING_MS, ONLY_FILLING_SHARE, SLIGHT, SUMMARY_SHARE};
+use crate::constants::*;
 
 /// What a loop is to the program, from the most to the least telling.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,7 +76,9 @@ fn sequel(views: &[View], surveys: &[Survey], view: &View, survey: &Survey, of: 
         let middle_ms = move |found: &Loop| wall::ms_at(other.process, found.span.0.midpoint(found.span.1));
         survey.loops.iter().filter(move |found| middle_ms(found) >= ended_ms)
     });
-    let later = survey.loops.iter().filter(|later| later.span.0 >= of.span.1).chain(forks);
+    // What is over by the end of another loop's first pass has come before that loop too.
+    let is_later = |other: &&Loop| other.clock != of.clock && other.time_of(view, 1.0) >= of.span.1;
+    let later = survey.loops.iter().filter(is_later).chain(forks);
     let time = |wanted: fn(&Loop) -> bool| {
         later.clone().filter(|later| wanted(later)).map(|later| later.duration_ms).reduce(|sum, ms| sum + ms)
     };
@@ -95,6 +97,11 @@ fn sequel(views: &[View], surveys: &[Survey], view: &View, survey: &Survey, of: 
 fn standing(found: &Loop, sequel: Sequel, earlier_ms: f64) -> Standing {
     let duration = found.duration_ms;
     let fills = found.kept >= FILLING_SHARE;
+    let summary_share = match found.kept {
+        ONLY_FILLING_SHARE.. if sequel.users_ms.is_some() => SUMMARY_SHARE_AFTER_FILLING,
+        FILLING_SHARE.. => SUMMARY_SHARE,
+        _ => 1.0,
+    };
     let is_outlasted = |by_ms: f64, times: f64| by_ms >= times * duration;
     let before = |next_ms: f64| match duration < LOADING_MS || is_outlasted(next_ms, 1.0 / SLIGHT) {
         true => Standing::SetUp,
@@ -110,10 +117,7 @@ fn standing(found: &Loop, sequel: Sequel, earlier_ms: f64) -> Standing {
         _ if is_outlasted(sequel.work_ms, SLIGHT) => Standing::Unsure,
         _ if found.launches && !fills => Standing::Work,
         _ if is_outlasted(sequel.work_ms, if fills { 1.0 } else { CLEARLY_LONGER }) => Standing::SetUp,
-        _ if !found.calls_device && is_outlasted(sequel.work_ms, if fills { SUMMARY_SHARE } else { 1.0 }) => {
-            Standing::Unsure
-        }
-        (_, Some(_), _) if found.kept >= ONLY_FILLING_SHARE && !found.calls_device => Standing::Unsure,
+        _ if !found.calls_device && is_outlasted(sequel.work_ms, summary_share) => Standing::Unsure,
         // One call that builds its result, as fitting a forest does, grows until it is done.
         (Place::OneCall, ..) if !found.launches => Standing::Unsure,
         _ if fills && is_outlasted(earlier_ms, SLIGHT) => Standing::SetUp,

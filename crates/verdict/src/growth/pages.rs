@@ -1,0 +1,51 @@
+//! A private allocator reserves a few large mappings and touches them as it goes, so only their resident pages tell
+//! what it holds.
+
+use super::{Curve, Evidence, Floor, Growth, Rising, Trend, test};
+use crate::constants::{MIN_RISES, NOTICEABLE_RESIDENT_BYTES};
+use crate::loops::Loop;
+use crate::{Rate, View};
+use leakline_recording::{Resource, Site, SiteId};
+use std::collections::BTreeMap;
+
+/// An allocator's extents grow geometrically, so it takes few. More mappings than this are the growth themselves.
+const MOST_EXTENTS: f64 = 16.0;
+
+/// The sites whose pages say more than what they `asked_for` does.
+pub fn in_loop(view: &View, of: &Loop, asked_for: &Rising) -> Rising {
+    // The pages of a file are the kernel's to drop.
+    let has_pages = |(id, site): &(SiteId, &Site)| {
+        let most = if site.resource == Resource::Mmap { MOST_EXTENTS } else { MIN_RISES as f64 };
+        let are_few = asked_for.get(id).is_none_or(|own| own.floor.objects.gain() < most);
+        !site.ignored && !site.resident.is_empty() && site.resource != Resource::FileMapping && are_few
+    };
+    // Whichever caller finds the allocator full gets the next extent, so those of one function are judged together.
+    let mut by_maker = BTreeMap::<_, Vec<(SiteId, Curve)>>::new();
+    for (id, site) in view.sites().filter(has_pages) {
+        let maker = view.own_stack(id).first().filter(|_| site.resource == Resource::Mmap).ok_or(id);
+        let before_it_was_made = (view.span(id).0.saturating_sub(1), 0);
+        let curve = of.floor_of_looks(view, [before_it_was_made].into_iter().chain(site.resident.iter().copied()));
+        by_maker.entry(maker).or_default().push((id, curve));
+    }
+
+    let mut found = Rising::new();
+    for sites in by_maker.into_values() {
+        let bytes = Curve::sum(sites.iter().map(|(_, curve)| curve));
+        let (trend, from) = test(&bytes, of.proof(1));
+        let own_trend = sites.iter().filter_map(|(id, _)| asked_for.get(id)).map(|own| own.trend).max();
+        let is_mapped_leak = trend == Trend::Steady && view.site(sites[0].0).resource == Resource::Mmap;
+        if bytes.gain() < NOTICEABLE_RESIDENT_BYTES || Some(trend) <= own_trend && !is_mapped_leak {
+            continue;
+        }
+        let mut growths = sites.iter().map(|(id, curve)| (*id, curve.gain())).collect::<Vec<_>>();
+        growths.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let others = growths[1..].iter().filter_map(|(id, _)| Some((*id, asked_for.get(id)?.clone())));
+        found.extend(others.map(|(id, own)| (id, own.explained_as(Evidence::Explained))));
+
+        let rate = Rate { bytes: if trend == Trend::Stopped { 0.0 } else { bytes.pace_from(from) }, objects: 0.0 };
+        let extents = sites.iter().map(|&(id, _)| view.site(id).peak.objects as f64).sum();
+        let objects = Curve { start: extents, end: bytes.end, ..Curve::default() };
+        found.insert(growths[0].0, Growth { floor: Floor { bytes, objects }, trend, rate, evidence: Evidence::Pages });
+    }
+    found
+}
