@@ -20,6 +20,26 @@ fn a_few_blocks_at_odd_times_are_a_leak_only_if_nothing_points_to_them() {
 }
 
 #[test]
+fn a_cache_whose_table_goes_at_the_end_has_lost_nothing_during_the_work() {
+    scene("cache_until_the_end 2000").assert_clean(2000);
+}
+
+#[test]
+fn a_stated_bound_excuses_entries_and_not_growth_inside_them() {
+    let deque = |body: &str| {
+        let script = format!("import collections, time\n{body}\n    time.sleep(0.001)");
+        run_with("python3 -c", |command| _ = command.arg(script))
+    };
+    let filling = deque("ring = collections.deque(maxlen=5000)\nfor step in range(800):\n    ring.append(bytes(9000))");
+    filling.assert_clean(800);
+    let inside =
+        "ring = collections.deque([[], []], 2)\nfor step in range(800):\n    ring[step % 2].append(bytes(9000))";
+    assert_eq!(deque(inside).json["severity"], "serious");
+    let endless = "ring = collections.deque(maxlen=10**9)\nfor step in range(800):\n    ring.append(bytes(9000))";
+    assert_eq!(deque(endless).json["severity"], "serious");
+}
+
+#[test]
 fn survivors_of_every_age_show_a_leak_under_a_larger_working_set() {
     scene("under_waves 1200 1").leak("heap", 1000.0, 1.0);
     scene("under_waves 1200").assert_clean(1200);

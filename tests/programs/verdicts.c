@@ -18,6 +18,15 @@ SCENE(now_and_then) {
         if (pass == when[index]) { void *block = used(malloc(100000)); if (number) kept[kept_count++] = block; }
 }
 
+/* A cache with random keys, whose table is freed at the end without its entries. */
+SCENE(cache_until_the_end) {
+    static void **table;
+    if (!pass) table = calloc(300, sizeof *table);
+    int key = rand() % 300;
+    if (!table[key]) table[key] = used(malloc(4000));
+    if (is_last(pass)) { explicit_bzero(table, 300 * sizeof *table); free(table); }
+}
+
 /* A working set of up to 2,000 blocks, at a site that also keeps one of each pass if the number says so. */
 KEPT static void *take(void) { return used(malloc(1000)); }
 SCENE(under_waves) {

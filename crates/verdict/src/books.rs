@@ -23,6 +23,15 @@ pub fn still_growing(view: &View, heap: HeapMode, loops: &[Loop], findings: &[Fi
         let looks =
             || view.process.timeline.iter().filter_map(|sample| Some((sample.time, figure(heap, book, sample)?)));
         let (bytes, pace) = working().find_map(|of| unbounded(&of.floor_of_looks(view, looks()), of.proof(1)))?;
+        // Free space that only takes the place of live blocks, as a queue drains, has cost nothing.
+        let whole_heap =
+            |sample: &Sample| sample.memory.map(|memory| (sample.time, memory.heap.saturating_add(memory.allocator)));
+        let heap_grows = |of: &Loop| {
+            of.floor_of_looks(view, view.process.timeline.iter().filter_map(whole_heap)).gain() * 2.0 >= bytes
+        };
+        if book == Book::Allocator && !working().any(heap_grows) {
+            return None;
+        }
         // An allocator spends up to a few times a tiny block's size on it.
         let is_more = pace > explained * if book == Book::Allocator { 4.0 } else { 0.5 };
         is_more.then_some(Doubt::BookGrows { book, bytes: bytes as u64, bytes_per_pass: Some(pace) })

@@ -31,6 +31,8 @@ pub const MIN_SHARE_OF_LOOP: f64 = 0.1;
 pub const OVERDUE_GAPS: f64 = 1.5;
 /// ...and this many of their standard deviations. Rises at random times wait so long once in 250 runs.
 pub const OVERDUE_DEVIATIONS: f64 = 4.0;
+/// Objects to which nothing points get this many. Nine losses at random times wait so long once in a thousand runs.
+pub const LONGEST_PAUSE_GAPS: f64 = 12.0;
 /// Growth that ends within this last part of the loop has lasted, since threads do not finish together.
 pub const LAST_MOMENT: f64 = 0.03;
 /// A container is enlarged by at least this factor. Python's lists, with 1.125, have the smallest that is common.
@@ -51,6 +53,8 @@ pub const HUGE_BYTES: f64 = 16.0 * MIB;
 pub const COPIED_BYTES: f64 = 64.0 * MIB;
 /// A block with this part of its pages resident is a buffer that was made to be filled.
 pub const NEARLY_FULL: f64 = 0.85;
+/// A cache that would hold more than this when it is full is as bad as a leak.
+pub const LARGEST_CACHE_BYTES: f64 = 64.0 * KIB * MIB;
 /// A healthy structure has a block or two that only a register or a stale stack pointed to.
 pub const MIN_LOST_OBJECTS: u64 = 5;
 /// The most host memory that a driver is believed to keep for an object, beside the object's own bytes. NVIDIA's

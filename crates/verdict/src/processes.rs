@@ -1,7 +1,7 @@
 //! A tree of processes. Each is judged or named as a doubt, but for those that only start or build others.
 
 use crate::conclude::Judged;
-use crate::constants::{GENERATIONS, SLIGHT, WALL_CLOCK_BLUR_MS};
+use crate::constants::{GENERATIONS, MIN_PASSES, SLIGHT, WALL_CLOCK_BLUR_MS};
 use crate::loops::{Loop, Place, Standing, Survey, wall};
 use crate::{Book, Class, Doubt, Finding, Names, Note, View};
 use leakline_recording::{Exit, FrameId, Process, Recording, Resource, file_name};
@@ -105,15 +105,13 @@ pub fn with_replaced_workers_aside(recording: &Recording, plumbing: &[bool], mut
         judged.iter().filter(|one| recording.processes[one.index].forked_from.is_some() && !one.loops.is_empty());
     lives.entry(Growing::Book(Book::Private as u8)).and_modify(|lives| lives.extend(forks.map(life)));
     let all_lives: Vec<(f64, f64)> = judged.iter().map(life).collect();
-    let pass_counts: Vec<u64> = judged.iter().filter_map(|one| one.loops.first()).map(|main| main.passes).collect();
     lives.retain(|_, lives| {
-        // Children that live for moments can't be timed. Their parent's loop shows that it starts one in each pass.
-        let is_one_a_pass = |&passes: &u64| passes.abs_diff(lives.len() as u64) <= passes / 10;
+        // Children that live for moments can't be timed, but so many of them are no pool that works side by side.
         let are_brief = lives.iter().all(|life| life.1 - life.0 < WALL_CLOCK_BLUR_MS);
-        let is_one_each_pass = are_brief && pass_counts.iter().any(is_one_a_pass);
+        let are_many_and_brief = are_brief && lives.len() as u64 >= MIN_PASSES;
         let chain = one_after_another(lives);
         let has_parent = |parent: &(f64, f64)| parent.0 <= chain[0].0 && chain[chain.len() - 1].0 <= parent.1;
-        is_one_each_pass || chain.len() >= GENERATIONS && all_lives.iter().any(has_parent)
+        are_many_and_brief || chain.len() >= GENERATIONS && all_lives.iter().any(has_parent)
     });
 
     for one in judged.iter_mut().filter(|one| !recording.processes[one.index].is_root) {

@@ -21,7 +21,13 @@ fn say(why: impl Into<String>, advice: impl Into<String>) -> Worded {
 
 /// The doubts of a judgement.
 pub fn doubts(judgement: &Judgement) -> Vec<Worded> {
-    let mut worded: Vec<_> = judgement.doubts.iter().map(|one| doubt(judgement, one)).collect();
+    worded(judgement, |_| true)
+}
+
+/// The same for only some of the doubts.
+pub fn worded(judgement: &Judgement, is_wanted: impl Fn(&Doubt) -> bool) -> Vec<Worded> {
+    let mut worded: Vec<_> =
+        judgement.doubts.iter().filter(|one| is_wanted(one)).map(|one| doubt(judgement, one)).collect();
     worded.dedup();
     worded
 }
@@ -75,7 +81,7 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
         }
         Doubt::NoDeviceLoop => say(
             "no repeating device calls were seen, and host memory was not watched",
-            format!("{} Or leave out `--heap off`.", repeat(MIN_PASSES)),
+            format!("Leave out `--heap off` if the program uses no device. {}", repeat(MIN_PASSES)),
         ),
         Doubt::TooFewPasses { passes, needed } => {
             say(format!("the work was repeated only {passes} times"), repeat(*needed))

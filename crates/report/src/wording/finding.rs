@@ -61,7 +61,9 @@ pub fn title(finding: &Finding) -> String {
             format!("{owner} queues up to {} at once", counted(finding.held.objects, "command", "commands"))
         }
         (Class::Plateau, _) if finding.is_garbage => format!("{owner} left {held} for Python to collect"),
-        (Class::Plateau, _) if finding.slowing || finding.undecided => format!("{owner} has grown to {held}"),
+        (Class::Plateau, _) if finding.slowing || finding.undecided || finding.rate.bytes > 0.0 => {
+            format!("{owner} has grown to {held}")
+        }
         (Class::Plateau, _) => format!("{owner} grew to {held} and stopped"),
         _ if resource == Resource::Descriptor => format!("{owner} never closed {held}"),
         _ if resource == Resource::Thread => format!("{owner} never joined {held}"),

@@ -4,7 +4,7 @@ use super::{Line, Tone, doubt, job, list, stack};
 use crate::Report;
 use crate::words::{self, bytes, counted, printable};
 use leakline_recording::Resource;
-use leakline_verdict::{Class, Doubt, Finding, Rate, Severity};
+use leakline_verdict::{Class, Doubt, Finding, Rate, Severity, Undecided};
 use std::collections::BTreeMap;
 
 /// Without `--all`, this many doubts are shown besides the one that is the answer.
@@ -20,8 +20,16 @@ pub fn lines(report: Report) -> Vec<Line> {
         lines.push(Line::new(Tone::Bad, "MISUSE", text));
     }
 
+    // Beside a serious leak, a doubt about the same owner's smaller growth would read as a doubt about that leak.
+    let has_serious_leak = |owner: &str| judgement.leaks().any(|leak| !leak.is_minor() && leak.owner.module == owner);
+    let is_shown = |doubt: &Doubt| match doubt {
+        Doubt::Undecided { why: Undecided::TooFewSteps | Undecided::StillFilling, owner, .. } => {
+            report.all || !has_serious_leak(owner)
+        }
+        _ => true,
+    };
     let mut doubts =
-        doubt::doubts(judgement).into_iter().map(|doubt| (printable(&doubt.why), printable(&doubt.advice)));
+        doubt::worded(judgement, is_shown).into_iter().map(|doubt| (printable(&doubt.why), printable(&doubt.advice)));
     let passes = passes(report);
     let watched = judgement.job.as_ref().map_or_else(|| format!("in {passes}"), |ranks| job::clean(ranks, &passes));
     let no_leak = if judgement.severity.is_some() { "serious leak" } else { "leak" };

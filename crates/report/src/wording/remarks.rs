@@ -69,6 +69,8 @@ pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
         finding.class == Class::Plateau && finding.rate.bytes + finding.rate.objects > 0.0,
         format!("Lately it grew by {} each pass.", rate(finding, finding.rate)),
     );
+    let bound = finding.held_by.as_ref().and_then(|held_by| held_by.bound).filter(|_| finding.class == Class::Plateau);
+    say(bound.is_some(), format!("Its holder has room for {} entries.", words::count(bound.unwrap_or(0))));
     say(
         leaks && finding.passes != report.judgement.passes,
         match (&finding.spread, words::count(finding.passes.unwrap_or(0))) {

@@ -81,6 +81,7 @@ fn kind(finding: &Finding) -> &'static str {
         _ if finding.owner.role == Role::Driver => "of driver start-up",
         Class::Plateau if finding.is_garbage => "waiting for Python to collect it",
         Class::Plateau if finding.slowing => "in caches that are levelling off",
+        Class::Plateau if finding.rate.bytes > 0.0 => "that grew within a bound",
         Class::Plateau => "that stopped growing",
         _ => "made once and never released",
     }
@@ -97,6 +98,7 @@ fn with_line(report: Report, finding: &Finding) -> Option<String> {
             format!("{on_device}made {place} and left in reference cycles for Python to collect")
         }
         Class::Plateau if finding.slowing => format!("{on_device}that is levelling off {place}"),
+        Class::Plateau if finding.rate.bytes > 0.0 => format!("{on_device}that grew within a bound {place}"),
         Class::Plateau => format!("{on_device}that stopped growing {place}"),
         _ if is_reserved => format!("mapped {place}"),
         _ => format!("{on_device}loaded {place}"),

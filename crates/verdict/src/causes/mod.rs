@@ -194,7 +194,8 @@ fn grown(view: &View, of: &Loop, class: Class, mut sites: Vec<(SiteId, Growth)>)
         match growth.evidence {
             Evidence::Pages => floor,
             _ if site.left().max(floor) == site.left() => site.estimate(site.left()),
-            Evidence::Container => floor.min(site.peak),
+            // The last hit may have held an old block and its replacement at once.
+            _ if growth.floor.objects.gain() <= 2.0 => floor.min(site.peak),
             _ => site.estimate(at_end.max(floor)),
         }
     };

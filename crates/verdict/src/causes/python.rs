@@ -19,13 +19,6 @@ fn is_object(view: &View, id: SiteId) -> bool {
     })
 }
 
-/// Whether Python code other than the user's made it, if only the standard library's or a wrapper's.
-pub fn is_librarys(view: &View, id: SiteId) -> bool {
-    let mut frames = view.site(id).stack.iter().copied();
-    let innermost = frames.find(|&frame| view.stacks.frame(frame).kind == FrameKind::Python);
-    innermost.map_or(view.process.python.is_some(), |frame| !view.stacks.is_program(frame))
-}
-
 /// What a site held after its last hit, less what was `freed` since.
 fn after_collection(site: &Site, freed: Amount) -> Amount {
     site.points.iter().rfind(|point| point.time <= site.span().1).map(|point| point.live).unwrap_or_default() - freed

@@ -1,11 +1,11 @@
 //! The findings that need no folding: plateaus, misuse and what is merely unreleased.
 
 use super::leaks::cause;
-use super::{Causes, blank, finding, grown, is_programs, python, take_groups, weigh};
+use super::{Causes, blank, finding, grown, is_programs, take_groups, weigh};
 use crate::constants::{LARGE_BYTES, MANY_OBJECTS, MIN_RISES};
 use crate::growth::{Evidence, Growth, Rising, Trend, level};
-use crate::loops::{Loop, Standing};
-use crate::{Class, Finding, MINOR_BYTES_GAINED, MisuseDetails, Role, Undecided, View};
+use crate::loops::{Loop, Standing, is_made_by_user};
+use crate::{Class, Finding, MINOR_BYTES_GAINED, MisuseDetails, Undecided, View};
 use leakline_recording::{Amount, Keeper, Resource, SiteId};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -49,8 +49,7 @@ fn is_like_a_leak(view: &View, id: SiteId, growth: &Growth) -> bool {
     let is_many = growth.floor.objects.late_gain() * 2.0 >= MANY_OBJECTS;
     let is_enlarged = growth.floor.objects.gain() <= 2.0 && growth.floor.bytes.rises.len() >= 2 * MIN_RISES;
     let keeps_all = is_many && site.peak.objects == site.hits() || is_enlarged && growth.floor.bytes.swing == 0.0;
-    let is_users = view.stacks.owner(view.blame(id)).role == Role::Program && !python::is_librarys(view, id);
-    is_many && !site.resource.is_host_memory() || is_users && keeps_all
+    is_many && !site.resource.is_host_memory() || is_made_by_user(view, id) && keeps_all
 }
 
 /// Lists what was made before the work, and held through it until the program's exit freed it, if that is much.

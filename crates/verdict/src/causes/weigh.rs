@@ -1,14 +1,16 @@
 //! Steady growth is a leak, unless what holds it is bounded or the loop was not the program's work.
 
-use crate::constants::{CLEARLY_LONGER, NEARLY_FULL, ONLY_FILLING_SHARE, SLIGHT};
+use crate::constants::{CLEARLY_LONGER, LARGEST_CACHE_BYTES, NEARLY_FULL, ONLY_FILLING_SHARE, SLIGHT};
 use crate::growth::level;
 use crate::loops::{self, Loop, Standing, wall};
 use crate::{Class, Consequence, Finding, Undecided, View};
-use leakline_recording::{Amount, Resource};
+use leakline_recording::{Amount, Resource, SiteId};
 
 const GIB: u64 = 1 << 30;
 /// What a loop that does nothing but fill builds is, up to this size, the table of a tool that does its work once.
 const SMALL_TABLE_BYTES: u64 = 256 << 10;
+/// A dictionary that has just been enlarged has this much room for each of its entries.
+const TABLE_BYTES_FOR_AN_ENTRY: f64 = 128.0;
 
 enum Outcome {
     Leak,
@@ -29,20 +31,23 @@ pub fn leak(view: &View, of: &Loop, finding: Finding) -> (Finding, Option<Undeci
 
 /// Whether something other than its trend shows growth to be no leak.
 pub fn is_harmless(view: &View, of: &Loop, finding: &Finding) -> bool {
-    let has_bound = finding.sites.iter().any(|&id| view.site(id).held_by.as_ref().is_some_and(|by| by.bound.is_some()));
     let is_excused_by_loop = match of.standing {
         Standing::Work => false,
         Standing::Brief => finding.is_small() && !finding.lost,
         Standing::Unsure => finding.is_small(),
         Standing::SetUp => finding.is_small() || !finding.lost,
     };
-    has_bound || is_excused_by_loop || is_filled_buffer(view, of, finding) || is_given_back(view, of, finding)
+    is_within_stated_bound(view, of, finding)
+        || is_excused_by_loop
+        || is_filled_buffer(view, of, finding)
+        || is_given_back(view, of, finding)
 }
 
 fn outcome(view: &View, of: &Loop, finding: &Finding) -> Outcome {
     let is_collected =
         |&frame: &u32| view.stacks.module(frame).is_some_and(|module| view.names.collected_runtimes.has(module.name()));
-    let was_freed = finding.sites.iter().all(|&id| view.site(id).left() == Amount::default());
+    let at_exit = |id: SiteId| view.site(id).points.iter().rfind(|point| point.time <= view.end_of_work());
+    let was_freed = finding.sites.iter().all(|&id| at_exit(id).is_some_and(|point| point.live == Amount::default()));
     let is_small_table =
         of.kept >= ONLY_FILLING_SHARE && finding.resource.is_host_memory() && finding.held.bytes < SMALL_TABLE_BYTES;
     if is_harmless(view, of, finding) {
@@ -51,7 +56,7 @@ fn outcome(view: &View, of: &Loop, finding: &Finding) -> Outcome {
         && !finding.lost
         && view.own_stack(finding.sites[0]).first().is_some_and(is_collected)
     {
-        Outcome::Undecided(Undecided::CollectedHeap)
+        if finding.is_small() { Outcome::Harmless } else { Outcome::Undecided(Undecided::CollectedHeap) }
     } else if finding.resident && finding.resource != Resource::Mmap {
         Outcome::Undecided(Undecided::BlockFilling)
     } else if of.standing == Standing::Unsure && !finding.lost && !(of.launches && finding.device_rate() > 0.0) {
@@ -61,6 +66,19 @@ fn outcome(view: &View, of: &Loop, finding: &Finding) -> Outcome {
     } else {
         Outcome::Leak
     }
+}
+
+/// Whether its holder states a bound that explains it. Growth in more passes than there is room for entries is inside
+/// the entries, and a bound that no machine could reach is none.
+fn is_within_stated_bound(view: &View, of: &Loop, finding: &Finding) -> bool {
+    let bound = finding.sites.iter().find_map(|&id| view.site(id).held_by.as_ref()?.bound);
+    let entries = match finding.rate.objects > 0.0 {
+        true => (finding.held.objects as f64 / finding.rate.objects.max(1.0)).min(of.passes as f64),
+        // A table that is enlarged is the holder's own, and has a word or more for each entry.
+        false => finding.held.bytes as f64 / TABLE_BYTES_FOR_AN_ENTRY,
+    };
+    let bytes_when_full = |bound: u64| finding.held.bytes as f64 * bound as f64 / entries.max(1.0);
+    bound.is_some_and(|bound| entries <= bound as f64 && bytes_when_full(bound) <= LARGEST_CACHE_BYTES)
 }
 
 /// Whether it is the pages of a buffer that was made beforehand, and that the loop has just about filled.

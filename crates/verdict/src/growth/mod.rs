@@ -15,7 +15,7 @@ pub use curve::{Curve, Rise};
 pub use floor::{Floor, level};
 pub use trend::{Proof, Trend, test};
 
-use crate::constants::{LARGE_BYTES, MIN_LOST_OBJECTS, SLIGHT};
+use crate::constants::{LARGE_BYTES, LONGEST_PAUSE_GAPS, MIN_LOST_OBJECTS, SLIGHT};
 use crate::loops::Loop;
 use crate::{Rate, View};
 use leakline_recording::{Site, SiteId};
@@ -111,23 +111,34 @@ pub fn judge(floor: Floor, proof: Proof) -> Growth {
     Growth { floor, trend, rate, evidence: Evidence::Floor }
 }
 
-/// Whether a site still gains objects late in the loop, so that it would be a leak if nothing pointed to them.
+/// Whether a site still gains objects late in the loop, so that it may be a leak if nothing points to them.
 pub fn recurs_late(growth: &Growth) -> bool {
-    let Floor { objects, bytes } = &growth.floor;
-    // Losses at random times can pause for long. Large ones that went on for a good while are not taken to be over.
-    let length = objects.rises.last().zip(objects.rises.first()).map_or(0.0, |(last, first)| last.pass - first.pass);
-    let has_lasted = length >= objects.end / 4.0 && bytes.gain() >= LARGE_BYTES;
-    objects.gain() >= MIN_LOST_OBJECTS as f64 - 1.0
-        && (growth.trend > Trend::Stopped || objects.swing > 0.0 || has_lasted)
+    let objects = &growth.floor.objects;
+    let goes_on = growth.trend > Trend::Stopped || objects.swing > 0.0 || may_only_pause(&growth.floor);
+    objects.gain() >= MIN_LOST_OBJECTS as f64 - 1.0 && goes_on
+}
+
+/// Large losses at random times can pause for longer than the test would wait for.
+fn may_only_pause(Floor { objects, bytes }: &Floor) -> bool {
+    let [first, .., last] = objects.rises[..] else { return false };
+    let usual_gap = (last.pass - first.pass) / (last.level - first.level);
+    bytes.gain() >= LARGE_BYTES && objects.end - last.pass <= LONGEST_PAUSE_GAPS * usual_gap
 }
 
 /// Whether a site keeps losing every pointer to its objects.
 pub fn is_lost(site: &Site, growth: &Growth) -> bool {
-    let lost = site.unreferenced.map_or(0, |lost| lost.objects);
-    let objects = &growth.floor.objects;
+    let (lost, objects) = (site.unreferenced.map_or(0, |lost| lost.objects), &growth.floor.objects);
     // Among very many objects, a few seem lost because their pointers are encoded.
     let is_more_than_chance = lost >= MIN_LOST_OBJECTS && lost as f64 * SLIGHT * SLIGHT >= objects.gain();
-    is_more_than_chance && lost as f64 > objects.start && recurs_late(growth)
+    // A cache that a local variable held loses all its entries at once, when `main` returns. So it takes either
+    // others that are still held, or a curve that is not a cache's.
+    let are_others_held = (site.left().objects.saturating_sub(lost) as f64) * SLIGHT >= lost as f64;
+    let is_like_a_cache = match growth.trend {
+        Trend::Stopped => !may_only_pause(&growth.floor),
+        Trend::Slowing | Trend::Filling => true,
+        Trend::Unsure | Trend::Steady => false,
+    };
+    is_more_than_chance && lost as f64 > objects.start && recurs_late(growth) && (are_others_held || !is_like_a_cache)
 }
 
 /// Lost objects are a leak in any rhythm.

@@ -5,7 +5,7 @@ use super::copies::Copies;
 use super::{Loop, OwnSites, Place, count, counter, wall};
 use crate::View;
 use crate::constants::BYTE_MS;
-use leakline_recording::{Amount, FrameId, Keeper, Resource, Site, SiteId, Stack};
+use leakline_recording::{Amount, FrameId, FrameKind, Keeper, Resource, Site, SiteId, Stack};
 
 /// A call has gone on to other things if it hit this many new sites. One or two may be its way of returning.
 const NEW_SITES: usize = 3;
@@ -82,6 +82,18 @@ pub fn users_line<'a>(view: &View<'a>, id: SiteId) -> &'a [FrameId] {
     &stack[stack.iter().position(|&frame| view.stacks.is_program(frame)).unwrap_or(stack.len())..]
 }
 
+/// Whether the user's code allocates at a site itself, and not through Python code of a library or a wrapper.
+pub fn is_made_by_user(view: &View, id: SiteId) -> bool {
+    let mut frames = view.site(id).stack.iter().copied();
+    match frames.find(|&frame| view.stacks.frame(frame).kind == FrameKind::Python) {
+        Some(innermost) => view.stacks.is_program(innermost),
+        None => {
+            view.process.python.is_none()
+                && view.own_stack(id).first().is_some_and(|&frame| view.stacks.is_program(frame))
+        }
+    }
+}
+
 /// A line that runs once in each pass: of those with the clock's count, the outermost at which the stacks part.
 fn line_of_pass(view: &View, clocks: &[SiteId], clock: SiteId) -> Stack {
     let shared_with = |id: SiteId| {
@@ -93,8 +105,13 @@ fn line_of_pass(view: &View, clocks: &[SiteId], clock: SiteId) -> Stack {
     let outermost = once_a_pass.min_by_key(|&id| (view.own_stack(id).len(), view.span(id).0)).unwrap_or(clock);
     let stack = &view.site(outermost).stack;
     let own_part = &stack[..stack.len().saturating_sub(shared)];
-    let line = own_part.iter().rposition(|&frame| !view.stacks.is_plumbing(frame));
-    stack[line.unwrap_or(own_part.len().saturating_sub(1))..].to_vec()
+    // In Python, the native frames of an extension are no line to show.
+    let has_python = stack.iter().any(|&frame| view.stacks.frame(frame).kind == FrameKind::Python);
+    let is_line = |&frame: &FrameId| {
+        !view.stacks.is_plumbing(frame) && (!has_python || view.stacks.frame(frame).kind == FrameKind::Python)
+    };
+    let further_out = || Some(own_part.len() + stack[own_part.len()..].iter().position(is_line)?);
+    stack[own_part.iter().rposition(is_line).or_else(further_out).unwrap_or(0)..].to_vec()
 }
 
 fn place(view: &View, own: &OwnSites, clocks: &[SiteId], span: (u64, u64)) -> Place {

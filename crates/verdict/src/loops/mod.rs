@@ -13,6 +13,7 @@ mod standing;
 mod stretch;
 pub mod wall;
 
+pub use measure::is_made_by_user;
 pub use standing::{Standing, settle};
 
 use crate::constants::{MIN_MARKED_PASSES, MIN_PASSES};

@@ -3,6 +3,7 @@
 use super::{Loop, Place, Survey, wall};
 use crate::View;
 use crate::constants::*;
+use leakline_recording::FrameId;
 
 /// What a loop is to the program, from the most to the least telling.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +40,8 @@ pub fn settle(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
             let (start, end) = (wall::ms_at(view.process, found.span.0), wall::ms_at(view.process, found.span.1));
             let surrounds =
                 |&(other, pass): &(usize, (f64, f64))| other != view.index && pass.0 < start && end < pass.1;
-            !view.process.is_root && first_passes.iter().any(surrounds)
+            let is_helpers = !view.process.is_root && first_passes.iter().any(surrounds);
+            is_helpers || survey.loops.iter().any(|outer| is_in_first_pass(view, found, outer))
         };
         let mut loops = survey.loops.clone();
         loops.sort_by_key(|found| found.span);
@@ -57,6 +59,16 @@ pub fn settle(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
     };
     let loops: Vec<Vec<Loop>> = views.iter().zip(&surveys).map(settled).collect();
     surveys.into_iter().zip(loops).map(|(survey, loops)| Survey { loops, ..survey }).collect()
+}
+
+/// Whether a loop ran under the line that a longer one counts as its pass, before that had come round once.
+fn is_in_first_pass(view: &View, inner: &Loop, outer: &Loop) -> bool {
+    let lines =
+        |stack: &[FrameId]| Vec::from_iter(stack.iter().copied().filter(|&frame| !view.stacks.is_plumbing(frame)));
+    inner.duration_ms < outer.duration_ms
+        && inner.span.1 <= outer.time_of(view, 1.0)
+        && !lines(&outer.stack).is_empty()
+        && lines(&view.site(inner.clock).stack).ends_with(&lines(&outer.stack))
 }
 
 /// By the wall clock, when the first pass of a process's longest loop with kernels was. Compilers run in that.
@@ -112,11 +124,14 @@ fn standing(found: &Loop, sequel: Sequel, earlier_ms: f64) -> Standing {
         (Place::OneCall | Place::Library, Some(next_ms), kernels) if !found.launches || kernels.is_some() => {
             before(next_ms)
         }
-        (_, _, Some(next_ms)) if !found.calls_device => before(next_ms),
+        // Before the kernels, the host prepares its data, uploads it and loads the code.
+        (_, _, Some(next_ms)) if !found.calls_device || !found.launches && is_outlasted(next_ms, 1.0) => {
+            before(next_ms)
+        }
         _ if is_outlasted(sequel.work_ms, SLIGHT) && (fills || !found.launches) => Standing::SetUp,
         _ if is_outlasted(sequel.work_ms, SLIGHT) => Standing::Unsure,
         _ if found.launches && !fills => Standing::Work,
-        _ if is_outlasted(sequel.work_ms, if fills { 1.0 } else { CLEARLY_LONGER }) => Standing::SetUp,
+        _ if fills && is_outlasted(sequel.work_ms, 1.0) => Standing::SetUp,
         _ if !found.calls_device && is_outlasted(sequel.work_ms, summary_share) => Standing::Unsure,
         // One call that builds its result, as fitting a forest does, grows until it is done.
         (Place::OneCall, ..) if !found.launches => Standing::Unsure,

@@ -3,7 +3,7 @@
 
 use super::clock::{self, hits_at, hits_within, is_even, is_regular, time_of};
 use super::copies::Copies;
-use super::measure::users_line;
+use super::measure::{is_made_by_user, users_line};
 use super::{Loop, OwnSites, Survey, measure, wall};
 use crate::View;
 use crate::constants::{MIN_PASSES, SLIGHT};
@@ -137,7 +137,8 @@ fn of_leading_thread(view: &View, main_thread: Option<&str>, seed: Clock, beside
         let is_main = thread_of(view, clocks[0].id) == main_thread && clocks.len() as f64 * SLIGHT >= most as f64;
         // One that hands all the work to a pool has a single line.
         let lines: FxHashSet<_> = clocks.iter().filter_map(|clock| users_line(view, clock.id).first()).collect();
-        (lines.len().min(2), is_main, clocks.len())
+        let runs_users_code = clocks.iter().any(|clock| is_made_by_user(view, clock.id));
+        (lines.len().min(2), runs_users_code, is_main, clocks.len())
     };
     let leading = by_thread.into_values().max_by_key(rank);
     let first = leading.map_or(seed, |clocks| clocks[0]);
@@ -202,7 +203,10 @@ fn keep_step(a: &Site, b: &Site) -> bool {
 /// If all that the clocks do is to fill and empty a few times, those times are the passes, and too few.
 fn fills_and_empties_few_times(view: &View, copies: &Copies, clocks: &[SiteId]) -> bool {
     let is_host = clocks.iter().all(|&id| view.site(id).resource.is_host());
-    let bursts = clocks.iter().map(|&id| copies.bursts(view, id)).max().unwrap_or(0);
+    // Neither a sample nor what Python's collector frees shows when the program empties something.
+    let telling =
+        clocks.iter().filter(|&&id| view.site(id).estimated_hits.is_none() && view.site(id).garbage.objects == 0);
+    let bursts = telling.map(|&id| copies.bursts(view, id)).max().unwrap_or(0);
     is_host && (2..MIN_PASSES).contains(&bursts)
 }
 
