@@ -24,6 +24,9 @@ const EVERY: Duration = Duration::from_secs(2);
 const REST: u32 = 15;
 /// A serious leak is announced once it has been in every look for this long.
 const CONFIRMED_AFTER: Duration = Duration::from_secs(3);
+/// In its first passes a cache grows as a leak does. So it also takes this many passes, or else this long.
+const CONFIRMING_PASSES: u64 = 100;
+const CONFIRMED_WITH_FEW_PASSES_AFTER: Duration = Duration::from_secs(60);
 
 pub enum Job {
     /// Look for holders now, in all processes. [`Message::Searched`] follows.
@@ -209,8 +212,12 @@ impl Observer {
     fn announce(&mut self, report: Report) {
         let Some((id, since)) = &mut self.suspect else { return };
         let serious = || report.judgement.leaks().filter(|leak| !leak.is_minor());
+        let wait = |passes: Option<u64>| match passes {
+            Some(CONFIRMING_PASSES..) => CONFIRMED_AFTER,
+            _ => CONFIRMED_WITH_FEW_PASSES_AFTER,
+        };
         match serious().find(|leak| leak.id == *id) {
-            Some(leak) if since.elapsed() >= CONFIRMED_AFTER => {
+            Some(leak) if since.elapsed() >= wait(leak.passes) => {
                 let _ = writeln!(stderr(), "leakline: {}", leakline_report::alert(report, leak));
                 self.suspect = None;
             }

@@ -85,6 +85,13 @@ fn a_worker_that_is_replaced_regularly_is_bounded() {
 }
 
 #[test]
+fn a_worker_that_copies_its_parents_pages_is_told_and_is_no_leak() {
+    let run = scene("copy_pages 1");
+    run.assert_clean(200);
+    assert!(run.text.contains("copy-on-write"), "{}", run.text);
+}
+
+#[test]
 fn a_program_that_failed_is_not_clean_but_one_that_was_asked_to_stop_is() {
     for (ending, verdict) in [(3, "inconclusive"), (-libc::SIGKILL, "inconclusive"), (-libc::SIGTERM, "clean")] {
         assert_eq!(scene(&format!("fail 50 {ending}")).json["verdict"], verdict, "{ending}");

@@ -84,7 +84,6 @@ fn a_doubt_names_its_cause_and_takes_away_a_forecast_that_is_too_kind() {
     let with = |doubt| made.text_with(|judgement| judgement.doubts.push(doubt));
     let grows = |book| with(Doubt::BookGrows { book, bytes: 100 * MIB, bytes_per_pass: Some(MIB as f64) });
     assert_says(&grows(Book::Allocator), &["100 MiB (about 1 MiB a pass)", "fragmentation"]);
-    assert_says(&grows(Book::Private), &["copy-on-write"]);
     assert!(!grows(Book::Allocator).contains("is lost after"));
     let undecided = Doubt::Undecided { why: Undecided::TooFewSteps, resource: Resource::Thread, owner: "app".into() };
     assert_says(&with(undecided), &["the set of threads of app grew steadily", "is lost after"]);

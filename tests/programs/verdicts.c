@@ -73,6 +73,15 @@ SCENE(workers) {
     }
 }
 
+/* Fills 200 MiB, and then has a worker write to each page of that in its own passes. */
+SCENE(copy_pages) {
+    if (!is_last(pass)) return;
+    char *data = memset(malloc(200 << 20), 1, 200 << 20);
+    if (fork()) { wait(NULL); return; }
+    for (int part = 0; part < 200; part++) { work(); memset(used(data + (part << 20)), 2, 1 << 20); usleep(5000); }
+    _exit(0);
+}
+
 /* Ends with the number as its status, or if that is negative, by that signal. */
 SCENE(fail) {
     if (is_last(pass) && number < 0) raise(-number);

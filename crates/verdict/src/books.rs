@@ -1,6 +1,6 @@
 //! The books: what the system measures of a process, set against what its sites explain.
 
-use crate::constants::{COPIED_BYTES, HUGE_BYTES, LARGE_BYTES, MIN_RISES, NOTICEABLE_RESIDENT_BYTES};
+use crate::constants::*;
 use crate::growth::{self, Curve, Rise, Trend};
 use crate::loops::{Loop, Standing};
 use crate::{Book, Class, Doubt, Finding, View};
@@ -23,13 +23,7 @@ pub fn still_growing(view: &View, heap: HeapMode, loops: &[Loop], findings: &[Fi
         let looks =
             || view.process.timeline.iter().filter_map(|sample| Some((sample.time, figure(heap, book, sample)?)));
         let (bytes, pace) = working().find_map(|of| unbounded(&of.floor_of_looks(view, looks()), of.proof(1)))?;
-        // Free space that only takes the place of live blocks, as a queue drains, has cost nothing.
-        let whole_heap =
-            |sample: &Sample| sample.memory.map(|memory| (sample.time, memory.heap.saturating_add(memory.allocator)));
-        let heap_grows = |of: &Loop| {
-            of.floor_of_looks(view, view.process.timeline.iter().filter_map(whole_heap)).gain() * 2.0 >= bytes
-        };
-        if book == Book::Allocator && !working().any(heap_grows) {
+        if book == Book::Allocator && !working().any(|of| is_fragmented(view, of, bytes)) {
             return None;
         }
         // An allocator spends up to a few times a tiny block's size on it.
@@ -41,9 +35,18 @@ pub fn still_growing(view: &View, heap: HeapMode, loops: &[Loop], findings: &[Fi
     if doubts.iter().any(|doubt| matches!(doubt, Doubt::BookGrows { book: Book::Shared, .. })) {
         doubts.retain(|doubt| !matches!(doubt, Doubt::BookGrows { book: Book::Unexplained, .. }));
     }
-    doubts.extend(copied_pages(view.process, working().next()));
     doubts.extend(touched_pages(view).filter(|_| heap != HeapMode::Off && working().next().is_none()));
     doubts
+}
+
+/// Whether so many more bytes of free space are a cost. They are not if they only took the place of live blocks, as
+/// when a queue drains. And it is usual for a busy heap to come to have as much free as live.
+fn is_fragmented(view: &View, of: &Loop, bytes: f64) -> bool {
+    let looks = || view.process.timeline.iter().filter_map(|sample| Some((sample.time, sample.memory?)));
+    let whole =
+        of.floor_of_looks(view, looks().map(|(time, memory)| (time, memory.heap.saturating_add(memory.allocator))));
+    let live = looks().rfind(|&(time, _)| time <= of.span.1).map_or(0, |(_, memory)| memory.heap);
+    whole.gain() * 2.0 >= bytes && bytes >= USUAL_FREE_BYTES.min(live as f64)
 }
 
 /// Leaked blocks can pin far more free space than their own size, and the forecast must be for all of it.
@@ -63,7 +66,6 @@ fn figure(heap: HeapMode, book: Book, sample: &Sample) -> Option<u64> {
     match book {
         Book::Unexplained => Some(sample.memory?.unexplained),
         Book::Allocator => Some(sample.memory?.allocator),
-        Book::Private => Some(sample.books?.private),
         Book::Shared => Some(sample.books?.shared),
         Book::Anonymous => sample.books.filter(|_| heap == HeapMode::Off).map(|books| books.anonymous),
         Book::Device => sample.device_unexplained,
@@ -74,7 +76,8 @@ fn figure(heap: HeapMode, book: Book, sample: &Sample) -> Option<u64> {
 fn unbounded(curve: &Curve, proof: growth::Proof) -> Option<(f64, f64)> {
     let (trend, from) = growth::test(curve, proof);
     let last_quarter = curve.last() - curve.at(0.75 * curve.end);
-    let is_huge = curve.recurring_late_gain() >= HUGE_BYTES && last_quarter >= NOTICEABLE_RESIDENT_BYTES;
+    let has_pace_left = last_quarter >= NOTICEABLE_RESIDENT_BYTES.max(curve.gain() / SLIGHT);
+    let is_huge = curve.recurring_late_gain() >= HUGE_BYTES && has_pace_left;
     let goes_on = match trend {
         Trend::Steady => curve.last() - curve.at(from) >= NOTICEABLE_RESIDENT_BYTES,
         Trend::Unsure | Trend::Filling => is_huge,
@@ -85,9 +88,9 @@ fn unbounded(curve: &Curve, proof: growth::Proof) -> Option<(f64, f64)> {
     goes_on.then(|| (curve.gain(), curve.pace_from(from)))
 }
 
-/// A forked worker's copies of its parent's pages, if they were many and went on coming. A page that is copied turns
+/// The bytes of a forked worker's copies of its parent's pages, if they were many and went on coming. A page that is copied turns
 /// private, and was anonymous before.
-fn copied_pages(process: &Process, work: Option<&Loop>) -> Option<Doubt> {
+pub fn copied_pages(process: &Process) -> Option<u64> {
     process.forked_from?;
     let copied =
         |sample: &Sample| sample.books.map(|books| (sample.wall_ms, books.private as f64 - books.anonymous as f64));
@@ -99,12 +102,7 @@ fn copied_pages(process: &Process, work: Option<&Loop>) -> Option<Doubt> {
         .filter(|&&look| look != first)
         .unwrap_or(&looks[1]);
     let bytes = last.1 - first.1;
-    let bytes_per_pass = work.map(|of| bytes / of.passes as f64);
-    (bytes >= COPIED_BYTES && last.1 - middle.1 >= HUGE_BYTES).then_some(Doubt::BookGrows {
-        book: Book::Private,
-        bytes: bytes as u64,
-        bytes_per_pass,
-    })
+    (bytes >= COPIED_BYTES && last.1 - middle.1 >= HUGE_BYTES).then_some(bytes as u64)
 }
 
 /// Pages that a process touched all through its life with hardly a call that could be seen, so that no loop shows.

@@ -21,6 +21,8 @@ pub struct Judged {
     pub causes: Causes,
     /// The figures of the system's that grew unexplained.
     pub books: Vec<Doubt>,
+    /// What it copied of its parent's pages, if that is much.
+    pub copied_bytes: Option<u64>,
     pub failure: Option<Failure>,
 }
 
@@ -40,6 +42,7 @@ pub fn conclude(recording: &Recording, names: &Names, mut judged: Vec<Judged>, p
     let (unseen, mut notes) = processes::unseen(recording, names);
     doubts.extend(unseen);
     doubts.extend(has_failed(&recording.run).then_some(Doubt::ProgramFailed { exit: recording.run.exit }));
+    notes.extend(judged.iter().filter_map(|one| one.copied_bytes).max().map(Note::PagesCopied));
     notes.extend(notes::about_run(recording));
     for one in &judged {
         let process = &recording.processes[one.index];

@@ -51,6 +51,8 @@ pub const NOTICEABLE_RESIDENT_BYTES: f64 = 4.0 * MIB;
 pub const HUGE_BYTES: f64 = 16.0 * MIB;
 /// Any forked Python worker copies some tens of MiB as it counts references. More is the program's data.
 pub const COPIED_BYTES: f64 = 64.0 * MIB;
+/// Free space that grows by this much is fragmentation, however much the heap holds.
+pub const USUAL_FREE_BYTES: f64 = 256.0 * MIB;
 /// A block with this part of its pages resident is a buffer that was made to be filled.
 pub const NEARLY_FULL: f64 = 0.85;
 /// A cache that would hold more than this when it is full is as bad as a leak.

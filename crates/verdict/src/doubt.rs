@@ -106,8 +106,6 @@ pub enum Book {
     Unexplained,
     /// Free space inside the heap.
     Allocator,
-    /// The pages that a forked worker has copied from its parent.
-    Private,
     /// Shared memory.
     Shared,
     /// All memory without a file behind it, when the heap was not watched.
@@ -161,6 +159,8 @@ pub enum Note {
     PythonFramesUnread(String),
     /// The passes were counted from a sample, and can be off by this part.
     PassesEstimated(f64),
+    /// A forked worker copied so many bytes of its parent's pages, and was still copying. The parent's size bounds that.
+    PagesCopied(u64),
     /// What holds a leak is not known.
     HolderUnknown {
         /// The leak's resource and the name of its owner, unless it is the only leak.

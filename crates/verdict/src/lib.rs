@@ -59,6 +59,7 @@ pub fn judge_with(recording: &Recording, names: &Names) -> Judgement {
             index: view.index,
             loops: survey.loops.iter().map(|found| found.counted(view)).collect(),
             books,
+            copied_bytes: books::copied_pages(view.process),
             failure: causes::failure(view),
             survey,
             causes,

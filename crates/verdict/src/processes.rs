@@ -3,7 +3,7 @@
 use crate::conclude::Judged;
 use crate::constants::{GENERATIONS, MIN_PASSES, SLIGHT, WALL_CLOCK_BLUR_MS};
 use crate::loops::{Loop, Place, Standing, Survey, wall};
-use crate::{Book, Class, Doubt, Finding, Names, Note, View};
+use crate::{Class, Doubt, Finding, Names, Note, View};
 use leakline_recording::{Exit, FrameId, Process, Recording, Resource, file_name};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -72,11 +72,12 @@ pub fn with_tools_aside(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
     views.iter().zip(surveys).map(aside).collect()
 }
 
-/// What grows in a process: a resource at a line, or one of the books.
+/// What grows in a process: a resource at a line, one of the books, or its copies of its parent's pages.
 #[derive(PartialEq, Eq, Hash)]
 enum Growing {
     Line(Resource, Option<FrameId>),
     Book(u8),
+    CopiedPages,
 }
 
 /// A worker that is replaced regularly can't grow without bound, so what grows in one generation after another is a
@@ -103,7 +104,7 @@ pub fn with_replaced_workers_aside(recording: &Recording, plumbing: &[bool], mut
     // How much a worker has copied depends on its parent too, so any fork that worked is a generation.
     let forks =
         judged.iter().filter(|one| recording.processes[one.index].forked_from.is_some() && !one.loops.is_empty());
-    lives.entry(Growing::Book(Book::Private as u8)).and_modify(|lives| lives.extend(forks.map(life)));
+    lives.insert(Growing::CopiedPages, forks.map(life).collect());
     let all_lives: Vec<(f64, f64)> = judged.iter().map(life).collect();
     lives.retain(|_, lives| {
         // Children that live for moments can't be timed, but so many of them are no pool that works side by side.
@@ -116,6 +117,7 @@ pub fn with_replaced_workers_aside(recording: &Recording, plumbing: &[bool], mut
 
     for one in judged.iter_mut().filter(|one| !recording.processes[one.index].is_root) {
         let is_bounded = |growing: Option<Growing>| growing.is_some_and(|growing| lives.contains_key(&growing));
+        one.copied_bytes.take_if(|_| is_bounded(Some(Growing::CopiedPages)));
         one.books.retain(|doubt| !is_bounded(of_doubt(doubt)));
         for found in one.causes.findings.iter_mut().filter(|found| is_bounded(of_finding(found))) {
             (found.class, found.undecided, found.consequence) = (Class::Plateau, false, None);

@@ -171,12 +171,6 @@ fn book_grows(book: Book, size: u64, bytes_per_pass: Option<f64>) -> Worded {
             format!("the free space inside the heap {grew}, which is fragmentation"),
             "Blocks that live on lie between freed ones. Reuse buffers, call malloc_trim now and then, or try another allocator.",
         ),
-        Book::Private => say(
-            format!(
-                "a forked worker's private memory {grew}, as copy-on-write gives it its own copy of its parent's pages"
-            ),
-            "That ends when all are copied, in every worker. In Python, even reading an object writes to it: keep large data in arrays, not in lists of objects.",
-        ),
         Book::Shared => say(
             format!("shared memory {grew} that no allocation explains"),
             "Look for a shared segment that is still being filled, or for segments that are never removed.",
