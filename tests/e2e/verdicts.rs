@@ -92,6 +92,11 @@ fn a_worker_that_copies_its_parents_pages_is_told_and_is_no_leak() {
 }
 
 #[test]
+fn a_pass_that_was_broken_off_does_not_make_its_inner_loop_the_pass() {
+    scene("broken_off 1 100").leak("heap", 10_000.0, 1.0);
+}
+
+#[test]
 fn a_program_that_failed_is_not_clean_but_one_that_was_asked_to_stop_is() {
     for (ending, verdict) in [(3, "inconclusive"), (-libc::SIGKILL, "inconclusive"), (-libc::SIGTERM, "clean")] {
         assert_eq!(scene(&format!("fail 50 {ending}")).json["verdict"], verdict, "{ending}");

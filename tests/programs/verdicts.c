@@ -82,6 +82,16 @@ SCENE(copy_pages) {
     _exit(0);
 }
 
+/* Runs an inner loop and then keeps a block, but is killed between the two in its last pass. */
+KEPT static void killed_between(void) {
+    for (int pass = 0;; pass++) {
+        for (int step = 0; step < 8; step++) free(used(malloc(300)));
+        if (pass == number) raise(SIGKILL);
+        keep(10000);
+    }
+}
+SCENE(broken_off) { killed_between(); }
+
 /* Ends with the number as its status, or if that is negative, by that signal. */
 SCENE(fail) {
     if (is_last(pass) && number < 0) raise(-number);

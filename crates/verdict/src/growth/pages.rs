@@ -23,9 +23,7 @@ pub fn in_loop(view: &View, of: &Loop, asked_for: &Rising) -> Rising {
     let mut by_maker = BTreeMap::<_, Vec<(SiteId, Curve)>>::new();
     for (id, site) in view.sites().filter(has_pages) {
         let maker = view.own_stack(id).first().filter(|_| site.resource == Resource::Mmap).ok_or(id);
-        let before_it_was_made = (view.span(id).0.saturating_sub(1), 0);
-        let curve = of.floor_of_looks(view, [before_it_was_made].into_iter().chain(site.resident.iter().copied()));
-        by_maker.entry(maker).or_default().push((id, curve));
+        by_maker.entry(maker).or_default().push((id, resident_floor(view, of, id)));
     }
 
     let mut found = Rising::new();
@@ -48,4 +46,16 @@ pub fn in_loop(view: &View, of: &Loop, asked_for: &Rising) -> Rising {
         found.insert(growths[0].0, Growth { floor: Floor { bytes, objects }, trend, rate, evidence: Evidence::Pages });
     }
     found
+}
+
+fn resident_floor(view: &View, of: &Loop, id: SiteId) -> Curve {
+    let looks = &view.site(id).resident;
+    // An allocator gives free pages back after a delay, so what went soon after the loop was not in use. If most went,
+    // that was tear-down.
+    let (inside, after) = looks.split_at(looks.partition_point(|&(time, _)| time <= of.span.1));
+    let is_purge = |&bytes: &u64| inside.last().is_some_and(|&(_, at_end)| bytes >= at_end / 2);
+    let in_use = after.first().map(|&(_, bytes)| bytes).filter(is_purge).unwrap_or(u64::MAX);
+    let before_it_was_made = (view.span(id).0.saturating_sub(1), 0);
+    let capped = inside.iter().map(|&(time, bytes)| (time, bytes.min(in_use)));
+    of.floor_of_looks(view, [before_it_was_made].into_iter().chain(capped))
 }

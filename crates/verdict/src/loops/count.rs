@@ -164,7 +164,9 @@ fn is_branch(view: &View, fewer: &[Vote], more: &[Vote]) -> bool {
     let surrounds = |vote: &Vote| Some(view.span(vote.clock).0) < first && last < Some(view.span(vote.clock).1);
     let (few, many) = (fewer[0].count, more[0].count);
     let period = many.div_ceil(few);
-    let is_cut_short = many % few != 0
+    // A process that is killed, or is still running, may be anywhere in its inner loop.
+    let is_cut_short = view.process.exit_began.is_some()
+        && many % few != 0
         && many.div_ceil(period) == few
         && fewer.iter().any(|vote| view.site(vote.clock).hits() == few)
         && fewer.iter().all(|vote| vote.count == few)
@@ -173,7 +175,10 @@ fn is_branch(view: &View, fewer: &[Vote], more: &[Vote]) -> bool {
     // The machinery of an event loop surrounds the user's passes too, but turns a fixed number of times for each.
     let turns = (many + few / 2) / few;
     let is_machinery = many.abs_diff(turns * few) <= 2 * turns + 2 && fewer.len() > more.len();
-    let is_branch_for = |vote: &Vote| has_no_room_for_a_loop || is_cut_short || surrounds(vote) && !is_machinery;
+    // A last pass that was broken off has run its inner loop, and not what follows that.
+    let is_broken_off = (1..=many / few).contains(&(many % few));
+    let is_branch_for =
+        |vote: &Vote| has_no_room_for_a_loop || is_cut_short || surrounds(vote) && !is_machinery && !is_broken_off;
     more.iter().filter(is_elsewhere).any(is_branch_for)
 }
 
