@@ -10,7 +10,7 @@ use leakline_gate::Gate;
 use leakline_holders::{Holders, Moment};
 use leakline_recording::{HeapMode, Recording, Run};
 use leakline_report::{Report, printable};
-use leakline_verdict::Judgement;
+use leakline_verdict::{Finding, Judgement};
 use std::io::{Write, stderr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,6 +27,8 @@ const CONFIRMED_AFTER: Duration = Duration::from_secs(3);
 /// In its first passes a cache grows as a leak does. So it also takes this many passes, or else this long.
 const CONFIRMING_PASSES: u64 = 100;
 const CONFIRMED_WITH_FEW_PASSES_AFTER: Duration = Duration::from_secs(60);
+/// Until a run ends, what waits in Python's free lists or for its collector looks kept, and is less than this.
+const WARNING_BYTES: u64 = 1 << 20;
 
 pub enum Job {
     /// Look for holders now, in all processes. [`Message::Searched`] follows.
@@ -211,7 +213,7 @@ impl Observer {
 
     fn announce(&mut self, report: Report) {
         let Some((id, since)) = &mut self.suspect else { return };
-        let serious = || report.judgement.leaks().filter(|leak| !leak.is_minor());
+        let serious = || report.judgement.leaks().filter(|leak| is_worth_a_warning(leak));
         let wait = |passes: Option<u64>| match passes {
             Some(CONFIRMING_PASSES..) => CONFIRMED_AFTER,
             _ => CONFIRMED_WITH_FEW_PASSES_AFTER,
@@ -225,4 +227,8 @@ impl Observer {
             None => (*id, *since) = (serious().next().map(|leak| leak.id.clone()).unwrap_or_default(), Instant::now()),
         }
     }
+}
+
+fn is_worth_a_warning(leak: &Finding) -> bool {
+    !leak.is_minor() && (!leak.resource.is_host_memory() || leak.gained >= WARNING_BYTES)
 }

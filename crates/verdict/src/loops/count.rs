@@ -176,7 +176,10 @@ fn is_branch(view: &View, fewer: &[Vote], more: &[Vote]) -> bool {
     let turns = (many + few / 2) / few;
     let is_machinery = many.abs_diff(turns * few) <= 2 * turns + 2 && fewer.len() > more.len();
     // A last pass that was broken off has run its inner loop, and not what follows that.
-    let is_broken_off = (1..=many / few).contains(&(many % few));
+    let is_broken_off = match view.process.exit_began {
+        Some(_) => many % few.saturating_add(1) == 0,
+        None => (1..=many / few).contains(&(many % few)),
+    };
     let is_branch_for =
         |vote: &Vote| has_no_room_for_a_loop || is_cut_short || surrounds(vote) && !is_machinery && !is_broken_off;
     more.iter().filter(is_elsewhere).any(is_branch_for)
