@@ -1,6 +1,6 @@
 //! The constants that decide a verdict, each with its reason.
 //!
-//! Those that only count passes are in [`loops`](crate::loops), since they set the unit of a rate and no verdict.
+//! Those that count passes are in [`loops`](crate::loops), and those that serve only one kind of evidence are beside it.
 
 const KIB: f64 = 1024.0;
 const MIB: f64 = KIB * KIB;

@@ -71,7 +71,9 @@ fn outcome(view: &View, of: &Loop, finding: &Finding) -> Outcome {
 /// Whether its holder states a bound that explains it. Growth in more passes than there is room for entries is inside
 /// the entries, and a bound that no machine could reach is none.
 fn is_within_stated_bound(view: &View, of: &Loop, finding: &Finding) -> bool {
-    let bound = finding.sites.iter().find_map(|&id| view.site(id).held_by.as_ref()?.bound);
+    // The largest site speaks for the finding. A folded one has many holders, of which only one is known.
+    let largest = view.site(finding.sites[0]);
+    let bound = largest.held_by.as_ref().and_then(|held_by| held_by.bound).filter(|_| largest.folded.is_none());
     let entries = match finding.rate.objects > 0.0 {
         true => (finding.held.objects as f64 / finding.rate.objects.max(1.0)).min(of.passes as f64),
         // A table that is enlarged is the holder's own, and has a word or more for each entry.
@@ -100,8 +102,9 @@ fn is_filled_buffer(view: &View, of: &Loop, finding: &Finding) -> bool {
 /// Whether the program freed it and went on working. What only its exit frees may still be a leak.
 fn is_given_back(view: &View, of: &Loop, finding: &Finding) -> bool {
     let site = view.site(finding.sites[0]);
+    let at_end = level(site, of.span.1, of.span.1);
     let has_at_most = |amount: Amount, part: f64| {
-        amount.bytes as f64 <= part * site.peak.bytes as f64 && amount.objects as f64 <= part * site.peak.objects as f64
+        amount.bytes as f64 <= part * at_end.bytes as f64 && amount.objects as f64 <= part * at_end.objects as f64
     };
     let mut after_loop = site.points.iter().filter(|point| point.time >= of.span.1);
     let began = after_loop.find(|point| has_at_most(point.low, 1.0 - 1.0 / SLIGHT));
