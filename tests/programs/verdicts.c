@@ -87,7 +87,7 @@ KEPT static void killed_between(void) {
     for (int pass = 0;; pass++) {
         for (int step = 0; step < 8; step++) free(used(malloc(300)));
         if (pass == number) raise(SIGKILL);
-        keep(10000);
+        kept[pass] = used(malloc(10000));
     }
 }
 SCENE(broken_off) { killed_between(); }
