@@ -21,10 +21,12 @@ pub fn lines(report: Report) -> Vec<Line> {
     }
 
     // Beside a serious leak, a doubt about the same owner's smaller growth would read as a doubt about that leak.
-    let has_serious_leak = |owner: &str| judgement.leaks().any(|leak| !leak.is_minor() && leak.owner.module == owner);
+    let has_serious_leak = |owner: &str, resource: Resource| {
+        judgement.leaks().any(|leak| !leak.is_minor() && leak.owner.module == owner && leak.resource == resource)
+    };
     let is_shown = |doubt: &Doubt| match doubt {
-        Doubt::Undecided { why: Undecided::TooFewSteps | Undecided::StillFilling, owner, .. } => {
-            report.all || !has_serious_leak(owner)
+        Doubt::Undecided { why: Undecided::TooFewSteps | Undecided::StillFilling, owner, resource } => {
+            report.all || !has_serious_leak(owner, *resource)
         }
         _ => true,
     };
