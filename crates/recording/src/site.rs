@@ -295,6 +295,11 @@ impl Site {
         self.points.last().map(|point| point.live).unwrap_or_default()
     }
 
+    /// Its last checkpoint at or before a time.
+    pub fn point_at(&self, time: u64) -> Option<&Point> {
+        self.points[..self.points.partition_point(|point| point.time <= time)].last()
+    }
+
     /// The times of its first and last hits.
     pub fn span(&self) -> (u64, u64) {
         let hits = self.hits();

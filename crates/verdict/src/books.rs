@@ -35,7 +35,9 @@ pub fn still_growing(view: &View, heap: HeapMode, loops: &[Loop], findings: &[Fi
     if doubts.iter().any(|doubt| matches!(doubt, Doubt::BookGrows { book: Book::Shared, .. })) {
         doubts.retain(|doubt| !matches!(doubt, Doubt::BookGrows { book: Book::Unexplained, .. }));
     }
-    doubts.extend(touched_pages(view).filter(|_| heap != HeapMode::Off && working().next().is_none()));
+    if heap != HeapMode::Off && working().next().is_none() {
+        doubts.extend(touched_pages(view));
+    }
     doubts
 }
 
@@ -88,8 +90,8 @@ fn unbounded(curve: &Curve, proof: growth::Proof) -> Option<(f64, f64)> {
     goes_on.then(|| (curve.gain(), curve.pace_from(from)))
 }
 
-/// The bytes of a forked worker's copies of its parent's pages, if they were many and went on coming. A page that is copied turns
-/// private, and was anonymous before.
+/// The bytes of a forked worker's copies of its parent's pages, if they were many and went on coming. A page that
+/// is copied turns private, and was anonymous before.
 pub fn copied_pages(process: &Process) -> Option<u64> {
     process.forked_from?;
     let copied =

@@ -100,7 +100,7 @@ pub enum Doubt {
 }
 
 /// One of the figures that the system keeps about a process's memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Book {
     /// Resident memory under no block or mapping that was seen.
     Unexplained,

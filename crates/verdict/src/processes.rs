@@ -3,7 +3,7 @@
 use crate::conclude::Judged;
 use crate::constants::{GENERATIONS, MIN_PASSES, SLIGHT, WALL_CLOCK_BLUR_MS};
 use crate::loops::{Loop, Place, Standing, Survey, wall};
-use crate::{Class, Doubt, Finding, Names, Note, View};
+use crate::{Book, Class, Doubt, Finding, Names, Note, View};
 use leakline_recording::{Exit, FrameId, Process, Recording, Resource, file_name};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -76,7 +76,7 @@ pub fn with_tools_aside(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
 #[derive(PartialEq, Eq, Hash)]
 enum Growing {
     Line(Resource, Option<FrameId>),
-    Book(u8),
+    Book(Book),
     CopiedPages,
 }
 
@@ -92,7 +92,7 @@ pub fn with_replaced_workers_aside(recording: &Recording, plumbing: &[bool], mut
         (found.class == Class::Leak || found.undecided).then_some(Growing::Line(found.resource, line))
     };
     let of_doubt = |doubt: &Doubt| match doubt {
-        Doubt::BookGrows { book, .. } => Some(Growing::Book(*book as u8)),
+        Doubt::BookGrows { book, .. } => Some(Growing::Book(*book)),
         _ => None,
     };
     let mut lives = FxHashMap::<Growing, Vec<(f64, f64)>>::default();

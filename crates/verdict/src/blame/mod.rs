@@ -143,6 +143,10 @@ impl<'a> Stacks<'a> {
         self.frame(id).kind == FrameKind::Api
     }
 
+    pub fn is_python(&self, id: FrameId) -> bool {
+        self.frame(id).kind == FrameKind::Python
+    }
+
     pub fn is_plumbing(&self, id: FrameId) -> bool {
         self.marks.plumbing[id as usize]
     }

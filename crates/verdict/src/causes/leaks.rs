@@ -4,7 +4,7 @@ use super::{grown, is_programs, recursion, take_groups};
 use crate::growth::{self, Evidence, Floor, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::{Class, Finding, Owner, Rate, Role, View, blame};
-use leakline_recording::{FrameId, FrameKind, Keeper, Resource, SiteId};
+use leakline_recording::{FrameId, Keeper, Resource, SiteId};
 use std::collections::BTreeSet;
 
 /// A site with this many rises has a pace of its own, and is not pooled with the others of its line.
@@ -146,7 +146,7 @@ pub fn of_program(view: &View, of: &Loop, rising: &mut Rising) -> Vec<Finding> {
 fn fold_streams(view: &View, found: &mut Vec<Finding>) {
     let call = |leak: &Finding| {
         let own = view.own_stack(leak.sites[0]);
-        own.first().filter(|&&frame| view.stacks.frame(frame).kind != FrameKind::Python).map(|_| own)
+        own.first().filter(|&&frame| !view.stacks.is_python(frame)).map(|_| own)
     };
     for descriptors in found.extract_if(.., |leak| leak.resource == Resource::Descriptor).collect::<Vec<_>>() {
         let is_stream = |leak: &&mut Finding| leak.resource == Resource::Heap && call(leak) == call(&descriptors);

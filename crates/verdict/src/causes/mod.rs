@@ -190,7 +190,7 @@ fn grown(view: &View, of: &Loop, class: Class, mut sites: Vec<(SiteId, Growth)>)
     // The floor stops short of the last pass. What was never given back is known exactly, unless tear-down freed it.
     let leaked = |(id, growth): &(SiteId, Growth)| {
         let (site, floor) = (view.site(*id), growth.floor.held());
-        let at_end = site.points.iter().rfind(|point| point.time <= of.span.1).map_or(floor, |point| point.live);
+        let at_end = site.point_at(of.span.1).map_or(floor, |point| point.live);
         match growth.evidence {
             Evidence::Pages => floor,
             _ if site.left().max(floor) == site.left() => site.estimate(site.left()),

@@ -18,8 +18,7 @@ pub fn grew_without_loop(view: &View, loops: &[Loop], causes: &mut Causes) {
     let (born, ended) = (ms_at(0), ms_at(view.end_of_work()));
     let grew = |&(id, site): &(SiteId, &Site)| {
         let (first, last) = view.span(id);
-        let held_at =
-            |time: u64| site.points.iter().rfind(|point| point.time <= time).map_or(0, |point| point.low.bytes);
+        let held_at = |time: u64| site.point_at(time).map_or(0, |point| point.low.bytes);
         let by_the_middle =
             site.points.iter().find(|point| point.hits >= site.hits() / 2).map_or(0, |point| point.live.bytes);
         // A folded site has the many stacks of a compiler.

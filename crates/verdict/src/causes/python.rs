@@ -21,7 +21,7 @@ fn is_object(view: &View, id: SiteId) -> bool {
 
 /// What a site held after its last hit, less what was `freed` since.
 fn after_collection(site: &Site, freed: Amount) -> Amount {
-    site.points.iter().rfind(|point| point.time <= site.span().1).map(|point| point.live).unwrap_or_default() - freed
+    site.point_at(site.span().1).map(|point| point.live).unwrap_or_default() - freed
 }
 
 /// Takes out of each site's growth what the cycle collector or the interpreter's caches gave back afterwards.
@@ -83,7 +83,7 @@ pub fn without_records(view: &View, rising: Rising) -> Rising {
     revise(rising, |id, growth| {
         let site = view.site(id);
         let is_of_test = is_object(view, id) && view.own_stack(id).is_empty() && site.stack.iter().any(is_runners);
-        let at_end = site.points.iter().rfind(|point| point.time <= view.end_of_work());
+        let at_end = site.point_at(view.end_of_work());
         let is_gone = at_end.is_some_and(|point| point.live.bytes <= site.peak.bytes / 4);
         let is_of_item = is_gone && site.stack[..view.blame(id).own].iter().any(queues);
         if is_of_test || is_of_item { growth.explained_as(Evidence::Explained) } else { growth }

@@ -46,7 +46,7 @@ pub fn is_harmless(view: &View, of: &Loop, finding: &Finding) -> bool {
 fn outcome(view: &View, of: &Loop, finding: &Finding) -> Outcome {
     let is_collected =
         |&frame: &u32| view.stacks.module(frame).is_some_and(|module| view.names.collected_runtimes.has(module.name()));
-    let at_exit = |id: SiteId| view.site(id).points.iter().rfind(|point| point.time <= view.end_of_work());
+    let at_exit = |id: SiteId| view.site(id).point_at(view.end_of_work());
     let was_freed = finding.sites.iter().all(|&id| at_exit(id).is_some_and(|point| point.live == Amount::default()));
     let is_small_table =
         of.kept >= ONLY_FILLING_SHARE && finding.resource.is_host_memory() && finding.held.bytes < SMALL_TABLE_BYTES;

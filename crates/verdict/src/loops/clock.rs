@@ -67,26 +67,17 @@ fn cuts(site: &Site, most_parts: u64) -> Vec<u64> {
         .collect()
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    let middle = values.len() / 2;
-    *values.select_nth_unstable_by(middle, f64::total_cmp).1
-}
-
-/// How long its hits would take at their usual pace.
-pub fn busy_length(site: &Site) -> f64 {
-    let cuts = cuts(site, FINE_PARTS);
-    let lengths: Vec<f64> = cuts.windows(2).map(|pair| pair[1].saturating_sub(pair[0]) as f64).collect();
-    lengths.len() as f64 * median(lengths)
-}
-
-/// Its span without the parts at either end that are far slower than usual, as those in which a compiler runs are.
-pub fn core(site: &Site) -> (u64, u64) {
+/// A site's span without the parts at either end that are far slower than usual, as those in which a compiler runs
+/// are, and how long its hits would take at their usual pace.
+pub fn core(site: &Site) -> ((u64, u64), f64) {
     let cuts = cuts(site, FINE_PARTS);
     let length = |pair: &[u64]| pair[1].saturating_sub(pair[0]) as f64;
-    let usual = median(cuts.windows(2).map(length).collect());
+    let mut lengths: Vec<f64> = cuts.windows(2).map(length).collect();
+    let parts = lengths.len();
+    let usual = *lengths.select_nth_unstable_by(parts / 2, f64::total_cmp).1;
     let mut usual_parts = cuts.windows(2).filter(|pair| length(pair) <= 4.0 * usual);
     let first = usual_parts.next().unwrap_or(&cuts);
-    (first[0], usual_parts.next_back().unwrap_or(first)[1])
+    ((first[0], usual_parts.next_back().unwrap_or(first)[1]), parts as f64 * usual)
 }
 
 /// How unevenly a site's hits lie among those of a reference. It is 1 if they keep step, 2 if they come at random

@@ -5,7 +5,7 @@ use super::OwnSites;
 use super::clock::{hits_at, time_of};
 use super::measure::users_line;
 use crate::View;
-use leakline_recording::{FrameKind, Site, SiteId};
+use leakline_recording::{Site, SiteId};
 
 /// The passes that allocate no integer, in a loop that counts from 0. One that counts from 1 has one fewer.
 const READY_MADE: u64 = 257;
@@ -23,7 +23,7 @@ pub fn passes(view: &View, own: &OwnSites, clocks: &[SiteId], clock: SiteId, vot
     let line = |id: SiteId| users_line(view, id).first().and_then(|&frame| view.stacks.frame(frame).line);
     let first_line = clocks.iter().filter(|&&id| depth(id) == least_depth).filter_map(|&id| line(id)).min();
     let is_users_integer = |&&(id, site): &&(SiteId, &Site)| {
-        let python = site.stack.iter().find(|&&frame| view.stacks.frame(frame).kind == FrameKind::Python);
+        let python = site.stack.iter().find(|&&frame| view.stacks.is_python(frame));
         site.points.first().is_some_and(|first| INTEGER_BYTES.contains(&first.live.bytes))
             && python.is_some_and(|&frame| view.stacks.is_program(frame))
             && (depth(id) < least_depth || depth(id) == least_depth && line(id) <= first_line)

@@ -5,7 +5,7 @@ use super::copies::Copies;
 use super::{Loop, OwnSites, Place, count, counter, wall};
 use crate::View;
 use crate::constants::BYTE_MS;
-use leakline_recording::{Amount, FrameId, FrameKind, Keeper, Resource, Site, SiteId, Stack};
+use leakline_recording::{Amount, FrameId, Keeper, Resource, Site, SiteId, Stack};
 
 /// A call has gone on to other things if it hit this many new sites. One or two may be its way of returning.
 const NEW_SITES: usize = 3;
@@ -60,10 +60,7 @@ pub fn work(view: &View, own: &OwnSites, span: (u64, u64)) -> f64 {
 /// What the program gained in a stretch of time, apart from its imports.
 fn gained(view: &View, span: (u64, u64)) -> Amount {
     let of_site = |site: &Site| {
-        let held_at = |time| {
-            let before = &site.points[..site.points.partition_point(|point| point.time <= time)];
-            before.last().map(|point| point.low).unwrap_or_default()
-        };
+        let held_at = |time| site.point_at(time).map(|point| point.low).unwrap_or_default();
         site.estimate(held_at(span.1) - held_at(span.0))
     };
     let is_programs = |&(id, site): &(SiteId, &Site)| {
@@ -85,7 +82,7 @@ pub fn users_line<'a>(view: &View<'a>, id: SiteId) -> &'a [FrameId] {
 /// Whether the user's code allocates at a site itself, and not through Python code of a library or a wrapper.
 pub fn is_made_by_user(view: &View, id: SiteId) -> bool {
     let mut frames = view.site(id).stack.iter().copied();
-    match frames.find(|&frame| view.stacks.frame(frame).kind == FrameKind::Python) {
+    match frames.find(|&frame| view.stacks.is_python(frame)) {
         Some(innermost) => view.stacks.is_program(innermost),
         None => {
             view.process.python.is_none()
@@ -106,10 +103,8 @@ fn line_of_pass(view: &View, clocks: &[SiteId], clock: SiteId) -> Stack {
     let stack = &view.site(outermost).stack;
     let own_part = &stack[..stack.len().saturating_sub(shared)];
     // In Python, the native frames of an extension are no line to show.
-    let has_python = stack.iter().any(|&frame| view.stacks.frame(frame).kind == FrameKind::Python);
-    let is_line = |&frame: &FrameId| {
-        !view.stacks.is_plumbing(frame) && (!has_python || view.stacks.frame(frame).kind == FrameKind::Python)
-    };
+    let has_python = stack.iter().any(|&frame| view.stacks.is_python(frame));
+    let is_line = |&frame: &FrameId| !view.stacks.is_plumbing(frame) && (!has_python || view.stacks.is_python(frame));
     let further_out = || Some(own_part.len() + stack[own_part.len()..].iter().position(is_line)?);
     stack[own_part.iter().rposition(is_line).or_else(further_out).unwrap_or(0)..].to_vec()
 }

@@ -47,8 +47,11 @@ pub fn settle(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
         loops.sort_by_key(|found| found.span);
         let mut longest_work_ms = 0.0;
         for found in loops.iter_mut().filter(|found| !found.is_marked) {
-            let sequel = sequel(views, &surveys, view, survey, found);
-            found.standing = if is_warm_up(found) { Standing::SetUp } else { standing(found, sequel, longest_work_ms) };
+            found.standing = if is_warm_up(found) {
+                Standing::SetUp
+            } else {
+                standing(found, sequel(views, &surveys, view, survey, found), longest_work_ms)
+            };
             if found.standing == Standing::Work {
                 longest_work_ms = f64::max(longest_work_ms, found.duration_ms);
             }

@@ -7,7 +7,7 @@ use super::measure::{is_made_by_user, users_line};
 use super::{Loop, OwnSites, Survey, measure, wall};
 use crate::View;
 use crate::constants::{MIN_PASSES, SLIGHT};
-use leakline_recording::{FrameKind, Resource, Site, SiteId};
+use leakline_recording::{Resource, Site, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
@@ -40,8 +40,8 @@ pub fn find(view: &View, own: &OwnSites, copies: &Copies) -> Survey {
         site.folded.is_none() && copies.hits(view, id) >= MIN_PASSES && site.hits() >= 3 && is_regular(site)
     };
     let as_clock = |&(id, site): &(SiteId, &Site)| {
-        let core = clock::core(site);
-        let busy_share = clock::busy_length(site) / core.1.saturating_sub(core.0).max(1) as f64;
+        let (core, busy_length) = clock::core(site);
+        let busy_share = busy_length / core.1.saturating_sub(core.0).max(1) as f64;
         Clock { id, busy_ms: wall::duration_ms(view.process, core) * busy_share.min(1.0), core }
     };
     let mut clocks: Vec<Clock> = own.iter().filter(ticks).map(as_clock).collect();
@@ -96,7 +96,7 @@ fn is_mostly_in(view: &View, id: SiteId, span: (u64, u64)) -> bool {
 fn thread_of<'a>(view: &View<'a>, id: SiteId) -> Option<&'a str> {
     let mut named = view.own_stack(id).iter().rev().filter(|&&frame| !view.stacks.is_plumbing(frame));
     // Python's frames are known even where compiled code has cut the native stack short.
-    let python = named.clone().find(|&&frame| view.stacks.frame(frame).kind == FrameKind::Python);
+    let python = named.clone().find(|&&frame| view.stacks.is_python(frame));
     python.or_else(|| named.next()).and_then(|&frame| view.stacks.frame(frame).function.as_deref())
 }
 
