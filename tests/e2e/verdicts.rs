@@ -85,6 +85,11 @@ fn a_worker_that_is_replaced_regularly_is_bounded() {
 }
 
 #[test]
+fn one_worker_with_many_leaks_is_not_many_workers() {
+    assert_eq!(scene("worker_with_many_leaks 1").findings("leak").len(), 12);
+}
+
+#[test]
 fn a_worker_that_copies_its_parents_pages_is_told_and_is_no_leak() {
     let run = scene("copy_pages 1");
     run.assert_clean(200);

@@ -73,6 +73,15 @@ SCENE(workers) {
     }
 }
 
+/* One short-lived worker keeps blocks through one line, under twelve callers. */
+#define CALLER(name) KEPT static void name(void) { keep(5000); }
+CALLER(a) CALLER(b) CALLER(c) CALLER(d) CALLER(e) CALLER(f) CALLER(g) CALLER(h) CALLER(i) CALLER(j) CALLER(k) CALLER(l)
+SCENE(worker_with_many_leaks) {
+    if (fork()) { wait(NULL); return; }
+    for (int job = 0; job < 200; job++) { work(); a(); b(); c(); d(); e(); f(); g(); h(); i(); j(); k(); l(); }
+    _exit(0);
+}
+
 /* Fills 200 MiB, and then has a worker write to each page of that in its own passes. */
 SCENE(copy_pages) {
     if (!is_last(pass)) return;

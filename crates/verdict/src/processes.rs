@@ -5,7 +5,7 @@ use crate::constants::{GENERATIONS, MIN_PASSES, SLIGHT, WALL_CLOCK_BLUR_MS};
 use crate::loops::{Loop, Place, Standing, Survey, wall};
 use crate::{Book, Class, Doubt, Finding, Names, Note, View};
 use leakline_recording::{Exit, FrameId, Process, Recording, Resource, file_name};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 
 fn uses_device(process: &Process) -> bool {
@@ -97,7 +97,9 @@ pub fn with_replaced_workers_aside(recording: &Recording, plumbing: &[bool], mut
     };
     let mut lives = FxHashMap::<Growing, Vec<(f64, f64)>>::default();
     for one in &judged {
-        for growing in one.causes.findings.iter().filter_map(of_finding).chain(one.books.iter().filter_map(of_doubt)) {
+        // A process has one life, however many of its findings share a line.
+        let findings = one.causes.findings.iter().filter_map(of_finding);
+        for growing in findings.chain(one.books.iter().filter_map(of_doubt)).collect::<FxHashSet<_>>() {
             lives.entry(growing).or_default().push(life(one));
         }
     }
