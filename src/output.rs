@@ -109,12 +109,11 @@ impl Destination {
 }
 
 /// Sends a report to a terminal with its colours, and anywhere else without. A reader that leaves early is no error.
-pub fn show<S: anstream::stream::RawStream + anstream::stream::AsLockedWrite>(
-    stream: S,
-    report: &[u8],
-) -> io::Result<()> {
-    let mut stream = anstream::AutoStream::auto(stream);
-    match stream.write_all(report).and_then(|()| stream.flush()) {
+pub fn show(mut stream: impl anstream::stream::RawStream, report: &[u8]) -> io::Result<()> {
+    // It goes out in one piece, since the ranks of a job share their stream.
+    let mut whole = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&stream));
+    whole.write_all(report)?;
+    match stream.write_all(&whole.into_inner()).and_then(|()| stream.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
