@@ -57,6 +57,17 @@ fn keeping_is_set_up_before_longer_work_and_a_leak_before_a_summary() {
 }
 
 #[test]
+fn a_thread_that_only_ticks_does_not_hide_a_short_loop() {
+    scene("beside_a_monitor 1").assert_clean(3000);
+    scene("beside_a_monitor 1 5000").leak("heap", 5000.0, 1.0);
+}
+
+#[test]
+fn what_the_main_thread_makes_for_a_worker_is_set_up() {
+    scene("hand_out_jobs 1").assert_clean(400);
+}
+
+#[test]
 fn touched_pages_are_a_leak_at_their_mapping_unless_it_was_made_to_be_filled() {
     let growing = scene("touch_pages 250 4000");
     let leak = growing.only("leak");

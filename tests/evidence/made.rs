@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 pub const FORMATS: [&str; 6] = ["text", "json", "html", "markdown", "pprof", "sarif"];
 /// The logical time that one pass takes.
-const PASS: u64 = 1_000_000;
+pub const PASS: u64 = 1_000_000;
 
 /// A program with a loop, to which leaks can be added.
 pub struct Made {

@@ -16,3 +16,4 @@ mod redact;
 mod rig;
 mod severity;
 mod symbols;
+mod threads;

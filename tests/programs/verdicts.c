@@ -50,6 +50,32 @@ SCENE(then_a_summary) {
     for (int line = 0; is_last(pass) && line < 30; line++) free(used(malloc(50)));
 }
 
+/* A short loop in the middle of a monitor's long one. It keeps a block in each round if the number says so. */
+static void *monitor(void *nothing) {
+    for (int tick = 0; tick < 40; tick++) { free(used(malloc(100))); usleep(20000); }
+    return nothing;
+}
+SCENE(beside_a_monitor) {
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, monitor, NULL) == 0);
+    usleep(300000);
+    for (int round = 0; round < 3000; round++) { work(); if (number) keep(number); }
+    pthread_join(thread, NULL);
+}
+
+/* The main thread makes a block for each job, in a moment, while a worker is at its long work. */
+static void *worker(void *nothing) {
+    for (int job = 0; job < 400; job++) { work(); usleep(2000); }
+    return nothing;
+}
+SCENE(hand_out_jobs) {
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, worker, NULL) == 0);
+    usleep(20000);
+    for (int job = 0; job < 400; job++) keep(10000);
+    pthread_join(thread, NULL);
+}
+
 /* Touches 256 KiB more of one mapping in each pass. It has room for so many passes. */
 SCENE(touch_pages) {
     static char *pages;

@@ -46,6 +46,8 @@ pub struct Loop {
     /// The part of what it made that it kept.
     pub kept: f64,
     pub place: Place,
+    /// It runs beside the main thread, on one that is a library's or only ticks. Its length says nothing of the work's.
+    pub is_background: bool,
     pub standing: Standing,
 }
 

@@ -52,11 +52,11 @@ pub fn settle(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
             } else {
                 standing(found, sequel(views, &surveys, view, survey, found), longest_work_ms)
             };
-            if found.standing == Standing::Work {
+            if found.standing == Standing::Work && !found.is_background {
                 longest_work_ms = f64::max(longest_work_ms, found.duration_ms);
             }
         }
-        let rank = |found: &Loop| (found.standing, found.place != Place::Program, !found.launches);
+        let rank = |found: &Loop| (found.standing, found.place != Place::Program, found.is_background, !found.launches);
         loops.sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.duration_ms.total_cmp(&a.duration_ms)));
         loops
     };
@@ -99,9 +99,12 @@ fn sequel(views: &[View], surveys: &[Survey], view: &View, survey: &Survey, of: 
     };
     let short = survey.short_stretches.iter().filter(|span| span.0 >= of.span.1);
     let short_ms: f64 = short.map(|&span| wall::duration_ms(process, span)).sum();
+    // Threads that the loop has handed its work to go on with that.
+    let goes_on = |other: &&Loop| !other.is_background && !is_later(other) && other.span.1 > of.span.1;
+    let rest = survey.loops.iter().filter(goes_on).map(|other| wall::duration_ms(process, (of.span.1, other.span.1)));
     let (life_ms, cpu_ms) = wall::after_ms(process, of.span.1, view.end_of_work());
     Sequel {
-        work_ms: f64::max(time(|_| true).unwrap_or(0.0) + short_ms, cpu_ms / CLEARLY_LONGER),
+        work_ms: f64::max(time(|_| true).unwrap_or(0.0) + short_ms + rest.sum::<f64>(), cpu_ms / CLEARLY_LONGER),
         users_ms: time(|later| later.place == Place::Program),
         kernels_ms: time(|later| later.launches),
         life_ms,

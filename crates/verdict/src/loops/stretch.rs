@@ -4,7 +4,7 @@
 use super::clock::{self, hits_at, hits_within, is_even, is_regular, time_of};
 use super::copies::Copies;
 use super::measure::{is_made_by_user, users_line};
-use super::{Loop, OwnSites, Survey, measure, wall};
+use super::{Loop, OwnSites, Place, Survey, measure, wall};
 use crate::View;
 use crate::constants::{MIN_PASSES, SLIGHT};
 use leakline_recording::{Resource, Site, SiteId};
@@ -65,6 +65,8 @@ pub fn find(view: &View, own: &OwnSites, copies: &Copies) -> Survey {
         let beside = clocks.iter().copied().filter(|clock| view.is_active(clock.id, seed.core));
         let beside = of_leading_thread(view, main_thread, seed, beside.collect());
         let seed = beside[0];
+        let leader = thread_of(view, seed.id);
+        let only_ticks = leader != main_thread && !threads.contains(&leader);
         let voters = voters(view, &beside);
         let mut span = seed.core;
         let mut repeats = true;
@@ -72,16 +74,23 @@ pub fn find(view: &View, own: &OwnSites, copies: &Copies) -> Survey {
             survey.short_stretches.push(span);
         } else if let Some(found) = settled_loop(view, own, copies, &voters) {
             span = (span.0.min(found.span.0), span.1.max(found.span.1));
-            survey.loops.push(found);
+            let is_background = only_ticks || leader != main_thread && found.place == Place::Library;
+            survey.loops.push(Loop { is_background, ..found });
         } else {
             repeats = false;
         }
+        // Other threads work for a part of a stretch, as a compiler's do, unless its own thread only ticks. The main
+        // thread works for none: its loop is its own, however short beside that of a monitor.
+        let is_served_by = |thread| thread == leader || thread != main_thread && !only_ticks;
         let belongs = |clock: &Clock| {
             let (first, last) = view.span(clock.id);
             // What does not repeat is a compiler's work, and its small loops are too. A large one may be the work.
             let is_slight = clock.busy_ms * SLIGHT < seed.busy_ms && view.site(clock.id).resource != Resource::Call;
             let surrounds = first <= span.0 && span.1 <= last;
-            (repeats || is_slight) && is_mostly_in(view, clock.id, span) || surrounds || voters.contains(&clock.id)
+            let is_part = (repeats || is_slight)
+                && is_mostly_in(view, clock.id, span)
+                && (is_served_by(thread_of(view, clock.id)) || covers(view, clock.id, seed.id));
+            is_part || surrounds || voters.contains(&clock.id)
         };
         clocks.retain(|clock| clock.id != seed.id && !belongs(clock));
     }
@@ -90,6 +99,11 @@ pub fn find(view: &View, own: &OwnSites, copies: &Copies) -> Survey {
 
 fn is_mostly_in(view: &View, id: SiteId, span: (u64, u64)) -> bool {
     view.is_active(id, span) && hits_within(view.site(id), span) * 2.0 >= view.site(id).hits() as f64
+}
+
+/// Whether a site is at work through most of another's hits.
+fn covers(view: &View, id: SiteId, other: SiteId) -> bool {
+    hits_within(view.site(other), view.span(id)) >= TAKES_PART * view.site(other).hits() as f64
 }
 
 /// The outermost function of a site, which tells threads of different kinds apart.
@@ -122,10 +136,7 @@ fn missed(view: &View, by: SiteId, of: &Site, (start, end): (u64, u64)) -> f64 {
 /// part. The others serve it, at counts of their own.
 fn of_leading_thread(view: &View, main_thread: Option<&str>, seed: Clock, beside: Vec<Clock>) -> Vec<Clock> {
     let takes_part = |clock: &&Clock| {
-        let covers = |id: SiteId, other: SiteId| {
-            hits_within(view.site(other), view.span(id)) >= TAKES_PART * view.site(other).hits() as f64
-        };
-        covers(clock.id, seed.id) && covers(seed.id, clock.id) && clock.busy_ms * SLIGHT >= seed.busy_ms
+        covers(view, clock.id, seed.id) && covers(view, seed.id, clock.id) && clock.busy_ms * SLIGHT >= seed.busy_ms
     };
     let mut by_thread = BTreeMap::<_, Vec<Clock>>::new();
     for &clock in beside.iter().filter(takes_part) {
