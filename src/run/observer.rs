@@ -168,7 +168,7 @@ impl Observer {
         let mut snapshot = self.snapshot(draft);
         let mut judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
         if let Some(pid) = copy.pid().filter(|_| is_consistent)
-            && self.holders.count_unreferenced(&snapshot, &judgement, pid, &census)
+            && self.holders.count_dropped(&snapshot, &judgement, pid, &census)
         {
             // A suspect may be a leak now, and want a holder.
             self.holders.apply(&mut snapshot);

@@ -26,6 +26,14 @@ fn what_an_exit_handler_drops_was_held_and_no_garbage() {
 }
 
 #[test]
+fn a_free_list_that_fills_is_no_leak_though_no_collection_empties_it() {
+    for python in supported() {
+        assert_eq!(scene(&python, "drop_rows_and_end_at_once 500").json["verdict"], "clean", "{python}");
+        assert_eq!(scene(&python, "keep_rows_and_end_at_once 500").json["verdict"], "leak", "{python}");
+    }
+}
+
+#[test]
 fn the_programs_exit_handlers_run_as_they_do_bare() {
     for python in supported() {
         let script = format!("{ROOT}/tests/programs/exits.py");

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 kept = []
@@ -58,6 +59,19 @@ def keep_while_collected(passes):
     for _ in range(passes):
         Hoarder()
         gc.collect(0)
+
+
+def drop_rows_and_end_at_once(passes):
+    """Up to 3.13 each row is made longer and cut to size, and so ends in a free list that nothing takes from."""
+    for number in range(passes):
+        tuple(cell for cell in range(number, number + 3))
+    os._exit(0)
+
+
+def keep_rows_and_end_at_once(passes):
+    for _ in range(passes):
+        kept.append(tuple(cell for cell in range(3)))
+    os._exit(0)
 
 
 globals()[sys.argv[1]](int(sys.argv[2]))

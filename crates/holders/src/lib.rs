@@ -19,12 +19,13 @@ mod search;
 mod unreferenced;
 
 use leakline_collector::{Census, Identity, Snapshot, TooMany, resident_bytes};
-use leakline_recording::{Amount, Folded, Frame, FrameId, HeldBy, HolderKind, Recording, Resource, SiteId};
+use leakline_recording::{Folded, Frame, FrameId, HeldBy, HolderKind, Recording, Resource, SiteId};
 use leakline_verdict::{Class, Finding, Judgement};
 use memory::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
 use search::{Failure, Search};
 use std::time::{Duration, Instant};
+use unreferenced::Dropped;
 
 /// How many leaks of a process are looked into, and how many sites of each.
 const MAX_LEAKS: usize = 32;
@@ -63,8 +64,8 @@ pub struct Holders {
     settled: FxHashSet<String>,
     /// What all searches have taken.
     spent: Duration,
-    /// By image and site: the objects to which nothing pointed.
-    unreferenced: FxHashMap<u32, FxHashMap<Identity, Amount>>,
+    /// By image and site: the objects that the program no longer had at its end.
+    dropped: FxHashMap<u32, FxHashMap<Identity, Dropped>>,
     /// What counting those has cost in the program's children.
     bytes_read: u64,
 }
@@ -178,17 +179,11 @@ impl Holders {
         result
     }
 
-    /// Counts the objects of leaks and suspects to which nothing points, in the `copy` that the only process of a
+    /// Counts the objects of leaks and suspects that are [`Dropped`], in the `copy` that the only process of a
     /// snapshot left. The census must list exactly the blocks of that copy. Returns whether it found any.
     ///
     /// Its limit is in bytes and not in seconds, so that a busy machine does not change a verdict.
-    pub fn count_unreferenced(
-        &mut self,
-        snapshot: &Snapshot,
-        judgement: &Judgement,
-        copy: u32,
-        census: &Census,
-    ) -> bool {
+    pub fn count_dropped(&mut self, snapshot: &Snapshot, judgement: &Judgement, copy: u32, census: &Census) -> bool {
         let (process, origin) = (&snapshot.recording.processes[0], &snapshot.origins[0]);
         let leaking = leaks_of(judgement, 0).flat_map(|leak| &leak.sites);
         let mut wanted: Vec<SiteId> =
@@ -206,9 +201,9 @@ impl Holders {
         }
         self.bytes_read += if process.is_root { 0 } else { cost };
         let found = unreferenced::count(snapshot, &wanted, census, &memory).unwrap_or_default();
-        let by_identity = found.iter().map(|(&site, &amount)| (origin.identities[site as usize], amount));
-        self.unreferenced.insert(origin.image, by_identity.collect());
-        found.values().any(|amount| amount.objects > 0)
+        let by_identity = found.iter().map(|(&site, &dropped)| (origin.identities[site as usize], dropped));
+        self.dropped.insert(origin.image, by_identity.collect());
+        found.values().any(|&dropped| dropped != Dropped::default())
     }
 
     /// Searches the `copy` that the only process of a snapshot left as it began to end, if it has leaks.
@@ -283,10 +278,11 @@ impl Holders {
         }
         for (process, origin) in processes.iter_mut().zip(origins) {
             process.not_searched = self.failures.get(&origin.image).cloned().or(process.not_searched.take());
-            for (&identity, &amount) in self.unreferenced.get(&origin.image).into_iter().flatten() {
+            for (&identity, dropped) in self.dropped.get(&origin.image).into_iter().flatten() {
                 let Some(site) = origin.id(identity).map(|id| &mut process.sites[id as usize]) else { continue };
                 // Whoever freed them later had a pointer that was not found.
-                site.unreferenced = Some(amount.min(site.left()));
+                site.unreferenced = Some(dropped.unreferenced.min(site.left()));
+                site.garbage = site.garbage.max(dropped.in_free_lists);
             }
             for (&identity, held_by) in self.found.get(&origin.image).into_iter().flatten() {
                 let Some(id) = origin.id(identity) else { continue };

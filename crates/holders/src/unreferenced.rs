@@ -1,4 +1,4 @@
-//! Counts the objects to which nothing points, in the frozen copy of a process.
+//! Counts the objects to which nothing points, and those that Python has freed, in the frozen copy of a process.
 //!
 //! That count alone can make a leak of a site, so every doubt counts as a pointer. Unlike the search for holders, this
 //! reads all private memory, whoever made it, and passes over only what is known to be free or the allocator's own.
@@ -19,6 +19,14 @@ const SPARE_BYTES: u64 = 24;
 /// Finding that addresses were never touched costs one part in this many of reading them.
 const UNTOUCHED_PART: u64 = 256;
 
+/// The objects of one site that the program no longer has.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Dropped {
+    pub unreferenced: Amount,
+    /// Python keeps these for reuse until its next full collection, which never comes in a worker that calls `_exit`.
+    pub in_free_lists: Amount,
+}
+
 /// An object of a wanted site.
 struct Target {
     range: Range<u64>,
@@ -26,6 +34,7 @@ struct Target {
     /// The places of the two pointers by which Python's cycle collector lists it. Those hold nothing.
     listed_at: [u64; 2],
     is_referenced: bool,
+    is_in_free_list: bool,
 }
 
 /// Tells the places whose words count from those that are left over in free memory.
@@ -95,7 +104,8 @@ fn targets(snapshot: &Snapshot, wanted: &[SiteId], census: &Census, memory: &Mem
     let ids: Vec<Option<SiteId>> = census.sites.iter().map(id_of).collect();
     let target = |live: &Live| {
         let range = live.address..live.end().max(live.address.saturating_add(1));
-        Some(Target { range, site: (*ids.get(live.site as usize)?)?, listed_at: [0; 2], is_referenced: false })
+        let site = (*ids.get(live.site as usize)?)?;
+        Some(Target { range, site, listed_at: [0; 2], is_referenced: false, is_in_free_list: false })
     };
     let mut targets: Vec<Target> = census.blocks.iter().chain(&census.mappings).filter_map(target).collect();
     targets.sort_by_key(|target| target.range.start);
@@ -105,12 +115,12 @@ fn targets(snapshot: &Snapshot, wanted: &[SiteId], census: &Census, memory: &Mem
 
     let python = snapshot.recording.processes[0].python.as_ref();
     if let Some(python) = python.and_then(|python| Python::new(memory, &python.version, census.python_modules?)) {
-        note_listings(&mut targets, &python, memory);
+        read_headers(&mut targets, &python, memory);
     }
     targets
 }
 
-fn note_listings(targets: &mut [Target], python: &Python, memory: &Memory) {
+fn read_headers(targets: &mut [Target], python: &Python, memory: &Memory) {
     const WINDOW_WORDS: usize = 1024;
     const HEADER_WORDS: u64 = 6;
     let (no_blocks, mut window, mut from) = (Graph::new(&mut Census::default()), Vec::new(), 0);
@@ -122,6 +132,8 @@ fn note_listings(targets: &mut [Target], python: &Python, memory: &Memory) {
         }
         let first = ((target.range.start - from) / 8) as usize;
         let header = window.get(first..first + words as usize).unwrap_or_default();
+        target.is_in_free_list = python.is_in_free_list(header);
+        target.is_referenced |= target.is_in_free_list;
         let start = python.object(header, &no_blocks).map_or(0, |object| object.start);
         if let [.., next, previous] = header[..start] {
             target.listed_at = [next.wrapping_add(8), previous & !3];
@@ -129,14 +141,13 @@ fn note_listings(targets: &mut [Target], python: &Python, memory: &Memory) {
     }
 }
 
-/// For each wanted site of the only process of a snapshot, its objects to which nothing points. Nothing if the copy
-/// has ended meanwhile.
+/// For each wanted site of the only process of a snapshot, what it has dropped. Nothing if the copy has ended meanwhile.
 pub fn count(
     snapshot: &Snapshot,
     wanted: &[SiteId],
     census: &Census,
     memory: &Memory,
-) -> Option<FxHashMap<SiteId, Amount>> {
+) -> Option<FxHashMap<SiteId, Dropped>> {
     let (mut targets, places) = (targets(snapshot, wanted, census, memory), Places::new(census, memory));
     let span = targets.first().map_or(0, |first| first.range.start)
         ..targets.iter().map(|one| one.range.end).max().unwrap_or(0);
@@ -166,9 +177,11 @@ pub fn count(
             break;
         }
     }
-    let mut amounts: FxHashMap<SiteId, Amount> = wanted.iter().map(|&site| (site, Amount::default())).collect();
-    for target in targets.iter().filter(|target| !target.is_referenced) {
-        amounts.entry(target.site).and_modify(|sum| *sum = *sum + Amount::one(target.range.end - target.range.start));
+    let mut dropped: FxHashMap<SiteId, Dropped> = wanted.iter().map(|&site| (site, Dropped::default())).collect();
+    for target in targets.iter().filter(|target| target.is_in_free_list || !target.is_referenced) {
+        let of_site = dropped.entry(target.site).or_default();
+        let sum = if target.is_in_free_list { &mut of_site.in_free_lists } else { &mut of_site.unreferenced };
+        *sum = *sum + Amount::one(target.range.end - target.range.start);
     }
-    memory.is_alive().then_some(amounts)
+    memory.is_alive().then_some(dropped)
 }

@@ -192,7 +192,7 @@ pub struct Site {
     /// The program marked it to be ignored.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignored: bool,
-    /// What Python's cycle collector freed after its last hit.
+    /// What Python's cycle collector freed after its last hit, or would have taken out of the free lists.
     #[serde(default, skip_serializing_if = "is_default")]
     pub garbage: Amount,
     /// What only the interpreter's caches held at the end.

@@ -17,6 +17,8 @@ use std::rc::Rc;
 
 /// What holds nothing, whatever is in its block. Before 3.11 a code object keeps its last frame.
 const LEAVES: &[&str] = &["str", "bytes", "int", "float", "code"];
+/// The types that the cycle collector knows and that have free lists. Those of tuples hold 2,000 of each length.
+const REUSED: &[&str] = &["tuple", "list", "dict"];
 const MODULE_DICT: u64 = 16;
 const DICT_KEYS: u64 = 32;
 /// No type is smaller.
@@ -96,6 +98,14 @@ impl<'a> Python<'a> {
             let may_be_one = is_count(count) && class > u64::from(u16::MAX) && (is_known() || has_room(class));
             may_be_one.then(|| self.with_type_name(class, |name| self.describe(words, at, name))).flatten()
         })
+    }
+
+    /// Whether the block with these words is an object that was freed, and that the interpreter keeps for reuse.
+    pub fn is_in_free_list(&self, words: &[u64]) -> bool {
+        let &[0, _, count, class, ..] = words else { return false };
+        // Since 3.14 the link to the next one takes the place of the count, which never has these bits.
+        let is_link = self.minor >= 14 && count >> 32 & 0xffff != 0;
+        (count == 0 || is_link) && self.with_type_name(class, |name| REUSED.contains(&name)) == Some(true)
     }
 
     /// An object of the type with this name, which starts at the word with this index.
