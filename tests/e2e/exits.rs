@@ -26,10 +26,19 @@ fn what_an_exit_handler_drops_was_held_and_no_garbage() {
 }
 
 #[test]
-fn a_free_list_that_fills_is_no_leak_though_no_collection_empties_it() {
+fn what_the_interpreter_keeps_for_reuse_is_no_leak_though_it_ends_at_once() {
     for python in supported() {
         assert_eq!(scene(&python, "drop_rows_and_end_at_once 500").json["verdict"], "clean", "{python}");
+        assert_eq!(scene(&python, "look_up_names_and_end_at_once 200").json["verdict"], "clean", "{python}");
         assert_eq!(scene(&python, "keep_rows_and_end_at_once 500").json["verdict"], "leak", "{python}");
+    }
+}
+
+#[test]
+fn ending_at_once_keeps_its_status_and_runs_no_finalizer() {
+    for python in supported() {
+        let ended = scene(&python, "end_at_once 7");
+        assert_eq!((ended.status, ended.stdout.as_str()), (7, "refused\n"), "{python}");
     }
 }
 

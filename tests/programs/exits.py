@@ -68,6 +68,24 @@ def drop_rows_and_end_at_once(passes):
     os._exit(0)
 
 
+def look_up_names_and_end_at_once(passes):
+    """The cache of lookups keeps each name until another takes its place."""
+    for number in range(passes):
+        hasattr(kept, f"name{number}")
+    os._exit(0)
+
+
+def end_at_once(status):
+    try:
+        os._exit("no number")
+    except TypeError:
+        print("refused", flush=True)
+    cycle = Hoarder()
+    Hoarder.__del__ = lambda self: print("finalized", flush=True)
+    del cycle
+    os._exit(status=status)
+
+
 def keep_rows_and_end_at_once(passes):
     for _ in range(passes):
         kept.append(tuple(cell for cell in range(3)))
