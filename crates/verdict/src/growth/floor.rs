@@ -16,7 +16,7 @@ pub struct Floor {
 }
 
 impl Floor {
-    /// The site's floor in a loop, unless it does not rise after the first pass.
+    /// The site's floor in a loop, unless it does not rise after the first pass and has no swing to hide a rise.
     pub fn of(view: &View, of: &Loop, site: &Site) -> Option<Floor> {
         let points = checkpoints(site, of.span);
         // Most sites give back all that they take, pass after pass.
@@ -31,7 +31,7 @@ impl Floor {
         let passes: Vec<f64> = points.iter().map(pass_of).collect();
         let curve = |measure| curve(points, &passes, measure, of.warm_up(), of.last_pass(view));
         let floor = Floor { bytes: curve(|amount| amount.bytes), objects: curve(|amount| amount.objects) };
-        (floor.main().gain() > 0.0).then_some(floor)
+        (floor.main().gain() > 0.0 || floor.main().swing > 0.0).then_some(floor)
     }
 
     /// The floor of several sites together.

@@ -85,7 +85,9 @@ pub fn in_loop(view: &View, of: &Loop) -> Rising {
             let by_age = survivors::of_every_age(view, of, site, proof).map(|floor| judge(floor, proof));
             growth = by_age.filter(Growth::leaks).map_or(growth, |found| Growth { evidence: Evidence::Ages, ..found });
         }
-        rising.insert(id, if is_lost(site, &growth) { lose(of, site, growth) } else { growth });
+        if growth.floor.main().gain() > 0.0 {
+            rising.insert(id, if is_lost(site, &growth) { lose(of, site, growth) } else { growth });
+        }
     }
     rising.extend(pages::in_loop(view, of, &rising));
     rising

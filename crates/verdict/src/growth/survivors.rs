@@ -19,11 +19,11 @@ pub fn of_every_age(view: &View, of: &Loop, site: &Site, proof: Proof) -> Option
     let ages = site.ages.as_ref()?;
     let end = of.last_pass(view);
     let cohorts = site.hits().div_ceil(ages.cohort_hits.max(1)).min(64);
-    let born_by = |cohort: u64| {
-        let hits = (cohort + 1).saturating_mul(ages.cohort_hits).min(site.hits());
-        of.pass_of(view, time_of(site, hits as f64))
-    };
-    let floor = |survivors: &[(u64, Amount)], end: f64| {
+    let floor = |survivors: &[(u64, Amount)], end: f64, hits_a_pass: Option<f64>| {
+        let born_by = |cohort: u64| {
+            let hits = (cohort + 1).saturating_mul(ages.cohort_hits).min(site.hits()) as f64;
+            hits_a_pass.map_or_else(|| of.pass_of(view, time_of(site, hits)), |each| (hits / each).min(end))
+        };
         let old = survivors.iter().filter(|&&(cohort, _)| born_by(cohort) <= end);
         let curve = |measure: fn(Amount) -> u64| {
             let levels = old.clone().scan(0.0, |level, &(cohort, amount)| {
@@ -40,6 +40,9 @@ pub fn of_every_age(view: &View, of: &Loop, site: &Site, proof: Proof) -> Option
         let fit = Fit::new(rises).filter(|_| rises.len() >= proof.rises && rises[0].pass <= YOUNG * end);
         fit.is_some_and(|fit| fit.decay.abs() < CACHE_DECAY / 4.0 && fit.chance_with(CACHE_DECAY) < proof.chance)
     };
-    let after_tear_down = ages.left.as_deref().and_then(|left| floor(left, end));
-    after_tear_down.filter(is_even).or_else(|| floor(&ages.survivors, (1.0 - YOUNG) * end).filter(is_even))
+    // A stage of a pipeline is ahead of the loop's clock by as much as its queue holds, so it counts its own passes.
+    let (first, last) = site.span();
+    let own_clock = of.multiple(site).filter(|_| of.pass_at(view, last) - of.pass_at(view, first) >= end / 2.0);
+    let after_tear_down = ages.left.as_deref().and_then(|left| floor(left, end, own_clock));
+    after_tear_down.filter(is_even).or_else(|| floor(&ages.survivors, (1.0 - YOUNG) * end, None).filter(is_even))
 }

@@ -89,12 +89,16 @@ impl Loop {
     /// How often a site is hit in each pass, if that is the same in all. It is then its own clock, which is exact where
     /// the loop's is estimated between checkpoints.
     pub fn hits_a_pass(&self, view: &View, site: &Site) -> Option<f64> {
-        let (hits, passes) = (site.hits() as f64, self.passes as f64);
-        let each = (hits / passes).round();
         let (first, last) = site.span();
         let is_throughout = self.pass_at(view, first) <= 2.0 && self.pass_at(view, last) >= self.last_pass(view) - 2.0;
-        let is_multiple = each >= 1.0 && (hits - each * passes).abs() <= (2.0 * each).min(passes / 100.0);
-        (view.site(self.clock).points.len() < self.passes as usize && is_throughout && is_multiple).then_some(each)
+        self.multiple(site).filter(|_| view.site(self.clock).points.len() < self.passes as usize && is_throughout)
+    }
+
+    /// The whole number by which a site's hits are a multiple of the passes, if there is one.
+    pub fn multiple(&self, site: &Site) -> Option<f64> {
+        let (hits, passes) = (site.hits() as f64, self.passes as f64);
+        let each = (hits / passes).round();
+        (each >= 1.0 && (hits - each * passes).abs() <= (2.0 * each).min(passes / 100.0)).then_some(each)
     }
 
     /// The last pass whose end is known. A sampled or unrolled clock ticks last some passes before the loop ends.
