@@ -61,6 +61,15 @@ fn garbage_free_lists_and_the_interpreters_caches_are_no_leaks() {
 }
 
 #[test]
+fn what_a_pools_records_take_from_the_free_lists_is_no_leak_of_its_jobs() {
+    for python in supported() {
+        let pool = |bytes: u32| run(&format!("{python} {ROOT}/tests/programs/pools.py {bytes}"));
+        assert_eq!(pool(0).json["verdict"], "clean", "{python}");
+        assert_near(&pool(16).findings("leak")[0]["objects_per_pass"], 1.0, 0.1);
+    }
+}
+
+#[test]
 fn garbage_does_not_hide_a_leak_or_add_to_it() {
     assert_ne!(scene(&supported()[0], "garbage_beside_leak 400").json["verdict"], "clean");
     let run = scene(&supported()[0], "garbage_beside_leak 10000");

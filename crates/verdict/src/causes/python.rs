@@ -2,6 +2,7 @@
 
 use super::revise;
 use crate::blame::is_wrapper;
+use crate::constants::SLIGHT;
 use crate::growth::{Evidence, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::{Finding, Rate, Role, View};
@@ -80,13 +81,18 @@ pub fn without_records(view: &View, rising: Rising) -> Rising {
         view.stacks.module(frame).is_some_and(|module| module.origin == Origin::Standard)
             && view.stacks.frame(frame).function.as_deref().is_some_and(|name| view.names.queuing_functions.has(name))
     };
+    let is_gone =
+        |site: &Site| site.point_at(view.end_of_work()).is_some_and(|point| point.live.bytes <= site.peak.bytes / 4);
+    let is_of_item =
+        |id: SiteId| is_gone(view.site(id)) && view.site(id).stack[..view.blame(id).own].iter().any(queues);
+    let of_items = rising.keys().filter(|&&id| is_of_item(id));
+    let bytes_of_items: f64 = of_items.map(|&id| view.site(id).peak.bytes as f64).sum();
     revise(rising, |id, growth| {
         let site = view.site(id);
         let is_of_test = is_object(view, id) && view.own_stack(id).is_empty() && site.stack.iter().any(is_runners);
-        let at_end = site.point_at(view.end_of_work());
-        let is_gone = at_end.is_some_and(|point| point.live.bytes <= site.peak.bytes / 4);
-        let is_of_item = is_gone && site.stack[..view.blame(id).own].iter().any(queues);
-        if is_of_test || is_of_item { growth.explained_as(Evidence::Explained) } else { growth }
+        // The lists in a pool's records come from the free lists, and so some were first allocated by the jobs' lines.
+        let is_reused = is_object(view, id) && is_gone(site) && site.peak.bytes as f64 * SLIGHT < bytes_of_items;
+        if is_of_test || is_of_item(id) || is_reused { growth.explained_as(Evidence::Explained) } else { growth }
     })
 }
 
