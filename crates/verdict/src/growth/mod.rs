@@ -133,8 +133,9 @@ pub fn is_lost(site: &Site, growth: &Growth) -> bool {
     // Among very many objects, a few seem lost because their pointers are encoded.
     let is_more_than_chance = lost >= MIN_LOST_OBJECTS && lost as f64 * SLIGHT * SLIGHT >= objects.gain();
     // A cache that a local variable held loses all its entries at once, when `main` returns. So it takes either
-    // others that are still held, or a curve that is not a cache's.
-    let are_others_held = (site.left().objects.saturating_sub(lost) as f64) * SLIGHT >= lost as f64;
+    // others that were held at the site's last hit, as a queue's are, or a curve that is not a cache's.
+    let at_last_hit = site.point_at(site.span().1).map_or(0, |point| point.live.objects);
+    let are_others_held = (at_last_hit.saturating_sub(lost) as f64) * SLIGHT >= lost as f64;
     let is_like_a_cache = match growth.trend {
         Trend::Stopped => !may_only_pause(&growth.floor),
         Trend::Slowing | Trend::Filling => true,
@@ -151,4 +152,28 @@ fn lose(of: &Loop, site: &Site, growth: Growth) -> Growth {
     let (lost, passes) = (site.unreferenced.unwrap_or_default(), of.passes as f64);
     let rate = Rate { bytes: lost.bytes as f64 / passes, objects: lost.objects as f64 / passes };
     Growth { trend: Trend::Steady, rate, ..growth }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use leakline_recording::{Amount, Point, Resource};
+
+    /// Whether a site that filled quickly and then slowed is losing its objects, if nothing points to the 200 that it
+    /// left, and it had so many at its last hit.
+    fn is_losing(at_last_hit: u64) -> bool {
+        let blocks = |objects| Amount { objects, bytes: objects };
+        let point = |time, live| Point { time, hits: 9000, live: blocks(live), low: blocks(live) };
+        let points = vec![point(1, at_last_hit), point(2, 200)];
+        let site = Site { points, unreferenced: Some(blocks(200)), ..Site::new(Resource::Heap, Vec::new()) };
+        let objects = curve::tests::curve(|pass| at_last_hit as f64 * (1.0 - (-pass / 200.0).exp()));
+        let growth = judge(Floor { bytes: objects.clone(), objects }, Proof::for_rank(1));
+        assert_eq!(growth.trend, Trend::Slowing);
+        is_lost(&site, &growth)
+    }
+
+    #[test]
+    fn what_a_drained_queue_leaves_is_lost_and_a_whole_cache_is_not() {
+        assert_eq!([2200, 200].map(is_losing), [true, false]);
+    }
 }
