@@ -65,7 +65,11 @@ fn what_a_pools_records_take_from_the_free_lists_is_no_leak_of_its_jobs() {
     for python in supported() {
         let pool = |bytes: u32| run(&format!("{python} {ROOT}/tests/programs/pools.py {bytes}"));
         assert_eq!(pool(0).json["verdict"], "clean", "{python}");
-        assert_near(&pool(16).findings("leak")[0]["objects_per_pass"], 1.0, 0.1);
+        // A pass can be a job or a burst of them, so the total tells more than the rate.
+        let keeping = pool(16);
+        let leak = keeping.findings("leak")[0];
+        assert_eq!(functions(&leak["stack"])[0], "job", "{python}");
+        assert_near(&leak["objects"], 3000.0, 0.1);
     }
 }
 
