@@ -59,18 +59,16 @@ pub fn is_even(site: &Site) -> bool {
     longest - shortest <= shortest / 2
 }
 
-/// The times that cut its hits into at most so many equal shares, from its first hit to its last.
-fn cuts(site: &Site, most_parts: u64) -> Vec<u64> {
+/// The hits that cut all of them into at most so many shares, as equal as whole numbers allow.
+fn cuts(site: &Site, most_parts: u64) -> Vec<f64> {
     let parts = most_parts.min(site.hits().saturating_sub(1)).max(1);
-    (0..=parts)
-        .map(|part| time_of(site, 1.0 + ((site.hits() - 1) as f64 * part as f64 / parts as f64).round()))
-        .collect()
+    (0..=parts).map(|part| 1.0 + ((site.hits() - 1) as f64 * part as f64 / parts as f64).round()).collect()
 }
 
 /// A site's span without the parts at either end that are far slower than usual, as those in which a compiler runs
 /// are, and how long its hits would take at their usual pace.
 pub fn core(site: &Site) -> ((u64, u64), f64) {
-    let cuts = cuts(site, FINE_PARTS);
+    let cuts: Vec<u64> = cuts(site, FINE_PARTS).into_iter().map(|hit| time_of(site, hit)).collect();
     let length = |pair: &[u64]| pair[1].saturating_sub(pair[0]) as f64;
     let mut lengths: Vec<f64> = cuts.windows(2).map(length).collect();
     let parts = lengths.len();
@@ -83,8 +81,40 @@ pub fn core(site: &Site) -> ((u64, u64), f64) {
 /// How unevenly a site's hits lie among those of a reference. It is 1 if they keep step, 2 if they come at random
 /// times, and n if they come in clumps of n.
 pub fn unevenness(site: &Site, reference: &Site) -> f64 {
-    let cuts = cuts(site, 3 * FINE_PARTS);
-    let gaps = cuts.windows(2).map(|pair| hits_at(reference, pair[1]) - hits_at(reference, pair[0]));
-    let (sum, squares) = gaps.fold((0.0, 0.0), |(sum, squares), gap| (sum + gap, squares + gap * gap));
-    (cuts.len() - 1) as f64 * squares / f64::max(sum * sum, f64::MIN_POSITIVE)
+    let reference_at = |hit: f64| hits_at(reference, time_of(site, hit));
+    let (mut hits, mut gaps, mut squares) = (0.0, 0.0, 0.0);
+    for pair in cuts(site, 3 * FINE_PARTS).windows(2) {
+        let share = f64::max(pair[1] - pair[0], 1.0);
+        let gap = reference_at(pair[1]) - reference_at(pair[0]);
+        hits += share;
+        gaps += gap;
+        // A share that has one hit more is longer by right.
+        squares += gap * gap / share;
+    }
+    hits * squares / f64::max(gaps * gaps, f64::MIN_POSITIVE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use leakline_recording::{Point, Resource};
+
+    fn hit_at(times: impl Iterator<Item = u64>) -> Site {
+        let points = times.zip(1..).map(|(time, hits)| Point { time, hits, ..Point::default() }).collect();
+        Site { points, ..Site::new(Resource::Heap, Vec::new()) }
+    }
+
+    #[test]
+    fn a_line_in_every_nth_pass_keeps_step_however_many_passes_there_are() {
+        for passes in (40..1000).step_by(7) {
+            let (every_pass, every_third) = (hit_at(0..passes), hit_at((0..passes).step_by(3)));
+            assert!((unevenness(&every_third, &every_pass) - 1.0).abs() < 1e-9, "{passes} passes");
+        }
+    }
+
+    #[test]
+    fn clumps_are_as_uneven_as_they_are_large() {
+        let in_fours = hit_at((0..12).flat_map(|clump| (0..4).map(move |hit| 1000 * clump + hit)));
+        assert_eq!(unevenness(&in_fours, &hit_at(0..12_000)).round(), 4.0);
+    }
 }

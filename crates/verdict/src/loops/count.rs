@@ -7,8 +7,9 @@
 use super::clock::unevenness;
 use super::copies::Copies;
 use super::kinds::{self, Count};
+use super::measure::is_made_by_user;
 use crate::View;
-use crate::constants::MIN_PASSES;
+use crate::constants::{MIN_PASSES, SLIGHT};
 use leakline_recording::{FrameId, Resource, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -119,13 +120,15 @@ pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) 
 
     let best = supports.iter().copied().fold(0.0, f64::max);
     let is_branch_of = |whole: usize, part: usize| is_branch(view, groups[part], groups[whole]);
-    let is_a_pass = |&index: &usize| {
-        let mut rivals = (index + 1..groups.len()).filter(|&larger| supports[larger] * RIVALRY >= supports[index]);
-        let is_supported = supports[index] > best / 2.0 || supports[index] >= WELL_SUPPORTED.max(best / 4.0);
-        is_supported && !rivals.any(|larger| is_branch_of(larger, index))
+    let rivals = |index: usize| {
+        let supports = &supports;
+        (index + 1..groups.len()).filter(move |&larger| supports[larger] * RIVALRY >= supports[index])
     };
-    let best_group = || supports.iter().position(|&support| support == best);
-    let chosen = (0..groups.len()).find(is_a_pass).or_else(best_group);
+    let is_whole = |&index: &usize| !rivals(index).any(|larger| is_branch_of(larger, index));
+    let is_supported = |&at: &usize| supports[at] > best / 2.0 || supports[at] >= WELL_SUPPORTED.max(best / 4.0);
+    // If every count with enough support is a branch's, the best of them gives way to its smallest rival.
+    let rival_of_best = || rivals(supports.iter().position(|&support| support == best)?).find(is_whole);
+    let chosen = (0..groups.len()).filter(is_supported).find(is_whole).or_else(rival_of_best);
     // Of the counts near that one, the one with the most support is likeliest to be exact.
     let near = groups[chosen.unwrap_or(0)][0].count as f64 * 1.1;
     let close = (chosen.unwrap_or(0)..groups.len()).take_while(|&index| groups[index][0].count as f64 <= near);
@@ -158,30 +161,39 @@ pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) 
 /// Whether the clocks with the smaller count are in a branch of the loop that the others count, and not in a loop
 /// around it. A line of an outer loop runs before or after all of the inner loop, which it runs to its end.
 fn is_branch(view: &View, fewer: &[Vote], more: &[Vote]) -> bool {
-    let spans = || fewer.iter().map(|vote| view.span(vote.clock));
-    let (first, last) = (spans().map(|span| span.0).min(), spans().map(|span| span.1).max());
     let is_elsewhere = |vote: &&Vote| vote.line.is_empty() || fewer.iter().all(|own| own.line != vote.line);
-    let surrounds = |vote: &Vote| Some(view.span(vote.clock).0) < first && last < Some(view.span(vote.clock).1);
+    // Of several branches, one may be taken in the very first or last pass.
+    let surrounds = |vote: &Vote| {
+        let (first, last) = view.span(vote.clock);
+        let is_inside = |own: &&Vote| first < view.span(own.clock).0 && view.span(own.clock).1 < last;
+        2 * fewer.iter().filter(is_inside).count() >= fewer.len()
+    };
     let (few, many) = (fewer[0].count, more[0].count);
     let period = many.div_ceil(few);
-    // A process that is killed, or is still running, may be anywhere in its inner loop.
+    // A process that is killed, or is still running, may be anywhere in its inner loop. Any two counts fit this with a
+    // chance of `period` in `few`, and a long inner loop can vary and still look even.
     let is_cut_short = view.process.exit_began.is_some()
+        && period as f64 <= f64::max(few as f64 / SLIGHT, SLIGHT)
         && many % few != 0
         && many.div_ceil(period) == few
         && fewer.iter().any(|vote| view.site(vote.clock).hits() == few)
         && fewer.iter().all(|vote| vote.count == few)
         && unevenness(view.site(fewer[0].clock), view.site(more[0].clock)) < EXACTLY_EVEN;
-    let has_no_room_for_a_loop = (many as f64) < 1.9 * few as f64;
+    // An inner loop turns twice or more, unless a site shows that it makes now one object at a time and now a few.
+    let has_no_room_for_a_loop =
+        |vote: &Vote| (many as f64) < 1.9 * few as f64 && !(many / 3..=few).contains(&view.site(vote.clock).bursts);
     // The machinery of an event loop surrounds the user's passes too, but turns a fixed number of times for each.
     let turns = (many + few / 2) / few;
-    let is_machinery = many.abs_diff(turns * few) <= 2 * turns + 2 && fewer.len() > more.len();
+    let turns_evenly = many.abs_diff(turns * few) <= 2 * turns + 2 && fewer.len() > more.len();
+    let is_machinery = |vote: &Vote| turns_evenly && !is_made_by_user(view, vote.clock);
     // A last pass that was broken off has run its inner loop, and not what follows that.
     let is_broken_off = match view.process.exit_began {
         Some(_) => many % few.saturating_add(1) == 0,
         None => (1..=many / few).contains(&(many % few)),
     };
-    let is_branch_for =
-        |vote: &Vote| has_no_room_for_a_loop || is_cut_short || surrounds(vote) && !is_machinery && !is_broken_off;
+    let is_branch_for = |vote: &Vote| {
+        has_no_room_for_a_loop(vote) || is_cut_short || surrounds(vote) && !is_machinery(vote) && !is_broken_off
+    };
     more.iter().filter(is_elsewhere).any(is_branch_for)
 }
 

@@ -48,9 +48,9 @@ fn framework(chosen: Count, counts: &[Count]) -> Option<usize> {
 
 fn sum_of_branches(chosen: Count, counts: &[Count]) -> Option<usize> {
     let from_multiple = |hits: u64| distance_from_multiple(hits, chosen.hits);
-    // An inner loop's count is a multiple, and says nothing.
-    let others: Vec<u64> =
-        counts.iter().map(|count| count.hits).filter(|&hits| from_multiple(hits) > 1).take(MOST_COUNTS).collect();
+    // An inner loop's count is a multiple, and that of something done every nth time is a divisor. Neither is a kind.
+    let is_unrelated = |&hits: &u64| from_multiple(hits) > 1 && chosen.hits % hits.max(1) != 0;
+    let others: Vec<u64> = counts.iter().map(|count| count.hits).filter(is_unrelated).take(MOST_COUNTS).collect();
     let sum = |picked: u32| {
         (0..others.len()).filter(|at| picked >> at & 1 == 1).fold(chosen.hits, |sum, at| sum.saturating_add(others[at]))
     };
@@ -100,5 +100,10 @@ mod tests {
         assert_eq!(passes(&[(200, 5), (1100, 9), (2200, 500)]), 200);
         assert_eq!(passes(&[(200, 5), (400, 9), (777, 500)]), 200);
         assert_eq!(passes(&[(298, 5), (300, 9), (598, 2)]), 298);
+    }
+
+    #[test]
+    fn what_is_done_every_nth_time_is_no_kind_of_request() {
+        assert_eq!(passes(&[(250, 580), (50, 6), (300, 1)]), 250);
     }
 }
