@@ -53,7 +53,8 @@ pub fn main_first(recording: &Recording, mut judged: Vec<Judged>) -> Vec<Judged>
 }
 
 /// One of the system's tools that a script or a library calls in passing may keep all its input, as `sort` does. So
-/// its loops are not taken for the work, unless it is the busiest program of the run.
+/// its loops are not taken for the work, unless it is the busiest program of the run. One that is slight beside the
+/// work is a part of the set-up, as the listing of fonts is for a first plot.
 pub fn with_tools_aside(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
     let busiest = views.iter().map(|view| view.process).max_by_key(|process| process.events);
     let has_device = views.iter().any(|view| uses_device(view.process));
@@ -63,9 +64,13 @@ pub fn with_tools_aside(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
         let is_users = process.is_root || process.python.is_some() || survey.is_marked || uses_device(process);
         view.names.system_tools.has(&process.executable) && !is_users && !busiest.is_some_and(is_main)
     };
+    let longest_ms = surveys.iter().flat_map(|survey| &survey.loops).map(|found| found.duration_ms).fold(0.0, f64::max);
     let aside = |(view, mut survey): (&View, Survey)| {
         if is_tool(view, &survey) {
-            survey.loops.iter_mut().for_each(|found| found.standing = found.standing.max(Standing::Unsure));
+            for found in &mut survey.loops {
+                let is_slight = found.duration_ms * SLIGHT < longest_ms;
+                found.standing = found.standing.max(if is_slight { Standing::SetUp } else { Standing::Unsure });
+            }
         }
         survey
     };
