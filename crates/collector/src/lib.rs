@@ -36,6 +36,7 @@ pub use endings::{Copy, Ending, Remains};
 use leakline_recording::{Gap, Run};
 use leakline_wire::session::Image;
 pub use process::Identity;
+pub use process::ages::{Ages, Birth};
 use process::{FULL_ROOM, Process};
 use rings::Rings;
 pub use series::Series;

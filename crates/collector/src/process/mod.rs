@@ -1,7 +1,7 @@
 //! Applies one process's events to its tables.
 
 mod addresses;
-mod ages;
+pub mod ages;
 mod blocks;
 mod commands;
 mod cuda;

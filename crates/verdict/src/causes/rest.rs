@@ -3,7 +3,7 @@
 use super::leaks::cause;
 use super::{Causes, blank, finding, grown, is_programs, take_groups, weigh};
 use crate::constants::{LARGE_BYTES, MANY_OBJECTS, MIN_RISES};
-use crate::growth::{Evidence, Growth, Rising, Trend, level};
+use crate::growth::{Evidence, Growth, Rising, Trend, are_of_every_age, level};
 use crate::loops::{Loop, Standing, is_made_by_user};
 use crate::{Class, Finding, MINOR_BYTES_GAINED, MisuseDetails, Undecided, View};
 use leakline_recording::{Amount, Keeper, Resource, SiteId};
@@ -47,9 +47,11 @@ pub fn plateaus(view: &View, of: &Loop, rising: &mut Rising, causes: &mut Causes
 fn is_like_a_leak(view: &View, id: SiteId, growth: &Growth) -> bool {
     let site = view.site(id);
     let is_many = growth.floor.objects.late_gain() * 2.0 >= MANY_OBJECTS;
-    let is_enlarged = growth.floor.objects.gain() <= 2.0 && growth.floor.bytes.rises.len() >= 2 * MIN_RISES;
-    let keeps_all = is_many && site.peak.objects == site.hits() || is_enlarged && growth.floor.bytes.swing == 0.0;
-    is_many && !site.resource.is_host_memory() || is_made_by_user(view, id) && keeps_all
+    let rises_often = growth.floor.objects.gain() <= 2.0 && growth.floor.bytes.rises.len() >= 2 * MIN_RISES;
+    let is_enlarged = rises_often || growth.evidence == Evidence::Container && growth.trend == Trend::Unsure;
+    let keeps_objects = site.peak.objects == site.hits() || are_of_every_age(site);
+    let keeps_on = is_many && keeps_objects || is_enlarged && growth.floor.bytes.swing == 0.0;
+    is_many && !site.resource.is_host_memory() || is_made_by_user(view, id) && keeps_on
 }
 
 /// Lists what was made before the work, and held through it until the program's exit freed it, if that is much.

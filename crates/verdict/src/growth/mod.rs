@@ -13,6 +13,7 @@ mod trend;
 
 pub use curve::{Curve, Rise};
 pub use floor::{Floor, level};
+pub use survivors::are_of_every_age;
 pub use trend::{Proof, Trend, test};
 
 use crate::constants::{LARGE_BYTES, LONGEST_PAUSE_GAPS, MIN_LOST_OBJECTS, SLIGHT};

@@ -11,7 +11,7 @@ use crate::loops::Loop;
 use crate::loops::clock::time_of;
 use leakline_recording::{Amount, Site};
 
-/// Of the survivors at a site's last hit, those from this last part of the loop may be its working set.
+/// Of the survivors at a site's last hit, those from this last part of its time in the loop may be its working set.
 const YOUNG: f64 = 0.25;
 
 /// The survivors by the pass of their birth, if they are as a leak's.
@@ -37,12 +37,18 @@ pub fn of_every_age(view: &View, of: &Loop, site: &Site, proof: Proof) -> Option
     };
     let is_even = |floor: &Floor| {
         let rises = &floor.objects.rises;
-        let fit = Fit::new(rises).filter(|_| rises.len() >= proof.rises && rises[0].pass <= YOUNG * end);
+        let fit = Fit::new(rises).filter(|_| rises.len() >= proof.rises);
         fit.is_some_and(|fit| fit.decay.abs() < CACHE_DECAY / 4.0 && fit.chance_with(CACHE_DECAY) < proof.chance)
     };
     // A stage of a pipeline is ahead of the loop's clock by as much as its queue holds, so it counts its own passes.
     let (first, last) = site.span();
     let own_clock = of.multiple(site).filter(|_| of.pass_at(view, last) - of.pass_at(view, first) >= end / 2.0);
     let after_tear_down = ages.left.as_deref().and_then(|left| floor(left, end, own_clock));
-    after_tear_down.filter(is_even).or_else(|| floor(&ages.survivors, (1.0 - YOUNG) * end, None).filter(is_even))
+    let young_from = end - YOUNG * (end - of.pass_at(view, first));
+    after_tear_down.filter(is_even).or_else(|| floor(&ages.survivors, young_from, None).filter(is_even))
+}
+
+/// Whether something was left of every cohort at the site's last hit.
+pub fn are_of_every_age(site: &Site) -> bool {
+    site.ages.as_ref().is_some_and(|ages| ages.survivors.len() as u64 == site.hits().div_ceil(ages.cohort_hits.max(1)))
 }

@@ -1,6 +1,6 @@
-//! Makes the recording of a program that does what a test says, with the collector's own series.
+//! Makes the recording of a program that does what a test says, with the collector's own series and ages.
 
-use leakline_collector::Series;
+use leakline_collector::{Ages, Birth, Series};
 use leakline_recording::{Amount, Frame, Module, Process, Recording, Resource, Site};
 use std::collections::{BTreeMap, VecDeque};
 
@@ -33,11 +33,20 @@ pub enum Habit {
     Doubling,
 }
 
+/// One function's allocations.
+#[derive(Default)]
+struct Track {
+    series: Series,
+    ages: Ages,
+    /// The size and birth of the blocks that it can still free, oldest first.
+    blocks: VecDeque<(u64, Birth)>,
+}
+
 #[derive(Default)]
 pub struct History {
     time: u64,
     random: u64,
-    sites: BTreeMap<String, (Series, VecDeque<u64>)>,
+    sites: BTreeMap<String, Track>,
 }
 
 impl History {
@@ -45,34 +54,40 @@ impl History {
         History { random: seed, ..History::default() }
     }
 
-    fn below(&mut self, bound: u64) -> u64 {
+    pub fn below(&mut self, bound: u64) -> u64 {
         self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (self.random >> 33) % bound
     }
 
     fn held(&self, name: &str) -> u64 {
-        self.sites.get(name).map_or(0, |(_, blocks)| blocks.len() as u64)
+        self.sites.get(name).map_or(0, |track| track.blocks.len() as u64)
     }
 
     pub fn allocate(&mut self, name: &str, count: u64, bytes: u64) {
         for _ in 0..count {
-            let (series, blocks) = self.sites.entry(name.into()).or_default();
+            let Track { series, ages, blocks } = self.sites.entry(name.into()).or_default();
             self.time += 1;
+            blocks.push_back((bytes, ages.add(series.hits(), series.live())));
             series.add(self.time, Amount::one(bytes));
-            blocks.push_back(bytes);
         }
     }
 
     pub fn free(&mut self, name: &str, count: u64) {
-        let Some((series, blocks)) = self.sites.get_mut(name) else { return };
-        for bytes in blocks.drain(..blocks.len().min(count as usize)) {
+        let Some(Track { series, ages, blocks }) = self.sites.get_mut(name) else { return };
+        for (bytes, birth) in blocks.drain(..blocks.len().min(count as usize)) {
             self.time += 1;
+            ages.remove(birth, Amount::one(bytes), series.hits());
             series.remove(self.time, Amount::one(bytes));
         }
     }
 
+    /// Its newest block will never be freed.
+    pub fn lose_last(&mut self, name: &str) {
+        self.sites.get_mut(name).and_then(|track| track.blocks.pop_back());
+    }
+
     fn grow_to(&mut self, name: &str, needed: u64, enlarged: impl Fn(u64) -> u64) {
-        let room = self.sites.get(name).and_then(|(_, blocks)| blocks.front().copied()).unwrap_or(0);
+        let room = self.sites.get(name).and_then(|track| track.blocks.front()).map_or(0, |&(bytes, _)| bytes);
         if needed > room {
             self.allocate(name, 1, enlarged(room).max(needed));
             self.free(name, self.held(name) - 1);
@@ -112,8 +127,9 @@ impl History {
         };
         let frames =
             (1..).zip(self.sites.keys()).flat_map(|(line, name)| [(&name[..], 1), ("main", line)]).map(frame).collect();
-        let site = |(index, (series, _)): (u32, (Series, _))| {
-            series.into_site(Site::new(Resource::Heap, vec![2 * index, 2 * index + 1]))
+        let site = |(index, Track { series, ages, .. }): (u32, Track)| {
+            let ages = Some(ages.recorded(series.hits(), series.last_hit().live, series.live()));
+            series.into_site(Site { ages, ..Site::new(Resource::Heap, vec![2 * index, 2 * index + 1]) })
         };
         let sites = (0..).zip(self.sites.into_values()).map(site).collect();
         let process =

@@ -4,7 +4,7 @@ mod history;
 
 use history::{Habit, History};
 use leakline_recording::Recording;
-use leakline_verdict::{Class, Verdict, judge};
+use leakline_verdict::{Class, Judgement, Verdict, judge};
 use proptest::prelude::*;
 
 #[derive(Clone, Debug)]
@@ -119,4 +119,65 @@ fn a_leak_does_not_stop_where_a_sampled_clock_does() {
     recording.processes[0].sites[1].estimated_hits = Some(156);
     let judgement = judge(&recording);
     assert_eq!((judgement.verdict, judgement.passes), (Verdict::Leak, Some(200)));
+}
+
+/// Judges a loop that has one line of scratch work beside what `pass` does.
+fn judge_loop(passes: u64, mut pass: impl FnMut(&mut History, u64)) -> Judgement {
+    let mut history = History::new(1);
+    for number in 0..passes {
+        history.act("read", Habit::Scratch(1), 512, number);
+        pass(&mut history, number);
+    }
+    let mut recording = history.into_recording();
+    recording.processes[0].exit_began = Some(recording.processes[0].events);
+    judge(&recording)
+}
+
+#[test]
+fn two_lines_in_every_nth_pass_are_a_branch_however_the_loop_ends() {
+    for (passes, period) in [(309, 2), (347, 3), (348, 3), (661, 4), (2073, 11)] {
+        let judgement = judge_loop(passes, |history, pass| {
+            for name in ["open", "save"].into_iter().filter(|_| pass % period == 0) {
+                history.act(name, Habit::Scratch(1), 64, pass);
+            }
+        });
+        assert_eq!(judgement.passes, Some(passes), "every {period}");
+    }
+}
+
+#[test]
+fn an_inner_loop_of_varying_length_is_no_pass() {
+    for (least, choices) in [(0, 4), (2900, 100)] {
+        let judgement = judge_loop(400, |history, pass| {
+            let count = least + history.below(choices);
+            history.allocate("inner", count, 64);
+            history.free("inner", count);
+            history.act("reply", Habit::Scratch(1), 64, pass);
+        });
+        assert_eq!(judgement.passes, Some(400), "{least} turns or more");
+    }
+}
+
+#[test]
+fn a_late_leak_shows_through_its_batches_by_its_ages() {
+    let judgement = judge_loop(1000, |history, pass| {
+        if pass >= 884 {
+            history.allocate("batch", 9, 2000);
+            history.lose_last("batch");
+            history.free("batch", if (pass - 884) % 17 == 16 { u64::MAX } else { 0 });
+        }
+    });
+    let rates: Vec<_> = judgement.findings.iter().map(|found| (found.class, found.rate.objects.round())).collect();
+    assert_eq!(rates, [(Class::Leak, 1.0)]);
+}
+
+#[test]
+fn a_small_vector_that_is_enlarged_at_uneven_times_is_not_clean() {
+    let judgement = judge_loop(216, |history, pass| {
+        if let Some(doublings) = [9, 12, 13, 17, 24, 62, 102, 200].iter().position(|&at| at == pass) {
+            history.allocate("vector", 1, 328 << doublings);
+            history.free("vector", u64::from(doublings > 0));
+        }
+    });
+    assert_eq!(judgement.verdict, Verdict::Inconclusive);
 }
