@@ -14,6 +14,7 @@ const COHORTS: u64 = 1 << COHORT_BITS;
 pub struct Birth(pub u16);
 
 impl Birth {
+    /// How many of its low bits are used.
     pub const BITS: u32 = 6 + COHORT_BITS;
 
     fn doublings(self) -> u32 {
@@ -35,6 +36,7 @@ struct Cohort {
     hits: u64,
 }
 
+/// The live objects of one site, by cohort.
 #[derive(Clone, Default)]
 pub struct Ages {
     newest: Birth,
