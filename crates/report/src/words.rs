@@ -63,6 +63,8 @@ fn quantity(resource: Resource, objects: f64, size: f64) -> String {
         Resource::FileMapping => ("mapped files or shared memory", "mapping"),
         Resource::Descriptor => return format!("{objects_text} file descriptor{plural}"),
         Resource::Thread => return format!("{objects_text} thread{plural}"),
+        // Objects that are replaced by ever larger ones grow in size and not in number.
+        _ if size > 0.0 && objects_text == "0" => return format!("{} of {name}", bytes(size)),
         _ if size > 0.0 => return format!("{objects_text} {name} ({})", bytes(size)),
         _ => return format!("{objects_text} {name}"),
     };
@@ -150,6 +152,12 @@ mod tests {
         assert_eq!(sizes, ["0 B", "0.75 B", "48 B", "0.98 KiB", "391 KiB", "1.5 MiB", "8 GiB"]);
         assert_eq!([0.1, 0.999, 12.4, 1234.0].map(number), ["0.1", "1", "12", "1,234"]);
         assert_eq!([21_474.8, 67_108_864.0, 3.2].map(roughly), ["21,000", "67 million", "3.2"]);
+    }
+
+    #[test]
+    fn growth_in_size_alone_has_no_count() {
+        let growth = |objects| rate(Resource::ClMem, Rate { bytes: 16_384.0, objects });
+        assert_eq!([0.0, 1.0].map(growth), ["16 KiB of cl_mem", "1 cl_mem (16 KiB)"]);
     }
 
     #[test]
