@@ -22,11 +22,11 @@ fn count(words: &str, resource: Resource) -> (u64, u64) {
 
 #[test]
 fn every_way_to_open_a_descriptor_is_counted_once_at_its_caller() {
-    assert_eq!(count("open_in_every_way 10 0", Resource::Descriptor), (300, 300));
-    assert_eq!(count("open_in_every_way 10 1", Resource::Descriptor), (300, 0));
+    assert_eq!(count("open_in_every_way 10 0", Resource::Descriptor), (320, 320));
+    assert_eq!(count("open_in_every_way 10 1", Resource::Descriptor), (320, 0));
     let recording = record("--heap sampled", "open_in_every_way 2 0");
     let is_scene = |&frame: &u32| recording.frames[frame as usize].function.as_deref() == Some("open_in_every_way");
-    assert_eq!(sites(&recording, Resource::Descriptor).filter(|site| site.stack.iter().any(is_scene)).count(), 28);
+    assert_eq!(sites(&recording, Resource::Descriptor).filter(|site| site.stack.iter().any(is_scene)).count(), 30);
 }
 
 #[test]

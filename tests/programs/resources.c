@@ -9,6 +9,7 @@
 #include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
@@ -54,6 +55,10 @@ SCENE(open_in_every_way) {
     REQUIRE(!connect(client, (void *)&address, length));
     done(pass % 2 ? accept(listener, 0, 0) : accept4(listener, 0, 0, 0)), done(client), done(listener);
     FILE *streams[] = {fopen("/dev/null", "r"), tmpfile(), fdopen(dup(0), "r")};
+    FILE *command = popen("true", "r");
+    if (number) REQUIRE(!pclose(command));
+    sigset_t no_signals = {};
+    done(signalfd(signalfd(-1, &no_signals, 0), &no_signals, 0));
     DIR *folder = opendir("/");
     for (int index = 0; number && index < 3; index++) REQUIRE(!fclose(streams[index]));
     if (number) REQUIRE(!closedir(folder));

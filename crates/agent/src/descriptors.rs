@@ -8,7 +8,7 @@ use crate::channel::ONE_ORDER;
 use crate::hook::{Caller, enter_with_caller};
 use crate::os::elf::next;
 use crate::thread::Guard;
-use crate::{busy_files, heap, os, process};
+use crate::{busy_files, children, heap, os, process};
 use leakline_wire::Event;
 use libc::c_int;
 use std::sync::atomic::AtomicU64;
@@ -159,10 +159,15 @@ hooks! {
         Gives::Stream
     };
     tmpfile, tmpfile64: |_| Gives::Stream;
+    popen: |_| {
+        children::leave_if_lost();
+        Gives::Stream
+    };
     opendir: |_| Gives::Folder;
     socket, accept, accept4, dup, eventfd, epoll_create, epoll_create1, timerfd_create, inotify_init, inotify_init1,
-    memfd_create, shm_open, mkstemp, mkstemp64, mkostemp, mkostemp64, mkstemps, mkstemps64, mkostemps, mkostemps64:
-        |_| Gives::Number;
+    memfd_create, shm_open, mkstemp, mkstemp64, mkostemp, mkostemp64, mkstemps, mkstemps64, mkostemps, mkostemps64,
+    pidfd_open: |_| Gives::Number;
+    signalfd: |[to_change, ..]| if to_change as c_int == -1 { Gives::Number } else { Gives::Nothing };
     pipe, pipe2: |[pair, ..]| Gives::Pair(pair);
     socketpair: |[.., pair]| Gives::Pair(pair);
     dup2, dup3: |[old, new, ..]| if old as c_int == new as c_int { Gives::Nothing } else { Gives::Number };
@@ -171,7 +176,7 @@ hooks! {
         _ => Gives::Nothing,
     };
     close: |[descriptor, ..]| closes(descriptor as c_int);
-    fclose: |[stream, ..]| closes(of_stream(stream));
+    fclose, pclose: |[stream, ..]| closes(of_stream(stream));
     closedir: |[folder, ..]| closes(of_folder(folder));
     closefrom: |[first, ..]| closes_range((first as c_int).max(0), u32::MAX);
     close_range: |[first, last, flags, _]| match flags as u32 & libc::CLOSE_RANGE_CLOEXEC {

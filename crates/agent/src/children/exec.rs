@@ -63,17 +63,12 @@ fn spawn(real: usize, mut arguments: Arguments) -> usize {
     status
 }
 
-// These start their shell past the hooks, with the process's own environment.
+// It starts its shell past the hooks, with the process's own environment. So does `popen`, whose hook is with those for
+// descriptors.
 before!(system, before_system);
 extern "C" fn before_system(command: usize) -> Jump {
     environment::leave_if_lost();
     Jump { to: next!(system), first_argument: command }
-}
-
-before!(popen, before_popen);
-extern "C" fn before_popen(command: usize) -> Jump {
-    environment::leave_if_lost();
-    Jump { to: next!(popen), first_argument: command }
 }
 
 fn three(path: usize, list: usize, environment: usize) -> Arguments {

@@ -4,7 +4,7 @@ mod environment;
 mod exec;
 mod threads;
 
-pub use environment::restore_environment;
+pub use environment::{leave_if_lost, restore_environment};
 
 use crate::channel::ONE_ORDER;
 use crate::hook::{Jump, before};
