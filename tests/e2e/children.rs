@@ -16,6 +16,11 @@ fn a_wrapper_and_its_tools_are_not_the_program() {
 }
 
 #[test]
+fn a_slight_tool_that_keeps_its_input_is_set_up() {
+    in_shell("seq 20000 | tsort >/dev/null; ./host nothing 2000000").assert_clean(2_000_000);
+}
+
+#[test]
 fn a_forked_child_is_judged_by_itself() {
     let run = host("drip_in_child 1 60");
     run.leak("heap", 40.0, 1.0);
