@@ -49,7 +49,7 @@ fn framework(chosen: Count, counts: &[Count]) -> Option<usize> {
 fn sum_of_branches(chosen: Count, counts: &[Count]) -> Option<usize> {
     let from_multiple = |hits: u64| distance_from_multiple(hits, chosen.hits);
     // An inner loop's count is a multiple, and that of something done every nth time is a divisor. Neither is a kind.
-    let is_unrelated = |&hits: &u64| from_multiple(hits) > 1 && chosen.hits % hits.max(1) != 0;
+    let is_unrelated = |&hits: &u64| from_multiple(hits) > 1 && !chosen.hits.is_multiple_of(hits);
     let others: Vec<u64> = counts.iter().map(|count| count.hits).filter(is_unrelated).take(MOST_COUNTS).collect();
     let sum = |picked: u32| {
         (0..others.len()).filter(|at| picked >> at & 1 == 1).fold(chosen.hits, |sum, at| sum.saturating_add(others[at]))
