@@ -158,17 +158,32 @@ fn an_inner_loop_of_varying_length_is_no_pass() {
     }
 }
 
-#[test]
-fn a_late_leak_shows_through_its_batches_by_its_ages() {
-    let judgement = judge_loop(1000, |history, pass| {
-        if pass >= 884 {
+/// From the pass `start` of 1000 on, a site fills batches of 17 passes, and loses one block in each pass.
+fn judge_leak_among_batches(start: u64) -> Judgement {
+    judge_loop(1000, |history, pass| {
+        history.act("parse", Habit::Scratch(8), 64, pass);
+        if pass >= start {
             history.allocate("batch", 9, 2000);
             history.lose_last("batch");
-            history.free("batch", if (pass - 884) % 17 == 16 { u64::MAX } else { 0 });
+            history.free("batch", if (pass - start) % 17 == 16 { u64::MAX } else { 0 });
         }
-    });
-    let rates: Vec<_> = judgement.findings.iter().map(|found| (found.class, found.rate.objects.round())).collect();
-    assert_eq!(rates, [(Class::Leak, 1.0)]);
+    })
+}
+
+#[test]
+fn a_late_leak_shows_through_its_batches() {
+    for start in (300..=800).step_by(20) {
+        let findings = judge_leak_among_batches(start).findings;
+        let rates: Vec<_> = findings.iter().map(|found| (found.class, found.rate.objects.round())).collect();
+        assert_eq!(rates, [(Class::Leak, 1.0)], "from pass {start}");
+    }
+}
+
+#[test]
+fn a_leak_among_batches_that_is_too_late_to_prove_is_not_clean() {
+    for start in (850..=920).step_by(2) {
+        assert_ne!(judge_leak_among_batches(start).verdict, Verdict::Clean, "from pass {start}");
+    }
 }
 
 #[test]
