@@ -9,7 +9,7 @@ use crate::View;
 use crate::constants::CACHE_DECAY;
 use crate::loops::Loop;
 use crate::loops::clock::time_of;
-use leakline_recording::{Amount, Site};
+use leakline_recording::{Ages, Amount, Site};
 
 /// Of the survivors at a site's last hit, those from this last part of its time in the loop may be its working set.
 const YOUNG: f64 = 0.25;
@@ -18,7 +18,7 @@ const YOUNG: f64 = 0.25;
 pub fn of_every_age(view: &View, of: &Loop, site: &Site, proof: Proof) -> Option<Floor> {
     let ages = site.ages.as_ref()?;
     let end = of.last_pass(view);
-    let cohorts = site.hits().div_ceil(ages.cohort_hits.max(1)).min(64);
+    let cohorts = cohort_count(site, ages).min(64);
     let floor = |survivors: &[(u64, Amount)], end: f64, hits_a_pass: Option<f64>| {
         let born_by = |cohort: u64| {
             let hits = (cohort + 1).saturating_mul(ages.cohort_hits).min(site.hits()) as f64;
@@ -42,13 +42,19 @@ pub fn of_every_age(view: &View, of: &Loop, site: &Site, proof: Proof) -> Option
     };
     // A stage of a pipeline is ahead of the loop's clock by as much as its queue holds, so it counts its own passes.
     let (first, last) = site.span();
-    let own_clock = of.multiple(site).filter(|_| of.pass_at(view, last) - of.pass_at(view, first) >= end / 2.0);
+    let first_pass = of.pass_at(view, first);
+    let own_clock = of.multiple(site).filter(|_| of.pass_at(view, last) - first_pass >= end / 2.0);
     let after_tear_down = ages.left.as_deref().and_then(|left| floor(left, end, own_clock));
-    let young_from = end - YOUNG * (end - of.pass_at(view, first));
+    let young_from = end - YOUNG * (end - first_pass);
     after_tear_down.filter(is_even).or_else(|| floor(&ages.survivors, young_from, None).filter(is_even))
 }
 
 /// Whether something was left of every cohort at the site's last hit.
 pub fn are_of_every_age(site: &Site) -> bool {
-    site.ages.as_ref().is_some_and(|ages| ages.survivors.len() as u64 == site.hits().div_ceil(ages.cohort_hits.max(1)))
+    site.ages.as_ref().is_some_and(|ages| ages.survivors.len() as u64 == cohort_count(site, ages))
+}
+
+/// How many cohorts a site's hits fill, the last of them perhaps in part.
+fn cohort_count(site: &Site, ages: &Ages) -> u64 {
+    site.hits().div_ceil(ages.cohort_hits.max(1))
 }
