@@ -76,16 +76,14 @@ fn figure(heap: HeapMode, book: Book, sample: &Sample) -> Option<u64> {
 
 /// What a figure gained and its pace, if it had not levelled off.
 fn unbounded(curve: &Curve, proof: growth::Proof) -> Option<(f64, f64)> {
-    let (trend, from) = growth::test(curve, proof);
+    let (trend, from) = growth::test_looks(curve, proof);
     let last_quarter = curve.last() - curve.at(0.75 * curve.end);
     let has_pace_left = last_quarter >= NOTICEABLE_RESIDENT_BYTES.max(curve.gain() / SLIGHT);
     let is_huge = curve.recurring_late_gain() >= HUGE_BYTES && has_pace_left;
     let goes_on = match trend {
         Trend::Steady => curve.last() - curve.at(from) >= NOTICEABLE_RESIDENT_BYTES,
         Trend::Unsure | Trend::Filling => is_huge,
-        // Looks at a large process are few, and two rises have no trend.
-        Trend::Stopped => is_huge && curve.rises.len() == 2,
-        Trend::Slowing => false,
+        Trend::Stopped | Trend::Slowing => false,
     };
     goes_on.then(|| (curve.gain(), curve.pace_from(from)))
 }

@@ -145,10 +145,13 @@ impl Process {
     pub fn sample(&mut self, wall: Duration, processes: u32) {
         let (pid, is_ending) = (self.image.pid, self.python.as_ref().is_some_and(|python| python.ended.is_some()));
         self.sites.sweep = Sweep::None;
+        if !self.timeline.is_due(wall) {
+            return;
+        }
         if self.timeline.is_last_look_due {
             self.check_before_exit();
         }
-        let time = self.sites.time();
+        let (time, heap_bytes) = (self.sites.time(), self.sites.heap_bytes());
         let look = |sample: &mut Sample, curves: &mut Curves| {
             if let Some(look) = Look::at(pid) {
                 let is_watched = self.blocks.any() || self.mappings.ranges().next().is_some();
@@ -164,7 +167,7 @@ impl Process {
             }
         };
         let pace = Pace { processes, is_frugal: self.blocks.is_sampled };
-        self.timeline.sample((pid, time), wall, pace, look);
+        self.timeline.sample((pid, time, heap_bytes), wall, pace, look);
     }
 
     /// Drops the descriptors and threads that went unseen, as the process waits to exit. They went before the exit

@@ -1,6 +1,6 @@
 //! Ties the logical clock to the kernel's view of the process, in bounded room.
 
-use super::resident::Curves;
+use super::resident::{Curves, PAGE_BYTES};
 use super::site::Identity;
 use crate::background::own_cpu_time;
 use leakline_recording::Sample;
@@ -21,6 +21,11 @@ const AGE_FOR_MORE_REST: Duration = Duration::from_millis(100);
 /// Where looks are cheap, the rest is one part in so many of the run's age, up to this many times the look.
 const AGE_PART: u32 = 16;
 const LONGEST_REST: u32 = 200;
+/// Memory that grows outside the heap shows only in the looks, however soon that is over. So each time that it passes
+/// its highest level by one part in so many, and by so many bytes, the rest is cut to so many times the look.
+const SURGE_PART: u64 = 8;
+const LEAST_SURGE_BYTES: u64 = 4 << 20;
+const SURGE_REST: u32 = 3;
 /// This many processes can each have the usual rest. More must share the time for looks.
 const PROCESSES_AT_FULL_PACE: u32 = 3;
 /// A process waits for its last look, and so may all the others. It gets none if theirs would take longer than this.
@@ -37,6 +42,12 @@ pub struct Pace {
 }
 
 impl Pace {
+    /// How long to wait after a look that took `cost`, if memory surges.
+    fn rest_in_surge(&self, cost: Duration) -> Duration {
+        let least = SURGE_REST * if self.is_frugal { cost * 3 } else { cost };
+        least.max(least * self.processes / PROCESSES_AT_FULL_PACE)
+    }
+
     /// How long to wait after a look that took `cost`, in a run of this `age`.
     fn rest(&self, cost: Duration, age: Duration) -> Duration {
         let cost = if self.is_frugal { cost * 3 } else { cost };
@@ -52,6 +63,10 @@ pub struct Timeline {
     curves: Curves,
     due: Duration,
     memory_due: Duration,
+    /// When the next look is due if memory surges.
+    surge_due: Duration,
+    /// The most anonymous memory beside the live heap that there was at a look.
+    most_beside_heap: u64,
     /// The process has just begun to exit, and waits.
     pub is_last_look_due: bool,
     /// The index of the sample that was taken then. It is never thinned out.
@@ -65,32 +80,43 @@ impl Timeline {
     /// A fork has its parent's mappings, and may end at once. So it begins with the rest that its parent takes.
     pub fn follow(&mut self, parents_cost: Duration, wall: Duration) {
         (self.last_cost, self.memory_due) = (parents_cost, wall + parents_cost * REST);
+        self.surge_due = self.memory_due;
     }
 
-    /// Takes a sample if one is due. `look` adds the memory to it and to the curves, when that is due too.
+    pub fn is_due(&self, wall: Duration) -> bool {
+        wall >= self.due || self.is_last_look_due
+    }
+
+    /// Takes a sample. `look` adds the memory to it and to the curves, when that is due too.
     pub fn sample(
         &mut self,
-        (pid, time): (u32, u64),
+        (pid, time, heap_bytes): (u32, u64, u64),
         wall: Duration,
         pace: Pace,
         look: impl FnOnce(&mut Sample, &mut Curves),
     ) {
         let is_last = std::mem::take(&mut self.is_last_look_due);
-        if wall < self.due && !is_last {
-            return;
-        }
         let alone = (FIRST_INTERVAL * (1 << self.thinnings)).max((wall / AGE_PART).min(USUAL_INTERVAL));
         self.due = wall + alone.max(INTERVAL_FOR_A_PROCESS * pace.processes);
         let Some(cpu_ms) = cpu_ms(pid) else { return };
         let mut sample = Sample { time, wall_ms: wall.as_millis() as u64, cpu_ms, ..Sample::default() };
-        if wall >= self.memory_due || is_last && self.last_cost * pace.processes <= LONGEST_LAST_LOOKS {
+        let beside_heap = anonymous_bytes(pid).unwrap_or(0).saturating_sub(heap_bytes);
+        let is_last_affordable = is_last && self.last_cost * pace.processes <= LONGEST_LAST_LOOKS;
+        if self.is_look_due(wall, beside_heap) || is_last_affordable {
             let started = own_cpu_time();
             look(&mut sample, &mut self.curves);
             // One slow look, such as the one that opens NVML, says nothing about the next.
             let cost = std::mem::replace(&mut self.last_cost, own_cpu_time() - started).min(self.last_cost);
             self.memory_due = wall + pace.rest(cost, wall);
+            self.surge_due = wall + pace.rest_in_surge(cost);
+            self.most_beside_heap = self.most_beside_heap.max(beside_heap);
         }
         self.push(sample, is_last);
+    }
+
+    fn is_look_due(&self, wall: Duration, beside_heap: u64) -> bool {
+        let surge = LEAST_SURGE_BYTES.max(self.most_beside_heap / SURGE_PART);
+        wall >= self.memory_due || wall >= self.surge_due && beside_heap >= self.most_beside_heap + surge
     }
 
     fn push(&mut self, sample: Sample, is_last: bool) {
@@ -122,6 +148,13 @@ impl Timeline {
     }
 }
 
+/// The resident memory that no file is behind. Unlike a look, this costs the same at any size.
+fn anonymous_bytes(pid: u32) -> Option<u64> {
+    let counts = std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
+    let pages = |field: usize| counts.split(' ').nth(field)?.parse::<u64>().ok();
+    Some(pages(1)?.saturating_sub(pages(2)?) * PAGE_BYTES)
+}
+
 fn cpu_ms(pid: u32) -> Option<u64> {
     let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The program's name, in brackets, may hold anything. User and system time are the 12th and 13th fields after it.
@@ -146,6 +179,14 @@ mod tests {
         assert!(looks(Duration::from_millis(3), Duration::from_millis(300)) >= 10);
         let (cost, length) = (Duration::from_millis(500), Duration::from_secs(3600));
         assert!(cost * looks(cost, length) < length / 100);
+    }
+
+    #[test]
+    fn a_look_comes_early_only_when_memory_surges_past_its_highest_level() {
+        let (surge_due, memory_due) = (Duration::from_millis(20), Duration::from_millis(200));
+        let timeline = Timeline { surge_due, memory_due, most_beside_heap: 400 << 20, ..Timeline::default() };
+        let is_due = |(ms, mib): (u64, u64)| timeline.is_look_due(Duration::from_millis(ms), mib << 20);
+        assert_eq!([(10, 900), (20, 449), (20, 450), (200, 0)].map(is_due), [false, false, true, true]);
     }
 
     #[test]

@@ -14,7 +14,7 @@ mod trend;
 pub use curve::{Curve, Rise};
 pub use floor::{Floor, level};
 pub use survivors::are_of_every_age;
-pub use trend::{Proof, Trend, test};
+pub use trend::{Proof, Trend, test, test_looks};
 
 use crate::constants::{LARGE_BYTES, LONGEST_PAUSE_GAPS, MIN_LOST_OBJECTS, SLIGHT};
 use crate::loops::Loop;

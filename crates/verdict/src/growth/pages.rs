@@ -1,8 +1,8 @@
 //! A private allocator reserves a few large mappings and touches them as it goes, so only their resident pages tell
 //! what it holds.
 
-use super::{Curve, Evidence, Floor, Growth, Rising, Trend, test};
-use crate::constants::{MIN_RISES, NOTICEABLE_RESIDENT_BYTES};
+use super::{Curve, Evidence, Floor, Growth, Rising, Trend, test_looks};
+use crate::constants::{LAST_MOMENT, MIN_RISES, NOTICEABLE_RESIDENT_BYTES};
 use crate::loops::Loop;
 use crate::{Rate, View};
 use leakline_recording::{Resource, Site, SiteId};
@@ -29,7 +29,7 @@ pub fn in_loop(view: &View, of: &Loop, asked_for: &Rising) -> Rising {
     let mut found = Rising::new();
     for sites in by_maker.into_values() {
         let bytes = Curve::sum(sites.iter().map(|(_, curve)| curve));
-        let (trend, from) = test(&bytes, of.proof(1));
+        let (trend, from) = test_looks(&bytes, of.proof(1));
         let own_trend = sites.iter().filter_map(|(id, _)| asked_for.get(id)).map(|own| own.trend).max();
         let is_mapped_leak = trend == Trend::Steady && view.site(sites[0].0).resource == Resource::Mmap;
         if bytes.gain() < NOTICEABLE_RESIDENT_BYTES || Some(trend) <= own_trend && !is_mapped_leak {
@@ -57,5 +57,28 @@ fn resident_floor(view: &View, of: &Loop, id: SiteId) -> Curve {
     let in_use = after.first().map(|&(_, bytes)| bytes).filter(is_purge).unwrap_or(u64::MAX);
     let before_it_was_made = (view.span(id).0.saturating_sub(1), 0);
     let capped = inside.iter().map(|&(time, bytes)| (time, bytes.min(in_use)));
-    of.floor_of_looks(view, [before_it_was_made].into_iter().chain(capped))
+    let at_end = after.first().and_then(|&next| look_at_end(of.span, inside, next));
+    of.floor_of_looks(view, [before_it_was_made].into_iter().chain(capped).chain(at_end))
+}
+
+/// A short loop has few looks, so one that came just after it stands for its end. It can only bear out the pace so
+/// far: more than that may be the work of what followed the loop.
+fn look_at_end((start, end): (u64, u64), inside: &[(u64, u64)], (time, bytes): (u64, u64)) -> Option<(u64, u64)> {
+    let [first, .., last] = inside[inside.partition_point(|look| look.0 < start)..] else { return None };
+    let pace = last.1.saturating_sub(first.1) as f64 / last.0.saturating_sub(first.0).max(1) as f64;
+    let at_that_pace = last.1.saturating_add((pace * end.saturating_sub(last.0) as f64) as u64);
+    let is_just_after = time.saturating_sub(end) as f64 <= LAST_MOMENT * end.saturating_sub(start) as f64;
+    (is_just_after && bytes >= last.1).then_some((end, bytes.min(at_that_pace)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_look_just_after_the_loop_bears_out_its_pace_and_adds_nothing_to_it() {
+        let at_end = |next| look_at_end((0, 1000), &[(100, 10), (500, 50), (800, 80)], next);
+        assert_eq!([(1010, 90), (1010, 900)].map(at_end), [Some((1000, 90)), Some((1000, 100))]);
+        assert_eq!([(1500, 100), (1010, 5)].map(at_end), [None, None]);
+    }
 }

@@ -50,6 +50,15 @@ pub fn test(curve: &Curve, proof: Proof) -> (Trend, f64) {
     }
 }
 
+/// As [`test`], for a figure that was only looked at now and then. Two rises have no trend, but if they are huge and
+/// the last look saw one of them, nothing shows that the figure has stopped.
+pub fn test_looks(curve: &Curve, proof: Proof) -> (Trend, f64) {
+    match curve.rises[..] {
+        [_, last] if last.pass >= curve.end && curve.recurring_late_gain() >= HUGE_BYTES => (Trend::Unsure, 0.0),
+        _ => test(curve, proof),
+    }
+}
+
 fn steady_from(curve: &Curve, proof: Proof) -> Option<f64> {
     if curve.rises.len() < proof.rises {
         return None;
@@ -169,6 +178,16 @@ mod tests {
         assert_eq!(trend(|pass| 100.0 * (pass - 950.0).max(0.0)), Trend::Unsure);
         assert_eq!(trend(|pass| 1e6 * (1.0 + (pass / 334.0).floor())), Trend::Unsure);
         assert_eq!(trend(|pass| if pass > 900.0 { 1e6 } else { 0.0 }), Trend::Stopped);
+    }
+
+    #[test]
+    fn three_looks_show_no_stop_unless_the_last_saw_no_rise() {
+        let of_looks = |looks: &[(f64, f64)]| {
+            let levels = looks.iter().map(|&(pass, mib)| Rise { pass, level: mib * 1048576.0 });
+            test_looks(&Curve::new(levels, looks[0].0, looks[looks.len() - 1].0), Proof::for_rank(1)).0
+        };
+        assert_eq!(of_looks(&[(10.0, 30.0), (150.0, 170.0), (420.0, 438.0)]), Trend::Unsure);
+        assert_eq!(of_looks(&[(10.0, 30.0), (50.0, 170.0), (90.0, 438.0), (420.0, 438.0)]), Trend::Stopped);
     }
 
     #[test]
