@@ -22,7 +22,15 @@ pub fn duration_ms(process: &Process, (start, end): (u64, u64)) -> f64 {
     let inside = || process.timeline.iter().filter(|sample| (start..end).contains(&sample.time));
     let wall_ms =
         inside().next_back().zip(inside().next()).map_or(0, |(last, first)| last.wall_ms.saturating_sub(first.wall_ms));
-    end.saturating_sub(start) as f64 * EVENT_MS + (wall_ms as f64 - WALL_CLOCK_BLUR_MS).max(0.0)
+    let estimate = end.saturating_sub(start) as f64 * EVENT_MS + (wall_ms as f64 - WALL_CLOCK_BLUR_MS).max(0.0);
+    estimate.min(longest_possible_ms(process, (start, end)).unwrap_or(f64::MAX))
+}
+
+/// Events can come far faster than [`EVENT_MS`], but no stretch outlasts the samples on either side of it.
+fn longest_possible_ms(process: &Process, (start, end): (u64, u64)) -> Option<f64> {
+    let before = process.timeline.iter().rfind(|sample| sample.time < start)?;
+    let after = process.timeline.iter().find(|sample| sample.time >= end)?;
+    Some(after.wall_ms.saturating_sub(before.wall_ms) as f64 + WALL_CLOCK_BLUR_MS)
 }
 
 /// How long the process went on after an event and before it began to end: by the wall clock, and in CPU time.
@@ -37,6 +45,13 @@ pub fn after_ms(process: &Process, time: u64, end_of_work: u64) -> (f64, f64) {
 mod tests {
     use super::*;
     use leakline_recording::Sample;
+
+    #[test]
+    fn a_stretch_of_very_many_events_is_no_longer_than_the_wall_clock_allows() {
+        let sample = |step| Sample { time: step * 1_000_000, wall_ms: step * 100, ..Sample::default() };
+        let process = Process { timeline: (0..20).map(sample).collect(), ..Process::default() };
+        assert_eq!(duration_ms(&process, (500_000, 9_500_000)), 1050.0);
+    }
 
     #[test]
     fn waiting_after_a_stretch_is_no_part_of_it() {
