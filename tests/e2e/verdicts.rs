@@ -46,6 +46,14 @@ fn survivors_of_every_age_show_a_leak_under_a_larger_working_set() {
 }
 
 #[test]
+fn survivors_of_every_age_rule_out_clean_under_a_table_that_filled_first() {
+    for one_in in [52, 58, 64, 80, 90] {
+        assert_ne!(scene(&format!("under_sessions 10000 {one_in}")).json["verdict"], "clean", "one in {one_in}");
+    }
+    scene("under_sessions 10000").assert_clean(10000);
+}
+
+#[test]
 fn keeping_is_set_up_before_longer_work_and_a_leak_before_a_summary() {
     let loaded = scene("then_more_work 300 600");
     loaded.assert_clean(600);

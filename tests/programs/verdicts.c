@@ -40,6 +40,14 @@ SCENE(under_waves) {
     }
 }
 
+/* A table of sessions that end at random times. With the number, one in so many is kept when it ends. */
+SCENE(under_sessions) {
+    static void *table[400];
+    int key = rand() % 400;
+    if (table[key] && number && rand() % number == 0) kept[kept_count++] = table[key]; else free(table[key]);
+    table[key] = used(malloc(4096));
+}
+
 /* Keeps a block in each pass. Then comes a second loop, of so many rounds of a millisecond. */
 SCENE(then_more_work) {
     keep(10000);

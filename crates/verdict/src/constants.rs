@@ -31,6 +31,10 @@ pub const MIN_SHARE_OF_LOOP: f64 = 0.1;
 pub const OVERDUE_GAPS: f64 = 1.5;
 /// ...and this many of their standard deviations. Rises at random times wait so long once in 250 runs.
 pub const OVERDUE_DEVIATIONS: f64 = 4.0;
+/// A few rises show a bound only if rises at random times would look so once in 250 runs...
+pub const RARE_CHANCE: f64 = 0.004;
+/// ...which is this many standard deviations.
+pub const RARE_DEVIATIONS: f64 = 2.65;
 /// Objects to which nothing points get this many. Nine losses at random times wait so long once in a thousand runs.
 pub const LONGEST_PAUSE_GAPS: f64 = 12.0;
 /// Growth that ends within this last part of the loop has lasted, since threads do not finish together.

@@ -8,6 +8,7 @@ mod curve;
 mod fit;
 mod floor;
 mod pages;
+mod rare;
 mod survivors;
 mod trend;
 
@@ -82,9 +83,15 @@ pub fn in_loop(view: &View, of: &Loop) -> Rising {
     for (rank, (id, floor)) in (1..).zip(floors) {
         let (site, proof) = (view.site(id), of.proof(rank));
         let mut growth = judge(floor, proof);
-        if !growth.leaks() && growth.floor.main().swing > 0.0 {
-            let by_age = survivors::of_every_age(view, of, site, proof).map(|floor| judge(floor, proof));
-            growth = by_age.filter(Growth::leaks).map_or(growth, |found| Growth { evidence: Evidence::Ages, ..found });
+        // A table whose entries are replaced one by one is a working set too, though it has no swing.
+        let has_working_set = growth.floor.main().swing > 0.0 || site.hits() / 2 >= site.peak.objects;
+        if !growth.leaks() && has_working_set {
+            let says_more = |by_age: &Growth| by_age.leaks() || growth.trend < Trend::Filling;
+            growth = survivors::judge_by_age(view, of, site, proof).filter(says_more).unwrap_or(growth);
+        }
+        let seems_bounded = growth.trend < Trend::Filling && !site.resource.is_host_memory();
+        if seems_bounded && rare::may_come_at_random(&growth.floor.objects) {
+            growth.trend = Trend::Unsure;
         }
         if growth.floor.main().gain() > 0.0 {
             rising.insert(id, if is_lost(site, &growth) { lose(of, site, growth) } else { growth });

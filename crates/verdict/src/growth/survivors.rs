@@ -4,7 +4,8 @@
 use super::curve::{Curve, Rise};
 use super::fit::Fit;
 use super::floor::Floor;
-use super::trend::Proof;
+use super::trend::{Proof, Trend};
+use super::{Evidence, Growth, judge};
 use crate::View;
 use crate::constants::CACHE_DECAY;
 use crate::loops::Loop;
@@ -14,9 +15,25 @@ use leakline_recording::{Ages, Amount, Site};
 /// Of the survivors at a site's last hit, those from this last part of its time in the loop may be its working set.
 const YOUNG: f64 = 0.25;
 
-/// The survivors by the pass of their birth, if they are as a leak's.
-pub fn of_every_age(view: &View, of: &Loop, site: &Site, proof: Proof) -> Option<Floor> {
-    let ages = site.ages.as_ref()?;
+/// What a site's survivors show, if there are about as many from every part of the loop: a leak if they are enough to
+/// prove that, and otherwise that nothing has stopped.
+pub fn judge_by_age(view: &View, of: &Loop, site: &Site, proof: Proof) -> Option<Growth> {
+    let judge_one = |floor: Floor| {
+        let rises = &floor.objects.rises;
+        let fit = Fit::new(rises).filter(|fit| rises.len() >= proof.rises && fit.decay.abs() < CACHE_DECAY / 2.0)?;
+        let is_shown_even = fit.decay.abs() < CACHE_DECAY / 4.0 && fit.chance_with(CACHE_DECAY) < proof.chance;
+        let is_widespread = rises[rises.len() - 1].pass - rises[0].pass >= floor.objects.end / 2.0;
+        let growth = judge(floor, proof);
+        let trend =
+            if is_shown_even && growth.leaks() { Trend::Steady } else { is_widespread.then_some(Trend::Unsure)? };
+        Some(Growth { trend, evidence: Evidence::Ages, ..growth })
+    };
+    by_pass_of_birth(view, of, site).into_iter().rev().filter_map(judge_one).max_by_key(|growth| growth.trend)
+}
+
+/// The survivors of the site's tear-down, and the old ones of its last hit. Each counts only if it has every cohort.
+fn by_pass_of_birth(view: &View, of: &Loop, site: &Site) -> Vec<Floor> {
+    let Some(ages) = &site.ages else { return Vec::new() };
     let end = of.last_pass(view);
     let cohorts = cohort_count(site, ages).min(64);
     let floor = |survivors: &[(u64, Amount)], end: f64, hits_a_pass: Option<f64>| {
@@ -35,18 +52,13 @@ pub fn of_every_age(view: &View, of: &Loop, site: &Site, proof: Proof) -> Option
         let has_all = old.clone().count() == (0..cohorts).filter(|&cohort| born_by(cohort) <= end).count();
         has_all.then(|| Floor { bytes: curve(|amount| amount.bytes), objects: curve(|amount| amount.objects) })
     };
-    let is_even = |floor: &Floor| {
-        let rises = &floor.objects.rises;
-        let fit = Fit::new(rises).filter(|_| rises.len() >= proof.rises);
-        fit.is_some_and(|fit| fit.decay.abs() < CACHE_DECAY / 4.0 && fit.chance_with(CACHE_DECAY) < proof.chance)
-    };
     // A stage of a pipeline is ahead of the loop's clock by as much as its queue holds, so it counts its own passes.
     let (first, last) = site.span();
     let first_pass = of.pass_at(view, first);
     let own_clock = of.multiple(site).filter(|_| of.pass_at(view, last) - first_pass >= end / 2.0);
     let after_tear_down = ages.left.as_deref().and_then(|left| floor(left, end, own_clock));
     let young_from = end - YOUNG * (end - first_pass);
-    after_tear_down.filter(is_even).or_else(|| floor(&ages.survivors, young_from, None).filter(is_even))
+    after_tear_down.into_iter().chain(floor(&ages.survivors, young_from, None)).collect()
 }
 
 /// Whether something was left of every cohort at the site's last hit.

@@ -1,0 +1,38 @@
+//! An error path loses a descriptor, a thread or a device object now and then. So few rises at random times often
+//! leave a long pause at the end, or lie mostly in the first half, and neither then shows a bound.
+
+use super::curve::Curve;
+use crate::constants::{MIN_RISES, RARE_CHANCE, RARE_DEVIATIONS};
+
+/// Whether the rises of a count of objects may have come at random times all through the loop.
+pub fn may_come_at_random(curve: &Curve) -> bool {
+    let (rises, count) = (&curve.rises, curve.rises.len() as f64);
+    let [first, .., last] = rises[..] else { return false };
+    let mean_gap = (last.pass - first.pass) / (count - 1.0);
+    let squares: f64 = rises.windows(2).map(|pair| (pair[1].pass - pair[0].pass - mean_gap).powi(2)).sum();
+    let is_irregular = (squares / (count - 1.0)).sqrt() >= mean_gap / 2.0;
+    let chance_of_pause = (last.pass / curve.end).powf(count);
+    // The gain of rises at random times has its centre in the middle of the loop, with the variance of an even spread.
+    let levels_before = [curve.start].into_iter().chain(rises.iter().map(|rise| rise.level));
+    let moments = rises.iter().zip(levels_before).map(|(rise, before)| (rise.level - before) * rise.pass);
+    let centre = moments.sum::<f64>() / curve.gain() / curve.end;
+    let deviations = (0.5 - centre) * (12.0 * count).sqrt();
+    rises.len() >= MIN_RISES && is_irregular && chance_of_pause > RARE_CHANCE && deviations < RARE_DEVIATIONS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::growth::curve::tests::curve;
+
+    fn may_be_random(passes: &[u32]) -> bool {
+        may_come_at_random(&curve(|pass| passes.iter().filter(|&&one| f64::from(one) <= pass).count() as f64))
+    }
+
+    #[test]
+    fn a_pause_shows_a_bound_after_even_or_early_rises_and_not_after_scattered_ones() {
+        assert!(may_be_random(&[40, 55, 170, 200, 310, 330, 345, 480, 600, 610, 720]));
+        assert!(!may_be_random(&[65, 130, 195, 260, 325, 390, 455, 520, 585, 650, 715]));
+        assert!(!may_be_random(&[5, 12, 30, 35, 60, 90, 140, 150, 260, 410, 720]));
+    }
+}
