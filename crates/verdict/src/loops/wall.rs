@@ -48,7 +48,7 @@ mod tests {
 
     #[test]
     fn a_stretch_of_very_many_events_is_no_longer_than_the_wall_clock_allows() {
-        let sample = |step| Sample { time: step * 1_000_000, wall_ms: step * 100, ..Sample::default() };
+        let sample = |step: u64| Sample { time: step * 1_000_000, wall_ms: step * 100, ..Sample::default() };
         let process = Process { timeline: (0..20).map(sample).collect(), ..Process::default() };
         assert_eq!(duration_ms(&process, (500_000, 9_500_000)), 1050.0);
     }
