@@ -38,7 +38,7 @@ fn by_pass_of_birth(view: &View, of: &Loop, site: &Site) -> Vec<Floor> {
     let cohorts = cohort_count(site, ages).min(64);
     let floor = |survivors: &[(u64, Amount)], end: f64, hits_a_pass: Option<f64>| {
         let born_by = |cohort: u64| {
-            let hits = (cohort + 1).saturating_mul(ages.cohort_hits).min(site.hits()) as f64;
+            let hits = cohort.saturating_add(1).saturating_mul(ages.cohort_hits).min(site.hits()) as f64;
             hits_a_pass.map_or_else(|| of.pass_of(view, time_of(site, hits)), |each| (hits / each).min(end))
         };
         let old = survivors.iter().filter(|&&(cohort, _)| born_by(cohort) <= end);
