@@ -3,8 +3,12 @@
 use crate::rig::*;
 use leakline_recording::{Amount, Recording, Resource, Site};
 
-fn record(flags: &str, words: &str) -> Recording {
+fn build_resources() {
     build("cc $FLAGS -D_FORTIFY_SOURCE=2 -fexceptions -Wl,-z,now $SRC/resources.c -o resources");
+}
+
+fn record(flags: &str, words: &str) -> Recording {
+    build_resources();
     let run = run(&format!("{flags} ./resources {words}"));
     assert_eq!(run.status, 0, "{words}");
     run.recording()
@@ -70,6 +74,28 @@ fn mappings_of_files_and_segments_have_their_sizes_and_their_resident_bytes() {
     found.sort_by_key(|&(_, resident)| resident);
     assert_eq!(found, [0, 2 << 20, 4 << 20].map(|resident| (Amount { objects: 16, bytes: 4 << 20 }, resident)));
     assert_eq!(count("map_files 16 1", Resource::FileMapping), (64, 0));
+}
+
+#[test]
+fn leaked_shared_mappings_are_not_also_called_unexplained() {
+    build_resources();
+    let run = run("./resources keep_shared_pages 200");
+    run.leak("file_mapping", 262_144.0, 1.0);
+    assert!(!run.text.contains("no allocation explains"), "{}", run.text);
+}
+
+#[test]
+fn named_shared_memory_is_a_leak_until_it_is_unlinked() {
+    build_resources();
+    let [left, unlinked] = [0, 30].map(|delay| {
+        let run = run(&format!("./resources name_segments 300 {delay}"));
+        let pid = run.recording().processes[0].pid;
+        (0..300).for_each(|pass| _ = std::fs::remove_file(format!("/dev/shm/leakline-test-{pid}-{pass}")));
+        run
+    });
+    assert_eq!(own_frames(&left.leak("file_mapping", 8192.0, 1.0)["stack"])[0]["function"], "name_segments");
+    assert!(left.text.contains("never unlinked"), "{}", left.text);
+    unlinked.assert_clean(300);
 }
 
 #[test]

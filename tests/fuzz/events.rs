@@ -56,7 +56,7 @@ fn step(dice: &mut Dice, kinds: &[Resource], is_wild: bool) -> Step {
     let usual = [
         Event::Alloc { address: 0, bytes: 0 },
         Event::Free { address: 0 },
-        Event::MapFile { address: 0, bytes: 0 },
+        Event::MapFile { address: 0, bytes: 0, descriptor: 0 },
         Event::Opened { descriptor: 0 },
         Event::Spawning { token: 0, is_detached: false },
         Event::Create { handle: Handle::NONE, parent: Handle::NONE, bytes: 0, flags: Default::default() },

@@ -170,6 +170,28 @@ SCENE(map_files) {
     if (number) REQUIRE(!munmap(shared, SIZE) && !shmdt(attached) && !munmap(untouched, SIZE));
 }
 
+/* The pages of these mappings show in the system's count of shared memory too. */
+SCENE(keep_shared_pages) {
+    int file = memfd_create("m", 0);
+    REQUIRE(!ftruncate(file, SIZE));
+    memset(used(mmap(0, SIZE, PROT_WRITE, MAP_SHARED, file, 0)), 1, SIZE);
+    close(file), usleep(2000);
+}
+
+/* Makes a named segment in each pass, and lets go of it. With the number, it is unlinked so many passes later. */
+SCENE(name_segments) {
+    char name[64];
+    snprintf(name, sizeof name, "/leakline-test-%d-%d", getpid(), pass);
+    int segment = shm_open(name, O_CREAT | O_EXCL | O_RDWR, 0600);
+    REQUIRE(!ftruncate(segment, 8192));
+    char *start = mmap(0, 8192, PROT_WRITE, MAP_SHARED, segment, 0);
+    REQUIRE(!close(segment) && !munmap(memset(start, 1, 8192), 8192));
+    REQUIRE(!close(shm_open(name, O_CREAT | O_RDWR, 0600)));
+    snprintf(name, sizeof name, "/leakline-test-%d-%d", getpid(), pass - number);
+    if (number) shm_unlink(name);
+    usleep(500);
+}
+
 int main(int argc, char **argv) {
     Scene *scene = chosen(argc, argv);
     for (int pass = 0; pass < passes; pass++) scene->pass(pass);

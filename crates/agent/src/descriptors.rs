@@ -11,6 +11,7 @@ use crate::thread::Guard;
 use crate::{busy_files, children, heap, os, process};
 use leakline_wire::Event;
 use libc::c_int;
+use std::ffi::CStr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -47,6 +48,19 @@ fn record_opened(descriptors: [c_int; 2], caller: Caller) -> Option<()> {
     })
 }
 
+/// Records the name of the shared memory behind a descriptor that is not negative.
+#[inline(never)]
+fn record_segment(descriptor: c_int, name: usize, caller: Caller) -> Option<()> {
+    let descriptor = u64::try_from(descriptor).ok()?;
+    // SAFETY: `shm_open` has succeeded, and so has read this name to its end.
+    let name = unsafe { CStr::from_ptr(name as *const libc::c_char) }.to_bytes();
+    guard()?.with(|thread| {
+        let stack = thread.stack(caller);
+        let text = leakline_wire::pack_text(&[name], thread.calls.scratch);
+        thread.channel.send(ONE_ORDER, stack, Event::Segment { descriptor, text });
+    })
+}
+
 #[inline(never)]
 fn record_closing(first: c_int, last: u32) -> Option<()> {
     let only_bit = bit_of(first).filter(|_| first as u32 == last);
@@ -64,6 +78,8 @@ fn record_closing(first: c_int, last: u32) -> Option<()> {
 enum Gives {
     Nothing,
     Number,
+    /// A number, for shared memory that is made under the name at this address.
+    Segment(usize),
     /// Two numbers, at this address, if it returns zero.
     Pair(usize),
     Stream,
@@ -73,7 +89,7 @@ enum Gives {
 impl Gives {
     fn descriptors(self, result: usize) -> [c_int; 2] {
         match self {
-            Gives::Number => [result as c_int, -1],
+            Gives::Number | Gives::Segment(_) => [result as c_int, -1],
             // SAFETY: the call has succeeded, and so has written both numbers there.
             Gives::Pair(address) if result as c_int == 0 => unsafe { (address as *const [c_int; 2]).read_unaligned() },
             Gives::Stream => [of_stream(result), -1],
@@ -119,6 +135,9 @@ fn call(real: usize, [a, b, c, d]: Arguments, gives: Gives, caller: Caller) -> u
     }
     let result = call();
     record_opened(gives.descriptors(result), caller);
+    if let Gives::Segment(name) = gives {
+        record_segment(result as c_int, name, caller);
+    }
     result
 }
 
@@ -165,8 +184,9 @@ hooks! {
     };
     opendir: |_| Gives::Folder;
     socket, accept, accept4, dup, eventfd, epoll_create, epoll_create1, timerfd_create, inotify_init, inotify_init1,
-    memfd_create, shm_open, mkstemp, mkstemp64, mkostemp, mkostemp64, mkstemps, mkstemps64, mkostemps, mkostemps64,
+    memfd_create, mkstemp, mkstemp64, mkostemp, mkostemp64, mkstemps, mkstemps64, mkostemps, mkostemps64,
     pidfd_open: |_| Gives::Number;
+    shm_open: |[name, flags, ..]| if flags as c_int & libc::O_CREAT != 0 { Gives::Segment(name) } else { Gives::Number };
     signalfd: |[to_change, ..]| if to_change as c_int == -1 { Gives::Number } else { Gives::Nothing };
     pipe, pipe2: |[pair, ..]| Gives::Pair(pair);
     socketpair: |[.., pair]| Gives::Pair(pair);

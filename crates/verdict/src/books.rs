@@ -17,7 +17,9 @@ pub fn at_end(process: &Process) -> Option<Memory> {
 /// The figures that were still growing when the work ended, by much more than the findings do.
 pub fn still_growing(view: &View, heap: HeapMode, loops: &[Loop], findings: &[Finding]) -> Vec<Doubt> {
     let growing = findings.iter().filter(|found| found.class == Class::Leak || found.undecided);
-    let explained: f64 = growing.map(Finding::cost).sum();
+    let explained: f64 = growing.clone().map(Finding::cost).sum();
+    let is_mapping = |found: &&Finding| matches!(found.resource, Resource::Mmap | Resource::FileMapping);
+    let mapped: f64 = growing.filter(is_mapping).map(Finding::cost).sum();
     let working = || loops.iter().filter(|of| of.standing == Standing::Work);
     let in_loops = |book: Book| {
         let looks =
@@ -28,6 +30,8 @@ pub fn still_growing(view: &View, heap: HeapMode, loops: &[Loop], findings: &[Fi
         }
         // An allocator spends up to a few times a tiny block's size on it.
         let is_more = pace > explained * if book == Book::Allocator { 4.0 } else { 0.5 };
+        // Unlike the other figures, shared memory includes the pages of the mappings that are findings.
+        let is_more = is_more && (book != Book::Shared || pace > 1.5 * mapped);
         is_more.then_some(Doubt::BookGrows { book, bytes: bytes as u64, bytes_per_pass: Some(pace) })
     };
     let mut doubts: Vec<Doubt> = BOOKS.into_iter().filter_map(in_loops).collect();

@@ -41,6 +41,8 @@ pub fn about_holders(recording: &Recording, findings: &[Finding]) -> Option<Note
         Some(why) => NoHolder::NotSearched(why.clone()),
         None if recording.run.heap != HeapMode::Exact => NoHolder::HeapNotExact,
         None if was_freed => NoHolder::Freed,
+        // A named segment that is no longer mapped has no address either, and no longer run would show one.
+        None if leak.resource == Resource::FileMapping => return None,
         None if process.exit_began.is_some() => NoHolder::NotFound,
         None => NoHolder::EndedEarly,
     };

@@ -242,12 +242,15 @@ events! {
     /// An allocation was refused, since it was past the budget. An `OutOfMemory` follows.
     OverBudget {}
 
-    /// A file or named shared memory was mapped, or a System V segment attached, replacing whatever lay there.
-    MapFile { address: u64, bytes: u64 }
+    /// A file or named shared memory was mapped, or a System V segment attached, replacing whatever lay there. The
+    /// last has no descriptor, and gives `u64::MAX`.
+    MapFile { address: u64, bytes: u64, descriptor: u64 }
     /// The System V segment at this address is about to be detached.
     UnmapSegment { address: u64 }
     /// The process has a new file descriptor. Any that had its number is gone.
     Opened { descriptor: u64 }
+    /// The descriptor that was just opened is that of shared memory with this name, which the call may have made.
+    Segment { descriptor: u64; text }
     /// The descriptors from `first` to `last` are about to be closed.
     Closing { first: u64, last: u64 }
     /// A thread is about to be started. Its token is that of no other in the process.

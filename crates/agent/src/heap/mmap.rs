@@ -43,7 +43,8 @@ extern "C" fn map(saved: &Saved) -> usize {
                 thread.channel.send(ONE_ORDER, stack, Event::Map { address, bytes });
             } else if !thread.calls.in_driver() {
                 let stack = thread.stack(saved.caller());
-                thread.channel.send(ONE_ORDER, stack, Event::MapFile { address, bytes });
+                let descriptor = u64::from(arguments.int(4) as u32);
+                thread.channel.send(ONE_ORDER, stack, Event::MapFile { address, bytes, descriptor });
             } else if flags & libc::MAP_FIXED != 0 {
                 thread.channel.send(ONE_ORDER, 0, Event::Unmap { address, bytes });
             }
@@ -89,7 +90,11 @@ extern "C" fn attach(saved: &Saved) -> usize {
             let bytes =
                 crate::os::segment_bytes(arguments.int(0) as libc::c_int).filter(|_| !thread.calls.in_driver())?;
             let stack = thread.stack(saved.caller());
-            thread.channel.send(ONE_ORDER, stack, Event::MapFile { address: result as u64, bytes });
+            thread.channel.send(
+                ONE_ORDER,
+                stack,
+                Event::MapFile { address: result as u64, bytes, descriptor: u64::MAX },
+            );
             Some(())
         });
     }

@@ -13,6 +13,7 @@ mod misuse;
 mod objects;
 mod pools;
 mod resident;
+mod segments;
 mod sharing;
 mod site;
 mod sites;
@@ -89,6 +90,7 @@ pub struct Process {
     blocks: Blocks,
     mappings: Mappings,
     descriptors: descriptors::Descriptors,
+    segments: segments::Segments,
     started_threads: threads::Threads,
     commands: Commands,
 }
@@ -126,6 +128,7 @@ impl Process {
             blocks: Blocks::new(heap == HeapMode::Sampled),
             mappings: Mappings::default(),
             descriptors: Default::default(),
+            segments: Default::default(),
             started_threads: Default::default(),
             commands: Commands::default(),
         }
@@ -160,6 +163,7 @@ impl Process {
                 self.started_threads.check(pid, |address| look.is_mapped(address), &mut self.sites);
             }
             self.descriptors.check(pid, &mut self.sites);
+            self.segments.check(&mut self.sites);
             if !is_ending {
                 sample.device_unexplained = self.cuda.measure(pid, &mut self.devices, &self.objects, &self.sites);
                 let used = self.devices.iter().filter_map(|device| device.memory?.used).reduce(u64::saturating_add);
@@ -170,11 +174,12 @@ impl Process {
         self.timeline.sample((pid, time, heap_bytes), wall, pace, look);
     }
 
-    /// Drops the descriptors and threads that went unseen, as the process waits to exit. They went before the exit
+    /// Drops the descriptors, segments and threads that went unseen, as the process waits to exit. They went before the exit
     /// began, so its time is moved past them.
     fn check_before_exit(&mut self) {
         let before = self.sites.time();
         self.descriptors.check(self.image.pid, &mut self.sites);
+        self.segments.check(&mut self.sites);
         self.started_threads.check(self.image.pid, |_| true, &mut self.sites);
         if self.sites.time() > before {
             let python_ended = self.python.iter_mut().flat_map(|python| &mut python.ended);
@@ -274,21 +279,30 @@ impl Process {
                 self.blocks.extent.give_up(address..address.saturating_add(bytes));
                 self.mappings.map(address, bytes, sites.find(place, Resource::Mmap), sites)
             }
-            Event::Unmap { address, bytes } => self.mappings.unmap(address, bytes, sites),
+            Event::Unmap { address, bytes } => {
+                self.mappings.unmap(address, bytes, sites);
+                self.segments.unmap(address, bytes, sites);
+            }
             Event::Remap { from, from_bytes, address, bytes } => {
                 self.blocks.extent.give_up(address..address.saturating_add(bytes));
                 self.mappings.remap((from, from_bytes), address, bytes, place, sites);
             }
-            Event::MapFile { address, bytes } => {
+            Event::MapFile { address, bytes, descriptor } => {
+                self.segments.map(descriptor, address);
                 self.blocks.extent.give_up(address..address.saturating_add(bytes));
                 self.mappings.map(address, bytes, sites.find(place, Resource::FileMapping), sites)
             }
             Event::UnmapSegment { address } => self.mappings.unmap_whole(address, sites),
 
             Event::Opened { descriptor } => {
+                self.segments.close(descriptor..=descriptor, sites);
                 self.descriptors.open(descriptor, sites.find(place, Resource::Descriptor), sites)
             }
-            Event::Closing { first, last } => self.descriptors.close(first, last, sites),
+            Event::Closing { first, last } => {
+                self.descriptors.close(first, last, sites);
+                self.segments.close(first..=last, sites);
+            }
+            Event::Segment { descriptor, text } => self.segments.create(descriptor, &text_of(text), place),
             Event::Spawning { token, is_detached } => {
                 self.started_threads.start(token, is_detached, sites.find(place, Resource::Thread), sites)
             }

@@ -105,7 +105,9 @@ fn nature(finding: &Finding) -> Option<&'static str> {
         _ if finding.class != Class::Leak => return None,
         Resource::Descriptor => "They are never closed. At the limit that `ulimit -n` shows, no more can be opened.",
         Resource::Thread => "They never end, or are neither joined nor detached, and each keeps its stack.",
-        Resource::FileMapping => "They are never unmapped. Closing or removing the file does not do that.",
+        Resource::FileMapping => {
+            "They are never unmapped, or if made by shm_open, never unlinked. Closing does neither."
+        }
         _ if finding.lost && finding.held_by.is_none() => "No pointer to them is left.",
         _ => return None,
     })

@@ -1,0 +1,94 @@
+//! Named shared memory that the process made and has let go of. It takes up memory until someone unlinks it.
+//!
+//! While a segment is open or mapped, its descriptor or its mapping stands for it. Any process may unlink it, so the
+//! file system says whether it is still there.
+
+use super::sites::{Booking, Place, Sites};
+use leakline_recording::{Amount, Resource};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// With each segment that is left, so many older ones are checked. So unlinked ones never pile up between looks.
+const CHECKED_WITH_EACH: usize = 2;
+
+struct InUse {
+    path: PathBuf,
+    /// Where it was made.
+    place: Place,
+}
+
+struct Left {
+    path: PathBuf,
+    booking: Booking,
+    amount: Amount,
+}
+
+#[derive(Default)]
+pub struct Segments {
+    by_descriptor: BTreeMap<u64, Arc<InUse>>,
+    /// By the start of each mapping.
+    by_address: BTreeMap<u64, Arc<InUse>>,
+    /// The one that was checked longest ago is first.
+    left: VecDeque<Left>,
+    left_paths: BTreeSet<PathBuf>,
+}
+
+impl Segments {
+    /// `name` is the one that `shm_open` was given.
+    pub fn create(&mut self, descriptor: u64, name: &str, place: Place) {
+        let path = Path::new("/dev/shm").join(name.trim_start_matches('/'));
+        self.by_descriptor.insert(descriptor, InUse { path, place }.into());
+    }
+
+    pub fn map(&mut self, descriptor: u64, address: u64) {
+        self.by_address.extend(self.by_descriptor.get(&descriptor).map(|segment| (address, segment.clone())));
+    }
+
+    pub fn close(&mut self, descriptors: RangeInclusive<u64>, sites: &mut Sites) {
+        take(&mut self.by_descriptor, descriptors).into_iter().for_each(|segment| self.leave(segment, sites));
+    }
+
+    pub fn unmap(&mut self, address: u64, bytes: u64, sites: &mut Sites) {
+        let addresses = address..=address.saturating_add(bytes.saturating_sub(1));
+        take(&mut self.by_address, addresses).into_iter().for_each(|segment| self.leave(segment, sites));
+    }
+
+    /// Drops all that have been unlinked.
+    pub fn check(&mut self, sites: &mut Sites) {
+        self.check_some(self.left.len(), sites);
+    }
+
+    fn leave(&mut self, InUse { path, place }: InUse, sites: &mut Sites) {
+        self.check_some(CHECKED_WITH_EACH, sites);
+        // A program may open one name again and again.
+        if let Ok(file) = path.metadata()
+            && self.left_paths.insert(path.clone())
+        {
+            let (site, amount) = (sites.find(place, Resource::FileMapping), Amount::one(file.len()));
+            self.left.push_back(Left { path, booking: sites.add(site, amount), amount });
+        }
+    }
+
+    fn check_some(&mut self, count: usize, sites: &mut Sites) {
+        for _ in 0..count {
+            let Some(segment) = self.left.pop_front() else { return };
+            if segment.path.exists() {
+                self.left.push_back(segment);
+            } else {
+                self.left_paths.remove(&segment.path);
+                sites.remove(segment.booking, segment.amount);
+            }
+        }
+    }
+}
+
+/// Ends the uses with these keys, and returns the segments that have no other.
+fn take(uses: &mut BTreeMap<u64, Arc<InUse>>, keys: RangeInclusive<u64>) -> Vec<InUse> {
+    if keys.is_empty() {
+        return Vec::new();
+    }
+    let ended: Vec<u64> = uses.range(keys).map(|(&key, _)| key).collect();
+    ended.into_iter().filter_map(|key| Arc::into_inner(uses.remove(&key)?)).collect()
+}
