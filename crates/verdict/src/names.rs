@@ -64,6 +64,8 @@ names! {
     system_tools,
     /// The modules of runtimes that manage a heap of their own, with a garbage collector.
     collected_runtimes,
+    /// Modules with a private allocator, which keep an object on the ordinary heap for each of its blocks.
+    private_allocators,
     /// Python packages that keep a record of each test.
     test_runners,
     /// Functions of Python's library that queue a record for each item that they are given, all at once.

@@ -7,6 +7,7 @@ mod container;
 mod curve;
 mod fit;
 mod floor;
+mod handles;
 mod pages;
 mod rare;
 mod survivors;

@@ -1,7 +1,7 @@
 //! A private allocator reserves a few large mappings and touches them as it goes, so only their resident pages tell
 //! what it holds.
 
-use super::{Curve, Evidence, Floor, Growth, Rising, Trend, test_looks};
+use super::{Curve, Evidence, Floor, Growth, Rising, Trend, handles, test_looks};
 use crate::constants::{LAST_MOMENT, MIN_RISES, NOTICEABLE_RESIDENT_BYTES};
 use crate::loops::Loop;
 use crate::{Rate, View};
@@ -23,13 +23,12 @@ pub fn in_loop(view: &View, of: &Loop, asked_for: &Rising) -> Rising {
     let mut by_maker = BTreeMap::<_, Vec<(SiteId, Curve)>>::new();
     for (id, site) in view.sites().filter(has_pages) {
         let maker = view.own_stack(id).first().filter(|_| site.resource == Resource::Mmap).ok_or(id);
-        by_maker.entry(maker).or_default().push((id, resident_floor(view, of, id)));
+        by_maker.entry(maker).or_default().push((id, resident_floor(view, of, id, false)));
     }
 
     let mut found = Rising::new();
     for sites in by_maker.into_values() {
-        let bytes = Curve::sum(sites.iter().map(|(_, curve)| curve));
-        let (trend, from) = test_looks(&bytes, of.proof(1));
+        let (bytes, trend, from) = judge(view, of, &sites, asked_for);
         let own_trend = sites.iter().filter_map(|(id, _)| asked_for.get(id)).map(|own| own.trend).max();
         let is_mapped_leak = trend == Trend::Steady && view.site(sites[0].0).resource == Resource::Mmap;
         if bytes.gain() < NOTICEABLE_RESIDENT_BYTES || Some(trend) <= own_trend && !is_mapped_leak {
@@ -48,7 +47,28 @@ pub fn in_loop(view: &View, of: &Loop, asked_for: &Rising) -> Rising {
     found
 }
 
-fn resident_floor(view: &View, of: &Loop, id: SiteId) -> Curve {
+/// The sum of the sites' floors, its trend, and the pass from which that holds.
+///
+/// A short loop has few looks, so one that came just after it may stand for its end. That look can bear out a steady
+/// pace or show a stop. It raises no doubt by itself, since what it adds may be the work of what followed the loop.
+fn judge(view: &View, of: &Loop, sites: &[(SiteId, Curve)], asked_for: &Rising) -> (Curve, Trend, f64) {
+    let tested = |sum: Curve| {
+        let (trend, from) = test_looks(&sum, of.proof(1));
+        (sum, trend, from)
+    };
+    let inside = tested(Curve::sum(sites.iter().map(|(_, curve)| curve)));
+    let longer: Vec<Curve> = sites.iter().map(|&(id, _)| resident_floor(view, of, id, true)).collect();
+    let to_the_end = tested(Curve::sum(longer.iter()));
+    let by_handles = handles::trend(view, of, sites[0].0, &to_the_end.0, asked_for);
+    let by_pages = if to_the_end.1 == Trend::Steady || to_the_end.1 < inside.1 { to_the_end.clone() } else { inside };
+    match by_handles {
+        Some(Trend::Steady) if by_pages.1 < Trend::Steady => (to_the_end.0, Trend::Steady, 0.0),
+        Some(Trend::Slowing) if by_pages.1 > Trend::Slowing => (by_pages.0, Trend::Slowing, by_pages.2),
+        _ => by_pages,
+    }
+}
+
+fn resident_floor(view: &View, of: &Loop, id: SiteId, adds_look_at_end: bool) -> Curve {
     let looks = &view.site(id).resident;
     // An allocator gives free pages back after a delay, so what went soon after the loop was not in use. If most went,
     // that was tear-down.
@@ -57,18 +77,17 @@ fn resident_floor(view: &View, of: &Loop, id: SiteId) -> Curve {
     let in_use = after.first().map(|&(_, bytes)| bytes).filter(is_purge).unwrap_or(u64::MAX);
     let before_it_was_made = (view.span(id).0.saturating_sub(1), 0);
     let capped = inside.iter().map(|&(time, bytes)| (time, bytes.min(in_use)));
-    let at_end = after.first().and_then(|&next| look_at_end(of.span, inside, next));
+    let at_end = after.first().filter(|_| adds_look_at_end).and_then(|&next| look_at_end(of.span, inside, next));
     of.floor_of_looks(view, [before_it_was_made].into_iter().chain(capped).chain(at_end))
 }
 
-/// A short loop has few looks, so one that came just after it stands for its end. It can only bear out the pace so
-/// far: more than that may be the work of what followed the loop.
+/// A look that came just after the loop, moved to its end, and cut down to what the pace so far would have reached.
 fn look_at_end((start, end): (u64, u64), inside: &[(u64, u64)], (time, bytes): (u64, u64)) -> Option<(u64, u64)> {
     let [first, .., last] = inside[inside.partition_point(|look| look.0 < start)..] else { return None };
     let pace = last.1.saturating_sub(first.1) as f64 / last.0.saturating_sub(first.0).max(1) as f64;
     let at_that_pace = last.1.saturating_add((pace * end.saturating_sub(last.0) as f64) as u64);
     let is_just_after = time.saturating_sub(end) as f64 <= LAST_MOMENT * end.saturating_sub(start) as f64;
-    (is_just_after && bytes >= last.1).then_some((end, bytes.min(at_that_pace)))
+    (is_just_after && bytes >= last.1 / 2).then_some((end, bytes.min(at_that_pace)))
 }
 
 #[cfg(test)]
