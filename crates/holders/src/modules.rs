@@ -69,7 +69,7 @@ impl Module {
         let (.., name) = variables.iter().find(|(known, extent, _)| *known == kind && extent.contains(&offset))?;
         // C compilers number a function's static variables, as in `cache.0`.
         let plain = name.split(['.', '@']).next().filter(|plain| !plain.is_empty()).unwrap_or(name);
-        Some(addr2line::demangle_auto(plain.into(), None).into_owned())
+        Some(leakline_collector::demangle(plain))
     }
 
     pub fn global(&self, address: u64) -> Option<String> {

@@ -184,8 +184,7 @@ impl ModuleSymbols {
             }
         }
         let outermost = frames.pop().unwrap_or(bare);
-        let from_table =
-            || self.table.name_at(call).map(|name| addr2line::demangle_auto(name.into(), None).into_owned());
+        let from_table = || self.table.name_at(call).map(demangle);
         frames.push(Frame {
             kind: FrameKind::Native,
             function: outermost.function.clone().or_else(from_table),
@@ -195,5 +194,21 @@ impl ModuleSymbols {
     }
 }
 
+/// A symbol's name as its source has it. The demangler would take a C name such as `s` for a type's, and say `short`.
+pub fn demangle(symbol: &str) -> String {
+    match symbol.starts_with('_') {
+        true => addr2line::demangle_auto(symbol.into(), None).into_owned(),
+        false => symbol.to_owned(),
+    }
+}
+
 mod later;
 pub use later::resolve_later;
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_mangled_names_are_demangled() {
+        assert_eq!(["s", "f", "_start", "_ZN5cache5tableE"].map(super::demangle), ["s", "f", "_start", "cache::table"]);
+    }
+}
