@@ -65,6 +65,15 @@ fn keeping_is_set_up_before_longer_work_and_a_leak_before_a_summary() {
 }
 
 #[test]
+fn a_loop_in_the_middle_of_one_call_of_a_library_is_set_up() {
+    let script = "import forest\nmodel = forest.fit(60)\nfor step in range(40):\n    bytes(1000 + step)";
+    let run = run_with("python3 -B -c", |command| {
+        command.arg(script).env("PYTHONPATH", format!("{ROOT}/tests/programs/site-packages"));
+    });
+    run.assert_clean(40);
+}
+
+#[test]
 fn a_thread_that_only_ticks_does_not_hide_a_short_loop() {
     scene("beside_a_monitor 1").assert_clean(3000);
     scene("beside_a_monitor 1 5000").leak("heap", 5000.0, 1.0);

@@ -46,7 +46,7 @@ pub fn inferred(view: &View, own: &OwnSites, copies: &Copies, clocks: &[SiteId])
         launches: view.sites().any(|(id, site)| site.launches && view.is_active(id, span) && is_frequent(site)),
         calls_device: clocks.iter().any(|&id| view.site(id).resource == Resource::Call),
         kept: gained.objects as f64 / work(view, own, span),
-        place: place(view, own, clocks, span),
+        place: place(view, own, clocks, span, passes),
         ..Loop::default()
     })
 }
@@ -109,11 +109,22 @@ fn line_of_pass(view: &View, clocks: &[SiteId], clock: SiteId) -> Stack {
     stack[own_part.iter().rposition(is_line).or_else(further_out).unwrap_or(0)..].to_vec()
 }
 
-fn place(view: &View, own: &OwnSites, clocks: &[SiteId], span: (u64, u64)) -> Place {
-    let mut lines = clocks.iter().map(|&id| users_line(view, id)).filter(|line| !line.is_empty());
+/// As [`users_line`], without the interpreter's own frames, which differ with what the callee was doing.
+fn users_calls(view: &View, id: SiteId) -> Stack {
+    users_line(view, id).iter().copied().filter(|&frame| !view.stacks.is_plumbing(frame)).collect()
+}
+
+fn place(view: &View, own: &OwnSites, clocks: &[SiteId], span: (u64, u64), passes: u64) -> Place {
+    let mut lines = clocks.iter().map(|&id| users_calls(view, id)).filter(|line| !line.is_empty());
     let Some(line) = lines.next() else { return Place::Library };
     // A line that the user's loop repeats hits the same sites in its last pass as in those before.
-    let is_new_after = |&&(id, _): &&(SiteId, &Site)| view.span(id).0 > span.1 && users_line(view, id) == line;
+    let is_new_after = |&&(id, _): &&(SiteId, &Site)| view.span(id).0 > span.1 && users_calls(view, id) == line;
     let went_on = || own.iter().filter(is_new_after).nth(NEW_SITES - 1).is_some();
-    if lines.all(|other| other == line) && went_on() { Place::OneCall } else { Place::Program }
+    // One call of a pool's `map` has the user's function run in each pass, though on another thread.
+    let is_users_job = |&(id, site): &(SiteId, &Site)| {
+        let is_frequent = view.is_active(id, span) && hits_within(site, span) * 2.0 >= passes as f64;
+        is_frequent && !users_line(view, id).is_empty() && users_calls(view, id) != line
+    };
+    let is_one_call = lines.all(|other| other == line) && went_on() && !own.iter().any(is_users_job);
+    if is_one_call { Place::OneCall } else { Place::Program }
 }
