@@ -84,15 +84,24 @@ fn leaked_shared_mappings_are_not_also_called_unexplained() {
     assert!(!run.text.contains("no allocation explains"), "{}", run.text);
 }
 
+/// Runs a scene that makes a named segment in each of so many passes, and removes those that it leaves.
+fn with_segments(scene: &str, passes: u32, number: u32) -> Run {
+    build_resources();
+    let run = run(&format!("./resources {scene} {passes} {number}"));
+    let pid = run.recording().processes[0].pid;
+    (0..passes).for_each(|pass| _ = std::fs::remove_file(format!("/dev/shm/leakline-test-{pid}-{pass}")));
+    run
+}
+
+#[test]
+fn named_shared_memory_that_children_leave_is_never_clean() {
+    with_segments("name_segments_in_children", 150, 0).assert_inconclusive("shared memory grew");
+    with_segments("name_segments_in_children", 150, 1).assert_clean(150);
+}
+
 #[test]
 fn named_shared_memory_is_a_leak_until_it_is_unlinked() {
-    build_resources();
-    let [left, unlinked] = [0, 30].map(|delay| {
-        let run = run(&format!("./resources name_segments 300 {delay}"));
-        let pid = run.recording().processes[0].pid;
-        (0..300).for_each(|pass| _ = std::fs::remove_file(format!("/dev/shm/leakline-test-{pid}-{pass}")));
-        run
-    });
+    let [left, unlinked] = [0, 30].map(|delay| with_segments("name_segments", 300, delay));
     assert_eq!(own_frames(&left.leak("file_mapping", 8192.0, 1.0)["stack"])[0]["function"], "name_segments");
     assert!(left.text.contains("never unlinked"), "{}", left.text);
     unlinked.assert_clean(300);

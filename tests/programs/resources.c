@@ -192,6 +192,17 @@ SCENE(name_segments) {
     usleep(500);
 }
 
+/* The same, each in a child of its own. */
+SCENE(name_segments_in_children) {
+    char name[64];
+    snprintf(name, sizeof name, "/leakline-test-%d-%d", getpid(), pass);
+    pid_t child = fork();
+    if (!child) _exit(posix_fallocate(shm_open(name, O_CREAT | O_RDWR, 0600), 0, SIZE));
+    REQUIRE(waitpid(child, 0, 0) == child);
+    free(used(malloc(100))), usleep(5000);
+    if (number) shm_unlink(name);
+}
+
 int main(int argc, char **argv) {
     Scene *scene = chosen(argc, argv);
     for (int pass = 0; pass < passes; pass++) scene->pass(pass);

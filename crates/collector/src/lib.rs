@@ -169,6 +169,10 @@ impl Collector {
     fn bury(&mut self, image: Image) {
         let Some(mut process) = self.running.remove(&image.number) else { return };
         self.rings.give_back(&self.shared, image);
+        // The process that has done the most is the likeliest to have the loop that the ended one worked for.
+        if let Some(heir) = self.running.values_mut().max_by_key(|other| other.sites.time()) {
+            heir.segments.adopt(&process.segments);
+        }
         self.end(&mut process, false);
     }
 

@@ -109,6 +109,9 @@ pub struct Books {
     pub private: u64,
     /// The part that lies in shared memory.
     pub shared: u64,
+    /// What the segments from `shm_open` take, mapped or not: its own, and those that ended processes have left.
+    #[serde(skip_serializing_if = "is_default")]
+    pub segments: u64,
     /// What is in swap, and so not resident.
     pub swapped: u64,
     /// What it has on all CUDA devices, if NVML knows the process.

@@ -38,6 +38,8 @@ pub fn still_growing(view: &View, heap: HeapMode, loops: &[Loop], findings: &[Fi
     // Shared memory that no hook saw is unexplained too, and is said once.
     if doubts.iter().any(|doubt| matches!(doubt, Doubt::BookGrows { book: Book::Shared, .. })) {
         doubts.retain(|doubt| !matches!(doubt, Doubt::BookGrows { book: Book::Unexplained, .. }));
+    } else if mapped == 0.0 {
+        doubts.extend(piled_up_segments(view));
     }
     if heap != HeapMode::Off && working().next().is_none() {
         doubts.extend(touched_pages(view));
@@ -72,7 +74,7 @@ fn figure(heap: HeapMode, book: Book, sample: &Sample) -> Option<u64> {
     match book {
         Book::Unexplained => Some(sample.memory?.unexplained),
         Book::Allocator => Some(sample.memory?.allocator),
-        Book::Shared => Some(sample.books?.shared),
+        Book::Shared => sample.books.map(|books| books.shared.max(books.segments)),
         Book::Anonymous => sample.books.filter(|_| heap == HeapMode::Off).map(|books| books.anonymous),
         Book::Device => sample.device_unexplained,
     }
@@ -107,6 +109,25 @@ pub fn copied_pages(process: &Process) -> Option<u64> {
         .unwrap_or(&looks[1]);
     let bytes = last.1 - first.1;
     (bytes >= COPIED_BYTES && last.1 - middle.1 >= HUGE_BYTES).then_some(bytes as u64)
+}
+
+/// Named shared memory that piled up all through a process's life. Workers leave it while their parent only waits for
+/// them, and so has no loop to measure it by.
+fn piled_up_segments(view: &View) -> Option<Doubt> {
+    let samples = view.process.timeline.iter().filter(|sample| sample.time <= view.end_of_work());
+    let rise = |sample: &Sample| Some(Rise { pass: sample.wall_ms as f64, level: sample.books?.segments as f64 });
+    let mut looks: Vec<Rise> = samples.filter_map(rise).collect();
+    for index in (1..looks.len()).rev() {
+        looks[index - 1].level = looks[index - 1].level.min(looks[index].level);
+    }
+    let (born, end) = (looks.first()?.pass, looks.last()?.pass);
+    let since_birth = looks.iter().map(|look| Rise { pass: look.pass - born, ..*look });
+    let curve = Curve::new(since_birth, 0.0, end - born);
+    // What its own sites hold has been judged with them, perhaps as set-up.
+    let own = view.sites().filter(|(_, site)| site.resource == Resource::FileMapping);
+    let own_bytes: f64 = own.map(|(_, site)| site.peak.bytes as f64).sum();
+    let (bytes, _) = unbounded(&curve, growth::Proof::for_rank(1)).filter(|&(bytes, _)| bytes > 2.0 * own_bytes)?;
+    Some(Doubt::BookGrows { book: Book::Shared, bytes: bytes as u64, bytes_per_pass: None })
 }
 
 /// Pages that a process touched all through its life with hardly a call that could be seen, so that no loop shows.

@@ -36,7 +36,7 @@ use crate::stacks::StackId;
 use blocks::Blocks;
 use commands::Commands;
 use draft::Failure;
-use leakline_recording::{Amount, Device, Gap, HeapMode, Limited, OutOfMemory, Python, Resource, Sample};
+use leakline_recording::{Amount, Books, Device, Gap, HeapMode, Limited, OutOfMemory, Python, Resource, Sample};
 use leakline_wire::session::Image;
 use leakline_wire::{Event, Handle, Record, Sweep, unpack_text};
 use mappings::Mappings;
@@ -90,7 +90,7 @@ pub struct Process {
     blocks: Blocks,
     mappings: Mappings,
     descriptors: descriptors::Descriptors,
-    segments: segments::Segments,
+    pub(crate) segments: segments::Segments,
     started_threads: threads::Threads,
     commands: Commands,
 }
@@ -158,7 +158,7 @@ impl Process {
         let look = |sample: &mut Sample, curves: &mut Curves| {
             if let Some(look) = Look::at(pid) {
                 let is_watched = self.blocks.any() || self.mappings.ranges().next().is_some();
-                sample.books = Some(look.books());
+                sample.books = Some(Books { segments: self.segments.filled_bytes(), ..look.books() });
                 sample.memory = is_watched.then(|| look.share_out(&self.blocks, &self.mappings, &self.sites, curves));
                 self.started_threads.check(pid, |address| look.is_mapped(address), &mut self.sites);
             }

@@ -7,11 +7,14 @@ use super::sites::{Booking, Place, Sites};
 use leakline_recording::{Amount, Resource};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// With each segment that is left, so many older ones are checked. So unlinked ones never pile up between looks.
 const CHECKED_WITH_EACH: usize = 2;
+/// The unit in which `stat` counts blocks.
+const BLOCK_BYTES: u64 = 512;
 
 struct InUse {
     path: PathBuf,
@@ -33,6 +36,8 @@ pub struct Segments {
     /// The one that was checked longest ago is first.
     left: VecDeque<Left>,
     left_paths: BTreeSet<PathBuf>,
+    /// Those of processes that have ended. They have no site here, and count only in [`Segments::filled_bytes`].
+    adopted: BTreeSet<PathBuf>,
 }
 
 impl Segments {
@@ -58,6 +63,22 @@ impl Segments {
     /// Drops all that have been unlinked.
     pub fn check(&mut self, sites: &mut Sites) {
         self.check_some(self.left.len(), sites);
+    }
+
+    /// Takes over the segments of a process that has ended, since they outlive it.
+    pub fn adopt(&mut self, of_ended: &Segments) {
+        self.adopted.extend(of_ended.paths().into_iter().cloned());
+    }
+
+    /// The memory that all of them take now. Unlike a site's bytes, this follows a segment that grows.
+    pub fn filled_bytes(&mut self) -> u64 {
+        self.adopted.retain(|path| path.exists());
+        self.paths().into_iter().filter_map(|path| Some(path.metadata().ok()?.blocks() * BLOCK_BYTES)).sum()
+    }
+
+    fn paths(&self) -> BTreeSet<&PathBuf> {
+        let in_use = self.by_descriptor.values().chain(self.by_address.values()).map(|segment| &segment.path);
+        in_use.chain(&self.left_paths).chain(&self.adopted).collect()
     }
 
     fn leave(&mut self, InUse { path, place }: InUse, sites: &mut Sites) {
