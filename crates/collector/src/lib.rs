@@ -240,9 +240,20 @@ fn gaps_of(bits: u32) -> impl Iterator<Item = Gap> {
 
 /// How much resident memory a process has now.
 pub fn resident_bytes(pid: u32) -> Option<u64> {
+    resident_and_file_bytes(pid).map(|(resident, _)| resident)
+}
+
+/// The resident memory that no file is behind. Unlike a look, this costs the same at any size.
+fn anonymous_bytes(pid: u32) -> Option<u64> {
+    resident_and_file_bytes(pid).map(|(resident, of_files)| resident.saturating_sub(of_files))
+}
+
+/// A process's resident memory, and the part of it that files or shared memory are behind.
+fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
     const PAGE_BYTES: u64 = 4096;
     let counts = std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
-    Some(counts.split(' ').nth(1)?.parse::<u64>().ok()? * PAGE_BYTES)
+    let bytes = |field: usize| Some(counts.split(' ').nth(field)?.parse::<u64>().ok()? * PAGE_BYTES);
+    bytes(1).zip(bytes(2))
 }
 
 /// The numbers in one of a process's folders in `/proc`. Nothing if it has begun to die, which empties those folders.

@@ -117,9 +117,7 @@ fn piled_up_segments(view: &View) -> Option<Doubt> {
     let samples = view.process.timeline.iter().filter(|sample| sample.time <= view.end_of_work());
     let rise = |sample: &Sample| Some(Rise { pass: sample.wall_ms as f64, level: sample.books?.segments as f64 });
     let mut looks: Vec<Rise> = samples.filter_map(rise).collect();
-    for index in (1..looks.len()).rev() {
-        looks[index - 1].level = looks[index - 1].level.min(looks[index].level);
-    }
+    growth::lower_to_floor(&mut looks);
     let (born, end) = (looks.first()?.pass, looks.last()?.pass);
     let since_birth = looks.iter().map(|look| Rise { pass: look.pass - born, ..*look });
     let curve = Curve::new(since_birth, 0.0, end - born);

@@ -1,7 +1,8 @@
 //! Ties the logical clock to the kernel's view of the process, in bounded room.
 
-use super::resident::{Curves, PAGE_BYTES};
+use super::resident::Curves;
 use super::site::Identity;
+use crate::anonymous_bytes;
 use crate::background::own_cpu_time;
 use leakline_recording::Sample;
 use rustc_hash::FxHashMap;
@@ -44,15 +45,25 @@ pub struct Pace {
 impl Pace {
     /// How long to wait after a look that took `cost`, if memory surges.
     fn rest_in_surge(&self, cost: Duration) -> Duration {
-        let least = SURGE_REST * if self.is_frugal { cost * 3 } else { cost };
-        least.max(least * self.processes / PROCESSES_AT_FULL_PACE)
+        let least = self.weighed(cost) * SURGE_REST;
+        least.max(self.shared_out(least))
     }
 
     /// How long to wait after a look that took `cost`, in a run of this `age`.
     fn rest(&self, cost: Duration, age: Duration) -> Duration {
-        let cost = if self.is_frugal { cost * 3 } else { cost };
+        let cost = self.weighed(cost);
         let least = cost * REST.min(FIRST_REST.saturating_add(age.div_duration_f32(AGE_FOR_MORE_REST) as u32));
-        (age / AGE_PART).clamp(least, cost * LONGEST_REST).max(least * self.processes / PROCESSES_AT_FULL_PACE)
+        (age / AGE_PART).clamp(least, cost * LONGEST_REST).max(self.shared_out(least))
+    }
+
+    /// What a look's cost counts as.
+    fn weighed(&self, cost: Duration) -> Duration {
+        if self.is_frugal { cost * 3 } else { cost }
+    }
+
+    /// What a rest becomes when all the processes share the time for looks.
+    fn shared_out(&self, rest: Duration) -> Duration {
+        rest * self.processes / PROCESSES_AT_FULL_PACE
     }
 }
 
@@ -146,13 +157,6 @@ impl Timeline {
         let looks = self.samples.iter().filter(|sample| sample.memory.is_some());
         self.curves.at(&looks.map(|sample| sample.time).collect::<Vec<_>>())
     }
-}
-
-/// The resident memory that no file is behind. Unlike a look, this costs the same at any size.
-fn anonymous_bytes(pid: u32) -> Option<u64> {
-    let counts = std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
-    let pages = |field: usize| counts.split(' ').nth(field)?.parse::<u64>().ok();
-    Some(pages(1)?.saturating_sub(pages(2)?) * PAGE_BYTES)
 }
 
 fn cpu_ms(pid: u32) -> Option<u64> {

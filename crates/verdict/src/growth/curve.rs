@@ -12,6 +12,25 @@ pub struct Rise {
     pub level: f64,
 }
 
+/// Lowers each level to the least from then on, and returns the most that one was lowered by.
+pub fn lower_to_floor(levels: &mut [Rise]) -> f64 {
+    let mut swing = 0.0;
+    for index in (1..levels.len()).rev() {
+        swing = f64::max(swing, levels[index - 1].level - levels[index].level);
+        levels[index - 1].level = levels[index - 1].level.min(levels[index].level);
+    }
+    swing
+}
+
+/// The mean and the standard deviation of the passes from one rise to the next, if there are two rises.
+pub fn gaps_between(rises: &[Rise]) -> Option<(f64, f64)> {
+    let [first, .., last] = rises else { return None };
+    let gaps = rises.len() as f64 - 1.0;
+    let mean = (last.pass - first.pass) / gaps;
+    let variance = rises.windows(2).map(|pair| (pair[1].pass - pair[0].pass - mean).powi(2)).sum::<f64>() / gaps;
+    Some((mean, variance.sqrt()))
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Curve {
     /// The level when the first pass, with all its one-time work, was over.
@@ -44,8 +63,7 @@ impl Curve {
         let (mut start, mut end, mut swing, mut gains) = (0.0, 0.0, 0.0, Vec::new());
         for curve in curves {
             (start, end, swing) = (start + curve.start, curve.end.max(end), curve.swing.max(swing));
-            let levels_before = [curve.start].into_iter().chain(curve.rises.iter().map(|rise| rise.level));
-            gains.extend(curve.rises.iter().zip(levels_before).map(|(rise, before)| (rise.pass, rise.level - before)));
+            gains.extend(curve.gains());
         }
         gains.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut level = start;
@@ -66,6 +84,12 @@ impl Curve {
 
     pub fn gain(&self) -> f64 {
         self.last() - self.start
+    }
+
+    /// The pass of each rise, and what it added.
+    pub fn gains(&self) -> impl Iterator<Item = (f64, f64)> {
+        let levels_before = [self.start].into_iter().chain(self.rises.iter().map(|rise| rise.level));
+        self.rises.iter().zip(levels_before).map(|(rise, before)| (rise.pass, rise.level - before))
     }
 
     /// What it gained in its second half.

@@ -13,7 +13,7 @@ mod rare;
 mod survivors;
 mod trend;
 
-pub use curve::{Curve, Rise};
+pub use curve::{Curve, Rise, lower_to_floor};
 pub use floor::{Floor, level};
 pub use survivors::are_of_every_age;
 pub use trend::{Proof, Trend, test, test_looks};

@@ -1,20 +1,17 @@
 //! An error path loses a descriptor, a thread or a device object now and then. So few rises at random times often
 //! leave a long pause at the end, or lie mostly in the first half, and neither then shows a bound.
 
-use super::curve::Curve;
+use super::curve::{Curve, gaps_between};
 use crate::constants::{MIN_RISES, RARE_CHANCE, RARE_DEVIATIONS};
 
 /// Whether the rises of a count of objects may have come at random times all through the loop.
 pub fn may_come_at_random(curve: &Curve) -> bool {
     let (rises, count) = (&curve.rises, curve.rises.len() as f64);
-    let [first, .., last] = rises[..] else { return false };
-    let mean_gap = (last.pass - first.pass) / (count - 1.0);
-    let squares: f64 = rises.windows(2).map(|pair| (pair[1].pass - pair[0].pass - mean_gap).powi(2)).sum();
-    let is_irregular = (squares / (count - 1.0)).sqrt() >= mean_gap / 2.0;
+    let Some((last, (mean_gap, deviation))) = rises.last().zip(gaps_between(rises)) else { return false };
+    let is_irregular = deviation >= mean_gap / 2.0;
     let chance_of_pause = (last.pass / curve.end).powf(count);
     // The gain of rises at random times has its centre in the middle of the loop, with the variance of an even spread.
-    let levels_before = [curve.start].into_iter().chain(rises.iter().map(|rise| rise.level));
-    let moments = rises.iter().zip(levels_before).map(|(rise, before)| (rise.level - before) * rise.pass);
+    let moments = curve.gains().map(|(pass, gain)| gain * pass);
     let centre = moments.sum::<f64>() / curve.gain() / curve.end;
     let deviations = (0.5 - centre) * (12.0 * count).sqrt();
     rises.len() >= MIN_RISES && is_irregular && chance_of_pause > RARE_CHANCE && deviations < RARE_DEVIATIONS

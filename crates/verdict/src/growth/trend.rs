@@ -1,6 +1,6 @@
 //! The one test: did a curve rise at a steady pace up to its end, from some pass on, or toward a bound?
 
-use super::curve::{Curve, Rise};
+use super::curve::{Curve, Rise, gaps_between};
 use super::fit::Fit;
 use crate::constants::*;
 
@@ -94,11 +94,8 @@ fn steady_from(curve: &Curve, proof: Proof) -> Option<f64> {
 
 /// Whether another rise should have come by the pass `end`.
 pub fn is_overdue(rises: &[Rise], end: f64) -> bool {
-    let [first, .., last] = rises else { return true };
-    let gaps = rises.len() as f64 - 1.0;
-    let mean = (last.pass - first.pass) / gaps;
-    let variance = rises.windows(2).map(|pair| (pair[1].pass - pair[0].pass - mean).powi(2)).sum::<f64>() / gaps;
-    end - last.pass > OVERDUE_GAPS * mean + OVERDUE_DEVIATIONS * variance.sqrt() + 1.0
+    let Some((last, (mean, deviation))) = rises.last().zip(gaps_between(rises)) else { return true };
+    end - last.pass > OVERDUE_GAPS * mean + OVERDUE_DEVIATIONS * deviation + 1.0
 }
 
 fn short_of_steady(curve: &Curve) -> Trend {

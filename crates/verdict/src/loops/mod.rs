@@ -17,7 +17,7 @@ pub use measure::is_made_by_user;
 pub use standing::{Standing, settle};
 
 use crate::constants::{MIN_MARKED_PASSES, MIN_PASSES};
-use crate::growth::{Curve, Proof, Rise};
+use crate::growth::{Curve, Proof, Rise, lower_to_floor};
 use crate::{CountedLoop, View};
 use clock::{hits_at, time_of};
 use copies::Copies;
@@ -127,11 +127,7 @@ impl Loop {
         let inside = looks.filter(|&(time, _)| time <= self.span.1);
         let rise = |(time, value)| Rise { pass: self.pass_of(view, time), level: value as f64 };
         let mut levels: Vec<Rise> = inside.map(rise).filter(|look| look.pass > self.warm_up()).collect();
-        let mut swing = 0.0;
-        for index in (1..levels.len()).rev() {
-            swing = f64::max(swing, levels[index - 1].level - levels[index].level);
-            levels[index - 1].level = levels[index - 1].level.min(levels[index].level);
-        }
+        let swing = lower_to_floor(&mut levels);
         let [first, .., last] = levels[..] else { return Curve::default() };
         // The floor of anything that swings rises toward the end, where there is no time left to fall.
         if last.level - first.level <= 2.0 * swing {

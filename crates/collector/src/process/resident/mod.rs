@@ -11,13 +11,12 @@ mod smaps;
 
 pub use curves::{Curves, Measured};
 pub use extent::Extent;
-pub use pages::PAGE_BYTES;
 
 use super::blocks::Blocks;
 use super::mappings::Mappings;
 use super::sites::Sites;
 use leakline_recording::{Books, Memory, SiteId};
-use pages::Pages;
+use pages::{PAGE_BYTES, Pages};
 use rustc_hash::FxHashMap;
 use smaps::{Backing, Region};
 use std::ops::Range;
