@@ -6,7 +6,7 @@
 
 use super::stopper::field;
 use crate::machine;
-use leakline_collector::{Census, Collector, Ending, Remains};
+use leakline_collector::{Collector, Ending, Remains};
 use leakline_recording::Run;
 use std::time::{Duration, Instant};
 
@@ -81,7 +81,7 @@ impl Drop for Copies {
 
 /// Why a process should leave no copy, as a clause.
 fn obstacle(ending: &Ending) -> Option<String> {
-    if ending.objects > Census::MAX_OBJECTS {
+    if ending.has_too_many {
         return Some(leakline_holders::too_many_objects());
     }
     // A process that has given up waiting and is gone has no status. Asking it for a copy finds that out.

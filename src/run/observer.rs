@@ -97,12 +97,12 @@ struct Observer {
     has_failed_to_write: bool,
 }
 
-pub fn observe(jobs: Receiver<Job>, line: Line, outputs: Outputs, heap: HeapMode) {
+pub fn observe(jobs: Receiver<Job>, line: Line, outputs: Outputs) {
     let (assembler, holders, suspect) =
         (Assembler::default(), Holders::default(), Some((String::new(), Instant::now())));
     let mut observer = Observer { line, outputs, assembler, holders, suspect, has_failed_to_write: false };
     // Early looks are for the holders of leaks that the program frees before it ends.
-    let (mut pause, mut last_cost) = (if heap == HeapMode::Exact { FIRST_LOOK } else { EVERY }, Duration::ZERO);
+    let (mut pause, mut last_cost) = (FIRST_LOOK, Duration::ZERO);
     let mut due = Instant::now() + pause;
     loop {
         // A stream of jobs must not keep the looks from being made.
@@ -147,14 +147,12 @@ impl Observer {
     /// Judges the run so far, and adds the holders of its leaks.
     fn judge_and_search(&mut self, snapshot: &mut Snapshot, moment: Moment) -> Judgement {
         let judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
-        if snapshot.recording.run.heap == HeapMode::Exact {
-            let census = |image| {
-                progress::searching();
-                self.line.ask(move |collector, _| collector.census(image))?
-            };
-            self.holders.search(snapshot, &judgement, moment, census, &|| self.line.is_ending());
-            self.holders.apply(snapshot);
-        }
+        let census = |image| {
+            progress::searching();
+            self.line.ask(move |collector, _| collector.census(image))?
+        };
+        self.holders.search(snapshot, &judgement, moment, census, &|| self.line.is_ending());
+        self.holders.apply(snapshot);
         judgement
     }
 
@@ -167,7 +165,8 @@ impl Observer {
     fn search_remains(&mut self, Remains { draft, census, copy, is_consistent, .. }: Remains) {
         let mut snapshot = self.snapshot(draft);
         let mut judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
-        if let Some(pid) = copy.pid().filter(|_| is_consistent)
+        let has_whole_heap = snapshot.recording.run.heap == HeapMode::Exact && !census.is_thinned;
+        if let Some(pid) = copy.pid().filter(|_| is_consistent && has_whole_heap)
             && self.holders.count_dropped(&snapshot, &judgement, pid, &census)
         {
             // A suspect may be a leak now, and want a holder.
@@ -178,7 +177,7 @@ impl Observer {
             progress::searching();
             self.line.ask(|collector, _| collector.with_inherited(census))
         };
-        self.holders.search_copy(&snapshot, &judgement, copy.pid(), census);
+        self.holders.search_copy(&snapshot, &judgement, (copy.pid(), is_consistent), census);
     }
 
     fn update(&mut self) {

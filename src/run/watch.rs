@@ -85,11 +85,11 @@ pub fn record(
     collector.set_root(child.id());
     allow_many_files();
     // Only now, since glibc takes two signals for itself with the first thread, and the program would inherit that.
-    let ((jobs, to_do), (to_tell, messages), heap) = (mpsc::channel(), mpsc::channel(), run.heap);
+    let ((jobs, to_do), (to_tell, messages)) = (mpsc::channel(), mpsc::channel());
     let serving = outputs.servers.drain(..).try_for_each(signals::in_background);
     let is_ending = Arc::<AtomicBool>::default();
     let line = Line { messages: to_tell, wake: Box::new(collector.waker()), is_ending: is_ending.clone() };
-    let observing = signals::in_background(move || observer::observe(to_do, line, outputs, heap));
+    let observing = signals::in_background(move || observer::observe(to_do, line, outputs));
     observing.and(serving).context("can't start a thread, so the program goes on unwatched")?;
     let (stage, gauge, copies) = (Stage::Running, Gauge::new(), Copies::default());
     let mut watch = Watch {

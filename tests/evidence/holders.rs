@@ -14,7 +14,7 @@ fn held(kind: HolderKind, steps: &[(StepKind, &str, &str)], agreeing: u32) -> Sa
     };
     let path = steps.iter().map(step).collect();
     made.leak(Resource::Heap, "app:lose app:main", 9000).held_by =
-        Some(HeldBy { kind, path, sampled: 12, agreeing, bound: None });
+        Some(HeldBy { kind, path, sampled: 12, agreeing, ..HeldBy::default() });
     made.save()
 }
 

@@ -61,6 +61,15 @@ pub struct Thread {
     pub descriptor: u64,
 }
 
+/// The addresses from which all of Python's variables can be found.
+#[derive(Clone, Copy, Debug)]
+pub struct PythonRoots {
+    /// `sys.modules`.
+    pub modules: u64,
+    /// The state of the main thread.
+    pub main_thread: u64,
+}
+
 /// One process at one moment.
 #[derive(Clone, Default)]
 pub struct Census {
@@ -79,8 +88,10 @@ pub struct Census {
     pub threads: Vec<Thread>,
     /// Where `malloc` lies in each module that defines it.
     pub allocators: Vec<u64>,
-    /// The address of Python's `sys.modules`.
-    pub python_modules: Option<u64>,
+    /// Where its Python interpreter can be entered.
+    pub python_roots: Option<PythonRoots>,
+    /// It has too many blocks to list. Only the large ones are listed, and an even part of the others.
+    pub is_thinned: bool,
     /// It has blocks from before a fork that are not listed, since its parent has ended.
     pub is_partial: bool,
     /// The ranges of the heap, in order, in which all that is not in a block is free. Only a copy's census has them.
@@ -90,7 +101,7 @@ pub struct Census {
 }
 
 impl Census {
-    /// A process with more live objects than this has no census.
+    /// A process with more live blocks than this has a thinned census, and only if it runs Python.
     pub const MAX_OBJECTS: usize = 4_000_000;
 
     /// Adds what a parent has now, as the best guess at what it had at the fork.
@@ -99,6 +110,6 @@ impl Census {
         self.blocks.extend(parent.blocks.into_iter().map(anonymous));
         self.mappings.extend(parent.mappings.into_iter().map(anonymous));
         self.forked_from = parent.forked_from;
-        self.python_modules = self.python_modules.or(parent.python_modules);
+        self.python_roots = self.python_roots.or(parent.python_roots);
     }
 }

@@ -25,8 +25,8 @@ pub struct Ending {
     pub is_root: bool,
     /// Whether it has used a device.
     pub uses_device: bool,
-    /// About how many live objects it has.
-    pub objects: usize,
+    /// Whether it has too many live blocks to be searched.
+    pub has_too_many: bool,
 }
 
 /// A process as it was when it began to end.
@@ -96,7 +96,6 @@ impl Collector {
     /// The processes that have begun to end and may be leaking. Each waits for [`Collector::let_end`] or
     /// [`Collector::ask_for_copy`]. The others are let go here.
     pub fn take_endings(&mut self) -> Vec<Ending> {
-        let is_searchable = self.shared.heap == HeapMode::Exact;
         let has_copies = self.shared.header().copies.iter().any(|place| !place.is_free());
         if !has_copies {
             self.endings.parents.clear();
@@ -111,10 +110,12 @@ impl Collector {
         let mut suspects = Vec::new();
         for image in may_wait.collect::<Vec<u32>>() {
             let process = &self.running[&image];
+            let is_searchable = self.shared.heap == HeapMode::Exact || process.has_python();
             if is_searchable && !process.is_damaged() && process.may_leak() {
                 let (pid, executable) = (process.image.pid, process.executable.clone());
-                let (uses_device, objects) = (process.uses_device(), process.live_objects());
-                suspects.push(Ending { image, pid, executable, is_root: pid == self.root, uses_device, objects });
+                let uses_device = process.uses_device();
+                let has_too_many = !process.has_python() && process.live_objects() > Census::MAX_OBJECTS;
+                suspects.push(Ending { image, pid, executable, is_root: pid == self.root, uses_device, has_too_many });
             } else {
                 self.answer(image, None);
             }

@@ -26,7 +26,7 @@ mod taps;
 
 pub use assemble::{Assembler, Origin, Snapshot};
 use catalog::Catalog;
-pub use census::{Census, Live, SiteName, Thread};
+pub use census::{Census, Live, PythonRoots, SiteName, Thread};
 use children::Children;
 pub use children::Launch;
 pub use drafts::Draft;
@@ -35,6 +35,7 @@ use endings::Endings;
 pub use endings::{Copy, Ending, Remains};
 use leakline_recording::{Gap, Run};
 use leakline_wire::session::Image;
+pub use packages::Packages;
 pub use process::Identity;
 pub use process::ages::{Ages, Birth};
 use process::{FULL_ROOM, Process};
@@ -184,8 +185,8 @@ impl Collector {
     /// What is alive in an image. Nothing if it has ended, and an error if it has too many objects.
     pub fn census(&self, image: u32) -> Option<Result<Census, TooMany>> {
         let process = self.running.get(&image)?;
-        let is_small = process.live_objects() <= Census::MAX_OBJECTS;
-        Some(is_small.then(|| self.with_inherited(process.census())).ok_or(TooMany))
+        let has_census = process.has_python() || process.live_objects() <= Census::MAX_OBJECTS;
+        Some(has_census.then(|| self.with_inherited(process.census())).ok_or(TooMany))
     }
 
     /// Adds to a forked process's census what it had from its ancestors.

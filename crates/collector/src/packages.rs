@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 pub struct Packages(FxHashMap<PathBuf, Origin>);
 
 impl Packages {
+    /// The module, with its package and its origin.
     pub fn place(&mut self, module: Module) -> Module {
         if module.path.starts_with("<frozen ") {
             return Module { origin: Origin::Standard, ..module };

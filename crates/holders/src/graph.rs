@@ -3,10 +3,10 @@
 use crate::links::Links;
 use crate::lookup::Lookup;
 use crate::memory::Memory;
-use crate::python::Python;
 use leakline_collector::{Census, Live};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 pub type Node = u32;
 
@@ -28,17 +28,12 @@ pub struct Graph {
     /// Those with memory come first, by address. The rest are handles.
     pub nodes: Vec<Live>,
     pub with_memory: usize,
-    /// The blocks that are Python's frames.
-    pub frames: Vec<Live>,
-    /// By node: whether it is a Python object.
-    pub objects: Vec<bool>,
     lookup: Lookup,
     handles: FxHashMap<u64, Vec<Node>>,
     /// The least and the greatest word that can point to anything.
     bounds: (u64, u64),
-    /// Each node's edges end here.
-    ends: Vec<u32>,
-    edges: Vec<Edge>,
+    /// What the nodes with memory point to, once that has been read.
+    links: OnceLock<Links>,
 }
 
 /// Sorts by address. Of two that overlap, one that has a site stays.
@@ -77,17 +72,7 @@ impl Graph {
         }
         let bounds =
             nodes.iter().fold((u64::MAX, 0), |(low, high), live| (low.min(live.address), high.max(live.end())));
-        Graph {
-            nodes,
-            with_memory,
-            frames: Vec::new(),
-            objects: Vec::new(),
-            lookup,
-            handles,
-            bounds,
-            ends: Vec::new(),
-            edges: Vec::new(),
-        }
+        Graph { nodes, with_memory, lookup, handles, bounds, links: OnceLock::new() }
     }
 
     /// The block or mapping that a word points into.
@@ -96,11 +81,17 @@ impl Graph {
         self.lookup.holding(&self.nodes, word)
     }
 
+    /// The device objects that a word is the handle of.
+    #[inline(always)]
+    pub fn handles_at(&self, word: u64) -> &[Node] {
+        self.handles.get(&word).map_or(&[], Vec::as_slice)
+    }
+
     /// Gives `found` what a word refers to. A handle is often the address of a driver's block as well.
     #[inline(always)]
     pub fn resolve(&self, word: u64, mut found: impl FnMut(Edge)) {
         if (self.bounds.0..=self.bounds.1).contains(&word) {
-            self.handles.get(&word).into_iter().flatten().for_each(|node| found(Edge(node << 1 | 1)));
+            self.handles_at(word).iter().for_each(|node| found(Edge(node << 1 | 1)));
             if let Some(node) = self.holding(word) {
                 found(Edge(node << 1 | u32::from(self.nodes[node as usize].address == word)));
             }
@@ -108,18 +99,17 @@ impl Graph {
     }
 
     pub fn edges(&self, node: Node) -> &[Edge] {
-        let start = node.checked_sub(1).and_then(|before| self.ends.get(before as usize)).copied().unwrap_or(0);
-        self.ends.get(node as usize).map_or(&[], |&end| &self.edges[start as usize..end as usize])
+        self.links.get().map_or(&[], |links| &links.edges[links.range_of(node)])
     }
 
     /// Takes in what the nodes with memory point to.
-    pub fn link(&mut self, links: Links, memory: &Memory) {
-        (self.edges, self.ends, self.frames, self.objects) = (links.edges, links.ends, links.frames, links.objects);
-        links.spare.into_iter().for_each(|part| self.cut_off(memory, part));
+    pub fn link(&self, mut links: Links, memory: &Memory) {
+        std::mem::take(&mut links.spare).into_iter().for_each(|part| self.cut_off(&mut links, memory, part));
+        self.links.get_or_init(|| links);
     }
 
     /// Takes away the edges that come from a part of a block.
-    fn cut_off(&mut self, memory: &Memory, part: Range<u64>) {
+    fn cut_off(&self, links: &mut Links, memory: &Memory, part: Range<u64>) {
         let Some(node) = self.holding(part.start).or(self.holding(part.start.wrapping_sub(8))) else { return };
         let count_edges = |addresses: Range<u64>| {
             let mut count = 0;
@@ -129,27 +119,10 @@ impl Graph {
             });
             count
         };
-        let block_end = self.nodes[node as usize].end();
+        let (block_end, own) = (self.nodes[node as usize].end(), links.range_of(node));
         let part_end = part.end.max(part.start).min(block_end);
-        let later = count_edges(part_end..block_end).min(self.edges(node).len());
-        let stale = count_edges(part.start..part_end).min(self.edges(node).len() - later);
-        let end = self.ends[node as usize] as usize - later;
-        self.edges[end - stale..end].fill(Edge(node << 1));
-    }
-
-    /// The place and the value of the first word by which one node of a Python process refers to another.
-    pub fn pointer(&self, memory: &Memory, python: &Python, from: Node, to: Node) -> Option<(u64, u64)> {
-        let (live, mut found) = (&self.nodes[from as usize], None);
-        memory.scan(live.address..live.end(), |start, words| {
-            let idle = python.object(words, self).filter(|_| start == live.address).unwrap_or_default().idle;
-            let refers = |index: &usize| {
-                let mut refers = false;
-                self.resolve(words[*index], |edge| refers |= edge.node() == to);
-                refers && !idle.contains(index)
-            };
-            found = (0..words.len()).find(refers).map(|index| (start + index as u64 * 8, words[index]));
-            found.is_none()
-        });
-        found
+        let later = count_edges(part_end..block_end).min(own.len());
+        let stale = count_edges(part.start..part_end).min(own.len() - later);
+        links.edges[own.end - later - stale..own.end - later].fill(Edge(node << 1));
     }
 }

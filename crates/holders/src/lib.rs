@@ -1,15 +1,20 @@
 //! Finds what keeps leaked objects alive, by reading a process's [`memory`] from outside. It can't change the process.
 //!
-//! Every word that points into a live block, or equals a live handle, is an edge of the [`graph`]. [`paths`] walks
-//! that from the [`roots`], and [`describe`] names the path that most of a sample shares. Only names from the
-//! program's code come out: those of variables, attributes and types. A plainer search counts the objects that are
-//! [`unreferenced`].
+//! In a Python process, a [`walk`] follows real references from the variables. For what that does not reach, and in any
+//! other process, every word that points into a live block, or equals a live handle, is an edge of the [`graph`].
+//! [`paths`] goes through that from the [`roots`], and [`describe`] names the path that most of a sample shares.
+//!
+//! Only names from the program's code come out: those of variables, attributes and types. A plainer search counts the
+//! objects that are [`unreferenced`].
 
 mod allocators;
+mod cached;
 mod describe;
 mod graph;
+mod leaks;
 mod links;
 mod lookup;
+mod lost;
 mod memory;
 mod modules;
 mod paths;
@@ -17,19 +22,22 @@ mod python;
 mod roots;
 mod search;
 mod unreferenced;
+mod walk;
 
 use leakline_collector::{Census, Identity, Snapshot, TooMany, resident_bytes};
-use leakline_recording::{Folded, Frame, FrameId, HeldBy, HolderKind, Recording, Resource, SiteId};
+use leakline_recording::{
+    Amount, Folded, Frame, FrameId, HeapMode, HeldBy, HolderKind, Recording, Resource, SiteId, Unnamed,
+};
 use leakline_verdict::{Class, Finding, Judgement};
 use memory::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
-use search::{Failure, Search};
+use search::{Answers, Failure, Search};
 use std::time::{Duration, Instant};
 use unreferenced::Dropped;
 
 /// How many leaks of a process are looked into, and how many sites of each.
-const MAX_LEAKS: usize = 32;
-const MAX_SITES: usize = 8;
+const MAX_LEAKS: usize = 256;
+const MAX_SITES: usize = 4;
 /// A running process is searched this often for a better holder than a stack, or than none.
 const MAX_TRIES: u32 = 3;
 /// A search of a large process keeps a core busy for a second, which the program may need. So the searches that can be
@@ -52,7 +60,7 @@ const BYTES_READ_FOR_A_LEAK: u64 = 512 << 20;
 #[derive(Default)]
 pub struct Holders {
     /// By image and site. Their stacks are made of the numbers in `frames`, since each snapshot has its own.
-    found: FxHashMap<u32, FxHashMap<Identity, HeldBy>>,
+    found: FxHashMap<u32, FxHashMap<Identity, Result<HeldBy, Unnamed>>>,
     frames: FxHashMap<Frame, FrameId>,
     /// By image: how often it has been searched.
     searches: FxHashMap<u32, u32>,
@@ -98,19 +106,44 @@ fn is_little(leak: &Finding) -> bool {
     leak.resource.is_host() && leak.held.bytes < LITTLE_BYTES
 }
 
-/// The sites of some leaks that have objects, and no holder or, if it `tries_again`, a doubtful one.
-fn open_sites<'a>(recording: &Recording, leaks: impl Iterator<Item = &'a Finding>, tries_again: bool) -> Vec<SiteId> {
+/// Whether the program still has a good part of a leak. What is left of one that it has freed has other holders.
+fn is_still_there(recording: &Recording, leak: &Finding) -> bool {
+    let sites = leak.sites.iter().map(|&id| &recording.processes[leak.process].sites[id as usize]);
+    let left: Amount = sites.map(|site| site.estimate(site.left())).sum();
+    left.objects >= leak.held.objects / 4 || left.bytes > leak.held.bytes / 4
+}
+
+/// The sites of some leaks that have objects, and no holder or one that `is_open` to another search.
+fn open_sites<'a>(
+    recording: &Recording,
+    leaks: impl Iterator<Item = &'a Finding>,
+    is_open: impl Fn(Option<HolderKind>) -> bool,
+) -> Vec<SiteId> {
+    // Descriptors and threads are known by numbers, which can't be searched for.
+    let has_address = |leak: &&Finding| !matches!(leak.resource, Resource::Descriptor | Resource::Thread);
     let mut open = Vec::new();
-    for leak in leaks {
-        let sites = &recording.processes[leak.process].sites;
-        open.extend(leak.sites.iter().take(MAX_SITES).filter(|&&id| match &sites[id as usize].held_by {
-            Some(known) => tries_again && known.kind >= HolderKind::Stack,
-            // Descriptors and threads are known by numbers, which can't be searched for.
-            None if matches!(sites[id as usize].resource, Resource::Descriptor | Resource::Thread) => false,
-            None => sites[id as usize].left().objects > 0,
+    for leak in leaks.filter(has_address).filter(|leak| is_still_there(recording, leak)) {
+        open.extend(leak.sites.iter().take(MAX_SITES).filter(|&&id| {
+            let site = &recording.processes[leak.process].sites[id as usize];
+            site.left().objects > 0 && is_open(site.held_by.as_ref().map(|held_by| held_by.kind))
         }));
     }
     open
+}
+
+/// The last look settles every holder but a global, so that a report does not depend on when the others were made.
+fn is_open_at_last(known: Option<HolderKind>) -> bool {
+    known != Some(HolderKind::Global)
+}
+
+/// "Nothing" takes a picture that stood still, and a list of exactly its blocks. Otherwise a container that has just
+/// been moved seems to have held nothing.
+fn doubt_nothing(answers: &mut Answers) {
+    for (_, answer) in answers {
+        if answer.as_ref().is_ok_and(|held_by| held_by.kind == HolderKind::Nothing) {
+            *answer = Err(Unnamed::WasMoving);
+        }
+    }
 }
 
 impl Holders {
@@ -127,8 +160,19 @@ impl Holders {
         let is_short_of_room = snapshot.origins.len() > 1 && resident_bytes(std::process::id()) > Some(CROWDED_BYTES);
         for (index, origin) in snapshot.origins.iter().enumerate() {
             let searches = self.searches.get(&origin.image).copied().unwrap_or(0);
-            let tries_again = moment == Moment::Last || searches < MAX_TRIES;
-            let wanted = open_sites(&snapshot.recording, leaks_of(judgement, index), tries_again);
+            let is_open = |known: Option<HolderKind>| match moment {
+                Moment::Last => is_open_at_last(known),
+                _ => known.is_none_or(|kind| kind >= HolderKind::Stack && searches < MAX_TRIES),
+            };
+            let mut wanted = open_sites(&snapshot.recording, leaks_of(judgement, index), is_open);
+            let sites = &snapshot.recording.processes[index].sites;
+            wanted.retain(|&id| {
+                moment != Moment::Running || searches < MAX_TRIES || sites[id as usize].unnamed.is_none()
+            });
+            let has_python = snapshot.recording.processes[index].python.as_ref().is_some_and(|python| python.frames);
+            if snapshot.recording.run.heap != HeapMode::Exact && !has_python {
+                continue;
+            }
             // A compiler has small growth at every look, and is costly to search.
             let is_compiling = self.is_in_storm(snapshot, index) && leaks_of(judgement, index).all(is_little);
             let is_on_host = leaks_of(judgement, index).all(|leak| leak.resource.is_host());
@@ -139,20 +183,23 @@ impl Holders {
                 continue;
             }
             self.searches.insert(origin.image, searches + 1);
-            let search =
-                Search { snapshot, plumbing: &judgement.plumbing, index, wanted: &wanted, moment, is_too_late };
+            let search = Search { snapshot, judgement, index, wanted: &wanted, moment, is_too_late };
             let mut once = |holders: &mut Holders| match census(origin.image) {
                 Some(Ok(census)) => holders.timed(&search, census.pid, census),
                 Some(Err(TooMany)) => Err(Failure::Lasting(too_many_objects())),
                 None => Err(Failure::Passing),
             };
             let result = once(self).and_then(|mut found| {
-                // A container that moves in the middle of a search seems to have held nothing, so that takes two.
+                // A container that moves in the middle of a search seems to have been lost, so that takes two.
+                let is_lost =
+                    |answer: &Result<HeldBy, _>| answer.as_ref().is_ok_and(|one| one.kind >= HolderKind::Cycle);
                 let is_doubtful = moment != Moment::Last && searches == 0;
-                let unsure =
-                    found.extract_if(.., |(_, held_by)| is_doubtful && held_by.kind >= HolderKind::Cycle).count();
+                let unsure = found.extract_if(.., |(_, answer)| is_doubtful && is_lost(answer)).count();
                 if unsure > 0 && (moment == Moment::TimeUp || self.has_time(snapshot)) {
                     found.extend(once(self)?);
+                }
+                if moment != Moment::Last {
+                    doubt_nothing(&mut found);
                 }
                 Ok(found)
             });
@@ -172,7 +219,7 @@ impl Holders {
         self.spent.saturating_sub(ALLOWANCE).as_secs_f64() <= SHARE_OF_TIME * snapshot.recording.run.seconds
     }
 
-    fn timed(&mut self, search: &Search, pid: u32, census: Census) -> Result<Vec<(SiteId, HeldBy)>, Failure> {
+    fn timed(&mut self, search: &Search, pid: u32, census: Census) -> Result<Answers, Failure> {
         let started = Instant::now();
         let result = search.run(pid, census);
         self.spent += started.elapsed();
@@ -211,36 +258,32 @@ impl Holders {
         &mut self,
         snapshot: &Snapshot,
         judgement: &Judgement,
-        copy: Option<u32>,
+        (copy, is_consistent): (Option<u32>, bool),
         census: impl FnOnce() -> Option<Census>,
     ) {
         let leaks: Vec<&Finding> = leaks_of(judgement, 0).filter(|leak| !self.settled.contains(&leak.id)).collect();
-        let wanted = open_sites(&snapshot.recording, leaks.iter().copied(), true);
+        let wanted = open_sites(&snapshot.recording, leaks.iter().copied(), is_open_at_last);
         if wanted.is_empty() {
             return;
         }
-        let search = Search {
-            snapshot,
-            plumbing: &judgement.plumbing,
-            index: 0,
-            wanted: &wanted,
-            moment: Moment::Last,
-            is_too_late: &|| false,
-        };
+        let search =
+            Search { snapshot, judgement, index: 0, wanted: &wanted, moment: Moment::Last, is_too_late: &|| false };
         let is_little = leaks.iter().copied().all(is_little);
-        let result = match copy {
+        let mut result = match copy {
             _ if is_little && !snapshot.recording.processes[0].is_root && !self.has_time(snapshot) => {
                 Err(Failure::Lasting("it is small, and there was no time to search every process that ended".into()))
             }
             Some(pid) => census().ok_or(Failure::Passing).and_then(|census| self.timed(&search, pid, census)),
             None => Err(Failure::Lasting("the system refused the copy that is searched as a process ends".into())),
         };
-        let is_found = |leak: &&Finding| result.iter().flatten().any(|(site, _)| leak.sites.contains(site));
+        result.iter_mut().filter(|_| !is_consistent).for_each(doubt_nothing);
+        let is_found =
+            |leak: &&Finding| result.iter().flatten().any(|(site, answer)| answer.is_ok() && leak.sites.contains(site));
         self.settled.extend(leaks.into_iter().filter(is_found).map(|leak| leak.id.clone()));
         self.keep(snapshot, 0, result);
     }
 
-    fn keep(&mut self, snapshot: &Snapshot, index: usize, result: Result<Vec<(SiteId, HeldBy)>, Failure>) {
+    fn keep(&mut self, snapshot: &Snapshot, index: usize, result: Result<Answers, Failure>) {
         let origin = &snapshot.origins[index];
         let found = match result {
             Ok(found) => found,
@@ -251,13 +294,14 @@ impl Holders {
             Err(Failure::Passing) => return,
         };
         for (site, mut new) in found {
-            for id in new.path.iter_mut().flat_map(|step| &mut step.stack) {
+            for id in new.iter_mut().flat_map(|held_by| &mut held_by.path).flat_map(|step| &mut step.stack) {
                 let next = self.frames.len() as FrameId;
                 *id = *self.frames.entry(snapshot.recording.frames[*id as usize].clone()).or_insert(next);
             }
             // What a thread held while the loop ran says more than that it was lost afterwards.
             let (known, identity) = (self.found.entry(origin.image).or_default(), origin.identities[site as usize]);
-            if known.get(&identity).is_none_or(|old| new.kind <= old.kind) {
+            let worth = |answer: &Result<HeldBy, Unnamed>| answer.as_ref().map(|held_by| held_by.kind).map_err(|_| ());
+            if known.get(&identity).is_none_or(|old| worth(&new) <= worth(old)) {
                 known.insert(identity, new);
             }
         }
@@ -284,9 +328,11 @@ impl Holders {
                 site.unreferenced = Some(dropped.unreferenced.min(site.left()));
                 site.garbage = site.garbage.max(dropped.in_free_lists);
             }
-            for (&identity, held_by) in self.found.get(&origin.image).into_iter().flatten() {
+            for (&identity, answer) in self.found.get(&origin.image).into_iter().flatten() {
                 let Some(id) = origin.id(identity) else { continue };
-                let (site, mut held_by) = (&mut process.sites[id as usize], held_by.clone());
+                let site = &mut process.sites[id as usize];
+                site.unnamed = answer.as_ref().err().copied();
+                let Ok(mut held_by) = answer.clone() else { continue };
                 held_by.path.iter_mut().flat_map(|step| &mut step.stack).for_each(|id| *id = ids[id]);
                 // Whoever freed them later had a pointer that the search missed.
                 let is_refuted = held_by.kind == HolderKind::Nothing && site.left().objects < site.peak.objects / 2;

@@ -26,21 +26,21 @@ pub struct Links {
     pub edges: Vec<Edge>,
     /// Each node's edges end here.
     pub ends: Vec<u32>,
-    /// By node: whether it is a Python object.
-    pub objects: Vec<bool>,
-    /// The blocks that are Python's frames.
-    pub frames: Vec<Live>,
     /// The unused parts of Python's containers.
     pub spare: Vec<Range<u64>>,
 }
 
 impl Links {
+    /// Where a node's edges are.
+    pub fn range_of(&self, node: Node) -> Range<usize> {
+        let start = node.checked_sub(1).and_then(|before| self.ends.get(before as usize)).copied().unwrap_or(0);
+        self.ends.get(node as usize).map_or(0..0, |&end| start as usize..end as usize)
+    }
+
     fn append(&mut self, next: Links) {
         let before = self.edges.len() as u32;
         self.ends.extend(next.ends.iter().map(|end| before + end));
         self.edges.extend(next.edges);
-        self.objects.extend(next.objects);
-        self.frames.extend(next.frames);
         self.spare.extend(next.spare);
     }
 }
@@ -49,7 +49,7 @@ pub struct Reader<'a> {
     pub graph: &'a Graph,
     pub memory: &'a Memory,
     /// Tells the large nodes that are not worth reading.
-    pub is_data: &'a (dyn Fn(&Live) -> bool + Sync),
+    pub is_data: &'a (dyn Fn(Node) -> bool + Sync),
     pub is_too_late: &'a (dyn Fn() -> bool + Sync),
     /// How many cores to leave alone.
     pub spare_cores: usize,
@@ -98,9 +98,9 @@ impl Reader<'_> {
         let (nodes, mut links) = (&self.graph.nodes[..part.end], Links::default());
         let (mut window, mut from) = (Vec::new(), 0);
         for index in part {
-            let (live, mut is_object) = (&nodes[index], false);
+            let live = &nodes[index];
             let is_large = u64::from(live.bytes) > WINDOW_BYTES / 4;
-            if is_large && !(self.is_data)(live) {
+            if is_large && !(self.is_data)(index as Node) {
                 self.check(spent, links.edges.len())?;
                 self.read_large(index as Node, &mut links.edges);
             } else if !is_large && live.address.is_multiple_of(8) {
@@ -113,14 +113,11 @@ impl Reader<'_> {
                 }
                 let first = ((live.address - from) / 8) as usize;
                 let words = window.get(first..first + live.bytes as usize / 8).unwrap_or_default();
-                let object = python.and_then(|python| python.object(words, self.graph)).inspect(|_| is_object = true);
-                let object = object.unwrap_or_default();
-                links.frames.extend(object.is_frame.then_some(*live));
+                let object = python.and_then(|python| python.object(words, self.graph)).unwrap_or_default();
                 links.spare.extend(object.spare_room.into_iter().flatten());
                 self.add(index as Node, &words[..object.idle.start], &mut links.edges);
                 self.add(index as Node, &words[object.idle.end..], &mut links.edges);
             }
-            links.objects.push(is_object);
             links.ends.push(links.edges.len() as u32);
         }
         spent.edges.fetch_add(links.edges.len(), Relaxed);

@@ -1,11 +1,11 @@
 //! Where paths begin, the most telling first.
 
-use crate::graph::Graph;
+use crate::graph::{Graph, Node};
 use crate::memory::Memory;
 use crate::modules::Module;
+use crate::python::Python;
 use leakline_collector::Thread;
 use std::ops::Range;
-use std::rc::Rc;
 
 /// The part of a thread's descriptor that has the values of `pthread_setspecific`.
 const SPECIFIC: Range<u64> = 0x310..0x610;
@@ -15,30 +15,16 @@ const MAX_THREAD_LOCAL_BYTES: u64 = 1 << 24;
 /// Roots of one rank are walked to the end before any of the next.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
-    Script,
-    PythonModule,
-    /// The variables of Python functions that are running.
-    PythonFrame,
     Variable,
+    /// Python's variables and the interpreter's own. What they really hold has been found by then, with its name.
+    Python,
     /// It has stale words too, so it says the least.
     Stack,
-    /// A framework knows of every array, and keeps none alive.
-    Framework,
     Driver,
 }
 
-/// A variable of a Python module. There are very many, so its name is read only if a path begins there.
-pub struct Variable {
-    /// The module's name and a dot, or nothing for the script.
-    pub prefix: Rc<str>,
-    /// The string that is its name, and the object that it refers to.
-    pub key: u64,
-    pub value: u64,
-}
-
 pub enum Kind {
-    Python(Variable),
-    PythonFrames,
+    Python,
     /// The index of its module.
     Global(usize),
     /// Where the program's own thread-local variables start.
@@ -53,12 +39,25 @@ pub struct Root {
     pub words: Range<u64>,
 }
 
-pub fn globals(modules: &[Module], is_drivers: impl Fn(&Module) -> bool) -> Vec<Root> {
+pub fn globals(modules: &[Module], rank: impl Fn(&Module) -> Rank) -> Vec<Root> {
     let of = |(index, module): (usize, &Module)| {
-        let rank = if is_drivers(module) { Rank::Driver } else { Rank::Variable };
+        let rank = rank(module);
         module.data.clone().into_iter().map(move |words| Root { rank, kind: Kind::Global(index), words })
     };
     modules.iter().enumerate().flat_map(of).collect()
+}
+
+/// The variables of Python's modules and running functions, and the nodes that make up the modules' namespaces. Any
+/// Python object leads to those, so no path may pass through them.
+pub fn of_python(python: &Python, graph: &Graph) -> (Vec<Root>, Vec<Node>) {
+    let (mut places, mut namespaces) = (Vec::new(), Vec::new());
+    for module in python.imported() {
+        let table = python.table_of(module.namespace).and_then(|table| graph.holding(table));
+        places.extend(table.map(|node| graph.nodes[node as usize]).map(|live| live.address..live.end()));
+        namespaces.extend([graph.holding(module.object), graph.holding(module.namespace), table].into_iter().flatten());
+    }
+    places.extend(python.running_frames().into_iter().filter_map(|frame| python.slots_of(frame)));
+    (places.into_iter().map(|words| Root { rank: Rank::Python, kind: Kind::Python, words }).collect(), namespaces)
 }
 
 /// A stack is read below its pointer too: `main` has returned by the time of the last search.

@@ -1,23 +1,21 @@
-//! One search of one process.
+//! One search of one process: a [`Walk`] from Python's variables, and then the whole graph for what that left.
 
 use crate::describe::Describer;
 use crate::graph::{Graph, Node};
+use crate::leaks::Leaks;
 use crate::links::Reader;
 use crate::memory::Memory;
 use crate::modules::{self, Module};
 use crate::paths::Paths;
 use crate::python::Python;
-use crate::roots::{self, Kind, Rank, Root};
+use crate::roots::{self, Rank};
+use crate::walk::Walk;
 use crate::{Moment, allocators};
 use leakline_collector::{Census, Live, Snapshot};
-use leakline_recording::{HeldBy, HolderKind, Origin, Recording, Resource, Site, SiteId};
-use rustc_hash::FxHashMap;
+use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, SiteId, Unnamed};
+use leakline_verdict::{Class, Judgement};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::ErrorKind;
-
-/// How many objects of a site are followed.
-const SAMPLE: usize = 24;
-/// Neither kind of place for frames starts with a variable.
-const FRAME_LINKS_BYTES: u64 = 48;
 
 /// Why a search gave nothing.
 pub enum Failure {
@@ -27,9 +25,12 @@ pub enum Failure {
     Lasting(String),
 }
 
+/// What holds each site, or why that can't be said.
+pub type Answers = Vec<(SiteId, Result<HeldBy, Unnamed>)>;
+
 pub struct Search<'a> {
     pub snapshot: &'a Snapshot,
-    pub plumbing: &'a [bool],
+    pub judgement: &'a Judgement,
     /// The process, as an index into the snapshot.
     pub index: usize,
     pub wanted: &'a [SiteId],
@@ -37,9 +38,16 @@ pub struct Search<'a> {
     pub is_too_late: &'a (dyn Fn() -> bool + Sync),
 }
 
+/// The process's program and libraries.
+pub struct Loaded {
+    pub modules: Vec<Module>,
+    /// The recording's modules, by their real paths.
+    pub known: FxHashMap<String, usize>,
+}
+
 impl Search<'_> {
-    /// Returns what holds each of the wanted sites. The memory is that of `pid`: the process, or its copy.
-    pub fn run(&self, pid: u32, mut census: Census) -> Result<Vec<(SiteId, HeldBy)>, Failure> {
+    /// The memory is that of `pid`: the process, or its copy.
+    pub fn run(&self, pid: u32, mut census: Census) -> Result<Answers, Failure> {
         let (recording, origin) = (&self.snapshot.recording, &self.snapshot.origins[self.index]);
         let process = &recording.processes[self.index];
         let memory = Memory::open(pid).map_err(|error| match error.kind() {
@@ -49,103 +57,103 @@ impl Search<'_> {
             _ => Failure::Passing,
         })?;
         let ids: Vec<Option<SiteId>> = census.sites.iter().map(|&name| origin.find(name)).collect();
-        let id_of = |live: &Live| *ids.get(live.site as usize)?;
-        let site_of = |live: &Live| Some(&process.sites[id_of(live)? as usize]);
-        let bookkeeping = leakline_verdict::bookkeeping(recording, self.plumbing, self.index);
-        let is_drivers = |live: &Live| id_of(live).is_some_and(|id| bookkeeping.sites[id as usize]);
+        let bookkeeping = leakline_verdict::bookkeeping(recording, &self.judgement.plumbing, self.index);
+        let has_whole_heap = recording.run.heap == HeapMode::Exact && !census.is_thinned;
+        let python =
+            process.python.as_ref().and_then(|python| Python::new(&memory, &python.version, census.python_roots?));
+        let loaded = self.leave_out_allocators(&mut census, &ids, &memory);
+        python.iter().filter(|_| has_whole_heap).for_each(|python| python.split_arenas(&mut census));
 
+        let graph = Graph::new(&mut census);
+        let leaking = self.judgement.findings.iter().filter(|found| found.class == Class::Leak);
+        let growing: FxHashSet<SiteId> =
+            leaking.filter(|leak| leak.process == self.index).flat_map(|leak| leak.sites.clone()).collect();
+        let leaks = Leaks {
+            graph: &graph,
+            process,
+            ids: &ids,
+            drivers: &bookkeeping.sites,
+            growing: &growing,
+            lists_all_blocks: has_whole_heap && !census.is_partial,
+            samples: Default::default(),
+        };
+        let mut leaks = leaks.sample(self.wanted);
+
+        let mut answers = Answers::new();
+        if let Some(python) = &python {
+            let walk = Walk::new(python, &graph, &leaks, &self.judgement.names, self.is_too_late)?;
+            answers.extend(leaks.samples.iter().filter_map(|(&site, sample)| Some((site, Ok(walk.holder(sample)?)))));
+        }
+        answers.iter().for_each(|(site, _)| _ = leaks.samples.remove(site));
+        if !has_whole_heap {
+            answers.extend(leaks.samples.keys().map(|&site| (site, Err(Unnamed::NoPythonName))));
+        } else if !leaks.samples.is_empty() {
+            let rest = self.search_graph(&leaks, &census, &memory, (&loaded, &bookkeeping.modules), python.as_ref());
+            match rest {
+                Ok(rest) => answers.extend(rest),
+                Err(failure) if answers.is_empty() => return Err(failure),
+                Err(_) => {}
+            }
+        }
+        // In a process that has ended meanwhile, nothing seems to hold anything.
+        memory.is_alive().then_some(answers).ok_or(Failure::Passing)
+    }
+
+    /// Takes the allocators' own tables out of the census, and their variables out of the modules.
+    fn leave_out_allocators(&self, census: &mut Census, ids: &[Option<SiteId>], memory: &Memory) -> Loaded {
+        let recording = &self.snapshot.recording;
         // The kernel names a file by its real path, and the loader by the one that it was asked for.
         let known: FxHashMap<String, usize> = (recording.modules.iter().enumerate())
             .filter(|(_, module)| !module.path.ends_with(".py"))
             .filter_map(|(index, module)| Some((std::fs::canonicalize(&module.path).ok()?.to_str()?.to_owned(), index)))
             .collect();
-        let mut modules = modules::loaded(&memory);
-        let allocators = allocators::leave_out(&mut modules, &census.allocators, &memory);
-        let maker = |live: &Live| Some(recording.frames[*site_of(live)?.stack.first()? as usize].module? as usize);
+        let mut modules = modules::loaded(memory);
+        let allocators = allocators::leave_out(&mut modules, &census.allocators, memory);
+        let maker = |live: &Live| {
+            let site = &recording.processes[self.index].sites[(*ids.get(live.site as usize)?)? as usize];
+            Some(recording.frames[*site.stack.first()? as usize].module? as usize)
+        };
         // What an allocator maps as it starts is for its own tables.
         let is_allocator = |module: usize| allocators.iter().any(|&at| known.get(&modules[at].path) == Some(&module));
         census.mappings.retain(|mapping| !maker(mapping).is_some_and(is_allocator));
+        Loaded { modules, known }
+    }
 
-        let python =
-            process.python.as_ref().and_then(|python| Python::new(&memory, &python.version, census.python_modules?));
-        python.iter().for_each(|python| python.split_arenas(&mut census));
-        let mut graph = Graph::new(&mut census);
+    /// Takes every word for a pointer. `drivers` says of each of the recording's modules whether it is a driver's.
+    fn search_graph(
+        &self,
+        leaks: &Leaks,
+        census: &Census,
+        memory: &Memory,
+        (loaded, drivers): (&Loaded, &[bool]),
+        python: Option<&Python>,
+    ) -> Result<Answers, Failure> {
+        let (recording, graph) = (&self.snapshot.recording, leaks.graph);
+        let is_drivers = |node: Node| leaks.is_drivers(Some(node));
         // One for the program, and one for the collector.
         let spare_cores = if self.moment == Moment::Last { 0 } else { 2 };
-        let reader =
-            Reader { graph: &graph, memory: &memory, is_data: &is_drivers, is_too_late: self.is_too_late, spare_cores };
-        graph.link(reader.read(python.as_ref())?, &memory);
+        let reader = Reader { graph, memory, is_data: &is_drivers, is_too_late: self.is_too_late, spare_cores };
+        graph.link(reader.read(python)?, memory);
 
-        let is_of_driver = |module: &Module| known.get(&module.path).is_some_and(|&at| bookkeeping.modules[at]);
-        let mut roots = roots::globals(&modules, is_of_driver);
-        roots.extend(census.threads.iter().flat_map(|thread| roots::of_thread(thread, &memory, &graph)));
-        let mut barred = Vec::new();
-        if let Some(python) = &python {
-            let (globals, namespaces) = python.globals(&graph);
-            roots.extend(globals);
-            barred = namespaces;
-            let frames = census.mappings.iter().filter(|live| has_frames(recording, live, site_of(live)));
-            roots.extend(frames.chain(&graph.frames).map(|live| Root {
-                rank: Rank::PythonFrame,
-                kind: Kind::PythonFrames,
-                words: live.address + FRAME_LINKS_BYTES..live.end(),
-            }));
-        }
-        roots.sort_by_key(|root| root.rank);
-        let samples = samples(&graph, self.wanted, id_of);
-        let wanted = samples.values().flatten().copied().collect();
-        let paths =
-            Paths::new(&graph, &memory, &roots, &barred, wanted, |node| is_drivers(&graph.nodes[node as usize]));
-
-        let describer = Describer {
-            recording,
-            plumbing: self.plumbing,
-            process,
-            ids: &ids,
-            pid: census.pid,
-            memory: &memory,
-            graph: &graph,
-            modules: &modules,
-            known: &known,
-            roots: &roots,
-            python: python.as_ref(),
+        let rank = |module: &Module| match loaded.known.get(&module.path) {
+            Some(&at) if drivers[at] => Rank::Driver,
+            Some(&at) if python.is_some() && recording.modules[at].origin == Origin::Interpreter => Rank::Python,
+            _ => Rank::Variable,
         };
-        let found = samples.iter().filter_map(|(&site, nodes)| {
-            Some((site, describer.holder(nodes.iter().map(|&node| (node, paths.to(node))))?))
-        });
-        let found: Vec<_> = found.collect();
-        if census.is_partial && found.iter().any(|(_, held_by)| held_by.kind == HolderKind::Nothing) {
-            let why = "it may be a block from before the fork, and the parent that made those has ended";
-            return Err(Failure::Lasting(why.into()));
-        }
-        // In a process that has ended meanwhile, nothing seems to hold anything.
-        memory.is_alive().then_some(found).ok_or(Failure::Passing)
-    }
-}
+        let mut roots = roots::globals(&loaded.modules, rank);
+        roots.extend(census.threads.iter().flat_map(|thread| roots::of_thread(thread, memory, graph)));
+        let (of_python, namespaces) = python.map(|python| roots::of_python(python, graph)).unwrap_or_default();
+        roots.extend(of_python);
+        roots.sort_by_key(|root| root.rank);
+        let wanted = leaks.samples.values().flatten().copied().collect();
+        let paths = Paths::new(graph, memory, &roots, &namespaces, wanted, is_drivers);
 
-/// Some objects of each wanted site, spread evenly over all that it has.
-fn samples(
-    graph: &Graph,
-    wanted: &[SiteId],
-    site_of: impl Fn(&Live) -> Option<SiteId>,
-) -> FxHashMap<SiteId, Vec<Node>> {
-    let mut objects: FxHashMap<SiteId, Vec<Node>> = wanted.iter().map(|&id| (id, Vec::new())).collect();
-    for (node, live) in (0..).zip(&graph.nodes) {
-        site_of(live).and_then(|id| objects.get_mut(&id)).into_iter().for_each(|nodes| nodes.push(node));
+        let plumbing = &self.judgement.plumbing;
+        let describer = Describer { recording, plumbing, leaks, pid: census.pid, memory, loaded, roots: &roots };
+        let answer = |sample: &[Node]| match describer.holder(sample, &paths)? {
+            held_by if held_by.kind == HolderKind::Nothing && census.is_partial => Err(Unnamed::ParentEnded),
+            held_by => Ok(held_by),
+        };
+        Ok(leaks.samples.iter().map(|(&site, sample)| (site, answer(sample))).collect())
     }
-    for nodes in objects.values_mut() {
-        let count = nodes.len().min(SAMPLE);
-        *nodes = (0..count).map(|part| nodes[(2 * part + 1) * nodes.len() / (2 * count)]).collect();
-    }
-    objects
-}
-
-/// Since 3.11, Python's frames lie in mappings that the interpreter makes for them.
-fn has_frames(recording: &Recording, mapping: &Live, site: Option<&Site>) -> bool {
-    let is_interpreters = |frame: &u32| {
-        let module = recording.frames[*frame as usize].module;
-        module.is_some_and(|module| recording.modules[module as usize].origin == Origin::Interpreter)
-    };
-    mapping.bytes < 1 << 18
-        && site.is_some_and(|site| site.resource == Resource::Mmap && site.stack.first().is_none_or(is_interpreters))
 }

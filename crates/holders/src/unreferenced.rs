@@ -114,7 +114,7 @@ fn targets(snapshot: &Snapshot, wanted: &[SiteId], census: &Census, memory: &Mem
     targets.iter_mut().zip(next_starts).for_each(|(target, next)| target.is_referenced = next < target.range.end);
 
     let python = snapshot.recording.processes[0].python.as_ref();
-    if let Some(python) = python.and_then(|python| Python::new(memory, &python.version, census.python_modules?)) {
+    if let Some(python) = python.and_then(|python| Python::new(memory, &python.version, census.python_roots?)) {
         read_headers(&mut targets, &python, memory);
     }
     targets

@@ -19,6 +19,12 @@ pub struct HeldBy {
     /// may have several of them.
     #[serde(skip_serializing_if = "is_default")]
     pub bound: Option<u64>,
+    /// The classes, in Python or C++, of what lies between a name in Python and the objects.
+    #[serde(skip_serializing_if = "is_default")]
+    pub classes: Vec<String>,
+    /// What is kept is a view of a small part of each object.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_view: bool,
 }
 
 /// What holds an object in the end. The most telling kind comes first.
@@ -40,6 +46,20 @@ pub enum HolderKind {
     Nothing,
 }
 
+/// Why a search named no holder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unnamed {
+    /// Python's objects lead to it, but only by words that may be stale pointers.
+    OnlyGuesses,
+    /// No name in Python leads to it, and the other holders can't be found without a list of all blocks.
+    NoPythonName,
+    /// No pointer to it was found, but the program's memory did not stand still.
+    WasMoving,
+    /// No pointer to it was found, but the blocks from before a fork were not known.
+    ParentEnded,
+}
+
 /// One link of a path.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
@@ -49,10 +69,10 @@ pub struct Step {
     /// A variable's name, a path in Python such as `viewer.undo_steps[…]`, or a block's C++ type.
     #[serde(skip_serializing_if = "is_default")]
     pub name: Option<String>,
-    /// The file name of the module that a variable lies in.
+    /// The file name of the module that a variable lies in. A name in Python has one only if all of it is the user's.
     #[serde(skip_serializing_if = "is_default")]
     pub module: Option<String>,
-    /// Where a block was made.
+    /// Where a block was made, or where a name in Python was last given more to hold.
     #[serde(skip_serializing_if = "is_default")]
     pub stack: Stack,
     /// It stands for a list or a tree of such blocks.

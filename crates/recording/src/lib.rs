@@ -12,7 +12,7 @@ mod sharing;
 mod site;
 
 pub use file::{FORMAT, ReadError, is_recording, read, write};
-pub use holder::{HeldBy, HolderKind, Step, StepKind};
+pub use holder::{HeldBy, HolderKind, Step, StepKind, Unnamed};
 pub use leakline_wire::{Resource, sampling};
 pub use limits::{Limited, Limits, Stop};
 pub use process::{

@@ -1,6 +1,6 @@
 //! A call site and its history.
 
-use crate::{HeldBy, Resource, SiteId, Stack, is_default};
+use crate::{HeldBy, Resource, SiteId, Stack, Unnamed, is_default};
 use serde::{Deserialize, Serialize};
 
 /// How much of a resource.
@@ -241,6 +241,9 @@ pub struct Site {
     /// What held its objects, if they were leaking and that could be searched for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub held_by: Option<HeldBy>,
+    /// Why the search for that named nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unnamed: Option<Unnamed>,
 }
 
 impl Site {
@@ -270,6 +273,7 @@ impl Site {
             resident: Vec::new(),
             unreferenced: None,
             held_by: None,
+            unnamed: None,
         }
     }
 

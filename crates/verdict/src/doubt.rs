@@ -1,6 +1,6 @@
 //! What could not be seen or told, and what bears on the verdict without changing it. Reports put these into words.
 
-use leakline_recording::{Exit, Gap, Resource};
+use leakline_recording::{Exit, Gap, Resource, Unnamed};
 use std::ops::RangeInclusive;
 
 /// Something that stands in the way of *clean*.
@@ -192,14 +192,22 @@ pub enum Note {
 pub enum NoHolder {
     /// The process could not be searched, for the reason that the recording gives.
     NotSearched(String),
-    /// Only a part of the heap was watched, or none.
+    /// A search came to no name.
+    Unnamed(Unnamed),
+    /// Only a part of the heap was watched, or none, and the process runs no Python.
     HeapNotExact,
     /// The program freed the objects before a search.
-    Freed,
+    Freed {
+        /// The loop was over sooner than searches come.
+        was_brief: bool,
+    },
     /// The search did not reach the objects.
     NotFound,
     /// The process ended abruptly before a search.
-    EndedEarly,
+    EndedEarly {
+        /// The loop was over sooner than searches come.
+        was_brief: bool,
+    },
 }
 
 /// How leaks go beyond a threshold.

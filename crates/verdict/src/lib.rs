@@ -26,7 +26,6 @@ mod notes;
 mod processes;
 mod view;
 
-pub use blame::is_wrapper_package;
 pub use bookkeeping::{Bookkeeping, bookkeeping};
 pub use constants::{MIN_MARKED_PASSES, MIN_PASSES};
 pub use doubt::*;
@@ -35,7 +34,7 @@ pub use job::*;
 use leakline_recording::Recording;
 pub use loops::clock::hits_within;
 pub use makers::{Maker, makers};
-pub use names::{NameList, Names, OpaquePool};
+pub use names::{KnownReferences, NameList, Names, OpaquePool, PlainBlocks};
 pub use processes::is_helper;
 use view::View;
 

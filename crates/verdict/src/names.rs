@@ -5,11 +5,12 @@
 use serde::Deserialize;
 use std::sync::LazyLock;
 
-const FILES: [&str; 5] = [
+const FILES: [&str; 6] = [
     include_str!("../names/devices.toml"),
     include_str!("../names/plumbing.toml"),
     include_str!("../names/programs.toml"),
     include_str!("../names/python.toml"),
+    include_str!("../names/references.toml"),
     include_str!("../names/start_and_end.toml"),
 ];
 
@@ -22,6 +23,8 @@ macro_rules! names {
             $($(#[$doc])* pub $list: NameList,)*
             /// Frameworks whose pools of device memory can't be seen through.
             pub opaque_pools: Vec<OpaquePool>,
+            /// The pointers by which native classes are known to own each other.
+            pub references: Vec<KnownReferences>,
         }
 
         impl Names {
@@ -122,6 +125,29 @@ pub struct OpaquePool {
     pub setting: String,
 }
 
+/// What some classes of a library, in Python or in C++, are known to own.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KnownReferences {
+    /// The owners.
+    pub from: NameList,
+    /// The C++ classes that they own.
+    #[serde(default)]
+    pub to: NameList,
+    /// What the blocks without a class are that they point to, if they own those too.
+    pub plain_blocks: Option<PlainBlocks>,
+}
+
+/// What an owner keeps in blocks that have no class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlainBlocks {
+    /// Numbers, which point to nothing.
+    Data,
+    /// More of its pointers.
+    Arrays,
+}
+
 /// Names, and patterns for names.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(transparent)]
@@ -192,7 +218,7 @@ mod tests {
     #[test]
     fn each_list_is_in_exactly_one_file() {
         let keys: usize = FILES.iter().map(|file| toml::from_str::<toml::Table>(file).unwrap().len()).sum();
-        assert_eq!(keys, Names::LISTS.len() + 1);
+        assert_eq!(keys, Names::LISTS.len() + 2);
         assert!(Names::built_in().launchers.has("bash") && !Names::built_in().opaque_pools.is_empty());
     }
 }

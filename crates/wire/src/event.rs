@@ -169,8 +169,8 @@ events! {
     /// The process runs CPython. The flags say whether the agent can read its frames and see into its arenas. The text
     /// is its version.
     Python { frames: bool, arenas: bool; text }
-    /// The address of the interpreter's `sys.modules`.
-    PythonModules { address: u64 }
+    /// The addresses of the interpreter's `sys.modules`, and of the state of its main thread.
+    PythonRoots { modules: u64, main_thread: u64 }
     /// Says what the id of some Python code stands for. The text is its file, then its name.
     PythonCode { id: u64; text }
     /// As `Stack`, for the thread's [`PythonFrame`](crate::PythonFrame)s.

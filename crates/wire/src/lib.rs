@@ -11,6 +11,7 @@ pub mod frame;
 mod futex;
 pub mod nursery;
 pub mod order;
+pub mod python;
 mod resource;
 pub mod ring;
 pub mod sampling;

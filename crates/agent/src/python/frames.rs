@@ -4,11 +4,11 @@
 //! Importing a large package passes through a hundred thousand stacks that say nothing about a loop. All that
 //! happens inside an import is put down to the line that asked for it.
 
-use super::layout::{Entry, Layout, Position};
 use super::lines::Lines;
 use super::{Interpreter, Object};
 use crate::channel::Channel;
 use crate::stack::shadow::{MAX_WALKED, Shadow};
+use leakline_wire::python::{Entry, Layout, Position};
 use leakline_wire::{Event, PythonFrame};
 
 /// The size of the table that finds a level by its frame's address.

@@ -3,12 +3,12 @@
 //! The interpreter finds a line by reading the code's table from its start, so the answers are kept.
 
 use super::frames::read;
-use super::layout::Layout;
 use super::{Interpreter, Object};
 use crate::channel::Channel;
 use crate::os::lasting;
 use crate::stack::cache::Cache;
 use leakline_wire::frame::{hash, mix};
+use leakline_wire::python::Layout;
 use leakline_wire::{Event, PythonFrame, pack_text};
 use std::sync::OnceLock;
 

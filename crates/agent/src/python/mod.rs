@@ -10,7 +10,6 @@ mod displaced;
 mod exit;
 mod frames;
 mod garbage;
-mod layout;
 mod lines;
 
 pub use callback::is_for_callback;
@@ -21,7 +20,7 @@ use crate::channel::{Channel, ONE_ORDER};
 use crate::os::elf::Exports;
 use crate::os::module::Module;
 use crate::{os, process};
-use layout::Layout;
+use leakline_wire::python::Layout;
 use leakline_wire::{Event, pack_text};
 use libc::{c_char, c_int};
 use std::ffi::CStr;
@@ -178,7 +177,7 @@ extern "C" fn attach(_: usize) -> c_int {
     if let Some(python) = INTERPRETER.get() {
         garbage::watch(python.exports);
         exit::watch(python.exports);
-        name_modules(python.exports);
+        name_roots(python);
         if !process::heap_is_off() && displaced::wrap_and_watch(python.exports).is_none() {
             process::report(leakline_wire::Gap::LostEvents);
         }
@@ -205,8 +204,9 @@ fn imported(python: Exports, module: &CStr, name: &CStr) -> Option<Object> {
     some(function!(python, PyObject_GetAttrString: fn(Object, *const c_char) -> Object)(module, name.as_ptr()))
 }
 
-fn name_modules(python: Exports) -> Option<()> {
-    send(Event::PythonModules { address: function!(python, PyImport_GetModuleDict: fn() -> Object)() as u64 });
+fn name_roots(python: &Interpreter) -> Option<()> {
+    let modules = function!(python.exports, PyImport_GetModuleDict: fn() -> Object)() as u64;
+    send(Event::PythonRoots { modules, main_thread: (python.this_thread)() as u64 });
     Some(())
 }
 

@@ -6,7 +6,9 @@ use super::resident::Extent;
 use super::sites::{Booking, Sites};
 use crate::census::Live;
 use leakline_recording::{Amount, SiteId, sampling};
+use rustc_hash::FxBuildHasher;
 use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
 use std::num::NonZeroU64;
 use std::ops::Range;
 
@@ -76,6 +78,21 @@ impl Blocks {
             all.push(Live::new(address, block.bytes, block.booking.site));
         });
         all
+    }
+
+    /// About a million blocks, spread evenly, and all those that could be a long container's.
+    pub fn thinned(&self) -> Vec<Live> {
+        const WANTED: usize = 1 << 20;
+        const CONTAINER_BYTES: u64 = 1 << 16;
+        let (mut kept, one_in) = (Vec::new(), self.count.div_ceil(WANTED) as u64);
+        self.live.iter().for_each(|(address, word)| {
+            let block = unpack(word);
+            // Taking every so many in turn could keep step with the loop, and miss a site altogether.
+            if block.bytes >= CONTAINER_BYTES || FxBuildHasher.hash_one(address).is_multiple_of(one_in) {
+                kept.push(Live::new(address, block.bytes, block.booking.site));
+            }
+        });
+        kept
     }
 
     /// The addresses and the site of each large block.

@@ -102,7 +102,7 @@ impl Cuda {
     }
 
     pub fn all(&self) -> impl Iterator<Item = Live> {
-        self.blocks.iter().map(|(&address, &(booking, ..))| Live::new(address, 0, booking.site))
+        self.blocks.iter().map(|(&address, &(booking, bytes, _))| Live::new(address, bytes, booking.site))
     }
 
     /// Brings each device's figures up to date. Returns the sum of what is unexplained.

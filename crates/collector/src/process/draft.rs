@@ -144,17 +144,24 @@ impl Process {
         self.blocks.count()
     }
 
+    /// Whether it runs Python, whose holders can be found without a list of all blocks.
+    pub fn has_python(&self) -> bool {
+        self.python.as_ref().is_some_and(|python| python.frames)
+    }
+
     pub fn census(&self) -> Census {
+        let is_thinned = self.live_objects() > Census::MAX_OBJECTS;
         Census {
             pid: self.image.pid,
             forked_from: self.forked_from.map(|parent| parent.number),
             sites: self.sites.names(),
-            blocks: self.blocks.all(),
+            blocks: if is_thinned { self.blocks.thinned() } else { self.blocks.all() },
             mappings: self.mappings.all().collect(),
             handles: self.objects.all().chain(self.cuda.all()).chain(self.pools.all()).collect(),
             threads: self.threads.values().copied().collect(),
             allocators: self.allocators.clone(),
-            python_modules: self.python_modules,
+            python_roots: self.python_roots,
+            is_thinned,
             ..Census::default()
         }
     }

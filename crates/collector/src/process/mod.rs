@@ -30,7 +30,7 @@ pub use sites::{FULL_ROOM, Sites};
 pub use source::Source;
 
 use crate::catalog::Catalog;
-use crate::census::Thread;
+use crate::census::{PythonRoots, Thread};
 use crate::children::{Children, Launch};
 use crate::stacks::StackId;
 use blocks::Blocks;
@@ -77,7 +77,7 @@ pub struct Process {
     pub timeline: Timeline,
     objects: Objects,
     python: Option<Python>,
-    python_modules: Option<u64>,
+    python_roots: Option<PythonRoots>,
     allocators: Vec<u64>,
     /// By their descriptors, which later threads use again.
     threads: BTreeMap<u64, Thread>,
@@ -117,7 +117,7 @@ impl Process {
             timeline: Timeline::default(),
             objects: Objects::default(),
             python: None,
-            python_modules: None,
+            python_roots: None,
             allocators: Vec::new(),
             threads: BTreeMap::new(),
             phase: StackId::default(),
@@ -358,7 +358,9 @@ impl Process {
                     python.full_collections.push(sites.time());
                 }
             }
-            Event::PythonModules { address } => self.python_modules = Some(address),
+            Event::PythonRoots { modules, main_thread } => {
+                self.python_roots = Some(PythonRoots { modules, main_thread })
+            }
             Event::PythonEnding {} => {
                 self.python.iter_mut().for_each(|python| python.ended = Some(sites.time()));
                 self.cuda.measure(self.image.pid, &mut self.devices, objects, sites);

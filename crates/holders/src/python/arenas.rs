@@ -33,7 +33,7 @@ impl Python<'_> {
 
     /// Nothing if no pool is there.
     fn blocks_of(&self, pool: u64, pool_bytes: u64) -> Option<Vec<Live>> {
-        let words = self.memory.words(pool, pool_bytes as usize / 8);
+        let words = self.memory.direct.words(pool, pool_bytes as usize / 8);
         let [_, first_free, _, _, class, offsets, ..] = words[..] else { return None };
         let (bytes, untouched, last) = (((class >> 32) + 1) * 16, u64::from(offsets as u32), offsets >> 32);
         (bytes <= 512 && last == pool_bytes - bytes).then_some(())?;

@@ -1,117 +1,96 @@
-//! Reads types, strings and dictionaries. The offsets are those of CPython's headers on x86-64, and any word may be
-//! wrong, since the program may be running.
+//! Reads strings, tuples and dictionaries.
 
-use super::{DICT_KEYS, Python};
+use super::Python;
 
-pub const TYPE: u64 = 8;
-const TYPE_NAME: u64 = 24;
-const TYPE_BASE: u64 = 256;
-const DICT_VALUES: u64 = 40;
-/// Larger dictionaries are data, and not namespaces.
-const MAX_ENTRIES: u64 = 1 << 16;
-const MAX_NAME: u64 = 200;
+const SIZE: u64 = 16;
+pub const DICT_KEYS: u64 = 32;
+pub const DICT_VALUES: u64 = 40;
+/// No more of a container's entries are read.
+pub const MAX_ENTRIES: u64 = 1 << 25;
+const MAX_NAME: usize = 200;
+const MAX_TEXT: u64 = 4096;
 
 pub struct Entry {
     pub key: u64,
     pub value: u64,
-    /// Where the value's pointer is.
-    pub place: u64,
 }
 
 impl Python<'_> {
-    /// Gives `read` the name of a type. Nothing if no type is at the address.
-    pub(super) fn with_type_name<T>(&self, address: u64, read: impl FnOnce(&str) -> T) -> Option<T> {
-        if let Some(known) = self.types.borrow().get(&address) {
-            return known.as_deref().map(read);
+    /// The text of a string. It must never reach a recording unless it is a part of the program's code.
+    pub fn text(&self, object: u64) -> Option<String> {
+        let [_, _, length, _, state] = self.memory.words(object, 5)[..] else { return None };
+        let (width, is_compact, is_ascii) = (state >> 2 & 7, state >> 5 & 1 == 1, state >> 6 & 1 == 1);
+        if !is_compact || length > MAX_TEXT || ![1, 2, 4].contains(&width) || !self.is_a(object, "str") {
+            return None;
         }
-        self.memory.region(address).filter(|_| address.is_multiple_of(8))?;
-        let name = || {
-            // A type's type is `type` or derives from it. An instance's type only has it for a type of its own.
-            self.bases(self.memory.field(address, TYPE)?).find(|&base| base == self.metatype)?;
-            self.memory.c_string(self.memory.field(address, TYPE_NAME)?)
-        };
-        self.types.borrow_mut().entry(address).or_insert_with(name).as_deref().map(read)
-    }
-
-    pub(super) fn is_type(&self, address: u64) -> bool {
-        self.with_type_name(address, |_| ()).is_some()
-    }
-
-    pub(super) fn type_of(&self, object: u64) -> Option<u64> {
-        self.memory.field(object, TYPE).filter(|&class| self.is_type(class))
-    }
-
-    /// A type and those that it derives from.
-    pub(super) fn bases(&self, class: u64) -> impl Iterator<Item = u64> {
-        std::iter::successors(Some(class), |&class| self.memory.field(class, TYPE_BASE).filter(|&base| base != 0))
-            .take(16)
-    }
-
-    pub(super) fn is_a(&self, object: u64, name: &str) -> bool {
-        let is_named = |class| self.with_type_name(class, |known| known == name) == Some(true);
-        self.type_of(object).is_some_and(|class| self.bases(class).any(is_named))
+        let start = self.layout.string_data[usize::from(!is_ascii)] as u64;
+        let bytes = self.memory.bytes(object + start, (length * width) as usize);
+        let point = |unit: &[u8]| unit.iter().rev().fold(0, |point, &byte| point << 8 | u32::from(byte));
+        bytes.chunks_exact(width as usize).map(|unit| char::from_u32(point(unit))).collect()
     }
 
     /// A string that could be a name in a program. Any other is data, and stays where it is.
-    pub(super) fn string(&self, object: u64) -> Option<String> {
-        let [_, _, length, _, state] = self.memory.words(object, 5)[..] else { return None };
-        let (width, is_compact, is_ascii) = (state >> 2 & 7, state >> 5 & 1 == 1, state >> 6 & 1 == 1);
-        if !is_compact || length > MAX_NAME || ![1, 2, 4].contains(&width) {
-            return None;
-        }
-        let start = [[72, 48], [56, 40]][usize::from(self.minor >= 12)][usize::from(is_ascii)];
-        let mut room = vec![0; (length * width) as usize];
-        let units = self.memory.bytes(object + start, &mut room).chunks_exact(width as usize);
-        let text: String = units
-            .map(|unit| char::from_u32(unit.iter().rev().fold(0, |point, &byte| point << 8 | u32::from(byte))))
-            .collect::<Option<_>>()?;
-        (!text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_.<>".contains(c))).then_some(text)
+    pub fn name(&self, object: u64) -> Option<String> {
+        let is_of_name = |c: char| c.is_alphanumeric() || "_.<>".contains(c);
+        self.text(object).filter(|text| (1..=MAX_NAME).contains(&text.len()) && text.chars().all(is_of_name))
+    }
+
+    /// How many items a list, a tuple or a deque has, as far as they are read.
+    pub(super) fn length(&self, object: u64) -> usize {
+        self.memory.field(object, SIZE).unwrap_or(0).min(MAX_ENTRIES) as usize
+    }
+
+    pub(super) fn tuple_items(&self, tuple: u64) -> Vec<u64> {
+        let first = if self.minor >= 14 { 32 } else { 24 };
+        self.memory.words(tuple.saturating_add(first), self.length(tuple))
     }
 
     /// The keys of a `PyDictKeysObject` in their order, each with the value beside it.
-    pub(super) fn keys(&self, keys: u64) -> Vec<Entry> {
-        let header = self.memory.words(keys, 5);
-        let (start, count, width) = match header[..] {
+    fn keys(&self, keys: u64) -> Vec<Entry> {
+        let (start, count, width) = match self.memory.words(keys, 5)[..] {
             [_, sizes, _, count, _] if self.minor >= 11 => {
                 let has_hashes = sizes >> 16 & 0xff == 0;
                 (32 + (1 << (sizes >> 8 & 31)), count, if has_hashes { 3 } else { 2 })
             }
-            [_, size @ ..0x1000_0000, _, _, count] => (
-                40 + size
-                    * if size <= 0xff {
-                        1
-                    } else if size <= 0xffff {
-                        2
-                    } else {
-                        4
-                    },
-                count,
-                3,
-            ),
+            [_, size @ ..0x100, _, _, count] => (40 + size, count, 3),
+            [_, size @ ..0x1_0000, _, _, count] => (40 + size * 2, count, 3),
+            [_, size @ ..0x1000_0000, _, _, count] => (40 + size * 4, count, 3),
             _ => return Vec::new(),
         };
-        let words = self.memory.words(keys + start, if count <= MAX_ENTRIES { count as usize * width } else { 0 });
-        let places = (keys + start + (width as u64 - 1) * 8..).step_by(width * 8);
-        words
-            .chunks_exact(width)
-            .zip(places)
-            .map(|(entry, place)| Entry { key: entry[width - 2], value: entry[width - 1], place })
-            .collect()
+        let words = self.memory.words(keys + start, count.min(MAX_ENTRIES) as usize * width);
+        words.chunks_exact(width).map(|entry| Entry { key: entry[width - 2], value: entry[width - 1] }).collect()
     }
 
-    pub(super) fn entries(&self, dict: u64) -> Vec<Entry> {
-        let mut entries = self.keys(self.memory.field(dict, DICT_KEYS).unwrap_or(0));
-        if let Some(values) = self.memory.field(dict, DICT_VALUES).filter(|&values| values != 0) {
-            for (entry, place) in entries.iter_mut().zip((self.first_value(values)..).step_by(8)) {
-                (entry.place, entry.value) = (place, self.memory.word(place).unwrap_or(0));
-            }
+    /// The entries of a dictionary or an instance whose `PyDictValues` lie apart from their keys.
+    pub(super) fn split_entries(&self, keys: u64, values: u64) -> Vec<Entry> {
+        let keys = self.keys(keys);
+        // They start with their count since 3.13. Before that, there is room for as many as there may ever be keys.
+        let (first, room) = match self.minor {
+            ..13 => (values, keys.len()),
+            _ => (values.saturating_add(8), self.memory.word(values).unwrap_or(0) as u8 as usize),
+        };
+        let values = self.memory.words(first, room);
+        let entries = keys.into_iter().zip(values).map(|(entry, value)| Entry { value, ..entry });
+        entries.filter(|entry| entry.value != 0).collect()
+    }
+
+    /// The block that has a dictionary's keys, and unless it is an instance's, its values.
+    pub fn table_of(&self, dict: u64) -> Option<u64> {
+        self.memory.pointer(dict, DICT_KEYS)
+    }
+
+    pub fn entries(&self, dict: u64) -> Vec<Entry> {
+        let keys = self.table_of(dict).unwrap_or(0);
+        match self.memory.pointer(dict, DICT_VALUES) {
+            Some(values) => self.split_entries(keys, values),
+            None => self.keys(keys).into_iter().filter(|entry| entry.value != 0).collect(),
         }
-        entries.retain(|entry| entry.value != 0);
-        entries
     }
 
-    /// In a `PyDictValues`, which has the values of an instance whose class has the keys.
-    pub(super) fn first_value(&self, values: u64) -> u64 {
-        values % (1 << 48) + if self.minor >= 13 { 8 } else { 0 }
+    /// What a namespace has under a name.
+    pub fn value_of(&self, dict: u64, name: &str) -> Option<u64> {
+        let has_name =
+            |entry: &Entry| self.length(entry.key) == name.len() && self.text(entry.key).as_deref() == Some(name);
+        self.entries(dict).into_iter().find(has_name).map(|entry| entry.value)
     }
 }

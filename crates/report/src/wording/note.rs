@@ -2,7 +2,7 @@
 
 use super::ranks::{self, ranges};
 use crate::words;
-use leakline_recording::file_name;
+use leakline_recording::{Unnamed, file_name};
 use leakline_verdict::{Excess, Judgement, NoHolder, Note};
 
 /// The notes of a judgement, in sentences. They have not been made printable, since JSON has them too.
@@ -54,10 +54,30 @@ fn no_holder(why: &NoHolder) -> &str {
     match why {
         NoHolder::NotSearched(why) => why,
         NoHolder::HeapNotExact => "that takes the whole heap, so run without `--heap`",
-        NoHolder::Freed => "the program freed it before there was time to look, so run for a few seconds",
-        NoHolder::NotFound => "the search did not come upon it, so try a longer run",
-        NoHolder::EndedEarly => {
-            "the process ended before there was time to look, so let it exit normally or run for a few seconds"
+        NoHolder::Unnamed(Unnamed::OnlyGuesses) => {
+            "Python's objects lead to it, but only by words that may be stale pointers"
+        }
+        NoHolder::Unnamed(Unnamed::NoPythonName) => {
+            "no name in Python leads to it, and finding any other holder takes the whole heap, with at most 4 million blocks"
+        }
+        NoHolder::Unnamed(Unnamed::WasMoving) => {
+            "no pointer to it was found, so it is probably lost, but the program was still changing its memory"
+        }
+        NoHolder::Unnamed(Unnamed::ParentEnded) => {
+            "it may be a block from before the fork, and the parent that made those has ended"
+        }
+        NoHolder::Freed { was_brief: true } => {
+            "the program freed it before there was time to look, so have the loop run for 10 seconds"
+        }
+        NoHolder::Freed { was_brief: false } => {
+            "it did not show as a leak before the program freed it, so stop the program while it works, with --for"
+        }
+        NoHolder::NotFound => "the search did not come upon it",
+        NoHolder::EndedEarly { was_brief: true } => {
+            "the process ended before there was time to look, so let it exit normally or run for 10 seconds"
+        }
+        NoHolder::EndedEarly { was_brief: false } => {
+            "the process ended abruptly before it was searched, so let it exit normally or stop it with --for"
         }
     }
 }

@@ -6,7 +6,7 @@
 mod plumbing;
 mod retains;
 
-pub use plumbing::{is_wrapper, is_wrapper_package, plumbing};
+pub use plumbing::{is_wrapper, plumbing};
 pub use retains::unbalanced;
 
 use crate::{Names, Owner, Role};

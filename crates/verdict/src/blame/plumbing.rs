@@ -8,11 +8,6 @@ pub fn is_wrapper(names: &Names, module: &Module) -> bool {
     module.package.as_deref().is_some_and(|package| names.wrapper_packages.has(package))
 }
 
-/// Whether a Python package only makes objects for its callers, or only calls them, by the built-in names.
-pub fn is_wrapper_package(package: &str) -> bool {
-    Names::built_in().wrapper_packages.has(package)
-}
-
 /// For each frame of the recording, whether it is plumbing.
 pub fn plumbing(recording: &Recording, names: &Names) -> Vec<bool> {
     let modules: Vec<bool> = recording.modules.iter().map(|module| is_plumbing_module(names, module)).collect();

@@ -1,0 +1,87 @@
+//! Another process's memory, with the pages that were read lately kept. Following references reads a few words at a
+//! time, mostly near words that were read before.
+
+use crate::memory::{Memory, PAGE_BYTES};
+use std::cell::RefCell;
+
+/// How many pages are kept. Each has one place, by its number.
+const PAGES: usize = 1 << 14;
+/// Longer reads go past the kept pages.
+const LONG_WORDS: usize = 1024;
+const MAX_C_STRING_WORDS: usize = 128;
+
+#[derive(Clone, Default)]
+struct Page {
+    start: u64,
+    /// Empty if it can't be read.
+    words: Vec<u64>,
+}
+
+#[derive(Clone)]
+pub struct Cached<'a> {
+    pub direct: &'a Memory,
+    pages: RefCell<Vec<Page>>,
+}
+
+impl<'a> Cached<'a> {
+    pub fn new(direct: &'a Memory) -> Cached<'a> {
+        Cached { direct, pages: RefCell::new(vec![Page::default(); PAGES]) }
+    }
+
+    /// Gives `read` the words from an address to the end of its page. There are none if the address is not aligned.
+    fn rest_of_page<T>(&self, address: u64, read: impl FnOnce(&[u64]) -> T) -> T {
+        let (start, mut pages) = (address - address % PAGE_BYTES, self.pages.borrow_mut());
+        let page = &mut pages[(start / PAGE_BYTES) as usize % PAGES];
+        if !address.is_multiple_of(8) || page.start != start && self.direct.region(start).is_none() {
+            return read(&[]);
+        }
+        if page.start != start {
+            page.start = start;
+            self.direct.read_words(start, PAGE_BYTES as usize / 8, &mut page.words);
+        }
+        read(page.words.get((address - start) as usize / 8..).unwrap_or_default())
+    }
+
+    pub fn word(&self, address: u64) -> Option<u64> {
+        self.rest_of_page(address, |words| words.first().copied())
+    }
+
+    /// The word at a distance from a pointer, which may be anything.
+    pub fn field(&self, object: u64, offset: u64) -> Option<u64> {
+        self.word(object.checked_add(offset)?)
+    }
+
+    /// As [`Cached::field`], but nothing for a null pointer.
+    pub fn pointer(&self, object: u64, offset: u64) -> Option<u64> {
+        self.field(object, offset).filter(|&pointer| pointer != 0)
+    }
+
+    /// As many of `count` words as can be read.
+    pub fn words(&self, address: u64, count: usize) -> Vec<u64> {
+        if count > LONG_WORDS {
+            return self.direct.words(address, count);
+        }
+        let mut all = Vec::with_capacity(count);
+        while all.len() < count {
+            let before = all.len();
+            let next = address.saturating_add(before as u64 * 8);
+            self.rest_of_page(next, |words| all.extend(words.iter().take(count - before)));
+            if all.len() == before {
+                break;
+            }
+        }
+        all
+    }
+
+    /// As many of `count` bytes as can be read, from any address.
+    pub fn bytes(&self, address: u64, count: usize) -> Vec<u8> {
+        let skipped = address as usize % 8;
+        let words = self.words(address - skipped as u64, (skipped + count).div_ceil(8));
+        words.into_iter().flat_map(u64::to_le_bytes).skip(skipped).take(count).collect()
+    }
+
+    pub fn c_string(&self, address: u64) -> Option<String> {
+        let bytes = self.bytes(address, MAX_C_STRING_WORDS * 8);
+        Some(std::ffi::CStr::from_bytes_until_nul(&bytes).ok()?.to_str().ok()?.to_owned())
+    }
+}

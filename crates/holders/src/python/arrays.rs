@@ -1,0 +1,21 @@
+//! NumPy's arrays, whose layout is a part of its C interface.
+
+use super::Python;
+
+const DIMENSIONS: u64 = 24;
+const SIZES: u64 = 32;
+const DESCRIPTION: u64 = 56;
+const MAX_DIMENSIONS: usize = 64;
+
+impl Python<'_> {
+    /// How many bytes an array shows. Nothing for another object.
+    pub fn bytes_of_array(&self, array: u64) -> Option<u64> {
+        let dimensions = self.memory.field(array, DIMENSIONS).filter(|_| self.is_a(array, "numpy.ndarray"))?;
+        let sizes =
+            self.memory.words(self.memory.field(array, SIZES)?, (dimensions as u32 as usize).min(MAX_DIMENSIONS));
+        // NumPy 1 has an element's size and alignment in one word. NumPy 2 has a word of flags there, and the size next.
+        let [.., first, second] = self.memory.words(self.memory.field(array, DESCRIPTION)?, 6)[..] else { return None };
+        let element_bytes = if first >> 32 != 0 { u64::from(first as u32) } else { second };
+        sizes.into_iter().try_fold(element_bytes, u64::checked_mul)
+    }
+}

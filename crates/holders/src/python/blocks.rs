@@ -1,0 +1,73 @@
+//! Which words of a block hold nothing if the block is a Python object. The [`graph`](crate::graph) takes every other
+//! word for a pointer.
+
+use super::classes::{Class, Shape};
+use super::{Python, is_count};
+use crate::graph::Graph;
+use std::ops::Range;
+
+/// The types that the cycle collector knows and that have free lists. Those of tuples hold 2,000 of each length.
+const REUSED: &[&str] = &["tuple", "list", "dict"];
+/// No type is smaller.
+const TYPE_BYTES: u32 = 400;
+
+/// What the search needs to know of a block that is an object.
+#[derive(Default)]
+pub struct Object {
+    /// The index of the word at which the object starts.
+    pub start: usize,
+    /// Which words hold nothing: those that tie it to its neighbours in the cycle collector's lists, or all of a leaf,
+    /// a weak reference or an object in a free list.
+    pub idle: Range<usize>,
+    /// The unused parts of a list's array or of a deque's outer blocks. Old pointers lie there.
+    pub spare_room: [Option<Range<u64>>; 2],
+}
+
+impl Python<'_> {
+    /// The object in a block with these words. One that the cycle collector knows has two words in front, and an
+    /// instance two more.
+    pub fn object(&self, words: &[u64], graph: &Graph) -> Option<Object> {
+        // Asking the process is slow, and most pointers lead to blocks that are too small.
+        let has_room =
+            |class: u64| graph.holding(class).is_none_or(|node| graph.nodes[node as usize].bytes >= TYPE_BYTES);
+        [0, 2, 4].into_iter().find_map(|at| {
+            let &[count, class] = words.get(at..at + 2)? else { return None };
+            let is_known = || self.classes.borrow().contains_key(&class);
+            let may_be_one = is_count(count) && class > u64::from(u16::MAX) && (is_known() || has_room(class));
+            may_be_one.then(|| self.class(class)).flatten().map(|class| describe(words, at, &class))
+        })
+    }
+
+    /// Whether the block with these words is an object that was freed, and that the interpreter keeps for reuse.
+    pub fn is_in_free_list(&self, words: &[u64]) -> bool {
+        let &[0, _, count, class, ..] = words else { return false };
+        // Since 3.14 the link to the next one takes the place of the count, which never has these bits.
+        let is_link = self.minor >= 14 && count >> 32 & 0xffff != 0;
+        (count == 0 || is_link) && self.class(class).is_some_and(|class| REUSED.contains(&&class.name[..]))
+    }
+}
+
+/// An object of this type, which starts at the word with this index.
+fn describe(words: &[u64], at: usize, class: &Class) -> Object {
+    let is_freed = words[at] as u32 == 0;
+    // Before 3.11 a code object keeps its last frame, with all the old pointers in that.
+    let holds_nothing = matches!(class.shape, Shape::Leaf | Shape::Code | Shape::Weak) && !class.is_heap_type;
+    if is_freed || holds_nothing {
+        return Object { start: at, idle: 0..words.len(), ..Object::default() };
+    }
+    Object { start: at, idle: at.saturating_sub(2)..at, spare_room: spare_room(class.shape, &words[at + 2..]) }
+}
+
+/// See [`Object::spare_room`]. `fields` are the words after the object's type. A part may reach past its block's end.
+fn spare_room(shape: Shape, fields: &[u64]) -> [Option<Range<u64>>; 2] {
+    let slot = |array: u64, index: u64| array.wrapping_add(index.wrapping_mul(8));
+    match (shape, fields) {
+        (Shape::List, &[length, items, room, ..]) if length < room => [Some(slot(items, length)..u64::MAX), None],
+        (Shape::Deque, &[_, left_block, right_block, first, last, ..]) => {
+            // A block's items follow its link to the left. The outer blocks' outer links are unused too.
+            let (left_items, right_items) = (slot(left_block, 1), slot(right_block, 1));
+            [Some(left_block..slot(left_items, first)), Some(slot(right_items, last.wrapping_add(1))..u64::MAX)]
+        }
+        _ => [None, None],
+    }
+}

@@ -1,0 +1,143 @@
+//! From the ways to a site's sample to the container that they have in common.
+
+use super::{Kind, Step, Walk};
+use crate::graph::Node;
+use crate::python::Link;
+use leakline_recording::{self as recording, HeldBy, HolderKind, Stack, StepKind};
+use std::collections::BTreeMap;
+
+/// A holder has at least one part in this many of the sample.
+const LEAST_PART: usize = 4;
+/// A container's bound still counts if something else has at most one part in this many of the sample.
+const STRAY_PART: usize = 4;
+/// The classes are taken from so many steps of a way, at most.
+const CLASSED_STEPS: usize = 48;
+/// No element of a tensor is larger, but for complex numbers.
+const ELEMENT_BYTES: u64 = 8;
+/// A pool rounds its blocks up, so a small tensor never fills its own.
+const LEAST_BASE_BYTES: u64 = 8 << 10;
+
+/// Where the ways to a sample part.
+struct Fork {
+    /// The steps up to there, and the ways that go through it.
+    trunk: Vec<u32>,
+    ways: Vec<Vec<u32>>,
+    /// The next step, if that is one of the leaked objects and most ways take it: the head of a chain, or a container's
+    /// own array.
+    entry: Option<u32>,
+}
+
+impl Walk<'_> {
+    /// What holds a site's sample, if the walk came to most of it.
+    pub fn holder(&self, sample: &[Node]) -> Option<HeldBy> {
+        let ways: Vec<Vec<u32>> =
+            sample.iter().filter_map(|node| Some(self.way_to(*self.reached.get(node)?))).collect();
+        if ways.len() * 2 <= sample.len() {
+            return None;
+        }
+        let fork = self.fork(ways, sample.len().div_ceil(LEAST_PART));
+        let trunk = self.steps_at(&fork.trunk);
+        let (container, entry) = (*trunk.last()?, fork.entry.map(|index| self.steps[index as usize]));
+
+        let mut path = self.spell(&trunk, entry)?;
+        path[0].stack = self.keeping_line(container, entry).unwrap_or_default();
+        if container.is_guess && matches!(container.kind, Kind::Block { .. }) {
+            let name = self.native.class_at(container.address).map(|class| class.name.clone());
+            let stack = self.leaks.stack(container.node).to_vec();
+            let step = recording::Step { kind: StepKind::Block, name, stack, ..Default::default() };
+            path.extend((step.name.is_some() || !step.stack.is_empty()).then_some(step));
+        }
+        let owner = trunk.len().checked_sub(2).map_or(0, |before| trunk[before].address);
+        let is_one_holder = sample.len() - fork.ways.len() <= sample.len() / STRAY_PART;
+        let typical = self.steps_at(&fork.ways[fork.ways.len() / 2]);
+        Some(HeldBy {
+            kind: HolderKind::Python,
+            path,
+            sampled: sample.len() as u32,
+            agreeing: fork.ways.len() as u32,
+            bound: self.python.bound(container.address, owner).filter(|_| is_one_holder),
+            classes: self.classes(&typical),
+            is_view: self.ends_in_view(&typical),
+        })
+    }
+
+    fn steps_at(&self, indices: &[u32]) -> Vec<Step> {
+        indices.iter().map(|&index| self.steps[index as usize]).collect()
+    }
+
+    /// The indices of the steps from a start to this one.
+    fn way_to(&self, last: u32) -> Vec<u32> {
+        let before = |&index: &u32| Some(self.steps[index as usize].from).filter(|&from| from != index);
+        let mut way: Vec<u32> = std::iter::successors(Some(last), before).collect();
+        way.reverse();
+        way
+    }
+
+    /// Goes along with most of the ways, until they part or come to what grows.
+    fn fork(&self, mut ways: Vec<Vec<u32>>, least: usize) -> Fork {
+        let mut trunk = Vec::new();
+        loop {
+            let mut counts = BTreeMap::<u32, usize>::new();
+            ways.iter().filter_map(|way| way.get(trunk.len())).for_each(|&next| *counts.entry(next).or_default() += 1);
+            let most = counts.values().copied().max().unwrap_or(0);
+            // Two holders may share a site evenly. The order of the walk is the same in every run, and the sample is not.
+            let next = counts.into_iter().find(|&(_, count)| count >= least && count * 2 > most).map(|(next, _)| next);
+            let is_past_variable = trunk.len() > 1;
+            match next {
+                Some(next) if !is_past_variable || !self.leaks.is_leaked(self.steps[next as usize].node) => {
+                    ways.retain(|way| way.get(trunk.len()) == Some(&next));
+                    trunk.push(next);
+                }
+                entry => return Fork { trunk, ways, entry },
+            }
+        }
+    }
+
+    /// Where the holder was last given more: the line that enlarged a container, or that made the head of a chain.
+    fn keeping_line(&self, container: Step, entry: Option<Step>) -> Option<Stack> {
+        let class = self.python.class_of(container.address).filter(|_| container.kind == Kind::Object);
+        let node = match class.and_then(|class| self.python.storage(container.address, &class)) {
+            Some(storage) => self.graph.holding(storage),
+            None if self.leaks.is_leaked(container.node) => container.node,
+            None => entry.filter(|entry| entry.link != Link::Item)?.node,
+        };
+        let site = self.leaks.site(node).filter(|site| site.hits() > 1 && site.folded.is_none())?;
+        Some(site.stack.clone())
+    }
+
+    /// The names of the classes along a way, and of their bases, each once.
+    fn classes(&self, way: &[Step]) -> Vec<String> {
+        let mut names = Vec::new();
+        for step in way.iter().take(CLASSED_STEPS) {
+            let of_step: Vec<String> = match (step.kind, self.python.class_of(step.address)) {
+                (Kind::Object, Some(class)) => class.lineage().map(|class| self.python.full_name(class)).collect(),
+                (Kind::Block { .. }, _) if !step.is_guess => {
+                    self.native.class_at(step.address).iter().map(|class| class.name.clone()).collect()
+                }
+                _ => Vec::new(),
+            };
+            for name in of_step {
+                names.extend((!names.contains(&name)).then_some(name));
+            }
+        }
+        names
+    }
+
+    /// Whether a way ends with a tensor or an array that shows a small part of the object, and keeps all of it.
+    fn ends_in_view(&self, way: &[Step]) -> bool {
+        let Some(node) = way.last().and_then(|last| last.node) else { return false };
+        let bytes = u64::from(self.graph.nodes[node as usize].bytes);
+        let shown_bytes = |step: &Step| match step.kind {
+            Kind::Object => self.python.bytes_of_array(step.address),
+            _ if self.native.class_at(step.address)?.name == "c10::TensorImpl" => {
+                Some(self.native.tensor_elements(step.address)?.saturating_mul(ELEMENT_BYTES))
+            }
+            _ => None,
+        };
+        // What an autograd graph has saved is no view of the tensor at its head.
+        let is_short = way.iter().rev().take_while(|step| step.kind != Kind::Object).count() <= 5;
+        is_short
+            && bytes >= LEAST_BASE_BYTES
+            && way.iter().find_map(shown_bytes).is_some_and(|shown| shown <= bytes / 2)
+    }
+}

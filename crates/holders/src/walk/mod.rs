@@ -1,0 +1,304 @@
+//! Walks from Python's variables to the leaked objects, by real references wherever there are any.
+//!
+//! Each step has a cost. Python's own references and the known ones of native classes cost nothing, and a word that
+//! merely looks like a pointer is a guess. The cheapest ways are taken first, so a stale pointer never gets ahead of a
+//! real reference. The walk reads only what it comes to, and needs no list of all blocks.
+
+mod holder;
+mod native;
+mod spelling;
+mod starts;
+
+use crate::graph::{Graph, Node};
+use crate::leaks::Leaks;
+use crate::python::{Link, Python, Reference, Shape};
+use crate::search::Failure;
+use leakline_verdict::{Names, PlainBlocks};
+use native::{Native, Rule};
+use rustc_hash::{FxHashMap, FxHashSet};
+use starts::{Scope, Sources, Start};
+use std::collections::VecDeque;
+
+type Cost = usize;
+/// A pointer to the start of a block. One into its middle is two guesses.
+const GUESS: Cost = 2;
+/// A binding library has a table of all its Python objects, and owns none of them.
+const INTO_PYTHON: Cost = 2 * starts::LIBRARY;
+/// A longer chain of guesses leads everywhere.
+const MAX_COST: Cost = 24 * GUESS;
+/// Each step that is taken or waits takes about 60 bytes.
+const MAX_STEPS: usize = 4_000_000;
+/// After so many steps, the walk looks whether it can stop.
+const CHECK_EVERY: usize = 4096;
+/// A block whose first so many words point nowhere is taken for an array of numbers.
+const DATA_WORDS: usize = 1 << 13;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// The index of a start.
+    Start(u32),
+    Object,
+    Frame,
+    /// Native memory of this size, with the rule of its class, or of the class that it is an array of.
+    Block {
+        bytes: u32,
+        rule: Option<Rule>,
+        is_array: bool,
+    },
+    /// A device object, or memory that is not looked into.
+    End,
+}
+
+/// One thing that the walk has come to. The steps form a tree.
+#[derive(Clone, Copy)]
+struct Step {
+    address: u64,
+    kind: Kind,
+    /// The index of the step before. A start has its own.
+    from: u32,
+    link: Link,
+    node: Option<Node>,
+    is_guess: bool,
+}
+
+pub struct Walk<'a> {
+    python: &'a Python<'a>,
+    graph: &'a Graph,
+    leaks: &'a Leaks<'a>,
+    native: Native<'a>,
+    sources: Sources<'a>,
+    starts: Vec<Start>,
+    steps: Vec<Step>,
+    /// By cost: the steps that have not been taken yet.
+    waiting: Vec<VecDeque<Step>>,
+    /// The least cost at which each address has been put among those.
+    costs: FxHashMap<u64, u8>,
+    /// The sampled objects that have not been reached, and the step at which each of the others was.
+    missing: FxHashSet<Node>,
+    reached: FxHashMap<Node, u32>,
+}
+
+impl<'a> Walk<'a> {
+    /// Walks until most of each site's sample has been reached, or there is nowhere left to go.
+    pub fn new(
+        python: &'a Python<'a>,
+        graph: &'a Graph,
+        leaks: &'a Leaks<'a>,
+        names: &'a Names,
+        is_too_late: &dyn Fn() -> bool,
+    ) -> Result<Walk<'a>, Failure> {
+        let mut sources = Sources::new(python);
+        let mut walk = Walk {
+            python,
+            graph,
+            leaks,
+            native: Native::new(python, &names.references),
+            starts: sources.starts(names),
+            sources,
+            steps: Vec::new(),
+            waiting: vec![VecDeque::new(); MAX_COST + 1],
+            costs: FxHashMap::default(),
+            missing: leaks.samples.values().flatten().copied().collect(),
+            reached: FxHashMap::default(),
+        };
+        walk.line_up_starts();
+        for cost in 0..=MAX_COST {
+            while let Some(step) = walk.waiting[cost].pop_front() {
+                if walk.steps.len().is_multiple_of(CHECK_EVERY) && is_too_late() {
+                    return Err(Failure::Passing);
+                }
+                walk.take(step, cost);
+                if walk.missing.is_empty() {
+                    break;
+                }
+            }
+            if walk.has_reached_most() {
+                break;
+            }
+        }
+        Ok(walk)
+    }
+
+    /// A module or a running frame is only ever a start, however else it can be reached.
+    fn line_up_starts(&mut self) {
+        for (index, start) in (0..).zip(&self.starts) {
+            let addresses = match &start.scope {
+                Scope::Module(module) => [module.object, module.namespace],
+                Scope::Frame(frame) => [*frame; 2],
+            };
+            let is_new = self.costs.insert(addresses[0], 0).is_none();
+            self.costs.insert(addresses[1], 0);
+            let (address, kind) = (addresses[1], Kind::Start(index));
+            let step = Step { address, kind, from: 0, link: Link::Unnamed, node: None, is_guess: false };
+            self.waiting[start.cost].extend(is_new.then_some(step));
+        }
+    }
+
+    /// A few objects of a site may be those of the pass that was under way.
+    fn has_reached_most(&self) -> bool {
+        let is_mostly_reached =
+            |sample: &Vec<Node>| sample.iter().filter(|node| self.missing.contains(node)).count() <= sample.len() / 4;
+        self.leaks.samples.values().all(is_mostly_reached)
+    }
+
+    fn take(&mut self, mut step: Step, cost: Cost) {
+        let is_start = matches!(step.kind, Kind::Start(_));
+        if !is_start && self.costs.get(&step.key()).is_some_and(|&least| usize::from(least) < cost) {
+            return;
+        }
+        let index = self.steps.len() as u32;
+        step.from = if is_start { index } else { step.from };
+        self.steps.push(step);
+        self.reached.extend(step.node.filter(|node| self.missing.remove(node)).map(|node| (node, index)));
+
+        let python = self.python;
+        match step.kind {
+            Kind::Start(start) if matches!(self.starts[start as usize].scope, Scope::Module(_)) => {
+                python.namespace(step.address, &mut |reference| self.follow(reference, index, None, cost));
+            }
+            Kind::Start(_) | Kind::Frame => {
+                python.frame_references(step.address, &mut |reference| self.follow(reference, index, None, cost));
+            }
+            Kind::Object => {
+                let Some(class) = python.class_of(step.address) else { return };
+                let rule = self.native.rule_of_type(&class);
+                python.references(step.address, &class, &mut |reference| self.follow(reference, index, rule, cost));
+            }
+            Kind::Block { bytes, rule, .. } => self.scan(index, bytes, rule, cost),
+            Kind::End => {}
+        }
+    }
+
+    /// Lines up a step, unless there is a way to its address that costs no more.
+    fn line_up(&mut self, step: Step, cost: Cost) {
+        let is_wanted = step.node.is_some_and(|node| self.missing.contains(&node));
+        let has_room = step.kind != Kind::End && self.costs.len() < MAX_STEPS;
+        if cost <= MAX_COST && (is_wanted || has_room) && self.is_cheaper(step.key(), cost) {
+            self.costs.insert(step.key(), cost as u8);
+            self.waiting[cost].push_back(step);
+        }
+    }
+
+    fn is_cheaper(&self, key: u64, cost: Cost) -> bool {
+        self.costs.get(&key).is_none_or(|&least| cost < least.into())
+    }
+
+    fn follow(&mut self, reference: Reference, from: u32, rule: Option<Rule>, cost: Cost) {
+        let step = |address, kind, node| Step { address, kind, from, link: Link::Unnamed, node, is_guess: false };
+        match reference {
+            Reference::Object(object, link) => _ = self.follow_object(object, (from, link), cost, false),
+            Reference::Temporary(word, code) => {
+                self.follow_object(word, (from, Link::Temporary { code }), cost + GUESS, true);
+            }
+            Reference::Part(address) => self.line_up(step(address, Kind::End, self.graph.holding(address)), cost),
+            // Before 3.11 a frame is its own object, and has been come to just now.
+            Reference::Frame(frame) if frame == self.steps[from as usize].address => {
+                self.python.frame_references(frame, &mut |reference| self.follow(reference, from, None, cost));
+            }
+            Reference::Frame(frame) => self.line_up(step(frame, Kind::Frame, None), cost),
+            Reference::Word(word) => _ = self.follow_word(word, from, rule, cost),
+        }
+    }
+
+    /// Returns whether an object is at the address.
+    fn follow_object(&mut self, address: u64, (from, link): (u32, Link), cost: Cost, is_guess: bool) -> bool {
+        let Some(class) = self.python.class_of(address) else { return false };
+        let node = self.graph.holding(address);
+        // The constants of code that was there all along hold nothing that grows.
+        let is_idle_code = class.shape == Shape::Code && !self.leaks.grows(node);
+        let is_end = class.shape == Shape::Leaf && !class.is_heap_type || is_idle_code;
+        let kind = if is_end { Kind::End } else { Kind::Object };
+        self.line_up(Step { address, kind, from, link, node, is_guess }, cost);
+        true
+    }
+
+    fn scan(&mut self, index: u32, bytes: u32, rule: Option<Rule>, cost: Cost) {
+        let (python, start, mut has_pointers) = (self.python, self.steps[index as usize].address, false);
+        let count = bytes as usize / 8;
+        for first in (0..count).step_by(DATA_WORDS) {
+            for word in python.memory.words(start + first as u64 * 8, DATA_WORDS.min(count - first)) {
+                has_pointers |= self.follow_word(word, index, rule, cost);
+            }
+            if !has_pointers {
+                break;
+            }
+        }
+    }
+
+    /// Returns whether the word refers to anything.
+    fn follow_word(&mut self, word: u64, from: u32, rule: Option<Rule>, cost: Cost) -> bool {
+        const LEAST_ADDRESS: u64 = 1 << 16;
+        if word < LEAST_ADDRESS {
+            return false;
+        }
+        let (graph, source) = (self.graph, self.steps[from as usize]);
+        let rule = rule.map(|index| (index, &self.native.rules[index as usize]));
+        let plain_blocks = rule.and_then(|(_, rule)| rule.plain_blocks);
+        let plain_blocks = plain_blocks.filter(|_| !matches!(source.kind, Kind::Block { is_array: true, .. }));
+        let is_data = plain_blocks == Some(PlainBlocks::Data);
+        for &node in graph.handles_at(word) {
+            let step = Step {
+                address: word,
+                kind: Kind::End,
+                from,
+                link: Link::Unnamed,
+                node: Some(node),
+                is_guess: !is_data,
+            };
+            self.line_up(step, if is_data { cost } else { cost + GUESS });
+        }
+        if self.follow_object(word, (from, Link::Unnamed), cost + INTO_PYTHON, true) {
+            return true;
+        }
+
+        let node = graph.holding(word);
+        let Some((address, bytes)) = self.extent(word, node) else { return !graph.handles_at(word).is_empty() };
+        if !self.is_cheaper(address, cost) {
+            return true;
+        }
+        let class = self.native.class_at(word);
+        let (is_known, kind) = match (&class, rule) {
+            (Some(class), _) => {
+                let is_known = rule.is_some_and(|(_, rule)| rule.to.has(&class.name));
+                (is_known, Kind::Block { bytes, rule: class.rule, is_array: false })
+            }
+            (None, _) if is_data || self.leaks.is_opaque(node) => (is_data, Kind::End),
+            (None, Some((index, _))) if plain_blocks.is_some() && address == word => {
+                (true, Kind::Block { bytes, rule: Some(index), is_array: true })
+            }
+            (None, _) => (false, Kind::Block { bytes, rule: None, is_array: false }),
+        };
+        // Blocks that grew together are parts of one thing.
+        let added = match is_known || self.leaks.grows(source.node) && self.leaks.grows(node) {
+            true => 0,
+            false if address == word || class.is_some() => GUESS,
+            false => 2 * GUESS,
+        };
+        self.line_up(Step { address, kind, from, link: Link::Unnamed, node, is_guess: !is_known }, cost + added);
+        true
+    }
+
+    /// The start and the size of the native block that a word points into.
+    fn extent(&self, word: u64, node: Option<Node>) -> Option<(u64, u32)> {
+        /// Enough words of a block to tell whether it is a Python object.
+        const HEADER_WORDS: usize = 6;
+        let Some(node) = node else {
+            return Some((word, self.native.unlisted_bytes(word).filter(|_| !self.leaks.lists_all_blocks)?));
+        };
+        let live = self.graph.nodes[node as usize];
+        // Only the address of a Python object refers to it. The cycle collector's lists point in front of that.
+        let header = || self.python.memory.words(live.address, HEADER_WORDS.min(live.bytes as usize / 8));
+        let is_object = || self.python.object(&header(), self.graph).is_some();
+        (self.leaks.is_opaque(Some(node)) || !is_object()).then_some((live.address, live.bytes))
+    }
+}
+
+impl Step {
+    /// What tells it from other steps. An end may be at the address of a block, as a handle often is.
+    fn key(&self) -> u64 {
+        match (self.kind, self.node) {
+            (Kind::End, Some(node)) => u64::MAX - u64::from(node),
+            _ => self.address,
+        }
+    }
+}

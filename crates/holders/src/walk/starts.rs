@@ -1,0 +1,92 @@
+//! Where the walk begins: at the variables of Python's modules and of its running functions.
+
+use super::{Cost, GUESS};
+use crate::python::{Imported, Python};
+use leakline_collector::Packages;
+use leakline_recording::{Module, Origin, file_name};
+use leakline_verdict::Names;
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+
+/// A variable of a function comes after a global, which is still there when the program ends.
+const LOCAL: Cost = 1;
+/// The user's name for a thing comes first, even if it takes a few guesses to get through an extension's object.
+pub const LIBRARY: Cost = 4 * GUESS;
+/// A framework knows of every array, and seldom keeps one alive.
+const FRAMEWORK: Cost = 6 * GUESS;
+
+pub enum Scope {
+    Module(Imported),
+    Frame(u64),
+}
+
+pub struct Start {
+    pub scope: Scope,
+    pub cost: Cost,
+    /// The name of its file, if that is the user's.
+    pub users_file: Option<String>,
+}
+
+/// Tells the user's code from the rest.
+pub struct Sources<'a> {
+    python: &'a Python<'a>,
+    packages: RefCell<Packages>,
+    /// By the name of an outermost package.
+    origins: FxHashMap<String, Origin>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(python: &'a Python<'a>) -> Sources<'a> {
+        Sources { python, packages: RefCell::default(), origins: FxHashMap::default() }
+    }
+
+    fn origin(&self, path: &str) -> Origin {
+        self.packages.borrow_mut().place(Module { path: path.into(), ..Module::default() }).origin
+    }
+
+    /// The name of the file that some code is from, if that is the user's.
+    pub fn users_file_of(&self, code: u64) -> Option<String> {
+        let path = self.python.file_of(code)?;
+        (self.origin(&path) == Origin::Other).then(|| file_name(&path).to_owned())
+    }
+
+    /// Whether a class with this full name is from an installed package.
+    pub fn is_installed(&self, class: &str) -> bool {
+        self.origins.get(outermost(class)) == Some(&Origin::Installed)
+    }
+
+    pub fn starts(&mut self, names: &Names) -> Vec<Start> {
+        let mut starts: Vec<Start> = self.python.imported().into_iter().map(|one| self.of_module(one, names)).collect();
+        // The script's own name for a thing comes before that in the module which it was imported from.
+        starts.sort_by_key(|start| !matches!(&start.scope, Scope::Module(module) if is_script(&module.name)));
+        for frame in self.python.running_frames() {
+            let users_file = self.python.code_of(frame).and_then(|code| self.users_file_of(code));
+            let cost = if users_file.is_some() { LOCAL } else { LIBRARY + LOCAL };
+            starts.push(Start { scope: Scope::Frame(frame), cost, users_file });
+        }
+        starts
+    }
+
+    fn of_module(&mut self, module: Imported, names: &Names) -> Start {
+        let (python, package) = (self.python, outermost(&module.name));
+        let path = || python.text(python.value_of(module.namespace, "__file__")?);
+        let origin = self.origins.get(package).copied().or_else(|| Some(self.origin(&path()?)));
+        self.origins.extend(origin.map(|origin| (package.to_owned(), origin)));
+        let is_users = origin == Some(Origin::Other);
+        let cost = match package {
+            _ if names.wrapper_packages.has(package) => FRAMEWORK,
+            _ if is_users || is_script(package) => 0,
+            _ => LIBRARY,
+        };
+        let users_file = path().filter(|_| is_users).map(|path| file_name(&path).to_owned());
+        Start { scope: Scope::Module(module), cost, users_file }
+    }
+}
+
+fn outermost(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
+}
+
+pub fn is_script(module: &str) -> bool {
+    matches!(module, "__main__" | "__mp_main__")
+}
