@@ -4,12 +4,20 @@ use crate::suppression::{Pattern, Suppression};
 use crate::threshold::Threshold;
 use crate::{ConfigError, Gate, parse_size};
 use leakline_recording::Resource;
-use leakline_verdict::Names;
+use leakline_verdict::{Habit, NameList, Names};
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 type Value<'a> = Spanned<DeValue<'a>>;
 type Result<T> = std::result::Result<T, ConfigError>;
+
+/// The entries of an array, or a single value.
+fn one_or_many<'t, 'i>(value: &'t Value<'i>) -> &'t [Value<'i>] {
+    match value.get_ref() {
+        DeValue::Array(entries) => entries,
+        _ => std::slice::from_ref(value),
+    }
+}
 
 /// A file's text, with what it takes to say where something is.
 pub struct Source<'a> {
@@ -26,14 +34,18 @@ impl<'a> Source<'a> {
     pub fn gate(&self) -> Result<Gate> {
         let root = DeTable::parse(self.text).map_err(|error| self.not_toml(&error))?;
         let mut gate = Gate { file: self.file.into(), ..Gate::default() };
-        for (key, value) in self.entries(root.get_ref(), "key", &["threshold", "suppress", "names"])? {
-            match (key, value.get_ref()) {
-                ("threshold", _) => gate.thresholds = self.thresholds(value)?,
-                ("names", _) => self.add_names(value, &mut gate.names)?,
-                (_, DeValue::Array(entries)) => {
-                    gate.suppressions = entries.iter().map(|entry| self.suppression(entry)).collect::<Result<_>>()?;
+        for (key, value) in self.entries(root.get_ref(), "key", &["threshold", "suppress", "names", "habit"])? {
+            match key {
+                "threshold" => gate.thresholds = self.thresholds(value)?,
+                "names" => self.add_names(value, &mut gate.names)?,
+                "habit" => {
+                    let habits = one_or_many(value).iter().map(|entry| self.habit(entry));
+                    gate.names.habits.splice(..0, habits.collect::<Result<Vec<_>>>()?);
                 }
-                _ => gate.suppressions = vec![self.suppression(value)?],
+                _ => {
+                    let suppressions = one_or_many(value).iter().map(|entry| self.suppression(entry));
+                    gate.suppressions = suppressions.collect::<Result<_>>()?;
+                }
             }
         }
         Ok(gate)
@@ -86,9 +98,7 @@ impl<'a> Source<'a> {
         let table = self.table(entry, "[[suppress]]")?;
         let mut suppression = Suppression { line: self.line(entry.span().start), ..Suppression::default() };
         for (key, value) in self.entries(table, "key", &["owner", "function", "id", "reason"])? {
-            let text = value.get_ref().as_str().map(str::trim).filter(|text| !text.is_empty());
-            let text =
-                text.ok_or_else(|| self.error(value, format!("`{key}` takes text in quotes, and it can't be empty")))?;
+            let text = self.text_of(key, value)?;
             match key {
                 "owner" => suppression.owner = Some(Pattern::new(text)),
                 "function" => suppression.function = Some(Pattern::new(text)),
@@ -107,22 +117,48 @@ impl<'a> Source<'a> {
 
     fn add_names(&self, value: &Value, names: &mut Names) -> Result<()> {
         for (key, value) in self.entries(self.table(value, "[names]")?, "list", Names::LISTS)? {
-            let entries = match value.get_ref() {
-                DeValue::Array(entries) => &entries[..],
-                _ => std::slice::from_ref(value),
-            };
-            for entry in entries {
-                let is_pattern = |text: &&str| {
-                    let name = text.trim_matches('*');
-                    !name.is_empty() && !name.contains('*')
-                };
-                let message = || format!("`{key}` takes names in quotes, which may start or end with `*`");
-                let text = entry.get_ref().as_str().map(str::trim).filter(is_pattern);
-                let text = text.ok_or_else(|| self.error(entry, message()))?;
-                names.list_mut(key).into_iter().for_each(|list| list.add(text));
-            }
+            names.list_mut(key).into_iter().try_for_each(|list| self.add_patterns(key, value, list))?;
         }
         Ok(())
+    }
+
+    fn add_patterns(&self, key: &str, value: &Value, list: &mut NameList) -> Result<()> {
+        for entry in one_or_many(value) {
+            let is_pattern = |text: &&str| {
+                let name = text.trim_matches('*');
+                !name.is_empty() && !name.contains('*')
+            };
+            let message = || format!("`{key}` takes names in quotes, which may start or end with `*`");
+            let text = entry.get_ref().as_str().map(str::trim).filter(is_pattern);
+            list.add(text.ok_or_else(|| self.error(entry, message()))?);
+        }
+        Ok(())
+    }
+
+    fn habit(&self, entry: &Value) -> Result<Habit> {
+        let entries =
+            self.entries(self.table(entry, "[[habit]]")?, "key", &["classes", "functions", "keeps", "fix"])?;
+        let mut habit = Habit::default();
+        for &(key, value) in &entries {
+            match key {
+                "classes" => self.add_patterns(key, value, &mut habit.classes)?,
+                "functions" => self.add_patterns(key, value, &mut habit.functions)?,
+                "keeps" => habit.keeps = Some(self.text_of(key, value)?.into()),
+                _ => habit.fix = self.text_of(key, value)?.into(),
+            }
+        }
+        if habit.fix.is_empty() {
+            Err(self.error(entry, "this habit has no `fix`; add one that says what to do about it"))
+        } else if !entries.iter().any(|(key, _)| ["classes", "functions"].contains(key)) {
+            Err(self.error(entry, "this habit matches no leak; add `classes` or `functions`"))
+        } else {
+            Ok(habit)
+        }
+    }
+
+    fn text_of<'t>(&self, key: &str, value: &'t Value) -> Result<&'t str> {
+        let text = value.get_ref().as_str().map(str::trim).filter(|text| !text.is_empty());
+        text.ok_or_else(|| self.error(value, format!("`{key}` takes text in quotes, and it can't be empty")))
     }
 
     /// A table's entries in the file's order, each under its proper name whatever its letter case.

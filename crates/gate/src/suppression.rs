@@ -21,7 +21,10 @@ impl Suppression {
     pub fn matches(&self, recording: &Recording, finding: &Finding) -> bool {
         let functions = || finding.stack.iter().filter_map(|&id| recording.frames[id as usize].function.as_deref());
         self.id.as_ref().is_none_or(|id| id.matches(&finding.id))
-            && self.owner.as_ref().is_none_or(|owner| owner.matches(&finding.owner.module))
+            && self
+                .owner
+                .as_ref()
+                .is_none_or(|owner| [&finding.owner, &finding.maker].iter().any(|one| owner.matches(&one.module)))
             && self
                 .function
                 .as_ref()

@@ -1,11 +1,12 @@
 //! The JSON report. Fields are only ever added; `docs/reference.md` lists them.
 
+use crate::topic::Topic;
 use crate::words::steers;
 use crate::{Comparison, Report, wording};
 use leakline_analysis::diff::Entry;
 use leakline_analysis::views::is_notable;
 use leakline_recording::{Exit, FrameId, FrameKind, HeldBy, Origin, Step, Stop};
-use leakline_verdict::{Failure, Finding, Holder, Job, Judgement, Member, Share, Spread};
+use leakline_verdict::{Cause, Failure, Finding, Holder, Job, Judgement, Member, Share, Spread};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 
@@ -45,6 +46,7 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
             json!({ "resource": shared.resource, "turns": shared.turns, "stacks": shared.stacks.each_ref().map(|one| stack(report, one)) })
         }),
         "out_of_memory": judgement.failure.as_ref().map(|one| failure(report, one)),
+        "causes": judgement.causes.iter().map(|one| cause(report, one)).collect::<Vec<_>>(),
         "findings": judgement.findings.iter().map(|one| finding(report, one)).collect::<Vec<_>>(),
     });
     if let Some(job) = &judgement.job {
@@ -52,6 +54,20 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
         value["missing_ranks"] = job.missing.iter().map(|ranks| json!([ranks.start(), ranks.end()])).collect();
     }
     write(&value, out)
+}
+
+fn cause(report: Report, cause: &Cause) -> Value {
+    let topic = Topic::new(report.judgement.findings_of(cause).iter().collect(), Some(cause));
+    json!({
+        "id": cause.id,
+        "severity": cause.severity,
+        "findings": topic.parts.iter().map(|part| &part.id).collect::<Vec<_>>(),
+        "held_by": topic.whole.held_by.as_ref().map(|one| held_by(report, one)),
+        "owner": topic.whole.owner,
+        "bytes_per_pass": rate(topic.whole.rate.bytes),
+        "gained_bytes": topic.whole.gained,
+        "fix": topic.whole.habit.map(|habit| habit.fix),
+    })
 }
 
 fn counted_loop(report: Report) -> Option<Value> {
@@ -126,6 +142,7 @@ pub fn json_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> 
         json!({
             "change": entry.change,
             "counts": entry.counts(),
+            "cause": entry.cause.map(|cause| &cause.id),
             "ratio": entry.ratio.map(rate),
             "pass_ratio": rate(entry.pass_ratio),
             "blind": entry.blindness,

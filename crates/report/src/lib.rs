@@ -11,6 +11,7 @@ mod pprof;
 mod prometheus;
 mod sarif;
 mod text;
+mod topic;
 mod wording;
 mod words;
 
@@ -22,7 +23,7 @@ pub use pprof::{pprof, pprof_diff};
 pub use prometheus::Metrics;
 pub use sarif::{sarif, sarif_diff};
 pub use text::{text, text_diff};
-pub use wording::finding::alert;
+pub use wording::cause::alert;
 pub use wording::{Line, Tone};
 pub use words::{bytes, duration, printable};
 
@@ -30,6 +31,7 @@ use leakline_analysis::diff::{Diff, Entry};
 use leakline_analysis::views::is_notable;
 use leakline_recording::{Frame, FrameId, Module, Recording};
 use leakline_verdict::{Finding, Judgement};
+use topic::{Changed, Topic};
 
 /// What a report is about.
 #[derive(Clone, Copy)]
@@ -57,6 +59,12 @@ impl<'a> Report<'a> {
         self.judgement.plumbing[id as usize]
     }
 
+    /// Whether a frame lies in the file of a program that was run.
+    fn is_in_program(&self, id: FrameId) -> bool {
+        let is_run = |module: &Module| self.recording.processes.iter().any(|process| process.executable == module.path);
+        self.module(self.frame(id)).is_some_and(is_run)
+    }
+
     fn shows(&self, finding: &Finding) -> bool {
         self.all || is_notable(finding) && (!finding.is_minor() || self.has_only_minor_news())
     }
@@ -66,9 +74,20 @@ impl<'a> Report<'a> {
         !self.judgement.has_serious_faults() && !self.judgement.is_unsure()
     }
 
-    /// The findings that people are shown. Every format numbers them in this order, from 1.
-    fn shown(&self) -> Vec<&'a Finding> {
-        self.judgement.findings.iter().filter(|finding| self.shows(finding)).collect()
+    /// The causes, and the findings that belong to none, in the order of the findings.
+    fn topics(&self, is_wanted: impl Fn(&Finding) -> bool) -> Vec<Topic<'a>> {
+        let judgement = self.judgement;
+        let topic = |(index, finding)| match judgement.cause_of(index) {
+            Some(cause) if cause.findings.start != index => None,
+            Some(cause) => Some(Topic::new(judgement.findings_of(cause).iter().collect(), Some(cause))),
+            None => Some(Topic::of_one(finding)),
+        };
+        judgement.findings.iter().enumerate().filter(|(_, finding)| is_wanted(finding)).filter_map(topic).collect()
+    }
+
+    /// What people are shown. Every format numbers it in this order, from 1.
+    fn shown(&self) -> Vec<Topic<'a>> {
+        self.topics(|finding| self.shows(finding))
     }
 }
 
@@ -92,5 +111,22 @@ impl<'a> Comparison<'a> {
     /// The entries that people are shown.
     fn shown(&self) -> Vec<&'a Entry<'a>> {
         self.diff.entries.iter().filter(|entry| self.after.all || entry.counts()).collect()
+    }
+
+    /// Some entries, with those together that have one cause and changed alike.
+    fn by_cause(entries: &[&'a Entry<'a>]) -> Vec<Changed<'a>> {
+        let (mut groups, mut places) = (Vec::<Vec<&Entry>>::new(), std::collections::BTreeMap::new());
+        for &entry in entries {
+            let id = entry.cause.map_or(&entry.latest.id, |cause| &cause.id);
+            let place = *places.entry((id, entry.change, entry.is_minor())).or_insert(groups.len());
+            groups.resize(groups.len().max(place + 1), Vec::new());
+            groups[place].push(entry);
+        }
+        groups.iter().map(|entries| Changed::new(entries)).collect()
+    }
+
+    /// The changes that people are shown.
+    fn changes(&self) -> Vec<Changed<'a>> {
+        Comparison::by_cause(&self.shown())
     }
 }

@@ -1,7 +1,8 @@
 //! The words of the live view. Whoever draws it adds only the layout.
 
 use crate::Report;
-use crate::wording::{Line, Tone, finding, headline, holder, incident, rest, run, stack, total};
+use crate::topic::Topic;
+use crate::wording::{Line, Tone, cause, headline, holder, incident, rest, run, stack, total};
 use crate::words::{self, bytes};
 use leakline_analysis::views::{Gauge, Gauges};
 use leakline_recording::Exit;
@@ -23,7 +24,7 @@ pub struct Live {
     pub headline: Vec<Line>,
     /// The devices, the host and the queues.
     pub meters: Vec<Meter>,
-    /// The findings of note, worst first. Each has its title, and then its details.
+    /// The causes and the other findings of note, worst first. Each has its title, and then its details.
     pub findings: Vec<Vec<String>>,
     /// What the other findings add up to.
     pub rest: Vec<String>,
@@ -71,10 +72,11 @@ pub fn live(report: Report, gauges: &Gauges) -> Live {
     let meters =
         gauges.devices.iter().map(device).chain([memory("Host".into(), " resident", &gauges.host)]).chain(queues);
 
-    let entry = |(number, found)| {
+    let entry = |(number, topic): (usize, Topic)| {
+        let found = &topic.whole;
         let so_far = total::so_far(found).map(|so_far| format!(", {so_far}")).unwrap_or_default();
         let lines = [
-            format!("{number}. {}{so_far}", finding::title(found)),
+            format!("{number}. {}{so_far}", cause::in_a_line(report, &topic)),
             format!("in {}", stack::place(report, &found.stack)),
         ];
         lines

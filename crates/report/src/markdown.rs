@@ -1,7 +1,10 @@
 //! A bug report that is ready to paste, in GitHub's flavour of Markdown.
 
+use crate::topic::Topic;
 use crate::wording::remarks::remarks;
-use crate::wording::{Line, Table, diff, finding, headline, holder, incident, job, owners, rest, run, stack, total};
+use crate::wording::{
+    Line, Table, cause, diff, finding, headline, holder, incident, job, owners, rest, run, stack, total,
+};
 use crate::{Comparison, Report};
 use leakline_analysis::diff::Change;
 use leakline_analysis::views;
@@ -16,8 +19,8 @@ const ROWS: usize = 20;
 /// Writes the report as Markdown.
 pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let shown = report.shown();
-    let title = match shown.iter().find(|found| found.is_fault() && !found.is_minor()) {
-        Some(worst) => finding::title(worst),
+    let title = match shown.iter().find(|topic| topic.whole.is_fault() && !topic.whole.is_minor()) {
+        Some(worst) => cause::title(report, worst),
         None => format!("Memory of {}", run::program(report)),
     };
     writeln!(out, "## {}\n", text(&title))?;
@@ -32,15 +35,17 @@ pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
     }
 
     let (full, brief) = shown.split_at(if report.all { shown.len() } else { shown.len().min(IN_FULL) });
-    for (number, found) in (1..).zip(full) {
-        let so_far = total::so_far(found).map(|so_far| format!(": {so_far}")).unwrap_or_default();
-        writeln!(out, "### {number}. {}{so_far}\n", text(&finding::title(found)))?;
-        evidence(report, found, out)?;
-        list(remarks(report, found), out)?;
+    for (number, topic) in (1..).zip(full) {
+        let so_far = total::so_far(&topic.whole).map(|so_far| format!(": {so_far}")).unwrap_or_default();
+        writeln!(out, "### {number}. {}{so_far}\n", text(&cause::title(report, topic)))?;
+        cause::subtitle(topic).iter().try_for_each(|rate| writeln!(out, "{}\n", text(rate)))?;
+        evidence(report, &topic.whole, out)?;
+        list(remarks(report, topic), out)?;
+        table(report, &cause::parts(report, topic), out)?;
     }
     if !brief.is_empty() {
         writeln!(out, "### Smaller findings\n")?;
-        let row = |found: &&Finding| vec![finding::title(found), stack::place(report, &found.stack)];
+        let row = |topic: &Topic| vec![cause::in_a_line(report, topic), stack::place(report, &topic.whole.stack)];
         table(report, &Table { headings: &["Finding", "Where"], rows: brief.iter().map(row).collect() }, out)?;
     }
 
@@ -61,15 +66,15 @@ pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
 
 /// Writes the comparison as Markdown.
 pub fn markdown_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> {
-    let (shown, after) = (comparison.shown(), comparison.after);
+    let (shown, after) = (comparison.changes(), comparison.after);
     writeln!(out, "## Leaks of {}, before and after\n", text(&run::program(after)))?;
     write_line(&diff::headline(comparison), out)?;
     table(after, &diff::entries(comparison, &shown), out)?;
-    let of_note = shown.iter().filter(|entry| after.all || entry.change <= Change::Unknown);
-    for entry in of_note.take(if after.all { usize::MAX } else { IN_FULL }) {
-        writeln!(out, "### {}: {}\n", capital(diff::label(entry).1), text(&diff::title(entry)))?;
-        evidence(comparison.report_of(entry), entry.latest, out)?;
-        list(diff::remarks(entry), out)?;
+    let of_note = shown.iter().filter(|changed| after.all || changed.entry.change <= Change::Unknown);
+    for changed in of_note.take(if after.all { usize::MAX } else { IN_FULL }) {
+        writeln!(out, "### {}: {}\n", capital(diff::label(changed.entry).1), text(&diff::title(comparison, changed)))?;
+        evidence(comparison.report_of(changed.entry), &changed.latest.whole, out)?;
+        list(diff::remarks(changed), out)?;
     }
     writeln!(out, "### The runs\n")?;
     table(after, &diff::runs(comparison), out)?;

@@ -1,13 +1,14 @@
-//! SARIF 2.1.0, for code scanning and editors. A class of finding is a rule, and a finding is a result.
+//! SARIF 2.1.0, for code scanning and editors. A class of finding is a rule, and a cause is a result.
 
+use crate::topic::{Changed, Topic};
 use crate::wording::remarks::remarks;
-use crate::wording::{diff, finding, holder, incident, job, run, stack};
+use crate::wording::{cause, diff, finding, holder, incident, job, run, stack};
 use crate::words::printable;
 use crate::{Comparison, Report, json};
-use leakline_analysis::diff::{Change, Entry};
+use leakline_analysis::diff::Change;
 use leakline_analysis::views::is_notable;
 use leakline_recording::{Frame, FrameId};
-use leakline_verdict::{Class, Finding};
+use leakline_verdict::{Class, is_users_container};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 
@@ -22,17 +23,18 @@ const RULES: [(&str, &str); 6] = [
 
 /// Writes the report as SARIF.
 pub fn sarif(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    let wanted =
-        report.judgement.findings.iter().filter(|found| report.all || is_notable(found) || found.excused.is_some());
-    let results = wanted.map(|found| result(report, found, finding::title(found), remarks(report, found)));
+    let wanted = report.topics(|found| report.all || is_notable(found) || found.excused.is_some());
+    let results =
+        wanted.iter().map(|topic| result(report, topic, cause::in_a_line(report, topic), remarks(report, topic)));
     log(report, results.collect(), out)
 }
 
 /// Writes the comparison as SARIF, with the first run as the baseline.
 pub fn sarif_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> {
-    let compared = |entry: &Entry| {
-        let title = format!("{}: {}", diff::label(entry).1, diff::title(entry));
-        let mut result = result(comparison.report_of(entry), entry.latest, title, diff::remarks(entry));
+    let compared = |changed: &Changed| {
+        let entry = changed.entry;
+        let title = format!("{}: {}", diff::label(entry).1, diff::title(comparison, changed));
+        let mut result = result(comparison.report_of(entry), &changed.latest, title, diff::remarks(changed));
         result["baselineState"] = json!(match entry.change {
             Change::New => "new",
             Change::Worse | Change::Better => "updated",
@@ -44,7 +46,8 @@ pub fn sarif_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()>
         }
         result
     };
-    log(comparison.after, comparison.diff.entries.iter().map(compared).collect(), out)
+    let changes = Comparison::by_cause(&comparison.diff.entries.iter().collect::<Vec<_>>());
+    log(comparison.after, changes.iter().map(compared).collect(), out)
 }
 
 fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Result<()> {
@@ -86,7 +89,8 @@ fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Resu
     json::write(&value, out)
 }
 
-fn result(report: Report, found: &Finding, title: String, remarks: Vec<String>) -> Value {
+fn result(report: Report, topic: &Topic, title: String, remarks: Vec<String>) -> Value {
+    let found = &topic.whole;
     let held = found.held_by.as_ref().map(|held_by| format!("Held by {}.", holder::in_words(report, held_by)));
     let text: Vec<_> = [format!("{title}.")].into_iter().chain(held).chain(remarks).collect();
     let stacks = finding::stacks(report, found).into_iter().map(|(label, frames)| {
@@ -106,7 +110,10 @@ fn result(report: Report, found: &Finding, title: String, remarks: Vec<String>) 
             value
         });
     // The fix for a retain that nothing balances is there, and not where the object was made.
-    let at = nearest(report, found.retains.first().unwrap_or(&found.stack));
+    // So is the fix for a container of the user's at the line that fills it.
+    let filled = found.held_by.iter().filter(|_| is_users_container(found)).flat_map(|held_by| held_by.path.first());
+    let filled = filled.filter_map(|name| stack::users_frame(report, &name.stack)).next();
+    let at = filled.or_else(|| nearest(report, found.retains.first().unwrap_or(&found.stack)));
     let suppressions = found.excused.iter().map(|why| json!({ "kind": "external", "justification": why }));
     json!({
         "ruleId": finding::class(found.class),
@@ -130,7 +137,9 @@ fn result(report: Report, found: &Finding, title: String, remarks: Vec<String>) 
             "resource": found.resource,
             "owner": found.owner.module,
             "bytesPerPass": json::rate(found.rate.bytes),
-            "objectsPerPass": json::rate(found.rate.objects),
+            "objectsPerPass": json::rate(topic.sum.rates[0].1.objects),
+            "cause": topic.cause.map(|cause| &cause.id),
+            "findings": topic.parts.iter().map(|part| &part.id).collect::<Vec<_>>(),
         },
     })
 }

@@ -1,6 +1,7 @@
 //! The books: what the system measures of a process, set against what its sites explain.
 
 use crate::constants::*;
+use crate::findings::is_object;
 use crate::growth::{self, Curve, Rise, Trend};
 use crate::loops::{Loop, Standing};
 use crate::{Book, Class, Doubt, Finding, View};
@@ -57,15 +58,22 @@ fn is_fragmented(view: &View, of: &Loop, bytes: f64) -> bool {
     whole.gain() * 2.0 >= bytes && bytes >= USUAL_FREE_BYTES.min(live as f64)
 }
 
-/// Leaked blocks can pin far more free space than their own size, and the forecast must be for all of it.
-pub fn with_measured_forecasts(mut findings: Vec<Finding>, books: &[Doubt]) -> Vec<Finding> {
+/// Leaked blocks can pin far more free space than their own size. The leak that leaves the most blocks is put down for
+/// that. Python's own objects lie apart from the heap, and pin none of it.
+pub fn with_pinned_holes(view: &View, mut findings: Vec<Finding>, books: &[Doubt]) -> Vec<Finding> {
     let pinned = books.iter().find_map(|doubt| match doubt {
         Doubt::BookGrows { book: Book::Allocator, bytes_per_pass, .. } => *bytes_per_pass,
         _ => None,
     });
-    for leak in findings.iter_mut().filter(|found| found.resource == Resource::Heap) {
-        let pace = leak.cost() + pinned.unwrap_or(0.0);
-        leak.consequence.iter_mut().for_each(|forecast| forecast.passes = forecast.bytes as f64 / pace);
+    let is_in_arenas = |leak: &Finding| is_object(view, leak.sites[0]) && leak.rate.bytes <= 512.0 * leak.rate.objects;
+    let can_pin = |found: &&mut Finding| {
+        found.class == Class::Leak
+            && found.resource == Resource::Heap
+            && found.rate.objects > 0.0
+            && !is_in_arenas(found)
+    };
+    if let Some(leak) = findings.iter_mut().filter(can_pin).max_by(|a, b| a.rate.objects.total_cmp(&b.rate.objects)) {
+        leak.pinned_rate = pinned.unwrap_or(0.0);
     }
     findings
 }

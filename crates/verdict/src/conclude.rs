@@ -1,11 +1,11 @@
 //! From the findings of each process to one verdict, with what stands in the way of *clean*.
 
-use crate::causes::Causes;
+use crate::findings::Gathered;
 use crate::loops::{Standing, Survey};
 use crate::processes;
 use crate::{
     Class, CountedLoop, Doubt, Failure, Finding, JudgedProcess, Judgement, MIN_MARKED_PASSES, MIN_PASSES, Names, Note,
-    Undecided, Verdict, books, devices, identity, notes,
+    Undecided, Verdict, View, books, causes, devices, identity, notes,
 };
 use leakline_recording::{Exit, Gap, HeapMode, Recording, Run, sampling};
 use rustc_hash::FxHashMap;
@@ -18,7 +18,7 @@ pub struct Judged {
     pub index: usize,
     pub survey: Survey,
     pub loops: Vec<CountedLoop>,
-    pub causes: Causes,
+    pub gathered: Gathered,
     /// The figures of the system's that grew unexplained.
     pub books: Vec<Doubt>,
     /// What it copied of its parent's pages, if that is much.
@@ -27,13 +27,17 @@ pub struct Judged {
 }
 
 /// The main process is the first of `judged`.
-pub fn conclude(recording: &Recording, names: &Names, mut judged: Vec<Judged>, plumbing: Vec<bool>) -> Judgement {
+pub fn conclude(
+    recording: &Recording,
+    names: &Names,
+    views: &[View],
+    mut judged: Vec<Judged>,
+    plumbing: &[bool],
+) -> Judgement {
     let mut doubts = blind_spots(recording, &judged);
-    doubts.extend(
-        judged.iter().flat_map(|one| {
-            one.causes.undecided.iter().map(|&(index, why)| undecided(why, &one.causes.findings[index]))
-        }),
-    );
+    doubts.extend(judged.iter().flat_map(|one| {
+        one.gathered.undecided.iter().map(|&(index, why)| undecided(why, &one.gathered.findings[index]))
+    }));
     match judged.first() {
         Some(main) => doubts.extend(without_loop(recording, &main.survey)),
         None if recording.processes.is_empty() => {}
@@ -63,7 +67,7 @@ pub fn conclude(recording: &Recording, names: &Names, mut judged: Vec<Judged>, p
     let memory = judged.first().and_then(|main| books::at_end(&recording.processes[main.index]));
     let crashed = matches!(recording.run.exit, Exit::Signal(_));
     let shared_stream =
-        judged.iter().find_map(|one| devices::shared_stream(&recording.processes[one.index], &plumbing, crashed));
+        judged.iter().find_map(|one| devices::shared_stream(&recording.processes[one.index], plumbing, crashed));
     let main_passes =
         judged.first().and_then(|main| main.survey.loops.first().map(|found| found.passes).or(main.survey.too_few));
     let main_loop =
@@ -79,19 +83,22 @@ pub fn conclude(recording: &Recording, names: &Names, mut judged: Vec<Judged>, p
     let (mut findings, mut processes) = (Vec::new(), Vec::new());
     let mut suspects = vec![Vec::new(); recording.processes.len()];
     for mut one in judged {
-        suspects[one.index] = one.causes.suspects;
+        suspects[one.index] = one.gathered.suspects;
         processes.push(JudgedProcess { index: one.index, loops: one.loops });
         // The events that were lost may have been the frees, or the loop that the program went on to.
         if recording.run.damaged || recording.processes[one.index].gaps.contains(&Gap::Damaged) {
-            for leak in one.causes.findings.iter_mut().filter(|found| found.class == Class::Leak) {
+            for leak in one.gathered.findings.iter_mut().filter(|found| found.class == Class::Leak) {
                 (leak.class, leak.undecided) = (Class::Plateau, true);
             }
         }
-        identity::assign(recording, &plumbing, &mut one.causes.findings);
-        findings.append(&mut one.causes.findings);
+        identity::assign(recording, plumbing, &mut one.gathered.findings);
+        views
+            .iter()
+            .filter(|view| view.index == one.index)
+            .for_each(|view| causes::prepare(view, &mut one.gathered.findings));
+        findings.append(&mut one.gathered.findings);
     }
     let findings = rank(findings, crashed);
-    notes.extend(notes::about_holders(recording, &findings));
     doubts.dedup();
     let verdict = Verdict::Inconclusive;
     let mut judgement = Judgement {
@@ -102,17 +109,19 @@ pub fn conclude(recording: &Recording, names: &Names, mut judged: Vec<Judged>, p
         processes,
         names: names.clone(),
         findings,
+        causes: Vec::new(),
         doubts,
         notes,
         smallest_leak,
         failure,
         memory,
         shared_stream,
-        plumbing,
+        plumbing: plumbing.to_vec(),
         suspects,
         job: None,
     };
     judgement.settle();
+    judgement.notes.extend(notes::about_holders(recording, &judgement));
     judgement
 }
 
@@ -132,8 +141,11 @@ fn rank(mut findings: Vec<Finding>, crashed: bool) -> Vec<Finding> {
                 first.processes += 1;
                 // Of many workers with one leak, only some are searched, and a search of a running one can miss the
                 // pointer that holds it. So the most telling holder counts, whichever process has shown it.
-                let holders = first.held_by.take().into_iter().chain(finding.held_by);
-                first.held_by = holders.min_by_key(|held_by| held_by.kind);
+                let kind = |finding: &Finding| finding.held_by.as_ref().map(|held_by| held_by.kind).ok_or(());
+                if kind(&finding) < kind(first) {
+                    let Finding { held_by, owner, ties, habit, .. } = finding;
+                    (first.held_by, first.owner, first.ties, first.habit) = (held_by, owner, ties, habit);
+                }
             }
             None => {
                 places.insert(finding.id.clone(), ranked.len());

@@ -1,6 +1,6 @@
 //! What the verdict says. Reports are views of this, and compute nothing of their own.
 
-use crate::{Doubt, Job, Names, Note, Spread};
+use crate::{Cause, Doubt, Habit, Job, Names, Note, Spread, Ties, causes};
 pub use leakline_recording::SharedStream;
 use leakline_recording::{Amount, HeldBy, MisuseKind, Resource, SiteId, Stack};
 use serde::Serialize;
@@ -20,6 +20,8 @@ pub struct Judgement {
     pub processes: Vec<JudgedProcess>,
     /// Worst first.
     pub findings: Vec<Finding>,
+    /// The things to fix, worst first. Every leak that counts belongs to one.
+    pub causes: Vec<Cause>,
     /// Why *clean* can't be said. With a leak, these say what else may have been missed.
     pub doubts: Vec<Doubt>,
     /// Facts that bear on the verdict and do not change it.
@@ -48,6 +50,17 @@ impl Judgement {
         self.findings.iter().filter(|finding| finding.class == Class::Leak && finding.is_fault())
     }
 
+    /// The leaks of a cause, worst first.
+    pub fn findings_of(&self, cause: &Cause) -> &[Finding] {
+        &self.findings[cause.findings.clone()]
+    }
+
+    /// The cause that the finding with this index belongs to.
+    pub fn cause_of(&self, finding: usize) -> Option<&Cause> {
+        let later = self.causes.partition_point(|cause| cause.findings.end <= finding);
+        self.causes.get(later).filter(|cause| cause.findings.contains(&finding))
+    }
+
     /// The loop that a finding was judged in.
     pub fn loop_of(&self, finding: &Finding) -> Option<&CountedLoop> {
         let passes = finding.passes?;
@@ -60,16 +73,10 @@ impl Judgement {
         self.processes.iter().find(|judged| judged.index == process).map_or(&[], |judged| &judged.loops)
     }
 
-    /// Works the severities and the verdict out from the findings and doubts, and puts serious leaks before minor
-    /// ones. Call it again after excusing a finding.
+    /// Works the causes, the severities and the verdict out from the findings and doubts, and puts the leaks in the
+    /// order of their causes. Call it again after excusing a finding.
     pub fn settle(&mut self) {
-        for finding in &mut self.findings {
-            let severity = if finding.is_small() { Severity::Minor } else { Severity::Serious };
-            finding.severity = (finding.class == Class::Leak).then_some(severity);
-        }
-        for of_one_class in self.findings.chunk_by_mut(|a, b| a.class == b.class) {
-            of_one_class.sort_by_key(|finding| finding.severity);
-        }
+        self.causes = causes::settle(&mut self.findings);
         let worst = self.leaks().next().cloned();
         // A drip in a worker does not make that worker's loop the program's, if the program has a long one itself.
         let main =
@@ -235,19 +242,21 @@ impl std::ops::AddAssign for Rate {
     }
 }
 
-/// One cause.
+/// One resource from one place.
 #[derive(Clone, Debug)]
 pub struct Finding {
     /// The same in another run, and after a rebuild.
     pub id: String,
     /// What kind it is.
     pub class: Class,
-    /// For a leak, how much it matters. [`Judgement::settle`] sets it.
+    /// For a leak, how much its cause matters. [`Judgement::settle`] sets it.
     pub severity: Option<Severity>,
     /// What is held.
     pub resource: Resource,
-    /// Whose code it is.
+    /// Whose code keeps it, as far as that is known.
     pub owner: Owner,
+    /// Who the owner is by the stacks alone. Ids are made from this, so they don't depend on a search for holders.
+    pub maker: Owner,
     /// Where the objects are made. For a misuse, the faulty call.
     pub stack: Stack,
     /// The process, as an index into the recording. If several have this finding, the one where it is worst.
@@ -296,7 +305,15 @@ pub struct Finding {
     pub retains: Vec<Stack>,
     /// What keeps the objects alive, if that is known. If not, [`Judgement::notes`] says why.
     pub held_by: Option<HeldBy>,
-    /// Where a leak leads.
+    /// What it has in common with the other leaks of its cause.
+    pub ties: Ties,
+    /// The well-known way to leak that it shows.
+    pub habit: Option<Habit>,
+    /// For Python objects that live with no referrer: the extensions that can have kept a reference.
+    pub handed_to: Vec<String>,
+    /// The free space inside the heap that its blocks keep from being used again, in bytes a pass.
+    pub pinned_rate: f64,
+    /// Where a leak leads. On a device, that is with all the other leaks there.
     pub consequence: Option<Consequence>,
     /// For a backlog, the most commands that were in flight on one queue.
     pub peak_depth: Option<u64>,
@@ -314,12 +331,18 @@ impl Finding {
         matches!(self.class, Class::Leak | Class::Misuse) && self.excused.is_none()
     }
 
-    /// Whether it is so little host memory that, as a leak, it is minor.
+    /// Whether it is so little host memory that, as a leak on its own, it is minor.
     pub fn is_small(&self) -> bool {
-        self.resource.is_host_memory()
-            && self.keeps.iter().all(|(kept, _)| kept.is_host_memory())
-            && self.cost() < MINOR_BYTES_PER_PASS
-            && self.gained < MINOR_BYTES_GAINED
+        self.is_host_only() && self.cost() < MINOR_BYTES_PER_PASS && self.gained < MINOR_BYTES_GAINED
+    }
+
+    pub(crate) fn is_host_only(&self) -> bool {
+        self.resource.is_host_memory() && self.keeps.iter().all(|(kept, _)| kept.is_host_memory())
+    }
+
+    /// How many of its passes there were for each pass of a loop that had so many.
+    pub(crate) fn passes_in_one_of(&self, passes: Option<u64>) -> f64 {
+        self.passes.zip(passes).map_or(1.0, |(own, theirs)| own as f64 / theirs.max(1) as f64)
     }
 
     /// Whether it is a minor leak.
@@ -357,8 +380,10 @@ pub struct Consequence {
     pub bytes: u64,
     /// ...is lost after this many passes.
     pub passes: f64,
-    /// Whether that is all of the device's memory.
+    /// Whether that is all the room that is left on the device.
     pub fills_device: bool,
+    /// Whether that room is what the budget leaves.
+    pub is_budget: bool,
 }
 
 /// The details of a misuse.

@@ -20,7 +20,7 @@ fn plain(function: &str) -> &str {
 }
 
 /// FNV-1a, which, unlike the standard library's hash, will never change.
-fn hash<'a>(parts: impl Iterator<Item = &'a str>) -> u64 {
+pub fn hash<'a>(parts: impl Iterator<Item = &'a str>) -> u64 {
     let bytes = parts.flat_map(|part| part.bytes().chain([0]));
     bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
@@ -67,6 +67,7 @@ pub fn assign(recording: &Recording, plumbing: &[bool], findings: &mut [Finding]
         let finding = &mut findings[index];
         let kind = kind(finding.class, finding.misuse.as_ref().map(|misuse| misuse.kind));
         let functions = frames(finding).into_iter().filter_map(|frame| frame.function.as_deref());
+        finding.maker = finding.owner.clone();
         let hash = number(&kind, finding.resource, &finding.owner.module, functions);
         let count = used.entry(hash).and_modify(|count| *count += 1).or_insert(1);
         finding.id = if *count == 1 { format!("{hash:012x}") } else { format!("{hash:012x}-{count}") };

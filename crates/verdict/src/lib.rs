@@ -1,9 +1,9 @@
 //! Pure functions from a recording to findings.
 //!
 //! For each process: [`blame`] says whose each site is, [`loops`] finds the work, [`growth`] puts one test to what
-//! each site kept through it, [`causes`] makes findings of that, and the [`books`] tell what the findings leave
-//! unexplained. [`processes`] weighs the processes against each other, and [`conclude`] says what it all amounts to.
-//! The thresholds are in [`constants`]. `docs/verdict.md` explains the model to users.
+//! each site kept through it, [`findings`] names what that shows, and the [`books`] tell what the findings leave
+//! unexplained. [`processes`] weighs the processes against each other, [`causes`] groups the leaks that would end
+//! together, and [`conclude`] says what it all amounts to. The thresholds are in [`constants`]. `docs/verdict.md` explains the model to users.
 
 #![forbid(unsafe_code)]
 
@@ -16,6 +16,7 @@ mod constants;
 mod devices;
 mod doubt;
 mod finding;
+mod findings;
 mod growth;
 mod identity;
 mod job;
@@ -27,6 +28,7 @@ mod processes;
 mod view;
 
 pub use bookkeeping::{Bookkeeping, bookkeeping};
+pub use causes::{Cause, Sum, Ties, best_held, is_users_container};
 pub use constants::{MIN_MARKED_PASSES, MIN_PASSES};
 pub use doubt::*;
 pub use finding::*;
@@ -34,7 +36,7 @@ pub use job::*;
 use leakline_recording::Recording;
 pub use loops::clock::hits_within;
 pub use makers::{Maker, makers};
-pub use names::{KnownReferences, NameList, Names, OpaquePool, PlainBlocks};
+pub use names::{Habit, KnownReferences, NameList, Names, OpaquePool, PlainBlocks};
 pub use processes::is_helper;
 use view::View;
 
@@ -51,20 +53,20 @@ pub fn judge_with(recording: &Recording, names: &Names) -> Judgement {
         processes::judged(recording, names).into_iter().map(|index| View::new(recording, &marks, index)).collect();
     let surveys = loops::settle(&views, views.iter().map(loops::survey).collect());
     let judge_one = |(view, survey): (&View, loops::Survey)| {
-        let mut causes = causes::find(view, &survey.loops);
-        let books = books::still_growing(view, recording.run.heap, &survey.loops, &causes.findings);
-        causes.findings = books::with_measured_forecasts(causes.findings, &books);
+        let mut gathered = findings::find(view, &survey.loops);
+        let books = books::still_growing(view, recording.run.heap, &survey.loops, &gathered.findings);
+        gathered.findings = books::with_pinned_holes(view, gathered.findings, &books);
         conclude::Judged {
             index: view.index,
             loops: survey.loops.iter().map(|found| found.counted(view)).collect(),
             books,
             copied_bytes: books::copied_pages(view.process),
-            failure: causes::failure(view),
+            failure: findings::failure(view),
             survey,
-            causes,
+            gathered,
         }
     };
     let judged = views.iter().zip(processes::with_tools_aside(&views, surveys)).map(judge_one).collect();
     let judged = processes::with_replaced_workers_aside(recording, &plumbing, judged);
-    conclude::conclude(recording, names, processes::main_first(recording, judged), plumbing)
+    conclude::conclude(recording, names, &views, processes::main_first(recording, judged), &plumbing)
 }

@@ -5,8 +5,9 @@
 use serde::Deserialize;
 use std::sync::LazyLock;
 
-const FILES: [&str; 6] = [
+const FILES: [&str; 7] = [
     include_str!("../names/devices.toml"),
+    include_str!("../names/habits.toml"),
     include_str!("../names/plumbing.toml"),
     include_str!("../names/programs.toml"),
     include_str!("../names/python.toml"),
@@ -25,6 +26,8 @@ macro_rules! names {
             pub opaque_pools: Vec<OpaquePool>,
             /// The pointers by which native classes are known to own each other.
             pub references: Vec<KnownReferences>,
+            /// The well-known ways to leak.
+            pub habits: Vec<Habit>,
         }
 
         impl Names {
@@ -125,6 +128,22 @@ pub struct OpaquePool {
     pub setting: String,
 }
 
+/// A well-known way to leak. Any one of its signs is enough.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Habit {
+    /// Classes on the way from a name in Python to the leak, or their bases.
+    pub classes: NameList,
+    /// Functions in the leak's stack.
+    pub functions: NameList,
+    /// What is kept is a view of a small part of each object.
+    pub views: bool,
+    /// What the holder keeps, as the object of that verb.
+    pub keeps: Option<String>,
+    /// What to do about it, in a sentence or two.
+    pub fix: String,
+}
+
 /// What some classes of a library, in Python or in C++, are known to own.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -218,7 +237,7 @@ mod tests {
     #[test]
     fn each_list_is_in_exactly_one_file() {
         let keys: usize = FILES.iter().map(|file| toml::from_str::<toml::Table>(file).unwrap().len()).sum();
-        assert_eq!(keys, Names::LISTS.len() + 2);
+        assert_eq!(keys, Names::LISTS.len() + 3);
         assert!(Names::built_in().launchers.has("bash") && !Names::built_in().opaque_pools.is_empty());
     }
 }

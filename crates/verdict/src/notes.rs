@@ -1,6 +1,6 @@
 //! Facts that bear on the verdict and do not change it.
 
-use crate::{Class, Finding, NoHolder, Note};
+use crate::{Judgement, NoHolder, Note, Severity, best_held};
 use leakline_recording::{HeapMode, Recording, Resource, Site};
 
 /// A loop that has leaked for this long has usually been searched.
@@ -28,16 +28,14 @@ pub fn about_run(recording: &Recording) -> Vec<Note> {
     notes
 }
 
-/// Why the worst leak without a holder has none.
-pub fn about_holders(recording: &Recording, findings: &[Finding]) -> Option<Note> {
-    // A minor leak among others gets one line, and no word on its holder.
-    let leaks = findings.iter().filter(|finding| finding.class == Class::Leak).count();
-    let is_beside_more = |finding: &Finding| finding.is_small() && leaks > 1;
+/// Why the worst cause without a holder has none.
+pub fn about_holders(recording: &Recording, judgement: &Judgement) -> Option<Note> {
+    // A minor cause among others gets one line, and no word on its holder.
+    let is_alone = judgement.causes.len() == 1;
+    let shown = judgement.causes.iter().filter(|cause| is_alone || cause.severity == Severity::Serious);
+    let unheld = shown.map(|cause| judgement.findings_of(cause)).filter(|leaks| best_held(*leaks).is_none());
     // A number or a thread has no address that a pointer could show.
-    let can_be_held = |finding: &Finding| !matches!(finding.resource, Resource::Descriptor | Resource::Thread);
-    let leak = findings.iter().find(|finding| {
-        finding.class == Class::Leak && finding.held_by.is_none() && can_be_held(finding) && !is_beside_more(finding)
-    })?;
+    let leak = unheld.flatten().find(|leak| !matches!(leak.resource, Resource::Descriptor | Resource::Thread))?;
     let process = &recording.processes[leak.process];
     let sites = || leak.sites.iter().map(|&id| &process.sites[id as usize]);
     let was_freed = sites().all(|site| site.left().objects <= site.peak.objects / 4);
@@ -54,5 +52,5 @@ pub fn about_holders(recording: &Recording, findings: &[Finding]) -> Option<Note
         None if process.exit_began.is_some() => NoHolder::NotFound,
         None => NoHolder::EndedEarly { was_brief },
     };
-    Some(Note::HolderUnknown { leak: (leaks > 1).then(|| (leak.resource, leak.owner.module.clone())), why })
+    Some(Note::HolderUnknown { leak: (!is_alone).then(|| (leak.resource, leak.owner.module.clone())), why })
 }

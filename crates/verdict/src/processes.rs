@@ -103,7 +103,7 @@ pub fn with_replaced_workers_aside(recording: &Recording, plumbing: &[bool], mut
     let mut lives = FxHashMap::<Growing, Vec<(f64, f64)>>::default();
     for one in &judged {
         // A process has one life, however many of its findings share a line.
-        let findings = one.causes.findings.iter().filter_map(of_finding);
+        let findings = one.gathered.findings.iter().filter_map(of_finding);
         for growing in findings.chain(one.books.iter().filter_map(of_doubt)).collect::<FxHashSet<_>>() {
             lives.entry(growing).or_default().push(life(one));
         }
@@ -126,10 +126,10 @@ pub fn with_replaced_workers_aside(recording: &Recording, plumbing: &[bool], mut
         let is_bounded = |growing: Option<Growing>| growing.is_some_and(|growing| lives.contains_key(&growing));
         one.copied_bytes.take_if(|_| is_bounded(Some(Growing::CopiedPages)));
         one.books.retain(|doubt| !is_bounded(of_doubt(doubt)));
-        for found in one.causes.findings.iter_mut().filter(|found| is_bounded(of_finding(found))) {
+        for found in one.gathered.findings.iter_mut().filter(|found| is_bounded(of_finding(found))) {
             (found.class, found.undecided, found.consequence) = (Class::Plateau, false, None);
         }
-        one.causes.undecided.retain(|&(index, _)| one.causes.findings[index].undecided);
+        one.gathered.undecided.retain(|&(index, _)| one.gathered.findings[index].undecided);
     }
     judged
 }

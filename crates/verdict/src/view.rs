@@ -1,13 +1,14 @@
 //! What all stages read of one process.
 
 use crate::{Names, blame};
-use leakline_recording::{Process, Recording, Site, SiteId};
+use leakline_recording::{Limits, Process, Recording, Site, SiteId};
 
 /// One process, with the blame for each of its sites worked out.
 pub struct View<'a> {
     pub index: usize,
     pub names: &'a Names,
     pub process: &'a Process,
+    pub limits: Limits,
     pub stacks: blame::Stacks<'a>,
     blames: Vec<blame::Blame>,
     /// By site: the times of its first and last hits.
@@ -23,6 +24,7 @@ impl<'a> View<'a> {
             index,
             names: marks.names,
             process,
+            limits: recording.run.limits,
             stacks,
             blames,
             spans: process.sites.iter().map(Site::span).collect(),

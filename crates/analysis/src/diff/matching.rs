@@ -36,7 +36,7 @@ impl<'a> Print<'a> {
             finding,
             id: finding.id.split('-').next().unwrap_or_default(),
             // Two builds of a program often lie side by side under two names.
-            owner: if finding.owner.role == Role::Program { "" } else { unversioned(&finding.owner.module) },
+            owner: if finding.maker.role == Role::Program { "" } else { unversioned(&finding.maker.module) },
             functions,
             line: frames.filter_map(|frame| frame.line).next(),
         }

@@ -12,8 +12,9 @@ pub use blindness::Blindness;
 
 use blindness::Witness;
 use leakline_recording::Recording;
-use leakline_verdict::{Class, Finding, Judgement, MINOR_BYTES_PER_PASS, Verdict};
+use leakline_verdict::{Cause, Class, Finding, Judgement, MINOR_BYTES_PER_PASS, Verdict};
 use matching::Print;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 /// Two runs of one program differ by less than this part of a rate, if each saw many objects leak...
@@ -61,6 +62,10 @@ pub struct Entry<'a> {
     pub after: Option<&'a Finding>,
     /// The second if there is one, and otherwise the first.
     pub latest: &'a Finding,
+    /// The cause of that one.
+    pub cause: Option<&'a Cause>,
+    /// It is a small part of a cause that both runs have. Such parts come and go from one run to the next.
+    pub is_detail: bool,
     /// Why the run that lacks it might not have shown it.
     pub blindness: Option<Blindness>,
     /// For a leak in both runs, the second rate divided by the first, for the same work.
@@ -118,22 +123,15 @@ pub fn diff<'a>(before: Side<'a>, after: Side<'a>) -> Diff<'a> {
             None => {
                 let blindness = new_run.blindness(&old_run, print);
                 let change = if blindness.is_some() { Change::Unknown } else { Change::Fixed };
-                Entry { change, before, after: None, latest, blindness, ratio: None, pass_ratio: 1.0 }
+                Entry { before, blindness, ..Entry::of(change, latest) }
             }
         });
     }
     for (print, _) in new.iter().zip(is_new).filter(|&(_, is_new)| is_new) {
         let (latest, blindness) = (print.finding, old_run.blindness(&new_run, print));
-        entries.push(Entry {
-            change: Change::New,
-            before: None,
-            after: Some(latest),
-            latest,
-            blindness,
-            ratio: None,
-            pass_ratio: 1.0,
-        });
+        entries.push(Entry { after: Some(latest), blindness, ..Entry::of(Change::New, latest) });
     }
+    add_causes(&mut entries, before.judgement, after.judgement);
     entries.sort_by_key(|entry| (!entry.counts(), entry.change, entry.is_minor()));
 
     let counting: Vec<&Entry> = entries.iter().filter(|entry| entry.counts()).collect();
@@ -142,6 +140,25 @@ pub fn diff<'a>(before: Side<'a>, after: Side<'a>) -> Diff<'a> {
         outcome: outcome(&counting, after.judgement.verdict == Verdict::Inconclusive),
         serious_outcome: outcome(&serious, after.judgement.is_unsure()),
         entries,
+    }
+}
+
+fn add_causes<'a>(entries: &mut [Entry<'a>], before: &'a Judgement, after: &'a Judgement) {
+    let by_id = |judgement: &'a Judgement| -> FxHashMap<&str, &Cause> {
+        let of_cause = |cause| judgement.findings_of(cause).iter().map(move |leak| (&leak.id[..], cause));
+        judgement.causes.iter().flat_map(of_cause).collect()
+    };
+    let causes = [by_id(before), by_id(after)];
+    let cause_in = |run: usize, finding: Option<&Finding>| causes[run].get(&finding?.id[..]).copied();
+    let paired = entries.iter().filter_map(|entry| cause_in(0, entry.before).zip(cause_in(1, entry.after)));
+    let in_both: FxHashSet<(usize, &str)> =
+        paired.flat_map(|(old, new)| [(0, &old.id[..]), (1, &new.id[..])]).collect();
+    for entry in entries {
+        let run = usize::from(entry.after.is_some());
+        entry.cause = cause_in(run, Some(entry.latest));
+        let is_small = entry.before.into_iter().chain(entry.after).all(Finding::is_small);
+        let is_part = |cause: &Cause| cause.findings.len() > 1 && in_both.contains(&(run, &cause.id[..]));
+        entry.is_detail = is_small && entry.change != Change::Same && entry.cause.is_some_and(is_part);
     }
 }
 
@@ -165,15 +182,20 @@ fn outcome(entries: &[&Entry], is_inconclusive: bool) -> Outcome {
     }
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    fn of(change: Change, latest: &'a Finding) -> Entry<'a> {
+        let (before, after, cause, blindness, ratio) = (None, None, None, None, None);
+        Entry { change, before, after, latest, cause, is_detail: false, blindness, ratio, pass_ratio: 1.0 }
+    }
+
     /// Whether it bears on the outcome. A leak that has shrunk to within its threshold does.
     pub fn counts(&self) -> bool {
         self.latest.is_fault() || self.change == Change::Better && self.before.is_some_and(Finding::is_fault)
     }
 
-    /// Whether it is a minor leak in each run that has it.
+    /// Whether it is a minor leak in each run that has it, or a mere detail of a cause.
     pub fn is_minor(&self) -> bool {
-        self.before.into_iter().chain(self.after).all(Finding::is_minor)
+        self.is_detail || self.before.into_iter().chain(self.after).all(Finding::is_minor)
     }
 
     /// How many more bytes it costs in a pass of the second run. It is negative if it costs less.
@@ -196,5 +218,5 @@ fn compare<'a>(before: &'a Finding, after: &'a Finding, pass_ratio: f64) -> Entr
         Some(ratio) if ratio < 1.0 / (1.0 + noise) => Change::Better,
         _ => Change::Same,
     };
-    Entry { change, before: Some(before), after: Some(after), latest: after, blindness: None, ratio, pass_ratio }
+    Entry { before: Some(before), after: Some(after), ratio, pass_ratio, ..Entry::of(change, after) }
 }

@@ -171,6 +171,7 @@ impl Merger {
             names,
             passes: job.seen().filter_map(|(_, seen)| seen.passes).min(),
             findings,
+            causes: Vec::new(),
             doubts: doubts::doubts(&job, self.doubts),
             notes: doubts::notes(&job, self.notes),
             smallest_leak: self.smallest_leak,

@@ -113,9 +113,14 @@ impl Sources {
         let mut sources = Sources { of_site: FxHashMap::default(), backlog: None };
         let findings = judgement.findings.iter().enumerate();
         let notable = findings.filter(|(_, finding)| finding.process == view.index && is_notable(finding));
-        for (rank, (index, finding)) in notable.filter(|(_, finding)| !finding.sites.is_empty()).enumerate() {
+        // The leaks of one cause share a band in each panel.
+        let mut bands = BTreeMap::new();
+        for (index, finding) in notable.filter(|(_, finding)| !finding.sites.is_empty()) {
+            let cause = judgement.cause_of(index).map_or(index, |cause| cause.findings.start);
+            let next = bands.len();
+            let (rank, first) = *bands.entry((cause, Measure::of(finding.resource))).or_insert((next, index));
             let source = match finding.class {
-                _ if rank < MAX_BANDS => Source::Finding(index),
+                _ if rank < MAX_BANDS => Source::Finding(first),
                 Class::Leak => Source::OtherLeaks,
                 _ => continue,
             };

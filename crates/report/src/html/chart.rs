@@ -71,8 +71,9 @@ fn layers<'a>(report: Report, numbers: &Numbers, panel: &'a Panel) -> Vec<Layer<
     let layer = |band: &'a Band| {
         let (colour, name) = match band.source {
             Source::Finding(at) => {
-                let number = numbers.of(at).map(|number| format!("{number}. ")).unwrap_or_default();
-                (numbers.colour(report, at), format!("{number}{}", finding::in_a_word(&report.judgement.findings[at])))
+                let found = &report.judgement.findings[at];
+                let number = numbers.of(found).map(|number| format!("{number}. ")).unwrap_or_default();
+                (numbers.colour(found), format!("{number}{}", finding::in_a_word(found)))
             }
             Source::OtherLeaks => ("other".into(), "other leaks".into()),
             // Its growth would look like a leak of its own.

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 
 /// Writes the comparison as an HTML page.
 pub fn html_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> {
-    let (headline, shown) = (diff::headline(comparison), comparison.shown());
+    let (headline, shown) = (diff::headline(comparison), comparison.changes());
     let title = format!("{}: {}, {}", run::program(comparison.after), headline.label, headline.text);
     let sections = [("changes", "Changes"), ("before", "Before"), ("after", "After")];
     page::begin(&title, &sections[usize::from(shown.is_empty())..], out)?;
@@ -22,14 +22,14 @@ pub fn html_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> 
     if !shown.is_empty() {
         page::section("changes", "Changes", out)?;
         let rows = &shown[..shown.len().min(page::ROWS)];
-        let tone = |row: usize| diff::label(rows[row]).0;
+        let tone = |row: usize| diff::label(rows[row].entry).0;
         page::table("changes", &diff::entries(comparison, rows), shown.len() - rows.len(), tone, out)?;
     }
-    for entry in shown.iter().take(if comparison.after.all { ALL_CARDS } else { CARDS }) {
-        let (tone, label) = diff::label(entry);
+    for changed in shown.iter().take(if comparison.after.all { ALL_CARDS } else { CARDS }) {
+        let (tone, label) = diff::label(changed.entry);
         writeln!(out, r#"<article class="card finding {}">"#, page::tone(tone))?;
-        writeln!(out, r#"<h3><span class="badge">{label}</span> {}</h3>"#, Text(&diff::title(entry)))?;
-        finding::body(comparison.report_of(entry), entry.latest, diff::remarks(entry), out)?;
+        writeln!(out, r#"<h3><span class="badge">{label}</span> {}</h3>"#, Text(&diff::title(comparison, changed)))?;
+        finding::body(comparison.report_of(changed.entry), &changed.latest, diff::remarks(changed), out)?;
         writeln!(out, "</article>")?;
     }
     for (id, name, report) in [("before", "Before", comparison.before), ("after", "After", comparison.after)] {

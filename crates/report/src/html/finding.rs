@@ -3,7 +3,8 @@
 use super::chart;
 use super::page::{self, Text};
 use crate::Report;
-use crate::wording::{finding, holder, stack, total};
+use crate::topic::Topic;
+use crate::wording::{Tone, cause, finding, holder, stack, total};
 use crate::words::{self, printable};
 use leakline_recording::{Frame, FrameId, FrameKind, HeldBy, HolderKind};
 use leakline_verdict::{Class, Finding};
@@ -15,7 +16,8 @@ const FRAMES: usize = 40;
 const STACKS: usize = 12;
 const STEPS: usize = 32;
 
-pub fn body(report: Report, found: &Finding, remarks: Vec<String>, out: &mut dyn Write) -> io::Result<()> {
+pub fn body(report: Report, topic: &Topic, remarks: Vec<String>, out: &mut dyn Write) -> io::Result<()> {
+    let found = &topic.whole;
     write!(out, r#"<div class="columns"><div>"#)?;
     finding::stacks(report, found)
         .iter()
@@ -26,8 +28,16 @@ pub fn body(report: Report, found: &Finding, remarks: Vec<String>, out: &mut dyn
         growth(found, floor, out)?;
     }
     page::list("remarks", remarks, out)?;
-    writeln!(out, r#"<p class="id">id {}</p></aside></div>"#, Text(&found.id))?;
-    found.held_by.iter().try_for_each(|held_by| path(report, found, held_by, out))
+    writeln!(out, r#"<p class="id">id {}</p></aside></div>"#, Text(topic.id()))?;
+    found.held_by.iter().try_for_each(|held_by| path(report, found, held_by, out))?;
+    let mut parts = cause::parts(report, topic);
+    if !parts.rows.is_empty() {
+        writeln!(out, "<details><summary>Its {} findings</summary>", parts.rows.len())?;
+        let left_out = parts.rows.drain(page::ROWS.min(topic.parts.len())..).count();
+        page::table("rows", &parts, left_out, |_| Tone::Plain, out)?;
+        writeln!(out, "</details>")?;
+    }
+    Ok(())
 }
 
 fn growth(found: &Finding, floor: &[f64], out: &mut dyn Write) -> io::Result<()> {

@@ -28,7 +28,11 @@ Click or press Enter to zoom in and Escape to zoom out; the arrow keys move.</p>
             let (start, width) = (node.start / flame.total, node.value / flame.total);
             let title =
                 format!("{function}{module}: {} ({:.1}%)", chart::amount(flame.measure, node.value), width * 100.0);
-            write!(out, r#"<button type="button" class="{}" "#, numbers.colour(report, node.finding))?;
+            write!(
+                out,
+                r#"<button type="button" class="{}" "#,
+                numbers.colour(&report.judgement.findings[node.finding])
+            )?;
             write!(out, r#"tabindex="{}" title="{}" "#, if index == 0 { 0 } else { -1 }, Text(&title))?;
             writeln!(out, r#"style="--x:{start:.5};--w:{width:.5};--d:{}">{}</button>"#, node.depth, Text(&function))?;
         }

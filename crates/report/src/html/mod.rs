@@ -11,12 +11,14 @@ pub use diff::html_diff;
 pub use page::is_html_report;
 
 use crate::Report;
+use crate::topic::Topic;
 use crate::wording::remarks::remarks;
-use crate::wording::{self, Table, Tone, headline, incident, job, owners, rest, run, stack};
+use crate::wording::{self, Table, Tone, cause, headline, incident, job, owners, rest, run, stack};
 use crate::words::counted;
 use leakline_analysis::views::{self, OwnerGrowth, Standing};
 use leakline_verdict::{Class, Finding};
 use page::Text;
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 /// This many findings get a card, and with `--all` this many. The rest get a row.
@@ -66,26 +68,33 @@ pub fn html(report: Report, out: &mut dyn Write) -> io::Result<()> {
     page::end(out)
 }
 
-/// The findings that have a card. A finding has one number and one colour all through the page.
-struct Numbers {
-    /// Indices into the judgement's findings, in order. The first has the number 1.
-    cards: Vec<usize>,
+/// The causes and findings that have a card. Each has one number and one colour all through the page.
+struct Numbers<'a> {
+    /// The first has the number 1.
+    cards: Vec<Topic<'a>>,
+    /// Those that are shown, but only as a row.
+    rows: Vec<Topic<'a>>,
+    /// By the id of a finding.
+    numbers: HashMap<&'a str, usize>,
 }
 
-impl Numbers {
-    fn new(report: Report) -> Numbers {
-        let shown = (0..report.judgement.findings.len()).filter(|&at| report.shows(&report.judgement.findings[at]));
-        Numbers { cards: shown.take(if report.all { ALL_CARDS } else { CARDS }).collect() }
+impl<'a> Numbers<'a> {
+    fn new(report: Report<'a>) -> Numbers<'a> {
+        let mut cards = report.shown();
+        let rows = cards.split_off(cards.len().min(if report.all { ALL_CARDS } else { CARDS }));
+        let of_card = |(number, topic): (usize, &Topic<'a>)| {
+            topic.parts.clone().into_iter().map(move |part| (&part.id[..], number))
+        };
+        Numbers { numbers: (1..).zip(&cards).flat_map(of_card).collect(), cards, rows }
     }
 
-    fn of(&self, finding: usize) -> Option<usize> {
-        self.cards.binary_search(&finding).ok().map(|at| at + 1)
+    fn of(&self, finding: &Finding) -> Option<usize> {
+        self.numbers.get(&finding.id[..]).copied()
     }
 
     /// A class of the style sheet.
-    fn colour(&self, report: Report, finding: usize) -> String {
-        let found = &report.judgement.findings[finding];
-        match self.of(finding) {
+    fn colour(&self, found: &Finding) -> String {
+        match self.of(found) {
             _ if found.class == Class::Backlog => "queue".into(),
             _ if found.is_minor() => "minor".into(),
             Some(number @ ..=COLOURS) if views::is_notable(found) => format!("c{number}"),
@@ -102,10 +111,9 @@ fn headline(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Resul
     }
     writeln!(out, r#"<p class="command">{}</p>"#, Text(&run::command(report)))?;
     write!(out, r#"<ol class="summary">"#)?;
-    let cards = (1..).zip(&numbers.cards).map(|(number, &at)| (number, at, &report.judgement.findings[at]));
-    for (number, at, found) in cards.filter(|(.., found)| views::is_notable(found)).take(3) {
-        let (title, place) = (wording::finding::title(found), stack::place(report, &found.stack));
-        write!(out, r#"<li><span class="number {}">{number}</span>"#, numbers.colour(report, at))?;
+    for (number, topic) in (1..).zip(&numbers.cards).filter(|(_, topic)| views::is_notable(&topic.whole)).take(3) {
+        let (title, place) = (cause::in_a_line(report, topic), stack::place(report, &topic.whole.stack));
+        write!(out, r#"<li><span class="number {}">{number}</span>"#, numbers.colour(&topic.whole))?;
         write!(
             out,
             r##"<a href="#finding-{number}">{}</a> <span class="faint">in {}</span></li>"##,
@@ -131,30 +139,29 @@ fn headline(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Resul
 }
 
 fn findings(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Result<()> {
-    for (number, &at) in (1..).zip(&numbers.cards) {
-        let (found, colour) = (&report.judgement.findings[at], numbers.colour(report, at));
-        writeln!(out, r#"<article class="card finding {colour}" id="finding-{number}">"#)?;
-        let title = wording::finding::title(found);
-        writeln!(out, r#"<h3><span class="number">{number}</span>{}</h3>"#, Text(&title))?;
-        finding::body(report, found, remarks(report, found), out)?;
+    for (number, topic) in (1..).zip(&numbers.cards) {
+        writeln!(out, r#"<article class="card finding {}" id="finding-{number}">"#, numbers.colour(&topic.whole))?;
+        writeln!(out, r#"<h3><span class="number">{number}</span>{}</h3>"#, Text(&cause::in_a_line(report, topic)))?;
+        finding::body(report, topic, remarks(report, topic), out)?;
         writeln!(out, "</article>")?;
     }
-    let in_rows = |findings: &[&Finding], out: &mut dyn Write| {
-        let row = |found: &&Finding| {
+    let in_rows = |findings: &[Topic], out: &mut dyn Write| {
+        let row = |topic: &Topic| {
+            let found = &topic.whole;
             let class = match found.excused {
                 Some(_) => "excused",
                 None if found.is_minor() => "minor",
                 None => wording::finding::class(found.class),
             };
-            vec![class.into(), wording::finding::title(found), stack::place(report, &found.stack)]
+            vec![class.into(), cause::in_a_line(report, topic), stack::place(report, &found.stack)]
         };
         let rows = findings.iter().take(page::ROWS).map(row).collect();
         let table = Table { headings: &["Class", "Finding", "Where"], rows };
         page::table("rows", &table, findings.len() - table.rows.len(), |_| Tone::Plain, out)
     };
-    in_rows(&report.shown()[numbers.cards.len()..], out)?;
+    in_rows(&numbers.rows, out)?;
 
-    let quiet: Vec<_> = report.judgement.findings.iter().filter(|found| !report.shows(found)).collect();
+    let quiet = report.topics(|found| !report.shows(found));
     if !quiet.is_empty() {
         writeln!(
             out,

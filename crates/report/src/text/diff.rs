@@ -13,20 +13,21 @@ const ENTRIES: usize = 12;
 /// Writes the comparison as text.
 pub fn text_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> {
     write_line(&diff::headline(comparison), out)?;
-    let (shown, all) = (comparison.shown(), comparison.after.all);
-    for (index, entry) in shown.iter().enumerate() {
+    let (shown, all) = (comparison.changes(), comparison.after.all);
+    for (index, changed) in shown.iter().enumerate() {
+        let entry = changed.entry;
         if index == ENTRIES && !all {
             writeln!(out, "\n   and {} more. --all shows them.", shown.len() - index)?;
             break;
         }
         let ((tone, label), report) = (diff::label(entry), comparison.report_of(entry));
-        writeln!(out, "\n{0}{label}:{0:#} {STRONG}{1}{STRONG:#}", style(tone), diff::title(entry))?;
+        writeln!(out, "\n{0}{label}:{0:#} {STRONG}{1}{STRONG:#}", style(tone), diff::title(comparison, changed))?;
         if all || entry.change <= Change::Worse {
-            findings::stacks_and_holder(report, entry.latest, out)?;
+            findings::stacks_and_holder(report, &changed.latest.whole, out)?;
         } else {
             writeln!(out, "   {FAINT}in{FAINT:#} {}", stack::place(report, &entry.latest.stack))?;
         }
-        diff::remarks(entry).iter().try_for_each(|remark| writeln!(out, "   {remark}"))?;
+        diff::remarks(changed).iter().try_for_each(|remark| writeln!(out, "   {remark}"))?;
     }
     writeln!(out)?;
     if let Some(line) = diff::not_shown(comparison) {

@@ -1,9 +1,10 @@
-//! One finding as text.
+//! One cause, or one finding of another class, as text.
 
 use super::{FAINT, STRONG};
 use crate::Report;
+use crate::topic::Topic;
 use crate::wording::remarks::remarks;
-use crate::wording::{finding, holder, stack, total};
+use crate::wording::{cause, finding, holder, stack, total};
 use leakline_recording::FrameId;
 use leakline_verdict::Finding;
 use std::io::{self, Write};
@@ -24,21 +25,28 @@ fn sparkline(floor: &[f64]) -> String {
     (0..BARS.len()).map(bar).collect()
 }
 
-pub fn in_brief(report: Report, number: usize, found: &Finding, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "{number}. {}  {FAINT}{}{FAINT:#}", finding::title(found), stack::place(report, &found.stack))
+pub fn in_brief(report: Report, number: usize, topic: &Topic, out: &mut dyn Write) -> io::Result<()> {
+    let place = stack::place(report, &topic.whole.stack);
+    writeln!(out, "{number}. {}  {FAINT}{place}{FAINT:#}", cause::in_a_line(report, topic))
 }
 
-pub fn in_full(report: Report, number: usize, found: &Finding, out: &mut dyn Write) -> io::Result<()> {
-    let title = format!("{number}. {}", finding::title(found));
+pub fn in_full(report: Report, number: usize, topic: &Topic, out: &mut dyn Write) -> io::Result<()> {
+    let (title, found) = (format!("{number}. {}", cause::title(report, topic)), &topic.whole);
     write!(out, "{STRONG}{title}{STRONG:#}")?;
     if let Some(curve) = finding::curve(found).map(sparkline) {
         write!(out, "{:gap$}  {curve}", "", gap = CURVE_AT.saturating_sub(title.chars().count()))?;
     }
     writeln!(out, "{}", total::so_far(found).map(|so_far| format!("  {so_far}")).unwrap_or_default())?;
+    cause::subtitle(topic).iter().try_for_each(|rate| writeln!(out, "   {rate}"))?;
     stacks_and_holder(report, found, out)?;
-    remarks(report, found).iter().try_for_each(|remark| writeln!(out, "   {remark}"))?;
+    remarks(report, topic).iter().try_for_each(|remark| writeln!(out, "   {remark}"))?;
     if report.all {
-        writeln!(out, "   {FAINT}id {}{FAINT:#}", found.id)?;
+        writeln!(out, "   {FAINT}id {}{FAINT:#}", topic.id())?;
+    }
+    for (index, part) in (1..).zip(&topic.parts).filter(|_| report.all && topic.parts.len() > 1) {
+        writeln!(out, "\n   {STRONG}{number}.{index} {}{STRONG:#}", finding::title(part))?;
+        stacks_and_holder(report, part, out)?;
+        writeln!(out, "   {FAINT}id {}{FAINT:#}", part.id)?;
     }
     Ok(())
 }

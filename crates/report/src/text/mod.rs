@@ -17,7 +17,7 @@ use std::io::{self, Write};
 const STRONG: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();
 
-/// Without `--all`, this many faults are shown in full and this many more in one line each.
+/// Without `--all`, this many causes are shown in full and this many more in one line each.
 const IN_FULL: usize = 3;
 const IN_BRIEF: usize = 5;
 /// A wider cell does not widen its column.
@@ -37,14 +37,14 @@ pub fn text(report: Report, out: &mut dyn Write) -> io::Result<()> {
         write_incident(report, &failure, out)?;
     }
     let shown = report.shown();
-    for (index, finding) in shown.iter().enumerate() {
+    for (index, topic) in shown.iter().enumerate() {
         if report.all || index <= IN_FULL {
             writeln!(out)?;
         }
         if report.all || index < IN_FULL {
-            findings::in_full(report, index + 1, finding, out)?;
+            findings::in_full(report, index + 1, topic, out)?;
         } else if index < IN_FULL + IN_BRIEF {
-            findings::in_brief(report, index + 1, finding, out)?;
+            findings::in_brief(report, index + 1, topic, out)?;
         } else {
             writeln!(out, "   and {} more. --all shows them.", shown.len() - index)?;
             break;

@@ -1,10 +1,11 @@
 //! What is said about the comparison of two runs.
 
-use super::{Line, Table, Tone, finding, headline, list, run, stack};
+use super::{Line, Table, Tone, cause, headline, list, run, stack};
 use crate::Comparison;
+use crate::topic::{Changed, Topic};
 use crate::words::{self, counted, printable};
 use leakline_analysis::diff::{Blindness, Change, Entry, Outcome};
-use leakline_verdict::{Finding, Verdict};
+use leakline_verdict::Verdict;
 use std::collections::BTreeMap;
 
 /// What became of a fault, in a word or two.
@@ -36,7 +37,7 @@ fn tally(entries: &[&Entry]) -> String {
 pub fn headline(comparison: Comparison) -> Line {
     let (diff, after) = (comparison.diff, comparison.after.judgement);
     let counting: Vec<_> = diff.entries.iter().filter(|entry| entry.counts()).collect();
-    let tally = tally(&counting);
+    let tally = tally(&Comparison::by_cause(&counting).iter().map(|changed| changed.entry).collect::<Vec<_>>());
     // A minor leak must not hide that nothing can be said about serious ones.
     let outcome = if diff.serious_outcome == Outcome::Inconclusive { Outcome::Inconclusive } else { diff.outcome };
     match outcome {
@@ -71,29 +72,34 @@ pub fn runs(comparison: Comparison) -> Table {
 }
 
 /// The title of the latest finding, in the past if that is gone.
-pub fn title(entry: &Entry) -> String {
-    match (entry.after, &entry.latest.misuse) {
-        (None, None) => finding::leak_title(entry.latest, true),
-        _ => finding::title(entry.latest),
+pub fn title(comparison: Comparison, changed: &Changed) -> String {
+    let (report, latest) = (comparison.report_of(changed.entry), &changed.latest);
+    match (&changed.after, &latest.whole.misuse) {
+        (None, None) => {
+            cause::leak_title(report, latest, true)
+                + &cause::subtitle(latest).map(|rate| format!(": {rate}")).unwrap_or_default()
+        }
+        _ => cause::in_a_line(report, latest),
     }
 }
 
 /// What one run loses to a fault each pass.
-fn rate(found: Option<&Finding>, entry: &Entry) -> String {
-    match (found, found.and_then(|found| found.misuse.as_ref())) {
+fn rate(topic: Option<&Topic>, entry: &Entry) -> String {
+    match (topic, topic.and_then(|topic| topic.whole.misuse.as_ref())) {
         (_, Some(misuse)) => counted(misuse.count, "time", "times"),
-        (Some(found), None) => finding::rate(found, found.rate),
+        (Some(topic), None) => cause::amounts(topic),
         (None, _) if entry.blindness.is_some() => "not known".into(),
         (None, _) => "none".into(),
     }
 }
 
-/// The entries, a row for each.
-pub fn entries(comparison: Comparison, entries: &[&Entry]) -> Table {
-    let row = |entry: &&Entry| {
+/// The changes, a row for each.
+pub fn entries(comparison: Comparison, entries: &[Changed]) -> Table {
+    let row = |Changed { entry, before, after, .. }: &Changed| {
         let (owner, place) =
             (&entry.latest.owner.module, stack::place(comparison.report_of(entry), &entry.latest.stack));
-        vec![label(entry).1.into(), printable(owner), place, rate(entry.before, entry), rate(entry.after, entry)]
+        let [before, after] = [before, after].map(|topic| rate(topic.as_ref(), entry));
+        vec![label(entry).1.into(), printable(owner), place, before, after]
     };
     Table {
         headings: &["Change", "Owner", "Where", "Before, each pass", "After, each pass"],
@@ -101,15 +107,19 @@ pub fn entries(comparison: Comparison, entries: &[&Entry]) -> Table {
     }
 }
 
-pub fn remarks(entry: &Entry) -> Vec<String> {
-    let mut remarks = Vec::new();
-    if let (Some(ratio), Change::Worse | Change::Better) = (entry.ratio, entry.change) {
+pub fn remarks(changed: &Changed) -> Vec<String> {
+    let (entry, mut remarks) = (changed.entry, Vec::new());
+    let of_sums =
+        |(before, after): (&Topic, &Topic)| after.whole.rate.bytes / before.whole.rate.bytes / entry.pass_ratio;
+    let sums = changed.before.as_ref().zip(changed.after.as_ref()).filter(|_| changed.latest.parts.len() > 1);
+    let ratio = sums.map(of_sums).filter(|ratio| ratio.is_finite()).or(entry.ratio);
+    if let (Some(ratio), Change::Worse | Change::Better) = (ratio, entry.change) {
         let now = match ratio {
             2.0.. => format!("{} times as much", words::number(ratio)),
             1.0.. => format!("{:.0}% more", (ratio - 1.0) * 100.0),
             _ => format!("{:.0}% less", ((1.0 - ratio) * 100.0).min(99.0)),
         };
-        remarks.push(format!("It was {} each pass, and is now {now}.", rate(entry.before, entry)));
+        remarks.push(format!("It was {} each pass, and is now {now}.", rate(changed.before.as_ref(), entry)));
     }
     if entry.pass_ratio != 1.0 {
         let (longer, shorter) = if entry.pass_ratio > 1.0 { ("second", "first") } else { ("first", "second") };

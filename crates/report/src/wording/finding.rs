@@ -1,15 +1,14 @@
 //! What is said about one finding.
 
-use super::stack;
 use crate::Report;
 use crate::words::{self, counted, printable};
-use leakline_recording::{FrameId, HolderKind, MisuseKind, Resource};
+use leakline_recording::{FrameId, MisuseKind, Resource};
 use leakline_verdict::{Class, Finding, Rate, Role};
 
 /// Without `--all`, this many retains are shown.
 const RETAINS: usize = 2;
 
-fn owner(finding: &Finding) -> String {
+pub fn owner(finding: &Finding) -> String {
     let owner = printable(&finding.owner.module);
     if finding.owner.role == Role::Driver { format!("The driver ({owner})") } else { owner }
 }
@@ -24,30 +23,12 @@ pub fn held(finding: &Finding) -> String {
     rate(finding, Rate { bytes: finding.held.bytes as f64, objects: finding.held.objects as f64 })
 }
 
-/// A leak's title, with its verb in the tense that is wanted.
-pub fn leak_title(finding: &Finding, is_past: bool) -> String {
-    let is_lost = finding.lost || finding.held_by.as_ref().is_some_and(|held_by| held_by.kind == HolderKind::Nothing);
-    let (present, past) = match (finding.is_minor(), is_lost) {
-        (true, false) => ("keeps", "kept"),
-        (true, true) => ("loses", "lost"),
-        (false, _) => ("leaks", "leaked"),
-    };
-    let (verb, about) = (if is_past { past } else { present }, if finding.error.is_some() { "about " } else { "" });
-    format!("{} {verb} {about}{} each pass", owner(finding), rate(finding, finding.rate))
-}
-
-/// One line about a leak, for a run that is still going on.
-pub fn alert(report: Report, leak: &Finding) -> String {
-    let (passes, place) = (counted(leak.passes.unwrap_or(0), "pass", "passes"), stack::place(report, &leak.stack));
-    format!("so far, over {passes}, {}, at {place}. The report follows at the end.", title(leak))
-}
-
-/// Who does what, without a full stop.
+/// Who does what, without a full stop. A leak on its own is a detail of a [cause](super::cause).
 pub fn title(finding: &Finding) -> String {
     let (owner, resource) = (owner(finding), finding.resource);
     let (held, name) = (held(finding), resource.name());
     match (finding.class, &finding.misuse) {
-        (Class::Leak, _) => leak_title(finding, false),
+        (Class::Leak, _) => format!("{owner} leaks {} each pass", rate(finding, finding.rate)),
         (_, Some(misuse)) => match misuse.kind {
             MisuseKind::ReleasedTwice if resource == Resource::Pool => {
                 format!("{owner} returns a block to its pool twice")

@@ -3,6 +3,7 @@
 //! All text that comes from here is plain, and has been through [`printable`](crate::words::printable). A format still
 //! has to escape its own markup.
 
+pub mod cause;
 pub mod diff;
 pub mod doubt;
 pub mod finding;

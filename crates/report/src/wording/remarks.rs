@@ -3,28 +3,26 @@
 use super::finding::rate;
 use super::stack;
 use crate::Report;
+use crate::topic::Topic;
 use crate::words::{self, bytes, counted, printable, roughly};
 use leakline_recording::{Resource, file_name};
-use leakline_verdict::{Class, Doubt, Finding, MINOR_BYTES_GAINED, MINOR_BYTES_PER_PASS, Role};
+use leakline_verdict::{Cause, Class, Doubt, Finding, MINOR_BYTES_GAINED, MINOR_BYTES_PER_PASS, Role};
 use std::collections::HashSet;
 
 /// All that is worth saying besides the title, in whole sentences.
-pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
-    let mut remarks = super::job::remarks(report, finding);
+pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
+    let finding = &topic.whole;
+    let mut remarks: Vec<String> =
+        finding.habit.iter().map(|habit| printable(&habit.fix)).chain(handed_to(finding)).collect();
+    remarks.extend(super::job::remarks(report, topic.parts[0]));
     let mut say = |wanted: bool, remark: String| remarks.extend(wanted.then_some(remark));
     let (leaks, count) = (finding.class == Class::Leak, finding.misuse.as_ref().map_or(0, |misuse| misuse.count));
     say(finding.excused.is_some(), format!("Excused: {}", printable(finding.excused.as_deref().unwrap_or_default())));
     say(!finding.retains.is_empty(), "No release balances that retain.".into());
     say(count > 1, format!("This happened {} times.", words::count(count)));
     let process = &report.recording.processes[finding.process];
-    let parts =
-        finding.sites.iter().filter(|_| leaks && !finding.is_handle).map(|&id| &process.sites[id as usize].stack);
-    let (mut places, mut seen) = (Vec::new(), HashSet::new());
-    for place in [&finding.stack].into_iter().chain(parts).map(|one| stack::place(report, one)) {
-        places.extend(seen.insert(place.clone()).then_some(place));
-    }
-    let more = if places.len() > 3 { format!(" and {} more", places.len() - 3) } else { String::new() };
-    say(places.len() > 1, format!("Smaller parts come from {}{more}.", places[1..places.len().min(3)].join(", ")));
+    let smaller_parts = smaller_parts(report, topic);
+    say(smaller_parts.is_some(), smaller_parts.unwrap_or_default());
     say(
         leaks && finding.folded_stacks > 0,
         "It is spread over stacks that were folded into their common caller, so its stack may stop short.".into(),
@@ -59,6 +57,13 @@ pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
     say(
         finding.driver_host_rate >= 1.0,
         format!("The driver spends {} of host memory on this each pass.", bytes(finding.driver_host_rate)),
+    );
+    say(
+        finding.pinned_rate > 0.0,
+        format!(
+            "Its blocks lie between freed ones and fragment the heap, which grows by {} more each pass for that.",
+            bytes(finding.pinned_rate)
+        ),
     );
     say(leaks && finding.owner.role == Role::Driver, "The program's own calls balance.".into());
     say(
@@ -98,6 +103,34 @@ pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
     remarks
 }
 
+fn handed_to(leak: &Finding) -> Option<String> {
+    let lead = "Native code was handed these objects, and never dropped its reference.";
+    match &leak.handed_to[..] {
+        [] => None,
+        [only] => Some(format!("{lead} The extension at work there is {}.", printable(only))),
+        several => {
+            Some(format!("{lead} The extensions at work there are {}.", printable(&super::list(several.to_vec()))))
+        }
+    }
+}
+
+/// The other places at which the objects of a cause are made.
+fn smaller_parts(report: Report, topic: &Topic) -> Option<String> {
+    const NAMED: usize = 2;
+    let mut stacks = Vec::new();
+    for part in topic.parts.iter().filter(|part| part.class == Class::Leak) {
+        let sites = &report.recording.processes[part.process].sites;
+        stacks.push(&part.stack);
+        stacks.extend(part.sites.iter().filter(|_| !part.is_handle).map(|&id| &sites[id as usize].stack));
+    }
+    let mut seen = HashSet::new();
+    let places = stacks.into_iter().map(|one| stack::place(report, one)).filter(|place| seen.insert(place.clone()));
+    let others: Vec<String> = places.skip(1).collect();
+    let more = if others.len() > NAMED { format!(" and {} more", others.len() - NAMED) } else { String::new() };
+    (!others.is_empty())
+        .then(|| format!("Smaller parts come from {}{more}.", others[..others.len().min(NAMED)].join(", ")))
+}
+
 /// What a leak of an unusual kind is.
 fn nature(finding: &Finding) -> Option<&'static str> {
     Some(match finding.resource {
@@ -116,23 +149,33 @@ fn nature(finding: &Finding) -> Option<&'static str> {
 /// Where a leak leads.
 fn forecasts(report: Report, leak: &Finding) -> Vec<String> {
     let mut forecasts = Vec::new();
-    if let Some(seconds) = leak.seconds_per_pass.filter(|_| leak.cost() > 0.0) {
-        let (hourly, pace) = (bytes(leak.cost() / seconds * 3600.0), words::number(1.0 / seconds));
+    let cost = leak.cost() + leak.pinned_rate;
+    if let Some(seconds) = leak.seconds_per_pass.filter(|_| cost > 0.0) {
+        let (hourly, pace) = (bytes(cost / seconds * 3600.0), words::number(1.0 / seconds));
         forecasts.push(format!("That is {hourly} an hour, at {pace} passes a second."));
     }
     // If the process grows faster for another reason, this leak's own pace would be false comfort.
     let is_faster = |doubt: &Doubt| match *doubt {
-        Doubt::BookGrows { bytes_per_pass, .. } => bytes_per_pass.is_none_or(|rate| rate > leak.cost()),
+        Doubt::BookGrows { bytes_per_pass, .. } => bytes_per_pass.is_none_or(|rate| rate > cost),
         _ => false,
     };
-    if let Some(end) = leak.consequence.filter(|_| !report.judgement.doubts.iter().any(is_faster)) {
-        let time = leak.seconds_per_pass.map(|seconds| format!(" ({})", words::duration(seconds * end.passes)));
-        let (size, when) =
-            (bytes(end.bytes as f64), format!("{} passes{}", roughly(end.passes), time.unwrap_or_default()));
-        forecasts.push(match end.fills_device {
-            true => format!("At this rate the device's {size} are full after about {when}."),
-            false => format!("At this rate {size} is lost after about {when}."),
-        });
+    let Some(end) = leak.consequence.filter(|end| end.passes >= 1.0) else { return forecasts };
+    let time = leak.seconds_per_pass.map(|seconds| format!(" ({})", words::duration(seconds * end.passes)));
+    let (size, passes, time) = (bytes(end.bytes as f64), roughly(end.passes), time.unwrap_or_default());
+    if !end.fills_device {
+        let is_true = !report.judgement.doubts.iter().any(is_faster);
+        forecasts.extend(is_true.then(|| format!("At this rate {size} is lost after about {passes} passes{time}.")));
+        return forecasts;
     }
+    // It is one forecast for all the causes on a device, and stands under the worst of them.
+    let on_device = |cause: &&Cause| {
+        report.judgement.findings_of(cause).iter().any(|other| other.device == leak.device && other.device_rate() > 0.0)
+    };
+    let causes: Vec<&Cause> = report.judgement.causes.iter().filter(on_device).collect();
+    let is_worst = causes.first().is_some_and(|worst| report.judgement.findings_of(worst)[0].id == leak.id);
+    let lead = if causes.len() > 1 { "With the other leaks there, the" } else { "The" };
+    let room = if end.is_budget { format!("{size} left of the budget") } else { format!("device's free {size}") };
+    let is_true = is_worst && report.judgement.failure.is_none();
+    forecasts.extend(is_true.then(|| format!("{lead} {room} last about {passes} more passes{time}.")));
     forecasts
 }

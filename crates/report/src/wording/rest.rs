@@ -23,7 +23,8 @@ fn hidden<'a>(report: Report<'a>) -> impl Iterator<Item = &'a Finding> {
 }
 
 fn minor(report: Report) -> Option<String> {
-    let leaks: Vec<_> = hidden(report).filter(|finding| finding.is_fault()).collect();
+    let topics = report.topics(|finding| finding.is_fault() && !report.shows(finding));
+    let leaks: Vec<&Finding> = topics.iter().map(|topic| &topic.whole).collect();
     let (largest, others) = leaks.split_first()?;
     let holder = largest.held_by.as_ref().filter(|held_by| held_by.kind == HolderKind::Python);
     let (rate, place) = (bytes(largest.rate.bytes), stack::users_line(report, &largest.stack).unwrap_or_default());

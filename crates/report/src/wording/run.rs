@@ -83,7 +83,8 @@ pub fn facts(report: Report) -> Vec<(&'static str, String)> {
 /// The programs and libraries, with their build ids: all of them, or those in the stacks of the shown findings.
 pub fn modules(report: Report, all: bool) -> Table {
     let shown = report.shown();
-    let stacks = shown.iter().flat_map(|finding| super::finding::stacks(report, finding));
+    let stacks =
+        shown.iter().flat_map(|topic| &topic.parts).flat_map(|finding| super::finding::stacks(report, finding));
     let frames = stacks.flat_map(|(_, stack)| super::stack::telling(report, stack)).map(|id| report.frame(id));
     let named: BTreeSet<u32> =
         frames.filter(|frame| frame.kind != FrameKind::Python).filter_map(|frame| frame.module).collect();

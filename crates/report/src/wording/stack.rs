@@ -2,7 +2,7 @@
 
 use crate::Report;
 use crate::words::{printable, short_function};
-use leakline_recording::{Frame, FrameId, FrameKind, Origin, file_name};
+use leakline_recording::{Frame, FrameId, FrameKind, Module, Origin, file_name};
 
 /// Without `--all`, this many frames are shown at each end of a long stack.
 const INNERMOST: usize = 4;
@@ -55,13 +55,20 @@ pub fn whereabouts(report: Report, frame: &Frame) -> Option<String> {
     })
 }
 
-/// The whereabouts of the innermost line that the user could open, or failing that, of the owner's frame.
+/// The innermost line that the user could open.
+pub fn users_frame<'a>(report: Report<'a>, stack: &[FrameId]) -> Option<&'a Frame> {
+    stack.iter().find(|&&id| is_users(report, id)).map(|&id| report.frame(id))
+}
+
+fn is_users(report: Report, id: FrameId) -> bool {
+    let frame = report.frame(id);
+    let is_of_library = |module: &Module| module.origin != Origin::Other || module.is_extension();
+    !report.is_plumbing(id) && frame.file.is_some() && !report.module(frame).is_none_or(is_of_library)
+}
+
+/// The whereabouts of that line, or failing that, of the owner's frame.
 pub fn users_line(report: Report, stack: &[FrameId]) -> Option<String> {
-    let is_users = |frame: &&Frame| {
-        frame.file.is_some() && report.module(frame).is_some_and(|module| module.origin == Origin::Other)
-    };
-    let mut frames = stack.iter().filter(|&&id| !report.is_plumbing(id)).map(|&id| report.frame(id));
-    whereabouts(report, frames.find(is_users).or(own(report, stack))?)
+    whereabouts(report, users_frame(report, stack).or(own(report, stack))?)
 }
 
 /// The name and the location of each telling frame. The middle of a long stack becomes one row.
@@ -70,12 +77,21 @@ pub fn abridged(report: Report, stack: &[FrameId]) -> Vec<(String, String)> {
     // Where control passes from one module to another is where the user's code comes in.
     let enters = |at: usize| report.frame(frames[at]).module != report.frame(frames[at - 1]).module;
     let crossings: Vec<usize> = (INNERMOST..frames.len()).rev().filter(|&at| enters(at)).take(2).collect();
+    // A library's code may call the user's, so no line of the user's Python is ever left out but a recursive one.
+    let is_users_python = |at: usize| {
+        report.frame(frames[at]).kind == FrameKind::Python
+            && is_users(report, frames[at])
+            && !frames[..at].contains(&frames[at])
+    };
+    let first_of_program = frames.iter().position(|&id| report.is_in_program(id));
     let is_shown = |at: usize| {
         report.all
             || frames.len() <= INNERMOST + OUTERMOST + 1
             || at < INNERMOST
             || at + OUTERMOST >= frames.len()
             || crossings.contains(&at)
+            || first_of_program == Some(at)
+            || is_users_python(at)
     };
 
     let mut rows = Vec::new();

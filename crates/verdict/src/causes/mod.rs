@@ -1,235 +1,155 @@
-//! From the growth of sites to findings.
+//! From findings to causes. A cause is one thing to fix: the leaks that would end together.
 //!
-//! In each loop, the growth that has an innocent explanation is set aside first. The leaks that remain are grouped,
-//! with what they keep alive, and each is then [`weigh`]ed against the standing of its loop.
+//! Each leak gets its [`keeper`] for an owner, the [`habits`] that it shows, and its [`ties`]. Leaks that share a tie are
+//! one cause. That last step needs no recording, so it can be made again once findings are excused or ranks are merged.
 
-mod backlog;
-mod bounded;
-mod cuda;
-mod driver;
-mod failure;
-mod leaks;
-mod outside;
-mod python;
-mod recursion;
-mod rest;
-mod weigh;
-mod workers;
+mod habits;
+mod keeper;
+mod outlook;
+mod ties;
 
-pub use failure::failure;
+pub use ties::Ties;
 
-use crate::growth::{self, Evidence, Floor, Growth, Rising, Trend};
-use crate::loops::{Loop, Standing};
-use crate::notes::folded_stacks;
-use crate::{Class, Finding, MINOR_BYTES_GAINED, Rate, Undecided, View};
-use leakline_recording::{Amount, Keeper, Resource, SiteId};
-use rustc_hash::FxHashSet;
-use std::collections::BTreeMap;
+use crate::{Class, Finding, MINOR_BYTES_GAINED, MINOR_BYTES_PER_PASS, Rate, Role, Severity, View};
+use leakline_recording::{HolderKind, Resource};
+use rustc_hash::FxHashMap;
+use std::cmp::Ordering;
 
-/// What was found in one process.
-#[derive(Default)]
-pub struct Causes {
-    pub findings: Vec<Finding>,
-    /// Growth that can't be called a leak or a plateau yet, with the index of its finding.
-    pub undecided: Vec<(usize, Undecided)>,
-    /// The sites that would be leaks if nothing pointed to their objects.
-    pub suspects: Vec<SiteId>,
-    /// The sites that some finding accounts for.
-    explained: FxHashSet<SiteId>,
+/// One thing to fix.
+#[derive(Clone, Debug)]
+pub struct Cause {
+    /// The same in another run, and after a rebuild.
+    pub id: String,
+    /// How much all its leaks matter together.
+    pub severity: Severity,
+    /// Its leaks, as indices into the findings, worst first.
+    pub findings: std::ops::Range<usize>,
 }
 
-impl Causes {
-    fn add(&mut self, finding: Finding, doubt: Option<Undecided>) {
-        self.undecided.extend(doubt.map(|why| (self.findings.len(), why)));
-        self.findings.push(Finding { undecided: doubt.is_some(), ..finding });
+/// What some findings add up to, in the passes of the first.
+#[derive(Clone, Debug, Default)]
+pub struct Sum {
+    /// By resource, in the order of the findings.
+    pub rates: Vec<(Resource, Rate)>,
+    /// All the bytes that each pass costs.
+    pub cost: f64,
+    /// What the driver spends on the host.
+    pub driver_host_rate: f64,
+    /// The bytes that they gained during the work.
+    pub gained: u64,
+}
+
+impl Sum {
+    /// Adds findings up. Those from another loop count with their average over the first one's passes.
+    pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Sum {
+        let (mut sum, mut passes) = (Sum::default(), None);
+        for finding in findings {
+            let scale = finding.passes_in_one_of(*passes.get_or_insert(finding.passes));
+            let rate = Rate { bytes: finding.rate.bytes * scale, objects: finding.rate.objects * scale };
+            match sum.rates.iter_mut().find(|(resource, _)| *resource == finding.resource) {
+                Some((_, known)) => *known += rate,
+                None => sum.rates.push((finding.resource, rate)),
+            }
+            sum.cost += finding.cost() * scale;
+            sum.driver_host_rate += finding.driver_host_rate * scale;
+            sum.gained = sum.gained.saturating_add(finding.gained);
+        }
+        sum
+    }
+
+    /// The `parts` that this is the sum of, as one finding. It has the first one's stack and resource, the bytes of all,
+    /// and whatever one of them knows about the holder.
+    pub fn as_one(&self, parts: &[&Finding]) -> Finding {
+        let (mut whole, all) = (parts[0].clone(), || parts.iter().copied());
+        let speaker = best_held(all()).unwrap_or(parts[0]);
+        (whole.held_by, whole.ties) = (speaker.held_by.clone(), speaker.ties);
+        whole.habit = all().find_map(|part| part.habit.clone());
+        whole.pinned_rate = all().map(|part| part.pinned_rate).sum();
+        whole.rate.bytes = self.rates.iter().map(|(_, rate)| rate.bytes).sum();
+        (whole.gained, whole.driver_host_rate) = (self.gained, self.driver_host_rate);
+        for retain in all().skip(1).flat_map(|part| &part.retains) {
+            whole.retains.extend(Some(retain).filter(|retain| !whole.retains.contains(retain)).cloned());
+        }
+        let pace = self.cost + whole.pinned_rate;
+        whole
+            .consequence
+            .iter_mut()
+            .filter(|end| !end.fills_device)
+            .for_each(|end| end.passes = end.bytes as f64 / pace);
+        whole
     }
 }
 
-/// `loops` are all those of the process, the main one first.
-pub fn find(view: &View, loops: &[Loop]) -> Causes {
-    let ignored = view.sites().filter(|(_, site)| site.ignored).map(|(id, _)| id);
-    let mut causes = Causes { explained: ignored.chain(cuda::capacity_sites(view)).collect(), ..Causes::default() };
-    for of in loops {
-        in_loop(view, of, &mut causes);
+/// The finding whose holder speaks for some findings: the first that has the most telling kind.
+pub fn best_held<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Option<&'a Finding> {
+    let known = findings.into_iter().filter_map(|finding| Some((finding.held_by.as_ref()?.kind, finding)));
+    known.min_by_key(|&(kind, _)| kind).map(|(_, finding)| finding)
+}
+
+/// Gives the leaks of one process what it takes to group them. Their ids must be known, since those name the maker.
+pub(crate) fn prepare(view: &View, findings: &mut [Finding]) {
+    let growing = ties::growing_lines(view, findings);
+    for leak in findings.iter_mut().filter(|finding| finding.class == Class::Leak) {
+        keeper::assign(view, &growing, leak);
+        leak.habit = habits::of(view, leak);
+        leak.ties = ties::of(view, &growing, leak);
+        leak.consequence = outlook::alone(view, leak);
     }
-    outside::grew_without_loop(view, loops, &mut causes);
-    backlog::outside_loops(view, &mut causes);
-    rest::misuses(view, &mut causes);
-    rest::kept_through_work(view, loops, &mut causes);
-    rest::unreleased(view, &mut causes);
+}
+
+/// Puts the leaks among the findings in the order of their causes, worst first, and gives each its cause's severity.
+/// Excused leaks come last, and belong to no cause.
+pub(crate) fn settle(findings: &mut Vec<Finding>) -> Vec<Cause> {
+    let first = findings.iter().position(|finding| finding.class == Class::Leak).unwrap_or(0);
+    let leaks: Vec<Finding> = findings.extract_if(.., |finding| finding.class == Class::Leak).collect();
+    let (mut leaks, mut excused): (Vec<_>, Vec<_>) = leaks.into_iter().partition(Finding::is_fault);
+    leaks.sort_by(|a, b| worse_first([a], [b]));
+    let mut groups = ties::group(leaks);
+    groups.sort_by(|a, b| severity(a).cmp(&severity(b)).then_with(|| worse_first(a, b)));
+
+    let (mut causes, mut ordered, mut used) = (Vec::new(), Vec::new(), FxHashMap::<u64, u32>::default());
+    for mut group in groups {
+        let (severity, start) = (severity(&group), first + ordered.len());
+        let speaker = best_held(&group).unwrap_or(&group[0]);
+        let (name, keeper) = (speaker.ties.name >> 16, is_users_container(speaker).then(|| speaker.owner.clone()));
+        let count = *used.entry(name).and_modify(|count| *count += 1).or_insert(1);
+        let id = if count == 1 { format!("c{name:012x}") } else { format!("c{name:012x}-{count}") };
+        for leak in &mut group {
+            leak.severity = Some(severity);
+            leak.owner = keeper.clone().filter(|_| leak.owner.role != Role::Driver).unwrap_or(leak.owner.clone());
+        }
+        causes.push(Cause { id, severity, findings: start..start + group.len() });
+        ordered.append(&mut group);
+    }
+    for leak in &mut excused {
+        leak.severity = Some(severity(std::slice::from_ref(leak)));
+    }
+    ordered.append(&mut excused);
+    outlook::together(&mut ordered);
+    findings.splice(first..first, ordered);
     causes
 }
 
-fn in_loop(view: &View, of: &Loop, causes: &mut Causes) {
-    let leaking = causes.findings.iter().filter(|found| found.class == Class::Leak).flat_map(|found| &found.sites);
-    let leaking: FxHashSet<SiteId> = leaking.copied().collect();
-    let mut rising = growth::in_loop(view, of);
-    rising.retain(|id, _| !leaking.contains(id));
-    let is_suspect = |(&id, growth): (&SiteId, &Growth)| {
-        let matters = of.standing <= Standing::Brief || growth.floor.bytes.gain() >= MINOR_BYTES_GAINED as f64;
-        let is_heap = view.site(id).resource == Resource::Heap && is_programs(view, id);
-        (is_heap && matters && growth::recurs_late(growth)).then_some(id)
+/// Whether it is held by a container that the user's own Python code fills.
+pub fn is_users_container(leak: &Finding) -> bool {
+    leak.held_by.as_ref().is_some_and(|held_by| held_by.kind == HolderKind::Python) && leak.ties.call.is_none()
+}
+
+fn severity(leaks: &[Finding]) -> Severity {
+    let sum = Sum::of(leaks);
+    let is_minor = leaks.iter().all(|leak| leak.is_host_only() && leak.pinned_rate == 0.0)
+        && sum.cost < MINOR_BYTES_PER_PASS
+        && sum.gained < MINOR_BYTES_GAINED;
+    if is_minor { Severity::Minor } else { Severity::Serious }
+}
+
+/// Device memory outranks host bytes. Leaks in different loops are compared by what they cost in all.
+fn worse_first<'a>(a: impl IntoIterator<Item = &'a Finding>, b: impl IntoIterator<Item = &'a Finding>) -> Ordering {
+    let add = |[device, bytes, objects]: [f64; 3], leak: &Finding| {
+        let passes = leak.passes.unwrap_or(1) as f64;
+        let cost = leak.cost() + leak.pinned_rate;
+        [device + leak.device_rate() * passes, bytes + cost * passes, objects + leak.rate.objects * passes]
     };
-    if of.standing == Standing::SetUp {
-        causes.suspects.extend(rising.iter().filter_map(is_suspect));
-        rising.retain(|&id, growth| growth::is_lost(view.site(id), growth));
-    }
-    let all: Vec<SiteId> = rising.keys().copied().collect();
-
-    let rising = workers::by_their_own_clocks(view, of, rising);
-    let rising = workers::with_state_of_ended_threads(view, of, rising);
-    let rising = python::without_garbage(view, of, rising);
-    let rising = python::without_records(view, rising);
-    let rising = bounded::without_tables_of_caches(view, rising);
-    let mut rising = bounded::without_replacements(view, of, rising);
-    causes.suspects.extend(rising.iter().filter_map(is_suspect));
-
-    let pool = cuda::take_capacity(view, of, &mut rising);
-    let waiting = backlog::take(view, of, &mut rising);
-    let bookkeeping = cuda::take_bookkeeping(view, &mut rising, &pool);
-    let mut found = leaks::of_program(view, of, &mut rising);
-    found.extend(pool.lost.clone());
-    if let Some(blocks) = found.iter_mut().find(|leak| leak.resource == Resource::CudaMem) {
-        blocks.driver_host_rate += bookkeeping;
-    }
-    cuda::fold_mappings(view, &mut found);
-    let mut in_queues_and_pools = waiting.rate();
-    in_queues_and_pools += pool.rate;
-    let driver_host_rate = driver::explain(view, of, &mut rising, &mut found, in_queues_and_pools);
-    cuda::fold_handles(view, &mut found);
-    found.extend(leaks::of_driver(view, of, &mut rising));
-    for leak in found {
-        let (finding, doubt) = weigh::leak(view, of, leak);
-        causes.add(finding, doubt);
-    }
-    if let Some(capacity) = pool.unused.filter(|_| of.standing == Standing::Work) {
-        causes.add(capacity, Some(Undecided::PoolGrows));
-    }
-    backlog::report(view, of, waiting, driver_host_rate, causes);
-    rest::plateaus(view, of, &mut rising, causes);
-    causes.explained.extend(all.into_iter().filter(|id| !rising.contains_key(id)));
-}
-
-/// Whether the program, and not a driver or another object, holds what the site made.
-fn is_programs(view: &View, id: SiteId) -> bool {
-    let site = view.site(id);
-    site.keeper == Keeper::Program
-        && !matches!(site.resource, Resource::Call | Resource::Mark)
-        && !view.blame(id).in_driver
-        && site.resource != Resource::ClCommand
-}
-
-/// Changes the growth of each site.
-fn revise(rising: Rising, mut revised: impl FnMut(SiteId, Growth) -> Growth) -> Rising {
-    rising.into_iter().map(|(id, growth)| (id, revised(id, growth))).collect()
-}
-
-/// A finding about these sites, of which the first stands for all.
-fn finding(view: &View, class: Class, sites: Vec<SiteId>) -> Finding {
-    let first = view.site(sites[0]);
-    Finding {
-        owner: view.stacks.owner(view.blame(sites[0])),
-        device: first.device,
-        folded_stacks: folded_stacks(sites.iter().map(|&id| view.site(id))),
-        sites,
-        ..blank(view, class, first.resource, &first.stack)
-    }
-}
-
-fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_recording::FrameId]) -> Finding {
-    Finding {
-        id: String::new(),
-        class,
-        resource,
-        owner: view.stacks.owner_of(stack),
-        stack: stack.to_vec(),
-        process: view.index,
-        processes: 1,
-        sites: Vec::new(),
-        folded_stacks: 0,
-        passes: None,
-        rate: Rate::default(),
-        error: None,
-        seconds_per_pass: None,
-        held: Amount::default(),
-        gained: 0,
-        resident: false,
-        lost: false,
-        severity: None,
-        floor: Vec::new(),
-        slowing: false,
-        is_garbage: false,
-        is_handle: false,
-        device: None,
-        phase: None,
-        undecided: false,
-        driver_host_rate: 0.0,
-        keeps: Vec::new(),
-        retains: Vec::new(),
-        held_by: None,
-        consequence: None,
-        peak_depth: None,
-        excused: None,
-        misuse: None,
-        spread: None,
-    }
-}
-
-/// A finding about sites that grew together.
-fn grown(view: &View, of: &Loop, class: Class, mut sites: Vec<(SiteId, Growth)>) -> Finding {
-    sites.sort_by(|(_, a), (_, b)| b.floor.main().gain().total_cmp(&a.floor.main().gain()));
-    let floor = Floor::sum(sites.iter().map(|(_, growth)| &growth.floor));
-    let (mut rate, mut variance) = (Rate::default(), 0.0);
-    for (id, growth) in &sites {
-        let weight = view.site(*id).weight();
-        rate += Rate { objects: growth.rate.objects * weight, ..growth.rate };
-        variance += growth.rate.bytes.powi(2) * (1.0 - 1.0 / weight) / growth.floor.objects.gain().max(1.0);
-    }
-    // A slope is a little less sure than a sum, and passes that were counted from a sample add their own doubt.
-    let error = (5.0 * variance / rate.bytes.powi(2).max(f64::MIN_POSITIVE) + of.error.powi(2)).sqrt();
-    // The floor stops short of the last pass. What was never given back is known exactly, unless tear-down freed it.
-    let leaked = |(id, growth): &(SiteId, Growth)| {
-        let (site, floor) = (view.site(*id), growth.floor.held());
-        let at_end = site.point_at(of.span.1).map_or(floor, |point| point.live);
-        match growth.evidence {
-            Evidence::Pages => floor,
-            _ if site.left().max(floor) == site.left() => site.estimate(site.left()),
-            // The last hit may have held an old block and its replacement at once.
-            _ if growth.floor.objects.gain() <= 2.0 => floor.min(site.peak),
-            _ => site.estimate(at_end.max(floor)),
-        }
-    };
-    let held = if class == Class::Leak { sites.iter().map(leaked).sum() } else { floor.held() };
-    let (first, largest) = &sites[0];
-    Finding {
-        passes: Some(of.passes),
-        phase: of.phase.clone(),
-        is_garbage: largest.evidence == Evidence::Garbage,
-        resident: largest.evidence == Evidence::Pages,
-        lost: growth::is_lost(view.site(*first), largest),
-        slowing: matches!(largest.trend, Trend::Slowing | Trend::Filling),
-        rate,
-        error: (error > 0.0).then_some(error),
-        seconds_per_pass: of.seconds(view).map(|seconds| seconds / of.passes as f64),
-        held,
-        // The floor starts after the first passes, and what those leaked is gained too.
-        gained: (held.bytes as f64 - (floor.bytes.start - 2.0 * rate.bytes).max(0.0)).max(floor.bytes.gain()) as u64,
-        floor: floor.main().drawn(),
-        ..finding(view, class, sites.iter().map(|&(id, _)| id).collect())
-    }
-}
-
-/// Takes the sites that `key` gives a key for out of `rising`, grouped by it.
-fn take_groups<K: Ord>(
-    rising: &mut Rising,
-    mut key: impl FnMut(SiteId, &Growth) -> Option<K>,
-) -> Vec<Vec<(SiteId, Growth)>> {
-    let mut groups = BTreeMap::<K, Vec<_>>::new();
-    for (id, growth) in std::mem::take(rising) {
-        match key(id, &growth) {
-            Some(key) => groups.entry(key).or_default().push((id, growth)),
-            None => _ = rising.insert(id, growth),
-        }
-    }
-    groups.into_values().collect()
+    let (a, b) = (a.into_iter().fold([0.0; 3], add), b.into_iter().fold([0.0; 3], add));
+    b.partial_cmp(&a).unwrap_or(Ordering::Equal)
 }

@@ -1,6 +1,6 @@
 //! Growth that lasted until a process's work ended, though no loop was found around it.
 
-use super::{Causes, finding, is_programs};
+use super::{Gathered, finding, is_programs};
 use crate::constants::{MIN_RISES, NOTICEABLE_RESIDENT_BYTES};
 use crate::loops::clock::hits_within;
 use crate::loops::{Loop, wall};
@@ -12,7 +12,7 @@ const SPAN: f64 = 1.0 / 6.0;
 /// ...and reach into this last part. Start-up and imports do neither.
 const LAST_PART: f64 = 0.25;
 
-pub fn grew_without_loop(view: &View, loops: &[Loop], causes: &mut Causes) {
+pub fn grew_without_loop(view: &View, loops: &[Loop], gathered: &mut Gathered) {
     let process = view.process;
     let ms_at = |time: u64| wall::ms_at(process, time);
     let (born, ended) = (ms_at(0), ms_at(view.end_of_work()));
@@ -30,13 +30,13 @@ pub fn grew_without_loop(view: &View, loops: &[Loop], causes: &mut Causes) {
             && loops.iter().map(|of| hits_within(site, of.span)).sum::<f64>() * 2.0 < site.hits() as f64
     };
     let is_open = |&(id, _): &(SiteId, &Site)| {
-        is_programs(view, id) && !view.blame(id).at_start_or_end && !causes.explained.contains(&id)
+        is_programs(view, id) && !view.blame(id).at_start_or_end && !gathered.explained.contains(&id)
     };
     let Some((id, site)) = view.sites().filter(is_open).filter(grew).max_by_key(|(_, site)| site.peak.bytes) else {
         return;
     };
-    causes.explained.insert(id);
+    gathered.explained.insert(id);
     let found =
         Finding { held: site.estimate(site.peak), gained: site.peak.bytes, ..finding(view, Class::Plateau, vec![id]) };
-    causes.add(found, Some(Undecided::GrewWithoutLoop));
+    gathered.add(found, Some(Undecided::GrewWithoutLoop));
 }

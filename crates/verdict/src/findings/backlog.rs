@@ -1,6 +1,6 @@
 //! Memory that waits with commands, and comes back when they have run.
 
-use super::{Causes, finding, take_groups};
+use super::{Gathered, finding, take_groups};
 use crate::growth::{Curve, Floor, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::loops::clock::hits_within;
@@ -57,20 +57,20 @@ pub fn take(view: &View, of: &Loop, rising: &mut Rising) -> Waiting {
     Waiting(taken.filter(|_| pile_up).collect())
 }
 
-fn backlog(view: &View, causes: &mut Causes, during: impl Fn(&Site) -> bool) -> Option<Finding> {
-    let sites = || view.sites().filter(|(id, site)| during(site) && !causes.explained.contains(id));
+fn backlog(view: &View, gathered: &mut Gathered, during: impl Fn(&Site) -> bool) -> Option<Finding> {
+    let sites = || view.sites().filter(|(id, site)| during(site) && !gathered.explained.contains(id));
     let mut commands: Vec<SiteId> = sites().filter(|(_, site)| is_deep(site)).map(|(id, _)| id).collect();
     commands.sort_by_key(|&id| Reverse(view.site(id).peak.objects));
     let depth = commands.iter().map(|&id| view.site(id).queue_depth).max()?;
     let kept: Amount = sites().filter(|(_, site)| site.keeper == Keeper::Command).map(|(_, site)| site.peak).sum();
-    causes.explained.extend(&commands);
+    gathered.explained.extend(&commands);
     let held = Amount { objects: depth, bytes: kept.bytes };
     let held_by = Some(HeldBy { kind: HolderKind::Command, ..HeldBy::default() });
     Some(Finding { held, held_by, peak_depth: Some(depth), ..finding(view, Class::Backlog, commands) })
 }
 
-pub fn report(view: &View, of: &Loop, waiting: Waiting, driver_host_rate: f64, causes: &mut Causes) {
-    let Some(finding) = backlog(view, causes, |site| hits_within(site, of.span) >= 1.0) else { return };
+pub fn report(view: &View, of: &Loop, waiting: Waiting, driver_host_rate: f64, gathered: &mut Gathered) {
+    let Some(finding) = backlog(view, gathered, |site| hits_within(site, of.span) >= 1.0) else { return };
     let commands = || waiting.0.iter().filter(|(id, _)| view.site(*id).resource == Resource::ClCommand);
     let rate = Rate {
         objects: commands().map(|(_, growth)| growth.rate.objects).sum(),
@@ -79,10 +79,10 @@ pub fn report(view: &View, of: &Loop, waiting: Waiting, driver_host_rate: f64, c
     let floor = Floor::sum(commands().map(|(_, growth)| &growth.floor)).objects.drawn();
     let still_waits = |&id: &SiteId| view.site(id).left().objects >= DEPTH.max(view.site(id).peak.objects / 2);
     let doubt = commands().any(|(id, growth)| growth.leaks() && still_waits(id)).then_some(Undecided::NeverDrained);
-    causes.add(Finding { passes: Some(of.passes), rate, floor, driver_host_rate, ..finding }, doubt);
+    gathered.add(Finding { passes: Some(of.passes), rate, floor, driver_host_rate, ..finding }, doubt);
 }
 
-pub fn outside_loops(view: &View, causes: &mut Causes) {
-    let found = backlog(view, causes, |_| true);
-    causes.findings.extend(found);
+pub fn outside_loops(view: &View, gathered: &mut Gathered) {
+    let found = backlog(view, gathered, |_| true);
+    gathered.findings.extend(found);
 }

@@ -3,10 +3,9 @@
 use crate::constants::{CLEARLY_LONGER, LARGEST_CACHE_BYTES, NEARLY_FULL, ONLY_FILLING_SHARE, SLIGHT};
 use crate::growth::level;
 use crate::loops::{self, Loop, Standing, wall};
-use crate::{Class, Consequence, Finding, Undecided, View};
+use crate::{Class, Finding, Undecided, View};
 use leakline_recording::{Amount, Resource, SiteId};
 
-const GIB: u64 = 1 << 30;
 /// What a loop that does nothing but fill builds is, up to this size, the table of a tool that does its work once.
 const SMALL_TABLE_BYTES: u64 = 256 << 10;
 /// A dictionary that has just been enlarged has this much room for each of its entries.
@@ -23,7 +22,7 @@ pub fn leak(view: &View, of: &Loop, finding: Finding) -> (Finding, Option<Undeci
     let held_by = finding.sites.iter().find_map(|&id| view.site(id).held_by.clone());
     let finding = Finding { held_by, ..finding };
     match outcome(view, of, &finding) {
-        Outcome::Leak => (Finding { consequence: consequence(view, &finding), ..finding }, None),
+        Outcome::Leak => (finding, None),
         Outcome::Harmless => (Finding { class: Class::Plateau, ..finding }, None),
         Outcome::Undecided(why) => (Finding { class: Class::Plateau, ..finding }, Some(why)),
     }
@@ -110,19 +109,4 @@ fn is_given_back(view: &View, of: &Loop, finding: &Finding) -> bool {
     let began = after_loop.find(|point| has_at_most(point.low, 1.0 - 1.0 / SLIGHT));
     let Some(began) = began.filter(|_| !of.is_marked && has_at_most(site.left(), 1.0 / SLIGHT)) else { return false };
     wall::duration_ms(view.process, (began.time, loops::last_tick(view))) * CLEARLY_LONGER >= of.duration_ms
-}
-
-fn consequence(view: &View, finding: &Finding) -> Option<Consequence> {
-    let devices = view.process.devices.iter().filter(|device| device.cuda == finding.device);
-    match devices.map(|device| device.bytes).filter(|&bytes| bytes > 0).min() {
-        Some(bytes) if finding.device_rate() > 0.0 => {
-            Some(Consequence { bytes, passes: bytes as f64 / finding.device_rate(), fills_device: true })
-        }
-        // Descriptors and threads run out, or cost memory that is not counted here, long before a gigabyte is lost.
-        _ if matches!(finding.resource, Resource::Descriptor | Resource::Thread) => None,
-        _ if finding.cost() > 0.0 => {
-            Some(Consequence { bytes: GIB, passes: GIB as f64 / finding.cost(), fills_device: false })
-        }
-        _ => None,
-    }
 }

@@ -1,4 +1,4 @@
-//! Groups the leaking sites by cause, and folds under each what it keeps alive.
+//! Groups the leaking sites by their source, and folds under each what it keeps alive.
 
 use super::{grown, is_programs, recursion, take_groups};
 use crate::growth::{self, Evidence, Floor, Growth, Rising, Trend};
@@ -10,18 +10,18 @@ use std::collections::BTreeSet;
 /// A site with this many rises has a pace of its own, and is not pooled with the others of its line.
 const OWN_PACE_RISES: usize = 24;
 
-/// Sites with the same key are one cause.
+/// Sites with the same key are one finding.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Cause<'a> {
+pub struct Source<'a> {
     resource: Resource,
     owner: Owner,
     functions: Vec<(Option<u32>, Option<&'a str>, u64)>,
 }
 
-/// In the program, a cause is one function under one chain of callers. In a library or a driver, it is one entry
+/// In the program, a source is one function under one chain of callers. In a library or a driver, it is one entry
 /// point under one chain of callers. Lines are left out, since compilers copy them and one fault spans several. So
 /// are the callers of a callback, which a driver runs on whichever thread comes first.
-pub fn cause<'a>(view: &View<'a>, id: SiteId) -> Cause<'a> {
+pub fn source<'a>(view: &View<'a>, id: SiteId) -> Source<'a> {
     let (site, blame, stacks) = (view.site(id), view.blame(id), &view.stacks);
     let owner = stacks.owner(blame);
     let own = view.own_stack(id);
@@ -56,7 +56,7 @@ pub fn cause<'a>(view: &View<'a>, id: SiteId) -> Cause<'a> {
             functions.push(function);
         }
     }
-    Cause { resource: site.resource, owner, functions }
+    Source { resource: site.resource, owner, functions }
 }
 
 /// Whether a site's growth is the program's, in its repeating work, and has no other explanation.
@@ -121,8 +121,8 @@ pub fn of_program(view: &View, of: &Loop, rising: &mut Rising) -> Vec<Finding> {
     };
     let scattered = pooled(of, rising, seldom_hit);
     let groups = take_groups(rising, |id, growth| match view.site(id).beside.filter(|fold| leaking.contains(fold)) {
-        Some(fold) if leaking.contains(&id) || is_open(view, id, growth) => Some(cause(view, fold)),
-        _ => leaking.contains(&id).then(|| cause(view, id)),
+        Some(fold) if leaking.contains(&id) || is_open(view, id, growth) => Some(source(view, fold)),
+        _ => leaking.contains(&id).then(|| source(view, id)),
     });
     let mut found = recursion::leaks(view, of, groups);
     found.extend(scattered.into_iter().map(|sites| grown(view, of, Class::Leak, sites)));
@@ -210,6 +210,6 @@ fn fold_kept(view: &View, rising: &mut Rising, found: &mut [Finding]) {
 /// The driver's own leaks: what still grows inside it when nothing that the program holds explains it.
 pub fn of_driver(view: &View, of: &Loop, rising: &mut Rising) -> Vec<Finding> {
     let groups =
-        take_groups(rising, |id, growth| (growth.leaks() && view.blame(id).in_driver).then(|| cause(view, id)));
+        take_groups(rising, |id, growth| (growth.leaks() && view.blame(id).in_driver).then(|| source(view, id)));
     groups.into_iter().map(|sites| grown(view, of, Class::Leak, sites)).collect()
 }

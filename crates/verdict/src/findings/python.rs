@@ -12,7 +12,7 @@ use leakline_recording::{Amount, FrameId, FrameKind, Origin, Site, SiteId};
 const SURVIVING: f64 = 0.25;
 
 /// Whether it came from the interpreter's allocator.
-fn is_object(view: &View, id: SiteId) -> bool {
+pub fn is_object(view: &View, id: SiteId) -> bool {
     let innermost = view.site(id).stack.first().copied();
     innermost.is_some_and(|frame| {
         view.stacks.frame(frame).kind == FrameKind::Python

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 /// Up to this many ways down are listed one by one, as the first screen of a report has room for.
 const MOST_APART: usize = 8;
 
-/// The sites that leak for one cause.
+/// The sites that leak from one source.
 type Group = Vec<(SiteId, Growth)>;
 
 /// Makes a finding of each group, or one of all those that differ only in their way through a recursion.

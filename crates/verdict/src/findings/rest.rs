@@ -1,7 +1,7 @@
 //! The findings that need no folding: plateaus, misuse and what is merely unreleased.
 
-use super::leaks::cause;
-use super::{Causes, blank, finding, grown, is_programs, take_groups, weigh};
+use super::leaks::source;
+use super::{Gathered, blank, finding, grown, is_programs, take_groups, weigh};
 use crate::constants::{LARGE_BYTES, MANY_OBJECTS, MIN_RISES};
 use crate::growth::{Evidence, Growth, Rising, Trend, are_of_every_age, level};
 use crate::loops::{Loop, Standing, is_made_by_user};
@@ -14,13 +14,13 @@ use std::collections::BTreeMap;
 const MAX_UNRELEASED: usize = 200;
 
 /// Makes findings of the growth that is no leak. What is still rising, and is large, is in doubt.
-pub fn plateaus(view: &View, of: &Loop, rising: &mut Rising, causes: &mut Causes) {
+pub fn plateaus(view: &View, of: &Loop, rising: &mut Rising, gathered: &mut Gathered) {
     let key = |id: SiteId, growth: &Growth| {
         let curve = growth.floor.main();
         // One rise is a thing that is made once, unless it is large.
         let is_growth = curve.rises.len() > 1 && curve.gain() > curve.swing || growth.trend > Trend::Stopped;
         let is_listed = is_growth || growth.floor.bytes.gain() >= LARGE_BYTES;
-        let key = || if is_programs(view, id) { Ok(cause(view, id)) } else { Err(view.site(id).resource) };
+        let key = || if is_programs(view, id) { Ok(source(view, id)) } else { Err(view.site(id).resource) };
         (is_listed && view.site(id).keeper == Keeper::Program).then(key)
     };
     for sites in take_groups(rising, key) {
@@ -38,7 +38,7 @@ pub fn plateaus(view: &View, of: &Loop, rising: &mut Rising, causes: &mut Causes
         };
         let found = grown(view, of, Class::Plateau, sites);
         let doubt = doubt.filter(|_| of.standing <= Standing::Brief && !weigh::is_harmless(view, of, &found));
-        causes.add(found, doubt);
+        gathered.add(found, doubt);
     }
 }
 
@@ -55,11 +55,11 @@ fn is_like_a_leak(view: &View, id: SiteId, growth: &Growth) -> bool {
 }
 
 /// Lists what was made before the work, and held through it until the program's exit freed it, if that is much.
-pub fn kept_through_work(view: &View, loops: &[Loop], causes: &mut Causes) {
+pub fn kept_through_work(view: &View, loops: &[Loop], gathered: &mut Gathered) {
     let Some(ended) = loops.iter().map(|of| of.span.1).max() else { return };
     let held = |id: SiteId| view.site(id).estimate(level(view.site(id), ended, ended));
     let mut groups = BTreeMap::<_, Vec<SiteId>>::new();
-    for (id, site) in view.sites().filter(|(id, _)| !causes.explained.contains(id)) {
+    for (id, site) in view.sites().filter(|(id, _)| !gathered.explained.contains(id)) {
         let was_made_before = loops.iter().all(|of| of.standing == Standing::SetUp || view.span(id).1 < of.span.0);
         let was_freed_later = site.points.last().is_some_and(|last| last.time > ended && last.live.objects == 0);
         if was_made_before && was_freed_later && is_programs(view, id) && !view.blame(id).at_start_or_end {
@@ -70,12 +70,12 @@ pub fn kept_through_work(view: &View, loops: &[Loop], causes: &mut Causes) {
         sites.sort_by_key(|&id| Reverse(held(id).bytes));
         let held: Amount = sites.iter().map(|&id| held(id)).sum();
         if held.bytes >= MINOR_BYTES_GAINED {
-            causes.findings.push(Finding { held, ..finding(view, Class::Plateau, sites) });
+            gathered.findings.push(Finding { held, ..finding(view, Class::Plateau, sites) });
         }
     }
 }
 
-pub fn misuses(view: &View, causes: &mut Causes) {
+pub fn misuses(view: &View, gathered: &mut Gathered) {
     for misuse in &view.process.misuses {
         let details = MisuseDetails {
             kind: misuse.kind,
@@ -83,15 +83,15 @@ pub fn misuses(view: &View, causes: &mut Causes) {
             created: misuse.created.clone(),
             other: misuse.other.clone(),
         };
-        causes
+        gathered
             .findings
             .push(Finding { misuse: Some(details), ..blank(view, Class::Misuse, misuse.resource, &misuse.stack) });
     }
 }
 
-pub fn unreleased(view: &View, causes: &mut Causes) {
+pub fn unreleased(view: &View, gathered: &mut Gathered) {
     let mut groups = BTreeMap::<_, Vec<SiteId>>::new();
-    for (id, site) in view.sites().filter(|(id, site)| site.left().objects > 0 && !causes.explained.contains(id)) {
+    for (id, site) in view.sites().filter(|(id, site)| site.left().objects > 0 && !gathered.explained.contains(id)) {
         if is_programs(view, id) {
             let function = view.own_stack(id).first().map(|&frame| &view.stacks.frame(frame).function);
             groups.entry((site.resource, Some(view.stacks.owner(view.blame(id))), function)).or_default().push(id);
@@ -108,6 +108,6 @@ pub fn unreleased(view: &View, causes: &mut Causes) {
     }
     for mut sites in groups.into_iter().map(|(_, sites)| sites).chain(small.into_values()) {
         sites.sort_by_key(|&id| Reverse(view.site(id).left().bytes));
-        causes.findings.push(Finding { held: left(&sites), ..finding(view, Class::Unreleased, sites) });
+        gathered.findings.push(Finding { held: left(&sites), ..finding(view, Class::Unreleased, sites) });
     }
 }

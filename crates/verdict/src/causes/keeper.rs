@@ -1,0 +1,77 @@
+//! The owner of a leak is whoever keeps it. Its maker is the owner only when nothing better is known.
+
+use super::ties::GrowingLines;
+use crate::loops::clock::hits_within;
+use crate::{Finding, Owner, Role, View, blame, findings};
+use leakline_recording::{FrameId, HeldBy, HolderKind, Origin, Resource, Site};
+use std::collections::BTreeSet;
+
+pub fn assign(view: &View, growing: &GrowingLines, leak: &mut Finding) {
+    leak.handed_to = extensions_at_work(view, leak);
+    // A retain that nothing balances has named the keeper already, and a driver's leak is in no container of the program.
+    if !leak.retains.is_empty() || leak.owner.role == Role::Driver {
+        return;
+    }
+    if let [only] = &leak.handed_to[..] {
+        leak.owner = Owner { module: only.clone(), role: Role::Library };
+    } else if let Some(keeper) = leak.held_by.as_ref().and_then(|held_by| of(view, growing, held_by)) {
+        leak.owner = keeper;
+    }
+}
+
+/// Whose code fills the container.
+fn of(view: &View, growing: &GrowingLines, held_by: &HeldBy) -> Option<Owner> {
+    let container = match held_by.kind {
+        HolderKind::Python => held_by.path.first(),
+        HolderKind::Global | HolderKind::Stack => growing.split(view, &held_by.path).1.first(),
+        _ => None,
+    }?;
+    match &container.stack[..] {
+        [] => Some(Owner { module: container.module.clone()?, role: Role::Program }),
+        stack => Some(view.stacks.owner_of(stack)).filter(|owner| owner.role != Role::Driver),
+    }
+}
+
+/// Whether a container in Python is one that the user's code fills, if need be through the standard library.
+pub fn is_user(view: &View, held_by: &HeldBy) -> bool {
+    let is_outside_standard = |id: &&FrameId| {
+        view.stacks.is_python(**id) && view.stacks.module(**id).is_some_and(|module| module.origin != Origin::Standard)
+    };
+    let name = held_by.path.first().filter(|_| held_by.kind == HolderKind::Python);
+    name.is_some_and(|name| match name.stack.iter().find(is_outside_standard) {
+        // An extension fills its own containers in the midst of the user's line.
+        Some(&frame) => view.stacks.is_program(frame) && view.stacks.owner_of(&name.stack).role == Role::Program,
+        None => name.module.is_some(),
+    })
+}
+
+/// A Python object that the user's code made, and that lives with no referrer, was handed to native code which never
+/// dropped its reference. These are the extensions that were at work under the same file, as often as it leaked.
+fn extensions_at_work(view: &View, leak: &Finding) -> Vec<String> {
+    let is_lost = leak.lost || leak.held_by.as_ref().is_some_and(|held_by| held_by.kind == HolderKind::Nothing);
+    let is_interpreters = |&id: &FrameId| {
+        view.stacks.module(id).is_some_and(|module| matches!(module.origin, Origin::Interpreter | Origin::Standard))
+    };
+    let made_by = leak.stack.iter().copied().find(|id| !is_interpreters(id));
+    let is_object = leak.resource == Resource::Heap && is_lost && findings::is_object(view, leak.sites[0]);
+    let Some(made_at) = made_by.filter(|&id| is_object && view.stacks.is_python(id) && view.stacks.is_program(id))
+    else {
+        return Vec::new();
+    };
+    let first = view.site(leak.sites[0]);
+    let least_hits = (first.hits().min(leak.passes.unwrap_or(0)) / 2).max(2) as f64;
+    let is_around = |site: &Site| {
+        let is_same_file = |&id: &FrameId| view.stacks.module(id) == view.stacks.module(made_at);
+        hits_within(site, first.span()) >= least_hits && site.stack.iter().any(is_same_file)
+    };
+    let modules = view.sites().filter(|(_, site)| is_around(site)).flat_map(|(_, site)| &site.stack);
+    let extensions = modules.filter_map(|&id| view.stacks.module(id)).filter(|module| module.is_extension());
+    // A framework that nearly every program uses is the last to suspect.
+    let (wrappers, others): (Vec<_>, Vec<_>) = extensions
+        .filter(|module| module.origin != Origin::Standard)
+        .partition(|module| blame::is_wrapper(view.names, module));
+    let suspects = if others.is_empty() { wrappers } else { others };
+    let names: BTreeSet<&str> =
+        suspects.into_iter().map(|module| module.package.as_deref().unwrap_or(module.name())).collect();
+    names.into_iter().map(str::to_owned).collect()
+}

@@ -1,0 +1,51 @@
+//! How long it takes until a leak matters.
+
+use crate::growth::level;
+use crate::{Consequence, Finding, View};
+use leakline_recording::{Keeper, Resource};
+use rustc_hash::FxHashMap;
+
+const GIB: u64 = 1 << 30;
+
+/// Where a leak would lead if it were the only one.
+pub fn alone(view: &View, leak: &Finding) -> Option<Consequence> {
+    let cost = leak.cost() + leak.pinned_rate;
+    match room_left(view, leak) {
+        Some((bytes, is_budget)) if leak.device_rate() > 0.0 => {
+            Some(Consequence { bytes, passes: bytes as f64 / leak.device_rate(), fills_device: true, is_budget })
+        }
+        // Descriptors and threads run out, or cost memory that is not counted here, long before a gigabyte is lost.
+        _ if matches!(leak.resource, Resource::Descriptor | Resource::Thread) || cost <= 0.0 => None,
+        _ => Some(Consequence { bytes: GIB, passes: GIB as f64 / cost, fills_device: false, is_budget: false }),
+    }
+}
+
+/// The bytes that the process could still take on a leak's device as the leak's loop ended, and whether a budget says so.
+fn room_left(view: &View, leak: &Finding) -> Option<(u64, bool)> {
+    let devices = view.process.devices.iter().filter(|device| device.cuda == leak.device && device.bytes > 0);
+    let device = devices.min_by_key(|device| device.bytes)?;
+    let ended = view.span(*leak.sites.first()?).1;
+    // What a pool has not handed out is still there to be taken.
+    let holding = view.sites().map(|(_, site)| site).filter(|site| {
+        let made_at = site.origin.filter(|_| site.keeper != Keeper::Program).map_or(*site, |id| view.site(id));
+        site.resource.is_device_memory() && made_at.device == leak.device && !made_at.is_capacity
+    });
+    let held = holding.map(|site| level(site, ended, ended).bytes).fold(0, u64::saturating_add).max(leak.held.bytes);
+    let overhead =
+        device.memory.map_or(0, |memory| memory.context.unwrap_or(0).saturating_add(memory.unexplained.unwrap_or(0)));
+    let size = device.bytes.saturating_sub(overhead);
+    let budget = view.limits.device_budget.filter(|&budget| budget < size);
+    Some((budget.unwrap_or(size).saturating_sub(held), budget.is_some()))
+}
+
+/// A device fills at the pace of all the leaks on it, the excused ones too.
+pub fn together(leaks: &mut [Finding]) {
+    let mut in_all = FxHashMap::<Option<u32>, f64>::default();
+    for leak in leaks.iter() {
+        *in_all.entry(leak.device).or_default() += leak.device_rate() * leak.passes.unwrap_or(1) as f64;
+    }
+    for leak in leaks {
+        let pace = in_all[&leak.device] / leak.passes.unwrap_or(1) as f64;
+        leak.consequence.iter_mut().filter(|end| end.fills_device).for_each(|end| end.passes = end.bytes as f64 / pace);
+    }
+}

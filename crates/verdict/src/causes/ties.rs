@@ -1,0 +1,143 @@
+//! What ties leaks into one cause: one holder, one cycle, one line at which they were lost, or one call of the user's
+//! under which libraries keep them.
+
+use super::keeper;
+use crate::identity::hash;
+use crate::{Class, Finding, Role, View};
+use leakline_recording::{FrameId, HeldBy, HolderKind, Step, StepKind};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Each is a hash of names and lines, so that those of several processes and ranks can be compared.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ties {
+    /// What holds it, or where it was lost. Nothing if that is not known.
+    pub holder: Option<u64>,
+    /// The user's line of Python, if libraries keep it for that call. One call may fill a dozen of their caches.
+    pub call: Option<u64>,
+    /// The line that made it. If its holder is not known, it goes with the other leaks of that line.
+    pub line: u64,
+    /// The holder without any line, for an id that outlives an edit.
+    pub name: u64,
+}
+
+/// The innermost frame that is not plumbing.
+fn own_frame(view: &View, stack: &[FrameId]) -> Option<FrameId> {
+    stack.get(view.stacks.blame(stack, false).own).or(stack.first()).copied()
+}
+
+fn function(view: &View, frame: Option<FrameId>) -> String {
+    let module = frame.and_then(|id| view.stacks.owner_name(id)).unwrap_or_default();
+    format!("{module} {}", frame.and_then(|id| view.stacks.frame(id).function.as_deref()).unwrap_or_default())
+}
+
+/// Compilers copy a line, and each copy has its own frame.
+fn line(view: &View, frame: Option<FrameId>) -> String {
+    match frame.map(|id| view.stacks.frame(id)) {
+        Some(leakline_recording::Frame { file: Some(file), line: Some(line), .. }) => format!("{file}:{line}"),
+        other => format!("{}+{}", function(view, frame), other.map_or(0, |frame| frame.offset)),
+    }
+}
+
+/// The lines that make the leaked objects of a process.
+pub struct GrowingLines(FxHashSet<String>);
+
+pub fn growing_lines(view: &View, findings: &[Finding]) -> GrowingLines {
+    let sites = findings.iter().filter(|finding| finding.class == Class::Leak).flat_map(|leak| &leak.sites);
+    GrowingLines(sites.map(|&id| line(view, own_frame(view, &view.site(id).stack))).collect())
+}
+
+impl GrowingLines {
+    /// Splits a path into the steps that were there all along, and those from the first that grows.
+    pub fn split<'a>(&self, view: &View, path: &'a [Step]) -> (&'a [Step], &'a [Step]) {
+        let grows =
+            |step: &Step| step.kind == StepKind::Block && self.0.contains(&line(view, own_frame(view, &step.stack)));
+        path.split_at(path.iter().position(grows).unwrap_or(path.len()))
+    }
+}
+
+pub fn of(view: &View, growing: &GrowingLines, leak: &Finding) -> Ties {
+    let users_line =
+        |stack: &[FrameId]| stack.iter().copied().find(|&id| view.stacks.is_python(id) && view.stacks.is_program(id));
+    let made_at = users_line(&leak.stack).or_else(|| own_frame(view, &leak.stack));
+    // A fault of the driver's is never the same as one of its caller's.
+    let is_drivers = leak.owner.role == Role::Driver;
+    let line_tie = hash([if is_drivers { "driver" } else { "" }, &line(view, made_at)].into_iter());
+    let Some(held_by) = &leak.held_by else {
+        return Ties { line: line_tie, name: hash([&function(view, made_at)[..]].into_iter()), ..Ties::default() };
+    };
+    let tie = |spell: fn(&View, Option<FrameId>) -> String| {
+        let words = holder_in_words(view, growing, leak, held_by, spell);
+        hash(words.iter().map(String::as_str).chain(is_drivers.then_some("driver")))
+    };
+    let is_librarys = held_by.kind <= HolderKind::Stack && !keeper::is_user(view, held_by);
+    let call = users_line(&leak.stack).filter(|_| is_librarys).map(|_| line_tie);
+    let is_librarys_name = is_librarys && held_by.kind == HolderKind::Python;
+    Ties {
+        holder: Some(tie(line)),
+        call: call.or(is_librarys_name.then(|| tie(line))),
+        line: line_tie,
+        name: tie(function),
+    }
+}
+
+/// What tells one holder from another, with each frame as `spell` has it.
+fn holder_in_words(
+    view: &View,
+    growing: &GrowingLines,
+    leak: &Finding,
+    held_by: &HeldBy,
+    spell: fn(&View, Option<FrameId>) -> String,
+) -> Vec<String> {
+    let place = |stack: &[FrameId]| spell(view, own_frame(view, stack));
+    let step = |step: &Step| match step.kind {
+        StepKind::Block => place(&step.stack),
+        // Threads are numbered anew in each run.
+        StepKind::Stack => String::new(),
+        _ => step.name.clone().unwrap_or_default(),
+    };
+    let (lasting, grown) = growing.split(view, &held_by.path);
+    match held_by.kind {
+        HolderKind::Python => held_by.path.iter().filter(|one| one.kind == StepKind::Python).map(step).collect(),
+        HolderKind::Global => lasting.iter().map(step).collect(),
+        // A stack has many variables, and their names are not known.
+        HolderKind::Stack => {
+            let container = place(grown.first().map_or(&leak.stack, |first| &first.stack));
+            lasting.iter().map(step).chain([container]).collect()
+        }
+        HolderKind::Cycle => {
+            let mut members: Vec<String> = held_by.path.iter().map(step).collect();
+            members.sort();
+            members
+        }
+        // An object whose last reference is never given back is lost where that was taken.
+        HolderKind::Nothing | HolderKind::Command => {
+            let outermost = held_by.path.first().map(|first| &first.stack).filter(|stack| !stack.is_empty());
+            vec![place(outermost.or(leak.retains.first()).unwrap_or(&leak.stack))]
+        }
+    }
+}
+
+/// Groups leaks that come worst first. So do the leaks of each group.
+pub fn group(leaks: Vec<Finding>) -> Vec<Vec<Finding>> {
+    // Each leak points to a worse one of its cause, or to itself.
+    let mut worse: Vec<usize> = (0..leaks.len()).collect();
+    let worst = |worse: &[usize], leak: usize| {
+        std::iter::successors(Some(leak), |&at| Some(worse[at]).filter(|&next| next != at)).last().unwrap_or(leak)
+    };
+    let (mut first_with, mut first_of_line) = (FxHashMap::default(), FxHashMap::default());
+    let known_first =
+        |wanted: bool| leaks.iter().enumerate().filter(move |(_, leak)| leak.ties.holder.is_some() == wanted);
+    for (index, leak) in known_first(true).chain(known_first(false)) {
+        let Ties { holder, call, line, .. } = leak.ties;
+        let of_line = *first_of_line.entry(line).or_insert(index);
+        let by_holder = holder.map_or(of_line, |holder| *first_with.entry((holder, false)).or_insert(index));
+        let by_call = call.map_or(index, |call| *first_with.entry((call, true)).or_insert(index));
+        let roots = [index, by_holder, by_call].map(|leak| worst(&worse, leak));
+        let root = roots.into_iter().min().unwrap_or(index);
+        roots.into_iter().chain([index]).for_each(|other| worse[other] = root);
+    }
+    let mut groups: Vec<Vec<Finding>> = leaks.iter().map(|_| Vec::new()).collect();
+    leaks.into_iter().enumerate().for_each(|(index, leak)| groups[worst(&worse, index)].push(leak));
+    groups.retain(|group| !group.is_empty());
+    groups
+}
