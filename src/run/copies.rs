@@ -23,6 +23,8 @@ pub struct Copies {
 impl Copies {
     /// Answers the processes that have begun to end. Returns those whose copies are ready.
     pub fn attend(&mut self, collector: &mut Collector, run: impl Fn() -> Run) -> Vec<Remains> {
+        // A Python process may ask twice, and its first copy must be out of the way by then.
+        let mut ready = collector.take_remains();
         for ending in collector.take_endings() {
             if !ending.uses_device && leakline_verdict::is_helper(&ending.executable, ending.is_root) {
                 collector.let_end(&ending, None);
@@ -33,7 +35,7 @@ impl Copies {
                 collector.ask_for_copy(&ending, run());
             }
         }
-        let ready = collector.take_remains();
+        ready.extend(collector.take_remains());
         self.adopt(collector.is_copying());
         self.pids.extend(ready.iter().filter_map(|remains| remains.copy.pid()));
         ready

@@ -162,9 +162,13 @@ impl Observer {
     }
 
     /// The copy ends as this returns.
-    fn search_remains(&mut self, Remains { draft, census, copy, is_consistent, .. }: Remains) {
+    fn search_remains(&mut self, Remains { draft, census, copy, is_before_collection, is_consistent, .. }: Remains) {
         let mut snapshot = self.snapshot(draft);
         let mut judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
+        if is_before_collection {
+            let census = self.line.ask(|collector, _| collector.with_inherited(census));
+            return self.holders.search_garbage(&snapshot, &judgement, copy.pid().zip(census));
+        }
         let has_whole_heap = snapshot.recording.run.heap == HeapMode::Exact && !census.is_thinned;
         if let Some(pid) = copy.pid().filter(|_| is_consistent && has_whole_heap)
             && self.holders.count_dropped(&snapshot, &judgement, pid, &census)

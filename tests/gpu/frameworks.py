@@ -14,6 +14,25 @@ if scene == "jax":
         kept.append((jnp.ones(1000) + 1).block_until_ready())
     sys.exit()
 
+if scene == "jax_donated":
+    import jax
+
+    advance, state = jax.jit(lambda old: old + 1, donate_argnums=0), jax.numpy.ones(100_000)
+    for _ in range(passes):
+        kept.append(state)  # It gives its memory to the next one.
+        state = advance(state)
+    print(float(state[0]))
+    sys.exit()
+
+if scene == "cupy_pinned":
+    import cupyx
+
+    for _ in range(passes):
+        scratch = cupyx.empty_pinned(4096, "uint8")
+        del scratch
+        kept.append(cupyx.empty_pinned(4096, "uint8"))  # line: cupy_pinned
+    sys.exit()
+
 if scene == "cupy_thread":
     import cupy
 
@@ -53,6 +72,22 @@ if scene == "keep":
         step()
         kept.append(torch.zeros(1024, device="cuda"))
     print(torch.cuda.memory_allocated())
+elif scene == "pinned":
+    for _ in range(passes):
+        # This takes each new segment, and leaves it to the tensor that is kept.
+        torch.empty(1000, pin_memory=True).cuda()
+        torch.cuda.synchronize()
+        kept.append(torch.empty(1000, pin_memory=True))  # line: pinned
+elif scene == "views":
+    for _ in range(passes):
+        kept.append(torch.zeros(64, 1024, device="cuda")[:, -1])
+elif scene == "losses":
+    for _ in range(passes):
+        kept.append(model(inputs).square().mean())
+elif scene == "streams":
+    for stream in [torch.cuda.Stream() for _ in range(8)] * passes:
+        with torch.cuda.stream(stream), torch.no_grad():
+            model(inputs).sum().item()
 elif scene == "graph":
     graph = torch.cuda.CUDAGraph()
     with torch.no_grad():

@@ -42,6 +42,18 @@ def leaks(resource: str, size: int | None, where: str, among: str = "") -> Check
     return check
 
 
+def keeps(resource: str, size: int, line: str) -> Check:
+    """As `leaks`, made on the line with this text, and held by the list `kept`."""
+    lines = (HERE / "frameworks.py").read_text().splitlines()
+    number = next(number for number, text in enumerate(lines, 1) if line in text)
+    is_leak = leaks(resource, size, f'"line": {number},', resource)
+    return lambda report: is_leak(report) and "kept[…]" in str(faults(report, resource)[0]["held_by"])
+
+
+def advises(words: str) -> Check:
+    return lambda report: words in report["causes"][0]["fix"] and "kept[…]" in str(report["causes"][0]["held_by"])
+
+
 def is_clean(report: Report) -> bool:
     return report["verdict"] == "clean" and not faults(report)
 
@@ -85,7 +97,7 @@ def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
         ("reset", 12, lambda report: not faults(report, "cuda")),
         ("free_twice", 1, lambda report: [finding["class"] for finding in faults(report)] == ["misuse"]),
     ]
-    platform = {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
+    small, platform = {"XLA_PYTHON_CLIENT_MEM_FRACTION": ".05"}, {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
     return [
         unchanged("compile", "100"),
         unchanged("graph", "100"),
@@ -102,8 +114,13 @@ def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
         ),
         (["--max-in-flight=8", scenes, "flood", "1"], {}, keeps_to_cap),
         (["--max-in-flight=8", scenes, "gated", "1"], {}, lambda report: "let through" in str(report["notes"])),
-        ([*FRAMEWORKS, "jax", "100"], {"XLA_PYTHON_CLIENT_MEM_FRACTION": ".05"}, lambda r: "JAX" in str(r["doubts"])),
-        ([*FRAMEWORKS, "jax", "100"], platform, lambda report: "frameworks.py" in str(faults(report)[0]["owner"])),
+        *(([*FRAMEWORKS, "jax", "100"], pool, keeps("cuda_mem", 4000, "jnp.ones(1000)")) for pool in (small, platform)),
+        ([*FRAMEWORKS, "jax_donated", "100"], small, lambda r: not faults(r, "cuda_mem") and r["stdout"] == "101.0\n"),
+        ([*FRAMEWORKS, "pinned", "200"], {}, keeps("cuda_pinned", 4000, "line: pinned")),
+        ([*FRAMEWORKS, "cupy_pinned", "200"], {}, keeps("cuda_pinned", 4096, "line: cupy_pinned")),
+        *(([f"--heap={heap}", *FRAMEWORKS, "views", "200"], {}, advises(".clone()")) for heap in ("sampled", "off")),
+        (["--heap=off", *FRAMEWORKS, "losses", "200"], {}, advises("loss.item()")),
+        ([*FRAMEWORKS, "streams", "30"], {}, lambda report: "cuBLAS workspaces" in str(report["notes"])),
         *(([scenes, scene, str(passes)], {}, check) for scene, passes, check in native),
     ]
 

@@ -30,7 +30,7 @@ pub extern "C" fn pause() {
     crate::hook::deep::report_open_requests();
     thread::with(|thread| {
         let session = process::joined()?;
-        let (image, slot) = (session.image(), session.first_slot()?);
+        let image = session.first_slot().map(|_| session.image())?;
         // A vfork child is not the image that it runs in.
         if image.pid != os::process_id() {
             return None;
@@ -41,22 +41,34 @@ pub extern "C" fn pause() {
         PAUSED_THREAD.store(os::thread_id(), Relaxed);
         PAUSED_FOR_NS.store(0, Relaxed);
         let started = os::now_ns();
-        slot.ending.ask();
-        thread.channel.send(ONE_ORDER, 0, Event::Ending {});
-        os::keeping_errno(|| {
-            session.header.doorbell.ring();
-            let is_patient = || !session.collector_is_gone() && os::now_ns() - started < LONGEST_WAIT_NS;
-            while is_patient() && !slot.ending.await_answer(NAP_NS) {}
-            if let Some(place) = slot.ending.take_answer().and_then(|index| session.header.copies.get(index)) {
-                leave_copy(session.header, place);
-                thread.channel.send(ONE_ORDER, 0, Event::Copied {});
-                slot.ending.finish();
-                session.header.doorbell.ring();
-            }
-        });
+        offer_copy(thread, Event::Ending {});
         PAUSED_FOR_NS.store((os::now_ns() - started).max(1), Relaxed);
         Some(())
     });
+}
+
+/// Offers a copy that still has Python's garbage, in which the collector can find the cycles.
+pub fn pause_before_collection() {
+    thread::with(|thread| offer_copy(thread, Event::LastCollection {}));
+}
+
+/// Asks the collector, by this event, whether it wants a copy now, and makes one if so.
+fn offer_copy(thread: &mut thread::Thread, question: Event) -> Option<()> {
+    let session = process::joined()?;
+    let (slot, started) = (session.first_slot()?, os::now_ns());
+    slot.ending.ask();
+    thread.channel.send(ONE_ORDER, 0, question);
+    os::keeping_errno(|| {
+        session.header.doorbell.ring();
+        let is_patient = || !session.collector_is_gone() && os::now_ns() - started < LONGEST_WAIT_NS;
+        while is_patient() && !slot.ending.await_answer(NAP_NS) {}
+        let place = session.header.copies.get(slot.ending.take_answer()?)?;
+        leave_copy(session.header, place);
+        thread.channel.send(ONE_ORDER, 0, Event::Copied {});
+        slot.ending.finish();
+        session.header.doorbell.ring();
+        Some(())
+    })
 }
 
 /// Returns once the copy has let go of the process's files, since whoever waits for the process may want them next.

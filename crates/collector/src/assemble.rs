@@ -7,7 +7,7 @@ use crate::process::{Identity, ProcessDraft, Seen, SiteState, Traits, estimated_
 use crate::stacks::{self, StackId};
 use crate::symbols::Symbols;
 use leakline_recording::{
-    self as recording, Held, Keeper, Misuse, Recording, Reference, Resource, SharedStream, Site, SiteId, Stack,
+    self as recording, Amount, Held, Keeper, Misuse, Recording, Reference, Resource, SharedStream, Site, SiteId, Stack,
 };
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -137,13 +137,22 @@ fn assemble(
         turns,
     };
     let shared_streams = process.turns.iter().map(shared).collect();
-    let out_of_memory = process.out_of_memory.as_ref().map(|failure| {
-        let holders =
-            failure.holders.iter().filter_map(|&(name, amount)| Some(Held { site: origin.find(name)?, amount }));
-        recording::OutOfMemory { stack: resolve(failure.stack), holders: holders.collect(), ..failure.facts.clone() }
+    let held = |holders: &[(SiteName, Amount)]| -> Vec<Held> {
+        holders.iter().filter_map(|&(name, amount)| Some(Held { site: origin.find(name)?, amount })).collect()
+    };
+    let out_of_memory = process.out_of_memory.as_ref().map(|failure| recording::OutOfMemory {
+        stack: resolve(failure.stack),
+        holders: held(&failure.holders),
+        ..failure.facts.clone()
     });
+    let peak =
+        recording::Peak { time: process.peak.time, bytes: process.peak.bytes, holders: held(&process.peak.holders) };
+    let peak = (peak.bytes > 0).then_some(peak);
     let is_root = process.facts.pid == root;
-    (recording::Process { is_root, misuses, shared_streams, out_of_memory, sites, ..process.facts.clone() }, origin)
+    (
+        recording::Process { is_root, misuses, shared_streams, out_of_memory, peak, sites, ..process.facts.clone() },
+        origin,
+    )
 }
 
 fn blank(Traits { resource, on_driver_thread, ignored, .. }: Traits, stack: Stack) -> Site {
@@ -155,6 +164,7 @@ fn site(state: &SiteState, stack: Stack) -> Site {
     let (series, hits) = (&state.series, state.series.hits());
     series.clone().into_site(Site {
         garbage: state.garbage(),
+        most_garbage: state.swept.most_garbage_bytes,
         cached: state.swept.cached,
         launches: state.launches,
         is_capacity: state.is_capacity,

@@ -25,6 +25,8 @@ pub struct Ending {
     pub is_root: bool,
     /// Whether it has used a device.
     pub uses_device: bool,
+    /// It is only about to collect its last garbage, and will ask again.
+    pub is_before_collection: bool,
     /// Whether it has too many live blocks to be searched.
     pub has_too_many: bool,
 }
@@ -37,6 +39,8 @@ pub struct Remains {
     pub census: Census,
     /// Its memory.
     pub copy: Copy,
+    /// The copy is from before Python's last collection. Another follows.
+    pub is_before_collection: bool,
     /// Whether the census lists exactly the blocks of the copy.
     pub is_consistent: bool,
     /// The process's logical clock at the census.
@@ -111,15 +115,29 @@ impl Collector {
         for image in may_wait.collect::<Vec<u32>>() {
             let process = &self.running[&image];
             let is_searchable = self.shared.heap == HeapMode::Exact || process.has_python();
-            if is_searchable && !process.is_damaged() && process.may_leak() {
+            let is_before_collection = process.is_before_collection();
+            let is_wanted = match is_before_collection {
+                true => self.shared.heap == HeapMode::Exact && process.may_have_garbage(),
+                false => is_searchable && process.may_leak(),
+            };
+            if is_wanted && !process.is_damaged() {
                 let (pid, executable) = (process.image.pid, process.executable.clone());
                 let uses_device = process.uses_device();
                 let has_too_many = !process.has_python() && process.live_objects() > Census::MAX_OBJECTS;
-                suspects.push(Ending { image, pid, executable, is_root: pid == self.root, uses_device, has_too_many });
+                suspects.push(Ending {
+                    image,
+                    pid,
+                    executable,
+                    is_root: pid == self.root,
+                    uses_device,
+                    is_before_collection,
+                    has_too_many,
+                });
             } else {
                 self.answer(image, None);
             }
             if has_copies
+                && !is_before_collection
                 && self.endings.have_forked.contains(&image)
                 && !process.is_damaged()
                 && process.live_objects() <= Census::MAX_OBJECTS
@@ -133,14 +151,16 @@ impl Collector {
     /// Lets a process go on without a copy. `why` says why its holders will not be known, as a clause.
     pub fn let_end(&mut self, ending: &Ending, why: Option<String>) {
         self.answer(ending.image, None);
-        self.running.get_mut(&ending.image).into_iter().for_each(|process| process.not_searched = why.clone());
+        let process = self.running.get_mut(&ending.image).filter(|_| !ending.is_before_collection);
+        process.into_iter().for_each(|process| process.not_searched = why.clone());
     }
 
     /// Has a process leave a copy, which [`Collector::take_remains`] will give.
     pub fn ask_for_copy(&mut self, ending: &Ending, run: Run) {
         let header = self.shared.header().clone();
         let in_turn = (1..=MAX_COPIES).map(|step| (self.endings.last_place + step) % MAX_COPIES);
-        let mut places = in_turn.filter(|&place| (place == ROOTS_PLACE) == ending.is_root);
+        let mut places =
+            in_turn.filter(|&place| (place == ROOTS_PLACE) == (ending.is_root && !ending.is_before_collection));
         let Some(place) = places.find(|&place| header.copies[place].reserve()) else {
             return self.let_end(ending, Some("too many processes ended at one time".into()));
         };
@@ -151,7 +171,14 @@ impl Collector {
         if self.answer(ending.image, Some(place)) {
             let (process, draft) = (&self.running[&ending.image], self.draft_of_one(ending.image, run));
             let census = Census { kept_by_kernel, ..process.census_for_copy() };
-            let remains = Remains { draft, census, copy, is_consistent: false, time: process.sites.time() };
+            let remains = Remains {
+                draft,
+                census,
+                copy,
+                is_before_collection: ending.is_before_collection,
+                is_consistent: false,
+                time: process.sites.time(),
+            };
             self.endings.copying.insert(ending.image, remains);
         } else {
             self.let_end(ending, Some(GAVE_UP_WAITING.into()));

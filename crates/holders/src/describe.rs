@@ -5,6 +5,7 @@ use crate::leaks::Leaks;
 use crate::memory::Memory;
 use crate::modules;
 use crate::paths::{Path, Paths};
+use crate::python::Python;
 use crate::roots::{Kind, Rank, Root};
 use crate::search::Loaded;
 use leakline_recording::{FrameId, FrameKind, HeldBy, HolderKind, Recording, Step, StepKind, Unnamed, file_name};
@@ -22,6 +23,7 @@ pub struct Describer<'a> {
     pub memory: &'a Memory,
     pub loaded: &'a Loaded,
     pub roots: &'a [Root],
+    pub python: Option<&'a Python<'a>>,
 }
 
 /// The value that comes most often, with all that have it.
@@ -49,6 +51,9 @@ impl Describer<'_> {
         let (_, mut same_path) =
             commonest(same_start.into_iter().map(|one| (places(&one), one))).ok_or(Unnamed::OnlyGuesses)?;
         let (object, path) = same_path.swap_remove(same_path.len() / 2);
+        if let Some(path) = self.python_cycle(object, paths).filter(|_| !matches!(path, Path::Rooted(..))) {
+            return Ok(HeldBy { kind: HolderKind::Cycle, path, sampled, agreeing, ..HeldBy::default() });
+        }
         let (kind, path) = match &path {
             Path::Rooted(root, place, nodes) => self.rooted(&self.roots[*root], *place, nodes, object)?,
             Path::Cycle(nodes) if nodes.len() <= 4 => {
@@ -58,6 +63,15 @@ impl Describer<'_> {
             Path::Lost(nodes) => (HolderKind::Nothing, self.blocks(nodes, object)),
         };
         Ok(HeldBy { kind, path, sampled, agreeing, ..HeldBy::default() })
+    }
+
+    /// The cycle of Python objects that keeps an object which no root reaches.
+    fn python_cycle(&self, object: Node, paths: &Paths) -> Option<Vec<Step>> {
+        let (python, graph) = (self.python?, self.leaks.graph);
+        let knot = paths.lost.topmost_knot(object).into_iter().filter(|&node| (node as usize) < graph.with_memory);
+        let mut objects: Vec<u64> = knot.filter_map(|node| python.object_at(graph, node)).collect();
+        objects.sort_unstable();
+        python.cycle_among(&objects)
     }
 
     /// What tells one holder from another. The elements of an array are one, and so are the stacks of all threads.

@@ -26,7 +26,8 @@ mod walk;
 
 use leakline_collector::{Census, Identity, Snapshot, TooMany, resident_bytes};
 use leakline_recording::{
-    Amount, Folded, Frame, FrameId, HeapMode, HeldBy, HolderKind, Recording, Resource, SiteId, Unnamed,
+    Amount, Folded, Frame, FrameId, HeapMode, HeldBy, HolderKind, Recording, Resource, Site, SiteId, Unnamed,
+    is_much_garbage,
 };
 use leakline_verdict::{Class, Finding, Judgement};
 use memory::Memory;
@@ -131,6 +132,17 @@ fn open_sites<'a>(
     open
 }
 
+/// The sites that have had much garbage, and whose cycle is not known.
+fn garbage_sites(recording: &Recording, process: usize) -> Vec<SiteId> {
+    let is_open = |site: &Site| is_much_garbage(site.resource, site.most_garbage) && site.held_by.is_none();
+    (0..)
+        .zip(&recording.processes[process].sites)
+        .filter(|(_, site)| is_open(site))
+        .map(|(id, _)| id)
+        .take(MAX_LEAKS)
+        .collect()
+}
+
 /// The last look settles every holder but a global, so that a report does not depend on when the others were made.
 fn is_open_at_last(known: Option<HolderKind>) -> bool {
     known != Some(HolderKind::Global)
@@ -165,6 +177,8 @@ impl Holders {
                 _ => known.is_none_or(|kind| kind >= HolderKind::Stack && searches < MAX_TRIES),
             };
             let mut wanted = open_sites(&snapshot.recording, leaks_of(judgement, index), is_open);
+            // A program that is stopped at its time limit has no last collection.
+            wanted.extend(garbage_sites(&snapshot.recording, index).into_iter().filter(|_| moment != Moment::Running));
             let sites = &snapshot.recording.processes[index].sites;
             wanted.retain(|&id| {
                 moment != Moment::Running || searches < MAX_TRIES || sites[id as usize].unnamed.is_none()
@@ -281,6 +295,18 @@ impl Holders {
             |leak: &&Finding| result.iter().flatten().any(|(site, answer)| answer.is_ok() && leak.sites.contains(site));
         self.settled.extend(leaks.into_iter().filter(is_found).map(|leak| leak.id.clone()));
         self.keep(snapshot, 0, result);
+    }
+
+    /// Looks for the cycles that keep much garbage, in the copy of the only process of a snapshot.
+    pub fn search_garbage(&mut self, snapshot: &Snapshot, judgement: &Judgement, copy: Option<(u32, Census)>) {
+        let (wanted, Some((pid, census))) = (garbage_sites(&snapshot.recording, 0), copy) else { return };
+        if !wanted.is_empty() && (snapshot.recording.processes[0].is_root || self.has_time(snapshot)) {
+            let search =
+                Search { snapshot, judgement, index: 0, wanted: &wanted, moment: Moment::Last, is_too_late: &|| false };
+            let mut found = self.timed(&search, pid, census).unwrap_or_default();
+            found.retain(|(_, answer)| answer.as_ref().is_ok_and(|held_by| held_by.kind == HolderKind::Cycle));
+            self.keep(snapshot, 0, Ok(found));
+        }
     }
 
     fn keep(&mut self, snapshot: &Snapshot, index: usize, result: Result<Answers, Failure>) {

@@ -55,7 +55,7 @@ impl<'a> Lost<'a> {
     }
 
     /// Nodes that lead to the object and to each other, and that nothing else leads to. It may be a single one.
-    fn topmost_knot(&self, object: Node) -> Vec<Node> {
+    pub fn topmost_knot(&self, object: Node) -> Vec<Node> {
         let mut ancestors = self.ancestors(object, false);
         for _ in 0..MAX_CLIMBS {
             let knot = self.reached_among(&ancestors);

@@ -27,7 +27,7 @@ pub struct Paths<'a> {
     starts: Vec<(usize, u64)>,
     /// The wanted nodes that had not been reached at the last check.
     missing: Vec<Node>,
-    lost: Lost<'a>,
+    pub lost: Lost<'a>,
 }
 
 impl<'a> Paths<'a> {

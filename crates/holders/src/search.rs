@@ -149,7 +149,8 @@ impl Search<'_> {
         let paths = Paths::new(graph, memory, &roots, &namespaces, wanted, is_drivers);
 
         let plumbing = &self.judgement.plumbing;
-        let describer = Describer { recording, plumbing, leaks, pid: census.pid, memory, loaded, roots: &roots };
+        let describer =
+            Describer { recording, plumbing, leaks, pid: census.pid, memory, loaded, roots: &roots, python };
         let answer = |sample: &[Node]| match describer.holder(sample, &paths)? {
             held_by if held_by.kind == HolderKind::Nothing && census.is_partial => Err(Unnamed::ParentEnded),
             held_by => Ok(held_by),

@@ -217,8 +217,9 @@ fn drop_links_to_missing_sites(process: &mut Process) {
             site.keeper = Keeper::Command;
         }
     }
-    if let Some(failure) = &mut process.out_of_memory {
-        failure.holders.retain(|held| held.site < count);
+    let at_failure = process.out_of_memory.iter_mut().map(|failure| &mut failure.holders);
+    for holders in at_failure.chain(process.peak.iter_mut().map(|peak| &mut peak.holders)) {
+        holders.retain(|held| held.site < count);
     }
 }
 

@@ -16,11 +16,11 @@ pub use holder::{HeldBy, HolderKind, Step, StepKind, Unnamed};
 pub use leakline_wire::{Resource, sampling};
 pub use limits::{Limited, Limits, Stop};
 pub use process::{
-    Books, Device, DeviceMemory, Gap, Held, Memory, Misuse, MisuseKind, OutOfMemory, Process, Python, Sample,
+    Books, Device, DeviceMemory, Gap, Held, Memory, Misuse, MisuseKind, OutOfMemory, Peak, Process, Python, Sample,
     SharedStream,
 };
 use serde::{Deserialize, Serialize};
-pub use site::{Ages, Amount, Arrival, Folded, Keeper, Point, Reference, Site};
+pub use site::{Ages, Amount, Arrival, Folded, Keeper, Point, Reference, Site, is_much_garbage};
 use std::collections::BTreeMap;
 
 /// An index into [`Recording::frames`].

@@ -34,6 +34,9 @@ pub struct Process {
     pub misuses: Vec<Misuse>,
     /// The first device call that failed for lack of memory.
     pub out_of_memory: Option<OutOfMemory>,
+    /// What held the devices' memory when it used the most, to within one part in a hundred.
+    #[serde(skip_serializing_if = "is_default")]
+    pub peak: Option<Peak>,
     /// For each thread that did more than load data, the times at which it began and had done each quarter of its work.
     #[serde(skip_serializing_if = "is_default")]
     pub workers: Vec<[u64; 5]>,
@@ -255,6 +258,18 @@ pub struct OutOfMemory {
     pub count: u64,
     /// Device memory held in all.
     pub device_bytes: u64,
+    /// The sites that held the most, largest first.
+    pub holders: Vec<Held>,
+}
+
+/// The most device memory that a process had in use. A pool's blocks count, and its spare room does not.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Peak {
+    /// The logical clock.
+    pub time: u64,
+    /// All of it.
+    pub bytes: u64,
     /// The sites that held the most, largest first.
     pub holders: Vec<Held>,
 }

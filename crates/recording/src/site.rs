@@ -167,6 +167,11 @@ impl From<Arrival> for [u64; 3] {
     }
 }
 
+/// Whether so many bytes of garbage are worth the search for their cycle, and a word in the report.
+pub fn is_much_garbage(resource: Resource, bytes: u64) -> bool {
+    bytes >= if resource.is_device_memory() { 16 << 20 } else { 64 << 20 }
+}
+
 /// One stack that makes one resource.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Site {
@@ -195,6 +200,9 @@ pub struct Site {
     /// What Python's cycle collector freed after its last hit, or would have taken out of the free lists.
     #[serde(default, skip_serializing_if = "is_default")]
     pub garbage: Amount,
+    /// The most bytes that it freed at one time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub most_garbage: u64,
     /// What only the interpreter's caches held at the end.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cached: Amount,
@@ -260,6 +268,7 @@ impl Site {
             on_driver_thread: false,
             ignored: false,
             garbage: Amount::default(),
+            most_garbage: 0,
             cached: Amount::default(),
             is_capacity: false,
             device: None,

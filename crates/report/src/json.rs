@@ -4,11 +4,14 @@ use crate::topic::Topic;
 use crate::words::steers;
 use crate::{Comparison, Report, wording};
 use leakline_analysis::diff::Entry;
-use leakline_analysis::views::is_notable;
-use leakline_recording::{Exit, FrameId, FrameKind, HeldBy, Origin, Step, Stop};
+use leakline_analysis::views::{self, is_notable};
+use leakline_recording::{Amount, Exit, FrameId, FrameKind, HeldBy, Origin, Step, Stop};
 use leakline_verdict::{Cause, Failure, Finding, Holder, Job, Judgement, Member, Share, Spread};
 use serde_json::{Value, json};
 use std::io::{self, Write};
+
+/// So many lines of the peak are listed.
+const PEAK_LINES: usize = 20;
 
 /// Writes the report as JSON.
 pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
@@ -46,6 +49,10 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
             json!({ "resource": shared.resource, "turns": shared.turns, "stacks": shared.stacks.each_ref().map(|one| stack(report, one)) })
         }),
         "out_of_memory": judgement.failure.as_ref().map(|one| failure(report, one)),
+        "peak": views::peak(recording, judgement).map(|peak| {
+            let line = |&(amount, frames): &(Amount, &[FrameId])| json!({ "bytes": amount.bytes, "objects": amount.objects, "stack": stack(report, frames) });
+            json!({ "bytes": peak.bytes, "pass": peak.pass, "lines": peak.lines.iter().take(PEAK_LINES).map(line).collect::<Vec<_>>() })
+        }),
         "causes": judgement.causes.iter().map(|one| cause(report, one)).collect::<Vec<_>>(),
         "findings": judgement.findings.iter().map(|one| finding(report, one)).collect::<Vec<_>>(),
     });

@@ -126,7 +126,7 @@ pub fn shell_word(text: &str) -> String {
 
 /// A C++ or Rust function's name without its parameters and template arguments.
 pub fn short_function(name: &str) -> String {
-    let name = name.replace("(anonymous namespace)::", "");
+    let name = name.replace("(anonymous namespace)::", "").replace(".<locals>", "");
     let (mut short, mut depth) = (String::new(), 0);
     for (index, c) in name.char_indices() {
         let in_operator = short.trim_end_matches(['<', '>', '-', '(']).ends_with("operator") && depth == 0;

@@ -4,8 +4,8 @@ use crate::findings::Gathered;
 use crate::loops::{Standing, Survey};
 use crate::processes;
 use crate::{
-    Class, CountedLoop, Doubt, Failure, Finding, JudgedProcess, Judgement, MIN_MARKED_PASSES, MIN_PASSES, Names, Note,
-    Undecided, Verdict, View, books, causes, devices, identity, notes,
+    Answer, Class, CountedLoop, Doubt, Failure, Finding, JudgedProcess, Judgement, MIN_MARKED_PASSES, MIN_PASSES,
+    Names, Note, Undecided, Verdict, View, answers, books, causes, devices, identity, notes,
 };
 use leakline_recording::{Exit, Gap, HeapMode, Recording, Run, sampling};
 use rustc_hash::FxHashMap;
@@ -23,6 +23,7 @@ pub struct Judged {
     pub books: Vec<Doubt>,
     /// What it copied of its parent's pages, if that is much.
     pub copied_bytes: Option<u64>,
+    pub answers: Vec<Answer>,
     pub failure: Option<Failure>,
 }
 
@@ -46,17 +47,12 @@ pub fn conclude(
     let (unseen, mut notes) = processes::unseen(recording, names);
     doubts.extend(unseen);
     doubts.extend(has_failed(&recording.run).then_some(Doubt::ProgramFailed { exit: recording.run.exit }));
-    notes.extend(judged.iter().filter_map(|one| one.copied_bytes).max().map(Note::PagesCopied));
+    notes.splice(..0, not_leaks(views, &judged).into_iter().map(Note::Answer));
     notes.extend(notes::about_run(recording));
     for one in &judged {
         let process = &recording.processes[one.index];
         doubts.extend(one.books.iter().cloned());
-        doubts.extend(devices::blind_spots(
-            recording,
-            names,
-            process,
-            one.survey.loops.first().map_or(0, |main| main.passes),
-        ));
+        doubts.extend(devices::blind_spots(recording, names, process, one.loops.first(), &one.gathered.findings));
         let Some(python) = &process.python else { continue };
         if !python.arenas && recording.run.heap != HeapMode::Off {
             doubts.push(Doubt::PythonObjectsUnseen { version: python.version.clone() });
@@ -123,6 +119,20 @@ pub fn conclude(
     judgement.settle();
     judgement.notes.extend(notes::about_holders(recording, &judgement));
     judgement
+}
+
+/// The largest answer of each kind, whichever process it is about.
+fn not_leaks(views: &[View], judged: &[Judged]) -> Vec<Answer> {
+    let copier = judged.iter().filter_map(|one| Some((one.copied_bytes?, one.index))).max();
+    let copied = copier.map(|(bytes, index)| {
+        let forked_from = views.iter().find(|view| view.index == index).and_then(|view| view.process.forked_from);
+        answers::copied_pages(views.iter().find(|view| Some(view.process.pid) == forked_from), bytes)
+    });
+    let mut all: Vec<Answer> = judged.iter().flat_map(|one| one.answers.clone()).chain(copied).collect();
+    all.sort_by_key(|answer| std::cmp::Reverse((answer.is_on_device, answer.bytes)));
+    let mut seen = std::collections::BTreeSet::new();
+    all.retain(|answer| seen.insert(answer.reason.clone()));
+    all
 }
 
 /// Sorts worst first, and makes one finding of those that several processes have. A misuse may explain a crash.

@@ -1,12 +1,19 @@
 //! What can't be seen on a device, and streams that threads share.
 
-use crate::{Doubt, NameList, Names, SharedStream};
-use leakline_recording::{FrameId, FrameKind, Process, Recording, Resource};
+use crate::{Class, CountedLoop, Doubt, Finding, NameList, Names, SharedStream};
+use leakline_recording::{Amount, FrameId, FrameKind, Process, Recording, Resource};
 
 const LARGE_BYTES: u64 = 16 << 20;
 
-/// `passes` is the length of the process's main loop.
-pub fn blind_spots(recording: &Recording, names: &Names, process: &Process, passes: u64) -> Option<Doubt> {
+/// `main` is the process's main loop.
+pub fn blind_spots(
+    recording: &Recording,
+    names: &Names,
+    process: &Process,
+    main: Option<&CountedLoop>,
+    findings: &[Finding],
+) -> Option<Doubt> {
+    let (passes, span) = main.map_or((0, (0, 0)), |main| (main.passes, (main.time_of(1.0), main.span.1)));
     let frame = |&id: &FrameId| &recording.frames[id as usize];
     let module = |id: &FrameId| frame(id).module.map(|module| &recording.modules[module as usize]);
     if !process.sites.iter().any(|site| {
@@ -34,10 +41,23 @@ pub fn blind_spots(recording: &Recording, names: &Names, process: &Process, pass
         let is_theirs = |id: &FrameId| module(id).is_some_and(|module| pool.paths.has(&module.path));
         let sites =
             || process.sites.iter().filter(|site| site.resource.is_device_memory() && site.stack.iter().any(is_theirs));
+        let is_seen_through = process.sites.iter().any(|site| site.is_capacity && site.stack.iter().any(is_theirs));
         // A pool takes much, seldom.
-        let is_pooled = sites().any(|site| site.peak.bytes >= LARGE_BYTES)
+        let is_pooled = !is_seen_through
+            && sites().any(|site| site.peak.bytes >= LARGE_BYTES)
             && sites().map(|site| site.hits()).fold(0, u64::saturating_add) < passes.max(20) / 2;
-        is_pooled.then(|| Doubt::OpaquePool { framework: pool.framework.clone(), setting: pool.setting.clone() })
+        let held_at =
+            |time: u64| sites().filter_map(|site| site.point_at(time)).map(|point| point.live).sum::<Amount>().bytes;
+        let holders =
+            findings.iter().filter(|found| found.class == Class::Leak).filter_map(|leak| leak.held_by.as_ref());
+        let mut of_arrays = holders.filter(|held_by| held_by.classes.iter().any(|class| pool.arrays.has(class)));
+        is_pooled.then(|| Doubt::OpaquePool {
+            framework: pool.framework.clone(),
+            setting: pool.setting.clone(),
+            bytes: sites().map(|site| site.peak).sum::<Amount>().bytes,
+            grown_bytes: held_at(span.1).saturating_sub(held_at(span.0)),
+            holder: of_arrays.find_map(|held_by| held_by.path.first()?.name.clone()),
+        })
     })
 }
 

@@ -47,6 +47,12 @@ pub enum Doubt {
         framework: String,
         /// The setting that turns the pool off.
         setting: String,
+        /// What the pool holds.
+        bytes: u64,
+        /// What it gained during the work.
+        grown_bytes: u64,
+        /// The name in Python that keeps more and more of the framework's arrays.
+        holder: Option<String>,
     },
     /// No repeating work was seen.
     NoLoop,
@@ -159,8 +165,8 @@ pub enum Note {
     PythonFramesUnread(String),
     /// The passes were counted from a sample, and can be off by this part.
     PassesEstimated(f64),
-    /// A forked worker copied so many bytes of its parent's pages, and was still copying. The parent's size bounds that.
-    PagesCopied(u64),
+    /// Much memory is no leak.
+    Answer(Answer),
     /// What holds a leak is not known.
     HolderUnknown {
         /// The leak's resource and the name of its owner, unless it is the only leak.
@@ -185,6 +191,47 @@ pub enum Note {
     OnRanks(Vec<usize>, Box<Note>),
     /// The ranks of a job have more notes than were kept.
     MoreOnRanks,
+}
+
+/// Much memory that is no leak, and that its user still needs an answer for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    /// What it is.
+    pub reason: Reason,
+    /// How much.
+    pub bytes: u64,
+    /// Whether it is device memory.
+    pub is_on_device: bool,
+    /// The file and the line that it is from, or else the function.
+    pub line: Option<String>,
+}
+
+/// What takes much memory without being a leak.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    /// It waited for Python's cycle collector.
+    Garbage {
+        /// The links of the cycle, if that was found.
+        cycle: Vec<String>,
+    },
+    /// It is free space between the heap's live blocks.
+    Holes,
+    /// A forked worker copied its parent's pages, and was still copying. The parent's size bounds that.
+    PagesCopied,
+    /// Its holder states a bound.
+    Bound {
+        /// The holder's name.
+        holder: String,
+        /// How many entries it holds at most.
+        entries: u64,
+    },
+    /// It is in a known cache.
+    Cache {
+        /// What that holds.
+        holds: String,
+        /// How to make it smaller.
+        remedy: String,
+    },
 }
 
 /// Why a leak has no holder.
@@ -230,6 +277,7 @@ impl Doubt {
             | Doubt::PythonObjectsUnseen { version: text }
             | Doubt::Undecided { owner: text, .. }
             | Doubt::UnreadableRanks { error: text, .. } => Some(text),
+            Doubt::OpaquePool { holder, .. } => holder.as_mut(),
             Doubt::OnRanks(_, doubt) => doubt.text_mut(),
             _ => None,
         }
@@ -251,6 +299,14 @@ impl Note {
                     texts.push(reason);
                 }
                 texts
+            }
+            Note::Answer(Answer { reason, line, .. }) => {
+                let names = match reason {
+                    Reason::Garbage { cycle } => &mut cycle[..],
+                    Reason::Bound { holder, .. } => std::slice::from_mut(holder),
+                    _ => &mut [],
+                };
+                names.iter_mut().chain(line).collect()
             }
             Note::OnRanks(_, note) => note.texts_mut(),
             _ => Vec::new(),

@@ -315,6 +315,8 @@ pub struct Finding {
     pub pinned_rate: f64,
     /// Where a leak leads. On a device, that is with all the other leaks there.
     pub consequence: Option<Consequence>,
+    /// If it is a pool's segments: the most bytes that were ever in use.
+    pub pool_in_use: Option<u64>,
     /// For a backlog, the most commands that were in flight on one queue.
     pub peak_depth: Option<u64>,
     /// Why it does not count: the user suppressed it, or it is under a threshold.

@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod answers;
 mod blame;
 mod bookkeeping;
 mod books;
@@ -36,7 +37,7 @@ pub use job::*;
 use leakline_recording::Recording;
 pub use loops::clock::hits_within;
 pub use makers::{Maker, makers};
-pub use names::{Habit, KnownReferences, NameList, Names, OpaquePool, PlainBlocks};
+pub use names::{Cache, Habit, KnownReferences, NameList, Names, OpaquePool, PlainBlocks};
 pub use processes::is_helper;
 use view::View;
 
@@ -59,6 +60,7 @@ pub fn judge_with(recording: &Recording, names: &Names) -> Judgement {
         conclude::Judged {
             index: view.index,
             loops: survey.loops.iter().map(|found| found.counted(view)).collect(),
+            answers: answers::of_process(view, &survey.loops, &gathered.findings, &books),
             books,
             copied_bytes: books::copied_pages(view.process),
             failure: findings::failure(view),

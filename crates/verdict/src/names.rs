@@ -5,7 +5,8 @@
 use serde::Deserialize;
 use std::sync::LazyLock;
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
+    include_str!("../names/caches.toml"),
     include_str!("../names/devices.toml"),
     include_str!("../names/habits.toml"),
     include_str!("../names/plumbing.toml"),
@@ -28,6 +29,8 @@ macro_rules! names {
             pub references: Vec<KnownReferences>,
             /// The well-known ways to leak.
             pub habits: Vec<Habit>,
+            /// Caches that have a bound of their own.
+            pub caches: Vec<Cache>,
         }
 
         impl Names {
@@ -124,8 +127,22 @@ pub struct OpaquePool {
     pub framework: String,
     /// The paths of its modules.
     pub paths: NameList,
+    /// The classes of its arrays in Python.
+    pub arrays: NameList,
     /// The setting that turns its pool off.
     pub setting: String,
+}
+
+/// A library's cache that has a bound of its own.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cache {
+    /// The functions that fill it.
+    pub functions: NameList,
+    /// What it is a cache of.
+    pub holds: String,
+    /// How to make it smaller, in a sentence.
+    pub remedy: String,
 }
 
 /// A well-known way to leak. Any one of its signs is enough.
@@ -237,7 +254,7 @@ mod tests {
     #[test]
     fn each_list_is_in_exactly_one_file() {
         let keys: usize = FILES.iter().map(|file| toml::from_str::<toml::Table>(file).unwrap().len()).sum();
-        assert_eq!(keys, Names::LISTS.len() + 3);
+        assert_eq!(keys, Names::LISTS.len() + 4);
         assert!(Names::built_in().launchers.has("bash") && !Names::built_in().opaque_pools.is_empty());
     }
 }

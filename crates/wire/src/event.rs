@@ -230,10 +230,11 @@ events! {
     DeviceUnmap { address: u64, bytes: u64 }
     /// Work is about to be put on a stream. A thread's own default stream is no handle.
     Submit { stream: Handle, launch: bool }
-    /// A framework's pool handed out a block of device memory.
-    BlockTaken { address: u64, bytes: u64, device: i32 }
+    /// A framework's pool handed out a block of device memory, or of pinned host memory if the device is negative. The
+    /// address is what the block's owner keeps, and the key what the pool will get back.
+    BlockTaken { key: u64, address: u64, bytes: u64, device: i32 }
     /// A framework's pool got a block back.
-    BlockReturned { address: u64 }
+    BlockReturned { key: u64 }
 
     /// An enqueue had to wait for its queue. It is said once.
     Throttled {}
@@ -266,6 +267,10 @@ events! {
 
     /// The copy that [`crate::ending`] asked for has been made, or has failed.
     Copied {}
+    /// The interpreter is about to collect its garbage for the last time, and has asked the question of [`crate::ending`].
+    LastCollection {}
+    /// A framework's pool hands out blocks from this new object, and will not say which.
+    Capacity { handle: Handle }
     /// The process has started a child.
     Child { pid: u64 }
 }

@@ -50,11 +50,19 @@ pub fn created(call: &Call, handle: Handle, parent: Handle, bytes: u64, extent: 
     }
     describe(call, device);
     let context = if life == Life::Context { context } else { 0 };
+    let is_jaxs = handle.resource().is_some_and(Resource::is_device_memory)
+        && pools::pjrt::is_in_plugin(call.caller().return_address());
     call.record(|recorder| {
         recorder.send(Event::Create { handle, parent, bytes, flags: ObjectFlags::default() });
         recorder.send(Event::Placed { handle, context, extent, device });
+        if is_jaxs {
+            recorder.send(Event::Capacity { handle });
+        }
     });
     pools::look_for_cupy();
+    if handle.resource() == Some(Resource::CudaPinned) {
+        pools::look_for_pinned_pool();
+    }
 }
 
 /// Makes the call, and returns its status and what it stored through its first argument. The bytes are set aside
@@ -75,7 +83,8 @@ pub fn create(call: &mut Call, resource: Resource, life: Life) -> usize {
 pub fn create_sized(call: &Call, resource: Resource, life: Life, bytes: u64) -> usize {
     let (status, handle, _reserved) = making(call, resource, bytes);
     if handle != Handle::NONE {
-        created(call, handle, Handle::NONE, bytes, if resource == Resource::CudaMem { bytes } else { 0 }, life);
+        let extent = if matches!(resource, Resource::CudaMem | Resource::CudaPinned) { bytes } else { 0 };
+        created(call, handle, Handle::NONE, bytes, extent, life);
     }
     status
 }

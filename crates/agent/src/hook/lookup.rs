@@ -52,6 +52,9 @@ extern "C" fn answer(handle: *mut c_void, name: *const c_char, return_address: u
 
 /// The result for a name that the agent hooks, or nothing to leave it to the real `dlsym`.
 fn look_up(handle: *mut c_void, name: &CStr, return_address: usize) -> Option<usize> {
+    if name == c"GetPjrtApi" && ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&handle) {
+        return crate::cuda::pools::pjrt::wrap_getter(real_dlsym(handle, name)?);
+    }
     let function = function_named(name)?;
     // A loader that asks a driver, inside a device call, asks for calls that have been counted already.
     let mut guard = Guard::take();

@@ -45,6 +45,11 @@ impl Exports {
 }
 
 impl Import {
+    /// An entry in a class's table of virtual functions, which the loader fills in the same way.
+    pub fn virtual_function(name: &'static CStr, place: *mut usize) -> Import {
+        Import { name, place, may_be_lazy: false }
+    }
+
     pub fn target(&self) -> usize {
         // SAFETY: the word lies in a loaded module.
         unsafe { self.place.read_unaligned() }

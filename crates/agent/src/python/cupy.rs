@@ -61,7 +61,7 @@ fn install(python: Exports) -> Option<()> {
 
 enter_with_caller!(enter_note, 2, note);
 
-/// `note(address, signed size, device)`.
+/// `note(address, signed size, device)`. Pinned memory has the device -1.
 extern "C" fn note(_: Object, arguments: Object, caller: Caller) -> Object {
     returning_none(|python| {
         let (item, number) = (

@@ -1,4 +1,4 @@
-"""Tells the agent of each block that CuPy's pool hands out or gets back. The agent provides `note`."""
+"""Tells the agent of each block that CuPy's pools hand out or get back. The agent provides `note`."""
 
 import sys
 import threading
@@ -31,3 +31,23 @@ def bootstrap_with_hook(thread: threading.Thread) -> None:
 
 Hook().__enter__()
 Thread._bootstrap_inner = bootstrap_with_hook
+
+
+def watch_pinned(Pooled: Any, tell: Callable[[int, int, int], None]) -> None:
+    """The pool of pinned memory has no hooks, but wraps each block in an instance of this class."""
+    take, give_back = Pooled.__init__, Pooled.free
+
+    def init(self: Any, *arguments: Any, **keywords: Any) -> None:
+        take(self, *arguments, **keywords)
+        tell(int(self.ptr), int(self.size), -1)
+
+    def free(self: Any) -> None:
+        if self.ptr:
+            tell(int(self.ptr), -1, -1)
+        give_back(self)
+
+    Pooled.__init__ = init
+    Pooled.free = Pooled.__del__ = free
+
+
+watch_pinned(sys.modules["cupy.cuda.pinned_memory"].PooledPinnedMemory, tell)

@@ -131,6 +131,7 @@ extern "C" fn on_exit(_: Object, _: Object) -> Object {
     returning_none(|python| {
         (LOOKED_AT.swap(os::process_id(), Relaxed) != os::process_id()).then_some(())?;
         displaced::check(python);
+        crate::ending::pause_before_collection();
         function!(python, PyGC_Collect: fn() -> isize)();
         callback::forget_flag();
         clear_names(python)?;

@@ -8,6 +8,7 @@ mod chart;
 mod flame;
 mod gauges;
 mod owners;
+mod peak;
 mod view;
 
 pub use axis::{Axis, Stretch};
@@ -15,6 +16,7 @@ pub use chart::{Band, Chart, Panel, Source};
 pub use flame::{Flame, FlameNode, Share, flames, shares};
 pub use gauges::{Gauge, Gauges, Queues, Room, gauges};
 pub use owners::{OwnerGrowth, Standing};
+pub use peak::{Peak, peak};
 
 use leakline_recording::{Recording, Resource};
 use leakline_verdict::{Class, Finding, Judgement};

@@ -5,7 +5,7 @@ use super::sites::{Booking, Place, Sites};
 use crate::census::Live;
 use crate::nvml;
 use crate::stacks::StackId;
-use leakline_recording::{Amount, Device, DeviceMemory, Resource, SiteId};
+use leakline_recording::{Device, DeviceMemory, Resource, SiteId};
 use leakline_wire::Handle;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -18,14 +18,23 @@ struct Span {
     site: SiteId,
 }
 
+/// What a framework's pool has handed out.
+struct Block {
+    booking: Booking,
+    address: u64,
+    bytes: u64,
+    device: i32,
+}
+
 #[derive(Default)]
 pub struct Cuda {
     contexts: FxHashMap<u64, FxHashSet<Handle>>,
     /// The context and device of each object.
     placed: FxHashMap<Handle, (u64, i32)>,
     spans: BTreeMap<u64, Span>,
-    /// What the frameworks' pools have handed out: where it is counted, its size and its device.
-    blocks: FxHashMap<u64, (Booking, u64, i32)>,
+    /// By the key that its pool will get back.
+    blocks: FxHashMap<u64, Block>,
+    has_unplaced_blocks: bool,
     /// Each device's PCI address, by its number.
     pub buses: BTreeMap<i32, String>,
 }
@@ -83,26 +92,32 @@ impl Cuda {
         objects.misuses.revive(handle);
     }
 
-    /// Whatever a pool's block lies in is that pool's capacity.
-    pub fn take_block(&mut self, address: u64, bytes: u64, device: i32, place: Place, sites: &mut Sites) {
-        self.return_block(address, sites);
-        let around = self.spans.range(..address.saturating_add(bytes)).rev().take_while(|(_, span)| span.end > address);
-        around.for_each(|(_, span)| sites[span.site].is_capacity = true);
-        let site = sites.find(place, Resource::CudaMem);
-        let booking = sites.add(site, Amount::one(bytes));
+    /// Whatever a pool's block lies in is that pool's capacity. A negative device is pinned host memory.
+    pub fn take_block(&mut self, (key, address): (u64, u64), bytes: u64, device: i32, place: Place, sites: &mut Sites) {
+        self.return_block(key, sites);
+        let resource = if device < 0 { Resource::CudaPinned } else { Resource::CudaMem };
+        // JAX's arrays are known by a host address, which lies in no segment.
+        let end = address.saturating_add(if self.has_unplaced_blocks { 1 } else { bytes });
+        let around = self.spans.range(..end).rev().take_while(|(_, span)| span.end > address);
+        around.for_each(|(_, span)| sites.make_capacity(span.site));
+        let site = sites.find(place, resource);
+        let booking = sites.add_object(site, bytes);
         sites[site].device = u32::try_from(device).ok();
-        self.blocks.insert(address, (booking, bytes, device));
+        self.blocks.insert(key, Block { booking, address, bytes, device });
     }
 
-    pub fn return_block(&mut self, address: u64, sites: &mut Sites) {
-        self.blocks
-            .remove(&address)
-            .into_iter()
-            .for_each(|(booking, bytes, _)| sites.remove(booking, Amount::one(bytes)));
+    pub fn return_block(&mut self, key: u64, sites: &mut Sites) {
+        self.blocks.remove(&key).into_iter().for_each(|block| sites.remove_object(block.booking, block.bytes));
+    }
+
+    /// A pool hands out blocks from an object, and will not say which.
+    pub fn make_capacity(&mut self, handle: Handle, objects: &Objects, sites: &mut Sites) {
+        self.has_unplaced_blocks = true;
+        objects.origins(handle).into_iter().for_each(|(origin, _)| sites.make_capacity(origin));
     }
 
     pub fn all(&self) -> impl Iterator<Item = Live> {
-        self.blocks.iter().map(|(&address, &(booking, bytes, _))| Live::new(address, bytes, booking.site))
+        self.blocks.values().map(|block| Live::new(block.address, block.bytes, block.booking.site))
     }
 
     /// Brings each device's figures up to date. Returns the sum of what is unexplained.
@@ -126,8 +141,8 @@ impl Cuda {
             now.pool_in_use = self
                 .blocks
                 .values()
-                .filter(|block| block.2 == number)
-                .fold(0, |sum, block| sum.saturating_add(block.1));
+                .filter(|block| block.device == number)
+                .fold(0, |sum, block| sum.saturating_add(block.bytes));
             now.used = nvml::used_by(pid, bus);
             if let Some(rest) = now.used.map(|used| used.saturating_sub(now.tracked).saturating_sub(now.pool_reserved))
             {

@@ -1,10 +1,10 @@
 //! Copies of a process's tables, for those who work on them elsewhere.
 
-use super::{Identity, Process, Seen, SiteState};
+use super::{Identity, Peak, Process, Seen, SiteState};
 use crate::census::{Census, SiteName};
 use crate::folding::{Folds, choice};
 use crate::stacks::{StackId, Stacks};
-use leakline_recording::{self as recording, Amount, OutOfMemory, Resource, SiteId};
+use leakline_recording::{self as recording, Amount, OutOfMemory, Resource, SiteId, is_much_garbage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A site that has made fewer objects than this has not shown a leak.
@@ -30,6 +30,7 @@ pub struct ProcessDraft {
     pub misuses: Vec<Seen>,
     pub turns: Vec<((Resource, [StackId; 2]), u64)>,
     pub out_of_memory: Option<Failure>,
+    pub peak: Peak,
     pub uses_device: bool,
     /// [`Process::grown_bytes`], if it has ended.
     pub grown_bytes: Option<u64>,
@@ -107,6 +108,7 @@ impl Process {
             misuses: self.objects.misuses.seen.clone(),
             turns: self.sharing.turns.iter().map(|(&key, &turns)| (key, turns)).collect(),
             out_of_memory: self.out_of_memory.clone(),
+            peak: self.sites.device_peak(),
             uses_device: self.uses_device(),
             grown_bytes: None,
             stacks: self.sites.stacks.clone(),
@@ -137,6 +139,18 @@ impl Process {
         };
         self.sites.iter().any(holds_enough)
             || self.sites.folds.all.iter().any(|fold| fold.live().objects >= FEWEST_HITS)
+    }
+
+    /// Whether it waits for an answer before Python's last collection, and has not begun to end.
+    pub fn is_before_collection(&self) -> bool {
+        self.exit_began.is_none() && self.python.is_some()
+    }
+
+    /// Whether a site has had much garbage, and has objects now.
+    pub fn may_have_garbage(&self) -> bool {
+        self.sites.iter().any(|(_, site)| {
+            is_much_garbage(site.traits.resource, site.swept.most_garbage_bytes) && site.series.live().objects > 0
+        })
     }
 
     /// About how many objects a census would have.

@@ -11,6 +11,7 @@ mod growth;
 mod mappings;
 mod misuse;
 mod objects;
+mod peak;
 mod pools;
 mod resident;
 mod segments;
@@ -25,6 +26,7 @@ mod workers;
 pub use descriptors::kept_by_epoll;
 pub use draft::ProcessDraft;
 pub use misuse::Seen;
+pub use peak::Peak;
 pub use site::{Identity, SiteState, Traits, estimated_hits};
 pub use sites::{FULL_ROOM, Sites};
 pub use source::Source;
@@ -36,7 +38,7 @@ use crate::stacks::StackId;
 use blocks::Blocks;
 use commands::Commands;
 use draft::Failure;
-use leakline_recording::{Amount, Books, Device, Gap, HeapMode, Limited, OutOfMemory, Python, Resource, Sample};
+use leakline_recording::{Books, Device, Gap, HeapMode, Limited, OutOfMemory, Python, Resource, Sample};
 use leakline_wire::session::Image;
 use leakline_wire::{Event, Handle, Record, Sweep, unpack_text};
 use mappings::Mappings;
@@ -56,7 +58,7 @@ const MAX_THREADS: usize = 4096;
 pub struct Process {
     pub image: Image,
     pub sites: Sites,
-    /// It is about to end, and waits to hear whether to leave a copy.
+    /// It is about to end, or to collect its last garbage, and waits to hear whether to leave a copy.
     pub is_waiting: bool,
     pub(crate) children: Children,
     pub executable: String,
@@ -315,6 +317,7 @@ impl Process {
                 (self.is_waiting, self.exit_began) = (true, Some(sites.time()));
                 self.timeline.is_last_look_due = true;
             }
+            Event::LastCollection {} => self.is_waiting = true,
             Event::Copied {} => self.copied_at = (self.open_resizes == 0).then(|| sites.time()),
             Event::Thread { id, of_driver, stack_top, descriptor } => {
                 self.threads.remove(&descriptor);
@@ -440,8 +443,11 @@ impl Process {
                 objects.check_call(&[stream], place.stack);
                 self.sharing.submit(stream, (source.thread, place.stack));
             }
-            Event::BlockTaken { address, bytes, device } => self.cuda.take_block(address, bytes, device, place, sites),
-            Event::BlockReturned { address } => self.cuda.return_block(address, sites),
+            Event::Capacity { handle } => self.cuda.make_capacity(handle, objects, sites),
+            Event::BlockTaken { key, address, bytes, device } => {
+                self.cuda.take_block((key, address), bytes, device, place, sites)
+            }
+            Event::BlockReturned { key } => self.cuda.return_block(key, sites),
 
             Event::Throttled {} => self.limited.throttled = true,
             Event::LetThrough { gated: true } => self.limited.gated += 1,
@@ -464,17 +470,10 @@ fn text_of(words: &[u64]) -> String {
 
 /// A failed allocation, with who holds the memory now.
 fn failure(code: i32, bytes: u64, stack: StackId, sites: &Sites) -> Failure {
-    let holding = |wanted: fn(Resource) -> bool| {
-        let all = sites
-            .iter()
-            .filter(|&(id, site)| wanted(site.traits.resource) && !sites[site.origin.unwrap_or(id)].is_capacity);
-        let mut held: Vec<_> = all.map(|(id, site)| (sites.name(id), site.series.live())).collect();
-        held.retain(|(_, amount)| amount.bytes > 0);
-        held.sort_by_key(|(_, amount)| std::cmp::Reverse(amount.bytes));
-        held
-    };
-    let (device, host) = (holding(Resource::is_device_memory), holding(Resource::is_host));
-    let device_bytes = device.iter().map(|&(_, amount)| amount).sum::<Amount>().bytes;
+    let Peak { bytes: device_bytes, holders: device, .. } = sites.device_use();
+    let on_host = sites.iter().filter(|(_, site)| site.traits.resource.is_host() && site.series.live().bytes > 0);
+    let mut host: Vec<_> = on_host.map(|(id, site)| (sites.name(id), site.series.live())).collect();
+    host.sort_by_key(|(_, amount)| std::cmp::Reverse(amount.bytes));
     let holders = [device, host].into_iter().flat_map(|held| held.into_iter().take(HOLDERS_NAMED)).collect();
     Failure { stack, facts: OutOfMemory { code, bytes, device_bytes, ..OutOfMemory::default() }, holders }
 }

@@ -5,7 +5,7 @@ use super::site::Ledger;
 use super::sites::{Booking, Place, Sites};
 use crate::census::Live;
 use crate::stacks::StackId;
-use leakline_recording::{Amount, Keeper, MisuseKind, Resource, SiteId};
+use leakline_recording::{Keeper, MisuseKind, Resource, SiteId};
 use leakline_wire::{Handle, ObjectFlags};
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -71,7 +71,7 @@ impl Objects {
         if let Some(old) = shadows.take_if(|old| !flags.stacks || self.table[old.0].references == 0) {
             // The driver has destroyed it, whatever was thought to keep it alive.
             let object = &mut self.table[old.0];
-            object.booking.take().into_iter().for_each(|booking| sites.remove(booking, Amount::one(object.bytes)));
+            object.booking.take().into_iter().for_each(|booking| sites.remove_object(booking, object.bytes));
             object.references = 0;
             self.settle(old, sites);
         }
@@ -79,7 +79,7 @@ impl Objects {
         if let Some(parent) = parent {
             *self.table[parent.0].children.entry(origin).or_default() += 1;
         }
-        let booking = Some(sites.add(origin, Amount::one(bytes)));
+        let booking = Some(sites.add_object(origin, bytes));
         self.births += 1;
         let id = self.table.insert(Object {
             handle,
@@ -150,8 +150,8 @@ impl Objects {
                 None => (object.commands > 0).then(|| sites.kept(object.origin, Keeper::Command)),
             };
             if let Some(old) = object.booking.filter(|old| Some(old.site) != site) {
-                sites.remove(old, Amount::one(object.bytes));
-                object.booking = site.map(|site| sites.add(site, Amount::one(object.bytes)));
+                sites.remove_object(old, object.bytes);
+                object.booking = site.map(|site| sites.add_object(site, object.bytes));
             }
             if site.is_none() {
                 next = self.remove(id);

@@ -60,6 +60,7 @@ pub struct Swept {
     /// Garbage, since the site was hit for the `hits`th time.
     pub garbage: Amount,
     pub hits: u64,
+    pub most_garbage_bytes: u64,
     pub cached: Amount,
 }
 

@@ -46,6 +46,7 @@ pub struct Callback {
 #[derive(Default)]
 pub struct Sites {
     pub callback: Callback,
+    pub peak: super::Peak,
     states: Vec<SiteState>,
     ids: FxHashMap<Identity, SiteId>,
     time: u64,
@@ -208,6 +209,7 @@ impl Sites {
             _ if swept.hits == series.hits() => swept.garbage = swept.garbage + amount,
             _ => (swept.garbage, swept.hits) = (amount, series.hits()),
         }
+        swept.most_garbage_bytes = swept.most_garbage_bytes.max(swept.garbage.bytes);
     }
 
     /// Turns one amount into another, which may belong to another site.

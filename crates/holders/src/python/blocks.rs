@@ -3,7 +3,7 @@
 
 use super::classes::{Class, Shape};
 use super::{Python, is_count};
-use crate::graph::Graph;
+use crate::graph::{Graph, Node};
 use std::ops::Range;
 
 /// The types that the cycle collector knows and that have free lists. Those of tuples hold 2,000 of each length.
@@ -36,6 +36,15 @@ impl Python<'_> {
             let may_be_one = is_count(count) && class > u64::from(u16::MAX) && (is_known() || has_room(class));
             may_be_one.then(|| self.class(class)).flatten().map(|class| describe(words, at, &class))
         })
+    }
+
+    /// The address of the object that a node is.
+    pub fn object_at(&self, graph: &Graph, node: Node) -> Option<u64> {
+        /// Enough words of a block to tell whether it is an object.
+        const HEADER_WORDS: usize = 6;
+        let live = graph.nodes[node as usize];
+        let header = self.memory.words(live.address, HEADER_WORDS.min(live.bytes as usize / 8));
+        Some(live.address + 8 * self.object(&header, graph)?.start as u64)
     }
 
     /// Whether the block with these words is an object that was freed, and that the interpreter keeps for reuse.

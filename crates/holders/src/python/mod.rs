@@ -6,6 +6,7 @@ mod arrays;
 mod blocks;
 mod bounds;
 mod classes;
+mod cycles;
 mod frames;
 mod objects;
 mod references;

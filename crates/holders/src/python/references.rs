@@ -95,6 +95,17 @@ impl Python<'_> {
         }
     }
 
+    /// The name of the attribute or the variable that a link is.
+    pub fn link_name(&self, link: Link) -> Option<String> {
+        match link {
+            Link::Attribute(name) => self.name(name),
+            Link::Member(name) => self.memory.c_string(name),
+            Link::Variable { code, index } => self.name(*self.variable_names(code).get(index as usize)?),
+            Link::Defaults => Some("__defaults__".into()),
+            _ => None,
+        }
+    }
+
     /// An address in the block that a container enlarges, or adds, as it grows.
     pub fn storage(&self, container: u64, class: &Class) -> Option<u64> {
         let offset = match class.shape {

@@ -280,15 +280,12 @@ impl<'a> Walk<'a> {
 
     /// The start and the size of the native block that a word points into.
     fn extent(&self, word: u64, node: Option<Node>) -> Option<(u64, u32)> {
-        /// Enough words of a block to tell whether it is a Python object.
-        const HEADER_WORDS: usize = 6;
         let Some(node) = node else {
             return Some((word, self.native.unlisted_bytes(word).filter(|_| !self.leaks.lists_all_blocks)?));
         };
         let live = self.graph.nodes[node as usize];
         // Only the address of a Python object refers to it. The cycle collector's lists point in front of that.
-        let header = || self.python.memory.words(live.address, HEADER_WORDS.min(live.bytes as usize / 8));
-        let is_object = || self.python.object(&header(), self.graph).is_some();
+        let is_object = || self.python.object_at(self.graph, node).is_some();
         (self.leaks.is_opaque(Some(node)) || !is_object()).then_some((live.address, live.bytes))
     }
 }

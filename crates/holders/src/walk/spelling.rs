@@ -73,20 +73,14 @@ impl Walk<'_> {
     fn add_link(&self, step: &Step, chains: &mut Vec<Chain>) {
         let class = self.python.class_of(step.address).filter(|_| step.kind == Kind::Object);
         let Some(chain) = chains.last_mut() else { return };
-        let name = match step.link {
-            Link::Attribute(name) => self.python.name(name),
-            Link::Member(name) => self.python.memory.c_string(name),
-            Link::Defaults => Some("__defaults__".into()),
-            _ => None,
-        };
-        match (step.link, name) {
-            (_, Some(name)) => chain.add_name(&name),
+        match (step.link, self.python.link_name(step.link)) {
+            (Link::Attribute(_) | Link::Member(_) | Link::Defaults, Some(name)) => chain.add_name(&name),
             (Link::Item | Link::Attribute(_), _) => chain.text += ITEM,
-            (Link::Variable { code, .. } | Link::Temporary { code }, _) => {
+            (Link::Variable { code, .. } | Link::Temporary { code }, name) => {
                 let users_file = self.sources.users_file_of(code);
                 // The user's own variable is the nearest name that they know.
                 chains.retain(|chain| users_file.is_none() && chain.names > 0);
-                let text = self.variable_name(step.link).unwrap_or_else(|| "a temporary value".into());
+                let text = name.unwrap_or_else(|| "a temporary value".into());
                 chains.push(Chain { text, function: self.python.function_name(code), users_file, names: 1 });
             }
             // A class's attributes are no instance's own.
@@ -107,10 +101,5 @@ impl Walk<'_> {
         if named_class.is_some_and(|class| self.sources.is_installed(&self.python.full_name(&class))) {
             chains.iter_mut().for_each(|chain| chain.users_file = None);
         }
-    }
-
-    fn variable_name(&self, link: Link) -> Option<String> {
-        let Link::Variable { code, index } = link else { return None };
-        self.python.name(*self.python.variable_names(code).get(index as usize)?)
     }
 }

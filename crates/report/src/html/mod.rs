@@ -24,6 +24,8 @@ use std::io::{self, Write};
 /// This many findings get a card, and with `--all` this many. The rest get a row.
 const CARDS: usize = 20;
 const ALL_CARDS: usize = 200;
+/// So many lines of the peak are listed.
+const PEAK_ROWS: usize = 20;
 /// This many findings have a colour of their own in the style sheet.
 const COLOURS: usize = 6;
 
@@ -32,9 +34,11 @@ pub fn html(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let mut overview = views::overview(report.recording, report.judgement);
     overview.charts.retain(|chart| !chart.panels.is_empty());
     let flames = views::flames(report.recording, report.judgement);
+    let peak = views::peak(report.recording, report.judgement);
     let sections = [
         (!overview.charts.is_empty(), ("memory", "Memory")),
         (!report.judgement.findings.is_empty(), ("findings", "Findings")),
+        (peak.is_some(), ("peak", "Peak")),
         (!overview.owners.is_empty(), ("owners", "Owners")),
         (!flames.is_empty(), ("flames", "Flame graph")),
         (true, ("run", "The run")),
@@ -54,6 +58,12 @@ pub fn html(report: Report, out: &mut dyn Write) -> io::Result<()> {
     if !report.judgement.findings.is_empty() {
         page::section("findings", "Findings", out)?;
         findings(report, &numbers, out)?;
+    }
+    if let Some(peak) = &peak {
+        page::section("peak", "The device at its fullest", out)?;
+        writeln!(out, r#"<p class="faint">{}</p>"#, Text(&wording::peak::caption(report, peak)))?;
+        let table = wording::peak::table(report, peak, PEAK_ROWS);
+        page::table("peak", &table, peak.lines.len() - table.rows.len(), |_| Tone::Plain, out)?;
     }
     if !overview.owners.is_empty() {
         page::section("owners", "Growth by owner", out)?;

@@ -8,7 +8,7 @@ mod findings;
 pub use diff::text_diff;
 
 use crate::wording::incident::{self, Incident};
-use crate::wording::{Line, Tone, headline, job, rest, run};
+use crate::wording::{Line, Tone, answer, headline, job, rest, run};
 use crate::{Report, words};
 use anstyle::{AnsiColor, Style};
 use leakline_verdict::Job;
@@ -111,6 +111,9 @@ fn write_incident(report: Report, incident: &Incident, out: &mut dyn Write) -> i
 
 fn footer(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let (mut lines, mut not_shown) = (run::notes(report), rest::sentences(report));
+    // These may be all that the user came for, so they are not faint.
+    let answers: Vec<String> = lines.extract_if(.., |line| line.starts_with(answer::LEAD)).collect();
+    answers.iter().try_for_each(|answer| writeln!(out, "\n{answer}"))?;
     if let Some(last) = not_shown.last_mut() {
         last.push_str(" --all shows it.");
     }

@@ -71,10 +71,21 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
             "CUDA ran, yet none of its calls passed the hooks",
             "The program reaches the driver in a way that a preloaded library can't see, such as dlmopen or dlvsym.",
         ),
-        Doubt::OpaquePool { framework, setting } => say(
-            format!("{framework} keeps its arrays in a pool that can't be seen through"),
-            format!("Run again with {setting}."),
-        ),
+        Doubt::OpaquePool { framework, setting, bytes: size, grown_bytes, holder } => {
+            let growth = match *grown_bytes {
+                0 => "did not grow".into(),
+                grown => format!("grew by {}", bytes(grown as f64)),
+            };
+            let lead =
+                holder.as_ref().map(|name| format!("{} keeps more and more of them. ", name.trim_end_matches("[…]")));
+            say(
+                format!(
+                    "{framework} keeps its arrays in a pool that can't be seen through, which has {} and {growth} during the work",
+                    bytes(*size as f64)
+                ),
+                format!("{}To see each array, run again with {setting}.", lead.unwrap_or_default()),
+            )
+        }
         Doubt::NoLoop => say("no repeating work was seen", repeat(MIN_PASSES)),
         Doubt::NoLoopInSample => {
             say("no repeating work was seen in the sample", "Run for longer, or leave out `--heap sampled`.")
@@ -201,8 +212,8 @@ fn undecided(why: Undecided, what: &str) -> Worded {
             "Wait for the queue now and then, and check that every user event is set.",
         ),
         Undecided::PoolGrows => say(
-            "a pool of device memory keeps growing, though no more of it is seen to be in use",
-            "That is fragmentation, or a thread whose arrays can't be seen. In PyTorch, try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+            "a framework's pool keeps growing, though no more of it is seen to be in use",
+            "That is fragmentation: new sizes fit none of its free blocks. Round the sizes to a few, or in PyTorch, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
         ),
         Undecided::BuiltAndFreed => say(
             format!("the only loop built up {what}, which was freed afterwards"),

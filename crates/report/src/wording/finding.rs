@@ -41,6 +41,7 @@ pub fn title(finding: &Finding) -> String {
         (Class::Backlog, _) => {
             format!("{owner} queues up to {} at once", counted(finding.held.objects, "command", "commands"))
         }
+        (Class::Plateau, _) if finding.pool_in_use.is_some() => format!("A pool has taken {held} for {owner}"),
         (Class::Plateau, _) if finding.is_garbage => format!("{owner} left {held} for Python to collect"),
         (Class::Plateau, _) if finding.slowing || finding.undecided || finding.rate.bytes > 0.0 => {
             format!("{owner} has grown to {held}")

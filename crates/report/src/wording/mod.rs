@@ -3,6 +3,7 @@
 //! All text that comes from here is plain, and has been through [`printable`](crate::words::printable). A format still
 //! has to escape its own markup.
 
+pub mod answer;
 pub mod cause;
 pub mod diff;
 pub mod doubt;
@@ -14,6 +15,7 @@ pub mod job;
 pub mod limits;
 pub mod note;
 pub mod owners;
+pub mod peak;
 pub mod ranks;
 pub mod remarks;
 pub mod rest;

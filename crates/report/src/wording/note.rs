@@ -25,10 +25,7 @@ fn note(judgement: &Judgement, one: &Note) -> String {
         Note::PassesEstimated(error) => {
             format!("The passes were counted from the sample, to within {:.0}%.", (error * 100.0).ceil())
         }
-        Note::PagesCopied(bytes) => format!(
-            "A forked worker's private memory grew by {}, as copy-on-write gave it its own copy of its parent's pages. That ends when all are copied, in every worker. In Python, even reading an object writes to it: keep large data in arrays, not in lists of objects.",
-            words::bytes(*bytes as f64)
-        ),
+        Note::Answer(answer) => super::answer::in_words(answer),
         Note::HolderUnknown { leak, why } => {
             let which = leak.as_ref().map_or("the leak".into(), |(resource, owner)| words::owned(*resource, owner));
             format!("What holds {which} is not known: {}.", no_holder(why))

@@ -74,6 +74,10 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
         finding.class == Class::Plateau && finding.rate.bytes + finding.rate.objects > 0.0,
         format!("Lately it grew by {} each pass.", rate(finding, finding.rate)),
     );
+    say(
+        finding.pool_in_use.is_some(),
+        format!("No more than {} was ever in use at one time.", bytes(finding.pool_in_use.unwrap_or(0) as f64)),
+    );
     let bound = finding.held_by.as_ref().and_then(|held_by| held_by.bound).filter(|_| finding.class == Class::Plateau);
     say(bound.is_some(), format!("Its holder has room for {} entries.", words::count(bound.unwrap_or(0))));
     say(

@@ -34,10 +34,12 @@ pub struct Capacity {
 
 /// A pool's segments are no leak of their own, while what is in use explains them.
 pub fn take_capacity(view: &View, of: &Loop, rising: &mut Rising) -> Capacity {
-    let is_block = |id: SiteId| view.site(id).resource == Resource::CudaMem && !is_capacity(view, id);
-    let blocks_leak = rising.iter().any(|(&id, growth)| is_block(id) && growth.leaks());
     let mut capacity = Capacity::default();
     for mut sites in take_groups(rising, |id, _| is_capacity(view, id).then_some(view.site(id).resource)) {
+        let is_pinned = view.site(sites[0].0).resource == Resource::CudaPinned;
+        let of_blocks = if is_pinned { Resource::CudaPinned } else { Resource::CudaMem };
+        let is_block = |id: SiteId| view.site(id).resource == of_blocks && !is_capacity(view, id);
+        let blocks_leak = rising.iter().any(|(&id, growth)| is_block(id) && growth.leaks());
         sites.iter().for_each(|(_, growth)| capacity.rate += growth.rate);
         capacity.sites.extend(sites.iter().filter(|(_, growth)| growth.trend > Trend::Stopped).map(|&(id, _)| id));
         sites.retain(|(_, growth)| growth.leaks());
@@ -52,8 +54,10 @@ pub fn take_capacity(view: &View, of: &Loop, rising: &mut Rising) -> Capacity {
         let resource = view.site(*first).resource;
         if resource == Resource::CudaMem && is_one_size && bytes.gain() > 2.0 * most_in_use {
             capacity.lost = Some(grown(view, of, Class::Leak, sites));
-        } else if resource.is_device_memory() {
-            capacity.unused = Some(grown(view, of, Class::Plateau, sites));
+        } else if resource.is_device_memory() || is_pinned && capacity.unused.is_none() {
+            let at_peak = view.process.peak.as_ref().filter(|_| !is_pinned).map(|peak| peak.bytes);
+            let pool_in_use = Some(at_peak.unwrap_or(most_in_use as u64));
+            capacity.unused = Some(Finding { pool_in_use, ..grown(view, of, Class::Plateau, sites) });
         }
     }
     capacity
@@ -67,7 +71,9 @@ pub fn take_bookkeeping(view: &View, rising: &mut Rising, capacity: &Capacity) -
     let native_module = |&frame: &FrameId| {
         Some(view.stacks.frame(frame)).filter(|frame| frame.kind != FrameKind::Python).and_then(|frame| frame.module)
     };
-    let blocks = rising.iter().filter(|(id, growth)| view.site(**id).resource == Resource::CudaMem && growth.leaks());
+    let blocks = rising.iter().filter(|(id, growth)| {
+        matches!(view.site(**id).resource, Resource::CudaMem | Resource::CudaPinned) && growth.leaks()
+    });
     let mut pools: Vec<u32> = blocks
         .filter_map(|(&id, _)| view.site(id).stack.first().filter(|&&frame| view.stacks.is_plumbing(frame)))
         .filter_map(native_module)

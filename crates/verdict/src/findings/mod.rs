@@ -175,6 +175,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         handed_to: Vec::new(),
         pinned_rate: 0.0,
         consequence: None,
+        pool_in_use: None,
         peak_depth: None,
         excused: None,
         misuse: None,

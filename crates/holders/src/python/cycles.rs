@@ -1,0 +1,56 @@
+//! Names a cycle of Python objects.
+
+use super::{Link, Python, Reference, Shape};
+use leakline_recording::{Step, StepKind};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+
+/// How many objects of a knot are tried as the start of a cycle.
+const STARTS_TRIED: usize = 8;
+
+impl Python<'_> {
+    /// The shortest cycle of real references through an instance among some objects. Each step is an object's class
+    /// and the link to the next: `Request.on_done`, `method.__self__`.
+    pub fn cycle_among(&self, objects: &[u64]) -> Option<Vec<Step>> {
+        let mut starts: Vec<_> = objects.iter().filter_map(|&object| Some((self.class_of(object)?, object))).collect();
+        starts.sort_by_cached_key(|(class, _)| (!class.is_heap_type, class.shape.is_container(), class.name.clone()));
+        let cycle = starts.iter().take(STARTS_TRIED).find_map(|&(_, start)| self.cycle_through(start, objects))?;
+        let step = |(object, link): (u64, Link)| {
+            let class = self.class_of(object)?;
+            let name = match (link, self.link_name(link)) {
+                (Link::Variable { code, .. }, Some(name)) => format!("{name} in {}()", self.function_name(code)?),
+                (_, Some(name)) => format!("{}.{name}", class.short_name()),
+                (Link::Item, _) => format!("{}[…]", class.short_name()),
+                _ => class.short_name().to_owned(),
+            };
+            Some(Step { kind: StepKind::Python, name: Some(name), ..Step::default() })
+        };
+        cycle.into_iter().map(step).collect()
+    }
+
+    /// Each object of the cycle, with its link to the next. `among` is sorted.
+    fn cycle_through(&self, start: u64, among: &[u64]) -> Option<Vec<(u64, Link)>> {
+        let (mut came_from, mut open) = (FxHashMap::<u64, (u64, Link)>::default(), VecDeque::from([start]));
+        while !came_from.contains_key(&start) {
+            let from = open.pop_front()?;
+            let Some(class) = self.class_of(from).filter(|class| class.shape != Shape::Leaf) else { continue };
+            let mut note = |reference| {
+                if let Reference::Object(to, link) = reference
+                    && among.binary_search(&to).is_ok()
+                    && !came_from.contains_key(&to)
+                {
+                    came_from.insert(to, (from, link));
+                    open.push_back(to);
+                }
+            };
+            self.references(from, &class, &mut |reference| match reference {
+                Reference::Frame(frame) => self.frame_references(frame, &mut note),
+                other => note(other),
+            });
+        }
+        let before = |&(object, _): &(u64, Link)| (object != start).then(|| came_from[&object]);
+        let mut cycle: Vec<_> = std::iter::successors(Some(came_from[&start]), before).collect();
+        cycle.reverse();
+        Some(cycle)
+    }
+}
