@@ -17,6 +17,7 @@ pub fn redact(recording: &mut Recording, judgement: &mut Judgement, file: &mut S
     let redactor = Redactor::new(recording, file);
     let (path, text) = (|one: &mut String| *one = redactor.path(one), |one: &mut String| *one = redactor.text(one));
     let holder = |held_by: &mut HeldBy| {
+        held_by.container.iter_mut().for_each(text);
         held_by.path.iter_mut().flat_map(|step| step.name.iter_mut().chain(&mut step.module)).for_each(text);
     };
     path(file);

@@ -148,7 +148,7 @@ fn a_script_beside_installed_packages_is_the_program_and_generated_code_is_no_ow
         printf '%s\n' 'exec(compile("def make(): return bytes(900 + len(kept) * 0)", "<made here>", "exec"))' \
             'kept = []' 'for n in range(300): kept.append(make())' >app.py
         leakline run /usr/bin/python3 app.py"#;
-    assert!(text(&shell(script).stderr).contains("1. app.py keeps"));
+    assert!(text(&shell(script).stderr).contains("1. `kept` (app.py:3) keeps"));
 }
 
 #[test]

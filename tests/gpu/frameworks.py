@@ -74,12 +74,14 @@ if scene == "keep":
     print(torch.cuda.memory_allocated())
 elif scene == "pinned":
     for _ in range(passes):
+        step()
         # This takes each new segment, and leaves it to the tensor that is kept.
         torch.empty(1000, pin_memory=True).cuda()
         torch.cuda.synchronize()
         kept.append(torch.empty(1000, pin_memory=True))  # line: pinned
 elif scene == "views":
     for _ in range(passes):
+        step()
         kept.append(torch.zeros(64, 1024, device="cuda")[:, -1])
 elif scene == "losses":
     for _ in range(passes):

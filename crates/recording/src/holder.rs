@@ -19,12 +19,24 @@ pub struct HeldBy {
     /// may have several of them.
     #[serde(skip_serializing_if = "is_default")]
     pub bound: Option<u64>,
+    /// The name in Python of what grows. The path's names go on from there into its entries.
+    #[serde(skip_serializing_if = "is_default")]
+    pub container: Option<String>,
     /// The classes, in Python or C++, of what lies between a name in Python and the objects.
     #[serde(skip_serializing_if = "is_default")]
     pub classes: Vec<String>,
     /// What is kept is a view of a small part of each object.
     #[serde(skip_serializing_if = "is_default")]
     pub is_view: bool,
+}
+
+impl HeldBy {
+    /// The name of the container in Python: `viewer.undo_steps`, or `results in main()`.
+    pub fn container_name(&self) -> Option<&str> {
+        // An older recording has only the whole path.
+        let of_path = || self.path.first()?.name.as_deref()?.split("[…]").next();
+        self.container.as_deref().or_else(of_path).filter(|_| self.kind == HolderKind::Python)
+    }
 }
 
 /// What holds an object in the end. The most telling kind comes first.

@@ -61,7 +61,7 @@ fn caches(view: &View, findings: &[Finding]) -> Vec<Answer> {
     let mut by_cache = BTreeMap::<_, Vec<(u64, &Site)>>::new();
     for finding in findings.iter().filter(is_bounded).filter(|found| !found.is_garbage) {
         let bound =
-            finding.held_by.as_ref().and_then(|held_by| Some((held_by.path.first()?.name.clone()?, held_by.bound?)));
+            finding.held_by.as_ref().and_then(|held_by| Some((held_by.container_name()?.to_owned(), held_by.bound?)));
         if let Some((holder, entries)) = bound {
             by_cache
                 .entry(Reason::Bound { holder, entries })

@@ -56,7 +56,7 @@ pub fn blind_spots(
             setting: pool.setting.clone(),
             bytes: sites().map(|site| site.peak).sum::<Amount>().bytes,
             grown_bytes: held_at(span.1).saturating_sub(held_at(span.0)),
-            holder: of_arrays.find_map(|held_by| held_by.path.first()?.name.clone()),
+            holder: of_arrays.find_map(|held_by| held_by.container_name().map(str::to_owned)),
         })
     })
 }

@@ -39,7 +39,9 @@ impl Walk<'_> {
         let trunk = self.steps_at(&fork.trunk);
         let (container, entry) = (*trunk.last()?, fork.entry.map(|index| self.steps[index as usize]));
 
-        let mut path = self.spell(&trunk, entry)?;
+        // Not every way need be like the others, and the same one must be named in each run.
+        let typical = self.steps_at(self.commonest(&fork.ways)?);
+        let (name, mut path) = self.spell(&trunk, entry, &typical[trunk.len()..])?;
         path[0].stack = self.keeping_line(container, entry).unwrap_or_default();
         if container.is_guess && matches!(container.kind, Kind::Block { .. }) {
             let name = self.native.class_at(container.address).map(|class| class.name.clone());
@@ -49,16 +51,22 @@ impl Walk<'_> {
         }
         let owner = trunk.len().checked_sub(2).map_or(0, |before| trunk[before].address);
         let is_one_holder = sample.len() - fork.ways.len() <= sample.len() / STRAY_PART;
-        let typical = self.steps_at(&fork.ways[fork.ways.len() / 2]);
         Some(HeldBy {
             kind: HolderKind::Python,
             path,
             sampled: sample.len() as u32,
             agreeing: fork.ways.len() as u32,
             bound: self.python.bound(container.address, owner).filter(|_| is_one_holder),
+            container: Some(name),
             classes: self.classes(&typical),
             is_view: self.ends_in_view(&typical),
         })
+    }
+
+    /// One of the ways whose length is the commonest.
+    fn commonest<'w>(&self, ways: &'w [Vec<u32>]) -> Option<&'w [u32]> {
+        let alike = |way: &Vec<u32>| ways.iter().filter(|other| other.len() == way.len()).count();
+        ways.iter().max_by_key(|way| (alike(way), std::cmp::Reverse(way.len()))).map(Vec::as_slice)
     }
 
     fn steps_at(&self, indices: &[u32]) -> Vec<Step> {

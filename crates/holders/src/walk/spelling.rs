@@ -6,9 +6,11 @@ use crate::python::{Link, Shape};
 use leakline_recording::{self as recording, StepKind};
 
 const ITEM: &str = "[…]";
+/// A name goes on for so many links inside an entry of its container.
+const MAX_INNER_LINKS: usize = 4;
 
 /// A stretch of a way in which every link has a name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Chain {
     text: String,
     /// The function whose variable it starts at.
@@ -26,18 +28,38 @@ impl Chain {
         self.names += 1;
     }
 
-    fn into_step(self) -> recording::Step {
-        let name = match self.function {
+    fn in_words(&self) -> String {
+        match &self.function {
             Some(function) => format!("{} in {function}()", self.text),
-            None => self.text,
-        };
-        recording::Step { kind: StepKind::Python, name: Some(name), module: self.users_file, ..Default::default() }
+            None => self.text.clone(),
+        }
+    }
+
+    fn into_step(self) -> recording::Step {
+        recording::Step {
+            kind: StepKind::Python,
+            name: Some(self.in_words()),
+            module: self.users_file,
+            ..Default::default()
+        }
     }
 }
 
+/// The first chain that names something, and the last one if that does too.
+fn named(mut chains: Vec<Chain>) -> Vec<Chain> {
+    let ending = chains.pop_if(|last| last.names > 0);
+    chains.into_iter().find(|chain| chain.names > 0).into_iter().chain(ending).collect()
+}
+
 impl Walk<'_> {
-    /// The name that the way begins with. If some link has no name, the name that the way ends with follows.
-    pub(super) fn spell(&self, trunk: &[Step], entry: Option<Step>) -> Option<Vec<recording::Step>> {
+    /// The container's name, and the names of a whole way through it: the one that it begins with, and if some link has
+    /// no name, the last one after that. `inside` are the steps after the trunk.
+    pub(super) fn spell(
+        &self,
+        trunk: &[Step],
+        entry: Option<Step>,
+        inside: &[Step],
+    ) -> Option<(String, Vec<recording::Step>)> {
         let (first, container) = (trunk.first()?, trunk.last()?);
         let Kind::Start(start) = first.kind else { return None };
         let start = &self.starts[start as usize];
@@ -55,19 +77,43 @@ impl Walk<'_> {
         let head = entry.filter(is_head);
         trunk[1..].iter().chain(&head).for_each(|step| self.add_link(step, &mut chains));
 
-        let last = chains.last_mut()?;
-        let class = self.python.class_of(container.address).filter(|_| container.kind == Kind::Object);
         if trunk.len() == 1 {
-            last.add_name("__dict__[…]");
-        } else if head.is_none() && class.is_some_and(|class| class.shape.is_container()) {
-            last.text += ITEM;
+            chains.last_mut()?.add_name("__dict__");
         }
-        let ending = chains.pop_if(|last| last.names > 0).filter(|last| last.names > 0);
-        let has_gap = !chains.is_empty();
-        let mut named = chains.into_iter().find(|chain| chain.names > 0).into_iter().chain(ending);
-        let mut first = named.next()?;
-        first.users_file.take_if(|_| has_gap);
-        Some([first].into_iter().chain(named).map(Chain::into_step).collect())
+        let is_all_named = chains.len() == 1;
+        let container_name = named(chains.clone()).iter().map(Chain::in_words).collect::<Vec<_>>().join(" → ");
+
+        let class = self.python.class_of(container.address).filter(|_| container.kind == Kind::Object);
+        let has_items = trunk.len() == 1 || head.is_none() && class.is_some_and(|class| class.shape.is_container());
+        let last = chains.last_mut()?;
+        let in_entry = inside.iter().skip(1).take(if has_items { MAX_INNER_LINKS } else { 0 });
+        last.text.extend(
+            has_items.then(|| ITEM.to_owned()).into_iter().chain(in_entry.map_while(|step| self.inner_link(step))),
+        );
+        let mut chains = named(chains);
+        chains.first_mut()?.users_file.take_if(|_| !is_all_named);
+        chains.extend(inside.iter().rev().find_map(|step| self.variable_chain(step.link)));
+        Some((container_name, chains.into_iter().map(Chain::into_step).collect()))
+    }
+
+    /// A link inside an entry of the container, if it has a name.
+    fn inner_link(&self, step: &Step) -> Option<String> {
+        match step.link {
+            Link::Item => Some(ITEM.into()),
+            Link::Attribute(_) | Link::Member(_) => Some(format!(".{}", self.python.link_name(step.link)?)),
+            _ => None,
+        }
+    }
+
+    fn variable_chain(&self, link: Link) -> Option<Chain> {
+        let (Link::Variable { code, .. } | Link::Temporary { code }) = link else { return None };
+        let text = self.python.link_name(link).unwrap_or_else(|| "a temporary value".into());
+        Some(Chain {
+            text,
+            function: self.python.function_name(code),
+            users_file: self.sources.users_file_of(code),
+            names: 1,
+        })
     }
 
     fn add_link(&self, step: &Step, chains: &mut Vec<Chain>) {
@@ -76,12 +122,11 @@ impl Walk<'_> {
         match (step.link, self.python.link_name(step.link)) {
             (Link::Attribute(_) | Link::Member(_) | Link::Defaults, Some(name)) => chain.add_name(&name),
             (Link::Item | Link::Attribute(_), _) => chain.text += ITEM,
-            (Link::Variable { code, .. } | Link::Temporary { code }, name) => {
-                let users_file = self.sources.users_file_of(code);
+            (Link::Variable { .. } | Link::Temporary { .. }, _) => {
+                let variable = self.variable_chain(step.link).unwrap_or_default();
                 // The user's own variable is the nearest name that they know.
-                chains.retain(|chain| users_file.is_none() && chain.names > 0);
-                let text = name.unwrap_or_else(|| "a temporary value".into());
-                chains.push(Chain { text, function: self.python.function_name(code), users_file, names: 1 });
+                chains.retain(|chain| variable.users_file.is_none() && chain.names > 0);
+                chains.push(variable);
             }
             // A class's attributes are no instance's own.
             (Link::Class, _) => {

@@ -27,7 +27,7 @@ pub fn in_words(answer: &Answer) -> String {
         ),
         Reason::Bound { holder, entries } => format!(
             "{LEAD}{amount}{from} is in {}, which holds at most {} entries. Lower that bound to need less.",
-            holder.trim_end_matches("[…]"),
+            holder,
             count(*entries)
         ),
         Reason::Cache { holds, remedy } => format!("{LEAD}{amount}{from} is a cache of {holds}. {remedy}"),

@@ -45,19 +45,14 @@ fn kept_things(leak: &Finding) -> Option<String> {
 
 /// The user's own name for what holds it, and the line that fills that: `` `history` (train.py:17) ``.
 fn users_name(report: Report, leak: &Finding) -> Option<String> {
-    let step = leak.held_by.as_ref().filter(|_| is_users_container(leak))?.path.first()?;
-    let name = step.name.as_deref()?;
+    let held_by = leak.held_by.as_ref().filter(|_| is_users_container(leak))?;
+    let (step, name) = (held_by.path.first()?, held_by.container_name()?.split(" → ").next()?);
     let (variable, function) = name
         .rsplit_once(" in ")
         .map_or((name, String::new()), |(variable, function)| (variable, format!(" in {function}")));
     let line = stack::users_frame(report, &step.stack).map(|frame| stack::location(report, frame));
     let place = line.or_else(|| step.module.as_deref().map(printable)).map(|place| format!(" ({place})"));
-    Some(format!(
-        "`{}`{}{}",
-        printable(variable.trim_end_matches("[…]")),
-        printable(&function),
-        place.unwrap_or_default()
-    ))
+    Some(format!("`{}`{}{}", printable(variable), printable(&function), place.unwrap_or_default()))
 }
 
 /// What a cause takes in each pass: `2 cl_mem (1 MiB), 3 cl_kernel and 6 KiB of host memory`.

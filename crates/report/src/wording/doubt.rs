@@ -76,8 +76,7 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
                 0 => "did not grow".into(),
                 grown => format!("grew by {}", bytes(grown as f64)),
             };
-            let lead =
-                holder.as_ref().map(|name| format!("{} keeps more and more of them. ", name.trim_end_matches("[…]")));
+            let lead = holder.as_ref().map(|name| format!("{name} keeps more and more of them. "));
             say(
                 format!(
                     "{framework} keeps its arrays in a pool that can't be seen through, which has {} and {growth} during the work",

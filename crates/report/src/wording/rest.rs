@@ -1,9 +1,9 @@
 //! The findings that are not shown one by one: minor leaks beside worse news, excused ones, and what is no leak.
 
-use super::{holder, list, stack};
+use super::{list, stack};
 use crate::Report;
 use crate::words::{bytes, counted, printable};
-use leakline_recording::{HolderKind, Resource};
+use leakline_recording::{HeldBy, Resource};
 use leakline_verdict::{Class, Finding, Role};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -26,10 +26,9 @@ fn minor(report: Report) -> Option<String> {
     let topics = report.topics(|finding| finding.is_fault() && !report.shows(finding));
     let leaks: Vec<&Finding> = topics.iter().map(|topic| &topic.whole).collect();
     let (largest, others) = leaks.split_first()?;
-    let holder = largest.held_by.as_ref().filter(|held_by| held_by.kind == HolderKind::Python);
     let (rate, place) = (bytes(largest.rate.bytes), stack::users_line(report, &largest.stack).unwrap_or_default());
-    let first = match holder.and_then(|held_by| held_by.path.first()) {
-        Some(name) => format!("{} grows by {rate} each pass", holder::step(report, name).0),
+    let first = match largest.held_by.as_ref().and_then(HeldBy::container_name) {
+        Some(name) => format!("{} grows by {rate} each pass", printable(name)),
         None => format!("{} keeps {rate} each pass {place}", printable(&largest.owner.module)),
     };
     let more = match others.len() as u64 {

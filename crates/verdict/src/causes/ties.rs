@@ -97,7 +97,7 @@ fn holder_in_words(
     };
     let (lasting, grown) = growing.split(view, &held_by.path);
     match held_by.kind {
-        HolderKind::Python => held_by.path.iter().filter(|one| one.kind == StepKind::Python).map(step).collect(),
+        HolderKind::Python => held_by.container_name().map(str::to_owned).into_iter().collect(),
         HolderKind::Global => lasting.iter().map(step).collect(),
         // A stack has many variables, and their names are not known.
         HolderKind::Stack => {
