@@ -74,7 +74,8 @@ impl Search<'_> {
             ids: &ids,
             drivers: &bookkeeping.sites,
             growing: &growing,
-            lists_all_blocks: has_whole_heap && !census.is_partial,
+            // A program that runs has made more since the census, and the head of a chain is the newest of all.
+            lists_all_blocks: has_whole_heap && !census.is_partial && self.moment == Moment::Last,
             samples: Default::default(),
         };
         let mut leaks = leaks.sample(self.wanted);

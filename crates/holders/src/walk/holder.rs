@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 /// A holder has at least one part in this many of the sample.
 const LEAST_PART: usize = 4;
-/// A container's bound still counts if something else has at most one part in this many of the sample.
+/// A container is the only holder if something else has at most one part in this many of the sample.
 const STRAY_PART: usize = 4;
 /// The classes are taken from so many steps of a way, at most.
 const CLASSED_STEPS: usize = 48;
@@ -39,6 +39,11 @@ impl Walk<'_> {
         let trunk = self.steps_at(&fork.trunk);
         let (container, entry) = (*trunk.last()?, fork.entry.map(|index| self.steps[index as usize]));
 
+        let is_one_holder = sample.len() - fork.ways.len() <= sample.len() / STRAY_PART;
+        // A stale pointer into the middle of a chain leads to a part of it.
+        if !is_one_holder && trunk.iter().chain(&entry).any(|step| step.is_guess) {
+            return None;
+        }
         // Not every way need be like the others, and the same one must be named in each run.
         let typical = self.steps_at(self.commonest(&fork.ways)?);
         let (name, mut path) = self.spell(&trunk, entry, &typical[trunk.len()..])?;
@@ -50,7 +55,6 @@ impl Walk<'_> {
             path.extend((step.name.is_some() || !step.stack.is_empty()).then_some(step));
         }
         let owner = trunk.len().checked_sub(2).map_or(0, |before| trunk[before].address);
-        let is_one_holder = sample.len() - fork.ways.len() <= sample.len() / STRAY_PART;
         Some(HeldBy {
             kind: HolderKind::Python,
             path,
