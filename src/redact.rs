@@ -52,7 +52,7 @@ pub fn redact(recording: &mut Recording, judgement: &mut Judgement, file: &mut S
     judgement.failure.iter_mut().flat_map(|failure| &mut failure.holders).for_each(|one| text(&mut one.owner.module));
     for finding in &mut judgement.findings {
         [&mut finding.owner.module].into_iter().chain(&mut finding.phase).chain(&mut finding.excused).for_each(text);
-        finding.handed_to.iter_mut().for_each(text);
+        finding.handed_to.iter_mut().chain(&mut finding.other_containers).for_each(text);
         finding.held_by.iter_mut().for_each(holder);
     }
 }

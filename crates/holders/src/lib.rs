@@ -96,10 +96,10 @@ pub fn too_many_objects() -> String {
 }
 
 fn leaks_of(judgement: &Judgement, process: usize) -> impl Iterator<Item = &Finding> {
-    judgement
-        .findings
-        .iter()
-        .filter(move |found| found.class == Class::Leak && found.process == process)
+    let own = judgement.findings.iter().filter(move |found| found.process == process);
+    // Growth that is in doubt beside a leak may turn out to have the leak's holder.
+    let has_leak = own.clone().any(|found| found.class == Class::Leak && !found.is_minor());
+    own.filter(move |found| found.class == Class::Leak || has_leak && found.class == Class::Plateau && found.undecided)
         .take(MAX_LEAKS)
 }
 

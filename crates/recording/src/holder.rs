@@ -31,6 +31,11 @@ pub struct HeldBy {
 }
 
 impl HeldBy {
+    /// Whether at least three quarters of the sample have this holder.
+    pub fn is_of_most(&self) -> bool {
+        u64::from(self.agreeing) * 4 >= u64::from(self.sampled) * 3
+    }
+
     /// The name of the container in Python: `viewer.undo_steps`, or `results in main()`.
     pub fn container_name(&self) -> Option<&str> {
         // An older recording has only the whole path.

@@ -30,7 +30,7 @@ pub use words::{bytes, duration, printable};
 use leakline_analysis::diff::{Diff, Entry};
 use leakline_analysis::views::is_notable;
 use leakline_recording::{Frame, FrameId, Module, Recording};
-use leakline_verdict::{Finding, Judgement};
+use leakline_verdict::{Class, Finding, Judgement};
 use topic::{Changed, Topic};
 
 /// What a report is about.
@@ -66,7 +66,14 @@ impl<'a> Report<'a> {
     }
 
     fn shows(&self, finding: &Finding) -> bool {
-        self.all || is_notable(finding) && (!finding.is_minor() || self.has_only_minor_news())
+        self.all || is_notable(finding) && (!finding.is_minor() || self.has_only_minor_news()) && !self.is_dwarfed(finding)
+    }
+
+    /// Whether it is growth in doubt that is slight beside a serious leak, which has to be fixed first.
+    fn is_dwarfed(&self, finding: &Finding) -> bool {
+        let worst = self.judgement.leaks().next().filter(|leak| !leak.is_minor());
+        let is_in_doubt = finding.class == Class::Plateau && finding.undecided && finding.resource.is_host_memory();
+        is_in_doubt && worst.is_some_and(|leak| finding.held.bytes < leak.gained / 10)
     }
 
     /// Whether a minor leak would be all that there is to say. Beside anything worse, minor leaks share one line.

@@ -131,7 +131,7 @@ pub fn short_function(name: &str) -> String {
     for (index, c) in name.char_indices() {
         let in_operator = short.trim_end_matches(['<', '>', '-', '(']).ends_with("operator") && depth == 0;
         match c {
-            '<' if in_operator || index == 0 => short.push(c),
+            '<' if in_operator || index == 0 || short.ends_with('.') => short.push(c),
             '(' if short.ends_with("operator") => short.push(c),
             '<' | '(' if index > 0 => depth += 1,
             '>' | ')' if depth > 0 => depth -= 1,

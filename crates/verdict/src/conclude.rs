@@ -153,7 +153,8 @@ fn rank(mut findings: Vec<Finding>, crashed: bool) -> Vec<Finding> {
                 // pointer that holds it. So the most telling holder counts, whichever process has shown it.
                 let kind = |finding: &Finding| finding.held_by.as_ref().map(|held_by| held_by.kind).ok_or(());
                 if kind(&finding) < kind(first) {
-                    let Finding { held_by, owner, ties, habit, .. } = finding;
+                    let Finding { held_by, owner, ties, habit, other_containers, .. } = finding;
+                    first.other_containers = other_containers;
                     (first.held_by, first.owner, first.ties, first.habit) = (held_by, owner, ties, habit);
                 }
             }

@@ -305,6 +305,8 @@ pub struct Finding {
     pub retains: Vec<Stack>,
     /// What keeps the objects alive, if that is known. If not, [`Judgement::notes`] says why.
     pub held_by: Option<HeldBy>,
+    /// The other containers in Python that hold a good part of it, if its sites have several.
+    pub other_containers: Vec<String>,
     /// What it has in common with the other leaks of its cause.
     pub ties: Ties,
     /// The well-known way to leak that it shows.
@@ -345,6 +347,11 @@ impl Finding {
     /// How many of its passes there were for each pass of a loop that had so many.
     pub(crate) fn passes_in_one_of(&self, passes: Option<u64>) -> f64 {
         self.passes.zip(passes).map_or(1.0, |(own, theirs)| own as f64 / theirs.max(1) as f64)
+    }
+
+    /// The name of the container in Python that holds it.
+    pub fn container_name(&self) -> Option<&str> {
+        self.held_by.as_ref()?.container_name()
     }
 
     /// Whether it is a minor leak.

@@ -95,6 +95,16 @@ impl Python<'_> {
         }
     }
 
+    /// An instance's attribute.
+    pub fn attribute(&self, object: u64, name: &str) -> Option<u64> {
+        let mut value = None;
+        self.attributes(object, &*self.class_of(object)?, &mut |reference| match reference {
+            Reference::Object(found, link) if self.link_name(link).as_deref() == Some(name) => value = Some(found),
+            _ => {}
+        });
+        value
+    }
+
     /// The name of the attribute or the variable that a link is.
     pub fn link_name(&self, link: Link) -> Option<String> {
         match link {

@@ -8,8 +8,6 @@ use std::collections::BTreeMap;
 
 /// A holder has at least one part in this many of the sample.
 const LEAST_PART: usize = 4;
-/// A container is the only holder if something else has at most one part in this many of the sample.
-const STRAY_PART: usize = 4;
 /// The classes are taken from so many steps of a way, at most.
 const CLASSED_STEPS: usize = 48;
 /// No element of a tensor is larger, but for complex numbers.
@@ -39,9 +37,9 @@ impl Walk<'_> {
         let trunk = self.steps_at(&fork.trunk);
         let (container, entry) = (*trunk.last()?, fork.entry.map(|index| self.steps[index as usize]));
 
-        let is_one_holder = sample.len() - fork.ways.len() <= sample.len() / STRAY_PART;
+        let counts = HeldBy { sampled: sample.len() as u32, agreeing: fork.ways.len() as u32, ..HeldBy::default() };
         // A stale pointer into the middle of a chain leads to a part of it.
-        if !is_one_holder && trunk.iter().chain(&entry).any(|step| step.is_guess) {
+        if !counts.is_of_most() && trunk.iter().chain(&entry).any(|step| step.is_guess) {
             return None;
         }
         // Not every way need be like the others, and the same one must be named in each run.
@@ -58,12 +56,11 @@ impl Walk<'_> {
         Some(HeldBy {
             kind: HolderKind::Python,
             path,
-            sampled: sample.len() as u32,
-            agreeing: fork.ways.len() as u32,
-            bound: self.python.bound(container.address, owner).filter(|_| is_one_holder),
+            bound: self.python.bound(container.address, owner).filter(|_| counts.is_of_most()),
             container: Some(name),
             classes: self.classes(&typical),
             is_view: self.ends_in_view(&typical),
+            ..counts
         })
     }
 

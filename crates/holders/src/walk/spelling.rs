@@ -107,7 +107,7 @@ impl Walk<'_> {
 
     fn variable_chain(&self, link: Link) -> Option<Chain> {
         let (Link::Variable { code, .. } | Link::Temporary { code }) = link else { return None };
-        let text = self.python.link_name(link).unwrap_or_else(|| "a temporary value".into());
+        let text = self.python.link_name(link).unwrap_or_else(|| "(temporary)".into());
         Some(Chain {
             text,
             function: self.python.function_name(code),

@@ -69,7 +69,12 @@ impl<'a> Sources<'a> {
 
     fn of_module(&mut self, module: Imported, names: &Names) -> Start {
         let (python, package) = (self.python, outermost(&module.name));
-        let path = || python.text(python.value_of(module.namespace, "__file__")?);
+        // The script loses its `__file__` as it ends. What was typed at a prompt never had one.
+        let of_loader = || python.attribute(python.value_of(module.namespace, "__loader__")?, "path");
+        let path = || match python.value_of(module.namespace, "__file__") {
+            None if is_script(package) => of_loader().and_then(|path| python.text(path)).or(Some(package.into())),
+            file => python.text(file?),
+        };
         let origin = self.origins.get(package).copied().or_else(|| Some(self.origin(&path()?)));
         self.origins.extend(origin.map(|origin| (package.to_owned(), origin)));
         let is_users = origin == Some(Origin::Other);

@@ -45,7 +45,7 @@ fn kept_things(leak: &Finding) -> Option<String> {
 
 /// The user's own name for what holds it, and the line that fills that: `` `history` (train.py:17) ``.
 fn users_name(report: Report, leak: &Finding) -> Option<String> {
-    let held_by = leak.held_by.as_ref().filter(|_| is_users_container(leak))?;
+    let held_by = leak.held_by.as_ref().filter(|_| is_users_container(leak) && leak.other_containers.is_empty())?;
     let (step, name) = (held_by.path.first()?, held_by.container_name()?.split(" → ").next()?);
     let (variable, function) = name
         .rsplit_once(" in ")

@@ -21,6 +21,13 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
     say(!finding.retains.is_empty(), "No release balances that retain.".into());
     say(count > 1, format!("This happened {} times.", words::count(count)));
     let process = &report.recording.processes[finding.process];
+    say(
+        !finding.other_containers.is_empty(),
+        format!(
+            "Other parts are held by {}.",
+            printable(&super::list(finding.other_containers.iter().take(3).cloned().collect()))
+        ),
+    );
     let smaller_parts = smaller_parts(report, topic);
     say(smaller_parts.is_some(), smaller_parts.unwrap_or_default());
     say(
@@ -138,6 +145,9 @@ fn smaller_parts(report: Report, topic: &Topic) -> Option<String> {
 /// What a leak of an unusual kind is.
 fn nature(finding: &Finding) -> Option<&'static str> {
     Some(match finding.resource {
+        Resource::Mmap if finding.resident && finding.held_by.is_some() => {
+            "These are the pages that were touched. The stack is that of the call which reserved them, perhaps long before."
+        }
         _ if finding.resident => "These are the pages that were touched, and not the bytes that were reserved.",
         _ if finding.class != Class::Leak => return None,
         Resource::Descriptor => "They are never closed. At the limit that `ulimit -n` shows, no more can be opened.",

@@ -3,7 +3,7 @@
 use super::{list, stack};
 use crate::Report;
 use crate::words::{bytes, counted, printable};
-use leakline_recording::{HeldBy, Resource};
+use leakline_recording::Resource;
 use leakline_verdict::{Class, Finding, Role};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -27,7 +27,7 @@ fn minor(report: Report) -> Option<String> {
     let leaks: Vec<&Finding> = topics.iter().map(|topic| &topic.whole).collect();
     let (largest, others) = leaks.split_first()?;
     let (rate, place) = (bytes(largest.rate.bytes), stack::users_line(report, &largest.stack).unwrap_or_default());
-    let first = match largest.held_by.as_ref().and_then(HeldBy::container_name) {
+    let first = match largest.container_name() {
         Some(name) => format!("{} grows by {rate} each pass", printable(name)),
         None => format!("{} keeps {rate} each pass {place}", printable(&largest.owner.module)),
     };
@@ -59,7 +59,7 @@ fn not_leaks(report: Report) -> Option<String> {
 
     let parts = named.iter().chain(&others).filter(|(_, size)| *size > 0);
     let parts: Vec<_> = parts.map(|(words, size)| format!("{} {words}", bytes(*size as f64))).collect();
-    let lead = if report.judgement.is_unsure() { "Also held" } else { "Not leaks" };
+    let lead = if report.judgement.is_unsure() || quiet().any(|finding| finding.undecided) { "Also held" } else { "Not leaks" };
     (!parts.is_empty()).then(|| format!("{lead}: {}.", list(parts)))
 }
 
@@ -79,6 +79,7 @@ fn largest_first<'a>(findings: impl Iterator<Item = (String, &'a Finding)>) -> V
 fn kind(finding: &Finding) -> &'static str {
     match finding.class {
         _ if finding.owner.role == Role::Driver => "of driver start-up",
+        Class::Plateau if finding.undecided => "that may still be growing",
         Class::Plateau if finding.is_garbage => "waiting for Python to collect it",
         Class::Plateau if finding.slowing => "in caches that are levelling off",
         Class::Plateau if finding.rate.bytes > 0.0 => "that grew within a bound",
@@ -97,9 +98,11 @@ fn with_line(report: Report, finding: &Finding) -> Option<String> {
         Class::Plateau if finding.is_garbage => {
             format!("{on_device}made {place} and left in reference cycles for Python to collect")
         }
+        Class::Plateau if finding.undecided => format!("{on_device}that may still be growing {place}"),
         Class::Plateau if finding.slowing => format!("{on_device}that is levelling off {place}"),
         Class::Plateau if finding.rate.bytes > 0.0 => format!("{on_device}that grew within a bound {place}"),
         Class::Plateau => format!("{on_device}that stopped growing {place}"),
+        _ if place.contains("<frozen importlib") => "loaded by imports".into(),
         _ if is_reserved => format!("mapped {place}"),
         _ => format!("{on_device}loaded {place}"),
     })

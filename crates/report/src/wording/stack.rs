@@ -25,6 +25,9 @@ pub fn name(report: Report, frame: &Frame) -> String {
 
 pub fn location(report: Report, frame: &Frame) -> String {
     printable(&match (&frame.file, report.module(frame)) {
+        (Some(file), _) if cell(file).is_some() && !report.all => {
+            format!("{}, line {}", cell(file).unwrap_or_default(), frame.line.unwrap_or(0))
+        }
         (Some(file), _) => {
             let file = if report.all { file } else { file_name(file) };
             frame.line.map_or(file.to_owned(), |line| format!("{file}:{line}"))
@@ -32,6 +35,13 @@ pub fn location(report: Report, frame: &Frame) -> String {
         (None, Some(module)) => format!("{}+{:#x}", module.name(), frame.offset),
         (None, None) => String::new(),
     })
+}
+
+/// IPython names a cell's code by its number, and Jupyter's kernel by a hash.
+fn cell(file: &str) -> Option<String> {
+    let is_kernels = file.contains("/ipykernel_") && file_name(file).starts_with(|c: char| c.is_ascii_digit());
+    let numbered = file.strip_prefix("<ipython-input-").and_then(|rest| rest.split('-').next());
+    numbered.map(|number| format!("cell {number}")).or_else(|| is_kernels.then(|| "a notebook's cell".into()))
 }
 
 /// The innermost frame that is not plumbing, or failing that, the innermost of Python, or of all.

@@ -1,6 +1,7 @@
 //! The owner of a leak is whoever keeps it. Its maker is the owner only when nothing better is known.
 
 use super::ties::GrowingLines;
+use crate::constants::SLIGHT;
 use crate::loops::clock::hits_within;
 use crate::{Finding, Owner, Role, View, blame, findings};
 use leakline_recording::{FrameId, HeldBy, HolderKind, Origin, Resource, Site};
@@ -17,6 +18,14 @@ pub fn assign(view: &View, growing: &GrowingLines, leak: &mut Finding) {
     } else if let Some(keeper) = leak.held_by.as_ref().and_then(|held_by| of(view, growing, held_by)) {
         leak.owner = keeper;
     }
+}
+
+/// One finding has all the lines of a function, and those may fill several containers.
+pub fn other_containers(view: &View, leak: &Finding) -> Vec<String> {
+    let sites = leak.sites.iter().map(|&id| view.site(id));
+    let large = sites.filter(|site| site.peak.bytes as f64 * SLIGHT >= leak.held.bytes as f64);
+    let names: BTreeSet<&str> = large.filter_map(|site| site.held_by.as_ref()?.container_name()).collect();
+    names.into_iter().filter(|&name| Some(name) != leak.container_name()).map(str::to_owned).collect()
 }
 
 /// Whose code fills the container.

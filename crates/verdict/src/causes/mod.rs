@@ -10,10 +10,12 @@ mod ties;
 
 pub use ties::Ties;
 
+use crate::constants::SLIGHT;
 use crate::{Class, Finding, MINOR_BYTES_GAINED, MINOR_BYTES_PER_PASS, Rate, Role, Severity, View};
 use leakline_recording::{HolderKind, Resource};
 use rustc_hash::FxHashMap;
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 /// One thing to fix.
 #[derive(Clone, Debug)]
@@ -63,6 +65,13 @@ impl Sum {
         let (mut whole, all) = (parts[0].clone(), || parts.iter().copied());
         let speaker = best_held(all()).unwrap_or(parts[0]);
         (whole.held_by, whole.ties) = (speaker.held_by.clone(), speaker.ties);
+        let is_large = |part: &&Finding| part.cost() * SLIGHT >= self.cost;
+        let of_part = |part: &Finding| {
+            [part.container_name().into_iter().map(str::to_owned).collect(), part.other_containers.clone()].concat()
+        };
+        let containers: BTreeSet<String> = all().filter(is_large).flat_map(of_part).collect();
+        whole.other_containers =
+            containers.into_iter().filter(|name| Some(&name[..]) != speaker.container_name()).collect();
         whole.habit = all().find_map(|part| part.habit.clone());
         whole.pinned_rate = all().map(|part| part.pinned_rate).sum();
         whole.rate.bytes = self.rates.iter().map(|(_, rate)| rate.bytes).sum();
@@ -91,6 +100,7 @@ pub(crate) fn prepare(view: &View, findings: &mut [Finding]) {
     let growing = ties::growing_lines(view, findings);
     for leak in findings.iter_mut().filter(|finding| finding.class == Class::Leak) {
         keeper::assign(view, &growing, leak);
+        leak.other_containers = keeper::other_containers(view, leak);
         leak.habit = habits::of(view, leak);
         leak.ties = ties::of(view, &growing, leak);
         leak.consequence = outlook::alone(view, leak);

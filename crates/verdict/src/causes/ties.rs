@@ -132,8 +132,11 @@ pub fn group(leaks: Vec<Finding>) -> Vec<Vec<Finding>> {
         let of_line = *first_of_line.entry(line).or_insert(index);
         let by_holder = holder.map_or(of_line, |holder| *first_with.entry((holder, false)).or_insert(index));
         let by_call = call.map_or(index, |call| *first_with.entry((call, true)).or_insert(index));
-        let roots = [index, by_holder, by_call].map(|leak| worst(&worse, leak));
-        let root = roots.into_iter().min().unwrap_or(index);
+        let others = leak.other_containers.iter().map(|name| hash([&name[..]].into_iter()));
+        let by_others = others.map(|holder| *first_with.entry((holder, false)).or_insert(index));
+        let roots: Vec<usize> =
+            [index, by_holder, by_call].into_iter().chain(by_others).map(|leak| worst(&worse, leak)).collect();
+        let root = roots.iter().copied().min().unwrap_or(index);
         roots.into_iter().chain([index]).for_each(|other| worse[other] = root);
     }
     let mut groups: Vec<Vec<Finding>> = leaks.iter().map(|_| Vec::new()).collect();

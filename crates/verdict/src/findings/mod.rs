@@ -54,6 +54,7 @@ pub fn find(view: &View, loops: &[Loop]) -> Gathered {
     for of in loops {
         in_loop(view, of, &mut gathered);
     }
+    weigh::with_holders_of_leaks(view, &mut gathered);
     outside::grew_without_loop(view, loops, &mut gathered);
     backlog::outside_loops(view, &mut gathered);
     rest::misuses(view, &mut gathered);
@@ -170,6 +171,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         keeps: Vec::new(),
         retains: Vec::new(),
         held_by: None,
+        other_containers: Vec::new(),
         ties: Default::default(),
         habit: None,
         handed_to: Vec::new(),

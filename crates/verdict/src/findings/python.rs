@@ -6,7 +6,7 @@ use crate::constants::SLIGHT;
 use crate::growth::{Evidence, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::{Finding, Rate, Role, View};
-use leakline_recording::{Amount, FrameId, FrameKind, Origin, Site, SiteId};
+use leakline_recording::{Amount, FrameId, FrameKind, HolderKind, Origin, Site, SiteId};
 
 /// Growth is garbage if less than this part of it outlives a collection. The last pass's objects always do.
 const SURVIVING: f64 = 0.25;
@@ -64,6 +64,13 @@ fn collected(site: &Site, growth: Growth, late: u64, was_collected: bool) -> Gro
     let part = (stays - objects.start).max(0.0) / objects.gain().max(1.0);
     // Other lookups push names out of the cache until it is cleared, so the clearing frees only some of them.
     let is_cache = site.cached.objects.saturating_mul(3) >= after_collection(site, Amount::default()).objects;
+    // What a name in Python held during the work became garbage only when that name went.
+    if part < SURVIVING
+        && !is_cache
+        && site.held_by.as_ref().is_some_and(|held_by| held_by.kind == HolderKind::Python && held_by.is_of_most())
+    {
+        return growth;
+    }
     if part < SURVIVING || is_cache {
         return growth.explained_as(Evidence::Garbage);
     }

@@ -1,10 +1,12 @@
 //! Steady growth is a leak, unless what holds it is bounded or the loop was not the program's work.
 
+use super::Gathered;
 use crate::constants::{CLEARLY_LONGER, LARGEST_CACHE_BYTES, NEARLY_FULL, ONLY_FILLING_SHARE, SLIGHT};
 use crate::growth::level;
 use crate::loops::{self, Loop, Standing, wall};
 use crate::{Class, Finding, Undecided, View};
 use leakline_recording::{Amount, Resource, SiteId};
+use rustc_hash::FxHashSet;
 
 /// What a loop that does nothing but fill builds is, up to this size, the table of a tool that does its work once.
 const SMALL_TABLE_BYTES: u64 = 256 << 10;
@@ -26,6 +28,25 @@ pub fn leak(view: &View, of: &Loop, finding: Finding) -> (Finding, Option<Undeci
         Outcome::Harmless => (Finding { class: Class::Plateau, ..finding }, None),
         Outcome::Undecided(why) => (Finding { class: Class::Plateau, ..finding }, Some(why)),
     }
+}
+
+/// Growth that is in doubt by its own shape is a leak if it lies in a container that leaks.
+pub fn with_holders_of_leaks(view: &View, gathered: &mut Gathered) {
+    let holder =
+        |finding: &Finding| view.site(*finding.sites.first()?).held_by.as_ref().filter(|held_by| held_by.is_of_most());
+    let leaks = gathered.findings.iter().filter(|finding| finding.class == Class::Leak);
+    let leaking: FxHashSet<&str> = leaks.filter_map(|leak| holder(leak)?.container_name()).collect();
+    gathered.undecided.retain(|&(index, why)| {
+        let finding = &mut gathered.findings[index];
+        let held_by =
+            holder(finding).filter(|held_by| held_by.container_name().is_some_and(|name| leaking.contains(name)));
+        let is_part = held_by.is_some() && matches!(why, Undecided::StillFilling | Undecided::TooFewSteps);
+        if is_part {
+            (finding.class, finding.undecided, finding.slowing, finding.held_by) =
+                (Class::Leak, false, false, held_by.cloned());
+        }
+        !is_part
+    });
 }
 
 /// Whether something other than its trend shows growth to be no leak.

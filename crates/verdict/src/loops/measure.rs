@@ -97,8 +97,10 @@ fn line_of_pass(view: &View, clocks: &[SiteId], clock: SiteId) -> Stack {
         let pairs = view.site(id).stack.iter().rev().zip(view.site(clock).stack.iter().rev());
         pairs.take_while(|(a, b)| a == b).count()
     };
-    let shared = clocks.iter().map(|&id| shared_with(id)).min().unwrap_or(0);
-    let once_a_pass = clocks.iter().copied().filter(|&id| view.site(id).hits() == view.site(clock).hits());
+    // Another thread's stacks part from these at once, and say nothing of where the loop is.
+    let of_thread = || clocks.iter().copied().filter(|&id| shared_with(id) > 0);
+    let shared = of_thread().map(shared_with).min().unwrap_or(0);
+    let once_a_pass = of_thread().filter(|&id| view.site(id).hits() == view.site(clock).hits());
     let outermost = once_a_pass.min_by_key(|&id| (view.own_stack(id).len(), view.span(id).0)).unwrap_or(clock);
     let stack = &view.site(outermost).stack;
     let own_part = &stack[..stack.len().saturating_sub(shared)];
