@@ -17,7 +17,7 @@ pub fn redact(recording: &mut Recording, judgement: &mut Judgement, file: &mut S
     let redactor = Redactor::new(recording, file);
     let (path, text) = (|one: &mut String| *one = redactor.path(one), |one: &mut String| *one = redactor.text(one));
     let holder = |held_by: &mut HeldBy| {
-        held_by.container.iter_mut().for_each(text);
+        held_by.container.iter_mut().chain(&mut held_by.extensions).for_each(text);
         held_by.path.iter_mut().flat_map(|step| step.name.iter_mut().chain(&mut step.module)).for_each(text);
     };
     path(file);
@@ -52,7 +52,7 @@ pub fn redact(recording: &mut Recording, judgement: &mut Judgement, file: &mut S
     judgement.failure.iter_mut().flat_map(|failure| &mut failure.holders).for_each(|one| text(&mut one.owner.module));
     for finding in &mut judgement.findings {
         [&mut finding.owner.module].into_iter().chain(&mut finding.phase).chain(&mut finding.excused).for_each(text);
-        finding.handed_to.iter_mut().chain(&mut finding.other_containers).for_each(text);
+        finding.handed_to.iter_mut().flatten().chain(&mut finding.other_containers).for_each(text);
         finding.held_by.iter_mut().for_each(holder);
     }
 }

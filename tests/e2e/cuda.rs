@@ -15,7 +15,9 @@ fn on_stand_in(flags: &str, words: &str) -> Run {
         cc -shared -fPIC $SRC/cublas.c -o libcublas.so -l:libcuda.so.1
         cc $SRC/scenes.c -o scenes -lc10_cuda -lc10 -lcublas -l:libcuda.so.1
         cc -DLINKED $SRC/routes.c -o linked -l:libcuda.so.1 -ldl
-        cc $SRC/routes.c -o routes -ldl"#,
+        cc $SRC/routes.c -o routes -ldl
+        cc -DPLUGIN -shared -fPIC $SRC/frameworks.cpp -o libxla_cuda_plugin.so -l:libcuda.so.1 -lstdc++
+        cc $SRC/frameworks.cpp -o frameworks -lxla_cuda_plugin -l:libcuda.so.1 -lstdc++ -ldl"#,
     );
     run(&format!("{flags} ./stand-in/{words}"))
 }
@@ -221,6 +223,29 @@ fn a_leaked_tensor_is_a_finding_and_its_segments_are_none() {
 #[test]
 fn a_leaked_tensor_is_not_the_pools_fault() {
     assert_eq!(cuda("tensors 60 1").only("leak")["owner"], json!({ "module": "scenes", "role": "program" }));
+}
+
+/// The rate and the line of the only leak of a resource, and the global that holds it.
+fn leak_in_pool(run: &Run, resource: &str) -> Value {
+    let leaks: Vec<_> = run.findings("leak").into_iter().filter(|leak| leak["resource"] == resource).collect();
+    let [leak] = leaks[..] else { panic!("{} leaks of {resource}", leaks.len()) };
+    json!([leak["bytes_per_pass"], own_frames(&leak["stack"])[0]["line"], leak["held_by"]["path"][0]["name"]])
+}
+
+#[test]
+fn jaxs_arrays_are_seen_inside_its_pool_and_one_that_was_donated_holds_nothing() {
+    let run = on_stand_in("", "frameworks arrays 60 1");
+    assert_eq!(leak_in_pool(&run, "cuda_mem"), json!([4000, line_of("cuda/frameworks.cpp", "execute"), "history"]));
+    assert_eq!((memory(&run, 0), &run.json["doubts"]), ([0, 32 << 20, 60 * 4000], &json!([])));
+    let tidy = on_stand_in("--heap off", "frameworks arrays 60");
+    assert_eq!((&tidy.json["verdict"], memory(&tidy, 0)), (&json!("clean"), [0, 32 << 20, 0]));
+}
+
+#[test]
+fn a_pinned_tensor_has_its_own_size_and_line_and_not_its_segments() {
+    let run = on_stand_in("", "frameworks pinned 60 1");
+    assert_eq!(leak_in_pool(&run, "cuda_pinned"), json!([6000, line_of("cuda/frameworks.cpp", "batch"), "batches"]));
+    on_stand_in("", "frameworks pinned 60").assert_clean(60);
 }
 
 #[test]

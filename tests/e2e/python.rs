@@ -18,6 +18,15 @@ pub fn supported() -> Vec<String> {
     found
 }
 
+/// Installs the extension `lossy` and the package `hoarder` in the folder `site`.
+pub fn build_extension() {
+    build(
+        r#"mkdir -p site/hoarder site/hoarder-1.0.dist-info
+           cc $FLAGS -shared -fPIC $(/usr/bin/python3-config --includes) $SRC/lossy.c -o site/lossy.abi3.so
+           printf 'all = []\ndef store(n):\n    all.append(bytes(100))\ndef make(n):\n    return bytes(n)\n' >site/hoarder/__init__.py"#,
+    );
+}
+
 fn scene(python: &str, words: &str) -> Run {
     run_with(&format!("{python} {ROOT}/tests/programs/scenes.py {words}"), |command| {
         _ = command.env("PYTHONPATH", folder().join("site"))
@@ -118,11 +127,7 @@ fn imports_are_not_passes() {
 #[test]
 fn the_owner_is_whoever_is_at_fault() {
     let python = "/usr/bin/python3";
-    build(
-        r#"mkdir -p site/hoarder site/hoarder-1.0.dist-info
-           cc $FLAGS -shared -fPIC $(/usr/bin/python3-config --includes) $SRC/lossy.c -o site/lossy.abi3.so
-           printf 'all = []\ndef store(n):\n    all.append(bytes(100))\n' >site/hoarder/__init__.py"#,
-    );
+    build_extension();
     for (name, owner, role) in [
         ("lose_in_extension", "lossy", "library"),
         ("keep_from_extension", "scenes.py", "program"),

@@ -67,11 +67,7 @@ impl Describer<'_> {
 
     /// The cycle of Python objects that keeps an object which no root reaches.
     fn python_cycle(&self, object: Node, paths: &Paths) -> Option<Vec<Step>> {
-        let (python, graph) = (self.python?, self.leaks.graph);
-        let knot = paths.lost.topmost_knot(object).into_iter().filter(|&node| (node as usize) < graph.with_memory);
-        let mut objects: Vec<u64> = knot.filter_map(|node| python.object_at(graph, node)).collect();
-        objects.sort_unstable();
-        python.cycle_among(&objects)
+        Some(self.python?.cycle_among(self.leaks.graph, paths.lost.topmost_knot(object).into_iter())?.0)
     }
 
     /// What tells one holder from another. The elements of an array are one, and so are the stacks of all threads.

@@ -10,6 +10,7 @@
 mod allocators;
 mod cached;
 mod describe;
+mod garbage;
 mod graph;
 mod leaks;
 mod links;

@@ -10,11 +10,13 @@ use crate::paths::Paths;
 use crate::python::Python;
 use crate::roots::{self, Rank};
 use crate::walk::Walk;
-use crate::{Moment, allocators};
-use leakline_collector::{Census, Live, Snapshot};
+use crate::{Moment, allocators, garbage};
+use leakline_collector::{Census, Live, Packages, Snapshot};
 use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, SiteId, Unnamed};
 use leakline_verdict::{Class, Judgement};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 
 /// Why a search gave nothing.
@@ -43,6 +45,21 @@ pub struct Loaded {
     pub modules: Vec<Module>,
     /// The recording's modules, by their real paths.
     pub known: FxHashMap<String, usize>,
+}
+
+impl Loaded {
+    /// The packages of the extensions for Python that are not the standard library's.
+    fn extensions(&self) -> Vec<String> {
+        let mut packages = Packages::default();
+        let files = self
+            .modules
+            .iter()
+            .map(|module| leakline_recording::Module { path: module.path.clone(), ..Default::default() });
+        let placed = files.filter(|file| file.is_extension()).map(|file| packages.place(file));
+        let names: BTreeSet<String> =
+            placed.filter(|file| file.origin != Origin::Standard).filter_map(|file| file.package).collect();
+        names.into_iter().collect()
+    }
 }
 
 impl Search<'_> {
@@ -136,6 +153,16 @@ impl Search<'_> {
         let reader = Reader { graph, memory, is_data: &is_drivers, is_too_late: self.is_too_late, spare_cores };
         graph.link(reader.read(python)?, memory);
 
+        let is_garbage =
+            |site: &SiteId| !leaks.growing.contains(site) && leaks.process.sites[*site as usize].most_garbage > 0;
+        let (garbage, samples): (Vec<_>, Vec<_>) = leaks.samples.iter().partition(|(site, _)| is_garbage(site));
+        let cycle =
+            |(&site, sample): (&SiteId, &Vec<Node>)| Some((site, Ok(garbage::cycle_above(sample, graph, python?)?)));
+        let cycles: Answers = garbage.into_iter().filter_map(cycle).collect();
+        if samples.is_empty() {
+            return Ok(cycles);
+        }
+
         let rank = |module: &Module| match loaded.known.get(&module.path) {
             Some(&at) if drivers[at] => Rank::Driver,
             Some(&at) if python.is_some() && recording.modules[at].origin == Origin::Interpreter => Rank::Python,
@@ -146,16 +173,20 @@ impl Search<'_> {
         let (of_python, namespaces) = python.map(|python| roots::of_python(python, graph)).unwrap_or_default();
         roots.extend(of_python);
         roots.sort_by_key(|root| root.rank);
-        let wanted = leaks.samples.values().flatten().copied().collect();
+        let wanted = samples.iter().flat_map(|(_, sample)| *sample).copied().collect();
         let paths = Paths::new(graph, memory, &roots, &namespaces, wanted, is_drivers);
 
         let plumbing = &self.judgement.plumbing;
         let describer =
             Describer { recording, plumbing, leaks, pid: census.pid, memory, loaded, roots: &roots, python };
+        let extensions = OnceCell::new();
         let answer = |sample: &[Node]| match describer.holder(sample, &paths)? {
             held_by if held_by.kind == HolderKind::Nothing && census.is_partial => Err(Unnamed::ParentEnded),
+            held_by if held_by.kind == HolderKind::Nothing && python.is_some() => {
+                Ok(HeldBy { extensions: extensions.get_or_init(|| loaded.extensions()).clone(), ..held_by })
+            }
             held_by => Ok(held_by),
         };
-        Ok(leaks.samples.iter().map(|(&site, sample)| (site, answer(sample))).collect())
+        Ok(samples.into_iter().map(|(&site, sample)| (site, answer(sample))).chain(cycles).collect())
     }
 }

@@ -25,6 +25,9 @@ pub struct HeldBy {
     /// The classes, in Python or C++, of what lies between a name in Python and the objects.
     #[serde(skip_serializing_if = "is_default")]
     pub classes: Vec<String>,
+    /// If nothing holds them in a Python process: the packages whose extensions were loaded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub extensions: Vec<String>,
     /// What is kept is a view of a small part of each object.
     #[serde(skip_serializing_if = "is_default")]
     pub is_view: bool,

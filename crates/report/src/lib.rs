@@ -66,7 +66,8 @@ impl<'a> Report<'a> {
     }
 
     fn shows(&self, finding: &Finding) -> bool {
-        self.all || is_notable(finding) && (!finding.is_minor() || self.has_only_minor_news()) && !self.is_dwarfed(finding)
+        self.all
+            || is_notable(finding) && (!finding.is_minor() || self.has_only_minor_news()) && !self.is_dwarfed(finding)
     }
 
     /// Whether it is growth in doubt that is slight beside a serious leak, which has to be fixed first.

@@ -22,7 +22,9 @@ fn answer(view: &View, reason: Reason, site: &Site, bytes: u64) -> Answer {
 }
 
 pub fn of_process(view: &View, loops: &[Loop], findings: &[Finding], books: &[Doubt]) -> Vec<Answer> {
-    let mut answers: Vec<Answer> = garbage(view).into_iter().chain(holes(view, loops, findings, books)).collect();
+    let mut answers: Vec<Answer> = garbage(view).into_iter().collect();
+    // Garbage that is freed all at once leaves holes, and has its own remedy.
+    answers.extend(holes(view, loops, findings, books).filter(|_| answers.iter().all(|garbage| garbage.is_on_device)));
     answers.extend(caches(view, findings));
     answers
 }

@@ -312,7 +312,7 @@ pub struct Finding {
     /// The well-known way to leak that it shows.
     pub habit: Option<Habit>,
     /// For Python objects that live with no referrer: the extensions that can have kept a reference.
-    pub handed_to: Vec<String>,
+    pub handed_to: Option<Vec<String>>,
     /// The free space inside the heap that its blocks keep from being used again, in bytes a pass.
     pub pinned_rate: f64,
     /// Where a leak leads. On a device, that is with all the other leaks there.

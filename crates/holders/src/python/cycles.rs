@@ -1,20 +1,38 @@
 //! Names a cycle of Python objects.
 
 use super::{Link, Python, Reference, Shape};
+use crate::graph::{Graph, Node};
 use leakline_recording::{Step, StepKind};
 use rustc_hash::FxHashMap;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-/// How many objects of a knot are tried as the start of a cycle.
+/// How many classes, and how many instances of each, are tried as the start of a cycle.
 const STARTS_TRIED: usize = 8;
 
 impl Python<'_> {
-    /// The shortest cycle of real references through an instance among some objects. Each step is an object's class
-    /// and the link to the next: `Request.on_done`, `method.__self__`.
-    pub fn cycle_among(&self, objects: &[u64]) -> Option<Vec<Step>> {
-        let mut starts: Vec<_> = objects.iter().filter_map(|&object| Some((self.class_of(object)?, object))).collect();
-        starts.sort_by_cached_key(|(class, _)| (!class.is_heap_type, class.shape.is_container(), class.name.clone()));
-        let cycle = starts.iter().take(STARTS_TRIED).find_map(|&(_, start)| self.cycle_through(start, objects))?;
+    /// The shortest cycle of real references through an instance of the commonest class among some nodes, and how many
+    /// instances that class has there. Each step is an object's class and its link to the next: `Request.on_done`,
+    /// `method.__self__`.
+    pub fn cycle_among(&self, graph: &Graph, nodes: impl Iterator<Item = Node>) -> Option<(Vec<Step>, usize)> {
+        let blocks = nodes.filter(|&node| (node as usize) < graph.with_memory);
+        let mut objects: Vec<u64> = blocks.filter_map(|node| self.object_at(graph, node)).collect();
+        objects.sort_unstable();
+        let mut by_class = BTreeMap::<_, Vec<u64>>::new();
+        for (class, object) in objects.iter().filter_map(|&object| Some((self.class_of(object)?, object))) {
+            by_class
+                .entry((!class.is_heap_type, class.shape.is_container(), class.name.clone()))
+                .or_default()
+                .push(object);
+        }
+        let mut classes: Vec<Vec<u64>> = by_class.into_values().collect();
+        // Among the common classes, the program's own come first.
+        let most = classes.iter().map(Vec::len).max()?;
+        classes.sort_by_key(|instances| instances.len() * 4 < most);
+        let through_one = |instances: &Vec<u64>| {
+            let cycle = instances.iter().take(STARTS_TRIED).find_map(|&start| self.cycle_through(start, &objects))?;
+            Some((cycle, instances.len()))
+        };
+        let (cycle, count) = classes.iter().take(STARTS_TRIED).find_map(through_one)?;
         let step = |(object, link): (u64, Link)| {
             let class = self.class_of(object)?;
             let name = match (link, self.link_name(link)) {
@@ -25,7 +43,7 @@ impl Python<'_> {
             };
             Some(Step { kind: StepKind::Python, name: Some(name), ..Step::default() })
         };
-        cycle.into_iter().map(step).collect()
+        Some((cycle.into_iter().map(step).collect::<Option<_>>()?, count))
     }
 
     /// Each object of the cycle, with its link to the next. `among` is sorted.

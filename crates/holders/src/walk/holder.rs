@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 
 /// A holder has at least one part in this many of the sample.
 const LEAST_PART: usize = 4;
+/// A link that comes more often than this on one way is a chain's.
+const DEEPEST_NESTING: usize = 8;
 /// The classes are taken from so many steps of a way, at most.
 const CLASSED_STEPS: usize = 48;
 /// No element of a tensor is larger, but for complex numbers.
@@ -33,7 +35,7 @@ impl Walk<'_> {
         if ways.len() * 2 <= sample.len() {
             return None;
         }
-        let fork = self.fork(ways, sample.len().div_ceil(LEAST_PART));
+        let fork = self.before_chain(self.fork(ways, sample.len().div_ceil(LEAST_PART)));
         let trunk = self.steps_at(&fork.trunk);
         let (container, entry) = (*trunk.last()?, fork.entry.map(|index| self.steps[index as usize]));
 
@@ -100,6 +102,19 @@ impl Walk<'_> {
                 entry => return Fork { trunk, ways, entry },
             }
         }
+    }
+
+    /// Without a list of all blocks, the links of a chain are not known to be leaked, and a trunk runs far into it.
+    fn before_chain(&self, mut fork: Fork) -> Fork {
+        let links: Vec<Link> = self.steps_at(&fork.trunk).iter().map(|step| step.link).collect();
+        let is_of_chain = |link: &Link| {
+            *link != Link::Unnamed && links.iter().filter(|other| *other == link).count() > DEEPEST_NESTING
+        };
+        if let Some(first) = links.iter().take(CLASSED_STEPS).position(is_of_chain).filter(|&first| first > 1) {
+            fork.trunk.truncate(first);
+            fork.entry = None;
+        }
+        fork
     }
 
     /// Where the holder was last given more: the line that enlarged a container, or that made the head of a chain.

@@ -116,12 +116,10 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
 
 fn handed_to(leak: &Finding) -> Option<String> {
     let lead = "Native code was handed these objects, and never dropped its reference.";
-    match &leak.handed_to[..] {
-        [] => None,
-        [only] => Some(format!("{lead} The extension at work there is {}.", printable(only))),
-        several => {
-            Some(format!("{lead} The extensions at work there are {}.", printable(&super::list(several.to_vec()))))
-        }
+    match leak.handed_to.as_deref()? {
+        [] => Some(lead.into()),
+        [only] => Some(format!("{lead} That is most likely {}.", printable(only))),
+        several => Some(format!("{lead} Look among these extensions: {}.", printable(&super::list(several.to_vec())))),
     }
 }
 

@@ -59,7 +59,11 @@ fn not_leaks(report: Report) -> Option<String> {
 
     let parts = named.iter().chain(&others).filter(|(_, size)| *size > 0);
     let parts: Vec<_> = parts.map(|(words, size)| format!("{} {words}", bytes(*size as f64))).collect();
-    let lead = if report.judgement.is_unsure() || quiet().any(|finding| finding.undecided) { "Also held" } else { "Not leaks" };
+    let lead = if report.judgement.is_unsure() || quiet().any(|finding| finding.undecided) {
+        "Also held"
+    } else {
+        "Not leaks"
+    };
     (!parts.is_empty()).then(|| format!("{lead}: {}.", list(parts)))
 }
 

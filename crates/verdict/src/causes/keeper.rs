@@ -3,17 +3,17 @@
 use super::ties::GrowingLines;
 use crate::constants::SLIGHT;
 use crate::loops::clock::hits_within;
-use crate::{Finding, Owner, Role, View, blame, findings};
+use crate::{Finding, Owner, Role, View, findings};
 use leakline_recording::{FrameId, HeldBy, HolderKind, Origin, Resource, Site};
 use std::collections::BTreeSet;
 
 pub fn assign(view: &View, growing: &GrowingLines, leak: &mut Finding) {
-    leak.handed_to = extensions_at_work(view, leak);
+    leak.handed_to = suspected_extensions(view, leak);
     // A retain that nothing balances has named the keeper already, and a driver's leak is in no container of the program.
     if !leak.retains.is_empty() || leak.owner.role == Role::Driver {
         return;
     }
-    if let [only] = &leak.handed_to[..] {
+    if let Some([only]) = leak.handed_to.as_deref() {
         leak.owner = Owner { module: only.clone(), role: Role::Library };
     } else if let Some(keeper) = leak.held_by.as_ref().and_then(|held_by| of(view, growing, held_by)) {
         leak.owner = keeper;
@@ -55,18 +55,16 @@ pub fn is_user(view: &View, held_by: &HeldBy) -> bool {
 }
 
 /// A Python object that the user's code made, and that lives with no referrer, was handed to native code which never
-/// dropped its reference. These are the extensions that were at work under the same file, as often as it leaked.
-fn extensions_at_work(view: &View, leak: &Finding) -> Vec<String> {
+/// dropped its reference. These are the extensions that were at work under the same file, as often as it leaked. One
+/// that allocates nothing is not seen at work, so failing those, it is the ones that were loaded.
+fn suspected_extensions<'a>(view: &View<'a>, leak: &'a Finding) -> Option<Vec<String>> {
     let is_lost = leak.lost || leak.held_by.as_ref().is_some_and(|held_by| held_by.kind == HolderKind::Nothing);
     let is_interpreters = |&id: &FrameId| {
         view.stacks.module(id).is_some_and(|module| matches!(module.origin, Origin::Interpreter | Origin::Standard))
     };
     let made_by = leak.stack.iter().copied().find(|id| !is_interpreters(id));
     let is_object = leak.resource == Resource::Heap && is_lost && findings::is_object(view, leak.sites[0]);
-    let Some(made_at) = made_by.filter(|&id| is_object && view.stacks.is_python(id) && view.stacks.is_program(id))
-    else {
-        return Vec::new();
-    };
+    let made_at = made_by.filter(|&id| is_object && view.stacks.is_python(id) && view.stacks.is_program(id))?;
     let first = view.site(leak.sites[0]);
     let least_hits = (first.hits().min(leak.passes.unwrap_or(0)) / 2).max(2) as f64;
     let is_around = |site: &Site| {
@@ -75,12 +73,18 @@ fn extensions_at_work(view: &View, leak: &Finding) -> Vec<String> {
     };
     let modules = view.sites().filter(|(_, site)| is_around(site)).flat_map(|(_, site)| &site.stack);
     let extensions = modules.filter_map(|&id| view.stacks.module(id)).filter(|module| module.is_extension());
-    // A framework that nearly every program uses is the last to suspect.
-    let (wrappers, others): (Vec<_>, Vec<_>) = extensions
+    let at_work = extensions
         .filter(|module| module.origin != Origin::Standard)
-        .partition(|module| blame::is_wrapper(view.names, module));
-    let suspects = if others.is_empty() { wrappers } else { others };
-    let names: BTreeSet<&str> =
-        suspects.into_iter().map(|module| module.package.as_deref().unwrap_or(module.name())).collect();
-    names.into_iter().map(str::to_owned).collect()
+        .map(|module| module.package.as_deref().unwrap_or(module.name()));
+    let at_work: BTreeSet<&str> = at_work.collect();
+    let loaded: BTreeSet<&str> =
+        leak.held_by.iter().flat_map(|held_by| &held_by.extensions).map(String::as_str).collect();
+    // A framework that nearly every program uses is the last to suspect.
+    let but_frameworks = |names: &BTreeSet<&'a str>| {
+        names.iter().copied().filter(|name| !view.names.wrapper_packages.has(name)).collect()
+    };
+    let suspects = [but_frameworks(&at_work), but_frameworks(&loaded), at_work, loaded]
+        .into_iter()
+        .find(|names| !names.is_empty());
+    Some(suspects.unwrap_or_default().into_iter().map(str::to_owned).collect())
 }

@@ -174,7 +174,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         other_containers: Vec::new(),
         ties: Default::default(),
         habit: None,
-        handed_to: Vec::new(),
+        handed_to: None,
         pinned_rate: 0.0,
         consequence: None,
         pool_in_use: None,

@@ -1,0 +1,181 @@
+//! Which leaks are one cause, in which order the causes come, and what is said of them.
+
+use crate::python::{build_extension, supported};
+use crate::rig::*;
+use serde_json::{Value, json};
+
+fn native(flags: &str, words: &str) -> Run {
+    build("c++ -std=c++17 $FLAGS $SRC/causes.cpp -o causes -lOpenCL");
+    run(&format!("{flags} ./causes {words}"))
+}
+
+fn python(interpreter: &str, flags: &str, words: &str) -> Run {
+    build_extension();
+    let words = format!("{flags} {interpreter} {ROOT}/tests/programs/habits.py {words}");
+    run_with(&words, |command| _ = command.env("PYTHONPATH", folder().join("site")))
+}
+
+fn habit(words: &str) -> Run {
+    python("/usr/bin/python3", "", words)
+}
+
+fn causes(run: &Run) -> &[Value] {
+    run.json["causes"].as_array().unwrap()
+}
+
+#[track_caller]
+fn only_cause(run: &Run) -> &Value {
+    assert_eq!(causes(run).len(), 1);
+    &causes(run)[0]
+}
+
+fn names(cause: &Value) -> Vec<&str> {
+    cause["held_by"]["path"].as_array().unwrap().iter().filter_map(|step| step["name"].as_str()).collect()
+}
+
+#[test]
+fn a_cycle_that_keeps_buffers_kernels_and_blocks_from_dozens_of_stacks_is_one_cause_in_every_format() {
+    let run = native("", "cycle 60");
+    let (cause, leaks) = (only_cause(&run), run.findings("leak"));
+    assert!(leaks.len() >= 36 && leaks.iter().all(|leak| leak["severity"] == "serious"));
+    assert_eq!(cause["findings"], leaks.iter().map(|leak| leak["id"].clone()).collect::<Value>());
+    assert_eq!((&cause["held_by"]["kind"], names(cause)), (&json!("cycle"), vec!["Pipeline", "Cache"]));
+    assert!(run.text.contains("1. causes leaks 12 cl_mem (12 KiB), 12 cl_kernel and ") && !run.text.contains("\n2. "));
+
+    let sarif: Value = serde_json::from_str(&run.report(&["--format", "sarif"])).unwrap();
+    assert_eq!(sarif["runs"][0]["results"].as_array().unwrap().len(), 1);
+    assert_eq!(run.report(&["--format", "html"]).matches("card finding").count(), 1);
+    let markdown = run.report(&["--format", "markdown"]);
+    assert!(markdown.contains("### 1. ") && !markdown.contains("### 2. ") && !markdown.contains("Smaller findings"));
+    let in_full = run.report(&["--all"]);
+    assert!(leaks.iter().all(|leak| in_full.contains(leak["id"].as_str().unwrap())));
+
+    let fixed = native("", "cycle 60 1");
+    let files = [&run, &fixed].map(|one| one.scratch.path().join("run.leakline"));
+    let diff = text(&leakline().arg("diff").args(files).output().unwrap().stdout);
+    assert!(diff.starts_with("FIXED  1 leak fixed") && diff.matches("fixed:").count() == 1, "{diff}");
+    assert_eq!(only_cause(&native("", "cycle 30"))["id"], cause["id"]);
+}
+
+#[test]
+fn what_is_lost_at_one_line_is_one_cause_and_as_severe_as_all_of_it() {
+    let run = native("", "lost_at_one_line 100");
+    assert_eq!((run.findings("leak").len(), &only_cause(&run)["severity"]), (4, &json!("serious")));
+    assert_near(&only_cause(&run)["bytes_per_pass"], 1600.0, 0.01);
+}
+
+#[test]
+fn device_memory_comes_first_and_its_causes_share_one_forecast_from_what_the_budget_leaves() {
+    let run = native("--device-budget 1000000", "three_causes 100");
+    let holders: Vec<_> = causes(&run).iter().map(|cause| names(cause).first().copied()).collect();
+    assert_eq!(holders, [Some("frames"), Some("masks"), None]);
+    let forecast = &run.findings("leak")[0]["consequence"];
+    assert_near(&forecast["bytes"], 600_000.0, 0.02);
+    assert_near(&forecast["passes"], 150.0, 0.02);
+    assert_eq!(run.text.matches("left of the budget last about 150 more passes").count(), 1);
+}
+
+#[test]
+fn the_peak_says_what_held_the_device_by_line() {
+    let run = native("", "peak 100");
+    let line = |line: &Value| json!([line["bytes"], own_frames(&line["stack"])[0]["line"]]);
+    let lines: Value = run.json["peak"]["lines"].as_array().unwrap().iter().map(line).collect();
+    assert_eq!(lines, json!([[9000, line_of("causes.cpp", "large")], [1000, line_of("causes.cpp", "small")]]));
+    assert_near(&run.json["peak"]["pass"], 51.0, 0.03);
+    assert!(run.report(&["--format", "html"]).contains("the program had 9.8 KiB of device memory in use"));
+}
+
+#[test]
+fn python_holders_are_named_in_every_version_with_the_whole_heap_or_a_sample() {
+    let scenes = [
+        ("errors 200", &["kept[…]", "hidden in score()"][..]),
+        ("closure 200", &["seen[…] in <lambda>()"]),
+        ("chain 200", &["Chain.head"]),
+    ];
+    for (interpreter, flags) in supported().iter().flat_map(|one| [(one, ""), (one, "--heap sampled")]) {
+        for (words, path) in scenes {
+            assert_eq!(names(only_cause(&python(interpreter, flags, words))), path, "{interpreter} {flags} {words}");
+        }
+    }
+}
+
+#[test]
+fn a_python_holder_is_named_past_four_million_blocks() {
+    let run = habit("among_millions 600");
+    assert_eq!(names(&causes(&run)[0]), ["kept[…]"]);
+}
+
+#[test]
+fn the_owner_is_whoever_keeps_it_and_its_maker_still_names_it_in_a_suppression() {
+    let run = habit("from_library 300");
+    assert_eq!(only_cause(&run)["owner"], json!({ "module": "habits.py", "role": "program" }));
+    let config = run.scratch.path().join("leakline.toml");
+    std::fs::write(&config, "[[suppress]]\nowner = 'hoarder'\nreason = 'known'").unwrap();
+    assert!(run.report(&["--config", config.to_str().unwrap(), "--all"]).contains("Excused: known"));
+}
+
+#[test]
+fn a_finding_that_fills_two_containers_names_both() {
+    let run = habit("two_containers 200");
+    assert_eq!(names(only_cause(&run)), ["others[…]"]);
+    assert!(run.text.contains("Other parts are held by kept."));
+}
+
+#[test]
+fn a_known_habit_gets_its_fix_and_a_file_can_add_one() {
+    let run = habit("errors 200");
+    let title = format!("1. `kept` (habits.py:{}) keeps exceptions", line_of("habits.py", "errors"));
+    assert!(run.text.contains(&title) && only_cause(&run)["fix"].as_str().unwrap().contains("str(error)"));
+    let config = run.scratch.path().join("leakline.toml");
+    std::fs::write(&config, "[[habit]]\nclasses = 'ValueError'\nfix = 'Ask the team.'").unwrap();
+    assert!(run.report(&["--config", config.to_str().unwrap()]).contains("\n   Ask the team.\n"));
+}
+
+#[test]
+fn a_view_that_keeps_its_base_is_told_from_a_copy() {
+    let tools = text(&std::process::Command::new(format!("{ROOT}/scripts/python-tools")).output().unwrap().stdout);
+    let fix = |words| only_cause(&python(&format!("{}/python", tools.trim()), "", words))["fix"].clone();
+    assert!(fix("views 300").as_str().unwrap().contains(".copy()"));
+    assert_eq!(fix("copies 300"), Value::Null);
+}
+
+#[test]
+fn an_object_with_no_referrer_is_put_down_to_the_extension_that_was_handed_it() {
+    let run = habit("handed_over 300");
+    assert_eq!(
+        json!([only_cause(&run)["held_by"]["kind"], only_cause(&run)["owner"]["module"]]),
+        json!(["nothing", "lossy"])
+    );
+}
+
+#[test]
+fn a_cycle_of_python_objects_is_named_whether_it_leaks_or_only_waits() {
+    for interpreter in supported() {
+        let run = python(&interpreter, "", "garbage 3000");
+        let line = format!("from habits.py:{} waited in reference cycles", line_of("habits.py", "features"));
+        assert_ne!(run.json["severity"], "serious", "{interpreter}");
+        assert!(
+            run.text.contains(&line) && run.text.contains(": Request.on_done → method.__self__ → "),
+            "{interpreter}"
+        );
+    }
+    assert_eq!(names(only_cause(&habit("uncollected 200"))), ["Request.on_done", "method.__self__"]);
+}
+
+#[test]
+fn a_large_cache_with_a_bound_gets_its_size_and_its_remedy() {
+    let run = habit("bounded 300");
+    assert_eq!(run.json["verdict"], "clean");
+    assert!(
+        run.text.contains("Not a leak: 29 MiB of host memory")
+            && run.text.contains("in bounded, which holds at most 500")
+    );
+}
+
+#[test]
+fn a_small_leak_that_pins_the_heaps_holes_is_serious() {
+    build("cc $FLAGS $SRC/pages.c -o pages");
+    let run = run("./pages pin_holes 2000");
+    assert!(only_cause(&run)["bytes_per_pass"].as_f64() < Some(100.0) && only_cause(&run)["severity"] == "serious");
+    assert!(run.text.contains("fragment the heap") && !run.text.contains("million passes"));
+}
