@@ -20,6 +20,8 @@ pub struct Leaks<'a> {
     /// Whether the graph has a node for every block of the heap.
     pub lists_all_blocks: bool,
     pub samples: BTreeMap<SiteId, Vec<Node>>,
+    /// The samples of the sites that are wanted for their garbage.
+    pub garbage: BTreeMap<SiteId, Vec<Node>>,
 }
 
 impl<'a> Leaks<'a> {

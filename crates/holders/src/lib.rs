@@ -66,6 +66,8 @@ pub struct Holders {
     frames: FxHashMap<Frame, FrameId>,
     /// By image: how often it has been searched.
     searches: FxHashMap<u32, u32>,
+    /// By image: how many seconds into the run it was last walked out of turn.
+    walked_at: FxHashMap<u32, f64>,
     /// By image: how many of its stacks were folded at the last look.
     folded_stacks: FxHashMap<u32, u64>,
     /// By image: why the last search failed.
@@ -96,7 +98,7 @@ pub fn too_many_objects() -> String {
     format!("it has more than {} million live blocks", Census::MAX_OBJECTS / 1_000_000)
 }
 
-fn leaks_of(judgement: &Judgement, process: usize) -> impl Iterator<Item = &Finding> {
+fn leaks_of(judgement: &Judgement, process: usize) -> impl Iterator<Item = &Finding> + Clone {
     let own = judgement.findings.iter().filter(move |found| found.process == process);
     // Growth that is in doubt beside a leak may turn out to have the leak's holder.
     let has_leak = own.clone().any(|found| found.class == Class::Leak && !found.is_minor());
@@ -104,8 +106,9 @@ fn leaks_of(judgement: &Judgement, process: usize) -> impl Iterator<Item = &Find
         .take(MAX_LEAKS)
 }
 
-fn is_little(leak: &Finding) -> bool {
-    leak.resource.is_host() && leak.held.bytes < LITTLE_BYTES
+fn are_little<'a>(mut leaks: impl Iterator<Item = &'a Finding> + Clone) -> bool {
+    leaks.clone().map(|leak| leak.held).sum::<Amount>().bytes < LITTLE_BYTES
+        && leaks.all(|leak| leak.resource.is_host())
 }
 
 /// Whether the program still has a good part of a leak. What is left of one that it has freed has other holders.
@@ -127,7 +130,8 @@ fn open_sites<'a>(
     for leak in leaks.filter(has_address).filter(|leak| is_still_there(recording, leak)) {
         open.extend(leak.sites.iter().take(MAX_SITES).filter(|&&id| {
             let site = &recording.processes[leak.process].sites[id as usize];
-            site.left().objects > 0 && is_open(site.held_by.as_ref().map(|held_by| held_by.kind))
+            // A pool's segments are held by that pool, which is no news.
+            site.left().objects > 0 && !site.is_capacity && is_open(site.held_by.as_ref().map(|held_by| held_by.kind))
         }));
     }
     open
@@ -189,16 +193,23 @@ impl Holders {
                 continue;
             }
             // A compiler has small growth at every look, and is costly to search.
-            let is_compiling = self.is_in_storm(snapshot, index) && leaks_of(judgement, index).all(is_little);
+            let are_little = are_little(leaks_of(judgement, index));
+            let is_compiling = self.is_in_storm(snapshot, index) && are_little;
             let is_on_host = leaks_of(judgement, index).all(|leak| leak.resource.is_host());
             let can_wait = is_compiling || is_on_host && is_short_of_room;
             let is_put_off = moment == Moment::Running
                 && (can_wait || self.failures.contains_key(&origin.image) || !self.has_time(snapshot));
-            if wanted.is_empty() || is_put_off || is_too_late() {
+            // A function's variables are gone when the program ends, and the walk that names them costs little.
+            let walks_only = is_put_off
+                && has_python
+                && !are_little
+                && !wanted.is_empty()
+                && self.take_turn_to_walk(snapshot, origin.image);
+            if wanted.is_empty() || is_put_off && !walks_only || is_too_late() {
                 continue;
             }
-            self.searches.insert(origin.image, searches + 1);
-            let search = Search { snapshot, judgement, index, wanted: &wanted, moment, is_too_late };
+            self.searches.insert(origin.image, searches + u32::from(!walks_only));
+            let search = Search { snapshot, judgement, index, wanted: &wanted, moment, walks_only, is_too_late };
             let mut once = |holders: &mut Holders| match census(origin.image) {
                 Some(Ok(census)) => holders.timed(&search, census.pid, census),
                 Some(Err(TooMany)) => Err(Failure::Lasting(too_many_objects())),
@@ -228,6 +239,17 @@ impl Holders {
         let sites = &snapshot.recording.processes[index].sites;
         let now = sites.iter().filter_map(|site| site.folded.as_ref()).map(Folded::stacks).sum();
         now > self.folded_stacks.insert(snapshot.origins[index].image, now).unwrap_or(0) + MANY_STACKS
+    }
+
+    /// Whether a process may be walked though its search is put off. That is so each time that the run has grown longer
+    /// by a quarter, and only for the first few processes.
+    fn take_turn_to_walk(&mut self, snapshot: &Snapshot, image: u32) -> bool {
+        const MAX_WALKED: usize = 8;
+        let seconds = snapshot.recording.run.seconds;
+        let is_due =
+            self.walked_at.get(&image).map_or(self.walked_at.len() < MAX_WALKED, |&before| seconds >= 1.25 * before);
+        self.walked_at.extend(is_due.then_some((image, seconds)));
+        is_due
     }
 
     fn has_time(&self, snapshot: &Snapshot) -> bool {
@@ -281,9 +303,16 @@ impl Holders {
         if wanted.is_empty() {
             return;
         }
-        let search =
-            Search { snapshot, judgement, index: 0, wanted: &wanted, moment: Moment::Last, is_too_late: &|| false };
-        let is_little = leaks.iter().copied().all(is_little);
+        let search = Search {
+            snapshot,
+            judgement,
+            index: 0,
+            wanted: &wanted,
+            moment: Moment::Last,
+            walks_only: false,
+            is_too_late: &|| false,
+        };
+        let is_little = are_little(leaks.iter().copied());
         let mut result = match copy {
             _ if is_little && !snapshot.recording.processes[0].is_root && !self.has_time(snapshot) => {
                 Err(Failure::Lasting("it is small, and there was no time to search every process that ended".into()))
@@ -302,8 +331,15 @@ impl Holders {
     pub fn search_garbage(&mut self, snapshot: &Snapshot, judgement: &Judgement, copy: Option<(u32, Census)>) {
         let (wanted, Some((pid, census))) = (garbage_sites(&snapshot.recording, 0), copy) else { return };
         if !wanted.is_empty() && (snapshot.recording.processes[0].is_root || self.has_time(snapshot)) {
-            let search =
-                Search { snapshot, judgement, index: 0, wanted: &wanted, moment: Moment::Last, is_too_late: &|| false };
+            let search = Search {
+                snapshot,
+                judgement,
+                index: 0,
+                wanted: &wanted,
+                moment: Moment::Last,
+                walks_only: false,
+                is_too_late: &|| false,
+            };
             let mut found = self.timed(&search, pid, census).unwrap_or_default();
             found.retain(|(_, answer)| answer.as_ref().is_ok_and(|held_by| held_by.kind == HolderKind::Cycle));
             self.keep(snapshot, 0, Ok(found));

@@ -12,7 +12,7 @@ use crate::roots::{self, Rank};
 use crate::walk::Walk;
 use crate::{Moment, allocators, garbage};
 use leakline_collector::{Census, Live, Packages, Snapshot};
-use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, SiteId, Unnamed};
+use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, SiteId, Unnamed, is_much_garbage};
 use leakline_verdict::{Class, Judgement};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
@@ -37,6 +37,8 @@ pub struct Search<'a> {
     pub index: usize,
     pub wanted: &'a [SiteId],
     pub moment: Moment,
+    /// The whole graph, which takes most of a search's time and memory, is left for later.
+    pub walks_only: bool,
     pub is_too_late: &'a (dyn Fn() -> bool + Sync),
 }
 
@@ -94,18 +96,25 @@ impl Search<'_> {
             // A program that runs has made more since the census, and the head of a chain is the newest of all.
             lists_all_blocks: has_whole_heap && !census.is_partial && self.moment == Moment::Last,
             samples: Default::default(),
+            garbage: Default::default(),
         };
         let mut leaks = leaks.sample(self.wanted);
+        let is_garbage = |site: &SiteId| {
+            let of_site = &process.sites[*site as usize];
+            !growing.contains(site) && is_much_garbage(of_site.resource, of_site.most_garbage)
+        };
+        let (garbage, samples) = std::mem::take(&mut leaks.samples).into_iter().partition(|(site, _)| is_garbage(site));
+        (leaks.garbage, leaks.samples) = (garbage, samples);
 
         let mut answers = Answers::new();
-        if let Some(python) = &python {
+        if let Some(python) = python.as_ref().filter(|_| !leaks.samples.is_empty()) {
             let walk = Walk::new(python, &graph, &leaks, &self.judgement.names, self.is_too_late)?;
             answers.extend(leaks.samples.iter().filter_map(|(&site, sample)| Some((site, Ok(walk.holder(sample)?)))));
         }
         answers.iter().for_each(|(site, _)| _ = leaks.samples.remove(site));
         if !has_whole_heap {
             answers.extend(leaks.samples.keys().map(|&site| (site, Err(Unnamed::NoPythonName))));
-        } else if !leaks.samples.is_empty() {
+        } else if !self.walks_only && leaks.samples.len() + leaks.garbage.len() > 0 {
             let rest = self.search_graph(&leaks, &census, &memory, (&loaded, &bookkeeping.modules), python.as_ref());
             match rest {
                 Ok(rest) => answers.extend(rest),
@@ -153,13 +162,10 @@ impl Search<'_> {
         let reader = Reader { graph, memory, is_data: &is_drivers, is_too_late: self.is_too_late, spare_cores };
         graph.link(reader.read(python)?, memory);
 
-        let is_garbage =
-            |site: &SiteId| !leaks.growing.contains(site) && leaks.process.sites[*site as usize].most_garbage > 0;
-        let (garbage, samples): (Vec<_>, Vec<_>) = leaks.samples.iter().partition(|(site, _)| is_garbage(site));
         let cycle =
             |(&site, sample): (&SiteId, &Vec<Node>)| Some((site, Ok(garbage::cycle_above(sample, graph, python?)?)));
-        let cycles: Answers = garbage.into_iter().filter_map(cycle).collect();
-        if samples.is_empty() {
+        let cycles: Answers = leaks.garbage.iter().filter_map(cycle).collect();
+        if leaks.samples.is_empty() {
             return Ok(cycles);
         }
 
@@ -173,7 +179,7 @@ impl Search<'_> {
         let (of_python, namespaces) = python.map(|python| roots::of_python(python, graph)).unwrap_or_default();
         roots.extend(of_python);
         roots.sort_by_key(|root| root.rank);
-        let wanted = samples.iter().flat_map(|(_, sample)| *sample).copied().collect();
+        let wanted = leaks.samples.values().flatten().copied().collect();
         let paths = Paths::new(graph, memory, &roots, &namespaces, wanted, is_drivers);
 
         let plumbing = &self.judgement.plumbing;
@@ -187,6 +193,6 @@ impl Search<'_> {
             }
             held_by => Ok(held_by),
         };
-        Ok(samples.into_iter().map(|(&site, sample)| (site, answer(sample))).chain(cycles).collect())
+        Ok(leaks.samples.iter().map(|(&site, sample)| (site, answer(sample))).chain(cycles).collect())
     }
 }

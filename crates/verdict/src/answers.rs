@@ -1,11 +1,14 @@
 //! Much memory that is no leak, and that its user still needs an answer for.
 
-use crate::constants::{HUGE_BYTES, MIN_PASSES};
+use crate::constants::{HUGE_BYTES, LARGE_BYTES, MIN_PASSES, SLIGHT};
 use crate::loops::clock::hits_within;
 use crate::loops::{Loop, Standing};
 use crate::{Answer, Book, Class, Doubt, Finding, Reason, View};
-use leakline_recording::{FrameId, HolderKind, Resource, Site, file_name, is_much_garbage};
+use leakline_recording::{Amount, FrameId, HolderKind, Resource, Site, file_name, is_much_garbage};
 use std::collections::BTreeMap;
+
+/// A cache of this size gets an answer even if it was full before the work began.
+const LARGE_CACHE_BYTES: u64 = 256 << 20;
 
 /// The innermost line of the user's, or failing that, of the owner's: `train.py:14`.
 fn line(view: &View, stack: &[FrameId]) -> Option<String> {
@@ -25,7 +28,7 @@ pub fn of_process(view: &View, loops: &[Loop], findings: &[Finding], books: &[Do
     let mut answers: Vec<Answer> = garbage(view).into_iter().collect();
     // Garbage that is freed all at once leaves holes, and has its own remedy.
     answers.extend(holes(view, loops, findings, books).filter(|_| answers.iter().all(|garbage| garbage.is_on_device)));
-    answers.extend(caches(view, findings));
+    answers.extend(caches(view, loops, findings));
     answers
 }
 
@@ -57,8 +60,9 @@ fn holes(view: &View, loops: &[Loop], findings: &[Finding], books: &[Doubt]) -> 
     Some(answer(view, Reason::Holes, busiest, bytes.filter(|_| findings.iter().all(|found| found.pinned_rate == 0.0))?))
 }
 
-/// The known caches that hold much, and the largest one whose holder states its bound.
-fn caches(view: &View, findings: &[Finding]) -> Vec<Answer> {
+/// The known caches, and those whose holders state a bound, that hold much or were seen to fill during the work. Every
+/// program has some that are made as it starts.
+fn caches(view: &View, loops: &[Loop], findings: &[Finding]) -> Vec<Answer> {
     let is_bounded = |found: &&Finding| matches!(found.class, Class::Plateau | Class::Unreleased) && !found.undecided;
     let mut by_cache = BTreeMap::<_, Vec<(u64, &Site)>>::new();
     for finding in findings.iter().filter(is_bounded).filter(|found| !found.is_garbage) {
@@ -71,9 +75,7 @@ fn caches(view: &View, findings: &[Finding]) -> Vec<Answer> {
                 .push((finding.held.bytes, view.site(finding.sites[0])));
             continue;
         }
-        for site in
-            finding.sites.iter().map(|&id| view.site(id)).filter(|site| site.peak.bytes >= HUGE_BYTES as u64 / 1024)
-        {
+        for site in finding.sites.iter().map(|&id| view.site(id)).filter(|site| site.peak.bytes as f64 >= LARGE_BYTES) {
             let functions = || site.stack.iter().filter_map(|&id| view.stacks.frame(id).function.as_deref());
             let known = view.names.caches.iter().find(|cache| functions().any(|name| cache.functions.has(name)));
             let reason = known.map(|cache| Reason::Cache { holds: cache.holds.clone(), remedy: cache.remedy.clone() });
@@ -85,7 +87,11 @@ fn caches(view: &View, findings: &[Finding]) -> Vec<Answer> {
         let &(_, largest) = parts.iter().max_by_key(|(bytes, _)| *bytes)?;
         parts.retain(|(_, site)| site.resource.is_device_memory() == largest.resource.is_device_memory());
         let bytes = parts.iter().fold(0u64, |sum, (bytes, _)| sum.saturating_add(*bytes));
-        (bytes as f64 >= HUGE_BYTES).then(|| answer(view, reason, largest, bytes))
+        let early = loops.first().map_or(0, |main| main.time_of(view, main.passes as f64 / SLIGHT));
+        let held_early =
+            parts.iter().filter_map(|(_, site)| site.point_at(early)).map(|point| point.live).sum::<Amount>().bytes;
+        (bytes >= LARGE_CACHE_BYTES || bytes.saturating_sub(held_early) as f64 >= HUGE_BYTES)
+            .then(|| answer(view, reason, largest, bytes))
     };
     by_cache.into_iter().filter_map(summed).collect()
 }

@@ -391,8 +391,18 @@ pub struct Consequence {
     pub passes: f64,
     /// Whether that is all the room that is left on the device.
     pub fills_device: bool,
-    /// Whether that room is what the budget leaves.
-    pub is_budget: bool,
+    /// What sets that room, if it is less than the device's.
+    pub limit: Option<RoomLimit>,
+}
+
+/// What keeps a program from using all of a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RoomLimit {
+    /// The run's budget.
+    Budget,
+    /// A framework has taken its whole pool at the start, and will take no more.
+    Pool,
 }
 
 /// The details of a misuse.

@@ -1,6 +1,6 @@
 //! Facts that bear on the verdict and do not change it.
 
-use crate::{Judgement, NoHolder, Note, Severity, best_held};
+use crate::{Finding, Judgement, NoHolder, Note, Severity, best_held};
 use leakline_recording::{HeapMode, Recording, Resource, Site};
 
 /// A loop that has leaked for this long has usually been searched.
@@ -30,12 +30,16 @@ pub fn about_run(recording: &Recording) -> Vec<Note> {
 
 /// Why the worst cause without a holder has none.
 pub fn about_holders(recording: &Recording, judgement: &Judgement) -> Option<Note> {
-    // A minor cause among others gets one line, and no word on its holder.
+    // A minor cause beside other news gets one line, and no word on its holder.
     let is_alone = judgement.causes.len() == 1;
-    let shown = judgement.causes.iter().filter(|cause| is_alone || cause.severity == Severity::Serious);
+    let is_only_news = is_alone && judgement.doubts.is_empty();
+    let shown = judgement.causes.iter().filter(|cause| is_only_news || cause.severity == Severity::Serious);
     let unheld = shown.map(|cause| judgement.findings_of(cause)).filter(|leaks| best_held(*leaks).is_none());
-    // A number or a thread has no address that a pointer could show.
-    let leak = unheld.flatten().find(|leak| !matches!(leak.resource, Resource::Descriptor | Resource::Thread))?;
+    // A number or a thread has no address that a pointer could show, and a pool holds its own segments.
+    let can_be_held = |leak: &&Finding| {
+        !matches!(leak.resource, Resource::Descriptor | Resource::Thread) && leak.pool_in_use.is_none()
+    };
+    let leak = unheld.filter_map(<[Finding]>::first).find(can_be_held)?;
     let process = &recording.processes[leak.process];
     let sites = || leak.sites.iter().map(|&id| &process.sites[id as usize]);
     let was_freed = sites().all(|site| site.left().objects <= site.peak.objects / 4);

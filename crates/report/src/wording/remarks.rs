@@ -6,7 +6,7 @@ use crate::Report;
 use crate::topic::Topic;
 use crate::words::{self, bytes, counted, printable, roughly};
 use leakline_recording::{Resource, file_name};
-use leakline_verdict::{Cause, Class, Doubt, Finding, MINOR_BYTES_GAINED, MINOR_BYTES_PER_PASS, Role};
+use leakline_verdict::{Cause, Class, Doubt, Finding, MINOR_BYTES_GAINED, MINOR_BYTES_PER_PASS, Role, RoomLimit};
 use std::collections::HashSet;
 
 /// All that is worth saying besides the title, in whole sentences.
@@ -82,7 +82,12 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
         format!("Lately it grew by {} each pass.", rate(finding, finding.rate)),
     );
     say(
-        finding.pool_in_use.is_some(),
+        leaks && finding.pool_in_use.is_some(),
+        "These are segments that a framework's pool took and never uses again, as after a graph's capture has failed."
+            .into(),
+    );
+    say(
+        finding.pool_in_use.is_some() && !leaks,
         format!("No more than {} was ever in use at one time.", bytes(finding.pool_in_use.unwrap_or(0) as f64)),
     );
     let bound = finding.held_by.as_ref().and_then(|held_by| held_by.bound).filter(|_| finding.class == Class::Plateau);
@@ -132,6 +137,9 @@ fn smaller_parts(report: Report, topic: &Topic) -> Option<String> {
         stacks.push(&part.stack);
         stacks.extend(part.sites.iter().filter(|_| !part.is_handle).map(|&id| &sites[id as usize].stack));
     }
+    // A stack of nothing but plumbing names no place that the reader knows.
+    let worst = stacks.first().copied();
+    stacks.retain(|&one| Some(one) == worst || one.iter().any(|&id| !report.is_plumbing(id)));
     let mut seen = HashSet::new();
     let places = stacks.into_iter().map(|one| stack::place(report, one)).filter(|place| seen.insert(place.clone()));
     let others: Vec<String> = places.skip(1).collect();
@@ -186,7 +194,11 @@ fn forecasts(report: Report, leak: &Finding) -> Vec<String> {
     let causes: Vec<&Cause> = report.judgement.causes.iter().filter(on_device).collect();
     let is_worst = causes.first().is_some_and(|worst| report.judgement.findings_of(worst)[0].id == leak.id);
     let lead = if causes.len() > 1 { "With the other leaks there, the" } else { "The" };
-    let room = if end.is_budget { format!("{size} left of the budget") } else { format!("device's free {size}") };
+    let room = match end.limit {
+        Some(RoomLimit::Budget) => format!("{size} left of the budget"),
+        Some(RoomLimit::Pool) => format!("{size} left in the framework's pool"),
+        None => format!("device's free {size}"),
+    };
     let is_true = is_worst && report.judgement.failure.is_none();
     forecasts.extend(is_true.then(|| format!("{lead} {room} last about {passes} more passes{time}.")));
     forecasts

@@ -106,7 +106,6 @@ fn with_line(report: Report, finding: &Finding) -> Option<String> {
         Class::Plateau if finding.slowing => format!("{on_device}that is levelling off {place}"),
         Class::Plateau if finding.rate.bytes > 0.0 => format!("{on_device}that grew within a bound {place}"),
         Class::Plateau => format!("{on_device}that stopped growing {place}"),
-        _ if place.contains("<frozen importlib") => "loaded by imports".into(),
         _ if is_reserved => format!("mapped {place}"),
         _ => format!("{on_device}loaded {place}"),
     })

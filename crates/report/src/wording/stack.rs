@@ -78,7 +78,8 @@ fn is_users(report: Report, id: FrameId) -> bool {
 
 /// The whereabouts of that line, or failing that, of the owner's frame.
 pub fn users_line(report: Report, stack: &[FrameId]) -> Option<String> {
-    whereabouts(report, users_frame(report, stack).or(own(report, stack))?)
+    let owners = || stack.iter().find(|&&id| !report.is_plumbing(id)).map(|&id| report.frame(id));
+    whereabouts(report, users_frame(report, stack).or_else(owners)?)
 }
 
 /// The name and the location of each telling frame. The middle of a long stack becomes one row.

@@ -89,10 +89,14 @@ impl Sum {
     }
 }
 
-/// The finding whose holder speaks for some findings: the first that has the most telling kind.
-pub fn best_held<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Option<&'a Finding> {
-    let known = findings.into_iter().filter_map(|finding| Some((finding.held_by.as_ref()?.kind, finding)));
-    known.min_by_key(|&(kind, _)| kind).map(|(_, finding)| finding)
+/// The finding whose holder speaks for a cause: the first that has a name in Python, or else the first that has any
+/// holder. What a library keeps on the host about device memory says nothing of who holds that.
+pub fn best_held<'a>(findings: impl IntoIterator<Item = &'a Finding> + Clone) -> Option<&'a Finding> {
+    let all = || findings.clone().into_iter();
+    let is_like_worst =
+        |finding: &Finding| all().next().is_some_and(|worst| worst.resource.is_host() == finding.resource.is_host());
+    let any = || all().find(|finding| finding.held_by.is_some() && is_like_worst(finding));
+    all().find(|finding| finding.container_name().is_some()).or_else(any)
 }
 
 /// Gives the leaks of one process what it takes to group them. Their ids must be known, since those name the maker.

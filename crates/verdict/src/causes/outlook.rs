@@ -1,8 +1,8 @@
 //! How long it takes until a leak matters.
 
 use crate::growth::level;
-use crate::{Consequence, Finding, View};
-use leakline_recording::{Keeper, Resource};
+use crate::{Consequence, Finding, OpaquePool, RoomLimit, View};
+use leakline_recording::{FrameId, Keeper, Resource};
 use rustc_hash::FxHashMap;
 
 const GIB: u64 = 1 << 30;
@@ -11,17 +11,17 @@ const GIB: u64 = 1 << 30;
 pub fn alone(view: &View, leak: &Finding) -> Option<Consequence> {
     let cost = leak.cost() + leak.pinned_rate;
     match room_left(view, leak) {
-        Some((bytes, is_budget)) if leak.device_rate() > 0.0 => {
-            Some(Consequence { bytes, passes: bytes as f64 / leak.device_rate(), fills_device: true, is_budget })
+        Some((bytes, limit)) if leak.device_rate() > 0.0 => {
+            Some(Consequence { bytes, passes: bytes as f64 / leak.device_rate(), fills_device: true, limit })
         }
         // Descriptors and threads run out, or cost memory that is not counted here, long before a gigabyte is lost.
         _ if matches!(leak.resource, Resource::Descriptor | Resource::Thread) || cost <= 0.0 => None,
-        _ => Some(Consequence { bytes: GIB, passes: GIB as f64 / cost, fills_device: false, is_budget: false }),
+        _ => Some(Consequence { bytes: GIB, passes: GIB as f64 / cost, fills_device: false, limit: None }),
     }
 }
 
-/// The bytes that the process could still take on a leak's device as the leak's loop ended, and whether a budget says so.
-fn room_left(view: &View, leak: &Finding) -> Option<(u64, bool)> {
+/// The bytes that the process could still take on a leak's device as the leak's loop ended, and what limits them.
+fn room_left(view: &View, leak: &Finding) -> Option<(u64, Option<RoomLimit>)> {
     let devices = view.process.devices.iter().filter(|device| device.cuda == leak.device && device.bytes > 0);
     let device = devices.min_by_key(|device| device.bytes)?;
     let ended = view.span(*leak.sites.first()?).1;
@@ -34,8 +34,26 @@ fn room_left(view: &View, leak: &Finding) -> Option<(u64, bool)> {
     let overhead =
         device.memory.map_or(0, |memory| memory.context.unwrap_or(0).saturating_add(memory.unexplained.unwrap_or(0)));
     let size = device.bytes.saturating_sub(overhead);
-    let budget = view.limits.device_budget.filter(|&budget| budget < size);
-    Some((budget.unwrap_or(size).saturating_sub(held), budget.is_some()))
+    let limits = [(view.limits.device_budget, RoomLimit::Budget), (fixed_pool(view, leak), RoomLimit::Pool)];
+    let limits = limits.into_iter().filter_map(|(bytes, limit)| Some((bytes?, Some(limit))));
+    let (room, limit) = [(size, None)].into_iter().chain(limits).min_by_key(|&(bytes, _)| bytes)?;
+    Some((room.saturating_sub(held), limit))
+}
+
+/// The size of the pool that a leak's arrays lie in, if its framework took that all at once, as JAX does.
+fn fixed_pool(view: &View, leak: &Finding) -> Option<u64> {
+    /// A pool that grows starts far smaller.
+    const LEAST_BYTES: u64 = 256 << 20;
+    let is_in = |stack: &[FrameId], pool: &OpaquePool| {
+        stack.iter().filter_map(|&id| view.stacks.module(id)).any(|module| pool.paths.has(&module.path))
+    };
+    let pool = view.names.opaque_pools.iter().find(|pool| is_in(&leak.stack, pool))?;
+    let mut segments = view
+        .sites()
+        .map(|(_, site)| site)
+        .filter(|site| site.is_capacity && site.device == leak.device && is_in(&site.stack, pool));
+    let only = segments.next().filter(|_| segments.next().is_none())?;
+    (only.hits() == 1 && only.peak.bytes >= LEAST_BYTES).then_some(only.peak.bytes)
 }
 
 /// A device fills at the pace of all the leaks on it, the excused ones too.

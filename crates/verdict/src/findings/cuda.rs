@@ -53,7 +53,8 @@ pub fn take_capacity(view: &View, of: &Loop, rising: &mut Rising) -> Capacity {
         let is_one_size = mean_size(Curve::late_gain) == mean_size(Curve::gain);
         let resource = view.site(*first).resource;
         if resource == Resource::CudaMem && is_one_size && bytes.gain() > 2.0 * most_in_use {
-            capacity.lost = Some(grown(view, of, Class::Leak, sites));
+            capacity.lost =
+                Some(Finding { pool_in_use: Some(most_in_use as u64), ..grown(view, of, Class::Leak, sites) });
         } else if resource.is_device_memory() || is_pinned && capacity.unused.is_none() {
             let at_peak = view.process.peak.as_ref().filter(|_| !is_pinned).map(|peak| peak.bytes);
             let pool_in_use = Some(at_peak.unwrap_or(most_in_use as u64));

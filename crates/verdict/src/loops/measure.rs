@@ -93,22 +93,22 @@ pub fn is_made_by_user(view: &View, id: SiteId) -> bool {
 
 /// A line that runs once in each pass: of those with the clock's count, the outermost at which the stacks part.
 fn line_of_pass(view: &View, clocks: &[SiteId], clock: SiteId) -> Stack {
-    let shared_with = |id: SiteId| {
-        let pairs = view.site(id).stack.iter().rev().zip(view.site(clock).stack.iter().rev());
-        pairs.take_while(|(a, b)| a == b).count()
-    };
+    // In Python, the native frames of an extension are no line to show.
+    let has_python = view.site(clock).stack.iter().any(|&frame| view.stacks.is_python(frame));
+    let is_line = |&frame: &FrameId| !view.stacks.is_plumbing(frame) && (!has_python || view.stacks.is_python(frame));
+    let outer_lines = |id: SiteId| view.site(id).stack.iter().rev().copied().filter(is_line);
+    let shared_with = |id: SiteId| outer_lines(id).zip(outer_lines(clock)).take_while(|(a, b)| a == b).count();
     // Another thread's stacks part from these at once, and say nothing of where the loop is.
-    let of_thread = || clocks.iter().copied().filter(|&id| shared_with(id) > 0);
+    let function =
+        |frame: Option<FrameId>| frame.map(|id| (view.stacks.frame(id).module, &view.stacks.frame(id).function));
+    let of_thread =
+        || clocks.iter().copied().filter(|&id| function(outer_lines(id).next()) == function(outer_lines(clock).next()));
     let shared = of_thread().map(shared_with).min().unwrap_or(0);
     let once_a_pass = of_thread().filter(|&id| view.site(id).hits() == view.site(clock).hits());
     let outermost = once_a_pass.min_by_key(|&id| (view.own_stack(id).len(), view.span(id).0)).unwrap_or(clock);
     let stack = &view.site(outermost).stack;
-    let own_part = &stack[..stack.len().saturating_sub(shared)];
-    // In Python, the native frames of an extension are no line to show.
-    let has_python = stack.iter().any(|&frame| view.stacks.is_python(frame));
-    let is_line = |&frame: &FrameId| !view.stacks.is_plumbing(frame) && (!has_python || view.stacks.is_python(frame));
-    let further_out = || Some(own_part.len() + stack[own_part.len()..].iter().position(is_line)?);
-    stack[own_part.iter().rposition(is_line).or_else(further_out).unwrap_or(0)..].to_vec()
+    let places: Vec<usize> = (0..stack.len()).rev().filter(|&at| is_line(&stack[at])).collect();
+    stack[places.get(shared).or(places.last()).copied().unwrap_or(0)..].to_vec()
 }
 
 /// As [`users_line`], without the interpreter's own frames, which differ with what the callee was doing.
