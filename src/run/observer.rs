@@ -120,10 +120,12 @@ pub fn observe(jobs: Receiver<Job>, line: Line, outputs: Outputs) {
                 return std::mem::forget(observer.assembler);
             }
             Err(RecvTimeoutError::Timeout) => {
-                let started = own_cpu_time();
+                // The searches have an allowance of their own, and must not put off the look that would find the real leak.
+                let spent = |observer: &Observer| own_cpu_time().saturating_sub(observer.holders.cpu_time());
+                let started = spent(&observer);
                 conclusion::despite_bugs(|| observer.update());
                 // One slow look, such as the one that reads the symbols, says nothing about the next.
-                let cost = std::mem::replace(&mut last_cost, own_cpu_time() - started).min(last_cost);
+                let cost = std::mem::replace(&mut last_cost, spent(&observer).saturating_sub(started)).min(last_cost);
                 due = Instant::now() + pause.max(cost * REST);
                 pause = EVERY.min(pause * 2);
             }

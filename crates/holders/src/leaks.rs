@@ -58,9 +58,9 @@ impl<'a> Leaks<'a> {
     }
 
     /// Takes some objects of each wanted site, spread evenly over all that it has.
-    pub fn sample(mut self, wanted: &[SiteId]) -> Leaks<'a> {
+    pub fn sample(&self, wanted: &[SiteId]) -> BTreeMap<SiteId, Vec<Node>> {
         let mut objects: BTreeMap<SiteId, Vec<Node>> = wanted.iter().map(|&id| (id, Vec::new())).collect();
-        for node in 0..self.graph.nodes.len() as Node {
+        for node in 0..if wanted.is_empty() { 0 } else { self.graph.nodes.len() as Node } {
             self.id(Some(node)).and_then(|id| objects.get_mut(&id)).into_iter().for_each(|nodes| nodes.push(node));
         }
         objects.retain(|_, nodes| !nodes.is_empty());
@@ -68,7 +68,6 @@ impl<'a> Leaks<'a> {
             let count = nodes.len().min(SAMPLE);
             *nodes = (0..count).map(|part| nodes[(2 * part + 1) * nodes.len() / (2 * count)]).collect();
         }
-        self.samples = objects;
-        self
+        objects
     }
 }

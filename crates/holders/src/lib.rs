@@ -21,35 +21,25 @@ mod modules;
 mod paths;
 mod python;
 mod roots;
+mod schedule;
 mod search;
 mod unreferenced;
 mod walk;
+mod wanted;
 
-use leakline_collector::{Census, Identity, Snapshot, TooMany, resident_bytes};
-use leakline_recording::{
-    Amount, Folded, Frame, FrameId, HeapMode, HeldBy, HolderKind, Recording, Resource, Site, SiteId, Unnamed,
-    is_much_garbage,
-};
-use leakline_verdict::{Class, Finding, Judgement};
+use leakline_collector::{Census, Identity, Snapshot, TooMany};
+use leakline_recording::{Frame, FrameId, HeldBy, HolderKind, Recording, Resource, Site, SiteId, Unnamed};
+use leakline_verdict::{Finding, Judgement};
 use memory::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
-use search::{Answers, Failure, Search};
-use std::time::{Duration, Instant};
+use schedule::{Candidate, Schedule};
+use search::{Answers, Failure, Reach, Search};
+use std::time::Duration;
 use unreferenced::Dropped;
+use wanted::{are_little, garbage_sites, is_open_at_last, leaks_of, open_sites};
 
-/// How many leaks of a process are looked into, and how many sites of each.
-const MAX_LEAKS: usize = 256;
-const MAX_SITES: usize = 4;
 /// A running process is searched this often for a better holder than a stack, or than none.
 const MAX_TRIES: u32 = 3;
-/// A search of a large process keeps a core busy for a second, which the program may need. So the searches that can be
-/// put off, or are about little memory, take this long in all, and this part of the run's time.
-const ALLOWANCE: Duration = Duration::from_millis(300);
-const SHARE_OF_TIME: f64 = 0.1;
-const LITTLE_BYTES: u64 = 1 << 20;
-/// A search of a framework's process takes some 300 MiB. While a pool of workers has made leakline larger than this,
-/// those for host memory wait, so that it stays under 1 GiB.
-const CROWDED_BYTES: u64 = 512 << 20;
 /// Counting unreferenced objects reads all of a process's memory. It may read this much in the program, and as much in
 /// all its children together. A MiB takes a few milliseconds at worst, so a long run gets a few parts in a hundred longer.
 const FIRST_BYTES_READ: u64 = 64 << 20;
@@ -66,16 +56,11 @@ pub struct Holders {
     frames: FxHashMap<Frame, FrameId>,
     /// By image: how often it has been searched.
     searches: FxHashMap<u32, u32>,
-    /// By image: how many seconds into the run it was last walked out of turn.
-    walked_at: FxHashMap<u32, f64>,
-    /// By image: how many of its stacks were folded at the last look.
-    folded_stacks: FxHashMap<u32, u64>,
     /// By image: why the last search failed.
     failures: FxHashMap<u32, String>,
     /// The ids of the leaks whose holders a copy has shown. Other processes with the same leak add nothing.
     settled: FxHashSet<String>,
-    /// What all searches have taken.
-    spent: Duration,
+    schedule: Schedule,
     /// By image and site: the objects that the program no longer had at its end.
     dropped: FxHashMap<u32, FxHashMap<Identity, Dropped>>,
     /// What counting those has cost in the program's children.
@@ -96,61 +81,6 @@ pub enum Moment {
 /// Why a process with more than [`Census::MAX_OBJECTS`] is not searched.
 pub fn too_many_objects() -> String {
     format!("it has more than {} million live blocks", Census::MAX_OBJECTS / 1_000_000)
-}
-
-fn leaks_of(judgement: &Judgement, process: usize) -> impl Iterator<Item = &Finding> + Clone {
-    let own = judgement.findings.iter().filter(move |found| found.process == process);
-    // Growth that is in doubt beside a leak may turn out to have the leak's holder.
-    let has_leak = own.clone().any(|found| found.class == Class::Leak && !found.is_minor());
-    own.filter(move |found| found.class == Class::Leak || has_leak && found.class == Class::Plateau && found.undecided)
-        .take(MAX_LEAKS)
-}
-
-fn are_little<'a>(mut leaks: impl Iterator<Item = &'a Finding> + Clone) -> bool {
-    leaks.clone().map(|leak| leak.held).sum::<Amount>().bytes < LITTLE_BYTES
-        && leaks.all(|leak| leak.resource.is_host())
-}
-
-/// Whether the program still has a good part of a leak. What is left of one that it has freed has other holders.
-fn is_still_there(recording: &Recording, leak: &Finding) -> bool {
-    let sites = leak.sites.iter().map(|&id| &recording.processes[leak.process].sites[id as usize]);
-    let left: Amount = sites.map(|site| site.estimate(site.left())).sum();
-    left.objects >= leak.held.objects / 4 || left.bytes > leak.held.bytes / 4
-}
-
-/// The sites of some leaks that have objects, and no holder or one that `is_open` to another search.
-fn open_sites<'a>(
-    recording: &Recording,
-    leaks: impl Iterator<Item = &'a Finding>,
-    is_open: impl Fn(Option<HolderKind>) -> bool,
-) -> Vec<SiteId> {
-    // Descriptors and threads are known by numbers, which can't be searched for.
-    let has_address = |leak: &&Finding| !matches!(leak.resource, Resource::Descriptor | Resource::Thread);
-    let mut open = Vec::new();
-    for leak in leaks.filter(has_address).filter(|leak| is_still_there(recording, leak)) {
-        open.extend(leak.sites.iter().take(MAX_SITES).filter(|&&id| {
-            let site = &recording.processes[leak.process].sites[id as usize];
-            // A pool's segments are held by that pool, which is no news.
-            site.left().objects > 0 && !site.is_capacity && is_open(site.held_by.as_ref().map(|held_by| held_by.kind))
-        }));
-    }
-    open
-}
-
-/// The sites that have had much garbage, and whose cycle is not known.
-fn garbage_sites(recording: &Recording, process: usize) -> Vec<SiteId> {
-    let is_open = |site: &Site| is_much_garbage(site.resource, site.most_garbage) && site.held_by.is_none();
-    (0..)
-        .zip(&recording.processes[process].sites)
-        .filter(|(_, site)| is_open(site))
-        .map(|(id, _)| id)
-        .take(MAX_LEAKS)
-        .collect()
-}
-
-/// The last look settles every holder but a global, so that a report does not depend on when the others were made.
-fn is_open_at_last(known: Option<HolderKind>) -> bool {
-    known != Some(HolderKind::Global)
 }
 
 /// "Nothing" takes a picture that stood still, and a list of exactly its blocks. Otherwise a container that has just
@@ -174,93 +104,60 @@ impl Holders {
         mut census: impl FnMut(u32) -> Option<Result<Census, TooMany>>,
         is_too_late: &(dyn Fn() -> bool + Sync),
     ) {
-        let is_short_of_room = snapshot.origins.len() > 1 && resident_bytes(std::process::id()) > Some(CROWDED_BYTES);
         for (index, origin) in snapshot.origins.iter().enumerate() {
             let searches = self.searches.get(&origin.image).copied().unwrap_or(0);
-            let is_open = |known: Option<HolderKind>| match moment {
-                Moment::Last => is_open_at_last(known),
-                _ => known.is_none_or(|kind| kind >= HolderKind::Stack && searches < MAX_TRIES),
+            let is_open = |site: &Site| match (moment, &site.held_by) {
+                (Moment::Last, _) => is_open_at_last(site),
+                (_, Some(known)) => known.kind >= HolderKind::Stack && searches < MAX_TRIES,
+                (_, None) => moment == Moment::TimeUp || site.unnamed.is_none() || searches < MAX_TRIES,
             };
-            let mut wanted = open_sites(&snapshot.recording, leaks_of(judgement, index), is_open);
+            let wanted = open_sites(&snapshot.recording, leaks_of(judgement, index), is_open);
             // A program that is stopped at its time limit has no last collection.
-            wanted.extend(garbage_sites(&snapshot.recording, index).into_iter().filter(|_| moment != Moment::Running));
-            let sites = &snapshot.recording.processes[index].sites;
-            wanted.retain(|&id| {
-                moment != Moment::Running || searches < MAX_TRIES || sites[id as usize].unnamed.is_none()
-            });
-            let has_python = snapshot.recording.processes[index].python.as_ref().is_some_and(|python| python.frames);
-            if snapshot.recording.run.heap != HeapMode::Exact && !has_python {
+            let mut garbage = garbage_sites(&snapshot.recording, index);
+            garbage.retain(|site| moment != Moment::Running && !wanted.contains(site));
+            if wanted.is_empty() && garbage.is_empty() || is_too_late() {
                 continue;
             }
-            // A compiler has small growth at every look, and is costly to search.
-            let are_little = are_little(leaks_of(judgement, index));
-            let is_compiling = self.is_in_storm(snapshot, index) && are_little;
-            let is_on_host = leaks_of(judgement, index).all(|leak| leak.resource.is_host());
-            let can_wait = is_compiling || is_on_host && is_short_of_room;
-            let is_put_off = moment == Moment::Running
-                && (can_wait || self.failures.contains_key(&origin.image) || !self.has_time(snapshot));
-            // A function's variables are gone when the program ends, and the walk that names them costs little.
-            let walks_only = is_put_off
-                && has_python
-                && !are_little
-                && !wanted.is_empty()
-                && self.take_turn_to_walk(snapshot, origin.image);
-            if wanted.is_empty() || is_put_off && !walks_only || is_too_late() {
-                continue;
-            }
-            self.searches.insert(origin.image, searches + u32::from(!walks_only));
-            let search = Search { snapshot, judgement, index, wanted: &wanted, moment, walks_only, is_too_late };
-            let mut once = |holders: &mut Holders| match census(origin.image) {
-                Some(Ok(census)) => holders.timed(&search, census.pid, census),
-                Some(Err(TooMany)) => Err(Failure::Lasting(too_many_objects())),
-                None => Err(Failure::Passing),
-            };
-            let result = once(self).and_then(|mut found| {
-                // A container that moves in the middle of a search seems to have been lost, so that takes two.
-                let is_lost =
-                    |answer: &Result<HeldBy, _>| answer.as_ref().is_ok_and(|one| one.kind >= HolderKind::Cycle);
-                let is_doubtful = moment != Moment::Last && searches == 0;
-                let unsure = found.extract_if(.., |(_, answer)| is_doubtful && is_lost(answer)).count();
-                if unsure > 0 && (moment == Moment::TimeUp || self.has_time(snapshot)) {
-                    found.extend(once(self)?);
-                }
-                if moment != Moment::Last {
-                    doubt_nothing(&mut found);
-                }
-                Ok(found)
-            });
+            let candidate =
+                Candidate { snapshot, judgement, index, has_failed: self.failures.contains_key(&origin.image) };
+            let Some(reach) = self.schedule.reach(candidate, moment) else { continue };
+            self.searches.insert(origin.image, searches + u32::from(reach == Reach::Everything));
+            let search =
+                Search { snapshot, judgement, index, wanted: &wanted, garbage: &garbage, moment, reach, is_too_late };
+            let result = self.search_running(&search, searches == 0, || census(origin.image));
             self.keep(snapshot, index, result);
         }
     }
 
-    /// Whether a process has had many new stacks since the last look.
-    fn is_in_storm(&mut self, snapshot: &Snapshot, index: usize) -> bool {
-        const MANY_STACKS: u64 = 2000;
-        let sites = &snapshot.recording.processes[index].sites;
-        let now = sites.iter().filter_map(|site| site.folded.as_ref()).map(Folded::stacks).sum();
-        now > self.folded_stacks.insert(snapshot.origins[index].image, now).unwrap_or(0) + MANY_STACKS
+    fn search_running(
+        &mut self,
+        search: &Search,
+        is_first: bool,
+        mut census: impl FnMut() -> Option<Result<Census, TooMany>>,
+    ) -> Result<Answers, Failure> {
+        let mut once = |schedule: &mut Schedule| match census() {
+            Some(Ok(census)) => schedule.timed(|| search.run(census.pid, census)),
+            Some(Err(TooMany)) => Err(Failure::Lasting(too_many_objects())),
+            None => Err(Failure::Passing),
+        };
+        let mut found = once(&mut self.schedule)?;
+        if search.moment == Moment::Last {
+            return Ok(found);
+        }
+        // A container that moves in the middle of a search seems to have been lost, so that takes two.
+        let is_lost =
+            |answer: &Result<HeldBy, _>| answer.as_ref().is_ok_and(|held_by| held_by.kind >= HolderKind::Cycle);
+        let unsure = found.extract_if(.., |(_, answer)| is_first && is_lost(answer)).count();
+        if unsure > 0 && (search.moment == Moment::TimeUp || self.schedule.has_time(search.snapshot)) {
+            found.extend(once(&mut self.schedule)?);
+        }
+        doubt_nothing(&mut found);
+        Ok(found)
     }
 
-    /// Whether a process may be walked though its search is put off. That is so each time that the run has grown longer
-    /// by a quarter, and only for the first few processes.
-    fn take_turn_to_walk(&mut self, snapshot: &Snapshot, image: u32) -> bool {
-        const MAX_WALKED: usize = 8;
-        let seconds = snapshot.recording.run.seconds;
-        let is_due =
-            self.walked_at.get(&image).map_or(self.walked_at.len() < MAX_WALKED, |&before| seconds >= 1.25 * before);
-        self.walked_at.extend(is_due.then_some((image, seconds)));
-        is_due
-    }
-
-    fn has_time(&self, snapshot: &Snapshot) -> bool {
-        self.spent.saturating_sub(ALLOWANCE).as_secs_f64() <= SHARE_OF_TIME * snapshot.recording.run.seconds
-    }
-
-    fn timed(&mut self, search: &Search, pid: u32, census: Census) -> Result<Answers, Failure> {
-        let started = Instant::now();
-        let result = search.run(pid, census);
-        self.spent += started.elapsed();
-        result
+    /// How much of the calling thread's time the searches have taken.
+    pub fn cpu_time(&self) -> Duration {
+        self.schedule.cpu_time
     }
 
     /// Counts the objects of leaks and suspects that are [`Dropped`], in the `copy` that the only process of a
@@ -309,15 +206,18 @@ impl Holders {
             index: 0,
             wanted: &wanted,
             moment: Moment::Last,
-            walks_only: false,
+            reach: Reach::Everything,
+            garbage: &[],
             is_too_late: &|| false,
         };
         let is_little = are_little(leaks.iter().copied());
         let mut result = match copy {
-            _ if is_little && !snapshot.recording.processes[0].is_root && !self.has_time(snapshot) => {
+            _ if is_little && !snapshot.recording.processes[0].is_root && !self.schedule.has_time(snapshot) => {
                 Err(Failure::Lasting("it is small, and there was no time to search every process that ended".into()))
             }
-            Some(pid) => census().ok_or(Failure::Passing).and_then(|census| self.timed(&search, pid, census)),
+            Some(pid) => {
+                census().ok_or(Failure::Passing).and_then(|census| self.schedule.timed(|| search.run(pid, census)))
+            }
             None => Err(Failure::Lasting("the system refused the copy that is searched as a process ends".into())),
         };
         result.iter_mut().filter(|_| !is_consistent).for_each(doubt_nothing);
@@ -329,19 +229,19 @@ impl Holders {
 
     /// Looks for the cycles that keep much garbage, in the copy of the only process of a snapshot.
     pub fn search_garbage(&mut self, snapshot: &Snapshot, judgement: &Judgement, copy: Option<(u32, Census)>) {
-        let (wanted, Some((pid, census))) = (garbage_sites(&snapshot.recording, 0), copy) else { return };
-        if !wanted.is_empty() && (snapshot.recording.processes[0].is_root || self.has_time(snapshot)) {
+        let (garbage, Some((pid, census))) = (garbage_sites(&snapshot.recording, 0), copy) else { return };
+        if !garbage.is_empty() && (snapshot.recording.processes[0].is_root || self.schedule.has_time(snapshot)) {
             let search = Search {
                 snapshot,
                 judgement,
                 index: 0,
-                wanted: &wanted,
+                wanted: &[],
                 moment: Moment::Last,
-                walks_only: false,
+                reach: Reach::Everything,
+                garbage: &garbage,
                 is_too_late: &|| false,
             };
-            let mut found = self.timed(&search, pid, census).unwrap_or_default();
-            found.retain(|(_, answer)| answer.as_ref().is_ok_and(|held_by| held_by.kind == HolderKind::Cycle));
+            let found = self.schedule.timed(|| search.run(pid, census)).unwrap_or_default();
             self.keep(snapshot, 0, Ok(found));
         }
     }

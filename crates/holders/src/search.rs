@@ -10,10 +10,11 @@ use crate::paths::Paths;
 use crate::python::Python;
 use crate::roots::{self, Rank};
 use crate::walk::Walk;
+use crate::wanted::leaks_of;
 use crate::{Moment, allocators, garbage};
 use leakline_collector::{Census, Live, Packages, Snapshot};
-use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, SiteId, Unnamed, is_much_garbage};
-use leakline_verdict::{Class, Judgement};
+use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, SiteId, Unnamed};
+use leakline_verdict::Judgement;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -30,15 +31,24 @@ pub enum Failure {
 /// What holds each site, or why that can't be said.
 pub type Answers = Vec<(SiteId, Result<HeldBy, Unnamed>)>;
 
+/// How far a search goes. Each takes several times as long as the one before.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    UsersVariables,
+    AllOfPython,
+    Everything,
+}
+
 pub struct Search<'a> {
     pub snapshot: &'a Snapshot,
     pub judgement: &'a Judgement,
     /// The process, as an index into the snapshot.
     pub index: usize,
     pub wanted: &'a [SiteId],
+    /// The sites whose garbage has a cycle to be found.
+    pub garbage: &'a [SiteId],
     pub moment: Moment,
-    /// The whole graph, which takes most of a search's time and memory, is left for later.
-    pub walks_only: bool,
+    pub reach: Reach,
     pub is_too_late: &'a (dyn Fn() -> bool + Sync),
 }
 
@@ -84,9 +94,8 @@ impl Search<'_> {
         python.iter().filter(|_| has_whole_heap).for_each(|python| python.split_arenas(&mut census));
 
         let graph = Graph::new(&mut census);
-        let leaking = self.judgement.findings.iter().filter(|found| found.class == Class::Leak);
         let growing: FxHashSet<SiteId> =
-            leaking.filter(|leak| leak.process == self.index).flat_map(|leak| leak.sites.clone()).collect();
+            leaks_of(self.judgement, self.index).flat_map(|leak| leak.sites.clone()).collect();
         let leaks = Leaks {
             graph: &graph,
             process,
@@ -98,23 +107,17 @@ impl Search<'_> {
             samples: Default::default(),
             garbage: Default::default(),
         };
-        let mut leaks = leaks.sample(self.wanted);
-        let is_garbage = |site: &SiteId| {
-            let of_site = &process.sites[*site as usize];
-            !growing.contains(site) && is_much_garbage(of_site.resource, of_site.most_garbage)
-        };
-        let (garbage, samples) = std::mem::take(&mut leaks.samples).into_iter().partition(|(site, _)| is_garbage(site));
-        (leaks.garbage, leaks.samples) = (garbage, samples);
+        let mut leaks = Leaks { samples: leaks.sample(self.wanted), garbage: leaks.sample(self.garbage), ..leaks };
 
         let mut answers = Answers::new();
         if let Some(python) = python.as_ref().filter(|_| !leaks.samples.is_empty()) {
-            let walk = Walk::new(python, &graph, &leaks, &self.judgement.names, self.is_too_late)?;
+            let walk = Walk::new(python, &graph, &leaks, &self.judgement.names, self.reach, self.is_too_late)?;
             answers.extend(leaks.samples.iter().filter_map(|(&site, sample)| Some((site, Ok(walk.holder(sample)?)))));
         }
         answers.iter().for_each(|(site, _)| _ = leaks.samples.remove(site));
-        if !has_whole_heap {
+        if !has_whole_heap && self.reach != Reach::UsersVariables {
             answers.extend(leaks.samples.keys().map(|&site| (site, Err(Unnamed::NoPythonName))));
-        } else if !self.walks_only && leaks.samples.len() + leaks.garbage.len() > 0 {
+        } else if self.reach == Reach::Everything && leaks.samples.len() + leaks.garbage.len() > 0 {
             let rest = self.search_graph(&leaks, &census, &memory, (&loaded, &bookkeeping.modules), python.as_ref());
             match rest {
                 Ok(rest) => answers.extend(rest),

@@ -85,6 +85,8 @@ names! {
     typed_python_files,
     /// The functions in `<string>` that other code wrote. The others are those of `python -c`.
     generated_python_functions,
+    /// Python classes that own no native memory. What they point to is shared by their whole library.
+    stateless_classes,
     /// Loaders and runtimes that stand between a program and its driver.
     go_betweens,
     /// CUDA's driver.

@@ -3,7 +3,7 @@
 
 use super::classes::{Class, Shape};
 use super::{Python, is_count};
-use crate::graph::{Graph, Node};
+use crate::graph::Graph;
 use std::ops::Range;
 
 /// The types that the cycle collector knows and that have free lists. Those of tuples hold 2,000 of each length.
@@ -38,13 +38,12 @@ impl Python<'_> {
         })
     }
 
-    /// The address of the object that a node is.
-    pub fn object_at(&self, graph: &Graph, node: Node) -> Option<u64> {
+    /// The address of the object in the block with this start and size.
+    pub fn object_in(&self, (start, bytes): (u64, u32), graph: &Graph) -> Option<u64> {
         /// Enough words of a block to tell whether it is an object.
         const HEADER_WORDS: usize = 6;
-        let live = graph.nodes[node as usize];
-        let header = self.memory.words(live.address, HEADER_WORDS.min(live.bytes as usize / 8));
-        Some(live.address + 8 * self.object(&header, graph)?.start as u64)
+        let header = self.memory.words(start, HEADER_WORDS.min(bytes as usize / 8));
+        Some(start + 8 * self.object(&header, graph)?.start as u64)
     }
 
     /// Whether the block with these words is an object that was freed, and that the interpreter keeps for reuse.

@@ -15,7 +15,10 @@ impl Python<'_> {
     /// `method.__self__`.
     pub fn cycle_among(&self, graph: &Graph, nodes: impl Iterator<Item = Node>) -> Option<(Vec<Step>, usize)> {
         let blocks = nodes.filter(|&node| (node as usize) < graph.with_memory);
-        let mut objects: Vec<u64> = blocks.filter_map(|node| self.object_at(graph, node)).collect();
+        let mut objects: Vec<u64> = blocks
+            .map(|node| graph.nodes[node as usize])
+            .filter_map(|live| self.object_in((live.address, live.bytes), graph))
+            .collect();
         objects.sort_unstable();
         let mut by_class = BTreeMap::<_, Vec<u64>>::new();
         for (class, object) in objects.iter().filter_map(|&object| Some((self.class_of(object)?, object))) {

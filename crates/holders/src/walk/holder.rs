@@ -1,5 +1,6 @@
 //! From the ways to a site's sample to the container that they have in common.
 
+use super::starts::LIBRARY;
 use super::{Kind, Step, Walk};
 use crate::graph::Node;
 use crate::python::Link;
@@ -10,6 +11,8 @@ use std::collections::BTreeMap;
 const LEAST_PART: usize = 4;
 /// A link that comes more often than this on one way is a chain's.
 const DEEPEST_NESTING: usize = 8;
+/// A tensor, and what it knows of autograd.
+const TENSOR_BLOCKS: usize = 2;
 /// The classes are taken from so many steps of a way, at most.
 const CLASSED_STEPS: usize = 48;
 /// No element of a tensor is larger, but for complex numbers.
@@ -35,13 +38,17 @@ impl Walk<'_> {
         if ways.len() * 2 <= sample.len() {
             return None;
         }
-        let fork = self.before_chain(self.fork(ways, sample.len().div_ceil(LEAST_PART)));
+        let fork = self.before_chain(self.fork(ways.clone(), sample.len().div_ceil(LEAST_PART)), ways);
         let trunk = self.steps_at(&fork.trunk);
         let (container, entry) = (*trunk.last()?, fork.entry.map(|index| self.steps[index as usize]));
 
         let counts = HeldBy { sampled: sample.len() as u32, agreeing: fork.ways.len() as u32, ..HeldBy::default() };
-        // A stale pointer into the middle of a chain leads to a part of it.
-        if !counts.is_of_most() && trunk.iter().chain(&entry).any(|step| step.is_guess) {
+        // A stale pointer into the middle of a chain leads to a part of it. And a library has so many names that one of
+        // them leads to any of its tables in a few guesses.
+        let guesses = trunk.iter().filter(|step| step.is_guess).count();
+        let is_users = matches!(trunk[0].kind, Kind::Start(start) if self.starts[start as usize].cost < LIBRARY);
+        let has_guess = guesses > 0 || entry.is_some_and(|entry| entry.is_guess);
+        if has_guess && !counts.is_of_most() || guesses > 1 && !is_users {
             return None;
         }
         // Not every way need be like the others, and the same one must be named in each run.
@@ -105,14 +112,20 @@ impl Walk<'_> {
     }
 
     /// Without a list of all blocks, the links of a chain are not known to be leaked, and a trunk runs far into it.
-    fn before_chain(&self, mut fork: Fork) -> Fork {
-        let links: Vec<Link> = self.steps_at(&fork.trunk).iter().map(|step| step.link).collect();
-        let is_of_chain = |link: &Link| {
-            *link != Link::Unnamed && links.iter().filter(|other| *other == link).count() > DEEPEST_NESTING
-        };
-        if let Some(first) = links.iter().take(CLASSED_STEPS).position(is_of_chain).filter(|&first| first > 1) {
+    fn before_chain(&self, mut fork: Fork, mut all_ways: Vec<Vec<u32>>) -> Fork {
+        let trunk = self.steps_at(&fork.trunk);
+        let is_repeated = |link: Link| trunk.iter().filter(|step| step.link == link).count() > DEEPEST_NESTING;
+        let in_python =
+            trunk.iter().take(CLASSED_STEPS).position(|step| step.link != Link::Unnamed && is_repeated(step.link));
+        // A tensor's graph begins a few known references from the tensor.
+        let is_known_block = |step: &&Step| matches!(step.kind, Kind::Block { .. }) && !step.is_guess;
+        let in_graph = trunk.iter().position(|step| is_known_block(&step));
+        let in_graph =
+            in_graph.filter(|&first| trunk[first..].iter().take_while(is_known_block).count() > TENSOR_BLOCKS);
+        if let Some(first) = in_python.or(in_graph).filter(|&first| first > 1) {
             fork.trunk.truncate(first);
-            fork.entry = None;
+            all_ways.retain(|way| way.starts_with(&fork.trunk));
+            (fork.ways, fork.entry) = (all_ways, None);
         }
         fork
     }

@@ -12,7 +12,7 @@ mod starts;
 use crate::graph::{Graph, Node};
 use crate::leaks::Leaks;
 use crate::python::{Link, Python, Reference, Shape};
-use crate::search::Failure;
+use crate::search::{Failure, Reach};
 use leakline_verdict::{Names, PlainBlocks};
 use native::{Native, Rule};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,8 +26,12 @@ const GUESS: Cost = 2;
 const INTO_PYTHON: Cost = 2 * starts::LIBRARY;
 /// A longer chain of guesses leads everywhere.
 const MAX_COST: Cost = 24 * GUESS;
+/// A block that is in no list may have been freed, so a way may guess at only a few.
+const MAX_UNLISTED: u8 = 5;
 /// Each step that is taken or waits takes about 60 bytes.
 const MAX_STEPS: usize = 4_000_000;
+/// So many words of native memory are looked at, in about two seconds. The guesses after that would be poor ones.
+const MAX_WORDS: usize = 16_000_000;
 /// After so many steps, the walk looks whether it can stop.
 const CHECK_EVERY: usize = 4096;
 /// A block whose first so many words point nowhere is taken for an array of numbers.
@@ -59,12 +63,15 @@ struct Step {
     link: Link,
     node: Option<Node>,
     is_guess: bool,
+    /// How many blocks that are in no list were guessed at on the way to it.
+    unlisted: u8,
 }
 
 pub struct Walk<'a> {
     python: &'a Python<'a>,
     graph: &'a Graph,
     leaks: &'a Leaks<'a>,
+    names: &'a Names,
     native: Native<'a>,
     sources: Sources<'a>,
     starts: Vec<Start>,
@@ -73,6 +80,7 @@ pub struct Walk<'a> {
     waiting: Vec<VecDeque<Step>>,
     /// The least cost at which each address has been put among those.
     costs: FxHashMap<u64, u8>,
+    words_left: usize,
     /// The sampled objects that have not been reached, and the step at which each of the others was.
     missing: FxHashSet<Node>,
     reached: FxHashMap<Node, u32>,
@@ -85,6 +93,7 @@ impl<'a> Walk<'a> {
         graph: &'a Graph,
         leaks: &'a Leaks<'a>,
         names: &'a Names,
+        reach: Reach,
         is_too_late: &dyn Fn() -> bool,
     ) -> Result<Walk<'a>, Failure> {
         let mut sources = Sources::new(python);
@@ -92,17 +101,20 @@ impl<'a> Walk<'a> {
             python,
             graph,
             leaks,
+            names,
             native: Native::new(python, &names.references),
             starts: sources.starts(names),
             sources,
             steps: Vec::new(),
             waiting: vec![VecDeque::new(); MAX_COST + 1],
             costs: FxHashMap::default(),
+            words_left: MAX_WORDS,
             missing: leaks.samples.values().flatten().copied().collect(),
             reached: FxHashMap::default(),
         };
         walk.line_up_starts();
-        for cost in 0..=MAX_COST {
+        let most = if reach == Reach::UsersVariables { starts::LIBRARY - 1 } else { MAX_COST };
+        for cost in 0..=most {
             while let Some(step) = walk.waiting[cost].pop_front() {
                 if walk.steps.len().is_multiple_of(CHECK_EVERY) && is_too_late() {
                     return Err(Failure::Passing);
@@ -112,7 +124,7 @@ impl<'a> Walk<'a> {
                     break;
                 }
             }
-            if walk.has_reached_most() {
+            if walk.has_reached_most() || walk.words_left == 0 && cost >= starts::FRAMEWORK {
                 break;
             }
         }
@@ -129,7 +141,7 @@ impl<'a> Walk<'a> {
             let is_new = self.costs.insert(addresses[0], 0).is_none();
             self.costs.insert(addresses[1], 0);
             let (address, kind) = (addresses[1], Kind::Start(index));
-            let step = Step { address, kind, from: 0, link: Link::Unnamed, node: None, is_guess: false };
+            let step = Step { address, kind, from: 0, link: Link::Unnamed, node: None, is_guess: false, unlisted: 0 };
             self.waiting[start.cost].extend(is_new.then_some(step));
         }
     }
@@ -162,7 +174,11 @@ impl<'a> Walk<'a> {
             Kind::Object => {
                 let Some(class) = python.class_of(step.address) else { return };
                 let rule = self.native.rule_of_type(&class);
-                python.references(step.address, &class, &mut |reference| self.follow(reference, index, rule, cost));
+                let is_stateless = self.names.stateless_classes.has(&class.name);
+                python.references(step.address, &class, &mut |reference| match reference {
+                    Reference::Word(_) if is_stateless => {}
+                    _ => self.follow(reference, index, rule, cost),
+                });
             }
             Kind::Block { bytes, rule, .. } => self.scan(index, bytes, rule, cost),
             Kind::End => {}
@@ -170,7 +186,12 @@ impl<'a> Walk<'a> {
     }
 
     /// Lines up a step, unless there is a way to its address that costs no more.
-    fn line_up(&mut self, step: Step, cost: Cost) {
+    fn line_up(&mut self, mut step: Step, cost: Cost) {
+        let is_unlisted = step.is_guess && step.node.is_none() && matches!(step.kind, Kind::Block { .. });
+        step.unlisted = self.steps[step.from as usize].unlisted + u8::from(is_unlisted);
+        if step.unlisted > MAX_UNLISTED {
+            return;
+        }
         let is_wanted = step.node.is_some_and(|node| self.missing.contains(&node));
         let has_room = step.kind != Kind::End && self.costs.len() < MAX_STEPS;
         if cost <= MAX_COST && (is_wanted || has_room) && self.is_cheaper(step.key(), cost) {
@@ -184,7 +205,8 @@ impl<'a> Walk<'a> {
     }
 
     fn follow(&mut self, reference: Reference, from: u32, rule: Option<Rule>, cost: Cost) {
-        let step = |address, kind, node| Step { address, kind, from, link: Link::Unnamed, node, is_guess: false };
+        let step =
+            |address, kind, node| Step { address, kind, from, link: Link::Unnamed, node, is_guess: false, unlisted: 0 };
         match reference {
             Reference::Object(object, link) => _ = self.follow_object(object, (from, link), cost, false),
             Reference::Temporary(word, code) => {
@@ -208,15 +230,16 @@ impl<'a> Walk<'a> {
         let is_idle_code = class.shape == Shape::Code && !self.leaks.grows(node);
         let is_end = class.shape == Shape::Leaf && !class.is_heap_type || is_idle_code;
         let kind = if is_end { Kind::End } else { Kind::Object };
-        self.line_up(Step { address, kind, from, link, node, is_guess }, cost);
+        self.line_up(Step { address, kind, from, link, node, is_guess, unlisted: 0 }, cost);
         true
     }
 
     fn scan(&mut self, index: u32, bytes: u32, rule: Option<Rule>, cost: Cost) {
         let (python, start, mut has_pointers) = (self.python, self.steps[index as usize].address, false);
-        let count = bytes as usize / 8;
+        let count = self.words_left.min(bytes as usize / 8);
         for first in (0..count).step_by(DATA_WORDS) {
             for word in python.memory.words(start + first as u64 * 8, DATA_WORDS.min(count - first)) {
+                self.words_left -= 1;
                 has_pointers |= self.follow_word(word, index, rule, cost);
             }
             if !has_pointers {
@@ -244,6 +267,7 @@ impl<'a> Walk<'a> {
                 link: Link::Unnamed,
                 node: Some(node),
                 is_guess: !is_data,
+                unlisted: 0,
             };
             self.line_up(step, if is_data { cost } else { cost + GUESS });
         }
@@ -274,19 +298,22 @@ impl<'a> Walk<'a> {
             false if address == word || class.is_some() => GUESS,
             false => 2 * GUESS,
         };
-        self.line_up(Step { address, kind, from, link: Link::Unnamed, node, is_guess: !is_known }, cost + added);
+        self.line_up(
+            Step { address, kind, from, link: Link::Unnamed, node, is_guess: !is_known, unlisted: 0 },
+            cost + added,
+        );
         true
     }
 
     /// The start and the size of the native block that a word points into.
     fn extent(&self, word: u64, node: Option<Node>) -> Option<(u64, u32)> {
-        let Some(node) = node else {
-            return Some((word, self.native.unlisted_bytes(word).filter(|_| !self.leaks.lists_all_blocks)?));
+        let block = match node.map(|node| self.graph.nodes[node as usize]) {
+            Some(live) => (live.address, live.bytes),
+            None if self.leaks.lists_all_blocks => return None,
+            None => self.native.unlisted_block(word)?,
         };
-        let live = self.graph.nodes[node as usize];
         // Only the address of a Python object refers to it. The cycle collector's lists point in front of that.
-        let is_object = || self.python.object_at(self.graph, node).is_some();
-        (self.leaks.is_opaque(Some(node)) || !is_object()).then_some((live.address, live.bytes))
+        (self.leaks.is_opaque(node) || self.python.object_in(block, self.graph).is_none()).then_some(block)
     }
 }
 

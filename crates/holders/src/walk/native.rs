@@ -10,6 +10,8 @@ use std::rc::Rc;
 
 /// How much is read of a C++ object whose block is not known.
 const UNKNOWN_OBJECT_BYTES: u32 = 256;
+/// No more is read of any such block, since a word that only looks like a size can be huge.
+const MAX_UNLISTED_BYTES: u32 = 16 << 10;
 /// glibc's flags in the size of a chunk.
 const PREVIOUS_IN_USE: u64 = 1;
 const IS_MAPPED: u64 = 2;
@@ -59,11 +61,12 @@ impl<'a> Native<'a> {
         self.classes.borrow_mut().entry(table).or_insert_with(read).clone()
     }
 
-    /// The size of the block that starts at an address, for when the heap was not watched in full.
-    pub fn unlisted_bytes(&self, address: u64) -> Option<u32> {
+    /// The start and the size of the block that begins at an address, for when the heap was not watched in full.
+    pub fn unlisted_block(&self, address: u64) -> Option<(u64, u32)> {
         let memory = &self.python.memory;
         memory.direct.region(address).filter(|region| region.is_writable && region.path.is_empty())?;
-        chunk_bytes(memory, address).or_else(|| self.class_at(address).map(|_| UNKNOWN_OBJECT_BYTES))
+        let in_heap = || chunk_bytes(memory, address).or_else(|| self.class_at(address).map(|_| UNKNOWN_OBJECT_BYTES));
+        self.python.block_in_pool(address).or_else(|| Some((address, in_heap()?))).filter(|block| block.0 == address)
     }
 
     /// How many elements a PyTorch tensor has. Its count of dimensions is followed by five sizes, five strides, an
@@ -85,5 +88,5 @@ fn chunk_bytes(memory: &Cached, address: u64) -> Option<u32> {
         0 => memory.field(address - 8, size.into()).is_some_and(|next| next & PREVIOUS_IN_USE != 0 && next >> 40 == 0),
         _ => address % 4096 == 16 && size.is_multiple_of(4096),
     };
-    is_in_use.then_some(size - 8)
+    is_in_use.then_some(MAX_UNLISTED_BYTES.min(size - 8))
 }

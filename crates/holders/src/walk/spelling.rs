@@ -15,8 +15,9 @@ struct Chain {
     text: String,
     /// The function whose variable it starts at.
     function: Option<String>,
-    /// The user's file that it starts in, unless it has since led into an installed package's object.
+    /// The user's file that it starts in, unless it has since named a part of an installed package's object.
     users_file: Option<String>,
+    is_at_library_object: bool,
     /// How many attributes and variables it names.
     names: usize,
 }
@@ -26,6 +27,7 @@ impl Chain {
         self.text += if self.text.is_empty() { "" } else { "." };
         self.text += name;
         self.names += 1;
+        self.users_file.take_if(|_| self.is_at_library_object);
     }
 
     fn in_words(&self) -> String {
@@ -80,7 +82,7 @@ impl Walk<'_> {
         if trunk.len() == 1 {
             chains.last_mut()?.add_name("__dict__");
         }
-        let is_all_named = chains.len() == 1;
+        let is_all_named = chains.iter().skip(1).all(|chain| chain.names == 0);
         let container_name = named(chains.clone()).iter().map(Chain::in_words).collect::<Vec<_>>().join(" → ");
 
         let class = self.python.class_of(container.address).filter(|_| container.kind == Kind::Object);
@@ -113,6 +115,7 @@ impl Walk<'_> {
             function: self.python.function_name(code),
             users_file: self.sources.users_file_of(code),
             names: 1,
+            is_at_library_object: false,
         })
     }
 
@@ -143,8 +146,7 @@ impl Walk<'_> {
             Some(class) if class.shape == Shape::Type => self.python.class(step.address),
             class => class,
         };
-        if named_class.is_some_and(|class| self.sources.is_installed(&self.python.full_name(&class))) {
-            chains.iter_mut().for_each(|chain| chain.users_file = None);
-        }
+        let is_installed = named_class.is_some_and(|class| self.sources.is_installed(&self.python.full_name(&class)));
+        chains.last_mut().into_iter().for_each(|chain| chain.is_at_library_object |= is_installed);
     }
 }

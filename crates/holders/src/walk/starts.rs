@@ -13,7 +13,7 @@ const LOCAL: Cost = 1;
 /// The user's name for a thing comes first, even if it takes a few guesses to get through an extension's object.
 pub const LIBRARY: Cost = 4 * GUESS;
 /// A framework knows of every array, and seldom keeps one alive.
-const FRAMEWORK: Cost = 6 * GUESS;
+pub const FRAMEWORK: Cost = 6 * GUESS;
 
 pub enum Scope {
     Module(Imported),

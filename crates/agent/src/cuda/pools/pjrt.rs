@@ -4,10 +4,11 @@
 //! Asking for an array's address could wait for the device, so an array is known by its `PJRT_Buffer`.
 
 use super::{Block, ON_HOST, given_back, taken};
-use crate::hook::{Caller, Saved, enter_with_saved};
+use crate::hook::{Caller, Recorder, Saved, enter_with_saved};
 use crate::os::lasting;
 use crate::os::module::Module;
 use crate::thread::Guard;
+use leakline_wire::{Event, Handle};
 use std::sync::OnceLock;
 
 // Places in the table, in words. Functions are only ever added at its end.
@@ -199,6 +200,8 @@ extern "C-unwind" fn end(saved: &Saved, function: &usize) -> usize {
 /// An input that was donated has given its memory to an output, though its `PJRT_Buffer` lives on.
 extern "C-unwind" fn execute(saved: &Saved) -> usize {
     let (Some(plugin), arguments) = (plugin(), saved.argument(0) as *mut usize) else { return 0 };
+    // The plugin launches its kernels on threads of its own, so this is the call that tells the program's passes.
+    Recorder::at(saved.caller(), |recorder| recorder.send(Event::Submit { stream: Handle::NONE, launch: true }));
     // SAFETY: the caller's own arguments. They have a list of inputs and one of outputs for each device.
     unsafe {
         let error = plugin.call(LOADED_EXECUTABLE_EXECUTE, arguments);

@@ -1,0 +1,101 @@
+//! When a running process is searched, and how far. A search of a large one keeps a core busy for seconds, which the
+//! program may need.
+
+use crate::Moment;
+use crate::search::Reach;
+use crate::wanted::{are_little, leaks_of};
+use leakline_collector::background::own_cpu_time;
+use leakline_collector::{Snapshot, resident_bytes};
+use leakline_recording::{Folded, HeapMode};
+use leakline_verdict::Judgement;
+use rustc_hash::FxHashMap;
+use std::time::{Duration, Instant};
+
+/// The searches that can be put off, or are about little memory, take this long in all, and this part of the run's time.
+const ALLOWANCE: Duration = Duration::from_millis(300);
+const SHARE_OF_TIME: f64 = 0.1;
+/// A search of a framework's process takes some 300 MiB. While a pool of workers has made leakline larger than this,
+/// those for host memory wait, so that it stays under 1 GiB.
+const CROWDED_BYTES: u64 = 512 << 20;
+/// So many processes may be walked out of turn, each time that the run has grown longer by this factor.
+const MAX_WALKED: usize = 8;
+const WALK_AGAIN_AFTER: f64 = 1.25;
+/// A process that has had so many new stacks since the last look is compiling.
+const MANY_STACKS: u64 = 2000;
+
+#[derive(Default)]
+pub struct Schedule {
+    /// By image: how many of its stacks were folded at the last look.
+    folded_stacks: FxHashMap<u32, u64>,
+    /// By image: how many seconds into the run it was last walked out of turn.
+    walked_at: FxHashMap<u32, f64>,
+    /// What all searches have taken: by the clock, and of the calling thread's time.
+    spent: Duration,
+    pub cpu_time: Duration,
+}
+
+/// A process that has something to be searched for.
+#[derive(Clone, Copy)]
+pub struct Candidate<'a> {
+    pub snapshot: &'a Snapshot,
+    pub judgement: &'a Judgement,
+    pub index: usize,
+    /// Its last search failed, and so will the next.
+    pub has_failed: bool,
+}
+
+impl Schedule {
+    /// How far to search now. Nothing if that can't be done, or has to wait.
+    pub fn reach(&mut self, candidate: Candidate, moment: Moment) -> Option<Reach> {
+        let Candidate { snapshot, judgement, index, has_failed } = candidate;
+        let has_python = snapshot.recording.processes[index].python.as_ref().is_some_and(|python| python.frames);
+        if snapshot.recording.run.heap != HeapMode::Exact && !has_python {
+            return None;
+        }
+        if moment != Moment::Running {
+            return Some(Reach::Everything);
+        }
+        let are_little = are_little(leaks_of(judgement, index));
+        // A compiler has small growth at every look, and is costly to search.
+        let is_compiling = self.is_in_storm(snapshot, index) && are_little;
+        let is_on_host = leaks_of(judgement, index).all(|leak| leak.resource.is_host());
+        let is_crowded = snapshot.origins.len() > 1 && resident_bytes(std::process::id()) > Some(CROWDED_BYTES);
+        let is_put_off = is_compiling || is_on_host && is_crowded || has_failed || !self.has_time(snapshot);
+        // A function's variables are gone when the program ends, and the walk that names them costs little.
+        match (is_put_off, has_python, are_little) {
+            (false, true, true) => Some(Reach::UsersVariables),
+            (false, ..) => Some(Reach::Everything),
+            (true, true, false) => self.take_turn_to_walk(snapshot, index).then_some(Reach::AllOfPython),
+            (true, ..) => None,
+        }
+    }
+
+    fn is_in_storm(&mut self, snapshot: &Snapshot, index: usize) -> bool {
+        let sites = &snapshot.recording.processes[index].sites;
+        let now = sites.iter().filter_map(|site| site.folded.as_ref()).map(Folded::stacks).sum();
+        now > self.folded_stacks.insert(snapshot.origins[index].image, now).unwrap_or(0) + MANY_STACKS
+    }
+
+    fn take_turn_to_walk(&mut self, snapshot: &Snapshot, index: usize) -> bool {
+        let (image, seconds) = (snapshot.origins[index].image, snapshot.recording.run.seconds);
+        let is_due = match self.walked_at.get(&image) {
+            Some(before) => seconds >= WALK_AGAIN_AFTER * before,
+            None => self.walked_at.len() < MAX_WALKED,
+        };
+        self.walked_at.extend(is_due.then_some((image, seconds)));
+        is_due
+    }
+
+    pub fn has_time(&self, snapshot: &Snapshot) -> bool {
+        self.spent.saturating_sub(ALLOWANCE).as_secs_f64() <= SHARE_OF_TIME * snapshot.recording.run.seconds
+    }
+
+    /// Counts the time that a search takes.
+    pub fn timed<T>(&mut self, search: impl FnOnce() -> T) -> T {
+        let (started, cpu_before) = (Instant::now(), own_cpu_time());
+        let result = search();
+        self.cpu_time += own_cpu_time().saturating_sub(cpu_before);
+        self.spent += started.elapsed();
+        result
+    }
+}
