@@ -150,6 +150,9 @@ fn a_mistake_gets_one_line_before_the_program_starts() {
         ("[threshold]\nheap = 5", "2: a table belongs here"),
         ("[threshold]\nheap.bytes = 1\nHeap.bytes = 2", "3: `heap` is spelled in two ways"),
         ("\n\n[[suppress]]\nid = 'a'", "3: this suppression has no `reason`"),
+        ("\n[[habit]]\nclasses = 'Scene'", "2: this habit has no `fix`"),
+        ("[[habit]]\nfix = 'Close it.'", "1: this habit matches no leak"),
+        ("[[habit]]\nfix = 'Close it.'\nclasses = ['a*b']", "3: `classes` takes names in quotes"),
         ("[[suppress]]\nid = 'a'\nreason = ' '", "3: `reason` takes text"),
         ("[[suppress]]\nreason = 'why'", "1: this suppression names no finding"),
     ] {

@@ -6,6 +6,11 @@ use serde_json::{Value, json};
 
 /// Runs one of the programs. Their RPATH comes before any real driver.
 fn on_stand_in(flags: &str, words: &str) -> Run {
+    build_stand_ins();
+    run(&format!("{flags} ./stand-in/{words}"))
+}
+
+fn build_stand_ins() {
     build(
         r#"mkdir -p stand-in; cd stand-in; SRC=$SRC/cuda
         cc() { command cc $FLAGS -Wl,--disable-new-dtags,-rpath,'$ORIGIN' -L. "$@"; }
@@ -13,13 +18,13 @@ fn on_stand_in(flags: &str, words: &str) -> Run {
         cc -shared -fPIC $SRC/c10.c -o libc10.so
         cc -shared -fPIC $SRC/c10_cuda.c -o libc10_cuda.so -lc10 -l:libcuda.so.1
         cc -shared -fPIC $SRC/cublas.c -o libcublas.so -l:libcuda.so.1
+        cc -shared -fPIC $SRC/opaque_pool.c -o libtensorflow_framework.so -l:libcuda.so.1
         cc $SRC/scenes.c -o scenes -lc10_cuda -lc10 -lcublas -l:libcuda.so.1
         cc -DLINKED $SRC/routes.c -o linked -l:libcuda.so.1 -ldl
         cc $SRC/routes.c -o routes -ldl
         cc -DPLUGIN -shared -fPIC $SRC/frameworks.cpp -o libxla_cuda_plugin.so -l:libcuda.so.1 -lstdc++
         cc $SRC/frameworks.cpp -o frameworks -lxla_cuda_plugin -l:libcuda.so.1 -lstdc++ -ldl"#,
     );
-    run(&format!("{flags} ./stand-in/{words}"))
 }
 
 fn cuda(words: &str) -> Run {
@@ -239,6 +244,15 @@ fn jaxs_arrays_are_seen_inside_its_pool_and_one_that_was_donated_holds_nothing()
     assert_eq!((memory(&run, 0), &run.json["doubts"]), ([0, 32 << 20, 60 * 4000], &json!([])));
     let tidy = on_stand_in("--heap off", "frameworks arrays 60");
     assert_eq!((&tidy.json["verdict"], memory(&tidy, 0)), (&json!("clean"), [0, 32 << 20, 0]));
+}
+
+#[test]
+fn a_pool_that_cannot_be_seen_through_gets_its_growth_and_the_name_that_leads_into_it() {
+    build_stand_ins();
+    let run = run(&format!("/usr/bin/python3 {ROOT}/tests/programs/cuda/opaque_pool.py"));
+    let doubt = &run.json["doubts"][0];
+    assert!(doubt["why"].as_str().unwrap().ends_with("which has 48 MiB and grew by 32 MiB during the work"), "{doubt}");
+    assert!(doubt["advice"].as_str().unwrap().starts_with("history keeps more and more of them."), "{doubt}");
 }
 
 #[test]

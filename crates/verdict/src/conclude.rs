@@ -36,6 +36,10 @@ pub fn conclude(
     plumbing: &[bool],
 ) -> Judgement {
     let mut doubts = blind_spots(recording, &judged);
+    doubts.extend(judged.iter().filter_map(|one| {
+        let process = &recording.processes[one.index];
+        devices::blind_spots(recording, names, process, one.loops.first(), &one.gathered.findings)
+    }));
     doubts.extend(judged.iter().flat_map(|one| {
         one.gathered.undecided.iter().map(|&(index, why)| undecided(why, &one.gathered.findings[index]))
     }));
@@ -50,10 +54,8 @@ pub fn conclude(
     notes.splice(..0, not_leaks(views, &judged).into_iter().map(Note::Answer));
     notes.extend(notes::about_run(recording));
     for one in &judged {
-        let process = &recording.processes[one.index];
         doubts.extend(one.books.iter().cloned());
-        doubts.extend(devices::blind_spots(recording, names, process, one.loops.first(), &one.gathered.findings));
-        let Some(python) = &process.python else { continue };
+        let Some(python) = &recording.processes[one.index].python else { continue };
         if !python.arenas && recording.run.heap != HeapMode::Off {
             doubts.push(Doubt::PythonObjectsUnseen { version: python.version.clone() });
         }

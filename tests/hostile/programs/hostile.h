@@ -11,7 +11,7 @@
 static inline void churn(int blocks) { while (blocks--) free(used(malloc(16 + blocks % 64 * 40))); }
 
 /* A leak, so that the process leaves a copy at its end, which is searched. */
-static inline void leak(void) { for (int i = 0; i < 200; i++) { churn(3); used(malloc(400)); } }
+static inline void leak(void) { for (int i = 0; i < 200; i++) { churn(3); used(malloc(4000)); } }
 
 static inline pthread_t start(void *(*routine)(void *)) {
     pthread_t thread;

@@ -114,7 +114,12 @@ impl Walk<'_> {
     /// Without a list of all blocks, the links of a chain are not known to be leaked, and a trunk runs far into it.
     fn before_chain(&self, mut fork: Fork, mut all_ways: Vec<Vec<u32>>) -> Fork {
         let trunk = self.steps_at(&fork.trunk);
-        let is_repeated = |link: Link| trunk.iter().filter(|step| step.link == link).count() > DEEPEST_NESTING;
+        // The ways may part after only a few links, so an attribute counts all along the longest.
+        let longest = self.steps_at(fork.ways.iter().max_by_key(|way| way.len()).map_or(&[], Vec::as_slice));
+        let is_repeated = |link: Link| {
+            let steps = if link == Link::Item { &trunk } else { &longest };
+            steps.iter().filter(|step| step.link == link).count() > DEEPEST_NESTING
+        };
         let in_python =
             trunk.iter().take(CLASSED_STEPS).position(|step| step.link != Link::Unnamed && is_repeated(step.link));
         // A tensor's graph begins a few known references from the tensor.
