@@ -115,10 +115,44 @@ fn the_owner_is_whoever_keeps_it_and_its_maker_still_names_it_in_a_suppression()
 }
 
 #[test]
-fn a_finding_that_fills_two_containers_names_both() {
+fn two_containers_that_one_function_fills_are_two_causes_and_one_can_be_fixed() {
     let run = habit("two_containers 200");
-    assert_eq!(names(only_cause(&run)), ["others[…]"]);
-    assert!(run.text.contains("Other parts are held by kept."));
+    assert_eq!(causes(&run).iter().map(names).collect::<Vec<_>>(), [["others[…]"], ["kept[…]"]]);
+    assert_near(&causes(&run)[1]["bytes_per_pass"], 30_000.0, 0.02);
+
+    let fixed = habit("two_containers 200 fixed");
+    let files = [&run, &fixed].map(|one| one.scratch.path().join("run.leakline"));
+    let diff = text(&leakline().arg("diff").args(files).output().unwrap().stdout);
+    assert!(diff.contains("1 leak fixed") && diff.contains("fixed: `others`"), "{diff}");
+
+    // A run that finds no holders has one finding, so its id stands for both.
+    let config = run.scratch.path().join("leakline.toml");
+    let id = &causes(&run)[0]["findings"][0];
+    std::fs::write(&config, format!("[[suppress]]\nid = {id}\nreason = 'known'")).unwrap();
+    let report = run.report(&["--config", config.to_str().unwrap(), "--format", "json"]);
+    assert_eq!(serde_json::from_str::<Value>(&report).unwrap()["causes"], json!([]));
+}
+
+#[test]
+fn what_one_function_loses_is_not_put_down_to_the_global_that_it_fills() {
+    let run = native("", "kept_and_lost 100");
+    assert_eq!(causes(&run).iter().map(|cause| &cause["held_by"]["kind"]).collect::<Vec<_>>(), ["global", "nothing"]);
+}
+
+#[test]
+fn a_bounded_container_excuses_only_what_it_alone_holds() {
+    for (words, name) in [
+        ("shared_with_bounded 300", "Archive.frames[…]"),
+        ("shared_with_bounded 1200", "Archive.frames[…]"),
+        ("beside_bounded 300", "kept[…]"),
+    ] {
+        assert_eq!(names(only_cause(&habit(words))), [name], "{words}");
+    }
+}
+
+#[test]
+fn a_container_is_named_though_the_only_way_to_it_is_through_its_newest_entry() {
+    assert_eq!(names(only_cause(&habit("through_newest 200"))), ["newest.siblings[…].data"]);
 }
 
 #[test]
@@ -129,14 +163,15 @@ fn a_known_habit_gets_its_fix_and_a_file_can_add_one() {
     let config = run.scratch.path().join("leakline.toml");
     std::fs::write(&config, "[[habit]]\nclasses = 'ValueError'\nfix = 'Ask the team.'").unwrap();
     assert!(run.report(&["--config", config.to_str().unwrap()]).contains("\n   Ask the team.\n"));
+    assert!(only_cause(&habit("cached 200"))["fix"].as_str().unwrap().contains("maxsize"));
 }
 
 #[test]
-fn a_view_that_keeps_its_base_is_told_from_a_copy() {
+fn a_view_that_keeps_its_base_is_told_from_a_copy_and_from_views_of_all_of_it() {
     let tools = text(&std::process::Command::new(format!("{ROOT}/scripts/python-tools")).output().unwrap().stdout);
     let fix = |words| only_cause(&python(&format!("{}/python", tools.trim()), "", words))["fix"].clone();
     assert!(fix("views 300").as_str().unwrap().contains(".copy()"));
-    assert_eq!(fix("copies 300"), Value::Null);
+    assert_eq!([fix("copies 300"), fix("rows 300")], [Value::Null, Value::Null]);
 }
 
 #[test]

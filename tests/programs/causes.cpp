@@ -58,6 +58,14 @@ SCENE(three_causes) {
     masks.push_back(clCreateBuffer(context, CL_MEM_READ_WRITE, 1000, NULL, NULL));
 }
 
+void *journal[1000];
+
+SCENE(kept_and_lost) {
+    journal[pass] = calloc(1, 60000);
+    used(calloc(1, 20000));
+    used(journal);
+}
+
 /* One pass needs much more than the others. */
 SCENE(peak) {
     cl_mem small = clCreateBuffer(context, CL_MEM_READ_WRITE, 1000, NULL, NULL); /* line: small */

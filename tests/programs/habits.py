@@ -1,10 +1,11 @@
-"""The ways in which Python programs keep memory. Usage: habits.py SCENE PASSES"""
+"""The ways in which Python programs keep memory. Usage: habits.py SCENE PASSES [fixed]"""
 
+import collections
 import functools
 import gc
 import sys
 
-kept, others = [], {}
+kept, others, recent = [], {}, collections.deque(maxlen=1000)
 
 
 class Request:
@@ -23,6 +24,16 @@ class Link:
 
 class Chain:
     head = None
+
+
+class Archive:
+    frames = []
+
+
+class Child:
+    def __init__(self, siblings):
+        self.siblings, self.data = siblings, bytearray(50_000)
+        siblings.append(self)
 
 
 def score():
@@ -54,7 +65,35 @@ def from_library(_):
 
 def two_containers(number):
     kept.append(bytearray(30_000))
-    others[number] = bytearray(50_000)
+    if "fixed" not in sys.argv:
+        others[number] = bytearray(50_000)
+
+
+def shared_with_bounded(_):
+    frame = bytearray(50_000)
+    recent.append(frame)
+    Archive.frames.append(frame)
+
+
+def beside_bounded(_):
+    recent.append(bytearray(50_000))
+    kept.append(bytearray(5000))
+
+
+def through_newest(_):
+    global newest
+    newest = Child(newest.siblings)
+
+
+@functools.cache
+def cached(_):
+    return bytearray(50_000)
+
+
+def rows(_):
+    import numpy
+
+    kept.extend(numpy.ones((8, 2000)))
 
 
 def views(_):
@@ -96,7 +135,7 @@ def among_millions(number):
     sum(range(100_000))
 
 
-closure = make_closure()
+closure, newest = make_closure(), Child([])
 scene = globals()[sys.argv[1]]
 for number in range(int(sys.argv[2])):
     scene(number)

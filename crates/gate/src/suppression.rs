@@ -20,7 +20,7 @@ pub struct Suppression {
 impl Suppression {
     pub fn matches(&self, recording: &Recording, finding: &Finding) -> bool {
         let functions = || finding.stack.iter().filter_map(|&id| recording.frames[id as usize].function.as_deref());
-        self.id.as_ref().is_none_or(|id| id.matches(&finding.id))
+        self.id.as_ref().is_none_or(|id| id.matches(&finding.id) || id.matches(finding.id_of_whole()))
             && self
                 .owner
                 .as_ref()

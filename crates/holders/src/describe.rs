@@ -67,7 +67,7 @@ impl Describer<'_> {
 
     /// The cycle of Python objects that keeps an object which no root reaches.
     fn python_cycle(&self, object: Node, paths: &Paths) -> Option<Vec<Step>> {
-        Some(self.python?.cycle_among(self.leaks.graph, paths.lost.topmost_knot(object).into_iter())?.0)
+        Some(self.python?.cycle_among(self.leaks.graph, paths.lost.topmost_knot(object).into_iter(), |_| true)?.0)
     }
 
     /// What tells one holder from another. The elements of an array are one, and so are the stacks of all threads.

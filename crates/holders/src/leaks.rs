@@ -8,6 +8,9 @@ use std::collections::BTreeMap;
 /// How many objects of a site are followed.
 const SAMPLE: usize = 24;
 
+/// Some objects of each of some sites.
+pub type Samples = BTreeMap<SiteId, Vec<Node>>;
+
 pub struct Leaks<'a> {
     pub graph: &'a Graph,
     pub process: &'a Process,
@@ -19,9 +22,9 @@ pub struct Leaks<'a> {
     pub growing: &'a FxHashSet<SiteId>,
     /// Whether the graph has a node for every block of the heap.
     pub lists_all_blocks: bool,
-    pub samples: BTreeMap<SiteId, Vec<Node>>,
+    pub samples: Samples,
     /// The samples of the sites that are wanted for their garbage.
-    pub garbage: BTreeMap<SiteId, Vec<Node>>,
+    pub garbage: Samples,
 }
 
 impl<'a> Leaks<'a> {
@@ -58,8 +61,8 @@ impl<'a> Leaks<'a> {
     }
 
     /// Takes some objects of each wanted site, spread evenly over all that it has.
-    pub fn sample(&self, wanted: &[SiteId]) -> BTreeMap<SiteId, Vec<Node>> {
-        let mut objects: BTreeMap<SiteId, Vec<Node>> = wanted.iter().map(|&id| (id, Vec::new())).collect();
+    pub fn sample(&self, wanted: &[SiteId]) -> Samples {
+        let mut objects: Samples = wanted.iter().map(|&id| (id, Vec::new())).collect();
         for node in 0..if wanted.is_empty() { 0 } else { self.graph.nodes.len() as Node } {
             self.id(Some(node)).and_then(|id| objects.get_mut(&id)).into_iter().for_each(|nodes| nodes.push(node));
         }

@@ -111,7 +111,7 @@ impl Holders {
                 (_, Some(known)) => known.kind >= HolderKind::Stack && searches < MAX_TRIES,
                 (_, None) => moment == Moment::TimeUp || site.unnamed.is_none() || searches < MAX_TRIES,
             };
-            let wanted = open_sites(&snapshot.recording, leaks_of(judgement, index), is_open);
+            let wanted = open_sites((&snapshot.recording, &judgement.plumbing), leaks_of(judgement, index), is_open);
             // A program that is stopped at its time limit has no last collection.
             let mut garbage = garbage_sites(&snapshot.recording, index);
             garbage.retain(|site| moment != Moment::Running && !wanted.contains(site));
@@ -196,7 +196,7 @@ impl Holders {
         census: impl FnOnce() -> Option<Census>,
     ) {
         let leaks: Vec<&Finding> = leaks_of(judgement, 0).filter(|leak| !self.settled.contains(&leak.id)).collect();
-        let wanted = open_sites(&snapshot.recording, leaks.iter().copied(), is_open_at_last);
+        let wanted = open_sites((&snapshot.recording, &judgement.plumbing), leaks.iter().copied(), is_open_at_last);
         if wanted.is_empty() {
             return;
         }

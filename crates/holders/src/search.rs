@@ -2,14 +2,14 @@
 
 use crate::describe::Describer;
 use crate::graph::{Graph, Node};
-use crate::leaks::Leaks;
+use crate::leaks::{Leaks, Samples};
 use crate::links::Reader;
 use crate::memory::Memory;
 use crate::modules::{self, Module};
 use crate::paths::Paths;
 use crate::python::Python;
 use crate::roots::{self, Rank};
-use crate::walk::Walk;
+use crate::walk::{Walk, Ways};
 use crate::wanted::leaks_of;
 use crate::{Moment, allocators, garbage};
 use leakline_collector::{Census, Live, Packages, Snapshot};
@@ -17,7 +17,7 @@ use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, SiteId, Unnamed};
 use leakline_verdict::Judgement;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 
 /// Why a search gave nothing.
@@ -111,8 +111,7 @@ impl Search<'_> {
 
         let mut answers = Answers::new();
         if let Some(python) = python.as_ref().filter(|_| !leaks.samples.is_empty()) {
-            let walk = Walk::new(python, &graph, &leaks, &self.judgement.names, self.reach, self.is_too_late)?;
-            answers.extend(leaks.samples.iter().filter_map(|(&site, sample)| Some((site, Ok(walk.holder(sample)?)))));
+            answers.extend(self.names_in_python(python, &leaks)?.into_iter().map(|(site, name)| (site, Ok(name))));
         }
         answers.iter().for_each(|(site, _)| _ = leaks.samples.remove(site));
         if !has_whole_heap && self.reach != Reach::UsersVariables {
@@ -127,6 +126,24 @@ impl Search<'_> {
         }
         // In a process that has ended meanwhile, nothing seems to hold anything.
         memory.is_alive().then_some(answers).ok_or(Failure::Passing)
+    }
+
+    /// What a bounded container has may be in another too, and then that one keeps it after the first has let go.
+    fn names_in_python(&self, python: &Python, leaks: &Leaks) -> Result<BTreeMap<SiteId, HeldBy>, Failure> {
+        let (mut names, mut in_bounded) = (BTreeMap::new(), Samples::new());
+        let holders = |walk: &Walk, samples: &Samples| -> Vec<(SiteId, HeldBy)> {
+            samples.iter().filter_map(|(&site, sample)| Some((site, walk.holder(sample)?))).collect()
+        };
+        let (known, all) = (&self.judgement.names, &leaks.samples);
+        let walk = Walk::new(python, leaks, known, all, (Ways::All, self.reach), self.is_too_late)?;
+        names.extend(holders(&walk, all));
+        in_bounded.extend(all.clone().into_iter().filter(|(_, sample)| walk.went_through_bounded(sample)));
+        drop(walk);
+        if !in_bounded.is_empty() {
+            let walk = Walk::new(python, leaks, known, &in_bounded, (Ways::Unbounded, self.reach), self.is_too_late)?;
+            names.extend(holders(&walk, &in_bounded).into_iter().filter(|(_, held_by)| held_by.is_of_most()));
+        }
+        Ok(names)
     }
 
     /// Takes the allocators' own tables out of the census, and their variables out of the modules.
@@ -166,7 +183,7 @@ impl Search<'_> {
         graph.link(reader.read(python)?, memory);
 
         let cycle =
-            |(&site, sample): (&SiteId, &Vec<Node>)| Some((site, Ok(garbage::cycle_above(sample, graph, python?)?)));
+            |(&site, sample): (&SiteId, &Vec<Node>)| Some((site, Ok(garbage::cycle_above(sample, leaks, python?)?)));
         let cycles: Answers = leaks.garbage.iter().filter_map(cycle).collect();
         if leaks.samples.is_empty() {
             return Ok(cycles);

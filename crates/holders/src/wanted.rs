@@ -1,11 +1,14 @@
 //! Which sites of a process are searched for.
 
 use leakline_recording::{Amount, HolderKind, Recording, Resource, Site, SiteId, is_much_garbage};
-use leakline_verdict::{Class, Finding, Judgement};
+use leakline_verdict::{Class, Finding, Judgement, Role};
+use rustc_hash::FxHashSet;
 
 /// How many leaks of a process are looked into, and how many sites of each.
 const MAX_LEAKS: usize = 256;
 const MAX_SITES: usize = 4;
+/// Each line of the user's function may fill a container of its own, so one site of so many more lines is too.
+const MAX_LINES: usize = 8;
 /// Less host memory than this is worth little of the program's time.
 const LITTLE_BYTES: u64 = 1 << 20;
 
@@ -30,9 +33,21 @@ fn is_still_there(recording: &Recording, leak: &Finding) -> bool {
     left.objects >= leak.held.objects / 4 || left.bytes > leak.held.bytes / 4
 }
 
+/// A leak's largest sites, and the largest of each other line.
+fn telling_sites(recording: &Recording, plumbing: &[bool], leak: &Finding) -> Vec<SiteId> {
+    let line = |id: SiteId| {
+        let own = recording.processes[leak.process].sites[id as usize].stack.iter().find(|&&id| !plumbing[id as usize]);
+        own.map(|&id| recording.frames[id as usize].line)
+    };
+    let (largest, others) = leak.sites.split_at(leak.sites.len().min(MAX_SITES));
+    let mut lines: FxHashSet<_> = largest.iter().map(|&id| line(id)).collect();
+    let of_new_lines = others.iter().filter(|&&id| leak.maker.role == Role::Program && lines.insert(line(id)));
+    largest.iter().chain(of_new_lines.take(MAX_LINES)).copied().collect()
+}
+
 /// The sites of some leaks that have objects, and that `is_open` to a search.
 pub fn open_sites<'a>(
-    recording: &Recording,
+    (recording, plumbing): (&Recording, &[bool]),
     leaks: impl Iterator<Item = &'a Finding>,
     is_open: impl Fn(&Site) -> bool,
 ) -> Vec<SiteId> {
@@ -40,7 +55,7 @@ pub fn open_sites<'a>(
     let has_address = |leak: &&Finding| !matches!(leak.resource, Resource::Descriptor | Resource::Thread);
     let mut open = Vec::new();
     for leak in leaks.filter(has_address).filter(|leak| is_still_there(recording, leak)) {
-        open.extend(leak.sites.iter().take(MAX_SITES).filter(|&&id| {
+        open.extend(telling_sites(recording, plumbing, leak).into_iter().filter(|&id| {
             let site = &recording.processes[leak.process].sites[id as usize];
             // A pool's segments are held by that pool, which is no news.
             site.left().objects > 0 && !site.is_capacity && is_open(site)

@@ -3,7 +3,7 @@
 use crate::topic::Topic;
 use crate::wording::remarks::remarks;
 use crate::wording::{
-    Line, Table, cause, diff, finding, headline, holder, incident, job, owners, rest, run, stack, total,
+    Line, Table, answer, cause, diff, finding, headline, holder, incident, job, owners, rest, run, stack, total,
 };
 use crate::{Comparison, Report};
 use leakline_analysis::diff::Change;
@@ -25,7 +25,9 @@ pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
     };
     writeln!(out, "## {}\n", text(&title))?;
     headline::lines(report).iter().try_for_each(|line| write_line(line, out))?;
-    list(rest::sentences(report), out)?;
+    let (answers, notes): (Vec<_>, Vec<_>) =
+        run::notes(report).into_iter().partition(|note| note.starts_with(answer::LEAD));
+    list(answers.into_iter().chain(rest::sentences(report)), out)?;
     report.judgement.job.iter().try_for_each(|ranks| table(report, &job::table(ranks).0, out))?;
     for incident in incident::all(report) {
         write_line(&incident.line, out)?;
@@ -60,8 +62,7 @@ pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let facts = run::facts(report).into_iter().filter(|&(name, _)| name != "Command");
     list(facts.map(|(name, value)| format!("{name}: {value}")), out)?;
     table(report, &run::modules(report, report.all), out)?;
-    let notes = run::notes(report).into_iter().chain(incident::in_passing(report));
-    list(notes.chain(run::memory(report)), out)
+    list(notes.into_iter().chain(incident::in_passing(report)).chain(run::memory(report)), out)
 }
 
 /// Writes the comparison as Markdown.

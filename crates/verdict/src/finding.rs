@@ -307,6 +307,8 @@ pub struct Finding {
     pub held_by: Option<HeldBy>,
     /// The other containers in Python that hold a good part of it, if its sites have several.
     pub other_containers: Vec<String>,
+    /// The largest site of its function, if that has another holder and so another finding.
+    pub split_from: Option<SiteId>,
     /// What it has in common with the other leaks of its cause.
     pub ties: Ties,
     /// The well-known way to leak that it shows.
@@ -330,6 +332,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Its id, or if it was split off for its holder, that of the finding which it would otherwise be a part of.
+    pub fn id_of_whole(&self) -> &str {
+        self.id.split('.').next().unwrap_or_default()
+    }
+
     /// Whether it is a leak or a misuse, and is not excused.
     pub fn is_fault(&self) -> bool {
         matches!(self.class, Class::Leak | Class::Misuse) && self.excused.is_none()

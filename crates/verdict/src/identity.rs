@@ -49,7 +49,8 @@ fn number<'a>(kind: &'a str, resource: Resource, owner: &'a str, functions: impl
     hash([kind, resource.name(), stem(owner)].into_iter().chain(functions.map(plain).take(FUNCTIONS))) >> 16
 }
 
-/// Names the findings of one process. Those that would share an id are numbered in the order of their lines.
+/// Names the findings of one process. Those that would share an id are numbered in the order of their lines. One that
+/// was split off for its holder has the other's id, a dot and a number, since a run that finds no holders has no parts.
 pub fn assign(recording: &Recording, plumbing: &[bool], findings: &mut [Finding]) {
     let frames = |finding: &Finding| {
         let shown = finding.stack.iter().map(|&id| (&recording.frames[id as usize], plumbing[id as usize]));
@@ -60,17 +61,28 @@ pub fn assign(recording: &Recording, plumbing: &[bool], findings: &mut [Finding]
     };
     let mut order: Vec<usize> = (0..findings.len()).collect();
     order.sort_by_cached_key(|&index| {
-        frames(&findings[index]).iter().map(|frame| (frame.line, frame.offset)).collect::<Vec<_>>()
+        let lines: Vec<_> = frames(&findings[index]).iter().map(|frame| (frame.line, frame.offset)).collect();
+        (findings[index].split_from.is_some(), lines)
     });
-    let mut used = FxHashMap::<u64, u32>::default();
+    let mut used = FxHashMap::<String, u32>::default();
     for index in order {
-        let finding = &mut findings[index];
+        let finding = &findings[index];
+        let is_whole =
+            |other: &&Finding| other.class == finding.class && other.sites.first() == finding.split_from.as_ref();
+        let whole = finding.split_from.and_then(|_| findings.iter().find(is_whole));
         let kind = kind(finding.class, finding.misuse.as_ref().map(|misuse| misuse.kind));
         let functions = frames(finding).into_iter().filter_map(|frame| frame.function.as_deref());
-        finding.maker = finding.owner.clone();
-        let hash = number(&kind, finding.resource, &finding.owner.module, functions);
-        let count = used.entry(hash).and_modify(|count| *count += 1).or_insert(1);
-        finding.id = if *count == 1 { format!("{hash:012x}") } else { format!("{hash:012x}-{count}") };
+        let hash = format!("{:012x}", number(&kind, finding.resource, &finding.owner.module, functions));
+        let mut count = |name: &str| *used.entry(name.to_owned()).and_modify(|count| *count += 1).or_insert(1);
+        let id = match whole {
+            Some(whole) => format!("{}.{}", whole.id, count(&format!("{}.", whole.id)) + 1),
+            None => match count(&hash) {
+                1 => hash,
+                count => format!("{hash}-{count}"),
+            },
+        };
+        let finding = &mut findings[index];
+        (finding.id, finding.maker) = (id, finding.owner.clone());
     }
 }
 

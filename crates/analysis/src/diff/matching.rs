@@ -34,7 +34,7 @@ impl<'a> Print<'a> {
         functions.truncate(DEPTH);
         Print {
             finding,
-            id: finding.id.split('-').next().unwrap_or_default(),
+            id: finding.id_of_whole().split('-').next().unwrap_or_default(),
             // Two builds of a program often lie side by side under two names.
             owner: if finding.maker.role == Role::Program { "" } else { unversioned(&finding.maker.module) },
             functions,
@@ -83,7 +83,9 @@ impl<'a> Print<'a> {
         };
         let lines = self.line.zip(other.line).map_or(0.0, |(a, b)| 1.0 / (1.0 + f64::from(a.abs_diff(b))));
         let ids = f64::from(self.id == other.id) + 0.01 * f64::from(self.finding.id == other.finding.id);
-        is_same.then_some(ids + stacks + 0.5 * sizes + 0.1 * lines)
+        let holder = self.finding.container_name();
+        let holders = f64::from(holder.is_some() && holder == other.finding.container_name());
+        is_same.then_some(ids + stacks + 0.5 * (sizes + holders) + 0.1 * lines)
     }
 }
 

@@ -1,7 +1,7 @@
 //! One process, as the pictures need it.
 
 use leakline_recording::{FrameId, Process, Recording, Resource, Site, SiteId};
-use leakline_verdict::{Judgement, Maker, makers};
+use leakline_verdict::{Judgement, MIN_PASSES, Maker, makers};
 
 /// A process, with the maker of each of its sites.
 pub(super) struct View<'a> {
@@ -15,15 +15,20 @@ pub(super) struct View<'a> {
 impl<'a> View<'a> {
     pub fn new(recording: &'a Recording, judgement: &Judgement, index: usize) -> View<'a> {
         let process = &recording.processes[index];
-        let resident = process.timeline.iter().filter_map(|sample| Some(sample.memory?.total())).max();
+        let looks = || process.timeline.iter().filter_map(|sample| sample.memory);
+        let (resident, of_mappings) =
+            (looks().map(|memory| memory.total()).max(), looks().map(|memory| memory.mappings).max());
+        // What comes and goes may have been resident only between two looks.
+        let is_untouched = |site: &Site| {
+            resident.is_some_and(|most| site.peak.bytes > most)
+                || site.hits() < MIN_PASSES && of_mappings.is_some_and(|most| site.peak.bytes / 2 > most)
+        };
         let is_cudas = |&frame: &FrameId| {
             let module = recording.frames[frame as usize].module.map(|module| &recording.modules[module as usize]);
             module.is_some_and(|module| judgement.names.cuda_drivers.has(module.name()))
         };
-        let is_address_space = |site: &Site| {
-            site.resource == Resource::Mmap
-                && (resident.is_some_and(|most| site.peak.bytes > most) || site.stack.iter().any(is_cudas))
-        };
+        let is_address_space =
+            |site: &Site| site.resource == Resource::Mmap && (is_untouched(site) || site.stack.iter().any(is_cudas));
         let is_address_space = process.sites.iter().map(is_address_space).collect();
         View { index, process, makers: makers(recording, judgement, index), is_address_space }
     }
@@ -41,7 +46,7 @@ impl<'a> View<'a> {
     }
 
     /// Whether a site's mappings are address space and not memory: those of CUDA's driver, which reserves gigabytes,
-    /// and any that is larger than all that the process ever had resident.
+    /// and any of which the process never had much resident.
     pub fn is_address_space(&self, id: SiteId) -> bool {
         self.is_address_space[id as usize]
     }

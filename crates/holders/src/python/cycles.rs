@@ -10,18 +10,24 @@ use std::collections::{BTreeMap, VecDeque};
 const STARTS_TRIED: usize = 8;
 
 impl Python<'_> {
-    /// The shortest cycle of real references through an instance of the commonest class among some nodes, and how many
-    /// instances that class has there. Each step is an object's class and its link to the next: `Request.on_done`,
-    /// `method.__self__`.
-    pub fn cycle_among(&self, graph: &Graph, nodes: impl Iterator<Item = Node>) -> Option<(Vec<Step>, usize)> {
-        let blocks = nodes.filter(|&node| (node as usize) < graph.with_memory);
-        let mut objects: Vec<u64> = blocks
-            .map(|node| graph.nodes[node as usize])
-            .filter_map(|live| self.object_in((live.address, live.bytes), graph))
-            .collect();
-        objects.sort_unstable();
+    /// The shortest cycle of real references among some nodes, through an instance of the commonest class of those that
+    /// `may_start` it, and how many such instances there are. Each step is an object's class and its link to the next:
+    /// `Request.on_done`, `method.__self__`.
+    pub fn cycle_among(
+        &self,
+        graph: &Graph,
+        nodes: impl Iterator<Item = Node>,
+        may_start: impl Fn(&Node) -> bool,
+    ) -> Option<(Vec<Step>, usize)> {
+        let object_in = |node: Node| {
+            let live = graph.nodes[..graph.with_memory].get(node as usize)?;
+            Some((self.object_in((live.address, live.bytes), graph)?, node))
+        };
+        let found: BTreeMap<u64, Node> = nodes.filter_map(object_in).collect();
+        let objects: Vec<u64> = found.keys().copied().collect();
+        let starts = found.iter().filter(|(_, node)| may_start(node));
         let mut by_class = BTreeMap::<_, Vec<u64>>::new();
-        for (class, object) in objects.iter().filter_map(|&object| Some((self.class_of(object)?, object))) {
+        for (class, object) in starts.filter_map(|(&object, _)| Some((self.class_of(object)?, object))) {
             by_class
                 .entry((!class.is_heap_type, class.shape.is_container(), class.name.clone()))
                 .or_default()

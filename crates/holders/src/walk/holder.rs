@@ -38,7 +38,9 @@ impl Walk<'_> {
         if ways.len() * 2 <= sample.len() {
             return None;
         }
-        let fork = self.before_chain(self.fork(ways.clone(), sample.len().div_ceil(LEAST_PART)), ways);
+        let least = sample.len().div_ceil(LEAST_PART);
+        let fork = self.lasting_container(&ways, least).unwrap_or_else(|| self.fork(ways.clone(), least, true));
+        let fork = self.before_chain(fork, ways);
         let trunk = self.steps_at(&fork.trunk);
         let (container, entry) = (*trunk.last()?, fork.entry.map(|index| self.steps[index as usize]));
 
@@ -73,6 +75,12 @@ impl Walk<'_> {
         })
     }
 
+    /// Whether the way to any of a sample goes through a container that has a bound.
+    pub fn went_through_bounded(&self, sample: &[Node]) -> bool {
+        let ways = sample.iter().filter_map(|node| Some(self.way_to(*self.reached.get(node)?)));
+        ways.flat_map(|way| way.into_iter().take(CLASSED_STEPS)).any(|step| self.is_bounded(&self.steps[step as usize]))
+    }
+
     /// One of the ways whose length is the commonest.
     fn commonest<'w>(&self, ways: &'w [Vec<u32>]) -> Option<&'w [u32]> {
         let alike = |way: &Vec<u32>| ways.iter().filter(|other| other.len() == way.len()).count();
@@ -91,8 +99,18 @@ impl Walk<'_> {
         way
     }
 
-    /// Goes along with most of the ways, until they part or come to what grows.
-    fn fork(&self, mut ways: Vec<Vec<u32>>, least: usize) -> Fork {
+    /// The container that was there all along and in which nearly all ways part, though they may come to it through
+    /// the newest of its entries, as through a child that knows its parent.
+    fn lasting_container(&self, ways: &[Vec<u32>], least: usize) -> Option<Fork> {
+        let fork = self.fork(ways.to_vec(), least, false);
+        let last = self.steps[*fork.trunk.last()? as usize];
+        let is_container = last.kind == Kind::Object && self.python.class_of(last.address)?.shape.is_container();
+        let has_nearly_all = ways.len() - fork.ways.len() <= ways.len() / LEAST_PART;
+        (is_container && has_nearly_all && least > 1 && !self.leaks.is_leaked(last.node)).then_some(fork)
+    }
+
+    /// Goes along with most of the ways, until they part, or if it `stops_at_leak`, come to what grows.
+    fn fork(&self, mut ways: Vec<Vec<u32>>, least: usize, stops_at_leak: bool) -> Fork {
         let mut trunk = Vec::new();
         loop {
             let mut counts = BTreeMap::<u32, usize>::new();
@@ -100,9 +118,9 @@ impl Walk<'_> {
             let most = counts.values().copied().max().unwrap_or(0);
             // Two holders may share a site evenly. The order of the walk is the same in every run, and the sample is not.
             let next = counts.into_iter().find(|&(_, count)| count >= least && count * 2 > most).map(|(next, _)| next);
-            let is_past_variable = trunk.len() > 1;
+            let may_stop = stops_at_leak && trunk.len() > 1;
             match next {
-                Some(next) if !is_past_variable || !self.leaks.is_leaked(self.steps[next as usize].node) => {
+                Some(next) if !may_stop || !self.leaks.is_leaked(self.steps[next as usize].node) => {
                     ways.retain(|way| way.get(trunk.len()) == Some(&next));
                     trunk.push(next);
                 }
@@ -176,10 +194,19 @@ impl Walk<'_> {
             }
             _ => None,
         };
+        // Other views may show the rest. Each refers to an array's base, or like that base, to a tensor's storage.
+        let views = way.iter().rev().skip(1).find_map(|base| match base.kind {
+            Kind::Object => Some(self.python.memory.word(base.address)? as u32),
+            _ if self.native.class_at(base.address)?.name == "c10::StorageImpl" => {
+                Some((self.python.memory.field(base.address, 8)? as u32).saturating_sub(1))
+            }
+            _ => None,
+        });
+        let views = u64::from(views.unwrap_or(1).max(1));
         // What an autograd graph has saved is no view of the tensor at its head.
         let is_short = way.iter().rev().take_while(|step| step.kind != Kind::Object).count() <= 5;
         is_short
             && bytes >= LEAST_BASE_BYTES
-            && way.iter().find_map(shown_bytes).is_some_and(|shown| shown <= bytes / 2)
+            && way.iter().find_map(shown_bytes).is_some_and(|shown| shown.saturating_mul(views) < bytes / 2)
     }
 }

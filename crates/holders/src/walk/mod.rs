@@ -10,7 +10,7 @@ mod spelling;
 mod starts;
 
 use crate::graph::{Graph, Node};
-use crate::leaks::Leaks;
+use crate::leaks::{Leaks, Samples};
 use crate::python::{Link, Python, Reference, Shape};
 use crate::search::{Failure, Reach};
 use leakline_verdict::{Names, PlainBlocks};
@@ -67,7 +67,17 @@ struct Step {
     unlisted: u8,
 }
 
+/// The ways that a walk takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ways {
+    All,
+    /// Only real references, and none through a container that has a bound.
+    Unbounded,
+}
+
 pub struct Walk<'a> {
+    ways: Ways,
+    samples: &'a Samples,
     python: &'a Python<'a>,
     graph: &'a Graph,
     leaks: &'a Leaks<'a>,
@@ -90,16 +100,18 @@ impl<'a> Walk<'a> {
     /// Walks until most of each site's sample has been reached, or there is nowhere left to go.
     pub fn new(
         python: &'a Python<'a>,
-        graph: &'a Graph,
         leaks: &'a Leaks<'a>,
         names: &'a Names,
-        reach: Reach,
+        samples: &'a Samples,
+        (ways, reach): (Ways, Reach),
         is_too_late: &dyn Fn() -> bool,
     ) -> Result<Walk<'a>, Failure> {
         let mut sources = Sources::new(python);
         let mut walk = Walk {
+            ways,
+            samples,
             python,
-            graph,
+            graph: leaks.graph,
             leaks,
             names,
             native: Native::new(python, &names.references),
@@ -109,7 +121,7 @@ impl<'a> Walk<'a> {
             waiting: vec![VecDeque::new(); MAX_COST + 1],
             costs: FxHashMap::default(),
             words_left: MAX_WORDS,
-            missing: leaks.samples.values().flatten().copied().collect(),
+            missing: samples.values().flatten().copied().collect(),
             reached: FxHashMap::default(),
         };
         walk.line_up_starts();
@@ -150,7 +162,7 @@ impl<'a> Walk<'a> {
     fn has_reached_most(&self) -> bool {
         let is_mostly_reached =
             |sample: &Vec<Node>| sample.iter().filter(|node| self.missing.contains(node)).count() <= sample.len() / 4;
-        self.leaks.samples.values().all(is_mostly_reached)
+        self.samples.values().all(is_mostly_reached)
     }
 
     fn take(&mut self, mut step: Step, cost: Cost) {
@@ -189,7 +201,7 @@ impl<'a> Walk<'a> {
     fn line_up(&mut self, mut step: Step, cost: Cost) {
         let is_unlisted = step.is_guess && step.node.is_none() && matches!(step.kind, Kind::Block { .. });
         step.unlisted = self.steps[step.from as usize].unlisted + u8::from(is_unlisted);
-        if step.unlisted > MAX_UNLISTED {
+        if step.unlisted > MAX_UNLISTED || self.ways == Ways::Unbounded && (step.is_guess || self.is_bounded(&step)) {
             return;
         }
         let is_wanted = step.node.is_some_and(|node| self.missing.contains(&node));
@@ -198,6 +210,10 @@ impl<'a> Walk<'a> {
             self.costs.insert(step.key(), cost as u8);
             self.waiting[cost].push_back(step);
         }
+    }
+
+    fn is_bounded(&self, step: &Step) -> bool {
+        step.kind == Kind::Object && self.python.bound(step.address, 0).is_some()
     }
 
     fn is_cheaper(&self, key: u64, cost: Cost) -> bool {

@@ -122,7 +122,9 @@ impl Walk<'_> {
     fn add_link(&self, step: &Step, chains: &mut Vec<Chain>) {
         let class = self.python.class_of(step.address).filter(|_| step.kind == Kind::Object);
         let Some(chain) = chains.last_mut() else { return };
-        match (step.link, self.python.link_name(step.link)) {
+        let is_type = class.as_ref().is_some_and(|class| class.shape == Shape::Type);
+        let link = if is_type && !matches!(step.link, Link::Attribute(_)) { Link::Class } else { step.link };
+        match (link, self.python.link_name(link)) {
             (Link::Attribute(_) | Link::Member(_) | Link::Defaults, Some(name)) => chain.add_name(&name),
             (Link::Item | Link::Attribute(_), _) => chain.text += ITEM,
             (Link::Variable { .. } | Link::Temporary { .. }, _) => {
@@ -131,7 +133,7 @@ impl Walk<'_> {
                 chains.retain(|chain| variable.users_file.is_none() && chain.names > 0);
                 chains.push(variable);
             }
-            // A class's attributes are no instance's own.
+            // A class's attributes are no instance's own, and its name is better known than any way to it.
             (Link::Class, _) => {
                 let text = self.python.class(step.address).map(|class| class.short_name().to_owned());
                 let users_file = chain.users_file.take();

@@ -22,8 +22,13 @@ pub fn in_words(answer: &Answer) -> String {
             with_line(" The most bytes come and go at LINE, so reuse those buffers.")
         ),
         Reason::PagesCopied => format!(
-            "{LEAD}a forked worker's private memory grew by {size}, as copy-on-write gave it its own copy of its parent's pages.{} That ends when all are copied, in every worker. In Python, even reading an object writes to it: keep large data in arrays, not in lists of objects.",
-            with_line(" The parent's most numerous objects are from LINE.")
+            "{LEAD}a forked worker's private memory grew by {size}, as copy-on-write gave it its own copy of its parent's pages. That ends when all are copied, in every worker. {}",
+            match &answer.line {
+                Some(line) => format!(
+                    "The parent's most numerous objects are from {line}. In Python, even reading an object writes to it: keep large data in arrays, not in lists of objects."
+                ),
+                None => "Let the workers only read what they inherit, or put it in shared memory. In Python, reading an object writes to it, but reading an array's elements does not.".into(),
+            }
         ),
         Reason::Bound { holder, entries } => format!(
             "{LEAD}{amount}{from} is in {}, which holds at most {} entries. Lower that bound to need less.",

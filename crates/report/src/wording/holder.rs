@@ -51,7 +51,8 @@ pub fn step(report: Report, step: &Step) -> (String, Option<String>) {
 /// How many objects have this path, if most do not.
 pub fn doubt(held_by: &HeldBy) -> Option<String> {
     let (agreeing, sampled) = (held_by.agreeing, held_by.sampled);
-    (sampled > 0 && agreeing <= sampled / 2).then(|| format!("({agreeing} of {sampled} followed)"))
+    (sampled > 0 && agreeing <= sampled / 2)
+        .then(|| format!("(for {agreeing} of the {sampled} objects that were followed)"))
 }
 
 /// All of it in one line, to follow "held by".
@@ -60,7 +61,10 @@ pub fn in_words(report: Report, held_by: &HeldBy) -> String {
         (what, Some(place)) => format!("{what} {place}"),
         (what, None) => what,
     });
-    let steps: Vec<String> = steps.collect();
+    let mut steps: Vec<String> = steps.collect();
+    if held_by.kind != HolderKind::Cycle {
+        steps.dedup();
+    }
     let path = match (held_by.kind, &steps[..]) {
         (_, []) => None,
         (HolderKind::Cycle, [one]) => Some(format!("{one} ↺")),

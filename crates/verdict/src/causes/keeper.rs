@@ -20,7 +20,7 @@ pub fn assign(view: &View, growing: &GrowingLines, leak: &mut Finding) {
     }
 }
 
-/// One finding has all the lines of a function, and those may fill several containers.
+/// A finding is split only by the user's own containers, so it may fill several of a library's.
 pub fn other_containers(view: &View, leak: &Finding) -> Vec<String> {
     let sites = leak.sites.iter().map(|&id| view.site(id));
     let large = sites.filter(|site| site.peak.bytes as f64 * SLIGHT >= leak.held.bytes as f64);
@@ -42,7 +42,7 @@ fn of(view: &View, growing: &GrowingLines, held_by: &HeldBy) -> Option<Owner> {
 }
 
 /// Whether a container in Python is one that the user's code fills, if need be through the standard library.
-pub fn is_user(view: &View, held_by: &HeldBy) -> bool {
+pub fn is_filled_by_user(view: &View, held_by: &HeldBy) -> bool {
     let is_outside_standard = |id: &&FrameId| {
         view.stacks.is_python(**id) && view.stacks.module(**id).is_some_and(|module| module.origin != Origin::Standard)
     };

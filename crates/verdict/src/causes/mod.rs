@@ -8,6 +8,7 @@ mod keeper;
 mod outlook;
 mod ties;
 
+pub(crate) use keeper::is_filled_by_user;
 pub use ties::Ties;
 
 use crate::constants::SLIGHT;

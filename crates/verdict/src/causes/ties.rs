@@ -69,7 +69,7 @@ pub fn of(view: &View, growing: &GrowingLines, leak: &Finding) -> Ties {
         let words = holder_in_words(view, growing, leak, held_by, spell);
         hash(words.iter().map(String::as_str).chain(is_drivers.then_some("driver")))
     };
-    let is_librarys = held_by.kind <= HolderKind::Stack && !keeper::is_user(view, held_by);
+    let is_librarys = held_by.kind <= HolderKind::Stack && !keeper::is_filled_by_user(view, held_by);
     let call = users_line(&leak.stack).filter(|_| is_librarys).map(|_| line_tie);
     let is_librarys_name = is_librarys && held_by.kind == HolderKind::Python;
     Ties {

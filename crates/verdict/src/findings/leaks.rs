@@ -1,11 +1,11 @@
 //! Groups the leaking sites by their source, and folds under each what it keeps alive.
 
-use super::{grown, is_programs, recursion, take_groups};
+use super::{grown, holders, is_programs, recursion, take_groups};
 use crate::growth::{self, Evidence, Floor, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::{Class, Finding, Owner, Rate, Role, View, blame};
 use leakline_recording::{FrameId, Keeper, Resource, SiteId};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A site with this many rises has a pace of its own, and is not pooled with the others of its line.
 const OWN_PACE_RISES: usize = 24;
@@ -124,9 +124,13 @@ pub fn of_program(view: &View, of: &Loop, rising: &mut Rising) -> Vec<Finding> {
         Some(fold) if leaking.contains(&id) || is_open(view, id, growth) => Some(source(view, fold)),
         _ => leaking.contains(&id).then(|| source(view, id)),
     });
-    let mut found = recursion::leaks(view, of, groups);
+    let parts: Vec<_> = groups.into_iter().map(|group| holders::apart(view, group)).collect();
+    let split_from: BTreeMap<SiteId, SiteId> =
+        parts.iter().flat_map(|parts| parts[1..].iter().map(|part| (part[0].0, parts[0][0].0))).collect();
+    let mut found = recursion::leaks(view, of, parts.into_iter().flatten().collect());
     found.extend(scattered.into_iter().map(|sites| grown(view, of, Class::Leak, sites)));
     for finding in &mut found {
+        finding.split_from = split_from.get(&finding.sites[0]).copied();
         finding.retains = finding.sites.iter().flat_map(|&id| blame::unbalanced(view.site(id))).collect();
         finding.retains.dedup();
         // Whoever made the object gave their reference back.

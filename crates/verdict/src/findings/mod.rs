@@ -8,6 +8,7 @@ mod bounded;
 mod cuda;
 mod driver;
 mod failure;
+mod holders;
 mod leaks;
 mod outside;
 mod python;
@@ -172,6 +173,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         retains: Vec::new(),
         held_by: None,
         other_containers: Vec::new(),
+        split_from: None,
         ties: Default::default(),
         habit: None,
         handed_to: None,

@@ -9,6 +9,8 @@ use leakline_recording::{Amount, FrameId, Keeper, Resource, Site, SiteId, Stack}
 
 /// A call has gone on to other things if it hit this many new sites. One or two may be its way of returning.
 const NEW_SITES: usize = 3;
+/// In a sample it takes more: as many again as chance brings in so many passes.
+const CHANCE_PASSES: usize = 4;
 
 /// Marks beat inference: each phase with enough of them is a loop, whatever else repeats.
 pub fn marked(view: &View, clock: SiteId) -> Loop {
@@ -121,7 +123,13 @@ fn place(view: &View, own: &OwnSites, clocks: &[SiteId], span: (u64, u64), passe
     let Some(line) = lines.next() else { return Place::Library };
     // A line that the user's loop repeats hits the same sites in its last pass as in those before.
     let is_new_after = |&&(id, _): &&(SiteId, &Site)| view.span(id).0 > span.1 && users_calls(view, id) == line;
-    let went_on = || own.iter().filter(is_new_after).nth(NEW_SITES - 1).is_some();
+    // A sample comes upon new sites in every pass, by chance.
+    let late = span.1 - (span.1 - span.0) / 4..span.1;
+    let is_sampled_late = |&&(id, site): &&(SiteId, &Site)| {
+        site.weight() > 1.0 && late.contains(&view.span(id).0) && users_calls(view, id) == line
+    };
+    let by_chance = || own.iter().filter(is_sampled_late).count() * 4 * CHANCE_PASSES / passes.max(1) as usize;
+    let went_on = || own.iter().filter(is_new_after).nth(NEW_SITES - 1 + by_chance()).is_some();
     // One call of a pool's `map` has the user's function run in each pass, though on another thread.
     let is_users_job = |&(id, site): &(SiteId, &Site)| {
         let is_frequent = view.is_active(id, span) && hits_within(site, span) * 2.0 >= passes as f64;
