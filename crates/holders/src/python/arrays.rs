@@ -4,10 +4,17 @@ use super::Python;
 
 const DIMENSIONS: u64 = 24;
 const SIZES: u64 = 32;
+const BASE: u64 = 48;
 const DESCRIPTION: u64 = 56;
 const MAX_DIMENSIONS: usize = 64;
 
 impl Python<'_> {
+    /// How many references there are to the array that this is a view of. Nothing for another object.
+    pub fn references_to_base(&self, array: u64) -> Option<u32> {
+        let base = self.memory.pointer(array, BASE).filter(|_| self.is_a(array, "numpy.ndarray"))?;
+        Some(self.memory.word(base)? as u32)
+    }
+
     /// How many bytes an array shows. Nothing for another object.
     pub fn bytes_of_array(&self, array: u64) -> Option<u64> {
         let dimensions = self.memory.field(array, DIMENSIONS).filter(|_| self.is_a(array, "numpy.ndarray"))?;

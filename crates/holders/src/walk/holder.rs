@@ -195,14 +195,14 @@ impl Walk<'_> {
             _ => None,
         };
         // Other views may show the rest. Each refers to an array's base, or like that base, to a tensor's storage.
-        let views = way.iter().rev().skip(1).find_map(|base| match base.kind {
-            Kind::Object => Some(self.python.memory.word(base.address)? as u32),
-            _ if self.native.class_at(base.address)?.name == "c10::StorageImpl" => {
-                Some((self.python.memory.field(base.address, 8)? as u32).saturating_sub(1))
+        let views_of_base = |step: &Step| match step.kind {
+            Kind::Object => self.python.references_to_base(step.address),
+            _ if self.native.class_at(step.address)?.name == "c10::StorageImpl" => {
+                Some((self.python.memory.field(step.address, 8)? as u32).saturating_sub(1))
             }
             _ => None,
-        });
-        let views = u64::from(views.unwrap_or(1).max(1));
+        };
+        let views = u64::from(way.iter().find_map(views_of_base).unwrap_or(1).max(1));
         // What an autograd graph has saved is no view of the tensor at its head.
         let is_short = way.iter().rev().take_while(|step| step.kind != Kind::Object).count() <= 5;
         is_short

@@ -71,7 +71,7 @@ struct Step {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ways {
     All,
-    /// Only real references, and none through a container that has a bound.
+    /// None through a container that has a bound or through a framework's tables, and no guess but at a leaked object.
     Unbounded,
 }
 
@@ -125,7 +125,11 @@ impl<'a> Walk<'a> {
             reached: FxHashMap::default(),
         };
         walk.line_up_starts();
-        let most = if reach == Reach::UsersVariables { starts::LIBRARY - 1 } else { MAX_COST };
+        let most = match (reach, ways) {
+            (Reach::UsersVariables, _) => starts::LIBRARY - 1,
+            (_, Ways::Unbounded) => starts::FRAMEWORK - 1,
+            (_, Ways::All) => MAX_COST,
+        };
         for cost in 0..=most {
             while let Some(step) = walk.waiting[cost].pop_front() {
                 if walk.steps.len().is_multiple_of(CHECK_EVERY) && is_too_late() {
@@ -201,7 +205,7 @@ impl<'a> Walk<'a> {
     fn line_up(&mut self, mut step: Step, cost: Cost) {
         let is_unlisted = step.is_guess && step.node.is_none() && matches!(step.kind, Kind::Block { .. });
         step.unlisted = self.steps[step.from as usize].unlisted + u8::from(is_unlisted);
-        if step.unlisted > MAX_UNLISTED || self.ways == Ways::Unbounded && (step.is_guess || self.is_bounded(&step)) {
+        if step.unlisted > MAX_UNLISTED || !self.may_take(&step) {
             return;
         }
         let is_wanted = step.node.is_some_and(|node| self.missing.contains(&node));
@@ -210,6 +214,10 @@ impl<'a> Walk<'a> {
             self.costs.insert(step.key(), cost as u8);
             self.waiting[cost].push_back(step);
         }
+    }
+
+    fn may_take(&self, step: &Step) -> bool {
+        self.ways == Ways::All || !self.is_bounded(step) && (!step.is_guess || self.leaks.grows(step.node))
     }
 
     fn is_bounded(&self, step: &Step) -> bool {
