@@ -2,9 +2,10 @@
 
 import numba
 import numpy
+from numpy.typing import NDArray
 
 
-def spread(values: numpy.ndarray) -> float:
+def spread(values: NDArray[numpy.float64]) -> float:
     ordered = numpy.sort(values)
     return float(ordered[-1] - ordered[0])
 
