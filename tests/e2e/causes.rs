@@ -123,7 +123,7 @@ fn two_containers_that_one_function_fills_are_two_causes_and_one_can_be_fixed() 
     let fixed = habit("two_containers 200 fixed");
     let files = [&run, &fixed].map(|one| one.scratch.path().join("run.leakline"));
     let diff = text(&leakline().arg("diff").args(files).output().unwrap().stdout);
-    assert!(diff.contains("1 leak fixed") && diff.contains("fixed: `others`"), "{diff}");
+    assert!(diff.contains("unchanged: `kept`") && diff.contains("fixed: `others`"), "{diff}");
 
     // A run that finds no holders has one finding, so its id stands for both.
     let config = run.scratch.path().join("leakline.toml");

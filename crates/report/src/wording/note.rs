@@ -58,7 +58,7 @@ fn no_holder(why: &NoHolder) -> &str {
             "no name in Python leads to it, and finding any other holder takes the whole heap, with at most 4 million blocks"
         }
         NoHolder::Unnamed(Unnamed::WasMoving) => {
-            "no pointer to it was found, so it is probably lost, but the program was still changing its memory"
+            "no pointer to it was found, but the program was still changing its memory, so one may have been missed"
         }
         NoHolder::Unnamed(Unnamed::ParentEnded) => {
             "it may be a block from before the fork, and the parent that made those has ended"
