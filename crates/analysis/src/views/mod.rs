@@ -22,6 +22,9 @@ use leakline_recording::{Recording, Resource};
 use leakline_verdict::{Class, Finding, Judgement};
 use view::View;
 
+/// A loop that takes less than this part of the main one's time is charted only if it has a finding.
+const BRIEF_SHARE: f64 = 0.05;
+
 /// Only this many processes get a chart.
 pub(crate) const MAX_CHARTS: usize = 4;
 
@@ -75,6 +78,13 @@ pub fn overview(recording: &Recording, judgement: &Judgement) -> Overview {
         let mut loops = judgement.loops_of(index).to_vec();
         loops.sort_by_key(|found| Some(found.passes) != judgement.passes);
         owners.add_sites(&view, &loops, judgement);
+        // A framework's import and its exit have brief loops, which would crowd out the work.
+        let main_seconds = loops.first().and_then(|main| main.seconds).unwrap_or(0.0);
+        let has_finding =
+            |passes| judgement.findings.iter().any(|found| is_notable(found) && found.passes == Some(passes));
+        loops.retain(|of| {
+            of.phase.is_some() || has_finding(of.passes) || of.seconds.unwrap_or(0.0) >= BRIEF_SHARE * main_seconds
+        });
         chart::chart(&view, &loops, judgement)
     };
     let charts = charted_processes(recording, judgement).into_iter().map(chart).collect();

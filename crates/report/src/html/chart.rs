@@ -80,7 +80,7 @@ fn layers<'a>(report: Report, numbers: &Numbers, panel: &'a Panel) -> Vec<Layer<
             Source::Driver
                 if panel.left_out > 0.0 && report.judgement.leaks().any(|leak| leak.driver_host_rate >= 1.0) =>
             {
-                ("driver".into(), "driver, for the leaks".into())
+                ("driver".into(), "driver, with the leaks' share".into())
             }
             Source::Driver => ("driver".into(), "the driver".into()),
             Source::Rest if panel.bands[0].source >= Source::Driver => ("rest".into(), "program and libraries".into()),

@@ -1,6 +1,6 @@
 //! The comparison of two runs as a page.
 
-use super::page::{self, Text};
+use super::page::{self, Title};
 use super::{ALL_CARDS, CARDS, Numbers, chart, finding};
 use crate::Comparison;
 use crate::wording::{Tone, diff, run};
@@ -28,7 +28,7 @@ pub fn html_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> 
     for changed in shown.iter().take(if comparison.after.all { ALL_CARDS } else { CARDS }) {
         let (tone, label) = diff::label(changed.entry);
         writeln!(out, r#"<article class="card finding {}">"#, page::tone(tone))?;
-        writeln!(out, r#"<h3><span class="badge">{label}</span> {}</h3>"#, Text(&diff::title(comparison, changed)))?;
+        writeln!(out, r#"<h3><span class="badge">{label}</span> {}</h3>"#, Title(&diff::title(comparison, changed)))?;
         finding::body(comparison.report_of(changed.entry), &changed.latest, diff::remarks(changed), out)?;
         writeln!(out, "</article>")?;
     }

@@ -17,7 +17,7 @@ use crate::wording::{self, Table, Tone, cause, headline, incident, job, owners, 
 use crate::words::counted;
 use leakline_analysis::views::{self, OwnerGrowth, Standing};
 use leakline_verdict::{Class, Finding};
-use page::Text;
+use page::{Text, Title};
 use std::collections::HashMap;
 use std::io::{self, Write};
 
@@ -127,7 +127,7 @@ fn headline(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Resul
         write!(
             out,
             r##"<a href="#finding-{number}">{}</a> <span class="faint">in {}</span></li>"##,
-            Text(&title),
+            Title(&title),
             Text(&place)
         )?;
     }
@@ -151,7 +151,7 @@ fn headline(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Resul
 fn findings(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Result<()> {
     for (number, topic) in (1..).zip(&numbers.cards) {
         writeln!(out, r#"<article class="card finding {}" id="finding-{number}">"#, numbers.colour(&topic.whole))?;
-        writeln!(out, r#"<h3><span class="number">{number}</span>{}</h3>"#, Text(&cause::in_a_line(report, topic)))?;
+        writeln!(out, r#"<h3><span class="number">{number}</span>{}</h3>"#, Title(&cause::in_a_line(report, topic)))?;
         finding::body(report, topic, remarks(report, topic), out)?;
         writeln!(out, "</article>")?;
     }

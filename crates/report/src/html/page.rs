@@ -31,6 +31,18 @@ impl Display for Text<'_> {
     }
 }
 
+/// A cause's title, which may begin with a name in backticks.
+pub struct Title<'a>(pub &'a str);
+
+impl Display for Title<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.0.strip_prefix('`').and_then(|rest| rest.split_once('`')) {
+            Some((name, rest)) => write!(out, r#"<code class="name">{}</code>{}"#, Text(name), Text(rest)),
+            None => Text(self.0).fmt(out),
+        }
+    }
+}
+
 /// `sections` are the id and the name of each section that follows.
 pub fn begin(title: &str, sections: &[(&str, &str)], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, r#"{START}<meta http-equiv="Content-Security-Policy" content="{POLICY}">"#)?;
