@@ -43,6 +43,13 @@ fn ending_at_once_keeps_its_status_and_runs_no_finalizer() {
 }
 
 #[test]
+fn a_program_that_ends_itself_by_a_signal_has_its_holder_named() {
+    let run = scene(&supported()[0], "keep_and_end_by_signal 300");
+    assert_eq!(run.json["exit"], serde_json::json!({ "signal": 15 }));
+    assert_eq!(run.json["causes"][0]["held_by"]["path"][0]["name"], "kept[…]");
+}
+
+#[test]
 fn the_programs_exit_handlers_run_as_they_do_bare() {
     for python in supported() {
         let script = format!("{ROOT}/tests/programs/exits.py");

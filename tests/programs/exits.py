@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 
 kept = []
@@ -90,6 +91,18 @@ def keep_rows_and_end_at_once(passes):
     for _ in range(passes):
         kept.append(tuple(cell for cell in range(3)))
     os._exit(0)
+
+
+def keep_and_end_by_signal(passes):
+    """Only the last of these signals ends it."""
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    signal.raise_signal(signal.SIGTERM)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    signal.raise_signal(signal.SIGHUP)
+    for _ in range(passes):
+        kept.append(bytes(7001))
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.raise_signal(signal.SIGTERM)
 
 
 globals()[sys.argv[1]](int(sys.argv[2]))

@@ -111,6 +111,15 @@ extern "C" fn before_immediate_exit(status: usize) -> Jump {
     Jump { to: next!(_exit), first_argument: status }
 }
 
+// A server in Python that was asked to stop may tidy up, and then end by the same signal.
+before!(raise, before_raise);
+extern "C" fn before_raise(signal: usize) -> Jump {
+    if crate::python::is_running() && os::is_fatal_request(signal as libc::c_int) {
+        pause();
+    }
+    Jump { to: next!(raise), first_argument: signal }
+}
+
 // When `main` returns, libc calls its own `exit`, past the hook.
 before!(__libc_start_main, before_start);
 extern "C" fn before_start(main: usize) -> Jump {

@@ -135,7 +135,7 @@ impl Collector {
         // What the kernel says of a process that has run another program is about the newest image.
         for (image, process) in self.running.iter_mut().rev().filter(|(_, process)| pids.insert(process.image.pid)) {
             forks.get(image).into_iter().for_each(|&cost| process.timeline.follow(cost, wall));
-            process.sample(wall, count);
+            process.sample((self.started, wall), count);
         }
     }
 

@@ -104,19 +104,25 @@ fn unbounded(curve: &Curve, proof: growth::Proof) -> Option<(f64, f64)> {
 
 /// The bytes of a forked worker's copies of its parent's pages, if they were many and went on coming. A page that
 /// is copied turns private, and was anonymous before.
-pub fn copied_pages(process: &Process) -> Option<u64> {
-    process.forked_from?;
-    let copied =
-        |sample: &Sample| sample.books.map(|books| (sample.wall_ms, books.private as f64 - books.anonymous as f64));
-    let looks: Vec<(u64, f64)> = process.timeline.iter().filter_map(copied).collect();
-    let [first, _, .., last] = looks[..] else { return None };
-    let middle = looks
-        .iter()
-        .rfind(|look| look.0 <= first.0.midpoint(last.0))
-        .filter(|&&look| look != first)
-        .unwrap_or(&looks[1]);
-    let bytes = last.1 - first.1;
-    (bytes >= COPIED_BYTES && last.1 - middle.1 >= HUGE_BYTES).then_some(bytes as u64)
+pub fn copied_pages(processes: &[Process], worker: &Process) -> Option<u64> {
+    let parent = processes.iter().find(|parent| Some(parent.pid) == worker.forked_from)?;
+    let born_ms = worker.timeline.first()?.wall_ms;
+    let shared =
+        |sample: &Sample| sample.books.map(|books| (sample.wall_ms, books.anonymous as f64 - books.private as f64));
+    let looks: Vec<(u64, f64)> = worker.timeline.iter().filter_map(shared).collect();
+    let [first, .., last] = looks[..] else { return None };
+    // The first look at a fork comes late. At its birth it shared all that it and its parent both had by the next look.
+    let anonymous = |process: &Process| {
+        process
+            .timeline
+            .iter()
+            .filter(|sample| sample.wall_ms >= born_ms)
+            .find_map(|sample| Some(sample.books?.anonymous))
+    };
+    let at_birth = (anonymous(parent).min(anonymous(worker)).unwrap_or(0) as f64).max(first.1);
+    let middle = looks.iter().rfind(|look| look.0 <= born_ms.midpoint(last.0)).unwrap_or(&first);
+    let (bytes, late_bytes) = (at_birth - last.1, middle.1 - last.1);
+    (bytes >= COPIED_BYTES && late_bytes >= HUGE_BYTES).then_some(bytes as u64)
 }
 
 /// Named shared memory that piled up all through a process's life. Workers leave it while their parent only waits for

@@ -62,7 +62,7 @@ pub fn judge_with(recording: &Recording, names: &Names) -> Judgement {
             loops: survey.loops.iter().map(|found| found.counted(view)).collect(),
             answers: answers::of_process(view, &survey.loops, &gathered.findings, &books),
             books,
-            copied_bytes: books::copied_pages(view.process),
+            copied_bytes: books::copied_pages(&recording.processes, view.process),
             failure: findings::failure(view),
             survey,
             gathered,

@@ -78,6 +78,22 @@ pub fn is_readable(address: usize) -> bool {
     unsafe { address != 0 && syscall(libc::SYS_rt_sigprocmask, [!0, address, 0, 8]) != -libc::EFAULT as isize }
 }
 
+/// Whether a signal that asks a process to end would do so, if this thread raised it now.
+pub fn is_fatal_request(signal: libc::c_int) -> bool {
+    // The first process of a namespace ignores the signals that it has no handler for.
+    if ![libc::SIGTERM, libc::SIGINT, libc::SIGHUP].contains(&signal) || process_id() == 1 {
+        return false;
+    }
+    // The kernel's action is a handler, flags, a restorer and a mask. A call that fails leaves these values.
+    let (mut action, mut blocked) = ([libc::SIG_IGN; 4], u64::MAX);
+    // SAFETY: with no new action and no new mask, the calls only write the present ones into these variables.
+    unsafe {
+        syscall(libc::SYS_rt_sigaction, [signal as usize, 0, &raw mut action as usize, 8]);
+        syscall(libc::SYS_rt_sigprocmask, [libc::SIG_BLOCK as usize, 0, &raw mut blocked as usize, 8]);
+    }
+    action[0] == libc::SIG_DFL && blocked & 1 << (signal - 1) == 0
+}
+
 /// Whether this thread is running a signal handler on a stack that was set aside for those.
 pub fn is_on_signal_stack() -> bool {
     let mut stack = libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: 0, ss_size: 0 };

@@ -46,7 +46,7 @@ use objects::Objects;
 use resident::{Curves, Look};
 use source::UsersCode;
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use timeline::{Pace, Timeline};
 
 /// How many holders of each kind of memory are named at a failure.
@@ -147,7 +147,7 @@ impl Process {
     }
 
     /// Notes what the kernel says of it, if that is due. `processes` is how many there are.
-    pub fn sample(&mut self, wall: Duration, processes: u32) {
+    pub fn sample(&mut self, (began, wall): (Instant, Duration), processes: u32) {
         let (pid, is_ending) = (self.image.pid, self.python.as_ref().is_some_and(|python| python.ended.is_some()));
         self.sites.sweep = Sweep::None;
         if !self.timeline.is_due(wall) {
@@ -173,7 +173,7 @@ impl Process {
             }
         };
         let pace = Pace { processes, is_frugal: self.blocks.is_sampled };
-        self.timeline.sample((pid, time, heap_bytes), wall, pace, look);
+        self.timeline.sample((pid, time, heap_bytes), (began, wall), pace, look);
     }
 
     /// Drops the descriptors, segments and threads that went unseen, as the process waits to exit. They went before the exit

@@ -6,7 +6,7 @@ use crate::anonymous_bytes;
 use crate::background::own_cpu_time;
 use leakline_recording::Sample;
 use rustc_hash::FxHashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const MAX_SAMPLES: usize = 256;
 const FIRST_INTERVAL: Duration = Duration::from_millis(4);
@@ -31,6 +31,9 @@ const SURGE_REST: u32 = 3;
 const PROCESSES_AT_FULL_PACE: u32 = 3;
 /// A process waits for its last look, and so may all the others. It gets none if theirs would take longer than this.
 const LONGEST_LAST_LOOKS: Duration = Duration::from_millis(250);
+/// A look that is over this much later than its time, and half the run's age, is dropped. The collector was held up,
+/// and the program went on, so it would show memory jump and then stand still.
+const STALE_AFTER: Duration = Duration::from_millis(250);
 /// The unit of the times in `/proc`, on every Linux.
 const TICK_MS: u64 = 10;
 
@@ -98,11 +101,12 @@ impl Timeline {
         wall >= self.due || self.is_last_look_due
     }
 
-    /// Takes a sample. `look` adds the memory to it and to the curves, when that is due too.
+    /// Takes a sample, at `wall` into a run that `began` then. `look` adds the memory to it and to the curves, when that
+    /// is due too.
     pub fn sample(
         &mut self,
         (pid, time, heap_bytes): (u32, u64, u64),
-        wall: Duration,
+        (began, wall): (Instant, Duration),
         pace: Pace,
         look: impl FnOnce(&mut Sample, &mut Curves),
     ) {
@@ -121,8 +125,16 @@ impl Timeline {
             self.memory_due = wall + pace.rest(cost, wall);
             self.surge_due = wall + pace.rest_in_surge(cost);
             self.most_beside_heap = self.most_beside_heap.max(beside_heap);
+            if !is_last && began.elapsed().saturating_sub(wall) > STALE_AFTER.max(wall / 2) {
+                return self.forget_look(&sample);
+            }
         }
         self.push(sample, is_last);
+    }
+
+    fn forget_look(&mut self, latest: &Sample) {
+        let earlier = self.samples.iter().filter(|sample| sample.memory.is_some()).map(|_| true);
+        self.curves.thin(&earlier.chain(latest.memory.map(|_| false)).collect::<Vec<_>>());
     }
 
     fn is_look_due(&self, wall: Duration, beside_heap: u64) -> bool {
@@ -191,6 +203,25 @@ mod tests {
         let timeline = Timeline { surge_due, memory_due, most_beside_heap: 400 << 20, ..Timeline::default() };
         let is_due = |(ms, mib): (u64, u64)| timeline.is_look_due(Duration::from_millis(ms), mib << 20);
         assert_eq!([(10, 900), (20, 449), (20, 450), (200, 0)].map(is_due), [false, false, true, true]);
+    }
+
+    #[test]
+    fn a_look_that_was_held_up_is_dropped() {
+        let (mut timeline, mut sites) = (Timeline::default(), Sites::default());
+        let site = sites.find(Place::default(), Resource::Mmap);
+        sites.add(site, Amount::one(1 << 30));
+        let minutes = |count: u64| Duration::from_secs(60 * count);
+        // Each look has its time, and the age that the run has when it is over.
+        for (time, age) in [(0, Duration::from_secs(2)), (10, Duration::ZERO), (20, Duration::ZERO)] {
+            let look = |sample: &mut Sample, curves: &mut Curves| {
+                let measured = Measured { bytes: 1 << 30, resident: (time + 1) << 20 };
+                curves.add(&[(site, measured)].into_iter().collect(), &sites);
+                sample.memory = Some(Default::default());
+            };
+            let (clock, pace) = ((Instant::now() - age, minutes(time)), Pace { processes: 1, is_frugal: false });
+            timeline.sample((std::process::id(), time, 0), clock, pace, look);
+        }
+        assert_eq!(timeline.curves()[&sites[site].identity], [(10, 11 << 20), (20, 21 << 20)]);
     }
 
     #[test]
