@@ -36,7 +36,7 @@ fn each_kind_of_holder_reads_the_same_in_every_format() {
         (held(Kind::Stack, &[(Stack, "main", ""), a], 12), "the stack of main → block from a.c:7"),
         (
             held(Kind::Stack, &[(ThreadLocal, "cache", "")], 5),
-            "the thread-local cache in liblink.so (5 of 12 followed)",
+            "the thread-local cache in liblink.so (for 5 of the 12 objects that were followed)",
         ),
         (held(Kind::Python, &[(Python, "viewer.undo_steps", "")], 12), "viewer.undo_steps"),
         (held(Kind::Nothing, &[], 12), "nothing: no pointer to it is left"),
