@@ -84,7 +84,7 @@ fn a_second_preloaded_library() {
     build("cc $FLAGS -shared -fPIC $HERE/preload.c -o libpreload.so");
     let run = unharmed("$RUN env LD_PRELOAD=./libpreload.so ./endings by_exit 1", 3).unwrap();
     assert!(run.stdout.ends_with("preloaded malloc\npreloaded exit\natexit\n"));
-    run.leak("heap", 400.0, 1.0);
+    run.leak("heap", 4000.0, 1.0);
 }
 
 #[test]

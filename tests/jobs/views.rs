@@ -41,8 +41,8 @@ fn the_time_until_full_counts_what_is_held_and_what_a_pool_has_spare() {
 #[test]
 fn address_space_is_not_drawn_as_memory() {
     let mut made = timed();
-    for (stack, bytes) in [("libcuda.so.1:reserve app:main", 50 * MIB), ("app:reserve", 9000 * MIB), ("app:table", MIB)]
-    {
+    let untouched = [("libcuda.so.1:reserve app:main", 5 * MIB), ("app:reserve", 9000 * MIB), ("app:spare", 32 * MIB)];
+    for (stack, bytes) in untouched.into_iter().chain([("app:table", MIB)]) {
         let stack = made.stack(stack);
         made.site(Resource::Mmap, stack, bytes, |_| 0).points.truncate(1);
     }

@@ -7,7 +7,7 @@
 void *malloc(size_t bytes) {
     static void *(*next)(size_t);
     if (!next) next = dlsym(RTLD_NEXT, "malloc");
-    if (bytes == 400) dprintf(1, "preloaded malloc\n");
+    if (bytes == 4000) dprintf(1, "preloaded malloc\n");
     return next(bytes);
 }
 

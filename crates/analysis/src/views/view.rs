@@ -3,6 +3,9 @@
 use leakline_recording::{FrameId, Process, Recording, Resource, Site, SiteId};
 use leakline_verdict::{Judgement, MIN_PASSES, Maker, makers};
 
+/// A mapping of up to twice this size is drawn whether it was touched or not.
+const FEW_BYTES: u64 = 4 << 20;
+
 /// A process, with the maker of each of its sites.
 pub(super) struct View<'a> {
     pub index: usize,
@@ -21,7 +24,7 @@ impl<'a> View<'a> {
         // What comes and goes may have been resident only between two looks.
         let is_untouched = |site: &Site| {
             resident.is_some_and(|most| site.peak.bytes > most)
-                || site.hits() < MIN_PASSES && of_mappings.is_some_and(|most| site.peak.bytes / 2 > most)
+                || site.hits() < MIN_PASSES && of_mappings.is_some_and(|most| site.peak.bytes / 2 > most.max(FEW_BYTES))
         };
         let is_cudas = |&frame: &FrameId| {
             let module = recording.frames[frame as usize].module.map(|module| &recording.modules[module as usize]);
