@@ -184,6 +184,11 @@ fn an_object_with_no_referrer_is_put_down_to_the_extension_that_was_handed_it() 
 }
 
 #[test]
+fn a_table_that_a_global_has_is_not_put_down_to_an_object_that_merely_knows_it() {
+    assert_eq!(names(only_cause(&habit("in_registry 300"))), ["registry"]);
+}
+
+#[test]
 fn a_cycle_of_python_objects_is_named_whether_it_leaks_or_only_waits() {
     for interpreter in supported() {
         let run = python(&interpreter, "", "garbage 3000");

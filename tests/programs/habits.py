@@ -114,6 +114,12 @@ def handed_over(number):
     lossy.take(f"{number:2000}")
 
 
+def in_registry(number):
+    import lossy
+
+    others["handle"] = lossy.enrol(number)
+
+
 def uncollected(_):
     gc.disable()
     Request(50_000)

@@ -5,10 +5,12 @@ use crate::memory::Memory;
 use crate::modules::Module;
 use crate::python::Python;
 use leakline_collector::Thread;
+use rustc_hash::FxHashSet;
 use std::ops::Range;
 
 /// The part of a thread's descriptor that has the values of `pthread_setspecific`.
 const SPECIFIC: Range<u64> = 0x310..0x610;
+const SINGLETON_BYTES: u32 = 256;
 const MAX_STACK_BYTES: u64 = 1 << 30;
 const MAX_THREAD_LOCAL_BYTES: u64 = 1 << 24;
 
@@ -45,6 +47,28 @@ pub fn globals(modules: &[Module], rank: impl Fn(&Module) -> Rank) -> Vec<Root> 
         module.data.clone().into_iter().map(move |words| Root { rank, kind: Kind::Global(index), words })
     };
     modules.iter().enumerate().flat_map(of).collect()
+}
+
+/// The blocks that global variables have, directly or in a small object such as a singleton.
+pub fn blocks_of_globals(modules: &[Module], memory: &Memory, graph: &Graph) -> FxHashSet<u64> {
+    let blocks_in = |ranges: &mut dyn Iterator<Item = Range<u64>>| {
+        let is_in_heap = |word: &&u64| memory.region(**word).is_some_and(|region| region.path.is_empty());
+        let mut blocks = FxHashSet::<u64>::default();
+        for range in ranges {
+            memory.scan(range, |_, words| {
+                blocks.extend(words.iter().filter(|&&word| word != 0 && word.is_multiple_of(16)).filter(is_in_heap));
+                true
+            });
+        }
+        blocks
+    };
+    let direct = blocks_in(&mut modules.iter().flat_map(|module| module.data.clone()));
+    let small_object = |&address: &u64| {
+        let live = graph.nodes[graph.holding(address)? as usize];
+        (live.address == address && live.bytes <= SINGLETON_BYTES).then_some(address..live.end())
+    };
+    let inside = blocks_in(&mut direct.iter().filter_map(small_object));
+    direct.into_iter().chain(inside).collect()
 }
 
 /// The variables of Python's modules and running functions, and the nodes that make up the modules' namespaces. Any

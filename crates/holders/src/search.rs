@@ -16,7 +16,7 @@ use leakline_collector::{Census, Live, Packages, Snapshot};
 use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, SiteId, Unnamed};
 use leakline_verdict::Judgement;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 
@@ -111,7 +111,9 @@ impl Search<'_> {
 
         let mut answers = Answers::new();
         if let Some(python) = python.as_ref().filter(|_| !leaks.samples.is_empty()) {
-            answers.extend(self.names_in_python(python, &leaks)?.into_iter().map(|(site, name)| (site, Ok(name))));
+            let of_globals = LazyCell::new(|| roots::blocks_of_globals(&loaded.modules, &memory, &graph));
+            let names = self.names_in_python(python, &leaks, &|block| of_globals.contains(&block))?;
+            answers.extend(names.into_iter().map(|(site, name)| (site, Ok(name))));
         }
         answers.iter().for_each(|(site, _)| _ = leaks.samples.remove(site));
         if !has_whole_heap && self.reach != Reach::UsersVariables {
@@ -129,10 +131,15 @@ impl Search<'_> {
     }
 
     /// What a bounded container has may be in another too, and then that one keeps it after the first has let go.
-    fn names_in_python(&self, python: &Python, leaks: &Leaks) -> Result<BTreeMap<SiteId, HeldBy>, Failure> {
+    fn names_in_python(
+        &self,
+        python: &Python,
+        leaks: &Leaks,
+        is_globals: &dyn Fn(u64) -> bool,
+    ) -> Result<BTreeMap<SiteId, HeldBy>, Failure> {
         let (mut names, mut in_bounded) = (BTreeMap::new(), Samples::new());
         let holders = |walk: &Walk, samples: &Samples| -> Vec<(SiteId, HeldBy)> {
-            samples.iter().filter_map(|(&site, sample)| Some((site, walk.holder(sample)?))).collect()
+            samples.iter().filter_map(|(&site, sample)| Some((site, walk.holder(sample, is_globals)?))).collect()
         };
         let (known, all) = (&self.judgement.names, &leaks.samples);
         let walk = Walk::new(python, leaks, known, all, (Ways::All, self.reach), self.is_too_late)?;

@@ -31,11 +31,18 @@ struct Fork {
 }
 
 impl Walk<'_> {
-    /// What holds a site's sample, if the walk came to most of it.
-    pub fn holder(&self, sample: &[Node]) -> Option<HeldBy> {
+    /// What holds a site's sample, if the walk came to most of it. `is_globals` says whether a global variable has
+    /// a block.
+    pub fn holder(&self, sample: &[Node], is_globals: &dyn Fn(u64) -> bool) -> Option<HeldBy> {
         let ways: Vec<Vec<u32>> =
             sample.iter().filter_map(|node| Some(self.way_to(*self.reached.get(node)?))).collect();
         if ways.len() * 2 <= sample.len() {
+            return None;
+        }
+        // Many objects know a library's one table, and it is the global that keeps it.
+        let shared = self.steps_at(&self.fork(ways.clone(), sample.len() / 2 + 1, false).trunk);
+        let is_guessed_block = |step: &&Step| step.is_guess && matches!(step.kind, Kind::Block { .. });
+        if shared.iter().filter(is_guessed_block).any(|step| is_globals(step.address)) {
             return None;
         }
         let least = sample.len().div_ceil(LEAST_PART);
