@@ -62,8 +62,11 @@ impl<'a> Leaks<'a> {
 
     /// Takes some objects of each wanted site, spread evenly over all that it has.
     pub fn sample(&self, wanted: &[SiteId]) -> Samples {
+        if wanted.is_empty() {
+            return Samples::new();
+        }
         let mut objects: Samples = wanted.iter().map(|&id| (id, Vec::new())).collect();
-        for node in 0..if wanted.is_empty() { 0 } else { self.graph.nodes.len() as Node } {
+        for node in 0..self.graph.nodes.len() as Node {
             self.id(Some(node)).and_then(|id| objects.get_mut(&id)).into_iter().for_each(|nodes| nodes.push(node));
         }
         objects.retain(|_, nodes| !nodes.is_empty());

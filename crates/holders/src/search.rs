@@ -137,14 +137,14 @@ impl Search<'_> {
         leaks: &Leaks,
         is_globals: &dyn Fn(u64) -> bool,
     ) -> Result<BTreeMap<SiteId, HeldBy>, Failure> {
-        let (mut names, mut in_bounded) = (BTreeMap::new(), Samples::new());
-        let holders = |walk: &Walk, samples: &Samples| -> Vec<(SiteId, HeldBy)> {
+        let holders = |walk: &Walk, samples: &Samples| -> BTreeMap<SiteId, HeldBy> {
             samples.iter().filter_map(|(&site, sample)| Some((site, walk.holder(sample, is_globals)?))).collect()
         };
         let (known, all) = (&self.judgement.names, &leaks.samples);
         let walk = Walk::new(python, leaks, known, all, (Ways::All, self.reach), self.is_too_late)?;
-        names.extend(holders(&walk, all));
-        in_bounded.extend(all.clone().into_iter().filter(|(_, sample)| walk.went_through_bounded(sample)));
+        let mut names = holders(&walk, all);
+        let mut in_bounded = all.clone();
+        in_bounded.retain(|_, sample| walk.went_through_bounded(sample));
         drop(walk);
         if !in_bounded.is_empty() {
             let walk = Walk::new(python, leaks, known, &in_bounded, (Ways::Unbounded, self.reach), self.is_too_late)?;

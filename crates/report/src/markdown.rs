@@ -25,8 +25,7 @@ pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
     };
     writeln!(out, "## {}\n", text(&title))?;
     headline::lines(report).iter().try_for_each(|line| write_line(line, out))?;
-    let (answers, notes): (Vec<_>, Vec<_>) =
-        run::notes(report).into_iter().partition(|note| note.starts_with(answer::LEAD));
+    let (answers, notes) = answer::apart(run::notes(report));
     list(answers.into_iter().chain(rest::sentences(report)), out)?;
     report.judgement.job.iter().try_for_each(|ranks| table(report, &job::table(ranks).0, out))?;
     for incident in incident::all(report) {

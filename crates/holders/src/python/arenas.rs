@@ -18,7 +18,7 @@ impl Python<'_> {
         census.mappings.retain(|arena| {
             let pools = (arena.address.next_multiple_of(pool_bytes)..arena.end()).step_by(pool_bytes as usize);
             let pools = pools.take_while(|_| ARENA_BYTES.contains(&arena.bytes));
-            let pools: Vec<_> = pools.map_while(|pool| self.blocks_of(pool, pool_bytes)).collect();
+            let pools: Vec<_> = pools.map_while(|pool| self.blocks_of(pool)).collect();
             let mut seen = &census.blocks[census.blocks.partition_point(|live| live.address < arena.address)..];
             for block in pools.iter().flatten() {
                 seen = &seen[seen.iter().take_while(|live| live.address < block.address).count()..];
@@ -50,8 +50,8 @@ impl Python<'_> {
     }
 
     /// Nothing if no pool is there.
-    fn blocks_of(&self, pool: u64, pool_bytes: u64) -> Option<Vec<Live>> {
-        let words = self.memory.direct.words(pool, pool_bytes as usize / 8);
+    fn blocks_of(&self, pool: u64) -> Option<Vec<Live>> {
+        let words = self.memory.direct.words(pool, self.pool_bytes() as usize / 8);
         let [_, first_free, _, _, _, offsets, ..] = words[..] else { return None };
         let (bytes, untouched, last) = (self.block_bytes(&words)?, u64::from(offsets as u32), offsets >> 32);
         let next_free = |block: &u64| words.get(block.checked_sub(pool)? as usize / 8).copied();

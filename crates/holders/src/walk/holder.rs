@@ -34,8 +34,7 @@ impl Walk<'_> {
     /// What holds a site's sample, if the walk came to most of it. `is_globals` says whether a global variable has
     /// a block.
     pub fn holder(&self, sample: &[Node], is_globals: &dyn Fn(u64) -> bool) -> Option<HeldBy> {
-        let ways: Vec<Vec<u32>> =
-            sample.iter().filter_map(|node| Some(self.way_to(*self.reached.get(node)?))).collect();
+        let ways = self.ways_to(sample);
         if ways.len() * 2 <= sample.len() {
             return None;
         }
@@ -84,8 +83,13 @@ impl Walk<'_> {
 
     /// Whether the way to any of a sample goes through a container that has a bound.
     pub fn went_through_bounded(&self, sample: &[Node]) -> bool {
-        let ways = sample.iter().filter_map(|node| Some(self.way_to(*self.reached.get(node)?)));
-        ways.flat_map(|way| way.into_iter().take(CLASSED_STEPS)).any(|step| self.is_bounded(&self.steps[step as usize]))
+        let mut steps = self.ways_to(sample).into_iter().flat_map(|way| way.into_iter().take(CLASSED_STEPS));
+        steps.any(|step| self.is_bounded(&self.steps[step as usize]))
+    }
+
+    /// The way to each object of a sample that the walk came to.
+    fn ways_to(&self, sample: &[Node]) -> Vec<Vec<u32>> {
+        sample.iter().filter_map(|node| Some(self.way_to(*self.reached.get(node)?))).collect()
     }
 
     /// One of the ways whose length is the commonest.
@@ -164,7 +168,7 @@ impl Walk<'_> {
     fn keeping_line(&self, container: Step, entry: Option<Step>) -> Option<Stack> {
         let class = self.python.class_of(container.address).filter(|_| container.kind == Kind::Object);
         let node = match class.and_then(|class| self.python.storage(container.address, &class)) {
-            Some(storage) => self.graph.holding(storage),
+            Some(storage) => self.leaks.graph.holding(storage),
             None if self.leaks.is_leaked(container.node) => container.node,
             None => entry.filter(|entry| entry.link != Link::Item)?.node,
         };
@@ -193,7 +197,7 @@ impl Walk<'_> {
     /// Whether a way ends with a tensor or an array that shows a small part of the object, and keeps all of it.
     fn ends_in_view(&self, way: &[Step]) -> bool {
         let Some(node) = way.last().and_then(|last| last.node) else { return false };
-        let bytes = u64::from(self.graph.nodes[node as usize].bytes);
+        let bytes = u64::from(self.leaks.graph.nodes[node as usize].bytes);
         let shown_bytes = |step: &Step| match step.kind {
             Kind::Object => self.python.bytes_of_array(step.address),
             _ if self.native.class_at(step.address)?.name == "c10::TensorImpl" => {

@@ -9,7 +9,7 @@ mod native;
 mod spelling;
 mod starts;
 
-use crate::graph::{Graph, Node};
+use crate::graph::Node;
 use crate::leaks::{Leaks, Samples};
 use crate::python::{Link, Python, Reference, Shape};
 use crate::search::{Failure, Reach};
@@ -79,7 +79,6 @@ pub struct Walk<'a> {
     ways: Ways,
     samples: &'a Samples,
     python: &'a Python<'a>,
-    graph: &'a Graph,
     leaks: &'a Leaks<'a>,
     names: &'a Names,
     native: Native<'a>,
@@ -111,7 +110,6 @@ impl<'a> Walk<'a> {
             ways,
             samples,
             python,
-            graph: leaks.graph,
             leaks,
             names,
             native: Native::new(python, &names.references),
@@ -236,7 +234,7 @@ impl<'a> Walk<'a> {
             Reference::Temporary(word, code) => {
                 self.follow_object(word, (from, Link::Temporary { code }), cost + GUESS, true);
             }
-            Reference::Part(address) => self.line_up(step(address, Kind::End, self.graph.holding(address)), cost),
+            Reference::Part(address) => self.line_up(step(address, Kind::End, self.leaks.graph.holding(address)), cost),
             // Before 3.11 a frame is its own object, and has been come to just now.
             Reference::Frame(frame) if frame == self.steps[from as usize].address => {
                 self.python.frame_references(frame, &mut |reference| self.follow(reference, from, None, cost));
@@ -249,7 +247,7 @@ impl<'a> Walk<'a> {
     /// Returns whether an object is at the address.
     fn follow_object(&mut self, address: u64, (from, link): (u32, Link), cost: Cost, is_guess: bool) -> bool {
         let Some(class) = self.python.class_of(address) else { return false };
-        let node = self.graph.holding(address);
+        let node = self.leaks.graph.holding(address);
         // The constants of code that was there all along hold nothing that grows.
         let is_idle_code = class.shape == Shape::Code && !self.leaks.grows(node);
         let is_end = class.shape == Shape::Leaf && !class.is_heap_type || is_idle_code;
@@ -278,7 +276,7 @@ impl<'a> Walk<'a> {
         if word < LEAST_ADDRESS {
             return false;
         }
-        let (graph, source) = (self.graph, self.steps[from as usize]);
+        let (graph, source) = (self.leaks.graph, self.steps[from as usize]);
         let rule = rule.map(|index| (index, &self.native.rules[index as usize]));
         let plain_blocks = rule.and_then(|(_, rule)| rule.plain_blocks);
         let plain_blocks = plain_blocks.filter(|_| !matches!(source.kind, Kind::Block { is_array: true, .. }));
@@ -331,13 +329,13 @@ impl<'a> Walk<'a> {
 
     /// The start and the size of the native block that a word points into.
     fn extent(&self, word: u64, node: Option<Node>) -> Option<(u64, u32)> {
-        let block = match node.map(|node| self.graph.nodes[node as usize]) {
+        let block = match node.map(|node| self.leaks.graph.nodes[node as usize]) {
             Some(live) => (live.address, live.bytes),
             None if self.leaks.lists_all_blocks => return None,
             None => self.native.unlisted_block(word)?,
         };
         // Only the address of a Python object refers to it. The cycle collector's lists point in front of that.
-        (self.leaks.is_opaque(node) || self.python.object_in(block, self.graph).is_none()).then_some(block)
+        (self.leaks.is_opaque(node) || self.python.object_in(block, self.leaks.graph).is_none()).then_some(block)
     }
 }
 

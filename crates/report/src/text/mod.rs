@@ -110,10 +110,10 @@ fn write_incident(report: Report, incident: &Incident, out: &mut dyn Write) -> i
 }
 
 fn footer(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    let (mut lines, mut not_shown) = (run::notes(report), rest::sentences(report));
+    let (answers, mut lines) = answer::apart(run::notes(report));
     // These may be all that the user came for, so they are not faint.
-    let answers: Vec<String> = lines.extract_if(.., |line| line.starts_with(answer::LEAD)).collect();
     answers.iter().try_for_each(|answer| writeln!(out, "\n{answer}"))?;
+    let mut not_shown = rest::sentences(report);
     if let Some(last) = not_shown.last_mut() {
         last.push_str(" --all shows it.");
     }

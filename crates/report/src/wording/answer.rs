@@ -3,7 +3,12 @@
 use crate::words::{bytes, count};
 use leakline_verdict::{Answer, Reason};
 
-pub const LEAD: &str = "Not a leak: ";
+const LEAD: &str = "Not a leak: ";
+
+/// Parts the answers among some notes from the others.
+pub fn apart(notes: Vec<String>) -> (Vec<String>, Vec<String>) {
+    notes.into_iter().partition(|note| note.starts_with(LEAD))
+}
 
 pub fn in_words(answer: &Answer) -> String {
     let size = bytes(answer.bytes as f64);

@@ -1,12 +1,9 @@
 //! The lines of one function are one finding, unless they fill different holders. Then one fix would not end them all.
 
+use super::Group;
 use crate::View;
 use crate::causes::is_filled_by_user;
-use crate::growth::Growth;
 use leakline_recording::{FrameId, HolderKind, Site, SiteId};
-
-/// The sites that leak from one source.
-type Group = Vec<(SiteId, Growth)>;
 
 /// What tells a site's holder from another, if it is sure and the program's own. A library's tables beside a Python
 /// container, and a stack beside a global, often hold parts of one thing.

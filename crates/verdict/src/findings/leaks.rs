@@ -1,6 +1,6 @@
 //! Groups the leaking sites by their source, and folds under each what it keeps alive.
 
-use super::{grown, holders, is_programs, recursion, take_groups};
+use super::{Group, grown, holders, is_programs, recursion, take_groups};
 use crate::growth::{self, Evidence, Floor, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::{Class, Finding, Owner, Rate, Role, View, blame};
@@ -69,11 +69,7 @@ fn is_open(view: &View, id: SiteId, growth: &Growth) -> bool {
 
 /// Puts the test to the sum of the sites with one key. Returns the groups that leak as a whole, each site with its
 /// share of the rate, and leaves the others.
-fn pooled<K: Ord>(
-    of: &Loop,
-    rising: &mut Rising,
-    key: impl FnMut(SiteId, &Growth) -> Option<K>,
-) -> Vec<Vec<(SiteId, Growth)>> {
+fn pooled<K: Ord>(of: &Loop, rising: &mut Rising, key: impl FnMut(SiteId, &Growth) -> Option<K>) -> Vec<Group> {
     let mut groups = take_groups(rising, key);
     let gain = |sites: &[(SiteId, Growth)]| sites.iter().map(|(_, growth)| growth.floor.bytes.gain()).sum::<f64>();
     groups.sort_by(|a, b| gain(b).total_cmp(&gain(a)));

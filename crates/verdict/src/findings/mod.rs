@@ -28,6 +28,9 @@ use leakline_recording::{Amount, Keeper, Resource, SiteId};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
+/// Sites that belong together, each with its growth.
+type Group = Vec<(SiteId, Growth)>;
+
 /// What was found in one process.
 #[derive(Default)]
 pub struct Gathered {
@@ -188,7 +191,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
 }
 
 /// A finding about sites that grew together.
-fn grown(view: &View, of: &Loop, class: Class, mut sites: Vec<(SiteId, Growth)>) -> Finding {
+fn grown(view: &View, of: &Loop, class: Class, mut sites: Group) -> Finding {
     sites.sort_by(|(_, a), (_, b)| b.floor.main().gain().total_cmp(&a.floor.main().gain()));
     let floor = Floor::sum(sites.iter().map(|(_, growth)| &growth.floor));
     let (mut rate, mut variance) = (Rate::default(), 0.0);
@@ -232,10 +235,7 @@ fn grown(view: &View, of: &Loop, class: Class, mut sites: Vec<(SiteId, Growth)>)
 }
 
 /// Takes the sites that `key` gives a key for out of `rising`, grouped by it.
-fn take_groups<K: Ord>(
-    rising: &mut Rising,
-    mut key: impl FnMut(SiteId, &Growth) -> Option<K>,
-) -> Vec<Vec<(SiteId, Growth)>> {
+fn take_groups<K: Ord>(rising: &mut Rising, mut key: impl FnMut(SiteId, &Growth) -> Option<K>) -> Vec<Group> {
     let mut groups = BTreeMap::<K, Vec<_>>::new();
     for (id, growth) in std::mem::take(rising) {
         match key(id, &growth) {

@@ -1,17 +1,14 @@
 //! A heap leak under a recursion has a stack for every way down, and is still one leak.
 
-use super::grown;
-use crate::growth::{self, Floor, Growth};
+use super::{Group, grown};
+use crate::growth::{self, Floor};
 use crate::loops::Loop;
 use crate::{Class, Finding, View};
-use leakline_recording::{FrameId, Resource, SiteId, Stack};
+use leakline_recording::{FrameId, Resource, Stack};
 use std::collections::BTreeMap;
 
 /// Up to this many ways down are listed one by one, as the first screen of a report has room for.
 const MOST_APART: usize = 8;
-
-/// The sites that leak from one source.
-type Group = Vec<(SiteId, Growth)>;
 
 /// Makes a finding of each group, or one of all those that differ only in their way through a recursion.
 pub fn leaks(view: &View, of: &Loop, groups: Vec<Group>) -> Vec<Finding> {
