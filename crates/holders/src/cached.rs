@@ -3,6 +3,7 @@
 
 use crate::memory::{Memory, PAGE_BYTES};
 use std::cell::RefCell;
+use std::sync::Arc;
 
 /// How many pages are kept. Each has one place, by its number.
 const PAGES: usize = 1 << 14;
@@ -20,24 +21,40 @@ struct Page {
 #[derive(Clone)]
 pub struct Cached<'a> {
     pub direct: &'a Memory,
+    /// The same with a later list of its mappings, since a running program's heap grows.
+    renewed: RefCell<Option<Arc<Memory>>>,
     pages: RefCell<Vec<Page>>,
 }
 
 impl<'a> Cached<'a> {
     pub fn new(direct: &'a Memory) -> Cached<'a> {
-        Cached { direct, pages: RefCell::new(vec![Page::default(); PAGES]) }
+        Cached { direct, renewed: RefCell::default(), pages: RefCell::new(vec![Page::default(); PAGES]) }
+    }
+
+    /// Forgets all that was read, and finds the memory that has been mapped since.
+    pub fn renew(&self) {
+        for page in self.pages.borrow_mut().iter_mut() {
+            page.start = 0;
+            page.words.clear();
+        }
+        self.renewed.replace(self.direct.reopen().ok().map(Arc::new));
+    }
+
+    /// Gives `read` the memory as it is now, past the kept pages.
+    pub fn now<T>(&self, read: impl FnOnce(&Memory) -> T) -> T {
+        read(self.renewed.borrow().as_deref().unwrap_or(self.direct))
     }
 
     /// Gives `read` the words from an address to the end of its page. There are none if the address is not aligned.
     fn rest_of_page<T>(&self, address: u64, read: impl FnOnce(&[u64]) -> T) -> T {
         let (start, mut pages) = (address - address % PAGE_BYTES, self.pages.borrow_mut());
         let page = &mut pages[(start / PAGE_BYTES) as usize % PAGES];
-        if !address.is_multiple_of(8) || page.start != start && self.direct.region(start).is_none() {
+        if !address.is_multiple_of(8) || page.start != start && self.now(|memory| memory.region(start).is_none()) {
             return read(&[]);
         }
         if page.start != start {
             page.start = start;
-            self.direct.read_words(start, PAGE_BYTES as usize / 8, &mut page.words);
+            self.now(|memory| memory.read_words(start, PAGE_BYTES as usize / 8, &mut page.words));
         }
         read(page.words.get((address - start) as usize / 8..).unwrap_or_default())
     }
@@ -59,7 +76,7 @@ impl<'a> Cached<'a> {
     /// As many of `count` words as can be read.
     pub fn words(&self, address: u64, count: usize) -> Vec<u64> {
         if count > LONG_WORDS {
-            return self.direct.words(address, count);
+            return self.now(|memory| memory.words(address, count));
         }
         let mut all = Vec::with_capacity(count);
         while all.len() < count {

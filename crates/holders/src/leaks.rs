@@ -22,6 +22,8 @@ pub struct Leaks<'a> {
     pub growing: &'a FxHashSet<SiteId>,
     /// Whether the graph has a node for every block of the heap.
     pub lists_all_blocks: bool,
+    /// The program runs, so its memory may have changed since the census.
+    pub is_moving: bool,
     pub samples: Samples,
     /// The samples of the sites that are wanted for their garbage.
     pub garbage: Samples,

@@ -18,6 +18,7 @@ mod lookup;
 mod lost;
 mod memory;
 mod modules;
+mod naming;
 mod paths;
 mod python;
 mod roots;

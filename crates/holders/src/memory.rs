@@ -47,6 +47,11 @@ impl Memory {
         Ok(Memory { pid: pid as libc::pid_t, file, pages: File::open(format!("/proc/{pid}/pagemap")).ok(), regions })
     }
 
+    /// The same process, with the mappings that it has now.
+    pub fn reopen(&self) -> io::Result<Memory> {
+        Memory::open(self.pid as u32)
+    }
+
     /// Whether the process is still there. Once it has ended, every read gives nothing.
     pub fn is_alive(&self) -> bool {
         self.regions.iter().take(8).any(|region| self.word(region.addresses.start).is_some())

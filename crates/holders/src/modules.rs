@@ -88,9 +88,13 @@ impl Module {
 
 /// The C++ class of the object at an address, if it has a virtual table. The name comes from a module's constants.
 pub fn class_of(memory: &Memory, address: u64) -> Option<String> {
+    class_with_table(memory, memory.word(address)?)
+}
+
+/// The class whose virtual table is at an address.
+pub fn class_with_table(memory: &Memory, table: u64) -> Option<String> {
     let constant = |address: u64| memory.region(address).filter(|region| !region.path.is_empty()).map(|_| address);
-    let table = constant(memory.word(address)?)?;
-    let name = constant(memory.field(constant(memory.word(table.checked_sub(8)?)?)?, 8)?)?;
+    let name = constant(memory.field(constant(memory.word(constant(table)?.checked_sub(8)?)?)?, 8)?)?;
     let mangled = format!(
         "_ZTS{}",
         memory

@@ -2,14 +2,14 @@
 
 use crate::describe::Describer;
 use crate::graph::{Graph, Node};
-use crate::leaks::{Leaks, Samples};
+use crate::leaks::Leaks;
 use crate::links::Reader;
 use crate::memory::Memory;
 use crate::modules::{self, Module};
+use crate::naming::Naming;
 use crate::paths::Paths;
 use crate::python::Python;
 use crate::roots::{self, Rank};
-use crate::walk::{Walk, Ways};
 use crate::wanted::leaks_of;
 use crate::{Moment, allocators, garbage};
 use leakline_collector::{Census, Live, Packages, Snapshot};
@@ -17,7 +17,7 @@ use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, SiteId, Unnamed};
 use leakline_verdict::Judgement;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{LazyCell, OnceCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 
 /// Why a search gave nothing.
@@ -34,6 +34,8 @@ pub type Answers = Vec<(SiteId, Result<HeldBy, Unnamed>)>;
 /// How far a search goes. Each takes several times as long as the one before.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
+    /// From the user's variables, with no guess.
+    RealReferences,
     UsersVariables,
     AllOfPython,
     Everything,
@@ -104,53 +106,47 @@ impl Search<'_> {
             growing: &growing,
             // A program that runs has made more since the census, and the head of a chain is the newest of all.
             lists_all_blocks: has_whole_heap && !census.is_partial && self.moment == Moment::Last,
+            is_moving: self.moment != Moment::Last,
             samples: Default::default(),
             garbage: Default::default(),
         };
         let mut leaks = Leaks { samples: leaks.sample(self.wanted), garbage: leaks.sample(self.garbage), ..leaks };
 
+        let of_globals = LazyCell::new(|| roots::blocks_of_globals(&loaded.modules, &memory, &graph));
+        let is_globals = &|block| of_globals.contains(&block);
         let mut answers = Answers::new();
-        if let Some(python) = python.as_ref().filter(|_| !leaks.samples.is_empty()) {
-            let of_globals = LazyCell::new(|| roots::blocks_of_globals(&loaded.modules, &memory, &graph));
-            let names = self.names_in_python(python, &leaks, &|block| of_globals.contains(&block))?;
+        if let Some(python) = python.as_ref().filter(|_| leaks.is_moving) {
+            let names = Naming { search: self, python, leaks: &leaks, is_globals }.without_guesses()?;
+            leaks.samples.retain(|site, _| !names.contains_key(site));
             answers.extend(names.into_iter().map(|(site, name)| (site, Ok(name))));
         }
-        answers.iter().for_each(|(site, _)| _ = leaks.samples.remove(site));
-        if !has_whole_heap && self.reach != Reach::UsersVariables {
-            answers.extend(leaks.samples.keys().map(|&site| (site, Err(Unnamed::NoPythonName))));
-        } else if self.reach == Reach::Everything && leaks.samples.len() + leaks.garbage.len() > 0 {
-            let rest = self.search_graph(&leaks, &census, &memory, (&loaded, &bookkeeping.modules), python.as_ref());
-            match rest {
-                Ok(rest) => answers.extend(rest),
-                Err(failure) if answers.is_empty() => return Err(failure),
-                Err(_) => {}
-            }
-        }
         // In a process that has ended meanwhile, nothing seems to hold anything.
-        memory.is_alive().then_some(answers).ok_or(Failure::Passing)
-    }
-
-    /// What a bounded container has may be in another too, and then that one keeps it after the first has let go.
-    fn names_in_python(
-        &self,
-        python: &Python,
-        leaks: &Leaks,
-        is_globals: &dyn Fn(u64) -> bool,
-    ) -> Result<BTreeMap<SiteId, HeldBy>, Failure> {
-        let holders = |walk: &Walk, samples: &Samples| -> BTreeMap<SiteId, HeldBy> {
-            samples.iter().filter_map(|(&site, sample)| Some((site, walk.holder(sample, is_globals)?))).collect()
-        };
-        let (known, all) = (&self.judgement.names, &leaks.samples);
-        let walk = Walk::new(python, leaks, known, all, (Ways::All, self.reach), self.is_too_late)?;
-        let mut names = holders(&walk, all);
-        let mut in_bounded = all.clone();
-        in_bounded.retain(|_, sample| walk.went_through_bounded(sample));
-        drop(walk);
-        if !in_bounded.is_empty() {
-            let walk = Walk::new(python, leaks, known, &in_bounded, (Ways::Unbounded, self.reach), self.is_too_late)?;
-            names.extend(holders(&walk, &in_bounded).into_iter().filter(|(_, held_by)| held_by.is_of_most()));
+        if !memory.is_alive() {
+            return Err(Failure::Passing);
         }
-        Ok(names)
+
+        // The rest can take seconds, and the program may end in them. What is known by now stands.
+        let known = answers.len();
+        let mut search_rest = || {
+            if let Some(python) = &python {
+                let names = Naming { search: self, python, leaks: &leaks, is_globals }.with_guesses(&leaks.samples)?;
+                leaks.samples.retain(|site, _| !names.contains_key(site));
+                answers.extend(names.into_iter().map(|(site, name)| (site, Ok(name))));
+            }
+            if !has_whole_heap && self.reach != Reach::UsersVariables {
+                answers.extend(leaks.samples.keys().map(|&site| (site, Err(Unnamed::NoPythonName))));
+            } else if self.reach == Reach::Everything && leaks.samples.len() + leaks.garbage.len() > 0 {
+                let modules = (&loaded, &bookkeeping.modules[..]);
+                answers.extend(self.search_graph(&leaks, &census, &memory, modules, python.as_ref())?);
+            }
+            Ok(())
+        };
+        let mut outcome = search_rest();
+        if !memory.is_alive() {
+            answers.truncate(known);
+            outcome = Err(Failure::Passing);
+        }
+        if answers.is_empty() { outcome.map(|()| answers) } else { Ok(answers) }
     }
 
     /// Takes the allocators' own tables out of the census, and their variables out of the modules.

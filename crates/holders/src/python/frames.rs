@@ -2,12 +2,14 @@
 
 use super::Python;
 use super::references::{Link, Reference};
+use crate::memory::Memory;
 use std::ops::Range;
 
 /// A thread's state starts with the link to that of the next younger thread.
 const YOUNGER_THREAD: u64 = 0;
 const MAX_THREADS: usize = 4096;
 const MAX_DEPTH: usize = 4096;
+const MAX_READINGS: usize = 8;
 const MAX_SLOTS: usize = 1 << 16;
 /// Since 3.14 the low bits of a frame's pointers are a tag.
 const TAG: u64 = 3;
@@ -18,13 +20,33 @@ impl Python<'_> {
         let younger = |&thread: &u64| self.memory.pointer(thread, YOUNGER_THREAD);
         let mut all = Vec::new();
         for thread in std::iter::successors(Some(self.roots.main_thread), younger).take(MAX_THREADS) {
-            let innermost =
-                self.layout.to_frame.iter().try_fold(thread, |at, &step| self.memory.pointer(at, step as u64));
-            let caller = |&frame: &u64| self.memory.pointer(frame, self.layout.frame_back as u64);
-            let frames: Vec<u64> = std::iter::successors(innermost, caller).take(MAX_DEPTH).collect();
-            all.extend(frames.into_iter().rev().filter(|&frame| self.code_of(frame).is_some()));
+            all.extend(self.frames_of(thread));
         }
         all
+    }
+
+    /// A running thread's inner frames come and go as they are read, and then lead nowhere. So it takes two readings
+    /// that end at the same outermost frame.
+    fn frames_of(&self, thread: u64) -> Vec<u64> {
+        let mut outermost = Vec::new();
+        for _ in 0..MAX_READINGS {
+            let mut frames = self.memory.now(|memory| self.read_frames(memory, thread));
+            frames.retain(|&frame| self.code_of(frame).is_some());
+            match frames.first() {
+                Some(first) if outermost.contains(first) => return frames,
+                first => outermost.extend(first),
+            }
+        }
+        Vec::new()
+    }
+
+    fn read_frames(&self, memory: &Memory, thread: u64) -> Vec<u64> {
+        let pointer = |at: u64, offset: usize| memory.field(at, offset as u64).filter(|&pointer| pointer != 0);
+        let innermost = self.layout.to_frame.iter().try_fold(thread, |at, &step| pointer(at, step));
+        let caller = |&frame: &u64| pointer(frame, self.layout.frame_back);
+        let mut frames: Vec<u64> = std::iter::successors(innermost, caller).take(MAX_DEPTH).collect();
+        frames.reverse();
+        frames
     }
 
     /// Nothing for a frame that the interpreter keeps for itself.

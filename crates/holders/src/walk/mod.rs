@@ -77,7 +77,6 @@ pub enum Ways {
 
 pub struct Walk<'a> {
     ways: Ways,
-    samples: &'a Samples,
     python: &'a Python<'a>,
     leaks: &'a Leaks<'a>,
     names: &'a Names,
@@ -101,14 +100,13 @@ impl<'a> Walk<'a> {
         python: &'a Python<'a>,
         leaks: &'a Leaks<'a>,
         names: &'a Names,
-        samples: &'a Samples,
+        samples: &Samples,
         (ways, reach): (Ways, Reach),
         is_too_late: &dyn Fn() -> bool,
     ) -> Result<Walk<'a>, Failure> {
         let mut sources = Sources::new(python);
         let mut walk = Walk {
             ways,
-            samples,
             python,
             leaks,
             names,
@@ -124,11 +122,16 @@ impl<'a> Walk<'a> {
         };
         walk.line_up_starts();
         let most = match (reach, ways) {
+            (Reach::RealReferences, _) => GUESS - 1,
             (Reach::UsersVariables, _) => starts::LIBRARY - 1,
             (_, Ways::Unbounded) => starts::FRAMEWORK - 1,
             (_, Ways::All) => MAX_COST,
         };
         for cost in 0..=most {
+            // A variable may point to what was made a moment ago, which no page that was read before has.
+            if leaks.is_moving && cost < GUESS {
+                python.memory.renew();
+            }
             while let Some(step) = walk.waiting[cost].pop_front() {
                 if walk.steps.len().is_multiple_of(CHECK_EVERY) && is_too_late() {
                     return Err(Failure::Passing);
@@ -138,7 +141,8 @@ impl<'a> Walk<'a> {
                     break;
                 }
             }
-            if walk.has_reached_most() || walk.words_left == 0 && cost >= starts::FRAMEWORK {
+            let has_reached_most = samples.values().all(|sample| walk.has_reached_most_of(sample));
+            if has_reached_most || walk.words_left == 0 && cost >= starts::FRAMEWORK {
                 break;
             }
         }
@@ -161,10 +165,12 @@ impl<'a> Walk<'a> {
     }
 
     /// A few objects of a site may be those of the pass that was under way.
-    fn has_reached_most(&self) -> bool {
-        let is_mostly_reached =
-            |sample: &Vec<Node>| sample.iter().filter(|node| self.missing.contains(node)).count() <= sample.len() / 4;
-        self.samples.values().all(is_mostly_reached)
+    pub fn has_reached_most_of(&self, sample: &[Node]) -> bool {
+        sample.iter().filter(|node| self.missing.contains(node)).count() <= sample.len() / 4
+    }
+
+    pub fn steps_taken(&self) -> usize {
+        self.steps.len()
     }
 
     fn take(&mut self, mut step: Step, cost: Cost) {

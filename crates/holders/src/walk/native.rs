@@ -1,6 +1,7 @@
 //! The native memory between Python's objects: how large a block is that nobody listed, and what class is in it.
 
 use crate::cached::Cached;
+use crate::memory::Region;
 use crate::modules;
 use crate::python::{Class, Python};
 use leakline_verdict::KnownReferences;
@@ -55,7 +56,7 @@ impl<'a> Native<'a> {
         let table = memory.word(address)?;
         memory.direct.region(table).filter(|region| !region.path.is_empty())?;
         let read = || {
-            let name = modules::class_of(memory.direct, address)?;
+            let name = modules::class_with_table(memory.direct, table)?;
             Some(Rc::new(NativeClass { rule: self.rule_for(&name), name }))
         };
         self.classes.borrow_mut().entry(table).or_insert_with(read).clone()
@@ -64,7 +65,8 @@ impl<'a> Native<'a> {
     /// The start and the size of the block that begins at an address, for when the heap was not watched in full.
     pub fn unlisted_block(&self, address: u64) -> Option<(u64, u32)> {
         let memory = &self.python.memory;
-        memory.direct.region(address).filter(|region| region.is_writable && region.path.is_empty())?;
+        let is_anonymous = |region: &Region| region.is_writable && region.path.is_empty();
+        memory.now(|memory| memory.region(address).is_some_and(is_anonymous)).then_some(())?;
         let in_heap = || chunk_bytes(memory, address).or_else(|| self.class_at(address).map(|_| UNKNOWN_OBJECT_BYTES));
         self.python.block_in_pool(address).or_else(|| Some((address, in_heap()?))).filter(|block| block.0 == address)
     }

@@ -1,0 +1,73 @@
+//! The walks that one search makes to find Python's names for its leaks.
+
+use crate::leaks::{Leaks, Samples};
+use crate::python::Python;
+use crate::search::{Failure, Reach, Search};
+use crate::walk::{Walk, Ways};
+use leakline_recording::{HeldBy, SiteId};
+use std::collections::BTreeMap;
+
+/// A running program can replace the head of a chain just as it is read. So the first walk is made up to this often,
+/// while all have taken fewer than so many steps, which is about a second.
+const MAX_TRIES: usize = 4;
+const MAX_STEPS_TRIED: usize = 300_000;
+
+pub type Named = BTreeMap<SiteId, HeldBy>;
+
+pub struct Naming<'a> {
+    pub search: &'a Search<'a>,
+    pub python: &'a Python<'a>,
+    pub leaks: &'a Leaks<'a>,
+    /// Whether a global variable has a block.
+    pub is_globals: &'a dyn Fn(u64) -> bool,
+}
+
+impl Naming<'_> {
+    /// What the user's variables hold by real references. In a running program this comes before any guess, which
+    /// would otherwise fill the place of a way that was broken only for a moment.
+    pub fn without_guesses(&self) -> Result<Named, Failure> {
+        let (mut names, mut open, mut steps) = (Named::new(), self.leaks.samples.clone(), 0);
+        for _ in 0..MAX_TRIES {
+            if open.is_empty() || steps > MAX_STEPS_TRIED {
+                break;
+            }
+            let walk = self.walk(&open, Ways::All, Reach::RealReferences)?;
+            steps += walk.steps_taken();
+            let mut reached = open.clone();
+            reached.retain(|_, sample| walk.has_reached_most_of(sample));
+            names.extend(self.holders(walk, &reached)?);
+            open.retain(|site, _| !reached.contains_key(site));
+        }
+        Ok(names)
+    }
+
+    /// Goes as far as the search may.
+    pub fn with_guesses(&self, samples: &Samples) -> Result<Named, Failure> {
+        if samples.is_empty() {
+            return Ok(Named::new());
+        }
+        self.holders(self.walk(samples, Ways::All, self.search.reach)?, samples)
+    }
+
+    /// What a bounded container has may be in another too, and then that one keeps it after the first has let go.
+    fn holders(&self, walk: Walk, samples: &Samples) -> Result<Named, Failure> {
+        let mut names = self.names(&walk, samples);
+        let mut in_bounded = samples.clone();
+        in_bounded.retain(|_, sample| walk.went_through_bounded(sample));
+        drop(walk);
+        if !in_bounded.is_empty() {
+            let walk = self.walk(&in_bounded, Ways::Unbounded, self.search.reach)?;
+            names.extend(self.names(&walk, &in_bounded).into_iter().filter(|(_, held_by)| held_by.is_of_most()));
+        }
+        Ok(names)
+    }
+
+    fn names(&self, walk: &Walk, samples: &Samples) -> Named {
+        samples.iter().filter_map(|(&site, sample)| Some((site, walk.holder(sample, self.is_globals)?))).collect()
+    }
+
+    fn walk(&self, samples: &Samples, ways: Ways, reach: Reach) -> Result<Walk<'_>, Failure> {
+        let Search { judgement, is_too_late, .. } = self.search;
+        Walk::new(self.python, self.leaks, &judgement.names, samples, (ways, reach), is_too_late)
+    }
+}
