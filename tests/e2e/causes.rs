@@ -100,6 +100,21 @@ fn python_holders_are_named_in_every_version_with_the_whole_heap_or_a_sample() {
 }
 
 #[test]
+fn a_functions_variable_is_named_while_its_frames_and_its_chain_keep_changing() {
+    for interpreter in supported() {
+        let run = python(&interpreter, "--for 2s", "chain_in_function 1");
+        assert_eq!(names(only_cause(&run)), ["head in chain_in_function()"], "{interpreter}");
+    }
+}
+
+#[test]
+fn each_container_that_one_function_of_a_library_fills_is_named() {
+    let run = habit("in_two_of_library 200");
+    assert_eq!(names(only_cause(&run)), ["hoarder.more[…]"]);
+    assert!(run.text.contains("Other parts are held by hoarder.all."));
+}
+
+#[test]
 fn a_python_holder_is_named_past_four_million_blocks() {
     let run = habit("among_millions 600");
     assert_eq!(names(&causes(&run)[0]), ["kept[…]"]);

@@ -23,7 +23,8 @@ pub fn build_extension() {
     build(
         r#"mkdir -p site/hoarder site/hoarder-1.0.dist-info
            cc $FLAGS -shared -fPIC $(/usr/bin/python3-config --includes) $SRC/lossy.c -o site/lossy.abi3.so
-           printf 'all = []\ndef store(n):\n    all.append(bytes(100))\ndef make(n):\n    return bytes(n)\n' >site/hoarder/__init__.py"#,
+           printf 'all = []\ndef store(n):\n    all.append(bytes(100))\ndef make(n):\n    return bytes(n)\n' >site/hoarder/__init__.py
+           printf 'more = []\ndef store_both(n):\n    all.append(bytes(n))\n    more.append(bytes(2 * n))\n' >>site/hoarder/__init__.py"#,
     );
 }
 

@@ -57,10 +57,27 @@ def chain(_):
     Chain.head = Link(Chain.head)
 
 
+def busy(depth):
+    return sum(map(busy, [depth - 1] * 2)) if depth else 1
+
+
+def chain_in_function(_):
+    others["words"], head = [str(index) for index in range(300_000)], None
+    while True:
+        head = Link(head)
+        busy(11)
+
+
 def from_library(_):
     import hoarder
 
     kept.append(hoarder.make(5000))
+
+
+def in_two_of_library(_):
+    import hoarder
+
+    hoarder.store_both(30_000)
 
 
 def two_containers(number):

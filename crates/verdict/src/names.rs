@@ -174,6 +174,8 @@ pub struct KnownReferences {
     pub to: NameList,
     /// What the blocks without a class are that they point to, if they own those too.
     pub plain_blocks: Option<PlainBlocks>,
+    /// How far into an owner those pointers lie, if the rest of it may have stale ones.
+    pub within_bytes: Option<usize>,
 }
 
 /// What an owner keeps in blocks that have no class.

@@ -140,7 +140,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Without a list of all blocks, the links of a chain are not known to be leaked, and a trunk runs far into it.
+    /// The links of a chain that are in no list, as those made since the census, are not known to be leaked. So a trunk
+    /// runs into it.
     fn before_chain(&self, mut fork: Fork, mut all_ways: Vec<Vec<u32>>) -> Fork {
         let trunk = self.steps_at(&fork.trunk);
         // The ways may part after only a few links, so an attribute counts all along the longest.
@@ -149,8 +150,9 @@ impl Walk<'_> {
             let steps = if link == Link::Item { &trunk } else { &longest };
             steps.iter().filter(|step| step.link == link).count() > DEEPEST_NESTING
         };
-        let in_python =
-            trunk.iter().take(CLASSED_STEPS).position(|step| step.link != Link::Unnamed && is_repeated(step.link));
+        let entry = fork.entry.map(|index| self.steps[index as usize]);
+        let mut links = trunk.iter().chain(&entry).take(CLASSED_STEPS).map(|step| step.link);
+        let in_python = links.position(|link| link != Link::Unnamed && is_repeated(link));
         // A tensor's graph begins a few known references from the tensor.
         let is_known_block = |step: &&Step| matches!(step.kind, Kind::Block { .. }) && !step.is_guess;
         let in_graph = trunk.iter().position(|step| is_known_block(&step));

@@ -265,10 +265,12 @@ impl<'a> Walk<'a> {
     fn scan(&mut self, index: u32, bytes: u32, rule: Option<Rule>, cost: Cost) {
         let (python, start, mut has_pointers) = (self.python, self.steps[index as usize].address, false);
         let count = self.words_left.min(bytes as usize / 8);
+        let known_bytes = rule.and_then(|rule| self.native.rules[rule as usize].within_bytes).unwrap_or(usize::MAX);
         for first in (0..count).step_by(DATA_WORDS) {
-            for word in python.memory.words(start + first as u64 * 8, DATA_WORDS.min(count - first)) {
+            let words = python.memory.words(start + first as u64 * 8, DATA_WORDS.min(count - first));
+            for (place, word) in (first..).zip(words) {
                 self.words_left -= 1;
-                has_pointers |= self.follow_word(word, index, rule, cost);
+                has_pointers |= self.follow_word(word, index, rule.filter(|_| place * 8 < known_bytes), cost);
             }
             if !has_pointers {
                 break;
