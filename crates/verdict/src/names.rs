@@ -176,6 +176,9 @@ pub struct KnownReferences {
     pub plain_blocks: Option<PlainBlocks>,
     /// How far into an owner those pointers lie, if the rest of it may have stale ones.
     pub within_bytes: Option<usize>,
+    /// The C++ classes that they own by pointers which may lie past that.
+    #[serde(default)]
+    pub further_in: NameList,
 }
 
 /// What an owner keeps in blocks that have no class.

@@ -13,7 +13,7 @@ use crate::graph::Node;
 use crate::leaks::{Leaks, Samples};
 use crate::python::{Link, Python, Reference, Shape};
 use crate::search::{Failure, Reach};
-use leakline_verdict::{Names, PlainBlocks};
+use leakline_verdict::{KnownReferences, Names, PlainBlocks};
 use native::{Native, Rule};
 use rustc_hash::{FxHashMap, FxHashSet};
 use starts::{Scope, Sources, Start};
@@ -246,7 +246,7 @@ impl<'a> Walk<'a> {
                 self.python.frame_references(frame, &mut |reference| self.follow(reference, from, None, cost));
             }
             Reference::Frame(frame) => self.line_up(step(frame, Kind::Frame, None), cost),
-            Reference::Word(word) => _ = self.follow_word(word, from, rule, cost),
+            Reference::Word(word) => _ = self.follow_word(word, from, rule.map(|rule| (rule, true)), cost),
         }
     }
 
@@ -270,7 +270,7 @@ impl<'a> Walk<'a> {
             let words = python.memory.words(start + first as u64 * 8, DATA_WORDS.min(count - first));
             for (place, word) in (first..).zip(words) {
                 self.words_left -= 1;
-                has_pointers |= self.follow_word(word, index, rule.filter(|_| place * 8 < known_bytes), cost);
+                has_pointers |= self.follow_word(word, index, rule.map(|rule| (rule, place * 8 < known_bytes)), cost);
             }
             if !has_pointers {
                 break;
@@ -278,15 +278,17 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Returns whether the word refers to anything.
-    fn follow_word(&mut self, word: u64, from: u32, rule: Option<Rule>, cost: Cost) -> bool {
+    /// Returns whether the word refers to anything. With the rule of its owner comes whether it lies within the rule's
+    /// bytes.
+    fn follow_word(&mut self, word: u64, from: u32, rule: Option<(Rule, bool)>, cost: Cost) -> bool {
         const LEAST_ADDRESS: u64 = 1 << 16;
         if word < LEAST_ADDRESS {
             return false;
         }
         let (graph, source) = (self.leaks.graph, self.steps[from as usize]);
-        let rule = rule.map(|index| (index, &self.native.rules[index as usize]));
-        let plain_blocks = rule.and_then(|(_, rule)| rule.plain_blocks);
+        let is_within = rule.is_some_and(|(_, is_within)| is_within);
+        let rule = rule.map(|(index, _)| (index, &self.native.rules[index as usize]));
+        let plain_blocks = rule.and_then(|(_, rule)| rule.plain_blocks).filter(|_| is_within);
         let plain_blocks = plain_blocks.filter(|_| !matches!(source.kind, Kind::Block { is_array: true, .. }));
         let is_data = plain_blocks == Some(PlainBlocks::Data);
         for &node in graph.handles_at(word) {
@@ -305,15 +307,17 @@ impl<'a> Walk<'a> {
             return true;
         }
 
-        let node = graph.holding(word);
+        let node = graph.holding(word).filter(|&node| rule.is_none() || !self.was_replaced(node, word));
         let Some((address, bytes)) = self.extent(word, node) else { return !graph.handles_at(word).is_empty() };
-        if !self.is_cheaper(address, cost) {
+        if plain_blocks.is_none() && !self.is_cheaper(address, cost) {
             return true;
         }
         let class = self.native.class_at(word);
         let (is_known, kind) = match (&class, rule) {
             (Some(class), _) => {
-                let is_known = rule.is_some_and(|(_, rule)| rule.to.has(&class.name));
+                let owns =
+                    |rule: &KnownReferences| is_within && rule.to.has(&class.name) || rule.further_in.has(&class.name);
+                let is_known = rule.is_some_and(|(_, rule)| owns(rule));
                 (is_known, Kind::Block { bytes, rule: class.rule, is_array: false })
             }
             (None, _) if is_data || self.leaks.is_opaque(node) => (is_data, Kind::End),
@@ -322,8 +326,9 @@ impl<'a> Walk<'a> {
             }
             (None, _) => (false, Kind::Block { bytes, rule: None, is_array: false }),
         };
-        // Blocks that grew together are parts of one thing.
-        let added = match is_known || self.leaks.grows(source.node) && self.leaks.grows(node) {
+        // Blocks that grew together are parts of one thing, unless it is known who may own one.
+        let has_rule = class.as_ref().is_some_and(|class| class.rule.is_some());
+        let added = match is_known || !has_rule && self.leaks.grows(source.node) && self.leaks.grows(node) {
             true => 0,
             false if address == word || class.is_some() => GUESS,
             false => 2 * GUESS,
@@ -333,6 +338,12 @@ impl<'a> Walk<'a> {
             cost + added,
         );
         true
+    }
+
+    /// Whether a block of the census has been freed since, and the word points to another that was made in its place.
+    fn was_replaced(&self, node: Node, word: u64) -> bool {
+        let may_be = self.leaks.is_moving && !self.leaks.grows(Some(node)) && !self.leaks.is_opaque(Some(node));
+        may_be && self.native.is_other_block(word, self.leaks.graph.nodes[node as usize])
     }
 
     /// The start and the size of the native block that a word points into.
@@ -348,10 +359,12 @@ impl<'a> Walk<'a> {
 }
 
 impl Step {
-    /// What tells it from other steps. An end may be at the address of a block, as a handle often is.
+    /// What tells it from other steps. An end may be at the address of a block, as a handle often is. And a stale
+    /// pointer to an array must not keep its owner from reading it.
     fn key(&self) -> u64 {
         match (self.kind, self.node) {
             (Kind::End, Some(node)) => u64::MAX - u64::from(node),
+            (Kind::Block { is_array: true, .. }, _) => self.address | 1,
             _ => self.address,
         }
     }

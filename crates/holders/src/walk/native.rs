@@ -4,6 +4,7 @@ use crate::cached::Cached;
 use crate::memory::Region;
 use crate::modules;
 use crate::python::{Class, Python};
+use leakline_collector::Live;
 use leakline_verdict::KnownReferences;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -13,6 +14,8 @@ use std::rc::Rc;
 const UNKNOWN_OBJECT_BYTES: u32 = 256;
 /// No more is read of any such block, since a word that only looks like a size can be huge.
 const MAX_UNLISTED_BYTES: u32 = 16 << 10;
+/// glibc gives a block at most so much more than was asked for.
+const MAX_SPARE_BYTES: u32 = 40;
 /// glibc's flags in the size of a chunk.
 const PREVIOUS_IN_USE: u64 = 1;
 const IS_MAPPED: u64 = 2;
@@ -69,6 +72,15 @@ impl<'a> Native<'a> {
         memory.now(|memory| memory.region(address).is_some_and(is_anonymous)).then_some(())?;
         let in_heap = || chunk_bytes(memory, address).or_else(|| self.class_at(address).map(|_| UNKNOWN_OBJECT_BYTES));
         self.python.block_in_pool(address).or_else(|| Some((address, in_heap()?))).filter(|block| block.0 == address)
+    }
+
+    /// Whether the allocator has a block at an address that is not the one listed there.
+    pub fn is_other_block(&self, address: u64, listed: Live) -> bool {
+        let is_listed = |bytes: u32| {
+            let spare = bytes.checked_sub(listed.bytes.min(MAX_UNLISTED_BYTES));
+            address == listed.address && spare.is_some_and(|spare| spare <= MAX_SPARE_BYTES)
+        };
+        chunk_bytes(&self.python.memory, address).is_some_and(|bytes| !is_listed(bytes))
     }
 
     /// How many elements a PyTorch tensor has. Its count of dimensions is followed by five sizes, five strides, an
