@@ -200,7 +200,11 @@ impl<'a> Walk<'a> {
                     _ => self.follow(reference, index, rule, cost),
                 });
             }
-            Kind::Block { bytes, rule, .. } => self.scan(index, bytes, rule, cost),
+            Kind::Block { bytes, rule, is_array } => {
+                let known_bytes =
+                    rule.filter(|_| !is_array).and_then(|rule| self.native.rules[rule as usize].within_bytes);
+                self.scan(index, (bytes, known_bytes.unwrap_or(usize::MAX)), rule, cost);
+            }
             Kind::End => {}
         }
     }
@@ -262,10 +266,9 @@ impl<'a> Walk<'a> {
         true
     }
 
-    fn scan(&mut self, index: u32, bytes: u32, rule: Option<Rule>, cost: Cost) {
+    fn scan(&mut self, index: u32, (bytes, known_bytes): (u32, usize), rule: Option<Rule>, cost: Cost) {
         let (python, start, mut has_pointers) = (self.python, self.steps[index as usize].address, false);
         let count = self.words_left.min(bytes as usize / 8);
-        let known_bytes = rule.and_then(|rule| self.native.rules[rule as usize].within_bytes).unwrap_or(usize::MAX);
         for first in (0..count).step_by(DATA_WORDS) {
             let words = python.memory.words(start + first as u64 * 8, DATA_WORDS.min(count - first));
             for (place, word) in (first..).zip(words) {
