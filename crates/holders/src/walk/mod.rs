@@ -8,12 +8,13 @@ mod holder;
 mod native;
 mod spelling;
 mod starts;
+mod words;
 
 use crate::graph::Node;
 use crate::leaks::{Leaks, Samples};
 use crate::python::{Link, Python, Reference, Shape};
 use crate::search::{Failure, Reach};
-use leakline_verdict::{KnownReferences, Names, PlainBlocks};
+use leakline_verdict::Names;
 use native::{Native, Rule};
 use rustc_hash::{FxHashMap, FxHashSet};
 use starts::{Scope, Sources, Start};
@@ -22,8 +23,6 @@ use std::collections::VecDeque;
 type Cost = usize;
 /// A pointer to the start of a block. One into its middle is two guesses.
 const GUESS: Cost = 2;
-/// A binding library has a table of all its Python objects, and owns none of them.
-const INTO_PYTHON: Cost = 2 * starts::LIBRARY;
 /// A longer chain of guesses leads everywhere.
 const MAX_COST: Cost = 24 * GUESS;
 /// A block that is in no list may have been freed, so a way may guess at only a few.
@@ -34,8 +33,6 @@ const MAX_STEPS: usize = 4_000_000;
 const MAX_WORDS: usize = 16_000_000;
 /// After so many steps, the walk looks whether it can stop.
 const CHECK_EVERY: usize = 4096;
-/// A block whose first so many words point nowhere is taken for an array of numbers.
-const DATA_WORDS: usize = 1 << 13;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -200,11 +197,7 @@ impl<'a> Walk<'a> {
                     _ => self.follow(reference, index, rule, cost),
                 });
             }
-            Kind::Block { bytes, rule, is_array } => {
-                let known_bytes =
-                    rule.filter(|_| !is_array).and_then(|rule| self.native.rules[rule as usize].within_bytes);
-                self.scan(index, (bytes, known_bytes.unwrap_or(usize::MAX)), rule, cost);
-            }
+            Kind::Block { .. } => self.scan(index, cost),
             Kind::End => {}
         }
     }
@@ -265,109 +258,15 @@ impl<'a> Walk<'a> {
         self.line_up(Step { address, kind, from, link, node, is_guess, unlisted: 0 }, cost);
         true
     }
-
-    fn scan(&mut self, index: u32, (bytes, known_bytes): (u32, usize), rule: Option<Rule>, cost: Cost) {
-        let (python, start, mut has_pointers) = (self.python, self.steps[index as usize].address, false);
-        let count = self.words_left.min(bytes as usize / 8);
-        for first in (0..count).step_by(DATA_WORDS) {
-            let words = python.memory.words(start + first as u64 * 8, DATA_WORDS.min(count - first));
-            for (place, word) in (first..).zip(words) {
-                self.words_left -= 1;
-                has_pointers |= self.follow_word(word, index, rule.map(|rule| (rule, place * 8 < known_bytes)), cost);
-            }
-            if !has_pointers {
-                break;
-            }
-        }
-    }
-
-    /// Returns whether the word refers to anything. With the rule of its owner comes whether it lies within the rule's
-    /// bytes.
-    fn follow_word(&mut self, word: u64, from: u32, rule: Option<(Rule, bool)>, cost: Cost) -> bool {
-        const LEAST_ADDRESS: u64 = 1 << 16;
-        if word < LEAST_ADDRESS {
-            return false;
-        }
-        let (graph, source) = (self.leaks.graph, self.steps[from as usize]);
-        let is_within = rule.is_some_and(|(_, is_within)| is_within);
-        let rule = rule.map(|(index, _)| (index, &self.native.rules[index as usize]));
-        let plain_blocks = rule.and_then(|(_, rule)| rule.plain_blocks).filter(|_| is_within);
-        let plain_blocks = plain_blocks.filter(|_| !matches!(source.kind, Kind::Block { is_array: true, .. }));
-        let is_data = plain_blocks == Some(PlainBlocks::Data);
-        for &node in graph.handles_at(word) {
-            let step = Step {
-                address: word,
-                kind: Kind::End,
-                from,
-                link: Link::Unnamed,
-                node: Some(node),
-                is_guess: !is_data,
-                unlisted: 0,
-            };
-            self.line_up(step, if is_data { cost } else { cost + GUESS });
-        }
-        if self.follow_object(word, (from, Link::Unnamed), cost + INTO_PYTHON, true) {
-            return true;
-        }
-
-        let node = graph.holding(word).filter(|&node| rule.is_none() || !self.was_replaced(node, word));
-        let Some((address, bytes)) = self.extent(word, node) else { return !graph.handles_at(word).is_empty() };
-        if plain_blocks.is_none() && !self.is_cheaper(address, cost) {
-            return true;
-        }
-        let class = self.native.class_at(word);
-        let (is_known, kind) = match (&class, rule) {
-            (Some(class), _) => {
-                let owns =
-                    |rule: &KnownReferences| is_within && rule.to.has(&class.name) || rule.further_in.has(&class.name);
-                let is_known = rule.is_some_and(|(_, rule)| owns(rule));
-                (is_known, Kind::Block { bytes, rule: class.rule, is_array: false })
-            }
-            (None, _) if is_data || self.leaks.is_opaque(node) => (is_data, Kind::End),
-            (None, Some((index, _))) if plain_blocks.is_some() && address == word => {
-                (true, Kind::Block { bytes, rule: Some(index), is_array: true })
-            }
-            (None, _) => (false, Kind::Block { bytes, rule: None, is_array: false }),
-        };
-        // Blocks that grew together are parts of one thing, unless it is known who may own one.
-        let has_rule = class.as_ref().is_some_and(|class| class.rule.is_some());
-        let added = match is_known || !has_rule && self.leaks.grows(source.node) && self.leaks.grows(node) {
-            true => 0,
-            false if address == word || class.is_some() => GUESS,
-            false => 2 * GUESS,
-        };
-        self.line_up(
-            Step { address, kind, from, link: Link::Unnamed, node, is_guess: !is_known, unlisted: 0 },
-            cost + added,
-        );
-        true
-    }
-
-    /// Whether a block of the census has been freed since, and the word points to another that was made in its place.
-    fn was_replaced(&self, node: Node, word: u64) -> bool {
-        let may_be = self.leaks.is_moving && !self.leaks.grows(Some(node)) && !self.leaks.is_opaque(Some(node));
-        may_be && self.native.is_other_block(word, self.leaks.graph.nodes[node as usize])
-    }
-
-    /// The start and the size of the native block that a word points into.
-    fn extent(&self, word: u64, node: Option<Node>) -> Option<(u64, u32)> {
-        let block = match node.map(|node| self.leaks.graph.nodes[node as usize]) {
-            Some(live) => (live.address, live.bytes),
-            None if self.leaks.lists_all_blocks => return None,
-            None => self.native.unlisted_block(word)?,
-        };
-        // Only the address of a Python object refers to it. The cycle collector's lists point in front of that.
-        (self.leaks.is_opaque(node) || self.python.object_in(block, self.leaks.graph).is_none()).then_some(block)
-    }
 }
 
 impl Step {
     /// What tells it from other steps. An end may be at the address of a block, as a handle often is. And a stale
-    /// pointer to an array must not keep its owner from reading it.
+    /// pointer into a block must not keep it from being read by its rule.
     fn key(&self) -> u64 {
         match (self.kind, self.node) {
             (Kind::End, Some(node)) => u64::MAX - u64::from(node),
-            (Kind::Block { is_array: true, .. }, _) => self.address | 1,
+            (Kind::Block { rule: Some(_), .. }, _) => self.address | 1,
             _ => self.address,
         }
     }
