@@ -86,6 +86,19 @@ elif scene == "views":
 elif scene == "losses":
     for _ in range(passes):
         kept.append(model(inputs).square().mean())
+elif scene == "summed":
+
+    def train():
+        total = 0
+        for index in range(passes):
+            # Each length adds to cuDNN's cache of plans, which leaves old pointers in the blocks of the graph.
+            heads = model(inputs[: 8 + index % 16]).bfloat16().view(1, 1, -1, 16)
+            loss = torch.nn.functional.scaled_dot_product_attention(heads, heads, heads).sum()
+            loss.backward()
+            total += loss
+            time.sleep(0.01)
+
+    train()
 elif scene == "streams":
     for stream in [torch.cuda.Stream() for _ in range(8)] * passes:
         with torch.cuda.stream(stream), torch.no_grad():

@@ -120,6 +120,7 @@ def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
         ([*FRAMEWORKS, "cupy_pinned", "200"], {}, keeps("cuda_pinned", 4096, "line: cupy_pinned")),
         *(([f"--heap={heap}", *FRAMEWORKS, "views", "200"], {}, advises(".clone()")) for heap in ("sampled", "off")),
         (["--heap=off", *FRAMEWORKS, "losses", "200"], {}, advises("loss.item()")),
+        ([*FRAMEWORKS, "summed", "1500"], {}, lambda r: "total in train()" in str(faults(r, "heap")[0]["held_by"])),
         ([*FRAMEWORKS, "streams", "30"], {}, lambda report: "cuBLAS workspaces" in str(report["notes"])),
         *(([scenes, scene, str(passes)], {}, check) for scene, passes, check in native),
     ]

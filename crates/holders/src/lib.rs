@@ -109,7 +109,7 @@ impl Holders {
             let searches = self.searches.get(&origin.image).copied().unwrap_or(0);
             let is_open = |site: &Site| match (moment, &site.held_by) {
                 (Moment::Last, _) => is_open_at_last(site),
-                (_, Some(known)) => known.kind >= HolderKind::Stack && searches < MAX_TRIES,
+                (_, Some(known)) => (known.kind >= HolderKind::Stack || !known.is_of_most()) && searches < MAX_TRIES,
                 (_, None) => moment == Moment::TimeUp || site.unnamed.is_none() || searches < MAX_TRIES,
             };
             let wanted = open_sites((&snapshot.recording, &judgement.plumbing), leaks_of(judgement, index), is_open);

@@ -19,7 +19,7 @@ const SHARE_OF_TIME: f64 = 0.1;
 const CROWDED_BYTES: u64 = 512 << 20;
 /// So many processes may be walked out of turn, each time that the run has grown longer by this factor.
 const MAX_WALKED: usize = 8;
-const WALK_AGAIN_AFTER: f64 = 1.25;
+const WALK_AGAIN_AFTER: f64 = 1.1;
 /// A process that has had so many new stacks since the last look is compiling.
 const MANY_STACKS: u64 = 2000;
 
@@ -65,7 +65,11 @@ impl Schedule {
         match (is_put_off, has_python, are_little) {
             (false, true, true) => Some(Reach::UsersVariables),
             (false, ..) => Some(Reach::Everything),
-            (true, true, false) => self.take_turn_to_walk(snapshot, index).then_some(Reach::AllOfPython),
+            (true, true, false) if self.take_turn_to_walk(snapshot, index) => {
+                // No look is made while a search lasts, and the next one may be the first to show the real leak.
+                let is_far_behind = !self.is_within(2.0 * SHARE_OF_TIME, snapshot);
+                Some(if is_far_behind { Reach::UsersVariables } else { Reach::AllOfPython })
+            }
             (true, ..) => None,
         }
     }
@@ -87,7 +91,11 @@ impl Schedule {
     }
 
     pub fn has_time(&self, snapshot: &Snapshot) -> bool {
-        self.spent.saturating_sub(ALLOWANCE).as_secs_f64() <= SHARE_OF_TIME * snapshot.recording.run.seconds
+        self.is_within(SHARE_OF_TIME, snapshot)
+    }
+
+    fn is_within(&self, share: f64, snapshot: &Snapshot) -> bool {
+        self.spent.saturating_sub(ALLOWANCE).as_secs_f64() <= share * snapshot.recording.run.seconds
     }
 
     /// Counts the time that a search takes.

@@ -266,6 +266,7 @@ impl Step {
     fn key(&self) -> u64 {
         match (self.kind, self.node) {
             (Kind::End, Some(node)) => u64::MAX - u64::from(node),
+            (Kind::Block { is_array: true, .. }, _) if self.is_guess => self.address | 2,
             (Kind::Block { rule: Some(_), .. }, _) => self.address | 1,
             _ => self.address,
         }

@@ -4,6 +4,7 @@ use super::native::Rule;
 use super::{Cost, GUESS, Kind, Step, Walk, starts};
 use crate::graph::Node;
 use crate::python::Link;
+use leakline_recording::Resource;
 use leakline_verdict::{KnownReferences, PlainBlocks};
 
 /// A binding library has a table of all its Python objects, and owns none of them.
@@ -14,11 +15,12 @@ const DATA_WORDS: usize = 1 << 13;
 impl Walk<'_> {
     /// Follows the words of the block that a step has come to.
     pub(super) fn scan(&mut self, index: u32, cost: Cost) {
-        let Step { address: start, kind: Kind::Block { bytes, rule, is_array }, .. } = self.steps[index as usize]
-        else {
-            return;
+        let step = self.steps[index as usize];
+        let Step { address: start, kind: Kind::Block { bytes, rule, is_array }, .. } = step else { return };
+        let within_bytes = match is_array {
+            true => step.is_guess.then_some(0),
+            false => rule.and_then(|rule| self.native.rules[rule as usize].within_bytes),
         };
-        let within_bytes = rule.filter(|_| !is_array).and_then(|rule| self.native.rules[rule as usize].within_bytes);
         let (python, known_bytes, mut has_pointers) = (self.python, within_bytes.unwrap_or(usize::MAX), false);
         let count = self.words_left.min(bytes as usize / 8);
         for first in (0..count).step_by(DATA_WORDS) {
@@ -43,9 +45,9 @@ impl Walk<'_> {
         let (graph, source) = (self.leaks.graph, self.steps[from as usize]);
         let is_within = rule.is_some_and(|(_, is_within)| is_within);
         let rule = rule.map(|(index, _)| (index, &self.native.rules[index as usize]));
-        let plain_blocks = rule.and_then(|(_, rule)| rule.plain_blocks).filter(|_| is_within);
-        let plain_blocks = plain_blocks.filter(|_| !matches!(source.kind, Kind::Block { is_array: true, .. }));
-        let is_data = plain_blocks == Some(PlainBlocks::Data);
+        let is_in_array = matches!(source.kind, Kind::Block { is_array: true, .. });
+        let plain_blocks = rule.and_then(|(_, rule)| rule.plain_blocks).filter(|_| !is_in_array);
+        let is_data = is_within && plain_blocks == Some(PlainBlocks::Data);
         for &node in graph.handles_at(word) {
             let step = Step {
                 address: word,
@@ -68,22 +70,26 @@ impl Walk<'_> {
             return true;
         }
         let class = self.native.class_at(word);
+        let owns = |rule: &KnownReferences, class: &str| is_within && rule.to.has(class) || rule.further_in.has(class);
         let (is_known, kind) = match (&class, rule) {
-            (Some(class), _) => {
-                let owns =
-                    |rule: &KnownReferences| is_within && rule.to.has(&class.name) || rule.further_in.has(&class.name);
-                let is_known = rule.is_some_and(|(_, rule)| owns(rule));
-                (is_known, Kind::Block { bytes, rule: class.rule, is_array: false })
+            (Some(class), Some((_, rule))) if owns(rule, &class.name) => {
+                (true, Kind::Block { bytes, rule: class.rule, is_array: false })
             }
+            (Some(class), None) => (false, Kind::Block { bytes, rule: class.rule, is_array: false }),
             (None, _) if is_data || self.leaks.is_opaque(node) => (is_data, Kind::End),
-            (None, Some((index, _))) if plain_blocks.is_some() && address == word => {
-                (true, Kind::Block { bytes, rule: Some(index), is_array: true })
+            (None, Some((index, _))) if plain_blocks == Some(PlainBlocks::Arrays) && address == word => {
+                (is_within, Kind::Block { bytes, rule: Some(index), is_array: true })
             }
-            (None, _) => (false, Kind::Block { bytes, rule: None, is_array: false }),
+            // The rule says all that leads further. Any other word may be left over from the block's last use, and
+            // would lead through a whole cache that is somebody else's.
+            (_, Some(_)) => (false, Kind::End),
+            (None, None) => (false, Kind::Block { bytes, rule: None, is_array: false }),
         };
         // Blocks that grew together are parts of one thing, unless it is known who may own one.
-        let has_rule = class.as_ref().is_some_and(|class| class.rule.is_some());
-        let added = match is_known || !has_rule && self.leaks.grows(source.node) && self.leaks.grows(node) {
+        let has_rule = |at: u64| self.native.class_at(at).is_some_and(|class| class.rule.is_some());
+        let is_part =
+            || self.leaks.grows(source.node) && self.leaks.grows(node) && !has_rule(word) && !has_rule(address);
+        let added = match is_known || is_part() {
             true => 0,
             false if address == word || class.is_some() => GUESS,
             false => 2 * GUESS,
@@ -97,7 +103,8 @@ impl Walk<'_> {
 
     /// Whether a block of the census has been freed since, and the word points to another that was made in its place.
     fn was_replaced(&self, node: Node, word: u64) -> bool {
-        let may_be = self.leaks.is_moving && !self.leaks.grows(Some(node)) && !self.leaks.is_opaque(Some(node));
+        let is_of_heap = self.leaks.site(Some(node)).is_none_or(|site| site.resource == Resource::Heap);
+        let may_be = self.leaks.is_moving && is_of_heap;
         may_be && self.native.is_other_block(word, self.leaks.graph.nodes[node as usize])
     }
 
