@@ -67,7 +67,7 @@ fn no_holder(why: &NoHolder) -> &str {
             "the program freed it before there was time to look, so have the loop run for 10 seconds"
         }
         NoHolder::Freed { was_brief: false } => {
-            "it did not show as a leak before the program freed it, so stop the program while it works, with --for"
+            "the program freed it before a search had found it, so stop the program while it works, with --for"
         }
         NoHolder::NotFound => "the search did not come upon it",
         NoHolder::EndedEarly { was_brief: true } => {
