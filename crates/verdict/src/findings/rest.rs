@@ -37,7 +37,13 @@ pub fn plateaus(view: &View, of: &Loop, rising: &mut Rising, gathered: &mut Gath
             _ => None,
         };
         let found = grown(view, of, Class::Plateau, sites);
-        let doubt = doubt.filter(|_| of.standing <= Standing::Brief && !weigh::is_harmless(view, of, &found));
+        let doubt = match (of.standing, doubt) {
+            (Standing::Work | Standing::Brief, _) => doubt,
+            // Steady growth in such a loop is a doubt, and so is growth that may be steady.
+            (Standing::Unsure, Some(Undecided::TooFewSteps)) => Some(Undecided::KeptByEarlierWork),
+            _ => None,
+        };
+        let doubt = doubt.filter(|_| !weigh::is_harmless(view, of, &found));
         gathered.add(found, doubt);
     }
 }

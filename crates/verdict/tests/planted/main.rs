@@ -196,3 +196,21 @@ fn a_small_vector_that_is_enlarged_at_uneven_times_is_not_clean() {
     });
     assert_eq!(judgement.verdict, Verdict::Inconclusive);
 }
+
+#[test]
+fn large_growth_that_may_be_steady_is_not_clean_for_a_summary_after_it() {
+    let mut history = History::new(1);
+    for pass in 0..1000 {
+        for name in ["read", "reply"] {
+            history.act(name, Habit::Scratch(1), 512, pass);
+        }
+        history.act("kept", Habit::LateLeak(0), 8, pass);
+        history.act("large", Habit::Leak(333), 16 << 20, pass);
+    }
+    for pass in 0..700 {
+        for name in ["add_up", "print"] {
+            history.act(name, Habit::Scratch(1), 64, pass);
+        }
+    }
+    assert_eq!(judge(&history.into_recording()).verdict, Verdict::Inconclusive);
+}
