@@ -71,6 +71,11 @@ fn garbage_free_lists_and_the_interpreters_caches_are_no_leaks() {
 }
 
 #[test]
+fn what_a_busy_line_does_now_and_then_is_no_pass() {
+    assert_near(&run(&format!("/usr/bin/python3 {ROOT}/tests/programs/rarely.py")).json["passes"], 5000.0, 0.01);
+}
+
+#[test]
 fn what_a_pools_records_take_from_the_free_lists_is_no_leak_of_its_jobs() {
     for python in supported() {
         let pool = |bytes: u32| run(&format!("{python} {ROOT}/tests/programs/pools.py {bytes}"));

@@ -112,7 +112,11 @@ pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) 
     for (line, &(sites, _)) in tallies.iter().flatten() {
         most_sites.entry(line).and_modify(|most| *most = most.max(sites)).or_insert(sites);
     }
-    let full_vote = |line| most_sites[line].min(4.0).max(most_sites[line] / 10.0);
+    let most_in_source = most_sites_by_source_line(view, &groups);
+    let full_vote = |line: &[FrameId]| {
+        let most = most_in_source[&source_line(view, line)];
+        most.min(4.0).max(most / 10.0)
+    };
     let supports: Vec<f64> = tallies
         .iter()
         .map(|tally| tally.iter().map(|(line, (sites, weight))| weight * (sites / full_vote(line)).min(1.0)).sum())
@@ -156,6 +160,27 @@ pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) 
     };
     let vote = same.iter().max_by_key(length).unwrap_or(&same[0]);
     (vote.count, vote.clock)
+}
+
+/// A vote's line without the interpreter's own frames, which differ for each kind of operation in one line of Python.
+fn source_line(view: &View, line: &[FrameId]) -> Vec<FrameId> {
+    let is_python = line.first().is_some_and(|&frame| view.stacks.is_python(frame));
+    line.iter().copied().filter(|&frame| !is_python || view.stacks.is_python(frame)).collect()
+}
+
+/// For each [`source_line`], how many sites it has at the count at which it has the most.
+fn most_sites_by_source_line(view: &View, groups: &[&[Vote]]) -> FxHashMap<Vec<FrameId>, f64> {
+    let mut most_sites = FxHashMap::<_, f64>::default();
+    for group in groups {
+        let mut sites = FxHashMap::<_, f64>::default();
+        for vote in *group {
+            *sites.entry(source_line(view, &vote.line)).or_default() += 1.0;
+        }
+        for (line, sites) in sites {
+            most_sites.entry(line).and_modify(|most| *most = most.max(sites)).or_insert(sites);
+        }
+    }
+    most_sites
 }
 
 /// Whether the clocks with the smaller count are in a branch of the loop that the others count, and not in a loop
