@@ -130,6 +130,18 @@ fn the_owner_is_whoever_keeps_it_and_its_maker_still_names_it_in_a_suppression()
 }
 
 #[test]
+fn an_allocator_does_not_own_what_is_kept_in_its_mappings() {
+    build(
+        "cc $FLAGS -shared -fPIC -DLIBRARY $SRC/arena.c -o libarena.so
+         cc $FLAGS $SRC/arena.c -L. -larena -Wl,-rpath,$PWD -o arena",
+    );
+    let run = run("./arena");
+    let blocks = run.findings("leak").into_iter().find(|leak| leak["resource"] == "heap").unwrap();
+    assert_eq!(blocks["held_by"]["kind"], "global");
+    assert_eq!(blocks["owner"], json!({ "module": "arena", "role": "program" }));
+}
+
+#[test]
 fn two_containers_that_one_function_fills_are_two_causes_and_one_can_be_fixed() {
     let run = habit("two_containers 200");
     assert_eq!(causes(&run).iter().map(names).collect::<Vec<_>>(), [["others[…]"], ["kept[…]"]]);

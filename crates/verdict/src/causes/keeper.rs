@@ -4,7 +4,7 @@ use super::ties::GrowingLines;
 use crate::constants::SLIGHT;
 use crate::loops::clock::hits_within;
 use crate::{Finding, Owner, Role, View, findings};
-use leakline_recording::{FrameId, HeldBy, HolderKind, Origin, Resource, Site};
+use leakline_recording::{FrameId, HeldBy, HolderKind, Origin, Resource, Site, Step, StepKind};
 use std::collections::BTreeSet;
 
 pub fn assign(view: &View, growing: &GrowingLines, leak: &mut Finding) {
@@ -35,6 +35,12 @@ fn of(view: &View, growing: &GrowingLines, held_by: &HeldBy) -> Option<Owner> {
         HolderKind::Global | HolderKind::Stack => growing.split(view, &held_by.path).1.first(),
         _ => None,
     }?;
+    // A private allocator's mapping has the containers of all its callers, and whoever reserved it need fill none.
+    let mappings = || view.sites().filter(|(_, site)| site.resource == Resource::Mmap);
+    let is_mapping = |step: &Step| step.kind == StepKind::Block && mappings().any(|(_, site)| site.stack == step.stack);
+    if is_mapping(container) || held_by.kind == HolderKind::Python && held_by.path.last().is_some_and(is_mapping) {
+        return None;
+    }
     match &container.stack[..] {
         [] => Some(Owner { module: container.module.clone()?, role: Role::Program }),
         stack => Some(view.stacks.owner_of(stack)).filter(|owner| owner.role != Role::Driver),
