@@ -14,5 +14,5 @@ def job(number):
     kept.append(bytes(100))
 
 
-for _ in map(job, [0, *range(1, 5000)]):
+for _ in map(job, list(range(5000))):
     pass

@@ -14,6 +14,9 @@ use std::time::{Duration, Instant};
 /// The searches that can be put off, or are about little memory, take this long in all, and this part of the run's time.
 const ALLOWANCE: Duration = Duration::from_millis(300);
 const SHARE_OF_TIME: f64 = 0.1;
+/// Past this part, a walk out of turn starts only from the user's variables. No look is made while a search lasts, and
+/// the next one may be the first to show the real leak.
+const FAR_BEHIND_SHARE: f64 = 2.0 * SHARE_OF_TIME;
 /// A search of a framework's process takes some 300 MiB. While a pool of workers has made leakline larger than this,
 /// those for host memory wait, so that it stays under 1 GiB.
 const CROWDED_BYTES: u64 = 512 << 20;
@@ -66,8 +69,7 @@ impl Schedule {
             (false, true, true) => Some(Reach::UsersVariables),
             (false, ..) => Some(Reach::Everything),
             (true, true, false) if self.take_turn_to_walk(snapshot, index) => {
-                // No look is made while a search lasts, and the next one may be the first to show the real leak.
-                let is_far_behind = !self.is_within(2.0 * SHARE_OF_TIME, snapshot);
+                let is_far_behind = !self.is_within(FAR_BEHIND_SHARE, snapshot);
                 Some(if is_far_behind { Reach::UsersVariables } else { Reach::AllOfPython })
             }
             (true, ..) => None,

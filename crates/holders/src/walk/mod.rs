@@ -262,7 +262,7 @@ impl<'a> Walk<'a> {
 
 impl Step {
     /// What tells it from other steps. An end may be at the address of a block, as a handle often is. And a stale
-    /// pointer into a block must not keep it from being read by its rule.
+    /// pointer into a block must not keep it from being read by its rule, nor an array from being read in full.
     fn key(&self) -> u64 {
         match (self.kind, self.node) {
             (Kind::End, Some(node)) => u64::MAX - u64::from(node),

@@ -17,6 +17,7 @@ impl Walk<'_> {
     pub(super) fn scan(&mut self, index: u32, cost: Cost) {
         let step = self.steps[index as usize];
         let Step { address: start, kind: Kind::Block { bytes, rule, is_array }, .. } = step else { return };
+        // An array that was only guessed at may be anybody's, so it leads to no more than its owner has further in.
         let within_bytes = match is_array {
             true => step.is_guess.then_some(0),
             false => rule.and_then(|rule| self.native.rules[rule as usize].within_bytes),

@@ -12,6 +12,7 @@ use crate::View;
 use crate::constants::{MIN_PASSES, SLIGHT};
 use leakline_recording::{FrameId, Resource, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::hash::Hash;
 
 /// This much support is enough, whatever other counts have.
 const WELL_SUPPORTED: f64 = 2.0;
@@ -108,11 +109,8 @@ pub fn passes(view: &View, copies: &Copies, clocks: &[SiteId]) -> (u64, SiteId) 
             tally
         })
         .collect();
-    let mut most_sites = FxHashMap::<_, f64>::default();
-    for (line, &(sites, _)) in tallies.iter().flatten() {
-        most_sites.entry(line).and_modify(|most| *most = most.max(sites)).or_insert(sites);
-    }
-    let most_in_source = most_sites_by_source_line(view, &groups);
+    let most_sites = most_sites_by(&groups, |vote| &vote.line[..]);
+    let most_in_source = most_sites_by(&groups, |vote| source_line(view, &vote.line));
     let full_vote = |line: &[FrameId]| {
         let most = most_in_source[&source_line(view, line)];
         most.min(4.0).max(most / 10.0)
@@ -168,13 +166,16 @@ fn source_line(view: &View, line: &[FrameId]) -> Vec<FrameId> {
     line.iter().copied().filter(|&frame| !is_python || view.stacks.is_python(frame)).collect()
 }
 
-/// For each [`source_line`], how many sites it has at the count at which it has the most.
-fn most_sites_by_source_line(view: &View, groups: &[&[Vote]]) -> FxHashMap<Vec<FrameId>, f64> {
+/// For each line, how many sites it has at the count at which it has the most.
+fn most_sites_by<'a, Line: Eq + Hash>(
+    groups: &[&'a [Vote]],
+    line_of: impl Fn(&'a Vote) -> Line,
+) -> FxHashMap<Line, f64> {
     let mut most_sites = FxHashMap::<_, f64>::default();
     for group in groups {
         let mut sites = FxHashMap::<_, f64>::default();
         for vote in *group {
-            *sites.entry(source_line(view, &vote.line)).or_default() += 1.0;
+            *sites.entry(line_of(vote)).or_default() += 1.0;
         }
         for (line, sites) in sites {
             most_sites.entry(line).and_modify(|most| *most = most.max(sites)).or_insert(sites);
