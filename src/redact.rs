@@ -40,8 +40,14 @@ pub fn redact(recording: &mut Recording, judgement: &mut Judgement, file: &mut S
         frame.file.iter_mut().for_each(path);
         frame.function.iter_mut().for_each(text);
     }
+    // A GPU's UUID names one card in the world. Its place among those of the run tells it from the others as well.
+    let devices = recording.processes.iter().flat_map(|process| &process.devices);
+    let ids: BTreeSet<String> = devices.filter_map(|device| device.id.clone()).collect();
     for process in &mut recording.processes {
         path(&mut process.executable);
+        for id in process.devices.iter_mut().flat_map(|device| &mut device.id) {
+            *id = ids.range(..id.clone()).count().to_string();
+        }
         process.devices.iter_mut().flat_map(|device| &mut device.driver).for_each(text);
     }
     // Reports take owners' names from the modules too.

@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 FRAMEWORKS = [sys.executable, str(HERE / "frameworks.py")]
 Report = dict[str, Any]
 Check = Callable[[Report], bool]
+Case = tuple[list[str], dict[str, str], Check]
 
 
 def output(command: list[str], settings: dict[str, str] | None = None) -> subprocess.CompletedProcess[str]:
@@ -74,8 +75,8 @@ def keeps_to_budget(report: Report) -> bool:
     return 15 <= int(report["stdout"]) <= 32 and "frameworks.py" in str(report["out_of_memory"]["holders"][0])
 
 
-def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
-    def unchanged(*words: str, flags: tuple[str, ...] = ()) -> tuple[list[str], dict[str, str], Check]:
+def cases(scenes: str) -> list[Case]:
+    def unchanged(*words: str, flags: tuple[str, ...] = ()) -> Case:
         bare = [*FRAMEWORKS, *words]
         return (
             [*flags, *bare],
@@ -126,8 +127,57 @@ def cases(scenes: str) -> list[tuple[list[str], dict[str, str], Check]]:
     ]
 
 
-def test(leakline: str, scenes: str) -> bool:
-    def passes(case: tuple[list[str], dict[str, str], Check]) -> bool:
+def has_the_drivers_size(report: Report) -> bool:
+    """The scene prints what the driver says that one such array needs."""
+    return leaks("cuda_array", int(report["stdout"]), "objects.cu")(report)
+
+
+def has_backlog(report: Report) -> bool:
+    depths = [finding["peak_depth"] for finding in report["findings"] if finding["class"] == "backlog"]
+    return is_clean(report) and len(depths) == 1 and 480 <= depths[0] <= 500
+
+
+def is_nvidia_smis_gpu(report: Report) -> bool:
+    listed = output(["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]).stdout.splitlines()
+    return "{gpu}, {id}".format(**report["devices"][0]) in listed and faults(report)[0]["device"] == 0
+
+
+def cases_of_objects(objects: str) -> list[Case]:
+    kinds = [
+        *((scene, "cuda_graph", 0) for scene in ("conditional", "captured_into", "moved_child")),
+        ("host_physical", "cuda_pinned", 2 << 20),
+        ("host_pool", "cuda_pinned", 1 << 20),
+        ("device_pool", "cuda_mem", 1 << 20),
+        ("refused_free", "cuda_mem", 1 << 20),
+        ("texture", "cuda_texture", 0),
+        ("surface", "cuda_surface", 0),
+        ("linker", "cuda_linker", 0),
+        ("addresses", "cuda_address_range", 0),
+        ("green", "cuda_green_context", 0),
+        ("ipc", "cuda_ipc_mem", 0),
+    ]
+    # The flags, the channels and the format: BC1, BC6H, BC7, UNORM, SNORM, 10-10-10-2, NV12, P010, sparse, deferred.
+    arrays = "0x491 0x39b 0x49d 0x4c5 0x2c7 0x450 0x3b0 0x39f 0x400120 0x800120".split()
+    budget, cap = "--device-budget=10M", "--max-in-flight=8"
+    checks: list[tuple[list[str], Check]] = [
+        *(([objects, scene, "40"], is_clean) for scene, _, _ in kinds),
+        *(([objects, scene, "40", "1"], leaks(resource, size, scene)) for scene, resource, size in kinds),
+        *(([objects, "array", "40", array], has_the_drivers_size) for array in arrays),
+        ([objects, "mipmapped", "40"], has_the_drivers_size),
+        ([objects, "without_context", "40"], is_nvidia_smis_gpu),
+        ([budget, objects, "device_pool", "40", "1"], lambda report: report["stdout"] == "refused 10\n"),
+        *(([budget, objects, f"host_{way}", "40", "1"], lambda r: not r["stdout"]) for way in ("pool", "physical")),
+        ([objects, "backlog", "500"], has_backlog),
+        ([objects, "keeps_up", "2000"], is_clean),
+        ([objects, "reset_with_probes", "12"], lambda report: not faults(report, "cuda")),
+        *(([cap, objects, "transfers", "1", str(kind)], lambda r: int(r["stdout"]) <= 8) for kind in range(6)),
+        *(([objects, "transfers", "1", str(kind)], lambda r: int(r["stdout"]) > 100) for kind in range(6)),
+    ]
+    return [(command, {}, check) for command, check in checks]
+
+
+def test(leakline: str, scenes: str, objects: str) -> bool:
+    def passes(case: Case) -> bool:
         command, settings, check = case
         with tempfile.NamedTemporaryFile() as recording:
             done = output([leakline, "run", "-o", recording.name, *command], settings)
@@ -136,11 +186,11 @@ def test(leakline: str, scenes: str) -> bool:
             passed = done.returncode == 0 and check({**report, "stdout": done.stdout})
         except (LookupError, TypeError, ValueError):
             passed = False
-        print("ok    " if passed else "FAILED", *command[-2:], *settings, "" if passed else done.stderr, flush=True)
+        print("ok    " if passed else "FAILED", *command[-3:], *settings, "" if passed else done.stderr, flush=True)
         return passed
 
     with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(passes, cases(scenes)))
+        results = list(pool.map(passes, cases(scenes) + cases_of_objects(objects)))
     # This one fills the device, so it runs alone.
     results.append(passes(([scenes, "run_out", "100"], {}, lambda r: "run_out" in str(r["out_of_memory"]["holders"]))))
     print(f"{sum(results)} passed, {len(results) - sum(results)} failed")
@@ -167,18 +217,20 @@ def bench(leakline: str, scenes: str) -> None:
         )
 
 
+def build(name: str, folder: str) -> str:
+    program, libraries = f"{folder}/{name}", ["-lcuda", "-lcublas", "-lcufft"]
+    subprocess.run(["nvcc", "-g", "-O2", "-arch=native", f"{HERE}/{name}.cu", "-o", program, *libraries], check=True)
+    return program
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("leakline", type=os.path.abspath)
     parser.add_argument("--only", choices=["test", "bench"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        scenes = f"{folder}/scenes"
-        libraries = ["-lcuda", "-lcublas", "-lcufft"]
-        subprocess.run(
-            ["nvcc", "-g", "-O2", "-arch=native", str(HERE / "scenes.cu"), "-o", scenes, *libraries], check=True
-        )
-        passed = arguments.only == "bench" or test(arguments.leakline, scenes)
+        scenes, objects = (build(name, folder) for name in ("scenes", "objects"))
+        passed = arguments.only == "bench" or test(arguments.leakline, scenes, objects)
         if arguments.only != "test":
             bench(arguments.leakline, scenes)
     sys.exit(not passed)

@@ -28,9 +28,11 @@ mod process;
 mod python;
 mod rings;
 mod sanitizer;
+mod shield;
 mod skipping;
 mod stack;
 mod thread;
+mod unwatched;
 
 #[global_allocator]
 static ALLOCATOR: os::PageAllocator = os::PageAllocator;
@@ -41,6 +43,8 @@ static ALLOCATOR: os::PageAllocator = os::PageAllocator;
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
         sanitizer::note_start();
+        os::module::note_loads();
+        os::older::withdraw_what_glibc_lacks();
         drop(thread::Guard::take());
         heap::redirect();
         children::restore_environment();

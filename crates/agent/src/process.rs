@@ -160,6 +160,13 @@ impl Session {
         Image { number: current.image.load(Acquire), pid: current.pid.load(Acquire) }
     }
 
+    /// A seed for a sampler, which follows from the run's and from the order in which images and threads start.
+    pub fn new_seed(&self, image: Image) -> u64 {
+        static SEEDS_GIVEN: AtomicU32 = AtomicU32::new(0);
+        let place = [image.number, SEEDS_GIVEN.fetch_add(1, Relaxed)].map(u64::from);
+        leakline_wire::frame::hash(self.header.seed.load(Relaxed), &place)
+    }
+
     /// Claims and maps a ring.
     pub fn new_ring(&self, image: Image) -> Option<&'static Ring> {
         let open = || Self::open(&self.entry, &self.path).filter(|_| has_the_pid_that_proc_shows());

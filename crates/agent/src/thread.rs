@@ -7,6 +7,7 @@ use crate::channel::{Channel, ONE_ORDER};
 use crate::hook::{Caller, Calls};
 use crate::os::{self, lasting, tls};
 use crate::process::{self, Current};
+use crate::shield;
 use crate::skipping::Skipping;
 use crate::stack::Stacks;
 use leakline_wire::frame::at;
@@ -15,7 +16,6 @@ use leakline_wire::sampling::Sampler;
 use leakline_wire::session::Image;
 use leakline_wire::{Event, Gap};
 use std::cell::UnsafeCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
@@ -32,6 +32,7 @@ pub struct Thread {
     pub skipping: Skipping,
     python: crate::python::Frames,
     pub opencl: crate::opencl::Queues,
+    pub cuda: crate::cuda::Streams,
     /// The environment of the last child that needed a changed one. A vfork child can't free it after exec.
     pub child_environment: Option<os::Pages<u64>>,
 }
@@ -74,11 +75,11 @@ impl Guard {
         let of_driver =
             unsafe { (tls::get() as *const Seat).as_ref().is_some_and(|old| (*old.thread.get()).calls.in_driver()) };
         tls::set(BUSY);
-        let Some(session) = process::session() else {
+        let Some(session) = shield::own(process::session).flatten() else {
             tls::set(0);
             return None;
         };
-        let Some(seat) = Seat::find(session) else {
+        let Some(seat) = shield::own(|| Seat::find(session)).flatten() else {
             // The word stays busy: this thread does not try again.
             process::report(Gap::LostEvents);
             return None;
@@ -101,14 +102,8 @@ impl Guard {
     pub fn with<T>(&mut self, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
         // SAFETY: only the seat's thread makes a guard for it, and only one at a time.
         let thread = unsafe { &mut *self.0.thread.get() };
-        catch_unwind(AssertUnwindSafe(|| work(thread))).map_err(give_up).ok()
+        shield::own(|| work(thread))
     }
-}
-
-#[cold]
-fn give_up(_: Box<dyn std::any::Any + Send>) {
-    process::report(Gap::Panic);
-    process::turn_off();
 }
 
 impl Drop for Guard {
@@ -211,10 +206,11 @@ impl Seat {
                 channel,
                 stacks,
                 calls,
-                sampler: Sampler::new(os::now_ns()),
+                sampler: Sampler::new(session.new_seed(image)),
                 skipping: Skipping::new(session),
                 python,
                 opencl: Default::default(),
+                cuda: Default::default(),
                 child_environment: None,
             }
             .into(),

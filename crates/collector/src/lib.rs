@@ -235,6 +235,8 @@ fn gaps_of(bits: u32) -> impl Iterator<Item = Gap> {
         (Bit::Sanitizer, Gap::Sanitizer),
         (Bit::DeepBinding, Gap::DeepBinding),
         (Bit::PythonAllocatorSet, Gap::PythonAllocatorSet),
+        (Bit::Hip, Gap::Hip),
+        (Bit::LevelZero, Gap::LevelZero),
     ];
     all.into_iter().filter(move |&(bit, _)| bits & bit as u32 != 0).map(|(_, gap)| gap)
 }

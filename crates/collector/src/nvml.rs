@@ -16,6 +16,11 @@ pub fn used_by(pid: u32, bus: &str) -> Option<u64> {
     }
 }
 
+/// The number that `nvidia-smi` gives the device at a PCI address.
+pub fn number_of(bus: &str) -> Option<u32> {
+    NVML.as_ref()?.device_by_pci_bus_id(bus).ok()?.index().ok()
+}
+
 pub fn driver_version() -> Option<String> {
     NVML.as_ref()?.sys_driver_version().ok()
 }

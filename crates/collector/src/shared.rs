@@ -5,12 +5,13 @@ use leakline_recording::{HeapMode, Run};
 use leakline_wire::ring::Ring;
 use leakline_wire::session::{self, Header, Heap};
 use memmap2::{MmapOptions, MmapRaw};
+use rustix::fs::{MemfdFlags, memfd_create};
 use std::cell::Cell;
 use std::ffi::{CStr, CString};
 use std::fs::{File, Permissions};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -66,6 +67,7 @@ impl Shared {
             HeapMode::Off => Heap::Off,
         };
         header.heap.store(heap as u32, Release);
+        header.seed.store(seed(), Release);
         header.max_in_flight.store(limits.max_in_flight.unwrap_or(0), Release);
         header.device_budget.store(limits.device_budget.unwrap_or(0), Release);
         hold_until_death(&header.collector);
@@ -110,14 +112,16 @@ impl Shared {
     }
 }
 
-pub fn file_in_memory(name: &CStr) -> io::Result<File> {
-    // SAFETY: the name is a C string, and the new descriptor is ours.
-    unsafe {
-        match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) {
-            -1 => Err(io::Error::last_os_error()),
-            descriptor => Ok(File::from_raw_fd(descriptor)),
-        }
+/// Random, unless `LEAKLINE_SEED` asks for a sample that can be repeated. Any text will do for that.
+fn seed() -> u64 {
+    match std::env::var_os("LEAKLINE_SEED") {
+        Some(text) => rustc_hash::FxBuildHasher.hash_one(text),
+        None => RandomState::new().hash_one(()),
     }
+}
+
+pub fn file_in_memory(name: &CStr) -> io::Result<File> {
+    Ok(memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?.into())
 }
 
 /// The kernel holds even a memfd to `ulimit -f`, by SIGXFSZ. The program must inherit that limit as it was.
@@ -148,7 +152,7 @@ fn hold_until_death(word: &AtomicU32) {
     *list = [entry, (word.as_ptr() as usize).wrapping_sub(entry), 0, head];
     // SAFETY: the list is never freed. If the word is gone by the thread's death, the kernel passes over it.
     unsafe {
-        word.store(libc::gettid() as u32, Release);
+        word.store(rustix::thread::gettid().as_raw_pid() as u32, Release);
         libc::syscall(libc::SYS_set_robust_list, head, 3 * size_of::<usize>());
     }
 }

@@ -6,6 +6,7 @@
 //! Format 2 has all the lines of format 1, and one more, in which a site [`sharing`](crate::sharing) outer frames with
 //! an earlier one does not repeat them. Format 3 has the lines of format 2. Its sites may be of file mappings,
 //! descriptors and threads, which an earlier reader does not know, and a Python process ends before its exit handlers.
+//! Format 4 has more kinds of device object and of gap, which an earlier reader does not know either.
 
 use crate::bounds::{self, MAX_LINE_BYTES, Spent};
 use crate::sharing::{self, Shared};
@@ -15,7 +16,7 @@ use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 /// The version of the format that is written. Every earlier one can be read.
-pub const FORMAT: u32 = 3;
+pub const FORMAT: u32 = 4;
 const MAGIC: &str = "leakline recording ";
 
 /// Why a file gave no recording.

@@ -26,6 +26,13 @@ pub struct Process {
     pub exit_began: Option<u64>,
     /// What the agent could not see.
     pub gaps: Vec<Gap>,
+    /// The functions of device APIs that it called and that the agent does not know.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown_functions: Vec<String>,
+    /// The frameworks whose pools got a hook while it ran, whether or not they handed out a block after that. Formats
+    /// before 4 do not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hooked_pools: Option<Vec<String>>,
     /// Its use of the machine over time.
     pub timeline: Vec<Sample>,
     /// The devices that it made contexts on.
@@ -57,6 +64,13 @@ pub struct Process {
     pub sites: Vec<Site>,
 }
 
+impl Process {
+    /// The device that has this number in CUDA.
+    pub fn cuda_device(&self, number: u32) -> Option<&Device> {
+        self.devices.iter().find(|device| device.cuda == Some(number))
+    }
+}
+
 /// Something that went unseen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,6 +91,10 @@ pub enum Gap {
     DeepBinding,
     /// Python's allocators were set past the agent's wrappers, so small objects went unseen for a while.
     PythonAllocatorSet,
+    /// The program uses a device through HIP.
+    Hip,
+    /// The program uses a device through Level Zero.
+    LevelZero,
 }
 
 /// The process as the kernel saw it at one moment.
@@ -176,12 +194,25 @@ pub struct Device {
     /// The version of its driver.
     #[serde(skip_serializing_if = "is_default")]
     pub driver: Option<String>,
-    /// Its number in CUDA.
+    /// Its number in CUDA, in this process. That depends on `CUDA_VISIBLE_DEVICES`.
     #[serde(skip_serializing_if = "is_default")]
     pub cuda: Option<u32>,
+    /// Its number in `nvidia-smi`, if NVML knows it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gpu: Option<u32>,
+    /// What tells it from other GPUs in every process: its UUID, or else its PCI address.
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: Option<String>,
     /// What the process had on it, before it began to end.
     #[serde(skip_serializing_if = "is_default")]
     pub memory: Option<DeviceMemory>,
+}
+
+impl Device {
+    /// The number that people know a CUDA device by.
+    pub fn number(&self) -> Option<u32> {
+        self.gpu.or(self.cuda)
+    }
 }
 
 /// A process's bytes on one CUDA device. `used` is the sum of `context`, `tracked`, `pool_reserved` and `unexplained`.

@@ -61,7 +61,7 @@ fn memory(label: String, what: &str, gauge: &Gauge) -> Meter {
 /// Puts a judged recording and its gauges into words.
 pub fn live(report: Report, gauges: &Gauges) -> Live {
     let run = &report.recording.run;
-    let device = |gauge: &Gauge| memory(gauge.cuda.map_or("Device".into(), |at| format!("GPU {at}")), "", gauge);
+    let device = |gauge: &Gauge| memory(gauge.gpu.map_or("Device".into(), |at| format!("GPU {at}")), "", gauge);
     let queues = gauges.queues.iter().map(|queues| Meter {
         label: "Queue".into(),
         value: format!("{} in flight, {} at the deepest", words::count(queues.in_flight), words::count(queues.deepest)),

@@ -36,7 +36,7 @@ pub fn conclude(
     plumbing: &[bool],
 ) -> Judgement {
     let mut doubts = blind_spots(recording, &judged);
-    doubts.extend(judged.iter().filter_map(|one| {
+    doubts.extend(judged.iter().flat_map(|one| {
         let process = &recording.processes[one.index];
         devices::blind_spots(recording, names, process, one.loops.first(), &one.gathered.findings)
     }));

@@ -1,51 +1,99 @@
 //! What can't be seen on a device, and streams that threads share.
 
-use crate::{Class, CountedLoop, Doubt, Finding, NameList, Names, SharedStream};
-use leakline_recording::{Amount, FrameId, FrameKind, Process, Recording, Resource};
+use crate::names::HookedPool;
+use crate::{Class, CountedLoop, Doubt, Finding, MIN_PASSES, NameList, Names, SharedStream};
+use leakline_recording::{Amount, FrameId, FrameKind, Module, Process, Recording, Site};
 
 const LARGE_BYTES: u64 = 16 << 20;
 
-/// `main` is the process's main loop.
+/// What can't be seen of a process's devices. `main` is its main loop.
 pub fn blind_spots(
     recording: &Recording,
     names: &Names,
     process: &Process,
     main: Option<&CountedLoop>,
     findings: &[Finding],
-) -> Option<Doubt> {
-    let (passes, span) = main.map_or((0, (0, 0)), |main| (main.passes, (main.time_of(1.0), main.span.1)));
+) -> Vec<Doubt> {
+    let unknown = process.unknown_functions.iter().map(|name| Doubt::UnknownFunction { name: name.clone() });
+    let bypassed = is_cuda_bypassed(recording, names, process)
+        .then(|| Doubt::CudaBypassed { child: (!process.is_root).then(|| process.executable.clone()) });
+    let opaque = opaque_pool(recording, names, process, main, findings);
+    unknown.chain(bypassed).chain(unhooked_pools(recording, names, process, main)).chain(opaque).collect()
+}
+
+fn module_of(recording: &Recording, frame: FrameId) -> Option<&Module> {
+    recording.frames[frame as usize].module.map(|module| &recording.modules[module as usize])
+}
+
+/// Whether CUDA's driver did some work, though not one device call was seen.
+fn is_cuda_bypassed(recording: &Recording, names: &Names, process: &Process) -> bool {
     let frame = |&id: &FrameId| &recording.frames[id as usize];
-    let module = |id: &FrameId| frame(id).module.map(|module| &recording.modules[module as usize]);
-    if !process.sites.iter().any(|site| {
-        site.stack.first().is_some_and(|id| frame(id).kind == FrameKind::Api) && site.resource == Resource::Call
-    }) {
-        let is_in = |id: &FrameId, list: &NameList| module(id).is_some_and(|module| list.has(module.name()));
-        recording.modules.iter().find(|module| names.cuda_drivers.has(module.name()))?;
-        // Merely loading the driver runs its constructors, and a monitor starts the driver's threads.
-        let is_no_use = |id: &FrameId| {
-            is_in(id, &names.dynamic_loaders)
-                || is_in(id, &names.device_monitors)
-                || frame(id).function.as_deref() == Some("exit")
+    let is_in = |id: &FrameId, list: &NameList| module_of(recording, *id).is_some_and(|module| list.has(module.name()));
+    // Merely loading the driver runs its constructors, and a monitor starts the driver's threads.
+    let is_no_use = |id: &FrameId| {
+        is_in(id, &names.dynamic_loaders)
+            || is_in(id, &names.device_monitors)
+            || frame(id).function.as_deref() == Some("exit")
+    };
+    let is_caller = |id: &FrameId| !is_in(id, &names.cuda_drivers) && !is_in(id, &names.c_libraries);
+    let ran = |site: &Site| {
+        site.stack.iter().any(|id| is_in(id, &names.cuda_drivers))
+            && site.stack.iter().any(is_caller)
+            && !site.stack.iter().any(is_no_use)
+    };
+    let passed_a_hook = |site: &Site| site.stack.iter().any(|id| frame(id).kind == FrameKind::Api);
+    // In a forked child the driver runs only its handlers for the fork, since CUDA can't be used there.
+    process.forked_from.is_none()
+        && recording.modules.iter().any(|module| names.cuda_drivers.has(module.name()))
+        && !process.sites.iter().any(passed_a_hook)
+        && process.sites.iter().any(ran)
+}
+
+/// The frameworks that took memory for their pools, of which no block was ever heard of.
+fn unhooked_pools(recording: &Recording, names: &Names, process: &Process, main: Option<&CountedLoop>) -> Vec<Doubt> {
+    let is_unhooked = |pool: &&HookedPool| {
+        let is_theirs = |&id: &FrameId| module_of(recording, id).is_some_and(|module| pool.paths.has(&module.path));
+        let is_unpooled = |&id: &FrameId| {
+            recording.frames[id as usize].function.as_deref().is_some_and(|name| pool.unpooled_functions.has(name))
         };
-        let is_caller = |id: &FrameId| !is_in(id, &names.cuda_drivers) && !is_in(id, &names.c_libraries);
-        let ran = |stack: &[FrameId]| {
-            stack.iter().any(|id| is_in(id, &names.cuda_drivers))
-                && stack.iter().any(is_caller)
-                && !stack.iter().any(is_no_use)
+        let theirs = || {
+            let device_memory = process.sites.iter().filter(|site| site.resource.is_device_memory());
+            device_memory.filter(|site| site.stack.iter().any(is_theirs))
         };
-        // In a forked child the driver runs only its handlers for the fork, since CUDA can't be used there.
-        let has_run = process.forked_from.is_none() && process.sites.iter().any(|site| ran(&site.stack));
-        return has_run.then_some(Doubt::CudaBypassed);
-    }
+        // A pool takes memory seldom, or keeps all that it takes. With the pool turned off, the driver sees each array.
+        let keeps_all = |site: &Site| site.peak.objects == site.hits();
+        process.hooked_pools.as_ref().is_some_and(|hooked| !hooked.contains(&pool.framework))
+            && theirs().next().is_some()
+            && theirs().all(|site| !site.is_capacity && !site.stack.iter().any(is_unpooled))
+            && (is_seldom(theirs(), main) || theirs().all(keeps_all))
+    };
+    let doubt =
+        |pool: &HookedPool| Doubt::UnhookedPool { framework: pool.framework.clone(), setting: pool.setting.clone() };
+    names.hooked_pools.iter().filter(is_unhooked).map(doubt).collect()
+}
+
+/// Whether these sites together were hit in fewer than half of the passes.
+fn is_seldom<'a>(sites: impl Iterator<Item = &'a Site>, main: Option<&CountedLoop>) -> bool {
+    let passes = main.map_or(0, |main| main.passes).max(2 * MIN_PASSES);
+    sites.map(Site::hits).fold(0, u64::saturating_add) < passes / 2
+}
+
+fn opaque_pool(
+    recording: &Recording,
+    names: &Names,
+    process: &Process,
+    main: Option<&CountedLoop>,
+    findings: &[Finding],
+) -> Option<Doubt> {
+    let span = main.map_or((0, 0), |main| (main.time_of(1.0), main.span.1));
     names.opaque_pools.iter().find_map(|pool| {
-        let is_theirs = |id: &FrameId| module(id).is_some_and(|module| pool.paths.has(&module.path));
+        let is_theirs = |&id: &FrameId| module_of(recording, id).is_some_and(|module| pool.paths.has(&module.path));
         let sites =
             || process.sites.iter().filter(|site| site.resource.is_device_memory() && site.stack.iter().any(is_theirs));
         let is_seen_through = process.sites.iter().any(|site| site.is_capacity && site.stack.iter().any(is_theirs));
         // A pool takes much, seldom.
-        let is_pooled = !is_seen_through
-            && sites().any(|site| site.peak.bytes >= LARGE_BYTES)
-            && sites().map(|site| site.hits()).fold(0, u64::saturating_add) < passes.max(20) / 2;
+        let is_pooled =
+            !is_seen_through && sites().any(|site| site.peak.bytes >= LARGE_BYTES) && is_seldom(sites(), main);
         let held_at =
             |time: u64| sites().filter_map(|site| site.point_at(time)).map(|point| point.live).sum::<Amount>().bytes;
         let holders =

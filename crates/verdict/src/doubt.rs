@@ -40,7 +40,22 @@ pub enum Doubt {
         version: String,
     },
     /// CUDA's driver ran, though no call passed the hooks.
-    CudaBypassed,
+    CudaBypassed {
+        /// The path of the program, if it is not the one that was started.
+        child: Option<String>,
+    },
+    /// A function of a device API was called that the agent does not know.
+    UnknownFunction {
+        /// Its name.
+        name: String,
+    },
+    /// A framework keeps device memory in its pool, and the hook that is meant to see into that did not bind.
+    UnhookedPool {
+        /// The name of the framework.
+        framework: String,
+        /// The setting that turns the pool off.
+        setting: String,
+    },
     /// A framework's pool can't be seen through.
     OpaquePool {
         /// The name of the framework.
@@ -277,7 +292,7 @@ impl Doubt {
             | Doubt::PythonObjectsUnseen { version: text }
             | Doubt::Undecided { owner: text, .. }
             | Doubt::UnreadableRanks { error: text, .. } => Some(text),
-            Doubt::OpaquePool { holder, .. } => holder.as_mut(),
+            Doubt::OpaquePool { holder: text, .. } | Doubt::CudaBypassed { child: text } => text.as_mut(),
             Doubt::OnRanks(_, doubt) => doubt.text_mut(),
             _ => None,
         }

@@ -5,8 +5,9 @@
 use serde::Deserialize;
 use std::sync::LazyLock;
 
-const FILES: [&str; 8] = [
+const FILES: [&str; 9] = [
     include_str!("../names/caches.toml"),
+    include_str!("../names/cuda_runtime.toml"),
     include_str!("../names/devices.toml"),
     include_str!("../names/habits.toml"),
     include_str!("../names/plumbing.toml"),
@@ -25,6 +26,8 @@ macro_rules! names {
             $($(#[$doc])* pub $list: NameList,)*
             /// Frameworks whose pools of device memory can't be seen through.
             pub opaque_pools: Vec<OpaquePool>,
+            /// Frameworks whose pools the agent has a hook for.
+            pub hooked_pools: Vec<HookedPool>,
             /// The pointers by which native classes are known to own each other.
             pub references: Vec<KnownReferences>,
             /// The well-known ways to leak.
@@ -53,6 +56,8 @@ names! {
     plumbing_modules,
     /// Functions of standard libraries and API wrappers, which are compiled into their callers.
     plumbing_functions,
+    /// The same for Rust. A C++ program may have namespaces of its own with these names.
+    rust_plumbing_functions,
     /// The paths of the source files of such functions.
     plumbing_files,
     /// Python packages that make objects for their callers, or only call them.
@@ -97,6 +102,8 @@ names! {
     cuda_runtime_modules,
     /// The inner functions of CUDA's runtime, by which it is known when it is linked into its caller.
     cuda_runtime_functions,
+    /// The public functions of CUDA's runtime, without their versions.
+    cuda_runtime_api,
     /// Libraries that give out handles which hold many objects.
     handle_libraries,
     /// The functions of those libraries that make a handle.
@@ -131,6 +138,20 @@ pub struct OpaquePool {
     pub paths: NameList,
     /// The classes of its arrays in Python.
     pub arrays: NameList,
+    /// The setting that turns its pool off.
+    pub setting: String,
+}
+
+/// A framework whose pool of device memory the agent has a hook for. A new version of it may not fit that hook.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HookedPool {
+    /// What its users call it.
+    pub framework: String,
+    /// The paths of the modules that take its pool's memory from the driver.
+    pub paths: NameList,
+    /// The functions through which it takes each array straight from the driver.
+    pub unpooled_functions: NameList,
     /// The setting that turns its pool off.
     pub setting: String,
 }

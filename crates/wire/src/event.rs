@@ -31,12 +31,14 @@ macro_rules! words {
 words! {
     u64: |v| v, |w| w;
     i32: |v| v as u64, |w| w as i32;
+    u32: u64::from, |w| w as u32;
     bool: u64::from, |w| w != 0;
     Handle: |v| v.0, Handle;
     Sweep: |v| v as u64, |w| [Sweep::None, Sweep::YoungGarbage, Sweep::AllGarbage, Sweep::Caches][w as usize % 4];
     CommandFlags: |v| u64::from(v.launch) | u64::from(v.blocking) << 1 | u64::from(v.unordered) << 2,
         |w| CommandFlags { launch: w & 1 != 0, blocking: w & 2 != 0, unordered: w & 4 != 0 };
-    ObjectFlags: |v| u64::from(v.stacks), |w| ObjectFlags { stacks: w & 1 != 0 };
+    ObjectFlags: |v| u64::from(v.stacks) | u64::from(v.on_host) << 1,
+        |w| ObjectFlags { stacks: w & 1 != 0, on_host: w & 2 != 0 };
 }
 
 /// What kind of command was enqueued.
@@ -69,6 +71,13 @@ pub enum Sweep {
 pub struct ObjectFlags {
     /// The same handle can be given out again while alive, and must then be given back once more.
     pub stacks: bool,
+    /// It is of a kind that is usually device memory, and lies in page-locked host memory.
+    pub on_host: bool,
+}
+
+impl ObjectFlags {
+    /// For an object whose handle can be given out again while it is alive.
+    pub const STACKING: ObjectFlags = ObjectFlags { stacks: true, on_host: false };
 }
 
 macro_rules! events {
@@ -139,7 +148,7 @@ events! {
     Map { address: u64, bytes: u64 }
     /// A range was unmapped.
     Unmap { address: u64, bytes: u64 }
-    /// A range was moved or resized.
+    /// A range was moved or resized. It follows a `Remapping`, unless nothing was left behind.
     Remap { from: u64, from_bytes: u64, address: u64, bytes: u64 }
 
     /// The events that follow in this ring belong to `epoch`; see [`crate::order`].
@@ -163,7 +172,7 @@ events! {
     Stack { kept: u64; frames }
     /// The process is about to run another program. The text is its path, the current folder, and `PATH`.
     Exec { ; text }
-    /// The program asked for a function that makes objects, and the agent does not know it. The text is its name.
+    /// The program called a function of a device API that the agent does not know. The text is its name.
     UnknownFunction { ; text }
 
     /// The process runs CPython. The flags say whether the agent can read its frames and see into its arenas. The text
@@ -197,7 +206,7 @@ events! {
     Create { handle: Handle, parent: Handle, bytes: u64, flags: ObjectFlags }
     /// The program took one more reference.
     Retain { handle: Handle }
-    /// The program is about to give up one reference.
+    /// The program has given up one reference.
     Release { handle: Handle }
     /// The driver will hand this object to a callback, even after the program has released it.
     Lend { handle: Handle }
@@ -205,7 +214,8 @@ events! {
     Argument { kernel: Handle, index: u64, value: Handle }
     /// Another thread was inside a call that changes this object too.
     Race { handle: Handle }
-    /// A command was enqueued. It keeps the handles alive, and `event`, if any, tells when it has ended.
+    /// A command was enqueued. It waits for the events among the handles, and keeps the others alive. `event`, if any,
+    /// tells when it has ended.
     Enqueue { queue: Handle, command: u64, event: Handle, flags: CommandFlags; handles }
     /// A command has ended.
     Completed { command: u64 }
@@ -218,7 +228,7 @@ events! {
     /// The program uses a device with this much memory. The text is its name, then its driver's version.
     Device { bytes: u64; text }
 
-    /// As `Device`, with CUDA's number for it. The text is its name, then its PCI address.
+    /// As `Device`, with CUDA's number for it. The text is its name, its PCI address, and its UUID.
     CudaDevice { device: u64, bytes: u64, version: i32; text }
     /// A new object lies on this device (or -1), ends with this context (or 0), and covers so many addresses.
     Placed { handle: Handle, context: u64, extent: u64, device: i32 }
@@ -226,7 +236,7 @@ events! {
     Foreign { handle: Handle }
     /// A context has been destroyed or reset, with all its objects.
     ContextEnded { context: u64 }
-    /// A range of device addresses is about to be unmapped.
+    /// A range of device addresses has been unmapped.
     DeviceUnmap { address: u64, bytes: u64 }
     /// Work is about to be put on a stream. A thread's own default stream is no handle.
     Submit { stream: Handle, launch: bool }
@@ -246,7 +256,7 @@ events! {
     /// A file or named shared memory was mapped, or a System V segment attached, replacing whatever lay there. The
     /// last has no descriptor, and gives `u64::MAX`.
     MapFile { address: u64, bytes: u64, descriptor: u64 }
-    /// The System V segment at this address is about to be detached.
+    /// The System V segment at this address is about to be detached. An `Outcome` follows.
     UnmapSegment { address: u64 }
     /// The process has a new file descriptor. Any that had its number is gone.
     Opened { descriptor: u64 }
@@ -273,6 +283,21 @@ events! {
     Capacity { handle: Handle }
     /// The process has started a child.
     Child { pid: u64 }
+
+    /// The program is about to give up one reference. An `Outcome` follows.
+    Releasing { handle: Handle }
+    /// A range is about to be unmapped. An `Outcome` follows.
+    Unmapping { address: u64, bytes: u64 }
+    /// A range is about to be moved or resized. A `Remap` follows, or if the call fails, an `Outcome`.
+    Remapping { address: u64, bytes: u64 }
+    /// This thread's call that was to give something back has returned. The key is its address or its handle's word.
+    Outcome { key: u64, succeeded: bool }
+    /// The CUDA stream with this key has so many unfinished commands. The last `new` came since it was last told of.
+    Unfinished { stream: u64, depth: u32, new: u32 }
+    /// A user event was set to an error, which ends the commands that wait for it. Not every driver calls back then.
+    Aborted { event: Handle }
+    /// From now on, the agent hears of the blocks of the framework's pool that the text names.
+    PoolHooked { ; text }
 }
 
 /// An event as read from a ring.
@@ -322,6 +347,10 @@ pub enum Gap {
     DeepBinding = 32,
     /// Python's allocators were set past the agent's wrappers, so small objects went unseen for a while.
     PythonAllocatorSet = 64,
+    /// The program uses a device through HIP.
+    Hip = 256,
+    /// The program uses a device through Level Zero.
+    LevelZero = 512,
 }
 
 /// Packs strings into `out`, each ended by a zero byte. Whatever does not fit is cut off.

@@ -95,6 +95,28 @@ resources! {
     Descriptor "descriptor",
     /// Threads that are running, or have ended and were neither joined nor detached. They have no size.
     Thread "thread",
+    /// Accelerators of Intel's OpenCL extension.
+    ClAccelerator "cl_accelerator",
+    /// Launches, copies and fills that are on a CUDA stream and have not finished.
+    CudaCommand "cuda_command",
+    /// CUDA's texture objects and texture references.
+    CudaTexture "cuda_texture",
+    /// CUDA's surface objects.
+    CudaSurface "cuda_surface",
+    /// Linkers from `cuLinkCreate`.
+    CudaLinker "cuda_linker",
+    /// CUDA's green contexts.
+    CudaGreenContext "cuda_green_context",
+    /// Addresses from `cuMemAddressReserve`.
+    CudaAddressRange "cuda_address_range",
+    /// Another process's device memory, opened through CUDA's IPC.
+    CudaIpcMem "cuda_ipc_mem",
+    /// Another API's memory that was imported into CUDA.
+    CudaExternalMemory "cuda_external_memory",
+    /// Another API's semaphores that were imported into CUDA.
+    CudaExternalSemaphore "cuda_external_semaphore",
+    /// Buffers and images of OpenGL, EGL or VDPAU that are registered with CUDA.
+    CudaGraphicsResource "cuda_graphics_resource",
 }
 
 impl Resource {
@@ -111,6 +133,16 @@ impl Resource {
     /// Whether it is an object of a device API.
     pub const fn is_device_object(self) -> bool {
         !self.is_host() && !matches!(self, Resource::Call | Resource::Mark)
+    }
+
+    /// Whether it is work that waits on a queue or a stream.
+    pub const fn is_command(self) -> bool {
+        matches!(self, Resource::ClCommand | Resource::CudaCommand)
+    }
+
+    /// Whether its handles are small numbers, which can't be told from other data in the program's memory.
+    pub const fn is_numbered(self) -> bool {
+        matches!(self, Resource::CudaTexture | Resource::CudaSurface)
     }
 
     /// Whether its bytes lie on a device.

@@ -41,6 +41,8 @@ pub struct Header {
     pub max_in_flight: AtomicU32,
     /// The most bytes of device memory for one process, or 0 for no limit.
     pub device_budget: AtomicU64,
+    /// Where the samplers' random numbers start.
+    pub seed: AtomicU64,
     /// Nonzero if a process could not get even one ring.
     pub turned_away: AtomicU32,
     /// The copies of processes that have begun to end.

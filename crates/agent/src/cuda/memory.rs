@@ -1,8 +1,9 @@
 //! The many ways to get memory from CUDA.
 
-use super::objects::{Life, create_sized, created, import, making};
-use super::{Stream, announce, ask, forward};
+use super::objects::{Life, New, create_sized, created, making, stored};
+use super::{Stream, announce, ask, forward, out_of_memory};
 use crate::hook::Call;
+use crate::limits::budget;
 use leakline_wire::{Event, Handle, Resource};
 
 /// The size is the second argument.
@@ -13,22 +14,67 @@ pub fn allocate(call: &mut Call, resource: Resource) -> usize {
 pub fn allocate_pitched(call: &mut Call) -> usize {
     let [_, _, width, height, ..] = call.arguments.0.map(|word| word as u64);
     let (status, handle, _reserved) = making(call, Resource::CudaMem, width.saturating_mul(height));
-    if handle != Handle::NONE {
-        // SAFETY: on success the driver has stored the pitch.
-        let bytes = unsafe { call.arguments.read::<u64>(1) }.unwrap_or(width).saturating_mul(height);
-        created(call, handle, Handle::NONE, bytes, bytes, Life::Context);
-    }
+    let bytes = stored(call, status, 1).saturating_mul(height);
+    created(call, handle, New { bytes, extent: bytes, ..Life::Context.into() });
     status
 }
 
-/// While the stream is being captured, this only adds a node: the memory comes and goes with the graph's launches.
-pub fn allocate_on_stream(call: &mut Call, stream: Stream) -> usize {
-    let mut capturing = 0i32;
-    ask(call, c"cuStreamIsCapturing", [stream.value(call), &raw mut capturing as usize, 0]);
+/// Which pool stream-ordered memory comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pool {
+    /// That of the stream's device, which need not be the current one.
+    OfStream,
+    /// One that the caller names. It may be on any device, or on the host.
+    Named,
+}
+
+pub fn allocate_on_stream(call: &mut Call, stream: Stream, pool: Pool) -> usize {
+    let (stream, bytes, mut capturing) = (stream.value(call), call.arguments.0[1] as u64, 0i32);
+    ask(call, c"cuStreamIsCapturing", [stream, &raw mut capturing as usize]);
     if capturing != 0 {
-        return import(call, Resource::CudaMem);
+        // This only adds a node. The memory comes and goes with the graph's launches.
+        let (status, handle, _) = making(call, Resource::CudaMem, 0);
+        call.record(|recorder| recorder.send(Event::Foreign { handle }));
+        return status;
     }
-    create_sized(call, Resource::CudaMem, Life::Own, call.arguments.0[1] as u64)
+    let (status, handle, _reserved) = match pool {
+        Pool::OfStream => making(call, Resource::CudaMem, bytes),
+        Pool::Named => making_unreserved(call, Resource::CudaMem, bytes),
+    };
+    if handle == Handle::NONE {
+        return status;
+    }
+    let life = place_of(call, handle.value());
+    // Only now is it known whether a named pool's memory counts against the budget.
+    let late_bytes = if pool == Pool::Named && life != Life::OnHost { bytes } else { 0 };
+    let Some(_reserved) = budget::reserve(call, late_bytes, 0) else {
+        ask(call, c"cuMemFreeAsync", [handle.value() as usize, stream]);
+        return out_of_memory(call, bytes);
+    };
+    created(call, handle, New { bytes, extent: bytes, ..life.into() });
+    status
+}
+
+/// As [`making`], for memory that may not be a device's.
+fn making_unreserved(call: &Call, resource: Resource, bytes: u64) -> (usize, Handle, Option<budget::Reserved>) {
+    announce(call, &[]);
+    let status = forward(call, bytes);
+    (status, Handle::new(resource, stored(call, status, 0)), None)
+}
+
+/// Asks the driver where the memory at an address lies.
+fn place_of(call: &Call, address: u64) -> Life {
+    /// The type of the memory, and its device's number.
+    const ATTRIBUTES: [i32; 2] = [2, 9];
+    const HOST_MEMORY: i32 = 1;
+    let (mut kind, mut device) = (0i32, -1i32);
+    let (attributes, answers) = (ATTRIBUTES, [&raw mut kind, &raw mut device]);
+    let arguments = [attributes.len(), attributes.as_ptr() as usize, answers.as_ptr() as usize, address as usize];
+    match ask(call, c"cuPointerGetAttributes", arguments) {
+        true if kind == HOST_MEMORY => Life::OnHost,
+        true if kind != 0 && device >= 0 => Life::On(device),
+        _ => Life::Own,
+    }
 }
 
 pub fn register(call: &mut Call) -> usize {
@@ -36,38 +82,29 @@ pub fn register(call: &mut Call) -> usize {
     let [address, bytes, ..] = call.arguments.0.map(|word| word as u64);
     let status = forward(call, bytes);
     if status as i32 == 0 {
-        created(call, Handle::new(Resource::CudaRegistered, address), Handle::NONE, bytes, 0, Life::Context);
+        created(call, Handle::new(Resource::CudaRegistered, address), New { bytes, ..Life::Context.into() });
     }
     status
 }
 
-/// The descriptor has this many extents, then a format and the number of channels.
-pub fn create_array(call: &mut Call, extents: usize) -> usize {
-    let descriptor = call.arguments.0[1] as *const u64;
-    let bytes = (!descriptor.is_null()).then(|| {
-        // SAFETY: the descriptor is whole, as the driver requires.
-        let (sizes, [format, channels]) =
-            unsafe { (std::slice::from_raw_parts(descriptor, extents), *descriptor.add(extents).cast::<[u32; 2]>()) };
-        let element = match format {
-            0x02 | 0x09 | 0x10 => 2,
-            0x03 | 0x0a | 0x20 => 4,
-            _ => 1,
-        };
-        sizes.iter().fold(element * u64::from(channels), |bytes, &size| bytes.saturating_mul(size.max(1)))
-    });
-    create_sized(call, Resource::CudaArray, Life::Context, bytes.unwrap_or(0))
-}
-
 /// `cuMemCreate`: memory without an address yet, on a device or on the host.
 pub fn create_physical(call: &mut Call) -> usize {
-    const ON_DEVICE: i32 = 1;
+    /// The host, one of its NUMA nodes, and the node of this thread.
+    const ON_HOST: [i32; 3] = [2, 3, 4];
+    /// A part of a device's memory. Its location has the device's number in its first byte.
+    const IN_LOCALITY_DOMAIN: i32 = 6;
     let bytes = call.arguments.0[1] as u64;
-    let (status, handle, _reserved) = making(call, Resource::CudaPhysical, bytes);
-    if handle != Handle::NONE {
-        // SAFETY: the driver has accepted the properties, whose third and fourth integers are the location.
-        let [_, _, kind, device] = unsafe { call.arguments.read::<[i32; 4]>(2) }.unwrap_or_default();
-        created(call, handle, Handle::NONE, bytes, 0, Life::On(if kind == ON_DEVICE { device } else { -1 }));
-    }
+    // SAFETY: the properties are null or whole. Their third and fourth integers are the location.
+    let life = match unsafe { call.arguments.read::<[i32; 4]>(2) }.unwrap_or_default() {
+        [_, _, kind, _] if ON_HOST.contains(&kind) => Life::OnHost,
+        [_, _, IN_LOCALITY_DOMAIN, location] => Life::On(location & 0xff),
+        [.., device] => Life::On(device),
+    };
+    let (status, handle, _reserved) = match life {
+        Life::OnHost => making_unreserved(call, Resource::CudaPhysical, bytes),
+        _ => making(call, Resource::CudaPhysical, bytes),
+    };
+    created(call, handle, New { bytes, ..life.into() });
     status
 }
 
@@ -76,15 +113,17 @@ pub fn map(call: &mut Call) -> usize {
     announce(call, &[(3, Resource::CudaPhysical)]);
     let (status, [address, bytes, _, physical, ..]) = (forward(call, 0), call.arguments.0.map(|word| word as u64));
     if status as i32 == 0 {
-        let (mapping, parent) =
-            (Handle::new(Resource::CudaMapping, address), Handle::new(Resource::CudaPhysical, physical));
-        created(call, mapping, parent, 0, bytes, Life::Own);
+        let parent = Handle::new(Resource::CudaPhysical, physical);
+        created(call, Handle::new(Resource::CudaMapping, address), New { parent, extent: bytes, ..Life::Own.into() });
     }
     status
 }
 
+/// The addresses are the program's own, so nothing can be mapped there before it has returned.
 pub fn unmap(call: &mut Call) -> usize {
-    let [address, bytes, ..] = call.arguments.0.map(|word| word as u64);
-    call.record(|recorder| recorder.send(Event::DeviceUnmap { address, bytes }));
-    call.forward()
+    let (status, [address, bytes, ..]) = (call.forward(), call.arguments.0.map(|word| word as u64));
+    if status as i32 == 0 {
+        call.record(|recorder| recorder.send(Event::DeviceUnmap { address, bytes }));
+    }
+    status
 }

@@ -1,17 +1,9 @@
-//! Calls that make and destroy objects, contexts among them.
+//! Calls that make and destroy objects.
 
-use super::{announce, ask, forward, out_of_memory, pools, throttle};
+use super::{announce, contexts, forward, out_of_memory, pools};
 use crate::hook::Call;
 use crate::limits::budget::{self, Reserved};
 use leakline_wire::{Event, Handle, ObjectFlags, Resource};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
-
-const MAX_DEVICES: usize = 64;
-/// Each device's primary context.
-static PRIMARY: [AtomicUsize; MAX_DEVICES] = [const { AtomicUsize::new(0) }; MAX_DEVICES];
-/// The image that has described each device to the collector.
-static DESCRIBED_BY: [AtomicU64; MAX_DEVICES] = [const { AtomicU64::new(0) }; MAX_DEVICES];
 
 /// What an object belongs to.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,38 +14,45 @@ pub enum Life {
     Own,
     /// Nothing, and it lies on this device.
     On(i32),
+    /// Nothing, and it lies in page-locked host memory.
+    OnHost,
 }
 
-fn describe(call: &Call, device: i32) {
-    let image = crate::process::joined().map_or(0, |session| session.current.image.load(Relaxed).into());
-    if DESCRIBED_BY.get(device as usize).is_none_or(|by| by.swap(image, Relaxed) == image) {
+/// A new object, besides its handle.
+pub struct New {
+    pub life: Life,
+    /// The object that it keeps alive.
+    pub parent: Handle,
+    pub bytes: u64,
+    /// How many addresses it covers, from its handle on.
+    pub extent: u64,
+    /// See [`ObjectFlags::stacks`].
+    pub stacks: bool,
+}
+
+impl From<Life> for New {
+    fn from(life: Life) -> New {
+        New { life, parent: Handle::NONE, bytes: 0, extent: 0, stacks: false }
+    }
+}
+
+/// Records a new object, unless the handle is none.
+pub fn created(call: &Call, handle: Handle, New { life, parent, bytes, extent, stacks }: New) {
+    if handle == Handle::NONE {
         return;
     }
-    let (mut bytes, mut name, mut bus) = (0u64, [0u8; 128], [0u8; 32]);
-    let mut version = 0;
-    ask(call, c"cuDriverGetVersion", [&raw mut version as usize, 0, 0]);
-    ask(call, c"cuDeviceTotalMem_v2", [&raw mut bytes as usize, device as usize, 0]);
-    ask(call, c"cuDeviceGetName", [name.as_mut_ptr() as usize, name.len() - 1, device as usize]);
-    ask(call, c"cuDeviceGetPCIBusId", [bus.as_mut_ptr() as usize, bus.len() - 1, device as usize]);
-    let (parts, mut text) =
-        ([&name[..], &bus[..]].map(|part| part.split(|&byte| byte == 0).next().unwrap_or_default()), [0; 24]);
-    let text = leakline_wire::pack_text(&parts, &mut text);
-    call.record(|recorder| recorder.send(Event::CudaDevice { device: device as u64, bytes, version, text }));
-}
-
-/// Records a new object. `extent` is how many addresses it covers, from its handle on.
-pub fn created(call: &Call, handle: Handle, parent: Handle, bytes: u64, extent: u64, life: Life) {
-    let (mut context, mut device) = (0u64, if let Life::On(device) = life { device } else { -1 });
-    if !matches!(life, Life::On(_)) && ask(call, c"cuCtxGetCurrent", [&raw mut context as usize, 0, 0]) && context != 0
-    {
-        ask(call, c"cuCtxGetDevice", [&raw mut device as usize, 0, 0]);
-    }
-    describe(call, device);
-    let context = if life == Life::Context { context } else { 0 };
+    let (context, device) = match life {
+        Life::Context => contexts::current(call),
+        Life::Own => (0, contexts::current(call).1),
+        Life::On(device) => (0, device),
+        Life::OnHost => (0, -1),
+    };
+    contexts::describe(call, device);
+    let flags = ObjectFlags { stacks, on_host: life == Life::OnHost };
     let is_jaxs = handle.resource().is_some_and(Resource::is_device_memory)
         && pools::pjrt::is_in_plugin(call.caller().return_address());
     call.record(|recorder| {
-        recorder.send(Event::Create { handle, parent, bytes, flags: ObjectFlags::default() });
+        recorder.send(Event::Create { handle, parent, bytes, flags });
         recorder.send(Event::Placed { handle, context, extent, device });
         if is_jaxs {
             recorder.send(Event::Capacity { handle });
@@ -71,9 +70,13 @@ pub fn making(call: &Call, resource: Resource, bytes: u64) -> (usize, Handle, Op
     announce(call, &[]);
     let reserved = budget::reserve(call, if resource.is_device_memory() { bytes } else { 0 }, 0);
     let status = if reserved.is_some() { forward(call, bytes) } else { out_of_memory(call, bytes) };
+    (status, Handle::new(resource, stored(call, status, 0)), reserved)
+}
+
+/// The handle that a call has stored through the argument at this place, or 0 if it failed.
+pub fn stored(call: &Call, status: usize, place: usize) -> u64 {
     // SAFETY: on success the driver has stored a handle.
-    let made = if status as i32 == 0 { unsafe { call.arguments.read(0) }.unwrap_or(0) } else { 0 };
-    (status, Handle::new(resource, made), reserved)
+    if status as i32 == 0 { unsafe { call.arguments.read(place) }.unwrap_or(0) } else { 0 }
 }
 
 pub fn create(call: &mut Call, resource: Resource, life: Life) -> usize {
@@ -82,17 +85,23 @@ pub fn create(call: &mut Call, resource: Resource, life: Life) -> usize {
 
 pub fn create_sized(call: &Call, resource: Resource, life: Life, bytes: u64) -> usize {
     let (status, handle, _reserved) = making(call, resource, bytes);
-    if handle != Handle::NONE {
-        let extent = if matches!(resource, Resource::CudaMem | Resource::CudaPinned) { bytes } else { 0 };
-        created(call, handle, Handle::NONE, bytes, extent, life);
-    }
+    let extent = if matches!(resource, Resource::CudaMem | Resource::CudaPinned) { bytes } else { 0 };
+    created(call, handle, New { bytes, extent, ..life.into() });
     status
 }
 
-/// A call that gives a handle to something that the program does not own, and which may equal a released one.
-pub fn import(call: &mut Call, resource: Resource) -> usize {
+/// `cuLinkCreate`, which stores its handle through its last argument.
+pub fn create_linker(call: &mut Call) -> usize {
+    let status = super::plain(call, &[]);
+    created(call, Handle::new(Resource::CudaLinker, stored(call, status, 3)), Life::Context.into());
+    status
+}
+
+/// A call that gives a handle to memory which another process or API made, and which is counted there. The program has
+/// to give the handle back as often as it was given, or that memory stays.
+pub fn import(call: &mut Call, resource: Resource, life: Life) -> usize {
     let (status, handle, _) = making(call, resource, 0);
-    call.record(|recorder| recorder.send(Event::Foreign { handle }));
+    created(call, handle, New { stacks: true, ..life.into() });
     status
 }
 
@@ -103,63 +112,31 @@ pub fn retain(call: &mut Call, resource: Resource) -> usize {
     status
 }
 
-/// `cuStreamEndCapture`, which makes a graph unless the capture was into one that exists.
-pub fn end_capture(call: &mut Call) -> usize {
-    let status = super::plain(call, &[]);
-    // SAFETY: on success the driver has stored a graph, if it was given a place.
-    let graph = (status as i32 == 0).then(|| unsafe { call.arguments.read(1) }).flatten();
-    graph.into_iter().filter(|&graph| graph != 0).for_each(|graph| {
-        created(call, Handle::new(Resource::CudaGraph, graph), Handle::NONE, 0, 0, Life::Own);
-    });
-    status
-}
-
-/// Recorded first, since the handle can be given out again before the call returns.
 pub fn destroy(call: &mut Call, resource: Resource) -> usize {
-    call.record(|recorder| recorder.send(Event::Release { handle: Handle::new(resource, call.arguments.0[0] as u64) }));
-    call.forward()
+    release(call, Handle::new(resource, call.arguments.0[0] as u64))
 }
 
-pub fn destroy_stream(call: &mut Call) -> usize {
-    throttle::forget_stream(call, call.arguments.0[0]);
-    destroy(call, Resource::CudaStream)
+fn release(call: &Call, handle: Handle) -> usize {
+    /// The driver has shut down, or the context has ended. Either way the object is gone.
+    const GONE_ALREADY: [i32; 2] = [4, 709];
+    call.releasing(handle, |status| status == 0 || GONE_ALREADY.contains(&status))
 }
 
-pub fn destroy_context(call: &mut Call) -> usize {
-    throttle::forget_context(call.arguments.0[0]);
-    call.record(|recorder| recorder.send(Event::ContextEnded { context: call.arguments.0[0] as u64 }));
-    destroy(call, Resource::CudaContext)
+/// Each context numbers its textures and surfaces from 1, so their handles get the device's number as well.
+fn on_current_device(call: &Call, resource: Resource, number: u64) -> Handle {
+    /// A handle has 56 bits.
+    const DEVICE_SHIFT: u32 = 48;
+    Handle::new(resource, number ^ ((contexts::current(call).1 + 1) as u64) << DEVICE_SHIFT)
 }
 
-/// `cuCtxDetach`, which gives up one reference to the current context. The last one takes the context with it.
-pub fn detach_context(call: &mut Call) -> usize {
-    let (status, context) = (destroy(call, Resource::CudaContext), call.arguments.0[0]);
-    let mut current = context;
-    if status as i32 == 0 && ask(call, c"cuCtxGetCurrent", [&raw mut current as usize, 0, 0]) && current != context {
-        throttle::forget_context(context);
-        call.record(|recorder| recorder.send(Event::ContextEnded { context: context as u64 }));
+pub fn create_numbered(call: &mut Call, resource: Resource) -> usize {
+    let (status, handle, _) = making(call, resource, 0);
+    if handle != Handle::NONE {
+        created(call, on_current_device(call, resource, handle.value()), New { stacks: true, ..Life::Context.into() });
     }
     status
 }
 
-/// A device has one primary context however often it is retained, so that is no object of the program's.
-pub fn retain_primary(call: &mut Call) -> usize {
-    let (status, context, _) = making(call, Resource::CudaContext, 0);
-    if let Some(primary) = PRIMARY.get(call.arguments.int(1)).filter(|_| context != Handle::NONE) {
-        primary.store(context.value() as usize, Relaxed);
-        describe(call, call.arguments.int(1) as i32);
-    }
-    status
-}
-
-/// A release or a reset, either of which may end the primary context.
-pub fn release_primary(call: &mut Call, always_ends: bool) -> usize {
-    let (status, device) = (call.forward(), call.arguments.int(0));
-    let (mut flags, mut active) = (0u32, 1i32);
-    ask(call, c"cuDevicePrimaryCtxGetState", [device, &raw mut flags as usize, &raw mut active as usize]);
-    if let Some(primary) = PRIMARY.get(device).filter(|_| status as i32 == 0 && (always_ends || active == 0)) {
-        throttle::forget_context(primary.load(Relaxed));
-        call.record(|recorder| recorder.send(Event::ContextEnded { context: primary.load(Relaxed) as u64 }));
-    }
-    status
+pub fn destroy_numbered(call: &mut Call, resource: Resource) -> usize {
+    release(call, on_current_device(call, resource, call.arguments.0[0] as u64))
 }

@@ -1,6 +1,7 @@
-//! `--max-in-flight` for CUDA's streams. A probe is followed by an event of the agent's, which the hooks do not see.
+//! `--max-in-flight` for CUDA's streams. It learns of the commands' ends from [`probes`].
 
-use super::{CU_STREAM_PER_THREAD, ask, plain, status_of};
+use super::plain;
+use super::probes::{self, Key};
 use crate::hook::Call;
 use crate::limits::lanes::{self, DOUBTFUL_STALL, LONG_STALL, Lane};
 use crate::limits::{Map, empty, lock};
@@ -12,14 +13,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-const CUDA_ERROR_NOT_READY: i32 = 600;
-const CU_EVENT_DISABLE_TIMING: usize = 2;
-const CU_STREAM_CAPTURE_MODE_RELAXED: i32 = 2;
 /// Sleeping for less than this takes as long, so until then the wait spins, as CUDA's own do.
 const SPIN: Duration = Duration::from_micros(200);
-
-/// A context, a stream, and for a thread's default stream, that thread.
-type Key = (usize, usize, u32);
 
 #[derive(Default)]
 struct Stream {
@@ -43,41 +38,16 @@ pub fn wait_for_host(call: &mut Call) -> usize {
 
 /// Runs `forward` once the stream has room.
 pub fn submit(call: &Call, stream: usize, cap: u32, forward: impl FnOnce() -> usize) -> usize {
-    let (mut context, mut capturing) = (0usize, 0i32);
-    let is_known = ask(call, c"cuCtxGetCurrent", [&raw mut context as usize, 0, 0])
-        && ask(call, c"cuStreamIsCapturing", [stream, &raw mut capturing as usize, 0]);
-    // What is captured does not run.
-    if !is_known || capturing != 0 || call.is_in_callback() {
-        return forward();
-    }
-    let key = (context, stream, if stream == CU_STREAM_PER_THREAD { os::thread_id() } else { 0 });
-    let stands_for = relaxed(call, || admit(call, key, cap));
+    let Some(key) = probes::key_if_running(call, stream) else { return forward() };
+    let stands_for = probes::relaxed(call, || admit(call, key, cap));
     let status = forward();
-    let mut event = 0usize;
-    let is_probed = status as i32 == 0
-        && stands_for > 0
-        && ask(call, c"cuEventCreate", [&raw mut event as usize, CU_EVENT_DISABLE_TIMING, 0])
-        && ask(call, c"cuEventRecord", [event, stream, 0]);
-    if !is_probed && event != 0 {
-        destroy(call, event);
-    }
-    with(key, |stream| match stands_for {
-        _ if is_probed => stream.probes.push_back((event, stands_for)),
-        0 if status as i32 == 0 => stream.lane.enqueued(),
+    let probe = (status as i32 == 0 && stands_for > 0).then(|| probes::record(call, stream, None)).flatten();
+    with(key, |stream| match (probe, stands_for) {
+        (Some(event), _) => stream.probes.push_back((event, stands_for)),
+        (_, 0) if status as i32 == 0 => stream.lane.enqueued(),
         _ => stream.lane.ended(stands_for.max(1)),
     });
     status
-}
-
-/// Asking about an event would end a capture that any thread has in progress, unless this thread's mode is relaxed.
-fn relaxed<T>(call: &Call, work: impl FnOnce() -> T) -> T {
-    let mut mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    let mut exchange = || ask(call, c"cuThreadExchangeStreamCaptureMode", [&raw mut mode as usize, 0, 0]);
-    let (is_changed, result) = (exchange(), work());
-    if is_changed {
-        exchange();
-    }
-    result
 }
 
 /// Counts a command, and returns how many it stands for.
@@ -90,11 +60,8 @@ fn admit(call: &Call, key: Key, cap: u32) -> u32 {
         });
         match step {
             Ok(stands_for) => return stands_for,
-            // After an error the work will never end, and the program's own call is to say so.
-            Err(Some((event, count)))
-                if status_of(call, c"cuEventQuery", [event, 0, 0]) != Some(CUDA_ERROR_NOT_READY) =>
-            {
-                destroy(call, event);
+            Err(Some((event, count))) if probes::has_passed(call, event) => {
+                probes::destroy(call, event);
                 with(key, |stream| stream.lane.ended(count));
                 continue;
             }
@@ -116,18 +83,13 @@ fn admit(call: &Call, key: Key, cap: u32) -> u32 {
     }
 }
 
-fn destroy(call: &Call, event: usize) {
-    ask(call, c"cuEventDestroy_v2", [event, 0, 0]);
-}
-
 pub fn forget_stream(call: &Call, stream: usize) {
     if lanes::cap().is_some() {
-        let forgotten: Vec<_> = lock(&STREAMS).extract_if(|key, _| key.1 == stream).collect();
-        forgotten.iter().flat_map(|(_, stream)| &stream.probes).for_each(|&(event, _)| destroy(call, event));
+        let forgotten: Vec<_> = lock(&STREAMS).extract_if(|key, _| key.1.0 == stream).collect();
+        forgotten.iter().flat_map(|(_, stream)| &stream.probes).for_each(|&(event, _)| probes::destroy(call, event));
     }
 }
 
-/// A context takes its events with it.
 pub fn forget_context(context: usize) {
     if lanes::cap().is_some() {
         lock(&STREAMS).retain(|key, _| key.0 != context);

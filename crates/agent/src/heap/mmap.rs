@@ -4,6 +4,7 @@ use super::guard;
 use crate::channel::ONE_ORDER;
 use crate::hook::{Saved, enter_with_saved};
 use crate::os::elf::next;
+use crate::thread::Guard;
 use leakline_wire::Event;
 
 const FAILED: usize = !0;
@@ -53,32 +54,44 @@ extern "C" fn map(saved: &Saved) -> usize {
     result
 }
 
+/// The old addresses can go to another thread before the call returns, so it is told of first.
 extern "C" fn remap(saved: &Saved) -> usize {
-    let (guard, arguments) = (guard(), saved.arguments(5));
-    // SAFETY: the real function, with the program's arguments.
-    let result = unsafe { arguments.call(next!(mremap)) };
+    let (mut guard, arguments) = (guard(), saved.arguments(5));
     let [from, from_bytes, bytes] = [0, 1, 2].map(|index| arguments.0[index] as u64);
     let stays = arguments.int(3) as libc::c_int & libc::MREMAP_DONTUNMAP != 0;
-    if let Some(mut guard) = guard.filter(|_| result != FAILED) {
+    let from_bytes = if stays { 0 } else { from_bytes };
+    send(&mut guard, Event::Remapping { address: from, bytes: from_bytes });
+    // SAFETY: the real function, with the program's arguments.
+    let result = unsafe { arguments.call(next!(mremap)) };
+    if result == FAILED {
+        send(&mut guard, Event::Outcome { key: from, succeeded: false });
+    } else if let Some(guard) = &mut guard {
         guard.with(|thread| {
             let stack = thread.stack(saved.caller());
-            let from_bytes = if stays { 0 } else { from_bytes };
             thread.channel.send(ONE_ORDER, stack, Event::Remap { from, from_bytes, address: result as u64, bytes });
         });
     }
     result
 }
 
+fn send(guard: &mut Option<Guard>, event: Event) {
+    guard.as_mut().and_then(|guard| guard.with(|thread| thread.channel.send(ONE_ORDER, 0, event)));
+}
+
+/// Tells of a call that gives back the range at `address`, makes it, and tells whether it succeeded.
+fn giving_back(address: usize, event: Event, call: impl FnOnce() -> libc::c_int) -> libc::c_int {
+    let mut guard = guard();
+    send(&mut guard, event);
+    let status = call();
+    send(&mut guard, Event::Outcome { key: address as u64, succeeded: status == 0 });
+    status
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn munmap(address: usize, bytes: usize) -> libc::c_int {
-    let mut guard = guard();
-    // The kernel refuses an address inside a page.
-    if let Some(guard) = guard.as_mut().filter(|_| address.is_multiple_of(crate::os::PAGE_BYTES)) {
-        let event = Event::Unmap { address: address as u64, bytes: bytes as u64 };
-        guard.with(|thread| thread.channel.send(ONE_ORDER, 0, event));
-    }
+    let event = Event::Unmapping { address: address as u64, bytes: bytes as u64 };
     // SAFETY: the real function, with the program's arguments.
-    unsafe { next!(munmap: fn(usize, usize) -> libc::c_int)(address, bytes) }
+    giving_back(address, event, || unsafe { next!(munmap: fn(usize, usize) -> libc::c_int)(address, bytes) })
 }
 
 extern "C" fn attach(saved: &Saved) -> usize {
@@ -103,9 +116,7 @@ extern "C" fn attach(saved: &Saved) -> usize {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn shmdt(address: usize) -> libc::c_int {
-    if let Some(mut guard) = guard() {
-        guard.with(|thread| thread.channel.send(ONE_ORDER, 0, Event::UnmapSegment { address: address as u64 }));
-    }
+    let event = Event::UnmapSegment { address: address as u64 };
     // SAFETY: the real function, with the program's argument.
-    unsafe { next!(shmdt: fn(usize) -> libc::c_int)(address) }
+    giving_back(address, event, || unsafe { next!(shmdt: fn(usize) -> libc::c_int)(address) })
 }

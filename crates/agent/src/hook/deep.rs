@@ -1,15 +1,13 @@
 //! Plugins that are opened with `RTLD_DEEPBIND`. The loader binds them, and the libraries that come with them, to their
 //! own dependencies first, and so past the agent.
 //!
-//! The hook of `dlopen` only notes the request and jumps on, so the loader still sees the real caller and its RUNPATH.
-//! The agent gets control again when the new modules are relocated and none of their constructors has run: the start-up
-//! code that compilers link into a library calls `__gmon_start__` if anything defines it. There it points the modules'
-//! imports at the hooks. A plugin without that code is dealt with at the thread's next `dlsym`. Whatever can't be
-//! redirected in time is reported as a gap.
+//! The hook of `dlopen` only notes the request. When the agent gets control again, in `__gmon_start__`, it points the new
+//! modules' imports at the hooks. A plugin that does not call that is dealt with at the thread's next `dlsym`. Whatever
+//! can't be redirected in time is reported as a gap.
 
 use super::resolve::real_dlsym;
-use super::{Jump, before, function_named, stub};
-use crate::os::elf::{Exports, next};
+use super::{function_named, stub};
+use crate::os::elf::Exports;
 use crate::os::imports::Import;
 use crate::os::module::{self, Module};
 use crate::{os, process, thread};
@@ -30,8 +28,8 @@ pub struct Request {
 /// How many threads have a [`Request`]. In nearly all programs none ever has, and the hooks here read only this.
 static OPEN_REQUESTS: AtomicUsize = AtomicUsize::new(0);
 
-before!(dlopen, before_dlopen);
-extern "C" fn before_dlopen(path: *const c_char, flags: c_int) -> Jump {
+/// Notes a call of `dlopen`, which is about to be made.
+pub(super) fn note_request(path: *const c_char, flags: c_int) {
     catch_up(None);
     if flags & libc::RTLD_DEEPBIND != 0 && flags & libc::RTLD_NOLOAD == 0 && !path.is_null() {
         // SAFETY: dlopen's caller passes a C string.
@@ -42,12 +40,11 @@ extern "C" fn before_dlopen(path: *const c_char, flags: c_int) -> Jump {
             OPEN_REQUESTS.fetch_add(1, Relaxed);
         });
     }
-    Jump { to: next!(dlopen), first_argument: path as usize }
 }
 
-/// The loader's lock is held here, so the plugin and the modules after it are those of this one call, and stay loaded.
-#[unsafe(no_mangle)]
-extern "C" fn __gmon_start__() {
+/// For the moment between the relocation of new modules and their constructors. The loader's lock is held then, so the
+/// plugin and the modules after it are those of this one call, and stay loaded.
+pub(super) fn redirect_new_modules() {
     let Some((first, plugin)) = take_request().and_then(|request| request.plugin()) else { return };
     let modules = (first..).map_while(Module::nth);
     redirect(modules, plugin.exports().handle());

@@ -1,12 +1,27 @@
-//! `dlsym` and `dlclose`. `dlopen` is never called for the program: it would search the agent's library path, not its caller's.
+//! The hooks in the loader. `dlopen` is jumped to and never called: it would search the agent's library path, not its
+//! caller's.
 
 use super::resolve::{in_scope_of, real_dlsym};
-use super::{deep, function_named, stub};
+use super::{Jump, before, deep, function_named, stub};
 use crate::os::elf::next;
 use crate::os::module::{self, Module};
 use crate::thread::Guard;
 use libc::{c_char, c_int, c_void};
 use std::ffi::CStr;
+
+before!(dlopen, before_dlopen);
+extern "C" fn before_dlopen(path: *const c_char, flags: c_int) -> Jump {
+    deep::note_request(path, flags);
+    Jump { to: next!(dlopen), first_argument: path as usize }
+}
+
+/// The start-up code that compilers link into a library calls this if anything defines it. New modules are relocated
+/// by then, and none of their constructors has run.
+#[unsafe(no_mangle)]
+extern "C" fn __gmon_start__() {
+    module::note_loads();
+    deep::redirect_new_modules();
+}
 
 /// Either the result of `dlsym`, or the real `dlsym` to jump to.
 #[repr(C)]
@@ -41,6 +56,8 @@ unsafe extern "C" fn dlsym() {
 }
 
 extern "C" fn answer(handle: *mut c_void, name: *const c_char, return_address: usize) -> Answer {
+    // SAFETY: dlsym's caller passes such a handle.
+    unsafe { module::note_load_of(handle) };
     deep::catch_up(Some(handle));
     // SAFETY: dlsym's caller passes a C string.
     let ours = (!name.is_null()).then(|| look_up(handle, unsafe { CStr::from_ptr(name) }, return_address));

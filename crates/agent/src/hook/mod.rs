@@ -20,8 +20,9 @@ pub(crate) use table::function_table;
 
 use crate::channel::ONE_ORDER;
 use crate::limits::budget;
-use crate::thread;
-use leakline_wire::Event;
+use crate::{shield, thread};
+use leakline_wire::{Event, Handle};
+use std::cell::Cell;
 use std::ffi::CStr;
 
 /// One function of a device API.
@@ -43,13 +44,25 @@ pub struct Call {
     /// Whether it was made inside another device call.
     pub nested: bool,
     caller: Caller,
+    /// What the real function returned, once it has.
+    result: Cell<Option<usize>>,
 }
 
 impl Call {
     /// Makes the real call. The thread's guard is not held, so what the driver allocates is recorded.
     pub fn forward(&self) -> usize {
         // SAFETY: `real` is the function that these arguments were meant for.
-        unsafe { self.arguments.call(self.real) }
+        let result = unsafe { self.arguments.call(self.real) };
+        self.result.set(Some(result));
+        result
+    }
+
+    /// Makes a call that gives up a reference to `handle`. `is_done` says from its status whether it did.
+    pub fn releasing(&self, handle: Handle, is_done: impl FnOnce(i32) -> bool) -> usize {
+        let release = Release::begin(self, handle);
+        let status = self.forward();
+        release.end(is_done(status as i32));
+        status
     }
 
     /// Whether it is a callback's, which a driver is waiting for, and so must not be made to wait for the driver.
@@ -64,6 +77,28 @@ impl Call {
 
     pub fn caller(&self) -> Caller {
         self.caller
+    }
+}
+
+/// A reference that a call is giving up. It is told of first, since the handle can be given out again before the call
+/// returns, and counts as gone only if the call succeeds.
+#[must_use]
+pub struct Release {
+    handle: Handle,
+    in_budget: Option<budget::Birth>,
+}
+
+impl Release {
+    pub fn begin(call: &Call, handle: Handle) -> Release {
+        call.record(|recorder| recorder.send(Event::Releasing { handle }));
+        Release { handle, in_budget: budget::is_set().then(|| budget::birth_of(handle)).flatten() }
+    }
+
+    pub fn end(self, succeeded: bool) {
+        if let Some(birth) = self.in_budget.filter(|_| succeeded) {
+            budget::released(self.handle, birth);
+        }
+        thread::with(|thread| thread.channel.send(ONE_ORDER, 0, Event::Outcome { key: self.handle.word(), succeeded }));
     }
 }
 
@@ -99,7 +134,8 @@ impl Recorder<'_> {
 
 /// The function of this name in any device API.
 fn function_named(name: &CStr) -> Option<&'static Function> {
-    crate::opencl::function_named(name).or_else(|| crate::cuda::function_named(name))
+    let apis = [crate::opencl::function_named, crate::cuda::function_named, crate::unwatched::function_named];
+    apis.iter().find_map(|function_named| function_named(name))
 }
 
 /// Handles a call that came in through an exported name.
@@ -113,7 +149,7 @@ pub extern "C-unwind" fn exported(saved: &Saved, function: &'static Function) ->
 fn pass(saved: &Saved, function: &'static Function, real: usize) -> usize {
     // All six registers go on, in case a later version of the function takes more than its row knows of.
     let arguments = saved.arguments(function.arity.max(6));
-    let mut call = Call { function, arguments, real, nested: false, caller: saved.caller() };
+    let mut call = Call { function, arguments, real, nested: false, caller: saved.caller(), result: Cell::new(None) };
     // A loader that passes a call to another loader must not have it counted twice.
     let Some(outer) = thread::with(|thread| thread.calls.enter(&call)).flatten() else { return call.forward() };
     // Also runs when a callback throws through the driver.
@@ -125,5 +161,8 @@ fn pass(saved: &Saved, function: &'static Function, real: usize) -> usize {
     }
     call.nested = outer.is_some();
     let _leave = Leave(outer);
-    (function.watch)(&mut call)
+    let result = shield::around_call(|| (function.watch)(&mut call));
+    // After a panic, the program gets the result of its call, which is made now if it has not been.
+    // SAFETY: `real` is the function that these arguments were meant for.
+    result.or(call.result.get()).unwrap_or_else(|| unsafe { arguments.call(real) })
 }

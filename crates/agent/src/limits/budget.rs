@@ -9,10 +9,16 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 static USED: AtomicU64 = AtomicU64::new(0);
+static BIRTHS: AtomicU64 = AtomicU64::new(0);
 static OBJECTS: Mutex<Map<Handle, Object>> = Mutex::new(empty());
+
+/// Tells an object from the others that have had its handle.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Birth(u64);
 
 /// Device memory, or a mapping that keeps some alive.
 struct Object {
+    birth: Birth,
     bytes: u64,
     references: u64,
     parent: Handle,
@@ -74,11 +80,15 @@ pub fn follow(event: Event) {
         Some(resource) => resource.is_device_memory() || resource == Resource::CudaMapping,
     };
     match event {
-        Event::Create { handle, parent, bytes, .. } if counts(handle) => {
+        Event::Create { handle, parent, bytes, flags } if counts(handle) => {
             let objects = &mut *lock(&OBJECTS);
+            if let Some(same) = objects.get_mut(&handle).filter(|_| flags.stacks) {
+                return same.references += 1;
+            }
             release(objects, handle, u64::MAX);
             objects.get_mut(&parent).into_iter().for_each(|parent| parent.references += 1);
-            objects.insert(handle, Object { bytes, references: 1, parent, context: 0 });
+            let (birth, bytes) = (Birth(BIRTHS.fetch_add(1, Relaxed)), if flags.on_host { 0 } else { bytes });
+            objects.insert(handle, Object { birth, bytes, references: 1, parent, context: 0 });
             USED.fetch_add(bytes, Relaxed);
         }
         Event::Placed { handle, context, .. } if counts(handle) => {
@@ -87,12 +97,23 @@ pub fn follow(event: Event) {
         Event::Retain { handle } if counts(handle) => {
             lock(&OBJECTS).get_mut(&handle).into_iter().for_each(|object| object.references += 1)
         }
-        Event::Release { handle } if counts(handle) => release(&mut lock(&OBJECTS), handle, 1),
         Event::ContextEnded { context } if context != 0 => release_all(|_, object| object.context == context),
         Event::DeviceUnmap { address, bytes } => release_all(|handle, _| {
             handle.resource() == Some(Resource::CudaMapping) && handle.value().wrapping_sub(address) < bytes
         }),
         _ => {}
+    }
+}
+
+pub fn birth_of(handle: Handle) -> Option<Birth> {
+    lock(&OBJECTS).get(&handle).map(|object| object.birth)
+}
+
+/// The program has given up one reference. Another thread may have a new object with that handle by now.
+pub fn released(handle: Handle, birth: Birth) {
+    let objects = &mut *lock(&OBJECTS);
+    if objects.get(&handle).is_some_and(|object| object.birth == birth) {
+        release(objects, handle, 1);
     }
 }
 

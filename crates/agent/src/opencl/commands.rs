@@ -5,7 +5,7 @@
 
 use super::{Use, announce, dispatch, forward_with_status, handle, objects, plain, succeeded, throttle, with_list};
 use crate::channel::ONE_ORDER;
-use crate::hook::Call;
+use crate::hook::{Call, Release};
 use crate::limits::lanes;
 use crate::thread;
 use leakline_wire::{CommandFlags, Event, Handle, ObjectFlags, Resource};
@@ -89,10 +89,10 @@ pub fn enqueue(call: &mut Call, Enqueue { keeps, blocking, kind }: Enqueue) -> u
     let event_at = call.function.arity - if kind == Kind::Map { 2 } else { 1 };
     let queue = if kind == Kind::CommandBuffer { Handle::NONE } else { handle(call, QUEUE) };
     let wait_count = if kind == Kind::OldMarker { 0 } else { call.arguments.int(event_at - 2) };
+    let given = call.arguments;
     // SAFETY: a wait list is null or has the length given before it.
-    let waits = || unsafe { call.arguments.list(event_at - 1, wait_count) };
+    let waits = move || unsafe { given.list(event_at - 1, wait_count) };
     announce(call, keeps, waits().map(|event| Handle::new(Resource::ClEvent, event)).chain([queue]));
-    give_back(call, kind);
 
     let blocking = blocking.is_some_and(|index| call.arguments.int(index) != 0);
     let (unordered, probe) = if queue == Handle::NONE { (false, false) } else { look_at_queue(call, blocking) };
@@ -104,6 +104,7 @@ pub fn enqueue(call: &mut Call, Enqueue { keeps, blocking, kind }: Enqueue) -> u
     if probe.is_some() && !programs_event && kind != Kind::OldMarker {
         call.arguments.0[event_at] = &raw mut own_event as usize;
     }
+    let releases = give_back(call, kind);
     let (result, status) = match kind {
         Kind::Map => forward_with_status(call),
         _ => {
@@ -111,6 +112,7 @@ pub fn enqueue(call: &mut Call, Enqueue { keeps, blocking, kind }: Enqueue) -> u
             (status, status as i32)
         }
     };
+    releases.for_each(|release| release.end(status == 0));
     if !succeeded(call, status, 0) {
         ticket.into_iter().for_each(throttle::Ticket::ended);
         return result;
@@ -127,11 +129,18 @@ pub fn enqueue(call: &mut Call, Enqueue { keeps, blocking, kind }: Enqueue) -> u
         }
         if kind == Kind::Map {
             let (mapping, parent) = (Handle::new(Resource::ClMapping, result as u64), handle(call, keeps[0]));
-            recorder.send(Event::Create { handle: mapping, parent, bytes: 0, flags: ObjectFlags { stacks: true } });
+            recorder.send(Event::Create { handle: mapping, parent, bytes: 0, flags: ObjectFlags::STACKING });
         }
         if queue != Handle::NONE {
             let kept = keeps.iter().map(|&used| handle(call, used));
-            with_list(recorder, kept, |handles| Event::Enqueue { queue, command, event, flags, handles });
+            let awaited = waits().map(|event| Handle::new(Resource::ClEvent, event));
+            with_list(recorder, kept.chain(awaited), |handles| Event::Enqueue {
+                queue,
+                command,
+                event,
+                flags,
+                handles,
+            });
         }
     });
     let probe = probe.filter(|_| made != 0);
@@ -146,20 +155,16 @@ pub fn enqueue(call: &mut Call, Enqueue { keeps, blocking, kind }: Enqueue) -> u
     result
 }
 
-/// Records what the command frees. It may have run, and the address be reused, before the call returns.
-fn give_back(call: &Call, kind: Kind) {
-    let release = |resource, value| {
-        call.record(|recorder| recorder.send(Event::Release { handle: Handle::new(resource, value) }))
-    };
-    match kind {
-        Kind::Unmap => release(Resource::ClMapping, call.arguments.0[2] as u64),
-        Kind::FreeShared if call.arguments.0[3] == 0 => {
-            // SAFETY: the list is null or has the length given before it.
-            unsafe { call.arguments.list(2, call.arguments.int(1)) }
-                .for_each(|pointer| release(Resource::ClSvm, pointer));
-        }
-        _ => {}
-    }
+/// Tells of what the command frees. It may have run, and the address be reused, before the call returns. Only a list
+/// needs the agent's allocator, which is slow.
+fn give_back(call: &Call, kind: Kind) -> impl Iterator<Item = Release> + use<> {
+    let release = |resource, value| Release::begin(call, Handle::new(resource, value));
+    let mapping = (kind == Kind::Unmap).then(|| release(Resource::ClMapping, call.arguments.0[2] as u64));
+    let count = if kind == Kind::FreeShared && call.arguments.0[3] == 0 { call.arguments.int(1) } else { 0 };
+    // SAFETY: the list is null or has the length given before it.
+    let pointers = unsafe { call.arguments.list(2, count) };
+    let shared: Vec<Release> = pointers.map(|pointer| release(Resource::ClSvm, pointer)).collect();
+    mapping.into_iter().chain(shared)
 }
 
 /// The functions that it takes to learn of a command's end.

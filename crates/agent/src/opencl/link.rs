@@ -33,7 +33,7 @@ impl Link {
             if program != 0 {
                 let handle = Handle::new(Resource::ClProgram, program as u64);
                 Recorder::at(caller, |recorder| {
-                    let flags = ObjectFlags { stacks: false };
+                    let flags = ObjectFlags::default();
                     recorder.send(Event::Create { handle, parent: self.context, bytes: 0, flags });
                     recorder.send(Event::Lend { handle });
                 });

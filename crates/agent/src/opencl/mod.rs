@@ -4,6 +4,7 @@
 
 mod commands;
 mod dispatch;
+mod extensions;
 mod kernels;
 mod link;
 mod objects;
@@ -13,8 +14,8 @@ mod throttle;
 
 pub use commands::Queues;
 
-use crate::hook::{Call, Function, Recorder, stub};
-use leakline_wire::{Event, Handle, Resource, pack_text};
+use crate::hook::{Call, Function, Recorder};
+use leakline_wire::{Event, Handle, Resource};
 use std::ffi::CStr;
 
 const CL_MEM_OBJECT_ALLOCATION_FAILURE: i32 = -4;
@@ -89,24 +90,4 @@ fn fallible(call: &mut Call, uses: &[Use]) -> usize {
     let status = plain(call, uses);
     succeeded(call, status as i32, 0);
     status
-}
-
-/// `clGetExtensionFunctionAddress` and its successor. The name is the last argument.
-fn extension(call: &mut Call) -> usize {
-    let (real, name) = (call.forward(), call.arguments.0[call.function.arity - 1]);
-    if real == 0 || name == 0 || call.nested {
-        return real;
-    }
-    // SAFETY: the driver has just read the name as a C string.
-    let name = unsafe { CStr::from_ptr(name as _) };
-    if let Some(function) = function_named(name) {
-        return stub::wrap(function, real);
-    }
-    if [&b"clCreate"[..], b"clEnqueue", b"clImport"].iter().any(|start| name.to_bytes().starts_with(start)) {
-        let mut text = [0; 16];
-        call.record(|recorder| {
-            recorder.send(Event::UnknownFunction { text: pack_text(&[name.to_bytes()], &mut text) })
-        });
-    }
-    real
 }

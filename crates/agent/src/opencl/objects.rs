@@ -12,7 +12,7 @@ const PATIENCE_MS: u32 = 20;
 
 fn created(call: &Call, resource: Resource, value: u64, parent: Handle, bytes: u64) {
     // Asking for a device's default queue again returns the same one.
-    let flags = ObjectFlags { stacks: resource == Resource::ClCommandQueue };
+    let flags = ObjectFlags { stacks: resource == Resource::ClCommandQueue, on_host: false };
     call.record(|recorder| recorder.send(Event::Create { handle: Handle::new(resource, value), parent, bytes, flags }));
 }
 
@@ -138,10 +138,13 @@ pub fn retain(call: &mut Call, resource: Resource) -> usize {
     call.forward()
 }
 
-/// Recorded first, since the handle can be given out again before the call returns.
 pub fn release(call: &mut Call, object: Use) -> usize {
-    call.record(|recorder| recorder.send(Event::Release { handle: handle(call, object) }));
-    call.forward()
+    call.releasing(handle(call, object), |status| status == 0)
+}
+
+/// `clSVMFree`, which has no status.
+pub fn free_shared(call: &mut Call) -> usize {
+    call.releasing(handle(call, (1, Resource::ClSvm)), |_| true)
 }
 
 /// Registers a callback, which may get the object after the program has released it.

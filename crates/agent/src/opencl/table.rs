@@ -1,12 +1,15 @@
 //! Every OpenCL function that the agent watches: its name, its number of arguments, and what it does.
 
 use super::commands::{Enqueue, Kind, create_queue, enqueue, finish, wait};
+use super::extensions::extension;
 use super::kernels::set_argument;
 use super::link::link_program;
-use super::objects::{allocate_shared, clone_kernel, create, create_context, create_many, lend, release, retain};
+use super::objects::{
+    allocate_shared, clone_kernel, create, create_context, create_many, free_shared, lend, release, retain,
+};
 use super::size::Size;
 use super::throttle::{create_user_event, release_queue, set_user_event};
-use super::{Use, dispatch, extension, fallible, plain};
+use super::{Use, dispatch, fallible, plain};
 use crate::hook::function_table;
 use leakline_wire::Resource::*;
 
@@ -71,7 +74,7 @@ function_table! {
         clRetainMemObject 1 => retain(ClMem);
         clReleaseMemObject 1 => release((0, ClMem));
         clSVMAlloc 4 => allocate_shared();
-        clSVMFree 2 => release((1, ClSvm));
+        clSVMFree 2 => free_shared();
 
         clCreateSampler 5 => create(ClSampler, CONTEXT, Size::None);
         clCreateSamplerWithProperties 3 => create(ClSampler, CONTEXT, Size::None);
@@ -155,8 +158,50 @@ function_table! {
         clEnqueueMigrateMemObjectEXT 7 => enqueue(PLAIN);
         clEnqueueAcquireExternalMemObjectsKHR 6 => enqueue(PLAIN);
         clEnqueueReleaseExternalMemObjectsKHR 6 => enqueue(PLAIN);
+        clEnqueueGenerateMipmapIMG 9 => enqueue(COPY);
+        clEnqueueReadHostPipeINTEL 9 => enqueue(Enqueue { blocking: Some(3), ..PLAIN });
+        clEnqueueWriteHostPipeINTEL 9 => enqueue(Enqueue { blocking: Some(3), ..PLAIN });
+        clSetKernelArgDevicePointerEXT 3 => set_argument(false);
+
+        clCreateFromVA_APIMediaSurfaceINTEL 5 => create(ClMem, CONTEXT, Size::None);
+        clCreateFromD3D10BufferKHR 4 => create(ClMem, CONTEXT, Size::None);
+        clCreateFromD3D10Texture2DKHR 5 => create(ClMem, CONTEXT, Size::None);
+        clCreateFromD3D10Texture3DKHR 5 => create(ClMem, CONTEXT, Size::None);
+        clCreateFromD3D11BufferKHR 4 => create(ClMem, CONTEXT, Size::None);
+        clCreateFromD3D11Texture2DKHR 5 => create(ClMem, CONTEXT, Size::None);
+        clCreateFromD3D11Texture3DKHR 5 => create(ClMem, CONTEXT, Size::None);
+        clCreateFromDX9MediaSurfaceINTEL 6 => create(ClMem, CONTEXT, Size::None);
+        clCreateFromDX9MediaSurfaceKHR 6 => create(ClMem, CONTEXT, Size::None);
+        clEnqueueAcquireVA_APIMediaSurfacesINTEL 6 => enqueue(PLAIN);
+        clEnqueueReleaseVA_APIMediaSurfacesINTEL 6 => enqueue(PLAIN);
+        clEnqueueAcquireGrallocObjectsIMG 6 => enqueue(PLAIN);
+        clEnqueueReleaseGrallocObjectsIMG 6 => enqueue(PLAIN);
+        clEnqueueAcquireD3D10ObjectsKHR 6 => enqueue(PLAIN);
+        clEnqueueReleaseD3D10ObjectsKHR 6 => enqueue(PLAIN);
+        clEnqueueAcquireD3D11ObjectsKHR 6 => enqueue(PLAIN);
+        clEnqueueReleaseD3D11ObjectsKHR 6 => enqueue(PLAIN);
+        clEnqueueAcquireDX9MediaSurfacesKHR 6 => enqueue(PLAIN);
+        clEnqueueReleaseDX9MediaSurfacesKHR 6 => enqueue(PLAIN);
+        clEnqueueAcquireDX9ObjectsINTEL 6 => enqueue(PLAIN);
+        clEnqueueReleaseDX9ObjectsINTEL 6 => enqueue(PLAIN);
+
+        clCreateAcceleratorINTEL 5 => create(ClAccelerator, CONTEXT, Size::None);
+        clRetainAcceleratorINTEL 1 => retain(ClAccelerator);
+        clReleaseAcceleratorINTEL 1 => release((0, ClAccelerator));
+
+        clSVMAllocWithPropertiesKHR 5 => create(ClSvm, CONTEXT, Size::Bytes(3));
+        clSVMFreeWithPropertiesKHR 4 => release((3, ClSvm));
+        clSVMAllocARM 4 => allocate_shared();
+        clSVMFreeARM 2 => free_shared();
+        clSetKernelArgSVMPointerARM 3 => set_argument(false);
+        clEnqueueSVMFreeARM 8 => enqueue(FREE_SHARED);
+        clEnqueueSVMMemcpyARM 8 => enqueue(SHARED_TRANSFER);
+        clEnqueueSVMMemFillARM 8 => enqueue(PLAIN);
+        clEnqueueSVMMapARM 8 => enqueue(SHARED_TRANSFER);
+        clEnqueueSVMUnmapARM 5 => enqueue(PLAIN);
 
         clCreateCommandBufferKHR 4 => create(ClCommandBuffer, &[], Size::None);
+        clRemapCommandBufferKHR 8 => create(ClCommandBuffer, &[], Size::None);
         clRetainCommandBufferKHR 1 => retain(ClCommandBuffer);
         clReleaseCommandBufferKHR 1 => release((0, ClCommandBuffer));
         clEnqueueCommandBufferKHR 6 => enqueue(Enqueue { keeps: &[(2, ClCommandBuffer)], kind: Kind::CommandBuffer, ..PLAIN });

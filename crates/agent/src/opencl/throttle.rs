@@ -207,10 +207,31 @@ pub fn create_user_event(call: &mut Call) -> usize {
 }
 
 pub fn set_user_event(call: &mut Call) -> usize {
+    let (event, is_error) = (call.arguments.0[0], (call.arguments.0[1] as i32) < 0);
     if lanes::cap().is_some() {
-        forget(call.arguments.0[0]);
+        if is_error {
+            give_up_behind(event);
+        }
+        forget(event);
     }
-    plain(call, &[(0, Resource::ClEvent)])
+    let status = plain(call, &[(0, Resource::ClEvent)]);
+    if is_error && status as i32 == 0 {
+        call.record(|recorder| recorder.send(Event::Aborted { event: super::handle(call, (0, Resource::ClEvent)) }));
+    }
+    status
+}
+
+/// Stops counting the commands of the queues that wait for a user event which fails, since no callback may come.
+fn give_up_behind(event: usize) {
+    let mut state = lock(&STATE);
+    let gated = state.unset.get(&(event as u64)).copied().unwrap_or(0);
+    let is_behind =
+        |(&handle, queue): (&usize, &Queue)| ((queue.waits_for | 1 << bit(handle)) & gated != 0).then_some(handle);
+    for queue in state.queues.iter().filter_map(is_behind).collect::<Vec<_>>() {
+        let probed: u32 = state.probes.extract_if(|_, probe| probe.0 == queue).map(|(_, (_, count))| count).sum();
+        let unprobed = state.queue(queue).lane.take_unprobed();
+        state.ended(queue, probed + unprobed);
+    }
 }
 
 fn forget(event: usize) {

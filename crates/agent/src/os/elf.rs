@@ -21,7 +21,7 @@ const VERSION_HIDDEN: u16 = 0x8000;
 pub struct LinkMap {
     pub bias: usize,
     pub name: *const c_char,
-    dynamic: *const [u64; 2],
+    pub dynamic: *const [u64; 2],
     next: *const LinkMap,
 }
 
@@ -101,7 +101,9 @@ impl Exports {
         unsafe {
             let defined = |index: usize| {
                 let symbol = symbols.add(index);
-                let usable = (*symbol).st_shndx != 0 && versions.is_none_or(|v| *v.add(index) & VERSION_HIDDEN == 0);
+                let usable = (*symbol).st_shndx != 0
+                    && (*symbol).st_value != 0
+                    && versions.is_none_or(|v| *v.add(index) & VERSION_HIDDEN == 0);
                 (usable && CStr::from_ptr(names.add((*symbol).st_name as usize)) == name).then_some(symbol)
             };
             let Some(table) = self.table::<u32>(DT_GNU_HASH) else {
@@ -136,20 +138,35 @@ impl Exports {
     /// Has every use of this module's `name` go to `to`: those that are bound already, and those to come. It is for
     /// start-up, when no module can be unloaded.
     pub fn redirect(self, name: &CStr, to: usize) -> Option<()> {
+        self.change_symbol(name, to.wrapping_sub(self.bias), to)
+    }
+
+    /// As [`Exports::redirect`], but from now on the loader passes this module's `name` over. Uses that are bound
+    /// already go to `other`, or become null.
+    pub fn withdraw(self, name: &CStr, other: Option<usize>) -> Option<()> {
+        self.change_symbol(name, 0, other.unwrap_or(0))
+    }
+
+    fn change_symbol(self, name: &CStr, value: usize, bound_to: usize) -> Option<()> {
         let (old, symbol) = (self.find(name)?, self.symbol(name)?.cast_mut());
         // SAFETY: the places are the symbol's entry and words that the loader has filled in, and are made writable.
         unsafe {
             // The table can share its page with code, which must stay executable.
             super::make_writable(symbol as usize, size_of::<Elf64_Sym>(), true).then_some(())?;
-            (*symbol).st_value = to.wrapping_sub(self.bias) as u64;
+            (*symbol).st_value = value as u64;
             (*symbol).st_info = (*symbol).st_info & 0xf0 | STT_FUNC;
             for import in Exports::in_load_order().flat_map(Exports::imports) {
                 if import.target() == old && import.name == name {
-                    super::make_writable(import.place as usize, 8, false).then(|| import.place.write_unaligned(to))?;
+                    super::make_writable(import.place as usize, 8, false).then_some(())?;
+                    import.place.write_unaligned(bound_to);
                 }
             }
         }
         Some(())
+    }
+
+    pub fn has(self, name: &CStr) -> bool {
+        self.symbol(name).is_some()
     }
 
     /// The address of the function or variable `name`, if this module defines it.

@@ -5,8 +5,10 @@ pub mod copy;
 pub mod elf;
 pub mod imports;
 pub mod lasting;
+mod loaded;
 mod maps;
 pub mod module;
+pub mod older;
 mod pages;
 pub mod tls;
 

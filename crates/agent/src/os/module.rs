@@ -1,7 +1,7 @@
 //! Finds the loaded module that an address lies in.
 
-use super::elf::{Exports, LinkMap};
-use super::{maps, read_link};
+use super::elf::{Exports, LinkMap, next};
+use super::{is_readable, loaded, maps, read_link};
 use libc::{Elf64_Ehdr, Elf64_Phdr, c_char, c_int, c_void};
 use std::ffi::CStr;
 use std::ops::ControlFlow;
@@ -42,9 +42,40 @@ pub fn noting_unloads<T>(close: impl FnOnce() -> T) -> T {
     let before = count();
     let result = close();
     if count() != before {
+        note_loads();
         UNLOADS.fetch_add(1, Release);
     }
     result
+}
+
+/// The address of `_dl_find_object`, if this glibc has it.
+fn find_object() -> Option<usize> {
+    if FIND_OBJECT.load(Relaxed) == 0 {
+        FIND_OBJECT.store(next!(_dl_find_object).max(1), Relaxed);
+    }
+    Some(FIND_OBJECT.load(Relaxed)).filter(|&address| address != 1)
+}
+
+/// Lets [`Module::at`] know of the modules that have come and gone. It may take the loader's lock.
+pub fn note_loads() {
+    if find_object().is_none() {
+        loaded::update();
+    }
+}
+
+/// As [`note_loads`], if the module with this handle from `dlopen` is not known yet. One that was linked without the
+/// compiler's start files gives no earlier chance.
+///
+/// # Safety
+/// The handle must be one of a loaded module, `RTLD_DEFAULT` or `RTLD_NEXT`.
+pub unsafe fn note_load_of(handle: *mut c_void) {
+    if find_object().is_none() && ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&handle) {
+        // SAFETY: a handle is the address of its module's link map.
+        let dynamic = unsafe { (*handle.cast::<LinkMap>()).dynamic };
+        if loaded::find(dynamic as usize).is_none() {
+            loaded::update();
+        }
+    }
 }
 
 /// How many modules have ever been loaded. It takes the loader's lock.
@@ -53,7 +84,7 @@ pub fn loads() -> u64 {
 }
 
 /// Visits the loaded modules under the loader's lock.
-fn walk<T>(mut visit: impl FnMut(&libc::dl_phdr_info) -> ControlFlow<T>) -> Option<T> {
+pub(super) fn walk<T>(mut visit: impl FnMut(&libc::dl_phdr_info) -> ControlFlow<T>) -> Option<T> {
     type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
     unsafe extern "C" fn step(info: *mut libc::dl_phdr_info, _: usize, visitor: *mut c_void) -> c_int {
         // SAFETY: `visitor` is the one passed below, and `info` is valid during the callback.
@@ -64,8 +95,10 @@ fn walk<T>(mut visit: impl FnMut(&libc::dl_phdr_info) -> ControlFlow<T>) -> Opti
         result = visit(info).break_value();
         result.is_some()
     };
-    // SAFETY: the visitor outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visitor).cast()) };
+    // SAFETY: the real function. The visitor outlives the call.
+    unsafe {
+        next!(dl_iterate_phdr: fn(usize, *mut c_void) -> c_int)(step as *const () as usize, (&raw mut visitor).cast())
+    };
     result
 }
 
@@ -95,14 +128,36 @@ impl Module {
         Module { bias: info.dlpi_addr as usize, name: info.dlpi_name, headers }
     }
 
+    /// For a list that is read without a lock.
+    pub(super) fn to_words(self) -> [usize; 4] {
+        [self.bias, self.name as usize, self.headers.as_ptr() as usize, self.headers.len()]
+    }
+
+    /// Nothing if the module's headers are not mapped any more.
+    ///
+    /// # Safety
+    /// The words must come from `to_words`. Only `checksum` may be called until the module is known to be loaded.
+    pub(super) unsafe fn from_words([bias, name, headers, count]: [usize; 4]) -> Option<Module> {
+        let last_word = headers + count * size_of::<Elf64_Phdr>() - size_of::<usize>();
+        let is_on_one_page = headers / super::PAGE_BYTES == last_word / super::PAGE_BYTES;
+        (is_readable(headers) && (is_on_one_page || is_readable(last_word))).then(|| {
+            // SAFETY: the headers can be read, and any bytes are valid ones.
+            Module { bias, name: name as _, headers: unsafe { std::slice::from_raw_parts(headers as _, count) } }
+        })
+    }
+
+    pub(super) fn checksum(&self) -> u64 {
+        self.headers.iter().fold(0, |sum, header| leakline_wire::frame::hash(sum, &[header.p_vaddr, header.p_memsz]))
+    }
+
+    /// The addresses from its first segment to its last.
+    pub(super) fn extent(&self) -> Option<std::ops::Range<usize>> {
+        self.segments(libc::PT_LOAD).reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
+    }
+
+    /// The module that an address lies in. It takes no lock.
     pub fn at(address: usize) -> Option<Module> {
-        if FIND_OBJECT.load(Relaxed) == 0 {
-            FIND_OBJECT.store(super::elf::next!(_dl_find_object).max(1), Relaxed);
-        }
-        let find = FIND_OBJECT.load(Relaxed);
-        if find == 1 {
-            return Module::find_map(|module| module.bytes_from(address).map(|_| module));
-        }
+        let Some(find) = find_object() else { return loaded::find(address) };
         // SAFETY: the signature and `Found` are glibc's. A library's mapping starts with its ELF header; the
         // program's may not, but the kernel says where its headers are.
         unsafe {

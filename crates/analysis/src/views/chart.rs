@@ -65,7 +65,7 @@ pub(super) fn chart(view: &View, loops: &[CountedLoop], judgement: &Judgement) -
     let mut bands = BTreeMap::<(Measure, Source), Vec<f64>>::new();
     let (mut queue_depth, mut deepest) = (vec![0.0; axis.times.len()], 0);
     for (id, site) in view.sites().filter(|(_, site)| site.peak != Amount::default()) {
-        if site.resource == Resource::ClCommand {
+        if site.resource.is_command() {
             deepest = deepest.max(site.queue_depth);
             add(&mut queue_depth, peaks(site, &windows, Measure::Objects));
         }

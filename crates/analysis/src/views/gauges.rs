@@ -2,7 +2,7 @@
 
 use super::Measure;
 use super::chart::{level, peaks};
-use leakline_recording::{Device, Process, Recording, Resource, Sample, Site};
+use leakline_recording::{Device, Process, Recording, Sample, Site};
 use leakline_verdict::{Finding, Judgement, Severity};
 use std::collections::BTreeMap;
 
@@ -23,8 +23,8 @@ pub struct Room {
 pub struct Gauge {
     /// The name of the device. Empty for the host.
     pub name: String,
-    /// The number of the device in CUDA.
-    pub cuda: Option<u32>,
+    /// For a CUDA device, its number in `nvidia-smi`. No two gauges have the same.
+    pub gpu: Option<u32>,
     /// What all processes hold. On the host, their resident memory.
     pub used_bytes: u64,
     /// At even steps from the start to now: the resident memory, or what the objects on a device take.
@@ -121,7 +121,7 @@ pub fn gauges(recording: &Recording, judgement: &Judgement, host: Option<Room>) 
         add_devices(&life, &mut devices);
         let times = life.times();
         let windows: Vec<_> = (0..STEPS).map(|at| (times[at.saturating_sub(1)].min(times[at]), times[at])).collect();
-        for site in life.process.sites.iter().filter(|site| site.resource == Resource::ClCommand) {
+        for site in life.process.sites.iter().filter(|site| site.resource.is_command()) {
             let queues = gauges.queues.get_or_insert_default();
             queues.in_flight = queues.in_flight.saturating_add(if life.is_there() { site.left().objects } else { 0 });
             queues.deepest = queues.deepest.max(site.queue_depth);
@@ -144,24 +144,40 @@ pub fn gauges(recording: &Recording, judgement: &Judgement, host: Option<Room>) 
     {
         let Some(pace) = leak.seconds_per_pass.map(|seconds| leak.processes as f64 / seconds) else { continue };
         gauges.host.bytes_per_second += (leak.cost() - leak.device_rate()).max(0.0) * pace;
-        devices
-            .get_mut(&leak.device)
+        let device = recording.processes[leak.process].devices.iter().find(|device| device.cuda == leak.device);
+        device
+            .and_then(|device| devices.get_mut(&key_of(device)))
             .into_iter()
             .for_each(|device| device.bytes_per_second += leak.device_rate() * pace);
     }
-    Gauges { devices: devices.into_values().collect(), ..gauges }
+    let mut devices: Vec<Gauge> = devices.into_values().collect();
+    devices.sort_by_key(|device| device.gpu);
+    // The parts of a divided GPU have one number, and without NVML, so may the first devices of two processes.
+    let mut least_free = 0;
+    for number in devices.iter_mut().filter_map(|device| device.gpu.as_mut()) {
+        *number = least_free.max(*number);
+        least_free = number.saturating_add(1);
+    }
+    Gauges { devices, ..gauges }
 }
 
-fn add_devices(life: &Life, gauges: &mut BTreeMap<Option<u32>, Gauge>) {
+/// The same for one GPU in all processes. A recording before format 4 has only its number in each.
+fn key_of(device: &Device) -> Key {
+    (device.id.clone(), device.cuda.filter(|_| device.id.is_none()))
+}
+
+type Key = (Option<String>, Option<u32>);
+
+fn add_devices(life: &Life, gauges: &mut BTreeMap<Key, Gauge>) {
     // Of several OpenCL devices, the smallest is full first.
     let mut devices: Vec<&Device> = life.process.devices.iter().collect();
     devices.sort_by_key(|device| (device.cuda, device.bytes == 0, device.bytes));
     devices.dedup_by_key(|device| device.cuda);
     let times = life.times();
     for device in devices {
-        let gauge = gauges.entry(device.cuda).or_insert_with(|| Gauge {
+        let gauge = gauges.entry(key_of(device)).or_insert_with(|| Gauge {
             name: device.name.clone(),
-            cuda: device.cuda,
+            gpu: device.number(),
             room: (device.bytes > 0).then_some(Room { size_bytes: device.bytes, free_bytes: device.bytes }),
             history: vec![0.0; STEPS],
             ..Gauge::default()

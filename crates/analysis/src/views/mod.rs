@@ -44,7 +44,7 @@ impl Measure {
 
     fn of(resource: Resource) -> Option<Measure> {
         match resource {
-            Resource::Call | Resource::Mark | Resource::ClCommand => None,
+            Resource::Call | Resource::Mark | Resource::ClCommand | Resource::CudaCommand => None,
             _ if resource.is_device_memory() => Some(Measure::Device),
             _ if resource.is_host_memory() || resource == Resource::CudaPinned => Some(Measure::Host),
             _ => Some(Measure::Objects),
@@ -67,7 +67,9 @@ pub struct Overview {
 
 /// Whether a finding is one that the user should see without asking.
 pub fn is_notable(finding: &Finding) -> bool {
-    finding.is_fault() || finding.class == Class::Backlog || finding.undecided
+    // Running far ahead of a stream and then waiting for it is how every framework keeps a GPU busy.
+    let is_routine = finding.resource == Resource::CudaCommand && finding.rate.objects == 0.0;
+    finding.is_fault() || finding.class == Class::Backlog && !is_routine || finding.undecided
 }
 
 /// Works out the overview of a judged recording.

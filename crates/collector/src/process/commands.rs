@@ -4,13 +4,20 @@ use super::objects::{ObjectId, Objects};
 use super::sites::{Booking, Sites};
 use leakline_recording::{Amount, SiteId};
 use leakline_wire::{CommandFlags, Handle};
-use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::btree_map::{BTreeMap, Entry};
 
 struct Command {
     booking: Booking,
     held: Vec<ObjectId>,
     unordered: bool,
+    ties: Ties,
+}
+
+/// A command's own event and those that it waits for, each by its birth among the objects.
+pub struct Ties {
+    pub event: Option<u64>,
+    pub awaited: Vec<u64>,
 }
 
 #[derive(Default)]
@@ -27,12 +34,12 @@ impl Commands {
         number: u64,
         flags: CommandFlags,
         site: SiteId,
-        held: Vec<ObjectId>,
+        (held, ties): (Vec<ObjectId>, Ties),
         sites: &mut Sites,
     ) {
         let waiting = self.queues.entry(queue).or_default();
         let booking = sites.add(site, Amount::one(0));
-        waiting.insert(number, Command { booking, held, unordered: flags.unordered });
+        waiting.insert(number, Command { booking, held, unordered: flags.unordered, ties });
         self.queue_of.insert(number, queue);
         sites[site].launches |= flags.launch;
         sites[site].queue_depth = sites[site].queue_depth.max(waiting.len() as u64);
@@ -45,6 +52,26 @@ impl Commands {
         while let Some((&next, _)) = waiting.range(first..=number).next() {
             self.queue_of.remove(&next);
             waiting.remove(&next).into_iter().for_each(|command| command.end(objects, sites));
+        }
+    }
+
+    /// The event with this birth has failed. So has each command that waits for it or for another that fails, and in a
+    /// queue that keeps its order, each after such a one.
+    pub fn abort(&mut self, event: u64, objects: &mut Objects, sites: &mut Sites) {
+        let mut in_order: Vec<(u64, Handle)> = self.queue_of.iter().map(|(&number, &queue)| (number, queue)).collect();
+        in_order.sort_unstable_by_key(|&(number, _)| number);
+        let (mut failed_events, mut failed_queues) = (FxHashSet::from_iter([event]), FxHashSet::default());
+        for (number, queue) in in_order {
+            let Some(Entry::Occupied(entry)) = self.queues.get_mut(&queue).map(|all| all.entry(number)) else {
+                continue;
+            };
+            let Command { ties, unordered, .. } = entry.get();
+            if failed_queues.contains(&queue) || ties.awaited.iter().any(|event| failed_events.contains(event)) {
+                failed_events.extend(ties.event);
+                failed_queues.extend((!unordered).then_some(queue));
+                self.queue_of.remove(&number);
+                entry.remove().end(objects, sites);
+            }
         }
     }
 

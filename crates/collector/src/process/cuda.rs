@@ -6,7 +6,7 @@ use crate::census::Live;
 use crate::nvml;
 use crate::stacks::StackId;
 use leakline_recording::{Device, DeviceMemory, Resource, SiteId};
-use leakline_wire::Handle;
+use leakline_wire::{Handle, unpack_text};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
@@ -36,10 +36,20 @@ pub struct Cuda {
     blocks: FxHashMap<u64, Block>,
     has_unplaced_blocks: bool,
     /// Each device's PCI address, by its number.
-    pub buses: BTreeMap<i32, String>,
+    buses: BTreeMap<i32, String>,
 }
 
 impl Cuda {
+    /// Takes in an [`Event::CudaDevice`](leakline_wire::Event::CudaDevice).
+    pub fn describe(&mut self, number: u64, bytes: u64, version: i32, text: &[u64]) -> Device {
+        let [name, bus, uuid] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).into_owned());
+        let cuda = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
+        let driver = nvml::driver_version().map_or(cuda.clone(), |driver| format!("{driver}, {cuda}"));
+        let (gpu, id) = (nvml::number_of(&bus), [uuid, bus.clone()].into_iter().find(|id| !id.is_empty()));
+        self.buses.insert(number as i32, bus);
+        Device { name, bytes, cuda: Some(number as u32), gpu, id, driver: Some(driver), memory: None }
+    }
+
     pub fn place(
         &mut self,
         handle: Handle,

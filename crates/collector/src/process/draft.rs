@@ -68,7 +68,10 @@ fn fit<'a>(
 impl ProcessDraft {
     /// Ranks the processes when there are too many to keep. One that grew comes before one that was only busy.
     pub fn importance(&self) -> impl Ord + use<> {
-        let has_trouble = !self.facts.gaps.is_empty() || !self.misuses.is_empty() || self.out_of_memory.is_some();
+        let has_trouble = !self.facts.gaps.is_empty()
+            || !self.facts.unknown_functions.is_empty()
+            || !self.misuses.is_empty()
+            || self.out_of_memory.is_some();
         (self.facts.outlived, has_trouble, self.grown_bytes, self.uses_device, self.facts.events)
     }
 
@@ -94,6 +97,8 @@ impl Process {
             exit_began: self.exit_began,
             events: self.sites.time(),
             gaps: self.gaps.clone(),
+            unknown_functions: self.unknown_functions.clone(),
+            hooked_pools: self.uses_device().then(|| self.hooked_pools.clone()),
             timeline: self.timeline.samples.clone(),
             devices: self.devices.clone(),
             workers: self.workers.quarters(),

@@ -2,7 +2,7 @@
 
 use super::sites::{Booking, Place, Sites};
 use crate::census::Live;
-use leakline_recording::{Amount, Resource, SiteId};
+use leakline_recording::{Amount, SiteId};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,6 +23,14 @@ fn end_of(address: u64, bytes: u64) -> u64 {
     address.saturating_add(bytes.div_ceil(PAGE_BYTES).saturating_mul(PAGE_BYTES))
 }
 
+/// The addresses of the whole pages under a range.
+pub fn pages(address: u64, bytes: u64) -> Range<u64> {
+    address..end_of(address, bytes)
+}
+
+/// What each site loses when a range is taken out.
+pub type Cut = Vec<(Booking, Amount)>;
+
 impl Mappings {
     pub fn map(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
         self.unmap(address, bytes, sites);
@@ -34,16 +42,13 @@ impl Mappings {
         self.cut(address, bytes).into_iter().for_each(|(booking, amount)| sites.remove(booking, amount));
     }
 
-    /// Unmaps all of the mapping of a file or a segment that starts at this address.
-    pub fn unmap_whole(&mut self, address: u64, sites: &mut Sites) {
-        let piece =
-            self.0.get(&address).filter(|piece| sites[piece.booking.site].traits.resource == Resource::FileMapping);
-        piece.map(|piece| piece.end - address).into_iter().for_each(|bytes| self.unmap(address, bytes, sites));
+    /// The mapping that starts at this address.
+    pub fn starting_at(&self, address: u64) -> Option<Range<u64>> {
+        self.0.get(&address).map(|piece| address..piece.end)
     }
 
-    /// A range that was not seen being mapped is not followed to its new place.
-    pub fn remap(&mut self, (from, from_bytes): (u64, u64), address: u64, bytes: u64, place: Place, sites: &mut Sites) {
-        let mut old = self.cut(from, from_bytes);
+    /// Puts what was cut out at a new place. A range that was not seen being mapped is not followed there.
+    pub fn remap(&mut self, mut old: Cut, address: u64, bytes: u64, place: Place, sites: &mut Sites) {
         let Some(last) = old.pop() else { return self.unmap(address, bytes, sites) };
         old.into_iter().for_each(|(booking, amount)| sites.remove(booking, amount));
         self.unmap(address, bytes, sites);
@@ -61,8 +66,8 @@ impl Mappings {
         self.0.iter().map(|(&start, piece)| (start..piece.end, piece.booking.site))
     }
 
-    /// Takes a range out, and returns what each site loses.
-    fn cut(&mut self, start: u64, bytes: u64) -> Vec<(Booking, Amount)> {
+    /// Takes a range out.
+    pub fn cut(&mut self, start: u64, bytes: u64) -> Cut {
         let (end, mut lost) = (end_of(start, bytes), Vec::new());
         while let Some((&first, _)) =
             self.0.range(..end).next_back().filter(|(_, piece)| piece.end > start && end > start)
@@ -83,6 +88,7 @@ impl Mappings {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use leakline_recording::Resource;
     use proptest::prelude::*;
 
     proptest! {

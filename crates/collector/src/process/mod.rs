@@ -2,6 +2,8 @@
 
 mod addresses;
 pub mod ages;
+mod attempts;
+mod backlogs;
 mod blocks;
 mod commands;
 mod cuda;
@@ -35,13 +37,14 @@ use crate::catalog::Catalog;
 use crate::census::{PythonRoots, Thread};
 use crate::children::{Children, Launch};
 use crate::stacks::StackId;
+use attempts::{Attempt, Attempts};
 use blocks::Blocks;
 use commands::Commands;
 use draft::Failure;
 use leakline_recording::{Books, Device, Gap, HeapMode, Limited, OutOfMemory, Python, Resource, Sample};
 use leakline_wire::session::Image;
 use leakline_wire::{Event, Handle, Record, Sweep, unpack_text};
-use mappings::Mappings;
+use mappings::{Mappings, pages};
 use objects::Objects;
 use resident::{Curves, Look};
 use source::UsersCode;
@@ -73,6 +76,8 @@ pub struct Process {
     exact_stacks: bool,
     users_code: UsersCode,
     gaps: Vec<Gap>,
+    unknown_functions: Vec<String>,
+    hooked_pools: Vec<String>,
     devices: Vec<Device>,
     out_of_memory: Option<Failure>,
     limited: Limited,
@@ -95,6 +100,8 @@ pub struct Process {
     pub(crate) segments: segments::Segments,
     started_threads: threads::Threads,
     commands: Commands,
+    backlogs: backlogs::Backlogs,
+    attempts: Attempts,
 }
 
 impl Process {
@@ -113,6 +120,8 @@ impl Process {
             users_code: UsersCode::new(catalog),
             executable: String::new(),
             gaps: Vec::new(),
+            unknown_functions: Vec::new(),
+            hooked_pools: Vec::new(),
             devices: Vec::new(),
             out_of_memory: None,
             limited: Limited::default(),
@@ -133,13 +142,13 @@ impl Process {
             segments: Default::default(),
             started_threads: Default::default(),
             commands: Commands::default(),
+            backlogs: Default::default(),
+            attempts: Attempts::default(),
         }
     }
 
     pub fn note(&mut self, gap: Gap) {
-        if !self.gaps.contains(&gap) {
-            self.gaps.push(gap);
-        }
+        add_once(&mut self.gaps, gap);
     }
 
     pub fn is_damaged(&self) -> bool {
@@ -277,24 +286,29 @@ impl Process {
         match event {
             Event::Alloc { .. } | Event::Free { .. } | Event::Resizing { .. } | Event::Resized { .. } => {}
             Event::Epoch { .. } | Event::Stack { .. } | Event::PythonStack { .. } => {}
-            Event::Map { address, bytes } => {
-                self.blocks.extent.give_up(address..address.saturating_add(bytes));
-                self.mappings.map(address, bytes, sites.find(place, Resource::Mmap), sites)
+            Event::Map { address, bytes } => self.map(address, bytes, place, Resource::Mmap),
+            Event::MapFile { address, bytes, descriptor } => {
+                self.map(address, bytes, place, Resource::FileMapping);
+                self.segments.map(descriptor, address);
             }
-            Event::Unmap { address, bytes } => {
-                self.mappings.unmap(address, bytes, sites);
-                self.segments.unmap(address, bytes, sites);
+            Event::Unmap { address, bytes } => self.unmap(address, bytes),
+            Event::Unmapping { address, bytes } => self.attempt(source.thread, Attempt::Unmap(pages(address, bytes))),
+            Event::UnmapSegment { address } => {
+                let range = self.mappings.starting_at(address);
+                range.into_iter().for_each(|range| self.attempt(source.thread, Attempt::Unmap(range)));
+            }
+            Event::Remapping { address, bytes } => {
+                self.attempt(source.thread, Attempt::Move(pages(address, bytes), None))
             }
             Event::Remap { from, from_bytes, address, bytes } => {
-                self.blocks.extent.give_up(address..address.saturating_add(bytes));
-                self.mappings.remap((from, from_bytes), address, bytes, place, sites);
+                let old = match self.attempts.take(source.thread, from) {
+                    Some(Attempt::Move(_, Some(cut))) => cut,
+                    _ => self.mappings.cut(from, from_bytes),
+                };
+                self.reuse_addresses(address, bytes);
+                self.mappings.remap(old, address, bytes, place, &mut self.sites);
             }
-            Event::MapFile { address, bytes, descriptor } => {
-                self.segments.map(descriptor, address);
-                self.blocks.extent.give_up(address..address.saturating_add(bytes));
-                self.mappings.map(address, bytes, sites.find(place, Resource::FileMapping), sites)
-            }
-            Event::UnmapSegment { address } => self.mappings.unmap_whole(address, sites),
+            Event::Outcome { key, succeeded } => self.settle(source.thread, key, succeeded),
 
             Event::Opened { descriptor } => {
                 self.segments.close(descriptor..=descriptor, sites);
@@ -348,7 +362,10 @@ impl Process {
             }
             Event::Exec { text } => _ = self.children.launches.insert(Launch::from_text(text)),
             Event::Child { pid } => _ = self.children.pids.insert(pid as u32),
-            Event::UnknownFunction { .. } => objects.misuses.doubt_handles(),
+            Event::UnknownFunction { text } => {
+                objects.misuses.doubt_handles();
+                add_once(&mut self.unknown_functions, text_of(text));
+            }
 
             Event::Sweeping { sweep } => {
                 // What the program's exit handlers and the interpreter's shutdown drop was not garbage before.
@@ -384,17 +401,12 @@ impl Process {
                 objects.check_call(&listed(handles), place.stack);
             }
             Event::Create { handle, parent, bytes, flags } => {
-                objects.create(handle, parent, bytes, flags, place, sites)
+                self.reuse_handle(handle);
+                self.objects.create(handle, parent, bytes, flags, place, &mut self.sites)
             }
             Event::Retain { handle } => objects.retain(handle, place.stack, sites),
-            Event::Release { handle } => {
-                if objects.release(handle, place.stack, sites) {
-                    // The driver runs what is left, but no call will ever say so.
-                    self.commands.finish(handle, objects, sites);
-                    self.cuda.release(handle);
-                    self.sharing.forget(handle);
-                }
-            }
+            Event::Releasing { handle } => self.attempt_release(source.thread, handle, place.stack),
+            Event::Release { handle } => self.release(handle, place.stack),
             Event::Lend { handle } => objects.lend(handle, place.stack),
             Event::Argument { kernel, index, value } => objects.set_argument(kernel, index, value, place.stack),
             Event::Race { handle } => objects.race(handle, place.stack),
@@ -402,8 +414,12 @@ impl Process {
                 let site = sites.find(place, Resource::ClCommand);
                 self.sharing.submit(queue, (source.thread, place.stack));
                 self.workers.of(source.tally).launches |= flags.launch;
-                let kept = objects.hold_for_command(&listed(handles), event, command);
-                self.commands.enqueue(queue, command, flags, site, kept, sites);
+                let mut used = listed(handles);
+                let awaited = used.extract_if(.., |handle| handle.resource() == Some(Resource::ClEvent));
+                let awaited = awaited.filter_map(|event| objects.birth_of(event)).collect();
+                let ties = commands::Ties { event: objects.birth_of(event), awaited };
+                let kept = objects.hold_for_command(&used, event, command);
+                self.commands.enqueue(queue, command, flags, site, (kept, ties), sites);
                 if flags.blocking {
                     self.commands.complete(command, objects, sites);
                 }
@@ -414,26 +430,28 @@ impl Process {
                     objects.command_of(handle).into_iter().for_each(|id| self.commands.complete(id, objects, sites));
                 }
             }
+            Event::Aborted { event } => {
+                objects.birth_of(event).into_iter().for_each(|birth| self.commands.abort(birth, objects, sites))
+            }
             Event::Finished { queue } => self.commands.finish(queue, objects, sites),
             Event::OutOfMemory { code, bytes } => {
                 self.out_of_memory.get_or_insert_with(|| failure(code, bytes, place.stack, sites)).facts.count += 1;
             }
             Event::Device { bytes, text } => {
                 let [name, driver] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).trim().to_owned());
-                self.add_device(Device { name, bytes, driver: Some(driver), ..Device::default() })
+                add_once(&mut self.devices, Device { name, bytes, driver: Some(driver), ..Device::default() })
             }
 
             Event::CudaDevice { device, bytes, version, text } => {
-                let [name, bus] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).into_owned());
-                self.cuda.buses.insert(device as i32, bus);
-                let cuda = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
-                let driver = crate::nvml::driver_version().map_or(cuda.clone(), |driver| format!("{driver}, {cuda}"));
-                self.add_device(Device { name, bytes, cuda: Some(device as u32), driver: Some(driver), memory: None });
+                add_once(&mut self.devices, self.cuda.describe(device, bytes, version, text))
             }
             Event::Placed { handle, context, extent, device } => {
                 self.cuda.place(handle, (context, device), extent, objects, sites)
             }
-            Event::Foreign { handle } => objects.misuses.revive(handle),
+            Event::Foreign { handle } => {
+                self.reuse_handle(handle);
+                self.objects.misuses.revive(handle);
+            }
             Event::ContextEnded { context } => self.cuda.end_context(context, objects, sites),
             Event::DeviceUnmap { address, bytes } => self.cuda.unmap(address, bytes, objects, sites),
             Event::Submit { stream, launch } => {
@@ -443,6 +461,10 @@ impl Process {
                 objects.check_call(&[stream], place.stack);
                 self.sharing.submit(stream, (source.thread, place.stack));
             }
+            Event::Unfinished { stream, depth, new } => {
+                self.backlogs.update(stream, (depth.into(), new.into()), place, sites)
+            }
+            Event::PoolHooked { text } => add_once(&mut self.hooked_pools, text_of(text)),
             Event::Capacity { handle } => self.cuda.make_capacity(handle, objects, sites),
             Event::BlockTaken { key, address, bytes, device } => {
                 self.cuda.take_block((key, address), bytes, device, place, sites)
@@ -456,10 +478,15 @@ impl Process {
         }
     }
 
-    fn add_device(&mut self, device: Device) {
-        if self.devices.len() < MAX_LISTED && !self.devices.contains(&device) {
-            self.devices.push(device);
-        }
+    fn map(&mut self, address: u64, bytes: u64, place: sites::Place, resource: Resource) {
+        self.reuse_addresses(address, bytes);
+        self.mappings.map(address, bytes, self.sites.find(place, resource), &mut self.sites)
+    }
+}
+
+fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if list.len() < MAX_LISTED && !list.contains(&item) {
+        list.push(item);
     }
 }
 

@@ -66,6 +66,7 @@ impl Objects {
         sites: &mut Sites,
     ) {
         let Some(resource) = handle.resource() else { return };
+        let resource = if flags.on_host { Resource::CudaPinned } else { resource };
         self.misuses.revive(handle);
         let mut shadows = self.ids.remove(&handle);
         if let Some(old) = shadows.take_if(|old| !flags.stacks || self.table[old.0].references == 0) {
@@ -110,6 +111,16 @@ impl Objects {
         object.ledger.add(stack, 1);
         sites[object.origin].ledger.add(stack, 1);
         self.settle(id, sites);
+    }
+
+    /// What tells the object that has this handle now from all others.
+    pub fn birth_of(&self, handle: Handle) -> Option<u64> {
+        self.ids.get(&handle).map(|id| self.table[id.0].born)
+    }
+
+    /// Whether the program has a reference to it.
+    pub fn is_held(&self, handle: Handle) -> bool {
+        self.ids.get(&handle).is_some_and(|id| self.table[id.0].references > 0)
     }
 
     /// Returns whether that was the program's last reference.
@@ -267,8 +278,11 @@ impl Objects {
         self.find(event)?.command
     }
 
+    /// Those that can be looked for in the program's memory.
     pub fn all(&self) -> impl Iterator<Item = Live> {
-        self.table.iter().filter_map(|(_, object)| Some(Live::new(object.handle.value(), 0, object.booking?.site)))
+        let findable =
+            self.table.iter().filter(|(_, object)| !object.handle.resource().is_some_and(Resource::is_numbered));
+        findable.filter_map(|(_, object)| Some(Live::new(object.handle.value(), 0, object.booking?.site)))
     }
 
     /// For each site that has objects left, their references. Only those are of interest there.

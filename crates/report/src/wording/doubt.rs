@@ -67,9 +67,22 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
             format!("the small objects of Python {version} can't be seen"),
             "Use CPython 3.9 to 3.15, with the GIL.",
         ),
-        Doubt::CudaBypassed => say(
-            "CUDA ran, yet none of its calls passed the hooks",
+        Doubt::CudaBypassed { child } => say(
+            match child {
+                Some(path) => {
+                    format!("CUDA ran in a child, {}, yet none of its calls passed the hooks", file_name(path))
+                }
+                None => "CUDA ran, yet none of its calls passed the hooks".into(),
+            },
             "The program reaches the driver in a way that a preloaded library can't see, such as dlmopen or dlvsym.",
+        ),
+        Doubt::UnknownFunction { name } => say(
+            format!("the program called {name}, which leakline does not know, so what that makes or frees is unseen"),
+            "From that call on, released objects were not checked for misuse. Please report the function, so that it can be added.",
+        ),
+        Doubt::UnhookedPool { framework, setting } => say(
+            format!("the hook for {framework} did not bind, so the arrays in its pool can't be seen"),
+            format!("To see each array, run again with {setting}. Please report the version of {framework}."),
         ),
         Doubt::OpaquePool { framework, setting, bytes: size, grown_bytes, holder } => {
             let growth = match *grown_bytes {
@@ -147,11 +160,20 @@ fn gap(gap: Gap) -> Worded {
             "something replaced Python's allocators, so small objects went unseen for a while",
             "Run without the profiler or extension that calls PyMem_SetAllocator.",
         ),
+        Gap::Hip => unwatched_api("HIP"),
+        Gap::LevelZero => unwatched_api("Level Zero"),
         Gap::Damaged => say(
             "the program wrote over the agent's memory, and events were lost",
             "Look for a stray pointer with AddressSanitizer or valgrind.",
         ),
     }
+}
+
+fn unwatched_api(api: &str) -> Worded {
+    say(
+        format!("the program uses {api}, so its device is not watched"),
+        "Only its host memory was judged. Use the vendor's tools for the device, or run its OpenCL or CUDA build.",
+    )
 }
 
 fn failure(exit: Exit) -> Worded {

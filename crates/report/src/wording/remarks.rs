@@ -20,7 +20,6 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
     say(finding.excused.is_some(), format!("Excused: {}", printable(finding.excused.as_deref().unwrap_or_default())));
     say(!finding.retains.is_empty(), "No release balances that retain.".into());
     say(count > 1, format!("This happened {} times.", words::count(count)));
-    let process = &report.recording.processes[finding.process];
     say(
         !finding.other_containers.is_empty(),
         format!(
@@ -43,6 +42,7 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
             !finding.is_handle,
             match resource {
                 Resource::CudaMapping => format!("It stays mapped, with {} each pass.", words::rate(resource, rate)),
+                Resource::CudaAddressRange => "Its range of addresses is not freed either.".into(),
                 _ if finding.resource.is_host() => format!("With it goes {} each pass.", words::rate(resource, rate)),
                 _ => format!("That keeps {} alive each pass, though released.", words::rate(resource, rate)),
             },
@@ -51,8 +51,12 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
     let parts: String =
         finding.keeps.iter().map(|&(resource, rate)| format!(", and {}", words::rate(resource, rate))).collect();
     say(finding.is_handle, format!("That call makes a handle which is never destroyed. It holds this{parts}."));
-    let devices = report.recording.processes[finding.process].devices.len();
-    say(devices > 1 && finding.device.is_some(), format!("On CUDA device {}.", finding.device.unwrap_or(0)));
+    let process = &report.recording.processes[finding.process];
+    if let Some(device) = finding.device.and_then(|number| process.cuda_device(number)) {
+        let (shown, own) = (device.number().unwrap_or(0), device.cuda.unwrap_or(0));
+        say(shown != own, format!("On GPU {shown}, which is this process's CUDA device {own}."));
+        say(shown == own && process.devices.len() > 1, format!("On CUDA device {own}."));
+    }
     if finding.class == Class::Backlog {
         let kept = bytes(finding.held.bytes as f64);
         say(finding.held.bytes > 0, format!("At the peak they kept {kept} of released objects alive."));

@@ -42,29 +42,35 @@ fn is_plumbing_module(names: &Names, module: &Module) -> bool {
 
 /// Whether a function is a part of CUDA's runtime, which is usually linked into its caller.
 pub fn is_cuda_runtime(names: &Names, name: &str) -> bool {
-    let bare = without_return_type(name);
-    bare.strip_prefix("cuda").is_some_and(|rest| rest.starts_with(char::is_uppercase))
-        || names.cuda_runtime_functions.has(bare)
+    let (bare, _) = split_signature(name);
+    // A template has its arguments after its name, and a variant has a suffix such as `_v2` or `_ptsz`.
+    let unversioned = bare.split(['<', '(', '_', '@', '.']).next().unwrap_or_default();
+    unversioned.starts_with("cuda") && names.cuda_runtime_api.has(unversioned) || names.cuda_runtime_functions.has(bare)
 }
 
 fn is_plumbing_function(names: &Names, name: &str) -> bool {
-    // A template's name comes after its return type, and a Rust method's after a bracket.
-    let bare = without_return_type(name).trim_start_matches('<');
-    name.starts_with("operator new") || names.plumbing_functions.has(bare)
+    let (bare, has_parameters) = split_signature(name);
+    // A Rust method's name comes after a bracket. Only C++ spells out a function's parameters.
+    let bare = bare.trim_start_matches('<');
+    name.starts_with("operator new")
+        || names.plumbing_functions.has(bare)
+        || !has_parameters && names.rust_plumbing_functions.has(bare)
 }
 
-fn without_return_type(name: &str) -> &str {
+/// The name without the return type that a template has in front, and whether a list of parameters follows it.
+fn split_signature(name: &str) -> (&str, bool) {
     let (mut depth, mut start) = (0, 0);
     for (index, byte) in name.bytes().enumerate() {
         match byte {
             b'<' => depth += 1,
-            b'>' => depth -= 1,
-            b'(' if depth == 0 => break,
+            // That of an arrow closes nothing.
+            b'>' if !name[..index].ends_with('-') => depth -= 1,
+            b'(' if depth == 0 => return (&name[start..], true),
             b' ' if depth == 0 && !name[..index].ends_with("operator") => start = index + 1,
             _ => {}
         }
     }
-    &name[start..]
+    (&name[start..], name.ends_with(')') || name.ends_with(") const"))
 }
 
 #[cfg(test)]
@@ -80,5 +86,25 @@ mod tests {
         assert!(is_plumbing_function("<alloc::vec::Vec<T> as core::clone::Clone>::clone"));
         assert!(!is_plumbing_function("std::vector<int, std::allocator<int> > load<int>(std::string const&)"));
         assert!(!is_plumbing_function("upload_image(Rig*)"));
+    }
+
+    #[test]
+    fn a_cpp_namespace_with_the_name_of_a_rust_crate_is_the_users() {
+        for name in ["core::Engine::load(int)", "void alloc::grow<int>(int*)", "core::Set::operator<(core::Set) const"]
+        {
+            assert!(!is_plumbing_function(name), "{name}");
+        }
+        assert!(is_plumbing_function("core::ptr::drop_in_place<fn(u8) -> (u8, u8)>"));
+        assert!(
+            is_plumbing_function("cl::Buffer::Buffer(unsigned long)") && !is_plumbing_function("cl::Solver::step()")
+        );
+    }
+
+    #[test]
+    fn only_the_runtimes_own_functions_are_cudas() {
+        let is_runtime = |name| super::is_cuda_runtime(crate::Names::built_in(), name);
+        let own = ["cudaMalloc", "cudaMemcpyAsync_ptsz", "cudaError cudaMallocManaged<float>(float**, unsigned long)"];
+        assert!(own.into_iter().all(is_runtime));
+        assert!(!["cudaUpload", "cudaUpload(float*)", "cudaMallocChecked(unsigned long)"].into_iter().any(is_runtime));
     }
 }

@@ -27,7 +27,7 @@ impl Waiting {
 }
 
 fn is_deep(site: &Site) -> bool {
-    site.resource == Resource::ClCommand && site.queue_depth >= DEPTH
+    site.resource.is_command() && site.queue_depth >= DEPTH
 }
 
 /// Takes the commands, and what they keep, out of `rising`.
@@ -51,7 +51,7 @@ pub fn take(view: &View, of: &Loop, rising: &mut Rising) -> Waiting {
         let is_their_event = site.resource == Resource::ClEvent
             && site.left().objects == 0
             && stalled.iter().any(|command| command.stack == site.stack);
-        (site.resource == Resource::ClCommand || site.keeper == Keeper::Command || is_their_event).then_some(())
+        (site.resource.is_command() || site.keeper == Keeper::Command || is_their_event).then_some(())
     };
     let taken = take_groups(rising, waits).into_iter().flatten();
     Waiting(taken.filter(|_| pile_up).collect())
@@ -71,13 +71,17 @@ fn backlog(view: &View, gathered: &mut Gathered, during: impl Fn(&Site) -> bool)
 
 pub fn report(view: &View, of: &Loop, waiting: Waiting, driver_host_rate: f64, gathered: &mut Gathered) {
     let Some(finding) = backlog(view, gathered, |site| hits_within(site, of.span) >= 1.0) else { return };
-    let commands = || waiting.0.iter().filter(|(id, _)| view.site(*id).resource == Resource::ClCommand);
+    let commands = || waiting.0.iter().filter(|(id, _)| view.site(*id).resource.is_command());
     let rate = Rate {
         objects: commands().map(|(_, growth)| growth.rate.objects).sum(),
         bytes: waiting.0.iter().map(|(_, growth)| growth.rate.bytes).sum(),
     };
     let floor = Floor::sum(commands().map(|(_, growth)| &growth.floor)).objects.drawn();
-    let still_waits = |&id: &SiteId| view.site(id).left().objects >= DEPTH.max(view.site(id).peak.objects / 2);
+    // A CUDA stream can't grow without bound, since its driver makes the caller wait once it is full.
+    let still_waits = |&id: &SiteId| {
+        let site = view.site(id);
+        site.resource == Resource::ClCommand && site.left().objects >= DEPTH.max(site.peak.objects / 2)
+    };
     let doubt = commands().any(|(id, growth)| growth.leaks() && still_waits(id)).then_some(Undecided::NeverDrained);
     gathered.add(Finding { passes: Some(of.passes), rate, floor, driver_host_rate, ..finding }, doubt);
 }

@@ -98,19 +98,21 @@ pub fn take_bookkeeping(view: &View, rising: &mut Rising, capacity: &Capacity) -
     take_groups(rising, is_record).into_iter().flatten().map(|(_, growth)| growth.rate.bytes).sum()
 }
 
-/// Memory from `cuMemCreate` and its mapping, lost under one line of the program, are one leak.
+/// Memory from `cuMemCreate`, its mapping and its addresses, lost under one line of the program, are one leak.
 pub fn fold_mappings(view: &View, found: &mut Vec<Finding>) {
+    use Resource::{CudaAddressRange, CudaMapping, CudaPhysical, CudaPinned};
     let callers = |leak: &Finding| {
         let own = view.own_stack(leak.sites[0]);
         (own.first().map(|&frame| &view.stacks.frame(frame).function), own.get(1..))
     };
-    for mapping in found.extract_if(.., |leak| leak.resource == Resource::CudaMapping).collect::<Vec<_>>() {
-        match found
-            .iter_mut()
-            .find(|leak| leak.resource == Resource::CudaPhysical && callers(leak) == callers(&mapping))
-        {
-            Some(memory) => memory.keep(Resource::CudaMapping, mapping.rate),
-            None => found.push(mapping),
+    for (part, wholes) in
+        [(CudaMapping, &[CudaPhysical, CudaPinned][..]), (CudaAddressRange, &[CudaPhysical, CudaPinned, CudaMapping])]
+    {
+        for lost in found.extract_if(.., |leak| leak.resource == part).collect::<Vec<_>>() {
+            match found.iter_mut().find(|leak| wholes.contains(&leak.resource) && callers(leak) == callers(&lost)) {
+                Some(whole) => whole.keep(part, lost.rate),
+                None => found.push(lost),
+            }
         }
     }
 }

@@ -66,7 +66,8 @@ fn room(resource: Resource, rate: Rate) -> f64 {
     use Resource::*;
     // What these hold, such as compiled code, has no size that the program states.
     let is_open_ended =
-        matches!(resource, ClContext | ClProgram | ClKernel | CudaContext | CudaModule | CudaGraph | CudaGraphExec);
+        matches!(resource, ClContext | ClProgram | ClKernel | CudaContext | CudaModule | CudaGraph | CudaGraphExec)
+            || matches!(resource, CudaLibrary | CudaLinker | CudaGreenContext);
     if is_open_ended && rate.objects > 0.0 {
         f64::INFINITY
     } else {

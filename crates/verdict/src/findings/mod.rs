@@ -123,7 +123,7 @@ fn is_programs(view: &View, id: SiteId) -> bool {
     site.keeper == Keeper::Program
         && !matches!(site.resource, Resource::Call | Resource::Mark)
         && !view.blame(id).in_driver
-        && site.resource != Resource::ClCommand
+        && !site.resource.is_command()
 }
 
 /// Changes the growth of each site.

@@ -65,7 +65,7 @@ fn votes(view: &View, copies: &Copies, clocks: &[SiteId]) -> Vec<Vote> {
         let (site, line) = (view.site(clock), line_of(clock));
         let holding = made.get(&site.stack[..]).filter(|_| site.resource == Resource::Call).unwrap_or(&site);
         let mut weight = if calls_device && site.resource != Resource::Call { HOST_BESIDE_DEVICE } else { 1.0 };
-        if holding.peak.objects.saturating_mul(2) > holding.hits() && holding.resource != Resource::ClCommand {
+        if holding.peak.objects.saturating_mul(2) > holding.hits() && !holding.resource.is_command() {
             weight *= KEEPS_ITS_OBJECTS;
         }
         if site.peak.objects == 1 && site.bursts == 1 && site.resource.is_host() {

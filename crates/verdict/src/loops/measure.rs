@@ -67,10 +67,7 @@ fn gained(view: &View, span: (u64, u64)) -> Amount {
     };
     let is_programs = |&(id, site): &(SiteId, &Site)| {
         let blame = view.blame(id);
-        !blame.in_driver
-            && !blame.at_start_or_end
-            && site.keeper == Keeper::Program
-            && site.resource != Resource::ClCommand
+        !blame.in_driver && !blame.at_start_or_end && site.keeper == Keeper::Program && !site.resource.is_command()
     };
     view.sites().filter(|&(id, _)| view.is_active(id, span)).filter(is_programs).map(|(_, site)| of_site(site)).sum()
 }

@@ -5,6 +5,7 @@ use super::{Block, ON_HOST, block, given_back, taken};
 use crate::hook::{self, Function, Saved, enter_with_saved};
 use crate::os::imports::Import;
 use crate::os::module::Module;
+use std::ffi::CStr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -13,12 +14,13 @@ const CUDA: u8 = 1;
 
 /// `c10::reportMemoryUsageToProfiler(pointer, signed size, allocated, reserved, device)`, which PyTorch calls for
 /// every CUDA tensor, with or without a profiler.
-static REPORT: Function = Function {
-    name: c"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE",
-    arity: 5,
-    number: 1023,
-    watch: |call| call.forward(),
-};
+static REPORT: Function = report_named(c"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", 1023);
+/// The same before PyTorch 2.0, when all three sizes were signed.
+static OLD_REPORT: Function = report_named(c"_ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE", 1022);
+
+const fn report_named(name: &'static CStr, number: u16) -> Function {
+    Function { name, arity: 5, number, watch: |call| call.forward() }
+}
 
 static HAS_LOOKED_FOR_PINNED_POOL: AtomicBool = AtomicBool::new(false);
 static REAL_ALLOCATE: AtomicUsize = AtomicUsize::new(0);
@@ -35,16 +37,23 @@ struct DataPointer {
 enter_with_saved!(
     #[unsafe(no_mangle)]
     _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE,
-    report
+    report,
+    REPORT
+);
+enter_with_saved!(
+    #[unsafe(no_mangle)]
+    _ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE,
+    report,
+    OLD_REPORT
 );
 
-extern "C-unwind" fn report(saved: &Saved) {
-    let arguments = saved.arguments(REPORT.arity);
+extern "C-unwind" fn report(saved: &Saved, function: &'static Function) {
+    let arguments = saved.arguments(function.arity);
     let [address, bytes, _, _, device, ..] = arguments.0;
     if device as u8 == CUDA && address != 0 {
         block(address as u64, bytes as i64, ((device >> 8) as i8).into(), saved.caller());
     }
-    if let Some(real) = hook::real(&REPORT, saved.caller()) {
+    if let Some(real) = hook::real(function, saved.caller()) {
         // SAFETY: the real function, with PyTorch's arguments.
         unsafe { arguments.call(real) };
     }
