@@ -46,8 +46,9 @@ fn read(path: &str) -> Option<String> {
     let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
     let mut bytes = Vec::new();
     file.take(FILE_BYTES).read_to_end(&mut bytes).ok()?;
-    let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
-    (!text.contains(&0)).then(|| String::from_utf8_lossy(text).into_owned())
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    // A recording holds none of the program's data, so a binary file gives no excerpt.
+    (!text.contains('\0')).then(|| text.into_owned())
 }
 
 /// Excerpts that would touch are one.
@@ -81,6 +82,14 @@ mod tests {
         let text = read_back(&[b"\xef\xbb\xbfone\r\ncaf\xe9\r\n", &[b'x'; 500][..]].concat()).unwrap();
         let lines = &cut("a.c", &text, &[1].into())[0].lines;
         assert_eq!(lines[..], ["one", "caf\u{fffd}", &format!("{}…", "x".repeat(LINE_CHARS))]);
+    }
+
+    #[test]
+    fn a_byte_order_mark_names_the_encoding() {
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes: Vec<u8> = "\u{feff}// Größe\n".encode_utf16().flat_map(order).collect();
+            assert_eq!(read_back(&bytes).unwrap(), "// Größe\n");
+        }
     }
 
     #[test]

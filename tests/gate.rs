@@ -136,6 +136,17 @@ fn a_file_is_read_however_it_was_saved() {
 }
 
 #[test]
+fn an_encoding_is_never_guessed() {
+    let project = Project::new();
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let without_a_mark: Vec<u8> = "# Rules\nthreshold.heap.bytes = 1\n".encode_utf16().flat_map(order).collect();
+        project.check(without_a_mark, 125, "leakline.toml:1: this is not valid TOML: the line has zero bytes");
+    }
+    project.check(b"\n# Gr\xf6\xdfe\n", 125, "leakline.toml:2: this is not UTF-8 text; save the file as UTF-8");
+    project.check(b"\xff\xfe#\0\n\0#", 125, "leakline.toml:2: this is not UTF-16LE text; save the file as UTF-8");
+}
+
+#[test]
 fn a_mistake_gets_one_line_before_the_program_starts() {
     let project = Project::new();
     for (config, message) in [

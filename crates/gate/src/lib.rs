@@ -6,10 +6,10 @@
 
 #![forbid(unsafe_code)]
 
-mod encoding;
 mod parse;
 mod size;
 mod suppression;
+mod text;
 mod threshold;
 
 use leakline_recording::Recording;
@@ -42,7 +42,7 @@ pub struct ConfigError {
 impl Gate {
     /// Reads a file's bytes. `file` is its name in messages.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Gate, ConfigError> {
-        let text = encoding::decode(file, bytes)?;
+        let text = text::decode(file, bytes)?;
         parse::Source::new(file, &text).gate()
     }
 

@@ -56,6 +56,7 @@ impl<'a> Source<'a> {
         let line = error.span().map(|span| self.line(span.start));
         let text = line.and_then(|line| self.text.lines().nth(line - 1)).unwrap_or_default();
         let cause = match text {
+            _ if text.contains('\0') => "the line has zero bytes; save the file as UTF-8",
             _ if text.contains('\u{a0}') => "the line has a no-break space; type a plain one",
             _ if text.contains(['“', '”', '‘', '’']) => "the line has curly quotes; type straight ones",
             _ if text.starts_with("```") => "the line is a Markdown fence; remove it",
