@@ -14,6 +14,7 @@ mod redact;
 #[allow(dead_code, reason = "the other half serves the tests in e2e")]
 #[path = "../e2e/rig.rs"]
 mod rig;
+mod scanning;
 mod severity;
 mod symbols;
 mod threads;

@@ -1,11 +1,14 @@
 //! SARIF 2.1.0, for code scanning and editors. A class of finding is a rule, and a cause is a result.
+//!
+//! GitHub's code scanning refuses a whole log if one location has no file. It also opens an alert for every result,
+//! whatever its `suppressions` or `baselineState`, so what is excused or fixed is a result only if all is asked for.
 
 use crate::topic::{Changed, Topic};
 use crate::wording::remarks::remarks;
 use crate::wording::{cause, diff, finding, holder, incident, job, run, stack};
 use crate::words::printable;
 use crate::{Comparison, Report, json};
-use leakline_analysis::diff::Change;
+use leakline_analysis::diff::{Change, Entry};
 use leakline_analysis::views::is_notable;
 use leakline_recording::{Frame, FrameId};
 use leakline_verdict::{Class, is_users_container};
@@ -23,7 +26,7 @@ const RULES: [(&str, &str); 6] = [
 
 /// Writes the report as SARIF.
 pub fn sarif(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    let wanted = report.topics(|found| report.all || is_notable(found) || found.excused.is_some());
+    let wanted = report.topics(|found| report.all || is_notable(found) && found.excused.is_none());
     let results =
         wanted.iter().map(|topic| result(report, topic, cause::in_a_line(report, topic), remarks(report, topic)));
     log(report, results.collect(), out)
@@ -46,7 +49,9 @@ pub fn sarif_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()>
         }
         result
     };
-    let changes = Comparison::by_cause(&comparison.diff.entries.iter().collect::<Vec<_>>());
+    let is_open = |entry: &Entry| entry.change != Change::Fixed && entry.latest.excused.is_none();
+    let wanted = comparison.diff.entries.iter().filter(|entry| comparison.after.all || is_open(entry));
+    let changes = Comparison::by_cause(&wanted.collect::<Vec<_>>());
     log(comparison.after, changes.iter().map(compared).collect(), out)
 }
 
@@ -56,12 +61,12 @@ fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Resu
         .map(|doubt| printable(&format!("{}. {}", doubt.why, doubt.advice)));
     // A log without results would pass for clean.
     if report.judgement.is_unsure() {
-        let program = report.recording.run.command.first().map_or(".", String::as_str);
         results.push(json!({
             "ruleId": "inconclusive",
             "level": "warning",
             "message": message(&format!("Inconclusive: {}", doubts.clone().collect::<Vec<_>>().join(" Also, "))),
-            "locations": [{ "physicalLocation": { "artifactLocation": { "uri": uri(program) } } }],
+            "locations": [primary_location(report, None)],
+            "partialFingerprints": { "leaklineId/v1": "inconclusive" },
         }));
     }
     let incidents = incident::all(report).map(|incident| format!("{}: {}.", incident.line.label, incident.line.text));
@@ -102,13 +107,12 @@ fn result(report: Report, topic: &Topic, title: String, remarks: Vec<String>) ->
         json!({ "message": message(label), "frames": frames.collect::<Vec<_>>() })
     });
     let steps = found.held_by.iter().flat_map(|held_by| &held_by.path);
-    let holders =
-        steps.filter_map(|step| Some((step, nearest(report, &step.stack)?))).zip(1..).map(|((step, frame), id)| {
-            let mut value = location(report, frame);
-            (value["id"], value["message"]) =
-                (json!(id), message(&format!("Held by {}", holder::step(report, step).0)));
-            value
-        });
+    let placed = steps.filter_map(|step| Some((step, nearest(report, &step.stack)?)));
+    let holders = placed.filter(|(_, frame)| file_of(report, frame).is_some()).zip(1..).map(|((step, frame), id)| {
+        let mut value = location(report, frame);
+        (value["id"], value["message"]) = (json!(id), message(&format!("Held by {}", holder::step(report, step).0)));
+        value
+    });
     // The fix for a retain that nothing balances is there, and not where the object was made.
     // So is the fix for a container of the user's at the line that fills it.
     let filled = found.held_by.iter().filter(|_| is_users_container(found)).flat_map(|held_by| held_by.path.first());
@@ -124,7 +128,7 @@ fn result(report: Report, topic: &Topic, title: String, remarks: Vec<String>) ->
             _ => "note",
         },
         "message": message(&text.join(" ")),
-        "locations": at.iter().map(|frame| location(report, frame)).collect::<Vec<_>>(),
+        "locations": [primary_location(report, at)],
         "relatedLocations": holders.collect::<Vec<_>>(),
         "stacks": stacks.fold(Vec::new(), |mut all, one| {
             all.extend(Some(one).filter(|one| !all.contains(one)));
@@ -150,9 +154,28 @@ fn nearest<'a>(report: Report<'a>, frames: &[FrameId]) -> Option<&'a Frame> {
     own.into_iter().find(|frame| frame.file.is_some()).or(stack::own(report, frames))
 }
 
+/// The frame's source file, or else its module's.
+fn file_of<'a>(report: Report<'a>, frame: &'a Frame) -> Option<&'a String> {
+    frame.file.as_ref().or(report.module(frame).map(|module| &module.path)).filter(|path| !path.is_empty())
+}
+
+/// Where a result is shown. It always has a file and a line: failing all else, the program and 1.
+fn primary_location(report: Report, frame: Option<&Frame>) -> Value {
+    let mut value = frame.map_or_else(|| json!({}), |frame| location(report, frame));
+    let physical = &mut value["physicalLocation"];
+    if physical.is_null() {
+        let program = report.recording.run.command.first().filter(|name| !name.is_empty());
+        physical["artifactLocation"] = json!({ "uri": uri(program.map_or(".", String::as_str)) });
+    }
+    if physical["region"].is_null() {
+        physical["region"] = json!({ "startLine": 1 });
+    }
+    value
+}
+
 fn location(report: Report, frame: &Frame) -> Value {
     let mut value = json!({});
-    if let Some(path) = frame.file.as_ref().or(report.module(frame).map(|module| &module.path)) {
+    if let Some(path) = file_of(report, frame) {
         let mut physical = json!({ "artifactLocation": { "uri": uri(path) } });
         match (&frame.file, frame.line.filter(|&line| line > 0)) {
             (Some(_), Some(line)) => physical["region"] = json!({ "startLine": line }),
