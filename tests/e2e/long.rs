@@ -3,9 +3,25 @@
 use crate::rig::*;
 use serde_json::json;
 
-/// Bash that waits until a command succeeds, for at most a minute.
+/// Bash that waits until a command succeeds. It gives up after a minute of pauses, which only a hang takes.
 const UNTIL: &str =
     "until_true() { for _ in $(seq 600); do eval \"$1\" 2>/dev/null && return; sleep .1; done; exit 70; }";
+
+/// `endless` makes about this many calls in 200 passes, which are plenty for a verdict.
+const ENOUGH_EVENTS: u64 = 3600;
+
+/// Runs `endless` with `--for`. If the machine was too busy for it to do enough in that time, it gets more time.
+fn run_endless_for_long_enough(bytes: u32) -> Run {
+    for seconds in [1, 4, 16, 48] {
+        let run = run(&format!("--for {seconds}s --check ./endless {bytes} 1000"));
+        let recording = run.recording();
+        let mut samples = recording.processes.iter().flat_map(|process| &process.timeline);
+        if samples.any(|sample| sample.wall_ms < seconds * 1000 && sample.time >= ENOUGH_EVENTS) {
+            return run;
+        }
+    }
+    panic!("the program never got far before its time was up");
+}
 
 #[test]
 fn a_sample_finds_a_leak_of_small_blocks_and_says_how_sure_it_is() {
@@ -38,7 +54,11 @@ fn the_recording_can_be_read_meanwhile_and_after_everything_was_killed() {
     let output = shell(&format!(
         "{UNTIL}; leakline run endless 5000 1000 >pid 2>log & watcher=$!
         until_true 'leakline report endless.leakline | grep -q \"still running\"'
-        until_true 'grep -q \"so far\" log'; sleep 2.5
+        until_true 'leakline report endless.leakline | grep -q \"the global kept\"'
+        until_true 'grep -q \"so far\" log'
+        # A whole look lies between two more writes, and it must not repeat the warning.
+        written() {{ stat -c %y endless.leakline; }}
+        for _ in 1 2; do was=$(written); until_true '[ \"$(written)\" != \"$was\" ]'; done
         kill -9 $watcher $(cat pid); wait; cat log; leakline report endless.leakline; ls -A"
     ));
     let seen = text(&output.stdout);
@@ -68,7 +88,7 @@ fn a_write_that_fails_costs_neither_the_program_nor_the_last_good_recording() {
     build_endless();
     let output = shell(&format!(
         "{UNTIL}; (leakline run -o r endless 5000 1000 2>&1 >pid & echo $! >watcher; wait) | cat >log &
-        until_true 'test -s r'; prlimit --fsize=100 --pid $(cat watcher)
+        until_true 'test -s watcher && leakline report r | grep -q ^LEAK'; prlimit --fsize=100 --pid $(cat watcher)
         until_true 'grep -q \"could not write\" log'; kill -0 $(cat pid) && echo alive
         kill $(cat pid); wait; cat log; leakline report r | grep -c 'still running'; ls -A"
     ));
@@ -82,17 +102,20 @@ fn a_write_that_fails_costs_neither_the_program_nor_the_last_good_recording() {
 #[test]
 fn a_program_that_never_ends_gets_a_verdict_and_is_stopped_or_left_running() {
     build_endless();
-    let run = run("--for 1.5s --check ./endless 5000 1000");
+    let run = run_endless_for_long_enough(5000);
     assert_eq!(
         json!([run.status, run.json["stop"], run.leak("heap", 5000.0, 1.0)["held_by"]["kind"]]),
         json!([23, "time_up", "global"])
     );
-    let healthy = crate::rig::run("--for 1s --check ./endless 0 1000");
+    let healthy = run_endless_for_long_enough(0);
     assert!(healthy.status == 0 && healthy.text.contains("stopped the program with SIGTERM"));
 
-    let output = shell(
-        "leakline run --for 1s --then detach endless 5000 1000 >pid 2>log; echo $?; cat log; sleep 1; kill $(cat pid) && echo alive",
-    );
+    // The program has gone on if it leaks another 5 MB once leakline has ended.
+    let output = shell(&format!(
+        "{UNTIL}; leakline run --for 1s --then detach endless 5000 1000 >pid 2>log; echo $?; cat log
+        until_true 'test -s pid'; kibibytes() {{ awk '/^VmData/ {{ print $2 }}' /proc/$(cat pid)/status; }}
+        was=$(kibibytes); until_true '(($(kibibytes) > was + 5000))'; kill $(cat pid) && echo alive"
+    ));
     let seen = text(&output.stdout);
     assert!(seen.starts_with("0\n") && seen.contains("goes on unwatched") && seen.ends_with("alive\n"), "{seen}");
 }

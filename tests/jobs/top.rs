@@ -17,7 +17,7 @@ impl Pane {
     fn top(variables: &str, file: &Path) -> Pane {
         let script = format!(
             "echo before; was=$(stty -g); {variables} sh -c 'echo $$ >pid; exec \"$0\" top \"$1\"' '{LEAKLINE}' '{}'
-            status=$?; test \"$was\" = \"$(stty -g)\" && echo restored, status $status; sleep 200",
+            status=$?; test \"$was\" = \"$(stty -g)\" && echo restored, status $status; cat",
             file.display()
         );
         let pane = Pane(TempDir::new().unwrap());
@@ -66,12 +66,12 @@ fn it_follows_a_run_from_before_its_start_to_its_end_in_any_size() {
     until(|| pane.shows(&parts), |screen| passes(screen) != passes(&first));
     assert!(pane.has_colour());
 
-    for (width, height, parts) in
-        [("1", "1", &[][..]), ("24", "3", &["RUNNING", "LEAK"]), ("44", "14", &["full in", "leaks 1 cl_mem"])]
-    {
+    // tmux cuts the old screen to the new size. What is waited for here shows only once `top` has drawn it again.
+    pane.tmux(&["resize-window", "-x", "1", "-y", "1"]);
+    until(|| pane.shows(&[]), |screen| screen == "R\n");
+    for (width, height, parts) in [("24", "3", ["RUNNING", "LEAK"]), ("44", "14", ["full in", "leaks 1 cl_mem"])] {
         pane.tmux(&["resize-window", "-x", width, "-y", height]);
-        std::thread::sleep(Duration::from_millis(600));
-        pane.shows(parts);
+        pane.shows(&parts);
     }
     pane.tmux(&["resize-window", "-x", "100", "-y", "30"]);
     std::fs::write(place.path().join("stop"), "").unwrap();

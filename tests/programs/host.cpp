@@ -4,11 +4,14 @@
 #include <atomic>
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <map>
+#include <poll.h>
 #include <spawn.h>
 #include <stdexcept>
 #include <string>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -64,16 +67,32 @@ SCENE(grow_a_mapping) {
     log = (char *)mremap(log, (pass + 1) * 4096, (pass + 2) * 4096, MREMAP_MAYMOVE);
 }
 
+/* Waits until leakline has next looked at this process's memory, which it does by reading the file `smaps`. */
+static void wait_for_a_look() {
+    static int events = -1;
+    if (events < 0) {
+        /* The watch is on an inode, and /proc keeps that only while the file is open. */
+        REQUIRE(open("/proc/self/smaps", O_RDONLY) >= 0);
+        events = inotify_init1(IN_NONBLOCK);
+        REQUIRE(inotify_add_watch(events, "/proc/self/smaps", IN_CLOSE_NOWRITE) >= 0);
+    }
+    char earlier[4096];
+    while (read(events, earlier, sizeof earlier) > 0) {}
+    /* Only a hang takes two minutes. */
+    pollfd next = {events, POLLIN, 0};
+    REQUIRE(poll(&next, 1, 120000) == 1);
+}
+
 SCENE(map_behind_the_hooks) {
     memset((void *)syscall(SYS_mmap, 0, 1 << 17, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 1 << 17);
-    usleep(1500);
+    if (pass % 16 == 0) wait_for_a_look();
 }
 /* The last block keeps the allocator from giving the others back. */
 SCENE(free_after_a_peak) {
     std::vector<void *> blocks(pass == 0 ? 40000 : 0);
     for (void *&block : blocks) block = memset(malloc(1000), 1, 1000);
     for (size_t i = 0; i + 1 < blocks.size(); i++) free(blocks[i]);
-    usleep(2000);
+    if (pass % 16 == 0) wait_for_a_look();
 }
 SCENE(name_the_allocator) {
     void *block = new char[1 << 10];
