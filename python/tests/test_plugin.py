@@ -15,17 +15,6 @@ LEAKING = """
 """
 
 
-@pytest.fixture
-def run(pytester, monkeypatch, tmp_path):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-
-    def run(source, *arguments):
-        pytester.makepyfile(test_it=source)
-        return pytester.runpytest_subprocess("--strict-markers", *arguments)
-
-    return run
-
-
 def test_a_leaking_test_fails_with_the_finding(run):
     result = run(LEAKING)
     result.assert_outcomes(failed=1)
@@ -111,6 +100,20 @@ def test_a_test_fails_and_skips_as_usual(run):
     result = run(source)
     result.assert_outcomes(failed=2, skipped=2)
     result.stdout.fnmatch_lines(["E*assert (1 + 1) == 3", "*passes once, but not when repeated*"])
+
+
+def test_an_id_that_changes_from_run_to_run_is_named(run):
+    source = """
+        import os, pytest
+
+        @pytest.mark.leakline
+        @pytest.mark.parametrize("pid", [os.getpid()])
+        def test_own(pid):
+            assert pid == os.getpid()
+    """
+    result = run(source)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["leakline: a second pytest did not find test_it.py::test_own*must be the same*"])
 
 
 def test_a_cache_that_warm_up_fills_is_no_leak(run):

@@ -2,6 +2,9 @@
 
 For each such test, `watch` starts a second pytest under `leakline run`, in which `repeat` runs that test many times.
 The test then runs here as usual, so its own failure or skip comes before any finding.
+
+Every pytest in the environment loads this plugin, so it must load in old ones too. That is why its wrappers are
+declared with `hookwrapper`, which every pluggy knows.
 """
 
 from __future__ import annotations
@@ -11,8 +14,10 @@ from collections.abc import Generator
 
 import pytest
 
+from .ids import CollectedIds
 from .options import CHECKS, Options
 from .repeat import VARIABLE, Repeater
+from .subtests import Subtests
 from .watch import Watcher
 
 
@@ -25,12 +30,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-@pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, None]:
     # Taken out of the environment, so that a pytest which the test itself starts is an ordinary one.
     order = os.environ.pop(VARIABLE, None)
-    config.pluginmanager.register(Watcher() if order is None else Repeater(config, order))
-    return (yield)
+    ids, subtests = CollectedIds(), Subtests()
+    role = Watcher(ids, subtests) if order is None else Repeater(config, order, ids, subtests)
+    for plugin in (ids, subtests, role):
+        config.pluginmanager.register(plugin)
+    yield
 
 
 def pytest_configure(config: pytest.Config) -> None:

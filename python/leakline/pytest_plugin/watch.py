@@ -8,36 +8,44 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Generator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pytest
 
 from .._binary import find_binary
+from .ids import CollectedIds
 from .longer import is_small_growth, next_passes
 from .options import Options
 from .repeat import VARIABLE, Order
+from .subtests import Subtests
 
 # The statuses of `leakline run --check`.
 _FAULT, _INCONCLUSIVE = 23, 24
-
-_COMPLAINT = pytest.StashKey[str]()
 
 
 class Watcher:
     """The plugin's hooks in the pytest that the user started."""
 
+    def __init__(self, ids: CollectedIds, subtests: Subtests) -> None:
+        self.ids = ids
+        self.subtests = subtests
+        self.complaints: dict[pytest.Item, str] = {}
+
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         # After skip marks, and before the test's fixtures take a port or device memory that the other pytest needs.
         options = Options.of(item)
-        if options is not None and not item.config.getoption("setuponly", False):
-            item.stash[_COMPLAINT] = _watch(item, options)
+        if options is None or item.config.getoption("setuponly", False):
+            return
+        if not hasattr(pytest, "version_tuple"):
+            pytest.fail(f"leakline: the marker needs pytest 7.0 or later, not {pytest.__version__}", pytrace=False)
+        self.complaints[item] = _watch(item, self.ids.of(item), options)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        yield
-        if complaint := item.stash.get(_COMPLAINT, ""):
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        # This comes after pytest's own hook, which runs the test, and only if that raised nothing.
+        complaint = self.complaints.pop(item, "")
+        if complaint and self.subtests.failure is None:
             pytest.fail(complaint, pytrace=False)
 
 
@@ -52,15 +60,15 @@ class _Outcome(NamedTuple):
     seconds: float = 0.0
 
 
-def _watch(item: pytest.Item, options: Options) -> str:
+def _watch(item: pytest.Item, nodeid: str, options: Options) -> str:
     """Why the test must fail, or nothing. Only the recording that the report refers to is kept."""
     passes = options.passes
-    outcome = _repeat(item, options, passes)
+    outcome = _repeat(item, nodeid, options, passes)
     while outcome.recording is not None:
         more_passes = next_passes(options, passes, outcome.seconds)
         if more_passes is None or not is_small_growth(_report(item.config, outcome.recording)):
             break
-        longer = _repeat(item, options, more_passes)
+        longer = _repeat(item, nodeid, options, more_passes)
         if longer.complaint and longer.recording is None:
             return f"{outcome.complaint}\nThe test did not bear {more_passes} passes, which might have cleared it."
         shutil.rmtree(outcome.recording.parent, ignore_errors=True)
@@ -68,10 +76,10 @@ def _watch(item: pytest.Item, options: Options) -> str:
     return outcome.complaint
 
 
-def _repeat(item: pytest.Item, options: Options, passes: int) -> _Outcome:
+def _repeat(item: pytest.Item, nodeid: str, options: Options, passes: int) -> _Outcome:
     folder = Path(tempfile.mkdtemp(prefix="leakline-"))
     recording, done = folder / "test.leakline", folder / "done"
-    order = Order(path=str(item.path), nodeid=item.nodeid, passes=passes, done=str(done))
+    order = Order(path=str(item.path), nodeid=nodeid, passes=passes, done=str(done))
     flags = [f"--check={options.check}", f"--heap={options.heap}", "-o", str(recording)]
     keep = False
     try:
@@ -83,6 +91,8 @@ def _repeat(item: pytest.Item, options: Options, passes: int) -> _Outcome:
         )
         if not recording.exists():
             return _Outcome(run.stdout)
+        if run.returncode == pytest.ExitCode.NO_TESTS_COLLECTED:
+            return _Outcome(f"leakline: a second pytest did not find {nodeid}; its id must be the same in each run")
         if run.returncode not in (0, _FAULT, _INCONCLUSIVE) or not done.exists():
             return _Outcome(
                 f"leakline: the test passes once, but not when repeated (status {run.returncode}):\n\n{run.stdout}"
