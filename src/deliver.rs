@@ -2,9 +2,10 @@
 
 use crate::cli::{Format, ReportOptions};
 use crate::output;
+use crate::overwrite::overwrite;
 use anyhow::{Context, Result, ensure};
 use leakline_report::printable;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -12,6 +13,24 @@ use std::time::{Duration, Instant};
 
 /// A browser that is still running after this long has started.
 const BROWSER_STARTS: Duration = Duration::from_secs(1);
+
+/// How the name of a report ends, in any letter case, and its format. The first that matches counts.
+const ENDINGS: [(&str, Format); 9] = [
+    (".html", Format::Html),
+    (".htm", Format::Html),
+    (".sarif", Format::Sarif),
+    (".sarif.json", Format::Sarif),
+    (".json", Format::Json),
+    (".md", Format::Markdown),
+    (".markdown", Format::Markdown),
+    (".pprof", Format::Pprof),
+    (".pb.gz", Format::Pprof),
+];
+
+fn format_by_name(path: &Path) -> Option<Format> {
+    let name = path.to_string_lossy().to_ascii_lowercase();
+    ENDINGS.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, format)| format)
+}
 
 pub struct Delivery<'a> {
     pub format: Format,
@@ -21,7 +40,9 @@ pub struct Delivery<'a> {
 impl Delivery<'_> {
     /// Checks that the options go together.
     pub fn new(options: &ReportOptions) -> Result<Delivery<'_>> {
-        let format = options.format.unwrap_or(if options.open { Format::Html } else { Format::Text });
+        let implied =
+            if options.open { Some(Format::Html) } else { options.output.as_deref().and_then(format_by_name) };
+        let format = options.format.or(implied).unwrap_or(Format::Text);
         ensure!(!options.open || format == Format::Html, "--open shows an HTML page; leave out --format");
         let to_terminal = options.output.is_none() && io::stdout().is_terminal();
         ensure!(!(format == Format::Pprof && to_terminal), "a pprof profile is binary; name a file for it with -o");
@@ -35,7 +56,7 @@ impl Delivery<'_> {
     pub fn send(&self, report: &[u8], recording: &Path, suffix: &str) -> Result<()> {
         let path = match &self.options.output {
             Some(path) => {
-                let written = File::create(path).and_then(|file| self.write(file, report));
+                let written = overwrite(path, |file| self.write(file, report));
                 written.with_context(|| format!("can't write the report {}", path.display()))?;
                 path.clone()
             }
@@ -71,12 +92,13 @@ fn keep_page(page: &[u8], recording: &Path, suffix: &str) -> Result<PathBuf> {
     let mut beside = recording.as_os_str().to_owned();
     beside.push(suffix);
     let beside = PathBuf::from(beside);
-    if recording.is_file() && is_free_or_a_page(&beside) && fs::write(&beside, page).is_ok() {
+    if recording.is_file() && is_free_or_a_page(&beside) && overwrite(&beside, |file| file.write_all(page)).is_ok() {
         return Ok(beside);
     }
     let elsewhere = || {
-        let (mut file, path) = tempfile::Builder::new().prefix("leakline-").suffix(".html").tempfile()?.keep()?;
-        file.write_all(page).map(|()| path)
+        let mut file = tempfile::Builder::new().prefix("leakline-").suffix(".html").tempfile()?;
+        file.as_file_mut().write_all(page)?;
+        io::Result::Ok(file.keep()?.1)
     };
     elsewhere().context("can't write the page beside the recording or in the temporary folder; name a file with -o")
 }

@@ -16,7 +16,18 @@ pub enum NotStarted {
     NotFound(String, String),
 }
 
+/// leakline failed, and so did the program, whose status comes first.
+#[derive(Debug, thiserror::Error)]
+#[error("{error:#}")]
+pub struct BothFailed {
+    pub error: anyhow::Error,
+    pub programs_status: u8,
+}
+
 pub fn status_of(error: &anyhow::Error) -> u8 {
+    if let Some(BothFailed { programs_status, .. }) = error.downcast_ref() {
+        return *programs_status;
+    }
     match error.downcast_ref() {
         Some(NotStarted::CannotRun(..)) => 126,
         Some(NotStarted::NotFound(..)) => 127,

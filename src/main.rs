@@ -2,6 +2,7 @@
 
 mod agent;
 mod allocator;
+mod claim;
 mod cli;
 mod config;
 mod deliver;
@@ -14,6 +15,7 @@ mod machine;
 mod metrics;
 mod opencl;
 mod output;
+mod overwrite;
 mod ranks;
 mod redact;
 mod report;

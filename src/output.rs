@@ -1,5 +1,6 @@
-//! Writes files whole or not at all.
+//! Writes a recording whole or not at all, and never over that of a run that is going on.
 
+use crate::claim::Claim;
 use crate::staged::Staged;
 use anyhow::{Context, Result, anyhow, ensure};
 use std::fs::{self, File, OpenOptions};
@@ -17,15 +18,22 @@ pub fn is_recording(path: &Path) -> bool {
 
 /// Where a run's recording will go.
 pub struct Destination {
+    /// The name that the user chose, or the usual one.
+    wanted: PathBuf,
+    /// That name, or a numbered one if it was taken.
     path: PathBuf,
     /// The user named it, so an older recording there may be replaced.
     is_chosen: bool,
     /// It is a pipe or a device, which must not be renamed over. That is settled before anybody can plant one.
     is_stream: bool,
-    /// The file at `path` is this run's.
+    /// The file that the next write replaces: the earlier recording, and then this run's own.
+    claim: Option<Claim>,
+    /// Another run had the chosen name when this one began.
+    was_taken: bool,
+    /// This run has written a file.
     is_written: bool,
     /// An earlier run's recording was there.
-    pub has_replaced: bool,
+    has_replaced: bool,
 }
 
 impl Destination {
@@ -33,8 +41,18 @@ impl Destination {
     pub fn new(chosen: Option<&Path>, name: &str) -> Result<Destination> {
         let path = chosen.map_or_else(|| format!("{name}.leakline").into(), Path::to_owned);
         let is_stream = chosen.is_some() && fs::metadata(&path).is_ok_and(|existing| !existing.is_file());
-        let destination =
-            Destination { path, is_stream, is_chosen: chosen.is_some(), is_written: false, has_replaced: false };
+        let has_earlier_file = chosen.is_some() && path.is_file();
+        let claim = has_earlier_file.then(|| Claim::of_existing(&path)).flatten();
+        let destination = Destination {
+            wanted: path.clone(),
+            path,
+            is_chosen: chosen.is_some(),
+            is_stream,
+            was_taken: has_earlier_file && claim.is_none(),
+            claim,
+            is_written: false,
+            has_replaced: false,
+        };
         let advised = |error| {
             anyhow!("can't write the recording {}: {error:#}; name another file with -o", destination.path.display())
         };
@@ -54,6 +72,11 @@ impl Destination {
             ensure!(existing.len() == 0 || is_recording(&self.path), "it exists and is not a recording");
         }
         ensure!(!self.path.as_os_str().as_encoded_bytes().ends_with(b"/"), "it names a folder");
+        // Looking a name up finds out whether the file system takes it. One that is too long fails here.
+        if !self.may_replace() {
+            let first_free = (1..).find_map(|number| fs::symlink_metadata(self.numbered(number)).err());
+            first_free.filter(|error| error.kind() != io::ErrorKind::NotFound).map_or(Ok(()), Err)?;
+        }
         Staged::beside(&self.path).map(drop).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => anyhow!("its folder does not exist or takes no files"),
             _ => error.into(),
@@ -68,6 +91,18 @@ impl Destination {
     /// The file, once it has been written.
     pub fn written(&self) -> Option<String> {
         self.is_written.then(|| self.path.to_string_lossy().into_owned())
+    }
+
+    /// What the user should know about the name that they chose.
+    pub fn remark(&self) -> Option<String> {
+        let (wanted, path) = (self.wanted.display(), self.path.display());
+        if self.is_chosen && self.path != self.wanted {
+            return Some(format!(
+                "Another run or program has taken {wanted}, so this recording is in {path}. \
+                 With %r or %p in -o, each run has a name of its own."
+            ));
+        }
+        self.has_replaced.then(|| format!("Replaced the earlier recording in {path}."))
     }
 
     /// Writes the file, or replaces what was written before. If that fails, what was there stays.
@@ -85,7 +120,9 @@ impl Destination {
         }
         let mut staged = Staged::beside(&self.path)?;
         write(&mut staged.file)?;
-        if self.is_chosen || self.is_written {
+        // It is locked before it has a name, so no other run can get it first.
+        let claim = Claim::of(staged.file.try_clone()?);
+        if self.may_replace() {
             let replaces = is_recording(&self.path);
             if replaces {
                 // Some file systems find that they are full only now.
@@ -93,18 +130,45 @@ impl Destination {
             }
             staged.replace(&self.path)?;
             self.has_replaced |= replaces && !self.is_written;
-            return Ok(());
+        } else {
+            self.path = self.create_under_a_free_name(staged)?;
         }
-        let (mut path, mut number) = (self.path.clone(), 1);
-        while let Err(error) = staged.create(&path) {
-            if error.kind() != io::ErrorKind::AlreadyExists {
-                return Err(error);
-            }
-            number += 1;
-            path = self.path.with_extension(format!("{number}.leakline"));
-        }
-        self.path = path;
+        // Where a rename makes a copy, as in a mounted bucket, the file that has the name is another one.
+        self.claim = claim.filter(|claim| claim.is_at(&self.path)).or_else(|| Claim::of_existing(&self.path));
         Ok(())
+    }
+
+    /// Whether there is something at `path` that this run may write over.
+    fn may_replace(&self) -> bool {
+        if self.claim.as_ref().is_some_and(|claim| claim.is_at(&self.path)) {
+            return true;
+        }
+        // Anything else has come during the run. An empty file, a link or a pipe holds nothing that could be lost.
+        let has_name = self.is_written || self.is_chosen && !self.was_taken;
+        has_name && fs::symlink_metadata(&self.path).is_ok_and(|found| !found.is_file() || found.len() == 0)
+    }
+
+    fn create_under_a_free_name(&self, mut staged: Staged) -> io::Result<PathBuf> {
+        let mut number = 1;
+        loop {
+            let path = self.numbered(number);
+            match staged.create(&path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+                created => return created.map(|()| path),
+            }
+        }
+    }
+
+    /// The wanted name, and from 2 on, that name with the number before its extension.
+    fn numbered(&self, number: u64) -> PathBuf {
+        if number == 1 {
+            return self.wanted.clone();
+        }
+        let mut path = self.wanted.with_extension(number.to_string()).into_os_string();
+        if let Some(extension) = self.wanted.extension() {
+            path.extend([".".as_ref(), extension]);
+        }
+        path.into()
     }
 }
 

@@ -1,13 +1,13 @@
-//! A file that only its user can read, and that has no name until it is whole. So a kill leaves nothing behind.
+//! A file that has no name until it is whole. So a kill leaves nothing behind.
 
 use std::ffi::CString;
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use tempfile::{Builder, TempPath};
+use tempfile::{Builder, PathPersistError, TempPath};
 
 const PREFIX: &str = ".leakline-";
 
@@ -19,15 +19,20 @@ pub struct Staged {
 }
 
 impl Staged {
-    /// A file in the folder that `path` is in.
+    /// A file in the folder that `path` is in, which only its user can read.
     pub fn beside(path: &Path) -> io::Result<Staged> {
+        Staged::with_mode(path, 0o600)
+    }
+
+    /// The same with other rights, to which the umask applies.
+    pub fn with_mode(path: &Path, mode: u32) -> io::Result<Staged> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let (file, name) = match File::options().write(true).custom_flags(libc::O_TMPFILE).mode(0o600).open(folder) {
+        let (file, name) = match File::options().write(true).custom_flags(libc::O_TMPFILE).mode(mode).open(folder) {
             Ok(file) => (file, None),
             Err(_) => {
+                let named = Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(mode)).tempfile_in(folder);
                 // The error would name the temporary file, which means nothing to the user.
-                let named = Builder::new().prefix(PREFIX).tempfile_in(folder).map_err(|error| error.kind())?;
-                let (file, name) = named.into_parts();
+                let (file, name) = named.map_err(|error| error.kind())?.into_parts();
                 (file, Some(name))
             }
         };
@@ -36,13 +41,16 @@ impl Staged {
 
     /// Gives it a name that nothing has yet, not even a dangling link. If that fails, another can be tried.
     pub fn create(&mut self, path: &Path) -> io::Result<()> {
-        match self.name.take() {
-            Some(name) => name.persist_noclobber(path).map_err(|failed| {
-                self.name = Some(failed.path);
-                failed.error
-            }),
-            None => self.link(path),
-        }
+        let Some(name) = self.name.take() else { return self.link(path) };
+        let named = name.persist_noclobber(path).or_else(|failed| match path.symlink_metadata() {
+            Ok(_) => Err(PathPersistError { error: io::ErrorKind::AlreadyExists.into(), ..failed }),
+            // Some file systems have neither hard links nor a rename that refuses to replace.
+            Err(_) => failed.path.persist(path),
+        });
+        named.map_err(|failed| {
+            self.name = Some(failed.path);
+            failed.error
+        })
     }
 
     /// Puts it in the place of whatever has the name. A link is replaced, and not followed.

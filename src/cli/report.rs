@@ -38,7 +38,7 @@ pub struct Diff {
 
 #[derive(Args)]
 pub struct ReportOptions {
-    /// The form of the report [default: text, or html with --open]
+    /// The form of the report [default: html with --open, or what OUT's extension says, or text]
     #[arg(long, value_enum, ignore_case = true)]
     pub format: Option<Format>,
     /// Write the report here, not to standard output

@@ -55,8 +55,8 @@ pub fn conclude(
         format!("leakline: the run could not be judged. This is a bug, so please report it{kept}.\n").into_bytes()
     });
     let mut text = [b"\n".to_vec(), report].concat();
-    if destination.as_ref().is_some_and(|destination| destination.has_replaced) {
-        text.extend(format!("Replaced the earlier recording in {}.\n", printable(&file)).bytes());
+    if let Some(remark) = destination.as_ref().and_then(Destination::remark) {
+        text.extend(format!("{}\n", printable(&remark)).bytes());
     }
     Conclusion { judgement, text, written }
 }
@@ -77,6 +77,14 @@ pub fn status(run: &Run, judgement: Option<&Judgement>, check: Option<Check>) ->
         (0, Some(_), Some(judgement)) if judgement.has_serious_faults() => failure::FAULT,
         (0, Some(_), Some(judgement)) if judgement.is_unsure() => failure::INCONCLUSIVE,
         _ => status as u8,
+    }
+}
+
+/// Keeps an error of leakline's own from hiding the status of a program that failed.
+pub fn with_programs_status(error: anyhow::Error, run: &Run) -> anyhow::Error {
+    match status(run, None, None) {
+        0 => error,
+        programs_status => failure::BothFailed { error, programs_status }.into(),
     }
 }
 

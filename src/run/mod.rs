@@ -40,7 +40,7 @@ pub fn run(arguments: &cli::Run) -> Result<u8> {
     // With nowhere to say so, a closed stderr must not change the status.
     let _ = output::show(io::stderr(), &conclusion.text);
     drop(copies);
-    conclusion.written?;
+    conclusion.written.map_err(|error| conclusion::with_programs_status(error, &recording.run))?;
     let status = conclusion::status(&recording.run, conclusion.judgement.as_ref(), arguments.check);
     // The process is about to end, and freeing a large recording takes a while.
     std::mem::forget((recording, conclusion.judgement));

@@ -1,5 +1,6 @@
 //! Starts the program with the agent in it, and collects until it ends or is stopped.
 
+use super::conclusion;
 use super::copies::Copies;
 use super::observer::{self, Job, Line, Message, Outputs};
 use super::program::{self, Program};
@@ -8,7 +9,7 @@ use super::signals;
 use super::stopper::{self, Gauge};
 use crate::agent;
 use crate::cli::Then;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use leakline_collector::Collector;
 use leakline_holders::Moment;
 use leakline_recording::{Exit, Recording, Run, Stop};
@@ -256,7 +257,8 @@ impl Watch {
                 Ok(Message::Searched) => {}
                 Err(RecvTimeoutError::Timeout) => wait.tick(),
                 Err(RecvTimeoutError::Disconnected) => {
-                    bail!("the recording could not be made; this is a bug, so please report it")
+                    let error = anyhow!("the recording could not be made; this is a bug, so please report it");
+                    return Err(conclusion::with_programs_status(error, &run));
                 }
             }
         }

@@ -7,6 +7,7 @@ mod cuda;
 mod deep;
 mod exits;
 mod family;
+mod files;
 mod harmless;
 mod holders;
 mod host;
