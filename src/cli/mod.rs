@@ -33,7 +33,7 @@ pub enum Command {
     Demo,
     /// List this machine's loaders, drivers and devices, and check that the agent loads
     Doctor,
-    /// The programs that `demo` and `doctor` run
+    /// The programs that `run`, `demo` and `doctor` start
     #[command(subcommand, hide = true)]
     Internal(Internal),
     /// Write the man pages and the completions for bash, zsh and fish under a folder
@@ -65,6 +65,7 @@ pub enum Internal {
     Leak,
     Nothing,
     ListDevices,
+    Witness,
 }
 
 /// Exits after `--help`, and with leakline's own status after a mistake: 2 could be the program's.

@@ -28,6 +28,7 @@ pub fn play(program: Internal) -> Result<u8> {
     match program {
         Internal::Leak => program::leak()?,
         Internal::ListDevices => doctor::list_devices()?,
+        Internal::Witness => run::witness::answer()?,
         Internal::Nothing => {}
     }
     Ok(0)

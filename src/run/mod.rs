@@ -10,6 +10,7 @@ mod progress;
 mod signals;
 mod stopper;
 mod watch;
+pub mod witness;
 
 use crate::output::{self, Destination};
 use crate::{cli, config, metrics};

@@ -82,7 +82,7 @@ pub fn record(
         .envs([collector.variable()]);
 
     let started = Instant::now();
-    let (child, relay) = signals::spawn(&mut command).map_err(|error| program.not_started(&error))?;
+    let (child, relay) = signals::spawn(command).map_err(|error| program.not_started(&error))?;
     collector.set_root(child.id());
     allow_many_files();
     // Only now, since glibc takes two signals for itself with the first thread, and the program would inherit that.

@@ -9,4 +9,5 @@ mod processes;
 mod rig;
 mod runtimes;
 mod sabotage;
+mod signals;
 mod threads;
