@@ -5,12 +5,12 @@ use crate::rig::*;
 use serde_json::{Value, json};
 
 /// Runs one of the programs. Their RPATH comes before any real driver.
-fn on_stand_in(flags: &str, words: &str) -> Run {
+pub fn on_stand_in(flags: &str, words: &str) -> Run {
     build_stand_ins();
     run(&format!("{flags} ./stand-in/{words}"))
 }
 
-fn build_stand_ins() {
+pub fn build_stand_ins() {
     build(
         r#"mkdir -p stand-in; cd stand-in; SRC=$SRC/cuda
         cc() { command cc $FLAGS -Wl,--disable-new-dtags,-rpath,'$ORIGIN' -L. "$@"; }
@@ -20,6 +20,15 @@ fn build_stand_ins() {
         cc -shared -fPIC $SRC/cublas.c -o libcublas.so -l:libcuda.so.1
         cc -shared -fPIC $SRC/opaque_pool.c -o libtensorflow_framework.so -l:libcuda.so.1
         cc $SRC/scenes.c -o scenes -lc10_cuda -lc10 -lcublas -l:libcuda.so.1
+        cc $SRC/rarer.c -o rarer -l:libcuda.so.1
+        cc -shared -fPIC $SRC/plugin.c -o plugin.so -l:libcuda.so.1
+        with_symbol() {
+            mkdir -p $1; cp libcuda.so.1 libcublas.so $1; name=_ZN3c1027reportMemoryUsageToProfilerEPv
+            cc -shared -fPIC -D${name}lmmNS_6DeviceE=$name$2 $SRC/c10.c -o $1/libc10.so
+            cc -shared -fPIC -D${name}lmmNS_6DeviceE=$name$2 $SRC/c10_cuda.c -o $1/libc10_cuda.so -lc10 -l:libcuda.so.1
+            cp scenes $1
+        }
+        with_symbol old lllNS_6DeviceE; with_symbol unknown lmmmNS_6DeviceE
         cc -DLINKED $SRC/routes.c -o linked -l:libcuda.so.1 -ldl
         cc $SRC/routes.c -o routes -ldl
         cc -DPLUGIN -shared -fPIC $SRC/frameworks.cpp -o libxla_cuda_plugin.so -l:libcuda.so.1 -lstdc++
@@ -33,7 +42,7 @@ fn cuda(words: &str) -> Run {
 
 /// Checks that the only leak is the program's, and is exactly one object of this size in each of 60 passes.
 #[track_caller]
-fn exact_leak<'a>(run: &'a Run, resource: &str, bytes: u64) -> &'a Value {
+pub fn exact_leak<'a>(run: &'a Run, resource: &str, bytes: u64) -> &'a Value {
     let leak = run.leak(resource, bytes as f64, 1.0);
     assert_eq!(
         json!([run.status, run.json["passes"], leak["bytes_per_pass"], leak["bytes"], leak["objects"]]),
@@ -48,7 +57,7 @@ fn device(run: &Run, number: u64) -> &Value {
 }
 
 /// A device's `tracked`, `pool_reserved` and `pool_in_use`.
-fn memory(run: &Run, number: u64) -> [u64; 3] {
+pub fn memory(run: &Run, number: u64) -> [u64; 3] {
     ["tracked", "pool_reserved", "pool_in_use"].map(|part| device(run, number)["memory"][part].as_u64().unwrap())
 }
 
@@ -284,7 +293,8 @@ fn memory_and_its_mapping_are_one_leak() {
 
 #[test]
 fn a_stream_keeps_to_the_cap_and_a_capture_is_left_alone() {
-    assert_eq!(cuda("flood 500").stdout, "500 deep, 500 launches\n");
+    // The stand-in runs a launch each time that the agent asks about one of its 31 probes.
+    assert_eq!(cuda("flood 500").stdout, "469 deep, 500 launches\n");
     for (cap, words) in [(1, "flood 500"), (7, "flood 500"), (64, "flood 500"), (8, "flood 500 1")] {
         let run = on_stand_in(&format!("--max-in-flight {cap}"), &format!("scenes {words}"));
         assert_eq!(run.stdout, format!("{cap} deep, 500 launches\n"));

@@ -80,6 +80,22 @@ fn work_behind_a_gate_is_a_backlog_with_its_depth_and_what_it_keeps() {
 }
 
 #[test]
+fn commands_that_a_failed_user_event_has_ended_are_no_backlog() {
+    build_opencl();
+    for words in ["./opencl fail_gate 200", "./opencl fail_gate 200 1", "--max-in-flight 4 ./opencl fail_gate 200"] {
+        let run = run(words);
+        run.assert_clean(200);
+        assert!(run.findings("backlog").is_empty() && !run.text.contains("let through"), "{words}");
+    }
+}
+
+#[test]
+fn an_unmap_that_fails_leaves_its_mapping() {
+    opencl("refused_unmap 60").assert_clean(60);
+    opencl("refused_unmap 60 1").leak("cl_mapping", 0.0, 1.0);
+}
+
+#[test]
 fn commands_that_nobody_waits_for_are_seen_to_end() {
     opencl("never_wait 400").assert_clean(400);
     opencl("never_wait 400 1").assert_clean(400);
@@ -188,7 +204,7 @@ fn the_verdicts_are_the_same_on_other_drivers() {
     let listed = std::process::Command::new(format!("{ROOT}/scripts/find-drivers")).output().unwrap();
     for line in text(&listed.stdout).lines() {
         let Some((name, settings)) = line.split_once(": ") else {
-            skipped(line);
+            not_installed(line);
             continue;
         };
         eprintln!("On {name}");

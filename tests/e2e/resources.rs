@@ -113,3 +113,23 @@ fn none_of_them_is_recorded_without_the_heap() {
         assert_eq!(record("--heap off", scene).processes[0].sites, [], "{scene}");
     }
 }
+
+fn remap(words: &str) -> Run {
+    build(
+        r#"cc $FLAGS -DAS_LIBRARY -shared -fPIC $SRC/remap.c -o libremap.so
+        cc $FLAGS $SRC/remap.c -o remap -L. -lremap -Wl,-rpath,'$ORIGIN'"#,
+    );
+    run(&format!("./remap {words}"))
+}
+
+#[test]
+fn a_move_does_not_erase_the_mapping_that_takes_its_old_place() {
+    assert_eq!(remap("moved 100").json["verdict"], "clean");
+    assert_eq!(functions(&remap("moved 100 1").leak("mmap", 65_536.0, 1.0)["stack"])[1], "take_the_old_place");
+}
+
+#[test]
+fn an_unmap_or_a_move_that_fails_changes_nothing() {
+    remap("refused 100").assert_clean(100);
+    remap("refused 100 1").leak("mmap", 65_536.0, 1.0);
+}

@@ -1,5 +1,11 @@
 //! Builds the test programs, runs them under leakline, and reads the reports.
 
+#[path = "lacking.rs"]
+#[allow(dead_code, reason = "not every set of tests can lack both kinds of part")]
+mod lacking;
+
+#[allow(unused_imports, reason = "as above")]
+pub use lacking::{not_installed, skipped};
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,6 +15,8 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 pub const LEAKLINE: &str = env!("CARGO_BIN_EXE_leakline");
+/// A sampled heap takes the same blocks in each run.
+pub const SEED: (&str, &str) = ("LEAKLINE_SEED", "1");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Where the programs are built, and where they run.
@@ -39,11 +47,6 @@ pub fn build(command: &str) {
     }
 }
 
-/// Says that something was not tested, past the test runner's capture.
-pub fn skipped(what: &str) {
-    std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED for lack of it: {what}\n").as_bytes()).unwrap();
-}
-
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
@@ -51,7 +54,7 @@ pub fn text(bytes: &[u8]) -> String {
 pub fn leakline() -> Command {
     let mut command = Command::new(LEAKLINE);
     command.current_dir(folder()).env("OCL_ICD_VENDORS", "pocl.icd").env("XDG_CACHE_HOME", folder().join("cache"));
-    command.env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE");
+    command.envs([SEED]).env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE");
     command
 }
 
@@ -66,6 +69,7 @@ pub fn shell(script: &str) -> Output {
     );
     let mut shell = Command::new("bash");
     shell.args(["-c", script]).current_dir(&scratch).env("PATH", path).env("ROOT", ROOT).env_remove("NO_COLOR");
+    shell.envs([SEED]);
     shell.env("OCL_ICD_VENDORS", "pocl.icd").env("XDG_CACHE_HOME", folder().join("cache")).output().unwrap()
 }
 

@@ -90,3 +90,12 @@ fn an_unrolled_loop_has_the_passes_of_its_source() {
         assert_near(&run.only("leak")["bytes_per_pass"], 40.0, 0.1);
     }
 }
+
+#[test]
+fn a_users_function_is_no_plumbing_for_its_name_alone() {
+    build("c++ $FLAGS $SRC/lookalikes.cpp -o lookalikes");
+    for (scene, function) in [("in_core", "core::load"), ("upload", "cudaUpload")] {
+        let run = run(&format!("./lookalikes {scene} 100"));
+        assert_eq!(functions(&run.leak("heap", 5000.0, 1.0)["stack"])[0], function);
+    }
+}

@@ -161,7 +161,7 @@ def cases_of_objects(objects: str) -> list[Case]:
     budget, cap = "--device-budget=10M", "--max-in-flight=8"
     checks: list[tuple[list[str], Check]] = [
         *(([objects, scene, "40"], is_clean) for scene, _, _ in kinds),
-        *(([objects, scene, "40", "1"], leaks(resource, size, scene)) for scene, resource, size in kinds),
+        *(([objects, scene, "40", "1"], leaks(resource, size, "objects.cu")) for scene, resource, size in kinds),
         *(([objects, "array", "40", array], has_the_drivers_size) for array in arrays),
         ([objects, "mipmapped", "40"], has_the_drivers_size),
         ([objects, "without_context", "40"], is_nvidia_smis_gpu),

@@ -27,7 +27,7 @@ fn execute(script: &str, front: &str, scratch: &TempDir) -> Output {
     shell.args(["--kill-after=5", PATIENCE, "bash", "-c", &format!("ulimit -c 0; {script}; exit $?")]);
     let (binaries, path) = (Path::new(rig::LEAKLINE).parent().unwrap(), std::env::var("PATH").unwrap());
     shell.env("PATH", format!("{}:{path}", binaries.display())).env("XDG_CACHE_HOME", rig::folder().join("cache"));
-    shell.env("RUN", front).env("SCRATCH", scratch.path()).env("NO_COLOR", "1").env("LC_ALL", "C");
+    shell.envs([rig::SEED]).env("RUN", front).env("SCRATCH", scratch.path()).env("NO_COLOR", "1").env("LC_ALL", "C");
     shell.current_dir(rig::folder().join("hostile")).output().unwrap()
 }
 

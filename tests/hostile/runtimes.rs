@@ -51,7 +51,7 @@ fn java() {
     if compiled {
         if_installed("java", "Busy").inspect(|run| assert_eq!(run.stdout, "20000 caught\nchild\n"));
     } else {
-        crate::rig::skipped("javac");
+        crate::rig::not_installed("javac");
     }
 }
 

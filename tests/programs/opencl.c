@@ -114,6 +114,27 @@ SCENE(wait_behind_gate) {
     OK(clSetUserEventStatus(gate, CL_COMPLETE)); OK(clFinish(queue)); OK(clReleaseEvent(gate));
 }
 
+/* Each pass's commands wait for a user event that fails, and nothing waits for them. The second queue's wait through the
+   first's event. With a number, the queues are out of order. */
+SCENE(fail_gate) {
+    static cl_command_queue own[2];
+    for (int i = 0; i < 2 && !pass; i++) own[i] = clCreateCommandQueue(context, device, number ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0, NULL);
+    cl_event gate = clCreateUserEvent(context, NULL), first, second;
+    cl_mem memory = buffer(1 << 16);
+    OK(clEnqueueFillBuffer(own[0], memory, "", 1, 0, 64, 1, &gate, &first));
+    OK(clEnqueueMarkerWithWaitList(own[1], 1, &first, &second));
+    OK(clReleaseMemObject(memory)); OK(clSetUserEventStatus(gate, -1));
+    OK(clReleaseEvent(gate)); OK(clReleaseEvent(first)); OK(clReleaseEvent(second));
+}
+
+/* The unmap's wait list is wrong. Without a number it is tried again. */
+SCENE(refused_unmap) {
+    void *mapped = clEnqueueMapBuffer(queue, counter, CL_TRUE, CL_MAP_READ, 0, 4, 0, NULL, NULL, NULL);
+    REQUIRE(clEnqueueUnmapMemObject(queue, counter, mapped, 1, NULL, NULL) == CL_INVALID_EVENT_WAIT_LIST);
+    if (!number) OK(clEnqueueUnmapMemObject(queue, counter, mapped, 0, NULL, NULL));
+    OK(clFinish(queue));
+}
+
 /* No call ever says that a command has ended. With a number, the queue is out of order. */
 SCENE(never_wait) {
     static cl_command_queue own;

@@ -2,6 +2,9 @@
 //! at each place that a row names, and that no function is missing which makes or ends an object.
 
 mod cuda;
+#[path = "../e2e/lacking.rs"]
+#[allow(dead_code, reason = "all that these tests need can be installed")]
+mod lacking;
 mod opencl;
 
 use std::collections::BTreeMap;
@@ -25,8 +28,7 @@ struct Prototype {
 }
 
 fn rows(api: &str) -> Vec<Row> {
-    let table = std::fs::read_to_string(format!("{}/crates/agent/src/{api}/table.rs", env!("CARGO_MANIFEST_DIR")));
-    let table = table.unwrap();
+    let table = source_of(&format!("agent/src/{api}/table.rs"));
     let constants: Vec<_> = (table.lines().rev())
         .filter_map(|line| line.strip_prefix("const ")?.split_once(':'))
         .map(|(name, rest)| (name, rest.split_once(" = ").unwrap().1))
@@ -68,9 +70,31 @@ impl Row {
     }
 }
 
+/// The folder with an API's headers.
+fn headers(api: &str) -> Option<String> {
+    let found = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/find-headers")).arg(api).output().unwrap();
+    let folder = String::from_utf8(found.stdout).unwrap().trim().to_owned();
+    if folder.is_empty() {
+        lacking::not_installed(&format!("the headers of {api}"));
+    }
+    Some(folder).filter(|folder| !folder.is_empty())
+}
+
+fn source_of(file: &str) -> String {
+    std::fs::read_to_string(format!("{}/crates/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
 /// The functions whose names start with `prefix`, after the C preprocessor has read `source`.
-fn prototypes(source: &str, prefix: &str) -> BTreeMap<String, Prototype> {
+fn prototypes(folder: &str, source: &str, prefix: &str) -> BTreeMap<String, Prototype> {
+    // Nothing is compiled, so the headers of the APIs that these share objects with can be empty.
+    let others = tempfile::TempDir::new().unwrap();
+    for name in "d3d10.h d3d11.h va/va.h GL/gl.h EGL/egl.h EGL/eglext.h vdpau/vdpau.h".split(' ') {
+        let path = others.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, "").unwrap();
+    }
     let mut cc = Command::new("cc");
+    cc.args(["-I", folder, "-I"]).arg(others.path());
     let mut cc = cc.args(["-E", "-P", "-w", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     writeln!(cc.stdin.take().unwrap(), "#define __attribute__(x)\n{source}").unwrap();
     let output = cc.wait_with_output().unwrap();
@@ -114,9 +138,4 @@ impl Prototype {
     fn takes_a_float(&self) -> bool {
         (0..self.parameters.len()).any(|place| self.has(place, "float|double|cl_float|cl_double"))
     }
-}
-
-/// Says that something was not tested, past the test runner's capture.
-fn skipped(what: &str) {
-    std::io::stderr().write_all(format!("SKIPPED for lack of it: {what}\n").as_bytes()).unwrap();
 }

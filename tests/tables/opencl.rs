@@ -1,8 +1,8 @@
-use crate::{Prototype, Row, prototypes, rows, skipped};
+use crate::{Prototype, Row, headers, prototypes, rows, source_of};
 use std::collections::BTreeMap;
 
 /// Each resource's type in C, and its word in the names of the functions that retain and release it.
-const TYPES: [(&str, &str, &str); 11] = [
+const TYPES: [(&str, &str, &str); 12] = [
     ("ClDevice", "cl_device_id", "Device"),
     ("ClContext", "cl_context", "Context"),
     ("ClCommandQueue", "cl_command_queue", "CommandQueue"),
@@ -14,13 +14,20 @@ const TYPES: [(&str, &str, &str); 11] = [
     ("ClEvent", "cl_event", "Event"),
     ("ClCommandBuffer", "cl_command_buffer_khr", "CommandBuffer"),
     ("ClSemaphore", "cl_semaphore_khr", "Semaphore"),
+    ("ClAccelerator", "cl_accelerator_intel", "Accelerator"),
 ];
-/// Functions that the headers may be too old for, or never had.
-const UNDECLARED: [&str; 1] = ["clCreateBufferNV"];
+/// Functions that are newer than the headers, or were never in them.
+const UNDECLARED: [&str; 3] = ["clCreateBufferNV", "clSVMAllocWithPropertiesKHR", "clSVMFreeWithPropertiesKHR"];
 
-fn declared() -> BTreeMap<String, Prototype> {
-    let headers = ["opencl", "cl_egl"].map(|name| format!("#include <CL/{name}.h>\n")).concat();
-    prototypes(&format!("#define CL_TARGET_OPENCL_VERSION 300\n#define CL_ENABLE_BETA_EXTENSIONS\n{headers}"), "cl")
+/// All of Khronos's registry.
+fn declared() -> Option<BTreeMap<String, Prototype>> {
+    let names = "opencl cl_egl cl_d3d10 cl_d3d11 cl_dx9_media_sharing cl_va_api_media_sharing_intel cl_layer";
+    let includes: String = names.split(' ').map(|name| format!("#include <CL/{name}.h>\n")).collect();
+    let source = format!("#define CL_TARGET_OPENCL_VERSION 300\n#define CL_ENABLE_BETA_EXTENSIONS\n{includes}");
+    let mut all = prototypes(&headers("opencl")?, &source, "cl");
+    // The C library has `clearenv`.
+    all.retain(|name, _| name.contains(char::is_uppercase));
+    Some(all)
 }
 
 fn type_of(resource: &str) -> &'static str {
@@ -73,7 +80,8 @@ fn fits(row: &Row, c: &Prototype) -> bool {
         }
         "allocate_shared" => c.result == "void *" && c.has(0, "cl_context") && c.names(2, "size"),
         "retain" => row.name.starts_with("clRetain") && c.has(0, type_of(row.resource())),
-        "release" => row.name.starts_with("clRelease") || row.name.contains("Free"),
+        "release" => (row.name.starts_with("clRelease") || row.name.contains("Free")) && c.result == "cl_int",
+        "free_shared" => c.result == "void" && c.has(1, "void *"),
         "lend" => c.has(0, type_of(row.resource())),
         "release_queue" | "finish" => c.has(0, "cl_command_queue"),
         "set_user_event" => c.has(0, "cl_event") && c.has(1, "cl_int"),
@@ -95,29 +103,32 @@ fn fits(row: &Row, c: &Prototype) -> bool {
 
 #[test]
 fn each_row_fits_its_prototype() {
-    let (declared, mut wrong) = (declared(), Vec::new());
+    let Some(declared) = declared() else { return };
+    let mut wrong = Vec::new();
     for row in rows("opencl").iter().filter(|row| !UNDECLARED.contains(&&*row.name)) {
         match declared.get(&row.name) {
             Some(prototype) => wrong.extend((!fits(row, prototype)).then(|| format!("{} {prototype:?}", row.name))),
-            None if row.name.ends_with(char::is_uppercase) => skipped(&format!("a header with {}", row.name)),
             None => wrong.push(format!("{} is in no header", row.name)),
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
-/// Extensions of other vendors come and go. A program that asks for an unknown one is noticed when it runs.
 #[test]
-fn whatever_makes_retains_or_releases_an_object_has_a_row() {
-    let rows = rows("opencl");
+fn each_function_of_the_registry_has_a_row_or_is_known_to_make_and_free_nothing() {
+    let Some(declared) = declared() else { return };
+    let (rows, extensions) = (rows("opencl"), source_of("agent/src/opencl/extensions.rs"));
+    let left_alone: Vec<&str> = extensions.split(|letter: char| !letter.is_alphanumeric()).collect();
     let counts = |name: &str, c: &Prototype| {
         let changes = |word| ["clRetain", "clRelease"].iter().any(|verb| name.starts_with(&format!("{verb}{word}")));
         TYPES.iter().any(|(resource, c_type, word)| *resource != "ClSvm" && c.result == *c_type || changes(word))
-            || name.starts_with("clEnqueue")
+            || !name.starts_with("clGet") && ["clEnqueue", "Alloc", "Free"].iter().any(|part| name.contains(part))
     };
-    let is_standard = |name: &str| name.ends_with("KHR") || !name.ends_with(char::is_uppercase);
-    let missing =
-        declared().into_iter().filter(|(name, c)| counts(name, c) && rows.iter().all(|row| row.name != *name));
-    let missing: Vec<_> = missing.map(|(name, _)| name).filter(|name| is_standard(name)).collect();
+    let is_known = |(name, c): &(&String, &Prototype)| {
+        rows.iter().any(|row| row.name == **name)
+            || !counts(name, c) && (name.starts_with("clGet") || left_alone.contains(&name.as_str()))
+    };
+    assert!(declared.len() > 230, "{} functions", declared.len());
+    let missing: Vec<_> = declared.iter().filter(|function| !is_known(function)).map(|(name, _)| name).collect();
     assert!(missing.is_empty(), "{missing:#?}");
 }

@@ -9,16 +9,16 @@
 #include <string.h>
 
 enum Kind { FREE, CONTEXT, MEMORY, PINNED, REGISTERED, POOL, PHYSICAL, MAPPING, ARRAY, STREAM, EVENT, MODULE, LIBRARY,
-            GRAPH, EXECUTABLE };
+            GRAPH, EXECUTABLE, RANGE, LINKER };
 enum { SLOTS = 4096, DEVICES = 2 };
 #define FIRST ((Handle)0x200000000000)
 #define STEP ((Handle)1 << 28)
 
 typedef struct {
     enum Kind kind;
-    Handle handle, context, physical;
+    Handle handle, context, physical, captured_into;
     size_t bytes;
-    int device, references, capturing;
+    int device, references, capturing, is_on_host;
     long launches_before;
     void *notes;
 } Object;
@@ -33,7 +33,8 @@ static __thread Handle current __attribute__((tls_model("initial-exec")));
 static long launched, ran;
 static int captures;
 static __thread int capture_mode __attribute__((tls_model("initial-exec")));
-static Private table = {cuMemAlloc_v2, cuMemFree_v2, 0};
+static void run_all(void) { ran = launched; }
+static Private table = {cuMemAlloc_v2, cuMemFree_v2, run_all};
 
 Private *private_table(void) { return &table; }
 static Handle primary(int device) { return 0x1000 + 0x100 * device; }
@@ -99,6 +100,12 @@ int cuDeviceTotalMem_v2(size_t *out, int device) { *out = capacity[device]; retu
 int cuDeviceGetName(char *out, int room, int device) { snprintf(out, room, "Stand-in %d", device); return 0; }
 int cuDeviceGetPCIBusId(char *out, int room, int device) { snprintf(out, room, "ffff:f%d:00.0", device); return 0; }
 
+/* The variable gives the first of the two cards that this process has. */
+int cuDeviceGetUuid_v2(char *out, int device) {
+    memset(out, device + atoi(getenv("CUDA_VISIBLE_DEVICES") ?: "0"), 16);
+    return 0;
+}
+
 int cuDevicePrimaryCtxRetain(Handle *out, int device) {
     if (!out) return INVALID;
     retained[device]++;
@@ -131,7 +138,7 @@ int cuMemAllocPitch_v2(Handle *out, size_t *pitch, size_t width, size_t height, 
     *pitch = (width + 511) / 512 * 512;
     return cuMemAlloc_v2(out, *pitch * height);
 }
-int cuMemFree_v2(Handle memory) { return memory ? drop(MEMORY, memory) : 0; }
+int cuMemFree_v2(Handle memory) { return captures ? NOT_DURING_CAPTURE : memory ? drop(MEMORY, memory) : 0; }
 int cuMemHostAlloc(Handle *out, size_t bytes, unsigned flags) { return in_context(out, PINNED, 0); }
 int cuMemFreeHost(Handle memory) { return drop(PINNED, memory); }
 int cuMemHostRegister_v2(void *memory, size_t bytes, unsigned flags) {
@@ -141,16 +148,24 @@ int cuMemHostUnregister(void *memory) { return drop(REGISTERED, (Handle)memory);
 
 /* What is allocated during a capture is only an address, and the graph's. */
 int cuMemAllocAsync(Handle *out, size_t bytes, Handle stream) {
-    if (!out || !capturing(stream)) return on_its_own(out, MEMORY, bytes);
+    Object *own = find(STREAM, stream);
+    if (!out || !capturing(stream)) return add(out, (Object){MEMORY, .bytes = bytes, .device = own ? own->device : device_now()});
     static int nodes;
     *out = FIRST + STEP * (find(FREE, 0) - objects + nodes++);
     return 0;
 }
 int cuMemAllocFromPoolAsync(Handle *out, size_t bytes, Handle pool, Handle stream) {
-    return find(POOL, pool) ? cuMemAllocAsync(out, bytes, stream) : INVALID;
+    if (!find(POOL, pool)) return INVALID;
+    return find(POOL, pool)->is_on_host ? add(out, (Object){MEMORY, .is_on_host = 1}) : cuMemAllocAsync(out, bytes, stream);
+}
+int cuPointerGetAttributes(unsigned count, const int *attributes, int **out, Handle address) {
+    enum { MEMORY_TYPE = 2 };
+    Object *memory = find(MEMORY, address);
+    for (unsigned i = 0; memory && i < count; i++) *out[i] = attributes[i] == MEMORY_TYPE ? 2 - memory->is_on_host : memory->device;
+    return 0;
 }
 int cuMemFreeAsync(Handle memory, Handle stream) { return capturing(stream) ? 0 : cuMemFree_v2(memory); }
-int cuMemPoolCreate(Handle *out, const Properties *properties) { return on_its_own(out, POOL, 0); }
+int cuMemPoolCreate(Handle *out, const Properties *properties) { return add(out, (Object){POOL, .is_on_host = properties->location == ON_HOST}); }
 int cuMemPoolDestroy(Handle pool) { return drop(POOL, pool); }
 
 int cuMemCreate(Handle *out, size_t bytes, const Properties *properties, uint64_t flags) {
@@ -173,6 +188,17 @@ int cuMemUnmap(Handle address, size_t bytes) {
 }
 int cuArrayCreate_v2(Handle *out, const Flat *shape) { return shape ? in_context(out, ARRAY, 0) : INVALID; }
 int cuArray3DCreate_v2(Handle *out, const Solid *shape) { return shape ? in_context(out, ARRAY, 0) : INVALID; }
+int cuMipmappedArrayCreate(Handle *out, const Solid *shape, unsigned levels) { return cuArray3DCreate_v2(out, shape); }
+int cuMemAddressReserve(Handle *out, size_t bytes, size_t alignment, Handle wish, uint64_t flags) { return on_its_own(out, RANGE, 0); }
+int cuMemAddressFree(Handle range, size_t bytes) { return drop(RANGE, range); }
+int cuLinkCreate_v2(unsigned count, void *options, void *values, Handle *out) { return in_context(out, LINKER, 0); }
+int cuLinkDestroy(Handle linker) { return drop(LINKER, linker); }
+static char textures[DEVICES][SLOTS];
+int cuTexObjectCreate(Handle *out, const void *resource, const void *how, const void *view) {
+    *out = strlen(textures[device_now()] + 1) + 1;
+    return !(textures[device_now()][*out] = 1);
+}
+int cuTexObjectDestroy(Handle texture) { return textures[device_now()][texture]-- ? 0 : INVALID; }
 int cuArrayDestroy(Handle array) { return drop(ARRAY, array); }
 
 int cuStreamCreate(Handle *out, unsigned flags) { return in_context(out, STREAM, 0); }
@@ -180,12 +206,18 @@ int cuStreamDestroy_v2(Handle stream) { return drop(STREAM, stream); }
 int cuStreamSynchronize(Handle stream) { ran = launched; return check(stream); }
 int cuStreamIsCapturing(Handle stream, int *out) { *out = capturing(stream); return 0; }
 int cuStreamBeginCapture_v2(Handle stream, int mode) { find(STREAM, stream)->capturing = 1; captures++; return 0; }
+int cuStreamBeginCaptureToGraph(Handle stream, Handle graph, void *after, void *edges, size_t count, int mode) {
+    find(STREAM, stream)->captured_into = graph;
+    return cuStreamBeginCapture_v2(stream, mode);
+}
 int cuThreadExchangeStreamCaptureMode(int *mode) { int old = capture_mode; capture_mode = *mode; *mode = old; return 0; }
 int cuStreamEndCapture(Handle stream, Handle *graph) {
     if (!capturing(stream)) return INVALID;
     find(STREAM, stream)->capturing = 0;
     captures--;
-    return graph ? on_its_own(graph, GRAPH, 0) : 0;
+    Handle existing = find(STREAM, stream)->captured_into;
+    find(STREAM, stream)->captured_into = 0;
+    return !graph ? 0 : existing ? !(*graph = existing) : on_its_own(graph, GRAPH, 0);
 }
 int cuEventCreate(Handle *out, unsigned flags) { return in_context(out, EVENT, 0); }
 int cuEventDestroy_v2(Handle event) { return drop(EVENT, event); }
@@ -197,7 +229,7 @@ int cuEventRecord(Handle event, Handle stream) {
 }
 int cuEventQuery(Handle event) {
     if (!find(EVENT, event) || (captures && capture_mode != RELAXED)) abort();
-    if (ran < launched) ran++;
+    if (ran < launched && !table.is_stalled) ran++;
     return ran >= find(EVENT, event)->launches_before ? 0 : NOT_READY;
 }
 
@@ -209,6 +241,10 @@ int cuLibraryLoadData(Handle *out, const void *image, void *a, void *b, unsigned
 int cuLibraryUnload(Handle library) { return drop(LIBRARY, library); }
 int cuGraphCreate(Handle *out, unsigned flags) { return on_its_own(out, GRAPH, 0); }
 int cuGraphDestroy(Handle graph) { return drop(GRAPH, graph); }
+int cuGraphAddNode(Handle *out, Handle graph, void *after, size_t count, Node *node) { return node->ownership ? drop(GRAPH, node->graph) : 0; }
+int cuGraphAddNode_v2(Handle *out, Handle graph, void *after, void *edges, size_t count, Node *node) {
+    return cuGraphAddNode(out, graph, after, count, node);
+}
 int cuGraphInstantiateWithFlags(Handle *out, Handle graph, uint64_t flags) { return in_context(out, EXECUTABLE, 0); }
 int cuGraphExecDestroy(Handle executable) { return drop(EXECUTABLE, executable); }
 int cuGraphLaunch(Handle executable, Handle stream) { return find(EXECUTABLE, executable) ? check(stream) : INVALID; }
@@ -222,6 +258,8 @@ int cuLaunchKernel(Handle kernel, unsigned gx, unsigned gy, unsigned gz, unsigne
     __atomic_add_fetch((int *)arguments[0], 1, __ATOMIC_RELAXED);
     return 0;
 }
+int cuMemcpy2DAsync_v2(const void *copy, Handle stream) { return LAUNCH(cuLaunchKernel, stream, &(int){0}); }
+int cuMemsetD32_v2(Handle memory, unsigned value, size_t count) { return cuMemcpy2DAsync_v2(NULL, 0); }
 int cuLaunchKernelEx(const Launch *launch, Handle kernel, void **arguments, void **extra) {
     return launch ? LAUNCH(cuLaunchKernel, launch->stream, arguments[0]) : INVALID;
 }
@@ -239,6 +277,7 @@ int cuLaunchKernel_ptsz(Handle kernel, unsigned gx, unsigned gy, unsigned gz, un
 int cuGetProcAddress_v2(const char *name, void **out, int version, uint64_t flags, int *result) {
     const struct { const char *name; void *usual, *per_thread; } entries[] = {
         {"cuGetProcAddress", version >= 12000 ? (void *)cuGetProcAddress_v2 : (void *)cuGetProcAddress},
+        {"cuGraphAddNode", version >= 12030 ? (void *)cuGraphAddNode_v2 : (void *)cuGraphAddNode},
         {"cuInit", cuInit},
         {"cuDevicePrimaryCtxRetain", cuDevicePrimaryCtxRetain},
         {"cuCtxSetCurrent", cuCtxSetCurrent},
