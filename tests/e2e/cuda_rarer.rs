@@ -1,6 +1,6 @@
 //! CUDA's graphs, rarer objects, backlogs and devices, against the stand-in driver. `tests/gpu` has the same on a GPU.
 
-use crate::cuda::{build_stand_ins, exact_leak, memory, on_stand_in};
+use crate::cuda::{exact_leak, memory, on_stand_in};
 use crate::rig::*;
 use serde_json::json;
 
@@ -37,7 +37,10 @@ fn memory_on_the_host_is_not_the_devices_and_not_in_its_budget() {
 
 #[test]
 fn a_free_that_fails_gives_no_room_in_the_budget() {
-    assert_eq!(on_stand_in("--device-budget 30000", "rarer refused_free 60 1").json["out_of_memory"]["device_bytes"], 30_000);
+    assert_eq!(
+        on_stand_in("--device-budget 30000", "rarer refused_free 60 1").json["out_of_memory"]["device_bytes"],
+        30_000
+    );
     on_stand_in("--device-budget 3000", "rarer refused_free 60").assert_clean(60);
 }
 
@@ -104,12 +107,17 @@ fn copies_and_fills_keep_to_the_cap() {
 fn ranks_with_their_own_visible_devices_are_on_two_gpus() {
     build_stand_ins();
     let both = |first: u32, second: u32| {
-        let script = format!("for it in {first} {second}; do CUDA_VISIBLE_DEVICES=$it ./stand-in/scenes device 800 1 & done; wait");
+        let script = format!(
+            "for it in {first} {second}; do CUDA_VISIBLE_DEVICES=$it ./stand-in/scenes device 800 1 & done; wait"
+        );
         let run = run_with("sh -c", |command| _ = command.arg(script));
         let recording = run.recording();
         let judgement = leakline_verdict::judge(&recording);
         let gauges = leakline_analysis::views::gauges(&recording, &judgement, None);
-        let used = gauges.devices.iter().filter(|gauge| gauge.history.iter().any(|&bytes| bytes > 0.0) || gauge.used_bytes > 0);
+        let used = gauges
+            .devices
+            .iter()
+            .filter(|gauge| gauge.history.iter().any(|&bytes| bytes > 0.0) || gauge.used_bytes > 0);
         let numbers: std::collections::BTreeSet<_> = gauges.devices.iter().map(|gauge| gauge.gpu).collect();
         assert_eq!(numbers.len(), gauges.devices.len(), "each gauge has a number of its own");
         assert!(!run.report(&["--redact", "--format", "json"]).contains("GPU-"));

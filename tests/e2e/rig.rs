@@ -133,6 +133,33 @@ pub fn build_opencl() {
     build("cc $FLAGS $SRC/opencl.c -o opencl -lOpenCL");
 }
 
+/// The stand-ins for CUDA's driver and for the frameworks, and the programs that use them.
+pub fn build_stand_ins() {
+    build(
+        r#"mkdir -p stand-in; cd stand-in; SRC=$SRC/cuda
+        cc() { command cc $FLAGS -Wl,--disable-new-dtags,-rpath,'$ORIGIN' -L. "$@"; }
+        cc -shared -fPIC $SRC/driver.c -o libcuda.so.1 -Wl,-Bsymbolic,-soname,libcuda.so.1
+        cc -shared -fPIC $SRC/c10.c -o libc10.so
+        cc -shared -fPIC $SRC/c10_cuda.c -o libc10_cuda.so -lc10 -l:libcuda.so.1
+        cc -shared -fPIC $SRC/cublas.c -o libcublas.so -l:libcuda.so.1
+        cc -shared -fPIC $SRC/opaque_pool.c -o libtensorflow_framework.so -l:libcuda.so.1
+        cc $SRC/scenes.c -o scenes -lc10_cuda -lc10 -lcublas -l:libcuda.so.1
+        cc $SRC/rarer.c -o rarer -l:libcuda.so.1
+        cc -shared -fPIC $SRC/plugin.c -o plugin.so -l:libcuda.so.1
+        with_symbol() {
+            mkdir -p $1; cp libcuda.so.1 libcublas.so $1; name=_ZN3c1027reportMemoryUsageToProfilerEPv
+            cc -shared -fPIC -D${name}lmmNS_6DeviceE=$name$2 $SRC/c10.c -o $1/libc10.so
+            cc -shared -fPIC -D${name}lmmNS_6DeviceE=$name$2 $SRC/c10_cuda.c -o $1/libc10_cuda.so -lc10 -l:libcuda.so.1
+            cp scenes $1
+        }
+        with_symbol old lllNS_6DeviceE; with_symbol unknown lmmmNS_6DeviceE
+        cc -DLINKED $SRC/routes.c -o linked -l:libcuda.so.1 -ldl
+        cc $SRC/routes.c -o routes -ldl
+        cc -DPLUGIN -shared -fPIC $SRC/frameworks.cpp -o libxla_cuda_plugin.so -l:libcuda.so.1 -lstdc++
+        cc $SRC/frameworks.cpp -o frameworks -lxla_cuda_plugin -l:libcuda.so.1 -lstdc++ -ldl"#,
+    );
+}
+
 pub fn opencl(words: &str) -> Run {
     build_opencl();
     run(&format!("./opencl {words}"))

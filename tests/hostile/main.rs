@@ -2,6 +2,7 @@
 
 mod compare;
 mod endings;
+mod panics;
 mod privacy;
 mod processes;
 #[allow(dead_code, reason = "it is shared with the end-to-end tests")]

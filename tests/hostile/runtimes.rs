@@ -40,8 +40,11 @@ fn address_sanitizer_as_a_preload() {
 }
 
 fn if_installed(tool: &str, arguments: &str) -> Option<Run> {
-    let script = with_capped_leakline(1000, &format!("{tool} {arguments}"));
-    unharmed(&format!("command -v {tool} >/dev/null || {{ echo {tool}; exit 77; }}; {script}"), 3)
+    if std::process::Command::new(tool).arg("--version").output().is_err() {
+        crate::rig::not_installed(tool);
+        return None;
+    }
+    unharmed(&with_capped_leakline(1000, &format!("{tool} {arguments}")), 3)
 }
 
 #[test]

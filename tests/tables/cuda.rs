@@ -69,7 +69,9 @@ fn fits(row: &Row, c: &Prototype) -> bool {
         "destroy_context" | "detach_context" => c.has(0, "CUcontext"),
         "destroy_green_context" => c.has(0, "CUgreenCtx"),
         "destroy_stream" => c.has(0, "CUstream"),
-        "begin_capture_into" => has_stream("CUstream") && row.number_after("), ").is_some_and(|at| c.has(at, "CUgraph")),
+        "begin_capture_into" => {
+            has_stream("CUstream") && row.number_after("), ").is_some_and(|at| c.has(at, "CUgraph"))
+        }
         "end_capture" => has_stream("CUstream") && stores(c, 1, "CudaGraph"),
         "add_node" => row.number_after("").is_some_and(|at| c.has(at, "CUgraphNodeParams *")),
         "launch" | "transfer" if stream.is_none() => {
@@ -123,8 +125,21 @@ fn whatever_makes_or_ends_an_object_has_a_row() {
     let counts = |name: &str, c: &Prototype| {
         let says = |verbs: &[&str]| verbs.iter().any(|verb| name.contains(verb));
         TYPES.iter().any(|(resource, types)| {
-            says(&["Create", "Alloc", "Load", "Import", "Open", "Clone", "Instantiate", "Retain", "Attach", "From", "Register", "Reserve"])
-                && (0..c.parameters.len()).any(|place| stores(c, place, resource) && !c.parameters[place].starts_with("void"))
+            says(&[
+                "Create",
+                "Alloc",
+                "Load",
+                "Import",
+                "Open",
+                "Clone",
+                "Instantiate",
+                "Retain",
+                "Attach",
+                "From",
+                "Register",
+                "Reserve",
+            ]) && (0..c.parameters.len())
+                .any(|place| stores(c, place, resource) && !c.parameters[place].starts_with("void"))
                 || says(&["Destroy", "Free", "Release", "Unload", "Unregister", "Close", "Detach"]) && c.has(0, types)
         })
     };
@@ -145,7 +160,8 @@ fn every_launch_copy_and_fill_has_a_row_in_each_variant() {
         ["cuMemcpy", "cuMemset", "cuLaunch", "cuGraphLaunch"].iter().any(|start| name.starts_with(start))
             && name != NOT_ON_ONE_STREAM
     };
-    let has_32_bits = |c: &Prototype| c.parameters.iter().any(|one| one.contains("_v1") || one == "unsigned int ByteCount");
+    let has_32_bits =
+        |c: &Prototype| c.parameters.iter().any(|one| one.contains("_v1") || one == "unsigned int ByteCount");
     let wanted = declared.iter().filter(|(name, c)| submits(name) && !has_32_bits(c)).map(|(name, _)| name);
     let missing: Vec<_> = wanted.filter(|name| rows.iter().all(|row| row.name != **name)).collect();
     assert!(missing.is_empty(), "{missing:#?}");

@@ -27,7 +27,7 @@ static PAUSED_THREAD: AtomicU32 = AtomicU32::new(0);
 static PAUSED_FOR_NS: AtomicU64 = AtomicU64::new(0);
 
 pub extern "C" fn pause() {
-    crate::hook::deep::report_open_requests();
+    crate::shield::own(crate::hook::deep::report_open_requests);
     thread::with(|thread| {
         let session = process::joined()?;
         let image = session.first_slot().map(|_| session.image())?;

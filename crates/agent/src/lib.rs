@@ -8,6 +8,7 @@
 //!
 //! Rules for all code here, since it runs inside somebody else's malloc: take no lock, call nothing that
 //! allocates from the program's heap or is a cancellation point, leave `errno` alone, and use little stack.
+//! Whatever could panic runs behind the [`shield`].
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
 compile_error!("leakline runs on Linux on x86-64 with glibc");
@@ -43,11 +44,13 @@ static ALLOCATOR: os::PageAllocator = os::PageAllocator;
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
         sanitizer::note_start();
-        os::module::note_loads();
-        os::older::withdraw_what_glibc_lacks();
         drop(thread::Guard::take());
-        heap::redirect();
-        children::restore_environment();
+        shield::own(|| {
+            os::module::note_loads();
+            os::older::withdraw_what_glibc_lacks();
+            heap::redirect();
+            children::restore_environment();
+        });
     }
     construct
 };

@@ -57,6 +57,10 @@ pub fn session() -> Option<&'static Session> {
     if OFF.load(Relaxed) || SESSION.get().is_none() && (os::environment().is_null() || sanitizer::is_starting()) {
         return None;
     }
+    if SESSION.get().is_none() {
+        // The program's stderr is no place for the message of a panic.
+        std::panic::set_hook(Box::new(|_| {}));
+    }
     let session = SESSION.get_or_init(|| os::keeping_errno(Session::join)).as_ref();
     if session.is_none() {
         turn_off();
@@ -119,7 +123,6 @@ impl Session {
                 libc::pthread_atfork(None, None, Some(forget_parent));
             }
         }
-        std::panic::set_hook(Box::new(|_| {}));
         let heap = header.heap.load(Relaxed) as u8;
         let yields_heap = heap < Heap::Off as u8 && sanitizer::is_present();
         HEAP.store(if yields_heap { Heap::Off as u8 } else { heap }, Relaxed);

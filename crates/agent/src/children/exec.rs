@@ -4,7 +4,7 @@ use super::environment::{self, Environment};
 use crate::channel::ONE_ORDER;
 use crate::hook::{Arguments, Jump, Saved, before, enter_with_saved};
 use crate::os::elf::next;
-use crate::{os, process, thread};
+use crate::{os, process, shield, thread};
 use leakline_wire::{Event, pack_text};
 use std::ffi::CStr;
 
@@ -44,7 +44,7 @@ fn prepare(path: usize, given: Environment, room: &mut Option<os::Pages<u64>>) -
 fn run(real: usize, mut arguments: Arguments, path: Option<usize>, environment: usize) -> usize {
     let (path, given) = (path.map_or(0, |index| arguments.0[index]), arguments.0[environment] as Environment);
     let mut room = None;
-    arguments.0[environment] = prepare(path, given, &mut room).unwrap_or(given) as usize;
+    arguments.0[environment] = shield::own(|| prepare(path, given, &mut room)).flatten().unwrap_or(given) as usize;
     // SAFETY: the real function, with the program's arguments and an environment that stays valid.
     unsafe { arguments.call(real) }
 }
@@ -87,7 +87,7 @@ fn run_listed(real: usize, saved: &Saved, has_environment: bool) -> usize {
     } else {
         return !0;
     };
-    (0..count).for_each(|index| list[index] = saved.argument(index + 1) as u64);
+    list.iter_mut().zip(1..=count).for_each(|(place, index)| *place = saved.argument(index) as u64);
     run(real, three(saved.argument(0), list.as_ptr() as usize, environment), Some(0), 2)
 }
 

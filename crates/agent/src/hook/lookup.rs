@@ -5,13 +5,14 @@ use super::resolve::{in_scope_of, real_dlsym};
 use super::{Jump, before, deep, function_named, stub};
 use crate::os::elf::next;
 use crate::os::module::{self, Module};
+use crate::shield;
 use crate::thread::Guard;
 use libc::{c_char, c_int, c_void};
 use std::ffi::CStr;
 
 before!(dlopen, before_dlopen);
 extern "C" fn before_dlopen(path: *const c_char, flags: c_int) -> Jump {
-    deep::note_request(path, flags);
+    shield::own(|| deep::note_request(path, flags));
     Jump { to: next!(dlopen), first_argument: path as usize }
 }
 
@@ -19,8 +20,10 @@ extern "C" fn before_dlopen(path: *const c_char, flags: c_int) -> Jump {
 /// by then, and none of their constructors has run.
 #[unsafe(no_mangle)]
 extern "C" fn __gmon_start__() {
-    module::note_loads();
-    deep::redirect_new_modules();
+    shield::own(|| {
+        module::note_loads();
+        deep::redirect_new_modules();
+    });
 }
 
 /// Either the result of `dlsym`, or the real `dlsym` to jump to.
@@ -56,11 +59,13 @@ unsafe extern "C" fn dlsym() {
 }
 
 extern "C" fn answer(handle: *mut c_void, name: *const c_char, return_address: usize) -> Answer {
-    // SAFETY: dlsym's caller passes such a handle.
-    unsafe { module::note_load_of(handle) };
-    deep::catch_up(Some(handle));
-    // SAFETY: dlsym's caller passes a C string.
-    let ours = (!name.is_null()).then(|| look_up(handle, unsafe { CStr::from_ptr(name) }, return_address));
+    let ours = shield::own(|| {
+        // SAFETY: dlsym's caller passes such a handle.
+        unsafe { module::note_load_of(handle) };
+        deep::catch_up(Some(handle));
+        // SAFETY: dlsym's caller passes a C string.
+        (!name.is_null()).then(|| look_up(handle, unsafe { CStr::from_ptr(name) }, return_address))?
+    });
     match ours.flatten() {
         Some(result) => Answer { result, jump_to: 0 },
         None => Answer { result: 0, jump_to: next!(dlsym) },
@@ -101,7 +106,7 @@ fn look_up(handle: *mut c_void, name: &CStr, return_address: usize) -> Option<us
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
-    deep::catch_up(Some(handle));
+    shield::own(|| deep::catch_up(Some(handle)));
     // SAFETY: dlclose's own signature and argument.
     module::noting_unloads(|| unsafe { next!(dlclose: fn(*mut c_void) -> c_int)(handle) })
 }

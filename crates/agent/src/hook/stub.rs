@@ -44,8 +44,8 @@ unsafe extern "C" {
 
 extern "C-unwind" fn called(saved: &Saved, index: usize) -> usize {
     // SAFETY: `wrap` stores the function before it hands the stub out.
-    let function = unsafe { &*FUNCTIONS[index].load(Acquire) };
-    pass(saved, function, real_of(&TIES[index]))
+    let function = unsafe { &*FUNCTIONS[index % STUBS].load(Acquire) };
+    pass(saved, function, real_of(&TIES[index % STUBS]))
 }
 
 /// The real function behind a pointer that may be a stub.

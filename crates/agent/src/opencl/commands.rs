@@ -7,7 +7,7 @@ use super::{Use, announce, dispatch, forward_with_status, handle, objects, plain
 use crate::channel::ONE_ORDER;
 use crate::hook::{Call, Release};
 use crate::limits::lanes;
-use crate::thread;
+use crate::{shield, thread};
 use leakline_wire::{CommandFlags, Event, Handle, ObjectFlags, Resource};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -191,7 +191,7 @@ impl Probe {
         const CL_COMPLETE: i32 = 0;
         extern "C" fn ended(_event: usize, _status: i32, command: u64) {
             thread::with(|thread| thread.channel.send(ONE_ORDER, 0, Event::Completed { command }));
-            lanes::cap().into_iter().for_each(|_| throttle::completed(command));
+            shield::own(|| lanes::cap().into_iter().for_each(|_| throttle::completed(command)));
         }
         if (self.set_callback)(event, CL_COMPLETE, ended, command) != 0 {
             lanes::cap().into_iter().for_each(|_| throttle::completed(command));

@@ -80,7 +80,8 @@ extern "C-unwind" fn linked(program: usize, link: &Link, caller: Caller) {
     // Once the call has returned nothing more is recorded, so its frame is looked at only while it is on the stack.
     let (link_caller, link_thread) = link.call;
     if program != 0 {
-        link.record_once(program, if link_thread == crate::os::thread_pointer() { link_caller } else { caller });
+        let caller = if link_thread == crate::os::thread_pointer() { link_caller } else { caller };
+        crate::shield::own(|| link.record_once(program, caller));
     }
     (link.callback)(program, link.user_data);
 }

@@ -88,7 +88,7 @@ pub(super) fn walk<T>(mut visit: impl FnMut(&libc::dl_phdr_info) -> ControlFlow<
     type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
     unsafe extern "C" fn step(info: *mut libc::dl_phdr_info, _: usize, visitor: *mut c_void) -> c_int {
         // SAFETY: `visitor` is the one passed below, and `info` is valid during the callback.
-        unsafe { (*visitor.cast::<Visitor>())(&*info).into() }
+        crate::shield::own(|| unsafe { (*visitor.cast::<Visitor>())(&*info) }).unwrap_or(true).into()
     }
     let mut result = None;
     let mut visitor: Visitor = &mut |info| {

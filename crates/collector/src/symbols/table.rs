@@ -12,6 +12,9 @@ use object::read::elf::{FileHeader, SectionHeader, Sym};
 use std::ffi::CStr;
 use std::fs::File;
 
+/// The length of glibc's `_start`.
+const START_BYTES: u64 = 42;
+
 struct Symbol {
     start: u64,
     size: u64,
@@ -26,7 +29,8 @@ pub struct Table {
 }
 
 fn functions(bytes: &[u8]) -> Option<Vec<Symbol>> {
-    let sections = FileHeader64::<LittleEndian>::parse(bytes).ok()?.sections(LittleEndian, bytes).ok()?;
+    let header = FileHeader64::<LittleEndian>::parse(bytes).ok()?;
+    let sections = header.sections(LittleEndian, bytes).ok()?;
     let mut symbols = Vec::new();
     for kind in [SHT_SYMTAB, SHT_DYNSYM] {
         let Ok(table) = sections.symbols(LittleEndian, bytes, kind) else { continue };
@@ -38,6 +42,9 @@ fn functions(bytes: &[u8]) -> Option<Vec<Symbol>> {
             name: (names.sh_offset(LittleEndian) as usize).saturating_add(symbol.st_name(LittleEndian) as usize),
         }));
     }
+    // Up to glibc 2.17, `_start` has no size.
+    let is_entry = |symbol: &&mut Symbol| symbol.start == header.e_entry(LittleEndian) && symbol.size == 0;
+    symbols.iter_mut().filter(is_entry).for_each(|symbol| symbol.size = START_BYTES);
     symbols.retain(|symbol| symbol.size > 0);
     symbols.sort_unstable_by_key(|symbol| symbol.start);
     Some(symbols)

@@ -7,6 +7,7 @@ use super::{Block, ON_HOST, given_back, taken};
 use crate::hook::{Caller, Recorder, Saved, enter_with_saved};
 use crate::os::lasting;
 use crate::os::module::Module;
+use crate::shield;
 use crate::thread::Guard;
 use leakline_wire::{Event, Handle};
 use std::sync::OnceLock;
@@ -74,7 +75,8 @@ extern "C-unwind" fn get_table() -> *const usize {
     let Some(&getter) = GET_TABLE.get() else { return std::ptr::null() };
     // SAFETY: it is the plugin's `GetPjrtApi`.
     let table = unsafe { std::mem::transmute::<usize, extern "C-unwind" fn() -> *const usize>(getter)() };
-    PLUGIN.get_or_init(|| Plugin::new(table, getter)).as_ref().map_or(table, |plugin| plugin.wrapped.as_ptr())
+    let plugin = shield::own(|| PLUGIN.get_or_init(|| Plugin::new(table, getter)).as_ref());
+    plugin.flatten().map_or(table, |plugin| plugin.wrapped.as_ptr())
 }
 
 impl Plugin {
@@ -107,10 +109,10 @@ impl Plugin {
     /// # Safety
     /// The arguments must be those of the function at this place.
     unsafe fn call(&self, function: usize, arguments: *mut usize) -> usize {
+        type Function = extern "C-unwind" fn(*mut usize) -> usize;
+        // Only the places that the table has are wrapped, or asked about.
         // SAFETY: the caller vouches for the arguments.
-        unsafe {
-            std::mem::transmute::<usize, extern "C-unwind" fn(*mut usize) -> usize>(self.real[function])(arguments)
-        }
+        self.real.get(function).map_or(0, |&real| unsafe { std::mem::transmute::<usize, Function>(real)(arguments) })
     }
 
     /// Calls a function that takes one object, and stores at most two words.
@@ -118,7 +120,7 @@ impl Plugin {
         let mut arguments = [size_of::<[usize; 5]>(), 0, subject, 0, 0];
         // SAFETY: each use names such a function, and gives a live object. An error is destroyed in the same way.
         unsafe {
-            match (self.real[function] != 0).then(|| self.call(function, arguments.as_mut_ptr()))? {
+            match (*self.real.get(function)? != 0).then(|| self.call(function, arguments.as_mut_ptr()))? {
                 0 => return Some([arguments[3], arguments[4]]),
                 error => self.call(ERROR_DESTROY, [size_of::<[usize; 3]>(), 0, error].as_mut_ptr()),
             };
@@ -146,7 +148,8 @@ impl Plugin {
     }
 
     fn record(&self, buffer: usize, caller: Caller) {
-        (buffer != 0).then(|| self.describe(buffer)).flatten().into_iter().for_each(|block| taken(block, caller));
+        let block = shield::around_call(|| (buffer != 0).then(|| self.describe(buffer))?);
+        block.flatten().into_iter().for_each(|block| taken(block, caller));
     }
 
     fn count_outputs(&self, loaded: usize) -> Option<usize> {
