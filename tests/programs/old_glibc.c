@@ -11,8 +11,20 @@ KEPT void plugin_pass(void) { used(malloc(5000)); }
 #else
 void *kept[1000];
 
+/* This runs before libc has started. */
+static void allocate_early(void) { free(used(malloc(100))); }
+__attribute__((used, section(".preinit_array"))) static void (*first)(void) = allocate_early;
+
 SCENE(tidy) { free(used(malloc(5000))); }
 SCENE(keep) { kept[pass] = malloc(5000); }
+
+/* The only pointers stay behind in free memory, which is known to be free only if the heap is known to be glibc's. */
+SCENE(free_only_the_table) {
+    static void **table;
+    if (!pass) table = malloc(passes * sizeof *table + 64), used(malloc(1));
+    table[8 + pass] = malloc(5000);
+    if (pass == passes - 1) free(used(table));
+}
 
 /* With a NUMBER, the plugin has none of the compiler's start-up code. */
 static void *open_plugin(void) { return dlopen(number ? "bare_plugin.so" : "plugin.so", RTLD_NOW); }

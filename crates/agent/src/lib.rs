@@ -43,7 +43,7 @@ static ALLOCATOR: os::PageAllocator = os::PageAllocator;
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
-        sanitizer::note_start();
+        os::note_start();
         drop(thread::Guard::take());
         shield::own(|| {
             os::module::note_loads();

@@ -12,7 +12,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 type Visitor = unsafe extern "C" fn(*mut dl_phdr_info, usize, *mut c_void) -> c_int;
 
-static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 static WAS_LISTED: AtomicBool = AtomicBool::new(false);
 static VISITOR: AtomicUsize = AtomicUsize::new(0);
 
@@ -26,12 +25,7 @@ pub fn is_present() -> bool {
 /// Whether a sanitizer may still be looking for the functions of libc that it stands in for. It allocates meanwhile,
 /// and a call of one that it has not found yet would crash.
 pub fn is_starting() -> bool {
-    !HAS_STARTED.load(Relaxed) && is_present()
-}
-
-/// For the agent's constructor, which runs after those of the libraries behind it.
-pub fn note_start() {
-    HAS_STARTED.store(true, Relaxed);
+    !crate::os::has_started() && is_present()
 }
 
 // AddressSanitizer begins by listing the modules, and ends the program unless it is the first library in that list.

@@ -58,7 +58,9 @@ pub fn allocators() -> &'static [u64] {
     static FOUND: OnceLock<([u64; MOST], usize)> = OnceLock::new();
     let (addresses, count) = FOUND.get_or_init(|| {
         let mut addresses = [0; MOST];
-        let found = Exports::after_agent().filter_map(|module| module.find(c"malloc"));
+        // An older loader exports the malloc that it uses until the program's has been loaded.
+        let is_loader = |module: &Exports| module.has(c"_r_debug");
+        let found = Exports::after_agent().filter(|module| !is_loader(module)).filter_map(|module| module.find(c"malloc"));
         let count = addresses.iter_mut().zip(found).map(|(place, address)| *place = address as u64).count();
         (addresses, count)
     });

@@ -98,6 +98,8 @@ impl Entry {
         (self.end.load(Relaxed) == end).then_some(())?;
         // libc unloads its converters of character sets past the hooks, and generated code may lie there by now.
         // SAFETY: the words are those of one module, whose headers are checked before anything else is read.
-        unsafe { Module::from_words(words) }.filter(|module| module.checksum() == checksum)
+        let module = unsafe { Module::from_words(words) }.filter(|module| module.checksum() == checksum)?;
+        // The loader and the program can have holes between their segments, with other modules in them.
+        module.bytes_from(address).map(|_| module)
     }
 }

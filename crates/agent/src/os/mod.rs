@@ -14,8 +14,21 @@ pub mod tls;
 
 pub use pages::{PageAllocator, Pages, PagesBox};
 use std::ffi::CStr;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub const PAGE_BYTES: usize = 4096;
+
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+
+/// For the agent's constructor, which runs after those of libc and the other libraries behind it.
+pub fn note_start() {
+    HAS_STARTED.store(true, Relaxed);
+}
+
+pub fn has_started() -> bool {
+    HAS_STARTED.load(Relaxed)
+}
 
 /// Makes a system call. A failure is the negated error number.
 ///
@@ -70,7 +83,14 @@ pub fn sleep_ns(nanoseconds: u32) {
 pub fn now_ns() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` outlives the call, which can't fail and so leaves errno alone.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    unsafe {
+        // That of glibc 2.17 crashes until libc has started, and a program can allocate before then.
+        if has_started() {
+            libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        } else {
+            syscall(libc::SYS_clock_gettime, [libc::CLOCK_MONOTONIC as usize, &raw mut time as usize]);
+        }
+    }
     (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
 }
 
