@@ -62,9 +62,11 @@ fn step(dice: &mut Dice, kinds: &[Resource], is_wild: bool) -> Step {
         Event::Create { handle: Handle::NONE, parent: Handle::NONE, bytes: 0, flags: Default::default() },
         Event::Retain { handle: Handle::NONE },
         Event::Release { handle: Handle::NONE },
+        Event::Releasing { handle: Handle::NONE },
+        Event::Outcome { key: 0, succeeded: true },
     ];
     let (tag, handles_in_ten) = match dice.below(3) {
-        0 => (dice.below(72) as u64, 4),
+        0 => (dice.below(80) as u64, 4),
         _ => {
             let index = dice.below(usual.len());
             (encoded(0, usual[index])[0] & 0xff, if index < 5 { 0 } else { 8 })

@@ -1,7 +1,7 @@
 //! The limits that the user can set: a [`budget`] for device memory, and a cap on the commands in flight on each of
 //! the [`lanes`]. Neither knows a device API.
 //!
-//! These take locks, which the rest of the agent must not. They run only when a limit is set, only inside device
+//! These take locks, which no hook outside a device call may. They run only when a limit is set, only inside device
 //! calls, and never call a driver while a lock is held.
 
 pub mod budget;
