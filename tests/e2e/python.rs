@@ -1,21 +1,33 @@
 use crate::rig::*;
 use std::process::Command;
 
-/// Every interpreter that `scripts/find-pythons` knows, with its minor version.
-fn pythons() -> Vec<(u32, String)> {
-    let listed = text(&Command::new(format!("{ROOT}/scripts/find-pythons")).output().unwrap().stdout);
-    let parse = |line: &str| line.split_once(' ').map(|(minor, path)| (minor.parse().unwrap(), path.to_owned()));
-    listed.lines().filter_map(parse).collect()
+/// An interpreter that `scripts/find-pythons` knows.
+pub struct Python {
+    pub minor: u32,
+    pub is_free_threaded: bool,
+    pub path: String,
 }
 
+pub fn pythons() -> Vec<Python> {
+    let listed = text(&Command::new(format!("{ROOT}/scripts/find-pythons")).output().unwrap().stdout);
+    let parse = |(build, path): (&str, &str)| Python {
+        minor: build.trim_end_matches('t').parse().unwrap(),
+        is_free_threaded: build.ends_with('t'),
+        path: path.to_owned(),
+    };
+    listed.lines().filter_map(|line| line.split_once(' ')).map(parse).collect()
+}
+
+/// The paths of the interpreters whose frames are read, with the GIL and without, the oldest first.
 pub fn supported() -> Vec<String> {
-    let found: Vec<_> =
-        pythons().into_iter().filter(|(minor, _)| (9..=15).contains(minor)).map(|(_, path)| path).collect();
+    let found: Vec<_> = pythons().into_iter().filter(|python| (9..=15).contains(&python.minor)).collect();
     assert!(!found.is_empty(), "no Python from 3.9 to 3.15");
-    if found.len() < 3 {
-        skipped("all but one or two versions of Python");
+    for (minor, is_free_threaded) in [(9, false), (12, false), (14, false), (15, false), (13, true), (14, true)] {
+        if !found.iter().any(|python| (python.minor, python.is_free_threaded) == (minor, is_free_threaded)) {
+            skipped(&format!("Python 3.{minor}{}", if is_free_threaded { "t" } else { "" }));
+        }
     }
-    found
+    found.into_iter().map(|python| python.path).collect()
 }
 
 /// Installs the extension `lossy` and the package `hoarder` in the folder `site`.
@@ -170,7 +182,7 @@ fn a_call_through_ctypes_is_counted_once() {
 
 #[test]
 fn another_version_gets_native_frames_and_says_so() {
-    let Some((_, python)) = pythons().into_iter().rfind(|(minor, _)| (6..9).contains(minor)) else {
+    let Some(Python { path: python, .. }) = pythons().into_iter().rfind(|python| (6..9).contains(&python.minor)) else {
         return skipped("a Python older than 3.9");
     };
     let run = scene(&python, "keep_floats 3000");

@@ -8,7 +8,9 @@ use crate::paths::{Path, Paths};
 use crate::python::Python;
 use crate::roots::{Kind, Rank, Root};
 use crate::search::Loaded;
-use leakline_recording::{FrameId, FrameKind, HeldBy, HolderKind, Recording, Step, StepKind, Unnamed, file_name};
+use leakline_recording::{
+    FrameId, FrameKind, HeldBy, HolderKind, Origin, Recording, Step, StepKind, Unnamed, file_name,
+};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -54,6 +56,9 @@ impl Describer<'_> {
         if let Some(path) = self.python_cycle(object, paths).filter(|_| !matches!(path, Path::Rooted(..))) {
             return Ok(HeldBy { kind: HolderKind::Cycle, path, sampled, agreeing, ..HeldBy::default() });
         }
+        if self.python.is_none() && self.leaks.process.python.is_some() && self.depends_on_python(&path) {
+            return Err(Unnamed::OnlyGuesses);
+        }
         let (kind, path) = match &path {
             Path::Rooted(root, place, nodes) => self.rooted(&self.roots[*root], *place, nodes, object)?,
             Path::Cycle(nodes) if nodes.len() <= 4 => {
@@ -63,6 +68,19 @@ impl Describer<'_> {
             Path::Lost(nodes) => (HolderKind::Nothing, self.blocks(nodes, object)),
         };
         Ok(HeldBy { kind, path, sampled, agreeing, ..HeldBy::default() })
+    }
+
+    /// Whether a path means nothing unless the interpreter's objects can be read. Its cycle collector links them all, and
+    /// those from its start are in no list, so any of those may hold what no root seems to reach.
+    fn depends_on_python(&self, path: &Path) -> bool {
+        let is_interpreters = |&node: &Node| {
+            let maker = self.stack(node).first().and_then(|&id| self.recording.frames[id as usize].module);
+            maker.is_some_and(|module| self.recording.modules[module as usize].origin == Origin::Interpreter)
+        };
+        match path {
+            Path::Rooted(_, _, nodes) | Path::Lost(nodes) => nodes.iter().any(is_interpreters),
+            Path::Cycle(_) => true,
+        }
     }
 
     /// The cycle of Python objects that keeps an object which no root reaches.

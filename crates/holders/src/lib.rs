@@ -285,7 +285,9 @@ impl Holders {
             });
         }
         for (process, origin) in processes.iter_mut().zip(origins) {
-            process.not_searched = self.failures.get(&origin.image).cloned().or(process.not_searched.take());
+            let is_unread = process.python.as_ref().is_some_and(|python| !python.frames);
+            let unread = is_unread.then(|| "the objects of this version of Python can't be read".to_owned());
+            process.not_searched = unread.or(self.failures.get(&origin.image).cloned()).or(process.not_searched.take());
             for (&identity, dropped) in self.dropped.get(&origin.image).into_iter().flatten() {
                 let Some(site) = origin.id(identity).map(|id| &mut process.sites[id as usize]) else { continue };
                 // Whoever freed them later had a pointer that was not found.
@@ -299,7 +301,11 @@ impl Holders {
                 let Ok(mut held_by) = answer.clone() else { continue };
                 held_by.path.iter_mut().flat_map(|step| &mut step.stack).for_each(|id| *id = ids[id]);
                 // Whoever freed them later had a pointer that the search missed.
-                let is_refuted = held_by.kind == HolderKind::Nothing && site.left().objects < site.peak.objects / 2;
+                let was_freed = site.left().objects < site.peak.objects / 2;
+                // The search did not know all of such an interpreter's objects, but the count read all memory.
+                let is_unproven =
+                    is_unread && site.unreferenced.is_none_or(|lost| lost.objects <= site.left().objects / 2);
+                let is_refuted = held_by.kind == HolderKind::Nothing && (was_freed || is_unproven);
                 site.held_by = (!is_refuted).then_some(held_by);
             }
         }

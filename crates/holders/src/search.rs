@@ -13,7 +13,7 @@ use crate::roots::{self, Rank};
 use crate::wanted::leaks_of;
 use crate::{Moment, allocators, garbage};
 use leakline_collector::{Census, Live, Packages, Snapshot};
-use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, SiteId, Unnamed};
+use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, Process, SiteId, Unnamed};
 use leakline_verdict::Judgement;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{LazyCell, OnceCell};
@@ -77,10 +77,14 @@ impl Loaded {
 }
 
 impl Search<'_> {
+    fn process(&self) -> &Process {
+        &self.snapshot.recording.processes[self.index]
+    }
+
     /// The memory is that of `pid`: the process, or its copy.
     pub fn run(&self, pid: u32, mut census: Census) -> Result<Answers, Failure> {
         let (recording, origin) = (&self.snapshot.recording, &self.snapshot.origins[self.index]);
-        let process = &recording.processes[self.index];
+        let process = self.process();
         let memory = Memory::open(pid).map_err(|error| match error.kind() {
             ErrorKind::PermissionDenied => Failure::Lasting(
                 "the system does not let leakline read its memory (see kernel.yama.ptrace_scope)".into(),
@@ -90,8 +94,7 @@ impl Search<'_> {
         let ids: Vec<Option<SiteId>> = census.sites.iter().map(|&name| origin.find(name)).collect();
         let bookkeeping = leakline_verdict::bookkeeping(recording, &self.judgement.plumbing, self.index);
         let has_whole_heap = recording.run.heap == HeapMode::Exact && !census.is_thinned;
-        let python =
-            process.python.as_ref().and_then(|python| Python::new(&memory, &python.version, census.python_roots?));
+        let python = process.python.as_ref().and_then(|python| Python::new(&memory, python, census.python_roots?));
         let loaded = self.leave_out_allocators(&mut census, &ids, &memory);
         python.iter().filter(|_| has_whole_heap).for_each(|python| python.split_arenas(&mut census));
 
@@ -194,7 +197,9 @@ impl Search<'_> {
 
         let rank = |module: &Module| match loaded.known.get(&module.path) {
             Some(&at) if drivers[at] => Rank::Driver,
-            Some(&at) if python.is_some() && recording.modules[at].origin == Origin::Interpreter => Rank::Python,
+            Some(&at) if self.process().python.is_some() && recording.modules[at].origin == Origin::Interpreter => {
+                Rank::Python
+            }
             _ => Rank::Variable,
         };
         let mut roots = roots::globals(&loaded.modules, rank);

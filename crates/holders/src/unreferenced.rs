@@ -114,7 +114,7 @@ fn targets(snapshot: &Snapshot, wanted: &[SiteId], census: &Census, memory: &Mem
     targets.iter_mut().zip(next_starts).for_each(|(target, next)| target.is_referenced = next < target.range.end);
 
     let python = snapshot.recording.processes[0].python.as_ref();
-    if let Some(python) = python.and_then(|python| Python::new(memory, &python.version, census.python_roots?)) {
+    if let Some(python) = python.and_then(|python| Python::new(memory, python, census.python_roots?)) {
         read_headers(&mut targets, &python, memory);
     }
     targets
@@ -134,7 +134,8 @@ fn read_headers(targets: &mut [Target], python: &Python, memory: &Memory) {
         let header = window.get(first..first + words as usize).unwrap_or_default();
         target.is_in_free_list = python.is_in_free_list(header);
         target.is_referenced |= target.is_in_free_list;
-        let start = python.object(header, &no_blocks).map_or(0, |object| object.start);
+        let start =
+            python.object(header, &no_blocks).filter(|object| object.is_listed).map_or(0, |object| object.start);
         if let [.., next, previous] = header[..start] {
             target.listed_at = [next.wrapping_add(8), previous & !3];
         }

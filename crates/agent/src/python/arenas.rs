@@ -1,13 +1,14 @@
-//! Objects of up to 512 bytes live in CPython's own arenas, where malloc sees nothing of them. Its allocator is
-//! wrapped, not replaced. What that takes from malloc or mmap happens under the guard, and so is not counted again.
+//! Objects of up to 512 bytes live in CPython's own arenas, where malloc sees nothing of them. In a free-threaded build
+//! all objects do. Its allocator is wrapped, not replaced. What that takes from malloc or mmap happens under the guard,
+//! and so is not counted again.
 
 use super::function;
 use crate::heap::{allocating, allocating_object, freeing, resizing, sampled};
 use crate::hook::{Caller, enter_with_caller};
-use crate::os::{elf::Exports, lasting};
+use crate::os::{self, elf::Exports, lasting};
 use crate::process;
 use libc::c_int;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// `PyMemAllocatorEx`. Each function takes the context first.
@@ -34,15 +35,18 @@ impl Allocator {
 /// `PYMEM_DOMAIN_MEM` and `PYMEM_DOMAIN_OBJ`. The raw domain is malloc.
 pub const DOMAINS: [c_int; 2] = [1, 2];
 
-/// For [`is_wrapped`].
-static CALLOC_WAS_CALLED: AtomicBool = AtomicBool::new(false);
+/// The thread whose trial block, from [`is_wrapped`], has not come to a wrapper yet. Zero: there is none.
+static AWAITED_THREAD: AtomicUsize = AtomicUsize::new(0);
 
 extern "C" fn malloc(inner: &Allocator, bytes: usize, caller: Caller) -> usize {
     allocating_object(bytes, caller, || inner.call(inner.malloc, bytes, 0))
 }
 
 extern "C" fn calloc(inner: &Allocator, count: usize, bytes: usize, caller: Caller) -> usize {
-    CALLOC_WAS_CALLED.store(true, Relaxed);
+    let awaited = AWAITED_THREAD.load(Relaxed);
+    if awaited != 0 && awaited == os::thread_pointer() {
+        AWAITED_THREAD.store(0, Relaxed);
+    }
     allocating(count.saturating_mul(bytes), caller, || inner.call(inner.calloc, count, bytes))
 }
 
@@ -100,11 +104,11 @@ pub fn wrap(python: Exports, domain: c_int) -> Option<Allocator> {
     Some(wrapper)
 }
 
-/// Whether a domain's calls reach a wrapper, if only through somebody else's. The GIL must be held.
+/// Whether a domain's calls reach a wrapper, if only through somebody else's. Only the main thread may ask.
 pub fn is_wrapped(python: Exports, domain: c_int) -> Option<bool> {
     let allocator = current(python, domain)?;
-    CALLOC_WAS_CALLED.store(false, Relaxed);
+    AWAITED_THREAD.store(os::thread_pointer(), Relaxed);
     let trial_block = allocator.call(allocator.calloc, 1, 1);
     allocator.call(allocator.free, trial_block, 0);
-    Some(trial_block == 0 || CALLOC_WAS_CALLED.load(Relaxed))
+    Some(AWAITED_THREAD.swap(0, Relaxed) == 0 || trial_block == 0)
 }

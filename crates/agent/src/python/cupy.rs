@@ -1,6 +1,6 @@
 //! CuPy's pool has no native hook, so a few lines of Python are run once it has been imported.
 
-use super::garbage::{Method, returning_none};
+use super::built_in::{Method, returning_none};
 use super::{INTERPRETER, Object, READY, function, some};
 use crate::cuda::pools;
 use crate::hook::{Caller, enter_with_caller};
@@ -63,7 +63,8 @@ enter_with_caller!(enter_note, 2, note);
 
 /// `note(address, signed size, device)`. Pinned memory has the device -1.
 extern "C" fn note(_: Object, arguments: Object, caller: Caller) -> Object {
-    returning_none(|python| {
+    returning_none(|interpreter| {
+        let python = interpreter.exports;
         let (item, number) = (
             function!(python, PyTuple_GetItem: fn(Object, isize) -> Object),
             function!(python, PyLong_AsLong: fn(Object) -> i64),

@@ -5,12 +5,11 @@
 //! at the next new stack. If the wrappers are gone then, they are put back, and the collector is told of the gap.
 
 use super::arenas::{self, Allocator, DOMAINS};
-use super::function;
+use super::{Interpreter, MISSED_OBJECTS, threads, tracing};
 use crate::os::elf::Exports;
 use crate::os::module::Module;
 use crate::process;
 use leakline_wire::Gap;
-use libc::{c_int, c_uint};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
@@ -32,11 +31,11 @@ impl Watched {
     }
 }
 
-/// Wraps the allocators for the first time. The GIL must be held.
+/// Wraps the allocators for the first time. The GIL must be held, and no other thread may be running Python.
 pub fn wrap_and_watch(python: Exports) -> Option<()> {
     let interpreter = Module::at(python.find(c"PyMem_SetAllocator")?)?;
-    for saved in saved_by_tracemalloc(python).into_iter().flatten() {
-        // SAFETY: it is a variable of tracemalloc's, which uses it only under the GIL.
+    for saved in tracing::saved_allocators(python).into_iter().flatten() {
+        // SAFETY: it is a variable of tracemalloc's, which uses it only in threads that run Python.
         unsafe { saved.write(arenas::wrapper_of(saved.read())?) };
     }
     for (domain, watched) in DOMAINS.into_iter().zip(&WATCHED) {
@@ -49,40 +48,29 @@ pub fn wrap_and_watch(python: Exports) -> Option<()> {
     Some(())
 }
 
-/// The allocators of the [`DOMAINS`] that tracemalloc will put back, if its own wrappers are the outermost ones.
-///
-/// It keeps the three that it found side by side, and gives each to its own wrapper as the context.
-fn saved_by_tracemalloc(python: Exports) -> Option<[*mut Allocator; 2]> {
-    const NOT_TRACING: c_int = -2;
-    const RAW_DOMAIN: c_int = 0;
-    // No block has the address zero, so this only asks.
-    let is_tracing = function!(python, PyTraceMalloc_Untrack: fn(c_uint, usize) -> c_int)(0, 0) != NOT_TRACING;
-    let context_of = |domain| arenas::current(python, domain).map(|allocator| allocator.context);
-    let (memory, raw, object) = (context_of(DOMAINS[0])?, context_of(RAW_DOMAIN)?, context_of(DOMAINS[1])?);
-    let are_side_by_side = [raw.wrapping_sub(memory), object.wrapping_sub(raw)] == [size_of::<Allocator>(); 2];
-    let are_the_interpreters = || Module::at(memory).is_some_and(|module| module.exports() == python);
-    (is_tracing && are_side_by_side && are_the_interpreters()).then_some([memory as _, object as _])
-}
-
 /// Whether the allocators have been set since the last [`check`]. Any thread may ask, from inside any hook.
 #[inline(always)]
 pub fn may_have_changed() -> bool {
     WATCHED.iter().any(|watched| watched.value() != watched.checked.load(Relaxed))
 }
 
-/// Puts back the wrappers that calls no longer reach. The GIL must be held.
-pub fn check(python: Exports) -> Option<()> {
+/// Puts back the wrappers that calls no longer reach. It must run on the main thread, with the GIL.
+pub fn check(python: &Interpreter) -> Option<()> {
     // While the guard is held, the trial block is not recorded.
     let _guard = crate::heap::guard();
-    // With wrappers only beneath it, tracemalloc would be seen to make its records, but not to free them all.
-    let has_tracing_started = saved_by_tracemalloc(python).is_some();
+    let is_watching = !process::heap_is_off() && !MISSED_OBJECTS.load(Relaxed);
+    // An allocator is set word by word, so another thread could call a wrapper with the context of what it wraps.
+    let may_wrap = !threads::may_run_in_parallel(python);
+    if is_watching && may_wrap {
+        // Native code may have started it.
+        tracing::cover(python.exports);
+    }
     for (domain, watched) in DOMAINS.into_iter().zip(&WATCHED) {
-        let is_lost = !process::heap_is_off() && !arenas::is_wrapped(python, domain)?;
-        if is_lost {
+        if is_watching && !arenas::is_wrapped(python.exports, domain)? {
             process::report(Gap::PythonAllocatorSet);
-        }
-        if is_lost || has_tracing_started && !process::heap_is_off() {
-            arenas::wrap(python, domain);
+            if may_wrap {
+                arenas::wrap(python.exports, domain);
+            }
         }
         watched.checked.store(watched.value(), Relaxed);
     }

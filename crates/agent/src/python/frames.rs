@@ -8,8 +8,10 @@ use super::lines::Lines;
 use super::{Interpreter, Object};
 use crate::channel::Channel;
 use crate::stack::shadow::{MAX_WALKED, Shadow};
-use leakline_wire::python::{Entry, Layout, Position};
+use leakline_wire::python::{CodeCopies, Entry, Layout, Position, has_split_references};
 use leakline_wire::{Event, PythonFrame};
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::{AtomicUsize, fence};
 
 /// The size of the table that finds a level by its frame's address.
 const PLACES: usize = 512;
@@ -85,12 +87,55 @@ impl Level {
             };
             // Since 3.14 the low bits are a tag.
             let code = self.code & !3;
+            if code == 0 || !has_references(code, layout) || python.type_of(code) != python.code_type {
+                return None;
+            }
             let offset = match layout.position {
                 Position::Index(_, unit) => self.position as isize * unit,
-                Position::Pointer(_, start) => self.position.wrapping_sub(code + start) as isize,
+                Position::Pointer(_, own) => {
+                    let copy = layout.code_copies.and_then(|copies| self.copy_of_instructions(code, copies));
+                    self.position.wrapping_sub(copy.unwrap_or(code + own)) as isize
+                }
             };
-            (code != 0 && read::<u32>(code, 0) != 0 && read::<Object>(code, 8) == python.code_type)
-                .then_some((code, offset, is_entry))
+            Some((code, offset, is_entry))
+        }
+    }
+
+    /// Where the instructions start that the frame runs, if they are a copy of those in its code object.
+    ///
+    /// # Safety
+    /// The frame must be live, and this must be its code.
+    unsafe fn copy_of_instructions(&self, code: Object, copies: CodeCopies) -> Option<usize> {
+        // SAFETY: the frame is live, and so is its code, whose pointer to the array is an aligned word.
+        let (index, pointer) = unsafe {
+            (read::<u32>(self.address, copies.frame_index), AtomicUsize::from_ptr((code + copies.array) as _))
+        };
+        if index == 0 {
+            return None;
+        }
+        // Another thread may put a longer array in its place, and the old one is freed a while later.
+        loop {
+            let array = pointer.load(Acquire);
+            // SAFETY: the array has an entry for each frame's index. One that has just been freed is still mapped, as
+            // mimalloc keeps the addresses of its arenas, and what is read from it is dropped.
+            let start = unsafe { ((array + 8 * (1 + index as usize)) as *const usize).read_volatile() };
+            fence(Acquire);
+            if pointer.load(Acquire) == array {
+                return Some(start);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// An object must lie at the address, though it may be in the middle of being freed.
+#[inline(always)]
+unsafe fn has_references(object: Object, layout: &Layout) -> bool {
+    // SAFETY: the caller vouches for it, and these are words of the header.
+    unsafe {
+        match layout.is_free_threaded() {
+            true => has_split_references(read(object, 8), read(object, 16)),
+            false => read::<u32>(object, 0) != 0,
         }
     }
 }

@@ -3,7 +3,7 @@
 //! The interpreter finds a line by reading the code's table from its start, so the answers are kept.
 
 use super::frames::read;
-use super::{Interpreter, Object};
+use super::{Interpreter, Object, line_table};
 use crate::channel::Channel;
 use crate::os::lasting;
 use crate::stack::cache::Cache;
@@ -94,12 +94,31 @@ impl Lines {
         if std::mem::replace(&mut self.announced[id as usize % ANNOUNCED], id) != id {
             channel.write(0, Event::PythonCode { id, text });
         }
-        let number = (python.line_of)(code, offset.clamp(-1, i32::MAX as isize) as i32).max(0);
+        // SAFETY: the caller vouches for the code.
+        let number = unsafe { line_number(code, offset, python, layout) };
         let imports = file[..file_length].starts_with(b"<frozen importlib");
-        let line = Line { frame: PythonFrame::new(id, number as u32), imports };
+        let line = Line { frame: PythonFrame::new(id, number), imports };
         self.known.put(key, [line.frame.0, imports.into()]);
         line
     }
+}
+
+/// Zero for an instruction that has no line.
+///
+/// # Safety
+/// `code` must be a live code object of this interpreter.
+unsafe fn line_number(code: Object, offset: isize, python: &Interpreter, layout: &Layout) -> u32 {
+    /// From the end of the header of a `bytes` to its contents, past its length and its hash.
+    const CONTENTS: usize = 16;
+    let Some(code_lines) = layout.code_lines else {
+        return (python.line_of)(code, offset.clamp(-1, i32::MAX as isize) as i32).max(0) as u32;
+    };
+    // SAFETY: the table is a `bytes` that never changes, and that lives as long as its code.
+    let (table, first_line) = unsafe {
+        let fields = read::<Object>(code, code_lines) + layout.header_bytes;
+        (std::slice::from_raw_parts((fields + CONTENTS) as _, read(fields, 0)), read(code, layout.code_first_line))
+    };
+    usize::try_from(offset).map_or(first_line, |offset| line_table::line_at(table, first_line, offset).unwrap_or(0))
 }
 
 /// Writes a compact `str` as UTF-8, as far as it fits, and returns the length.
@@ -107,13 +126,14 @@ impl Lines {
 /// # Safety
 /// `string` must be a `str`.
 unsafe fn utf8(string: Object, layout: &Layout, out: &mut [u8]) -> usize {
-    // SAFETY: a compact string's characters follow its header, in units of its kind.
+    // SAFETY: a compact string's characters follow its header, in units of its width.
     unsafe {
-        let (length, state) = (read::<usize>(string, 16), read::<u32>(string, 32));
-        let (kind, is_compact, is_ascii) = (state >> 2 & 7, state >> 5 & 1 == 1, state >> 6 & 1 == 1);
-        let (data, mut used) = (string + layout.string_data[usize::from(!is_ascii)], 0);
-        for index in 0..if is_compact { length } else { 0 } {
-            let point = match kind {
+        let fields = string + layout.header_bytes;
+        let (length, state) = (read::<usize>(fields, 0), layout.string_state(read(fields, 16)));
+        let Some(data) = state.data.map(|offset| string + offset) else { return 0 };
+        let mut used = 0;
+        for index in 0..length {
+            let point = match state.width {
                 1 => read::<u8>(data, index).into(),
                 2 => read::<u16>(data, index * 2).into(),
                 _ => read::<u32>(data, index * 4),

@@ -2,15 +2,22 @@
 //!
 //! Nothing links against Python. An interpreter is noticed when its code first turns up in a stack, and what needs
 //! the GIL is done in a pending call, since taking the GIL inside a hook can deadlock.
+//!
+//! A free-threaded build has no GIL. There, "the GIL is held" means only that the thread may call Python's functions,
+//! and [`threads`] says when others can be running beside it.
 
 mod arenas;
+mod built_in;
 mod callback;
 mod cupy;
 mod displaced;
 mod exit;
 mod frames;
 mod garbage;
+mod line_table;
 mod lines;
+mod threads;
+mod tracing;
 
 pub use callback::is_for_callback;
 pub use cupy::look_for_cupy;
@@ -20,7 +27,7 @@ use crate::channel::{Channel, ONE_ORDER};
 use crate::os::elf::Exports;
 use crate::os::module::Module;
 use crate::{os, process};
-use leakline_wire::python::Layout;
+use leakline_wire::python::{FREE_THREADED_SUFFIX, Layout, minor_of};
 use leakline_wire::{Event, pack_text};
 use libc::{c_char, c_int};
 use std::ffi::CStr;
@@ -35,12 +42,14 @@ type Object = usize;
 struct Interpreter {
     exports: Exports,
     version: &'static str,
+    minor: u32,
+    is_free_threaded: bool,
+    /// The size of a `PyObject`, whose last word is the type.
+    header_bytes: usize,
     /// Where the function that runs Python frames lies, as in the module's file.
     evaluator: Range<u64>,
     /// None for a version whose frames can't be read.
     layout: Option<&'static Layout>,
-    /// Whether its allocator can be wrapped.
-    has_plain_arenas: bool,
     is_initialized: extern "C" fn() -> c_int,
     is_finalizing: extern "C" fn() -> c_int,
     this_thread: extern "C" fn() -> usize,
@@ -57,6 +66,13 @@ static INTERPRETER: OnceLock<Interpreter> = OnceLock::new();
 static ASKED: AtomicBool = AtomicBool::new(false);
 static ASKED_TO_CHECK: AtomicBool = AtomicBool::new(false);
 static READY: AtomicBool = AtomicBool::new(false);
+/// [`attach`] has run, or never will.
+static SETTLED: AtomicBool = AtomicBool::new(false);
+/// The program has made objects that the agent could not see.
+static MISSED_OBJECTS: AtomicBool = AtomicBool::new(false);
+
+/// The allocators of earlier versions are not wrapped.
+const FIRST_WRAPPED_MINOR: u32 = 6;
 
 /// The interpreter's function of this name and type. Leaves the calling function if there is none.
 macro_rules! function {
@@ -77,17 +93,20 @@ impl Interpreter {
         // SAFETY: it returns a string that stays, and may be called before start-up.
         let full = unsafe { CStr::from_ptr(get_version()) }.to_str().ok()?;
         let version = full.split(' ').next()?;
-        let minor: u32 = version.strip_prefix("3.").and_then(|rest| rest.split('.').next()?.parse().ok()).unwrap_or(0);
-        // These builds have other object headers.
-        let is_usual = !full.contains("free-threading") && exports.find(c"PyModule_Create2TraceRefs").is_none();
+        let (minor, is_free_threaded) = (minor_of(version).unwrap_or(0), full.contains("free-threading"));
+        let header_bytes = header_bytes(exports)?;
+        // A build that traces references has a larger header than its version's.
+        let layout = Layout::of(minor, is_free_threaded).filter(|layout| layout.header_bytes == header_bytes);
         let finalizing = || Some(function!(exports, Py_IsFinalizing: fn() -> c_int));
         let finalizing = finalizing().or_else(|| Some(function!(exports, _Py_IsFinalizing: fn() -> c_int)));
         Some(Interpreter {
             exports,
             version,
+            minor,
+            is_free_threaded,
+            header_bytes,
             evaluator,
-            layout: Layout::of(minor).filter(|_| is_usual && finalizing.is_some()),
-            has_plain_arenas: minor >= 6 && !full.contains("free-threading"),
+            layout: layout.filter(|_| finalizing.is_some()),
             is_initialized: function!(exports, Py_IsInitialized: fn() -> c_int),
             is_finalizing: finalizing.unwrap_or(never),
             this_thread: function!(exports, PyGILState_GetThisThreadState: fn() -> usize),
@@ -95,6 +114,24 @@ impl Interpreter {
             code_type: exports.find(c"PyCode_Type")?,
         })
     }
+
+    /// # Safety
+    /// A live object must lie at the address.
+    #[inline(always)]
+    unsafe fn type_of(&self, object: Object) -> Object {
+        // SAFETY: the caller vouches for it.
+        unsafe { frames::read(object, self.header_bytes - size_of::<Object>()) }
+    }
+}
+
+/// Measures the header of an object on `type`, which is its own type.
+fn header_bytes(python: Exports) -> Option<usize> {
+    const MOST_BYTES: usize = 128;
+    let metatype = python.find(c"PyType_Type")?;
+    // SAFETY: a type is several times as large as the part that is read.
+    let type_offset =
+        (0..MOST_BYTES).step_by(8).find(|&at| unsafe { frames::read::<Object>(metatype, at) } == metatype);
+    Some(type_offset? + size_of::<Object>())
 }
 
 /// Looks whether a module that has just been met is the interpreter, and if so tells the collector.
@@ -113,9 +150,20 @@ pub fn notice(module: &Module, channel: &mut Channel) {
 /// Tells the collector of the interpreter, if one has been met. A forked child has to say so again.
 pub fn announce(channel: &mut Channel) {
     let Some(python) = INTERPRETER.get() else { return };
-    let mut text = [0; 4];
-    let text = pack_text(&[python.version.as_bytes()], &mut text);
-    channel.write(0, Event::Python { frames: python.layout.is_some(), arenas: python.has_plain_arenas, text });
+    let suffix = if python.is_free_threaded { FREE_THREADED_SUFFIX } else { "" };
+    let (mut version, mut text) = ([0; 24], [0; 4]);
+    let letters = python.version.bytes().take(version.len() - suffix.len()).chain(suffix.bytes());
+    let length = version.iter_mut().zip(letters).map(|(out, letter)| *out = letter).count();
+    let text = pack_text(&[&version[..length]], &mut text);
+    let arenas = python.minor >= FIRST_WRAPPED_MINOR && !MISSED_OBJECTS.load(Relaxed);
+    channel.write(0, Event::Python { frames: python.layout.is_some(), arenas, text });
+}
+
+/// Tells the collector, once, that some of the program's objects are not seen.
+fn report_missed_objects(channel: &mut Channel) {
+    if !MISSED_OBJECTS.swap(true, Relaxed) {
+        announce(channel);
+    }
 }
 
 /// Where the function that runs Python frames lies in a module's file, if that module is the interpreter.
@@ -126,9 +174,9 @@ pub fn evaluator_in(module: &Module) -> Option<Range<u64>> {
 /// Asks a started interpreter, once, to call [`attach`], and [`check_allocators`] whenever those have been set. It is
 /// called now and then from the hooks.
 #[inline(always)]
-pub fn poll() {
-    if let Some(python) = INTERPRETER.get().filter(|_| !ASKED.load(Relaxed)) {
-        ask_to_attach(python);
+pub fn poll(channel: &mut Channel) {
+    if let Some(python) = INTERPRETER.get().filter(|_| !SETTLED.load(Relaxed)) {
+        ask_to_attach(python, channel);
     } else if displaced::may_have_changed() {
         ask_to_check_allocators();
     }
@@ -156,31 +204,46 @@ fn ask_to_check_allocators() {
 /// Runs on the main thread, with the GIL.
 extern "C" fn check_allocators(_: usize) -> c_int {
     if let Some(python) = INTERPRETER.get() {
-        displaced::check(python.exports);
+        displaced::check(python);
     }
     ASKED_TO_CHECK.store(false, Relaxed);
     0
 }
 
 #[cold]
-fn ask_to_attach(python: &Interpreter) {
-    if (python.is_initialized)() != 0 && !ASKED.swap(true, Relaxed) {
+fn ask_to_attach(python: &Interpreter, channel: &mut Channel) {
+    if (python.is_initialized)() == 0 {
+        return;
+    }
+    if !ASKED.swap(true, Relaxed) {
         READY.store(true, Release);
-        if python.has_plain_arenas && !add_pending_call(python, attach) {
+        if python.minor < FIRST_WRAPPED_MINOR {
+            SETTLED.store(true, Relaxed);
+        } else if !add_pending_call(python, attach) {
             ASKED.store(false, Relaxed);
         }
+    }
+    // A program that embeds Python may leave all of it to other threads, and those run no pending calls.
+    if (python.this_thread)() != 0 && threads::has_others(python) == Some(true) {
+        report_missed_objects(channel);
     }
 }
 
 /// Runs on the main thread, with the GIL.
 extern "C" fn attach(_: usize) -> c_int {
-    if let Some(python) = INTERPRETER.get() {
-        garbage::watch(python.exports);
-        exit::watch(python.exports);
-        name_roots(python);
-        if !process::heap_is_off() && displaced::wrap_and_watch(python.exports).is_none() {
-            process::report(leakline_wire::Gap::LostEvents);
-        }
+    let Some(python) = INTERPRETER.get() else { return 0 };
+    SETTLED.store(true, Relaxed);
+    garbage::watch(python);
+    exit::watch(python);
+    name_roots(python);
+    if process::heap_is_off() {
+        return 0;
+    }
+    tracing::watch(python);
+    if threads::may_run_in_parallel(python) {
+        crate::thread::with(|thread| report_missed_objects(&mut thread.channel));
+    } else if displaced::wrap_and_watch(python.exports).is_none() {
+        process::report(leakline_wire::Gap::LostEvents);
     }
     0
 }

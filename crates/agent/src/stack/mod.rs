@@ -132,7 +132,7 @@ impl Stacks {
             self.call.1 = last_entry.map_or(usize::MAX, |index| kept + count - 1 - index);
         }
         channel.write(0, Event::Stack { kept: kept as u64, frames: &self.shadow.frames[..count] });
-        crate::python::poll();
+        crate::python::poll(channel);
     }
 
     /// Walks outward until it meets one of the `unchanged` outermost levels.

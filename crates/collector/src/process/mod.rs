@@ -339,12 +339,8 @@ impl Process {
             Event::Function { number, text } => catalog.add_function(number as u16, text_of(text)),
             Event::PythonCode { id, text } => catalog.add_code(id, unpack_text(text)),
             Event::Python { frames, arenas, text } => {
-                self.python.get_or_insert_with(|| Python {
-                    version: text_of(text),
-                    frames,
-                    arenas,
-                    ..Python::default()
-                });
+                let new = || Python { version: text_of(text), frames, arenas, ..Python::default() };
+                self.python.get_or_insert_with(new).arenas &= arenas;
             }
             Event::Exec { text } => _ = self.children.launches.insert(Launch::from_text(text)),
             Event::Child { pid } => _ = self.children.pids.insert(pid as u32),

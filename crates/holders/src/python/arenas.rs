@@ -18,7 +18,8 @@ impl Python<'_> {
         census.mappings.retain(|arena| {
             let pools = (arena.address.next_multiple_of(pool_bytes)..arena.end()).step_by(pool_bytes as usize);
             let pools = pools.take_while(|_| ARENA_BYTES.contains(&arena.bytes));
-            let pools: Vec<_> = pools.map_while(|pool| self.blocks_of(pool)).collect();
+            let mut pools: Vec<_> = pools.map_while(|pool| self.blocks_of(pool)).collect();
+            pools.extend(Some(self.blocks_in_segments(arena)).filter(|blocks| !blocks.is_empty()));
             let mut seen = &census.blocks[census.blocks.partition_point(|live| live.address < arena.address)..];
             for block in pools.iter().flatten() {
                 seen = &seen[seen.iter().take_while(|live| live.address < block.address).count()..];
@@ -42,10 +43,12 @@ impl Python<'_> {
         (bytes <= 512 && offsets >> 32 == self.pool_bytes() - bytes).then_some(bytes)
     }
 
-    /// If an address lies in one of the interpreter's pools: the start and the size of its block.
+    /// If an address lies in one of the interpreter's pools or pages: the start and the size of its block.
     pub fn block_in_pool(&self, address: u64) -> Option<(u64, u32)> {
         let pool = address - address % self.pool_bytes();
-        let bytes = self.block_bytes(&self.memory.words(pool, POOL_HEADER_BYTES as usize / 8))?;
+        let Some(bytes) = self.block_bytes(&self.memory.words(pool, POOL_HEADER_BYTES as usize / 8)) else {
+            return self.block_in_segment(address);
+        };
         Some((address - (address - pool).saturating_sub(POOL_HEADER_BYTES) % bytes, bytes as u32))
     }
 

@@ -1,8 +1,9 @@
 //! Which words of a block hold nothing if the block is a Python object. The [`graph`](crate::graph) takes every other
 //! word for a pointer.
 
+use super::Python;
 use super::classes::{Class, Shape};
-use super::{Python, is_count};
+use super::header::Header;
 use crate::graph::Graph;
 use std::ops::Range;
 
@@ -16,6 +17,8 @@ const TYPE_BYTES: u32 = 400;
 pub struct Object {
     /// The index of the word at which the object starts.
     pub start: usize,
+    /// Whether the two words before that are its links in a list of the cycle collector's.
+    pub is_listed: bool,
     /// Which words hold nothing: those that tie it to its neighbours in the cycle collector's lists, or all of a leaf,
     /// a weak reference or an object in a free list.
     pub idle: Range<usize>,
@@ -25,16 +28,18 @@ pub struct Object {
 
 impl Python<'_> {
     /// The object in a block with these words. One that the cycle collector knows has two words in front, and an
-    /// instance two more.
+    /// instance two more. A free-threaded build has only those of an instance.
     pub fn object(&self, words: &[u64], graph: &Graph) -> Option<Object> {
         // Asking the process is slow, and most pointers lead to blocks that are too small.
         let has_room =
             |class: u64| graph.holding(class).is_none_or(|node| graph.nodes[node as usize].bytes >= TYPE_BYTES);
-        [0, 2, 4].into_iter().find_map(|at| {
-            let &[count, class] = words.get(at..at + 2)? else { return None };
+        let starts: &[usize] = if self.layout.is_free_threaded() { &[0, 2] } else { &[0, 2, 4] };
+        starts.iter().find_map(|&at| {
+            let Header { has_references, class } = self.header(words.get(at..)?)?;
             let is_known = || self.classes.borrow().contains_key(&class);
-            let may_be_one = is_count(count) && class > u64::from(u16::MAX) && (is_known() || has_room(class));
-            may_be_one.then(|| self.class(class)).flatten().map(|class| describe(words, at, &class))
+            let may_be_one = class > u64::from(u16::MAX) && (is_known() || has_room(class));
+            let class = may_be_one.then(|| self.class(class))??;
+            Some(self.describe(words, at, &class, has_references))
         })
     }
 
@@ -48,22 +53,27 @@ impl Python<'_> {
 
     /// Whether the block with these words is an object that was freed, and that the interpreter keeps for reuse.
     pub fn is_in_free_list(&self, words: &[u64]) -> bool {
+        let is_reused = |class: u64| self.class(class).is_some_and(|class| REUSED.contains(&&class.name[..]));
+        if self.layout.is_free_threaded() {
+            return self.header(words).is_some_and(|header| !header.has_references && is_reused(header.class));
+        }
         let &[0, _, count, class, ..] = words else { return false };
         // Since 3.14 the link to the next one takes the place of the count, which never has these bits.
         let is_link = self.minor >= 14 && count >> 32 & 0xffff != 0;
-        (count == 0 || is_link) && self.class(class).is_some_and(|class| REUSED.contains(&&class.name[..]))
+        (count == 0 || is_link) && is_reused(class)
     }
-}
 
-/// An object of this type, which starts at the word with this index.
-fn describe(words: &[u64], at: usize, class: &Class) -> Object {
-    let is_freed = words[at] as u32 == 0;
-    // Before 3.11 a code object keeps its last frame, with all the old pointers in that.
-    let holds_nothing = matches!(class.shape, Shape::Leaf | Shape::Code | Shape::Weak) && !class.is_heap_type;
-    if is_freed || holds_nothing {
-        return Object { start: at, idle: 0..words.len(), ..Object::default() };
+    /// An object of this type, which starts at the word with this index.
+    fn describe(&self, words: &[u64], start: usize, class: &Class, has_references: bool) -> Object {
+        let is_listed = start >= 2 && !self.layout.is_free_threaded();
+        // Before 3.11 a code object keeps its last frame, with all the old pointers in that.
+        let holds_nothing = matches!(class.shape, Shape::Leaf | Shape::Code | Shape::Weak) && !class.is_heap_type;
+        if !has_references || holds_nothing {
+            return Object { start, is_listed, idle: 0..words.len(), ..Object::default() };
+        }
+        let idle = if is_listed { start - 2..start } else { 0..0 };
+        Object { start, is_listed, idle, spare_room: spare_room(class.shape, &words[start + self.header_words()..]) }
     }
-    Object { start: at, idle: at.saturating_sub(2)..at, spare_room: spare_room(class.shape, &words[at + 2..]) }
 }
 
 /// See [`Object::spare_room`]. `fields` are the words after the object's type. A part may reach past its block's end.

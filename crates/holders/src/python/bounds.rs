@@ -10,12 +10,12 @@ const DEQUE_MAXLEN: u64 = 64;
 impl Python<'_> {
     /// The bound of a container, or of its `owner` if that is a cache whose dictionary it is.
     pub fn bound(&self, container: u64, owner: u64) -> Option<u64> {
-        let is_its_cache = self.is_a(owner, LRU_CACHE) && self.memory.field(owner, LRU_DICT) == Some(container);
+        let is_its_cache = self.is_a(owner, LRU_CACHE) && self.field(owner, LRU_DICT) == Some(container);
         let holder = if is_its_cache { owner } else { container };
         let (_, offset) = [(LRU_CACHE, LRU_MAXSIZE), ("collections.deque", DEQUE_MAXLEN)]
             .into_iter()
             .find(|(class, _)| self.is_a(holder, class))?;
         // Both say -1 for no bound.
-        self.memory.field(holder, offset).filter(|&bound| bound as i64 >= 0)
+        self.field(holder, offset).filter(|&bound| bound as i64 >= 0)
     }
 }

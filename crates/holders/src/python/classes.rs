@@ -4,7 +4,7 @@
 use super::Python;
 use std::sync::Arc;
 
-pub const TYPE: u64 = 8;
+const TYPE: u64 = 8;
 const NAME: u64 = 24;
 const BASIC_SIZE: u64 = 32;
 const FLAGS: u64 = 168;
@@ -123,22 +123,23 @@ impl Python<'_> {
             return known.clone();
         }
         // A type's type is `type` or derives from it. An instance's type only has it for a type of its own.
-        let metatype = self.memory.pointer(address, TYPE)?;
-        let mut bases =
-            std::iter::successors(Some(metatype), |&class| self.memory.pointer(class, BASE)).take(MAX_BASES);
+        let metatype = self.pointer(address, TYPE)?;
+        let mut bases = std::iter::successors(Some(metatype), |&class| self.pointer(class, BASE)).take(MAX_BASES);
         let class = bases.find(|&base| base == self.metatype).and_then(|_| self.read_class(address, bases_left));
         self.classes.borrow_mut().entry(address).or_insert(class.map(Arc::new)).clone()
     }
 
     fn read_class(&self, address: u64, bases_left: usize) -> Option<Class> {
-        let field = |offset: u64| self.memory.field(address, offset);
+        let field = |offset: u64| self.field(address, offset);
         let (name, bytes, flags) = (self.memory.c_string(field(NAME)?)?, field(BASIC_SIZE)?, field(FLAGS)?);
-        let base = self.memory.pointer(address, BASE).filter(|_| bases_left > 0);
+        let base = self.pointer(address, BASE).filter(|_| bases_left > 0);
         let base = base.and_then(|base| self.class_within(base, bases_left - 1));
         let is_heap_type = flags & IS_HEAP_TYPE != 0;
         // A class of the program's may be called `frame` too. One that is written in C has a dot in its name.
         let own_shape = Shape::of_built_in(&name).filter(|_| !is_heap_type || name.contains('.'));
-        let inherited = base.as_ref().map_or((Shape::Other, 16), |base| (base.shape, base.shape_bytes));
+        let inherited = base
+            .as_ref()
+            .map_or((Shape::Other, self.layout.header_bytes as u64), |base| (base.shape, base.shape_bytes));
         let (shape, shape_bytes) = own_shape.map_or(inherited, |shape| (shape, bytes));
         let members = self.memory.words(field(MEMBERS)?, MEMBER_WORDS * MAX_MEMBERS);
         let members = members.chunks_exact(MEMBER_WORDS).take_while(|member| member[0] != 0);
@@ -161,15 +162,15 @@ impl Python<'_> {
     }
 
     fn shared_keys(&self, class: u64) -> Option<u64> {
-        let tail = self.memory.words(class + TAIL.start, (TAIL.end - TAIL.start) as usize / 8);
+        let tail = self.memory.words(class + self.extra_bytes() + TAIL.start, (TAIL.end - TAIL.start) as usize / 8);
         let is_shared = |keys: &u64| self.memory.field(*keys, 8).is_some_and(|sizes| sizes & 0xff_f0f0 == 0x02_0000);
         tail.into_iter().find(is_shared)
     }
 
     /// The type of the live object at an address. Nothing if none is there.
     pub fn class_of(&self, object: u64) -> Option<Arc<Class>> {
-        let count = self.memory.word(object)?;
-        (super::is_count(count) && count as u32 != 0).then(|| self.class(self.memory.pointer(object, TYPE)?))?
+        let header = self.header_at(object).filter(|header| header.has_references && header.class != 0)?;
+        self.class(header.class)
     }
 
     pub fn is_a(&self, object: u64, name: &str) -> bool {
@@ -178,7 +179,7 @@ impl Python<'_> {
 
     /// A type's name with that of its module.
     pub fn full_name(&self, class: &Class) -> String {
-        let dict = self.memory.pointer(class.address, DICT).filter(|_| class.is_heap_type && !class.name.contains('.'));
+        let dict = self.pointer(class.address, DICT).filter(|_| class.is_heap_type && !class.name.contains('.'));
         match dict.and_then(|dict| self.name(self.value_of(dict, "__module__")?)) {
             Some(module) => format!("{module}.{}", class.name),
             None => class.name.clone(),

@@ -68,11 +68,7 @@ impl Python<'_> {
     /// The strings that name a frame's variables, in their order. Those of its closure come last.
     pub fn variable_names(&self, code: u64) -> Vec<u64> {
         let tuples: &[u64] = if self.minor >= 11 { &[96] } else { &[72, 88, 80] };
-        tuples
-            .iter()
-            .filter_map(|&at| self.memory.pointer(code, at))
-            .flat_map(|names| self.tuple_items(names))
-            .collect()
+        tuples.iter().filter_map(|&at| self.pointer(code, at)).flat_map(|names| self.tuple_items(names)).collect()
     }
 
     /// How many temporary values a frame has room for.
@@ -82,7 +78,7 @@ impl Python<'_> {
             11 => (64, 32),
             _ => (64, 0),
         };
-        (self.memory.field(code, offset).unwrap_or(0) >> shift) as u32 as usize
+        (self.field(code, offset).unwrap_or(0) >> shift) as u32 as usize
     }
 
     /// Where a frame has its variables, and after them its temporary values.
@@ -111,7 +107,7 @@ impl Python<'_> {
         const CELL_CONTENTS: u64 = 16;
         if self.is_a(value, "cell") {
             found(Reference::Part(value));
-            found(Reference::Object(self.memory.field(value, CELL_CONTENTS).unwrap_or(0), link));
+            found(Reference::Object(self.field(value, CELL_CONTENTS).unwrap_or(0), link));
         } else {
             found(Reference::Object(value, link));
         }
@@ -119,7 +115,7 @@ impl Python<'_> {
 
     /// The frame of a frame object.
     pub fn frame_in(&self, object: u64) -> Option<u64> {
-        if self.minor >= 11 { self.memory.pointer(object, 24) } else { Some(object) }
+        if self.minor >= 11 { self.pointer(object, 24) } else { Some(object) }
     }
 
     /// The frame inside a generator that has not ended. Before 3.11 a generator has a frame object instead.
@@ -127,6 +123,7 @@ impl Python<'_> {
         /// From this state on, the generator is running or has ended.
         const NOT_WAITING: i8 = 4;
         let (state, frame) = if self.minor == 11 { (75, 80) } else { (67, 72) };
+        let generator = generator + self.extra_bytes();
         let state = *self.memory.bytes(generator + state, 1).first()? as i8;
         (self.minor >= 11 && state < NOT_WAITING).then_some(generator + frame)
     }

@@ -1,5 +1,8 @@
 //! Reads the objects of CPython 3.9 to 3.15 from outside: their [`classes`], what their [`references`] are, and the
 //! variables of running [`frames`].
+//!
+//! The offsets of objects' fields are those of a build with the GIL. A free-threaded build has a longer [`header`] and
+//! the same fields after it, which [`Python::field`] allows for.
 
 mod arenas;
 mod arrays;
@@ -8,6 +11,8 @@ mod bounds;
 mod classes;
 mod cycles;
 mod frames;
+mod header;
+mod mimalloc;
 mod objects;
 mod references;
 
@@ -17,7 +22,7 @@ pub use references::{Link, Reference};
 use crate::cached::Cached;
 use crate::memory::Memory;
 use leakline_collector::PythonRoots;
-use leakline_wire::python::Layout;
+use leakline_wire::python::{FREE_THREADED_SUFFIX, Layout, minor_of};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -44,24 +49,21 @@ pub struct Imported {
 }
 
 impl<'a> Python<'a> {
-    pub fn new(memory: &'a Memory, version: &str, roots: PythonRoots) -> Option<Python<'a>> {
-        let minor = version.strip_prefix("3.")?.split('.').next()?.parse().ok()?;
-        let metatype = memory.field(memory.field(roots.modules, classes::TYPE)?, classes::TYPE)?;
-        let (memory, layout) = (Cached::new(memory), Layout::of(minor)?);
-        Some(Python { memory, minor, layout, roots, metatype, classes: RefCell::default() })
+    /// Nothing for an interpreter whose layout is not known.
+    pub fn new(memory: &'a Memory, seen: &leakline_recording::Python, roots: PythonRoots) -> Option<Python<'a>> {
+        let minor = minor_of(&seen.version).filter(|_| seen.frames)?;
+        let layout = Layout::of(minor, seen.version.ends_with(FREE_THREADED_SUFFIX))?;
+        let type_of = |object: u64| memory.field(object, layout.header_bytes as u64 - 8);
+        let metatype = type_of(type_of(roots.modules)?)?;
+        Some(Python { memory: Cached::new(memory), minor, layout, roots, metatype, classes: RefCell::default() })
     }
 
     /// What is in `sys.modules`.
     pub fn imported(&self) -> Vec<Imported> {
         let modules = self.entries(self.roots.modules).into_iter().filter(|entry| self.is_a(entry.value, "module"));
         let read = |objects::Entry { key, value }| {
-            Some(Imported { name: self.name(key)?, object: value, namespace: self.memory.pointer(value, MODULE_DICT)? })
+            Some(Imported { name: self.name(key)?, object: value, namespace: self.pointer(value, MODULE_DICT)? })
         };
         modules.filter_map(read).collect()
     }
-}
-
-/// Whether a word could be an object's count of references. That of an immortal object is very large.
-fn is_count(word: u64) -> bool {
-    word >> 32 & 0xffff == 0 && !(1 << 26..1 << 29).contains(&(word as u32))
 }

@@ -1,8 +1,10 @@
 //! Reads strings, tuples and dictionaries.
 
 use super::Python;
+use leakline_wire::python::StringState;
 
 const SIZE: u64 = 16;
+const STRING_STATE: u64 = 32;
 pub const DICT_KEYS: u64 = 32;
 pub const DICT_VALUES: u64 = 40;
 /// No more of a container's entries are read.
@@ -18,15 +20,14 @@ pub struct Entry {
 impl Python<'_> {
     /// The text of a string. It must never reach a recording unless it is a part of the program's code.
     pub fn text(&self, object: u64) -> Option<String> {
-        let [_, _, length, _, state] = self.memory.words(object, 5)[..] else { return None };
-        let (width, is_compact, is_ascii) = (state >> 2 & 7, state >> 5 & 1 == 1, state >> 6 & 1 == 1);
-        if !is_compact || length > MAX_TEXT || ![1, 2, 4].contains(&width) || !self.is_a(object, "str") {
+        let length = self.field(object, SIZE)?;
+        let StringState { width, data } = self.layout.string_state(self.field(object, STRING_STATE)? as u32);
+        if length > MAX_TEXT || ![1, 2, 4].contains(&width) || !self.is_a(object, "str") {
             return None;
         }
-        let start = self.layout.string_data[usize::from(!is_ascii)] as u64;
-        let bytes = self.memory.bytes(object + start, (length * width) as usize);
+        let bytes = self.memory.bytes(object + data? as u64, length as usize * width);
         let point = |unit: &[u8]| unit.iter().rev().fold(0, |point, &byte| point << 8 | u32::from(byte));
-        bytes.chunks_exact(width as usize).map(|unit| char::from_u32(point(unit))).collect()
+        bytes.chunks_exact(width).map(|unit| char::from_u32(point(unit))).collect()
     }
 
     /// A string that could be a name in a program. Any other is data, and stays where it is.
@@ -37,12 +38,12 @@ impl Python<'_> {
 
     /// How many items a list, a tuple or a deque has, as far as they are read.
     pub(super) fn length(&self, object: u64) -> usize {
-        self.memory.field(object, SIZE).unwrap_or(0).min(MAX_ENTRIES) as usize
+        self.field(object, SIZE).unwrap_or(0).min(MAX_ENTRIES) as usize
     }
 
     pub(super) fn tuple_items(&self, tuple: u64) -> Vec<u64> {
         let first = if self.minor >= 14 { 32 } else { 24 };
-        self.memory.words(tuple.saturating_add(first), self.length(tuple))
+        self.memory.words(tuple.saturating_add(first + self.extra_bytes()), self.length(tuple))
     }
 
     /// The keys of a `PyDictKeysObject` in their order, each with the value beside it.
@@ -76,12 +77,12 @@ impl Python<'_> {
 
     /// The block that has a dictionary's keys, and unless it is an instance's, its values.
     pub fn table_of(&self, dict: u64) -> Option<u64> {
-        self.memory.pointer(dict, DICT_KEYS)
+        self.pointer(dict, DICT_KEYS)
     }
 
     pub fn entries(&self, dict: u64) -> Vec<Entry> {
         let keys = self.table_of(dict).unwrap_or(0);
-        match self.memory.pointer(dict, DICT_VALUES) {
+        match self.pointer(dict, DICT_VALUES) {
             Some(values) => self.split_entries(keys, values),
             None => self.keys(keys).into_iter().filter(|entry| entry.value != 0).collect(),
         }

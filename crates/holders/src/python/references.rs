@@ -56,27 +56,25 @@ pub enum Reference {
 impl Python<'_> {
     /// Gives `found` all that an object holds.
     pub fn references(&self, object: u64, class: &Class, found: &mut dyn FnMut(Reference)) {
-        let mut fields = class.shape_bytes..class.bytes;
+        let (header_bytes, mut fields) = (self.layout.header_bytes as u64, class.shape_bytes..class.bytes);
         match class.shape {
             Shape::List | Shape::Tuple | Shape::Dict | Shape::Set | Shape::Deque => self.items(object, class, found),
-            Shape::Weak => {
-                found(Reference::Object(self.memory.field(object, WEAK_CALLBACK).unwrap_or(0), Link::Unnamed))
-            }
+            Shape::Weak => found(Reference::Object(self.field(object, WEAK_CALLBACK).unwrap_or(0), Link::Unnamed)),
             Shape::Frame => self.frame_in(object).into_iter().for_each(|frame| found(Reference::Frame(frame))),
             Shape::Type => {
-                self.memory.pointer(object, classes::DICT).into_iter().for_each(|dict| self.namespace(dict, found));
-                found(Reference::Object(self.memory.field(object, classes::BASE).unwrap_or(0), Link::Class));
+                self.pointer(object, classes::DICT).into_iter().for_each(|dict| self.namespace(dict, found));
+                found(Reference::Object(self.field(object, classes::BASE).unwrap_or(0), Link::Class));
                 return;
             }
             Shape::Function => {
                 self.closure_and_defaults(object, found);
-                fields.start = 16;
+                fields.start = header_bytes;
             }
             Shape::Generator => {
                 self.frame_of_generator(object).into_iter().for_each(|frame| found(Reference::Frame(frame)));
-                fields = 16..class.bytes.min(64);
+                fields = header_bytes..class.bytes.min(64 + self.extra_bytes());
             }
-            Shape::Code => fields.start = 16,
+            Shape::Code => fields.start = header_bytes,
             Shape::Leaf | Shape::Other => {}
         }
         self.attributes(object, class, found);
@@ -125,7 +123,7 @@ impl Python<'_> {
             Shape::Deque => DEQUE_LAST_BLOCK,
             _ => return None,
         };
-        self.memory.pointer(container, offset)
+        self.pointer(container, offset)
     }
 
     fn items(&self, container: u64, class: &Class, found: &mut dyn FnMut(Reference)) {
@@ -135,7 +133,7 @@ impl Python<'_> {
             Shape::List => self.memory.words(storage, self.length(container)),
             Shape::Dict => self.entries(container).into_iter().flat_map(|entry| [entry.value, entry.key]).collect(),
             Shape::Set => {
-                let slots = self.memory.field(container, SET_MASK).unwrap_or(0).min(MAX_ENTRIES) + 1;
+                let slots = self.field(container, SET_MASK).unwrap_or(0).min(MAX_ENTRIES) + 1;
                 self.memory.words(storage, slots as usize * 2).into_iter().step_by(2).collect()
             }
             Shape::Deque => self.deque_items(container, found),
@@ -146,9 +144,9 @@ impl Python<'_> {
 
     /// A block of a deque has a link to the left, its items, and a link to the right.
     fn deque_items(&self, deque: u64, found: &mut dyn FnMut(Reference)) -> Vec<u64> {
-        let skipped = self.memory.field(deque, DEQUE_FIRST_INDEX).unwrap_or(0) as usize % DEQUE_BLOCK_ITEMS;
+        let skipped = self.field(deque, DEQUE_FIRST_INDEX).unwrap_or(0) as usize % DEQUE_BLOCK_ITEMS;
         let (length, mut slots) = (self.length(deque), Vec::new());
-        let mut block = self.memory.field(deque, DEQUE_FIRST_BLOCK).unwrap_or(0);
+        let mut block = self.field(deque, DEQUE_FIRST_BLOCK).unwrap_or(0);
         while slots.len() < skipped + length {
             let words = self.memory.words(block, DEQUE_BLOCK_ITEMS + 2);
             let Some([_, items @ .., right]) = words.get(..DEQUE_BLOCK_ITEMS + 2) else { break };
@@ -161,8 +159,7 @@ impl Python<'_> {
 
     fn closure_and_defaults(&self, function: u64, found: &mut dyn FnMut(Reference)) {
         let (code, defaults, closure) = if self.minor >= 10 { (48, 56, 72) } else { (16, 32, 48) };
-        let [code, defaults, closure] =
-            [code, defaults, closure].map(|at| self.memory.field(function, at).unwrap_or(0));
+        let [code, defaults, closure] = [code, defaults, closure].map(|at| self.field(function, at).unwrap_or(0));
         found(Reference::Object(defaults, Link::Defaults));
         if closure != 0 {
             let cells = self.tuple_items(closure);
@@ -173,14 +170,16 @@ impl Python<'_> {
 
     /// Gives `found` the values of a dictionary whose keys are names.
     pub fn namespace(&self, dict: u64, found: &mut dyn FnMut(Reference)) {
-        let blocks = [DICT_KEYS, DICT_VALUES].into_iter().filter_map(|offset| self.memory.pointer(dict, offset));
+        let blocks = [DICT_KEYS, DICT_VALUES].into_iter().filter_map(|offset| self.pointer(dict, offset));
         blocks.chain([dict]).for_each(|block| found(Reference::Part(block)));
         named(self.entries(dict), found);
     }
 
     fn attributes(&self, object: u64, class: &Class, found: &mut dyn FnMut(Reference)) {
         let before = |bytes: u64| self.memory.pointer(object.wrapping_sub(bytes), 0).filter(|_| class.has_managed_dict);
-        let (dict, values) = match (self.minor, before(24)) {
+        // The cycle collector's two words lie between it and the object, but a free-threaded build has none.
+        let managed_dict = before(if self.layout.is_free_threaded() { 8 } else { 24 });
+        let (dict, values) = match (self.minor, managed_dict) {
             (11, dict) => (dict, before(32)),
             // One word is either, and its lowest bit tells which.
             (12, Some(word)) if word & 1 == 1 => (None, Some(word.wrapping_add(1))),

@@ -71,7 +71,8 @@ impl<'a> Native<'a> {
         let is_anonymous = |region: &Region| region.is_writable && region.path.is_empty();
         memory.now(|memory| memory.region(address).is_some_and(is_anonymous)).then_some(())?;
         let in_heap = || chunk_bytes(memory, address).or_else(|| self.class_at(address).map(|_| UNKNOWN_OBJECT_BYTES));
-        self.python.block_in_pool(address).or_else(|| Some((address, in_heap()?))).filter(|block| block.0 == address)
+        let in_pool = self.python.block_in_pool(address).map(|(start, bytes)| (start, bytes.min(MAX_UNLISTED_BYTES)));
+        in_pool.or_else(|| Some((address, in_heap()?))).filter(|block| block.0 == address)
     }
 
     /// Whether the allocator has a block at an address that is not the one listed there.

@@ -65,7 +65,7 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
         ),
         Doubt::PythonObjectsUnseen { version } => say(
             format!("the small objects of Python {version} can't be seen"),
-            "Use CPython 3.9 to 3.15, with the GIL.",
+            "Use CPython 3.6 or later. If the program embeds it, run some Python on the main thread before any other.",
         ),
         Doubt::CudaBypassed => say(
             "CUDA ran, yet none of its calls passed the hooks",

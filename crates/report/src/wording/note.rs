@@ -20,7 +20,7 @@ fn note(judgement: &Judgement, one: &Note) -> String {
             format!("{} (pid {pid}) was still running when the program ended.", file_name(executable))
         }
         Note::PythonFramesUnread(version) => format!(
-            "The frames of this Python {version} can't be read, so stacks are native only. CPython 3.9 to 3.15 with the GIL have lines."
+            "The frames of this Python {version} can't be read, so stacks are native only. CPython 3.9 to 3.15 have lines."
         ),
         Note::PassesEstimated(error) => {
             format!("The passes were counted from the sample, to within {:.0}%.", (error * 100.0).ceil())
