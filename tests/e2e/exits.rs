@@ -1,8 +1,8 @@
 //! The last look at a Python program comes before its exit handlers, and the agent's callbacks leave no sites.
 
-use crate::python::supported;
+use crate::python::{size_of_bytes, supported};
 use crate::rig::*;
-use leakline_recording::{Amount, Process};
+use leakline_recording::{Amount, Process, Resource, Site};
 use std::process::Command;
 
 fn scene(python: &str, words: &str) -> Run {
@@ -16,8 +16,8 @@ fn process(python: &str, words: &str) -> Process {
 #[test]
 fn what_an_exit_handler_drops_was_held_and_no_garbage() {
     for python in supported() {
-        let process = process(&python, "drop_at_exit 300");
-        let pixels = process.sites.iter().find(|site| site.hits() > 290 && site.peak.bytes == site.hits() * 7034);
+        let (process, size) = (process(&python, "drop_at_exit 300"), size_of_bytes(&python, 7001));
+        let pixels = process.sites.iter().find(|site| site.hits() > 290 && site.peak.bytes == site.hits() * size);
         let (pixels, ended) = (pixels.unwrap(), process.python.as_ref().unwrap().ended.unwrap());
         assert_eq!((pixels.garbage, pixels.left()), (Amount::default(), Amount::default()), "{python}");
         assert!(pixels.points.iter().all(|point| point.time > ended || point.live.objects == point.hits), "{python}");
@@ -62,9 +62,14 @@ fn the_programs_exit_handlers_run_as_they_do_bare() {
 #[test]
 fn collections_make_no_sites_but_the_code_that_they_run_does() {
     for python in supported() {
-        let idle = process(&python, "only_collect 30000");
-        assert!(idle.sites.iter().all(|site| site.hits() < 25_000), "{python}");
+        let idle = scene(&python, "only_collect 30000").recording();
+        // The collector of 3.14t reads a file of /proc each time, and does so bare too.
+        let maker =
+            |site: &Site| Some(idle.modules[idle.frames[*site.stack.first()? as usize].module? as usize].name());
+        let is_object = |site: &&Site| site.resource == Resource::Heap && maker(site) != Some("libc.so.6");
+        assert!(idle.processes[0].sites.iter().filter(is_object).all(|site| site.hits() < 25_000), "{python}");
+        let bytes = 700 * size_of_bytes(&python, 103);
         let hoarding = process(&python, "keep_while_collected 700");
-        assert!(hoarding.sites.iter().any(|site| site.peak == Amount { objects: 700, bytes: 700 * 136 }), "{python}");
+        assert!(hoarding.sites.iter().any(|site| site.peak == Amount { objects: 700, bytes }), "{python}");
     }
 }

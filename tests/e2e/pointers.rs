@@ -1,6 +1,6 @@
 //! What a recording says of the pointers to a site's objects, and of the bounds of their holders.
 
-use crate::python::supported;
+use crate::python::{is_free_threaded, supported};
 use crate::rig::*;
 use leakline_recording::Site;
 
@@ -63,8 +63,10 @@ fn in_python(python: &str, scene: &str) -> Site {
 #[test]
 fn the_cycle_collectors_list_is_no_pointer() {
     for python in supported() {
+        // A free-threaded build is slower to reuse what was freed, so more old pointers lie about.
+        let stale = if is_free_threaded(&python) { PASSES / 4 } else { STALE };
         assert_eq!(in_python(&python, "kept_tuples").unreferenced.unwrap().objects, 0, "{python}");
-        assert!(in_python(&python, "lost_tuples").unreferenced.unwrap().objects >= PASSES - STALE, "{python}");
+        assert!(in_python(&python, "lost_tuples").unreferenced.unwrap().objects >= PASSES - stale, "{python}");
     }
 }
 

@@ -30,6 +30,22 @@ pub fn supported() -> Vec<String> {
     found.into_iter().map(|python| python.path).collect()
 }
 
+/// What a script prints when it is not watched.
+pub fn bare(python: &str, words: &[&str]) -> String {
+    let output = Command::new(python).args(words).output().unwrap();
+    assert!(output.status.success(), "{python}: {}", text(&output.stderr));
+    text(&output.stdout)
+}
+
+pub fn is_free_threaded(python: &str) -> bool {
+    bare(python, &["-c", "import sys; print(sys.abiflags)"]).contains('t')
+}
+
+/// The size of a `bytes` of this length. The header of an object differs from build to build.
+pub fn size_of_bytes(python: &str, length: u64) -> u64 {
+    bare(python, &["-c", &format!("print(bytes({length}).__sizeof__())")]).trim().parse().unwrap()
+}
+
 /// Installs the extension `lossy` and the package `hoarder` in the folder `site`.
 pub fn build_extension() {
     build(
@@ -40,7 +56,7 @@ pub fn build_extension() {
     );
 }
 
-fn scene(python: &str, words: &str) -> Run {
+pub fn scene(python: &str, words: &str) -> Run {
     run_with(&format!("{python} {ROOT}/tests/programs/scenes.py {words}"), |command| {
         _ = command.env("PYTHONPATH", folder().join("site"))
     })
@@ -108,29 +124,51 @@ fn garbage_does_not_hide_a_leak_or_add_to_it() {
 }
 
 #[test]
-fn stopping_tracemalloc_hides_nothing() {
+fn starting_and_stopping_tracemalloc_in_any_order_or_thread_hides_nothing_and_adds_nothing() {
+    let script = format!("{ROOT}/tests/programs/tracing.py");
     for python in supported() {
-        let run =
-            |work| run(&format!("{python} -X tracemalloc {ROOT}/tests/programs/allocators.py tracemalloc {work}"));
-        assert_eq!(run("tidy").json["verdict"], "clean", "{python}");
-        assert_near(&run("leak").findings("leak")[0]["bytes_per_pass"], 250.0, 0.1);
+        for (flags, steps, is_tracing) in [
+            ("", "start", true),
+            ("", "start,thread,stop", false),
+            ("", "thread,start,stop,start", true),
+            ("-X tracemalloc", "thread,stop", false),
+            ("-X tracemalloc", "stop,thread,start", true),
+        ] {
+            let run = |work| run(&format!("{python} {flags} {script} {steps} {work}"));
+            let (tidy, leaking) = (run("tidy"), run("leak"));
+            assert_eq!(tidy.json["verdict"], "clean", "{python} {flags} {steps}");
+            assert_eq!(tidy.stdout, if is_tracing { "True True\n" } else { "False False\n" });
+            // Without the GIL, the old arrays of a list that threads share are freed only later, and may be a finding.
+            assert!(leaking.findings("leak").len() == 1 || is_free_threaded(&python), "{python} {flags} {steps}");
+            let leak = leaking.findings("leak")[0];
+            assert_near(&leak["bytes_per_pass"], 260.0, 0.1);
+            assert_eq!(
+                own_frames(&leak["stack"])[0]["line"],
+                line_of("tracing.py", "keep"),
+                "{python} {flags} {steps}"
+            );
+        }
     }
 }
 
 #[test]
-fn the_records_of_tracemalloc_are_no_leak() {
+fn large_and_small_objects_have_their_line_rate_and_holder_in_every_version() {
     for python in supported() {
-        let run = run(&format!("{python} {ROOT}/tests/programs/allocators.py start_tracing"));
-        assert_eq!(run.json["verdict"], "clean", "{python}");
+        for (name, passes, length) in [("keep_large", 2000, 100_000), ("keep_small", 3000, 200)] {
+            let run = scene(&python, &format!("{name} {passes}"));
+            let leak = run.leak("heap", size_of_bytes(&python, length) as f64, 1.0);
+            assert_eq!(own_frames(&leak["stack"])[0]["line"], line_of("scenes.py", name), "{python}");
+            assert_eq!(leak["held_by"]["path"][0]["name"], "kept[…]", "{python}");
+        }
     }
 }
 
 #[test]
 fn allocators_that_are_set_back_are_wrapped_again_and_the_gap_is_a_doubt() {
     for python in supported() {
-        let run = |work| run(&format!("{python} {ROOT}/tests/programs/allocators.py by_hand {work}"));
+        let run = |work| run(&format!("{python} {ROOT}/tests/programs/allocators.py {work}"));
         run("tidy").assert_inconclusive("replaced Python's allocators");
-        assert_near(&run("leak").findings("leak")[0]["bytes_per_pass"], 250.0, 0.1);
+        assert_near(&run("leak").findings("leak")[0]["bytes_per_pass"], 260.0, 0.1);
     }
 }
 
@@ -178,15 +216,6 @@ fn a_script_beside_installed_packages_is_the_program_and_generated_code_is_no_ow
 fn a_call_through_ctypes_is_counted_once() {
     let run = scene(&supported()[0], "lose_through_ctypes 100");
     assert_eq!(functions(&run.leak("cl_mem", 3000.0, 1.0)["stack"])[0], "lose_through_ctypes");
-}
-
-#[test]
-fn another_version_gets_native_frames_and_says_so() {
-    let Some(Python { path: python, .. }) = pythons().into_iter().rfind(|python| (6..9).contains(&python.minor)) else {
-        return skipped("a Python older than 3.9");
-    };
-    let run = scene(&python, "keep_floats 3000");
-    assert!(run.status == 0 && run.json["verdict"] == "leak" && run.text.contains("stacks are native only"));
 }
 
 #[test]

@@ -52,6 +52,8 @@ def odd_handlers(passes):
 
 
 def only_collect(passes):
+    # A free-threaded build has no generations, and would go through all objects each time.
+    gc.freeze()
     for _ in [None] * passes:
         gc.collect(0)
 

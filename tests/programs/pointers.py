@@ -29,6 +29,8 @@ scene = {
     "endless_deque": lambda n: endless.append(make(n)),
     "list_in_a_deque": lambda n: one_list[0].append(make(n)),
     "kept_tuples": lambda n: endless.append((endless,) * 380),
+    # A free-threaded build keeps these for good, in a table that it made as it started.
+    "interned": lambda n: sys.intern(str(n) * 1000),
     "lost_tuples": lambda n: add_reference((endless,) * 380),
 }[sys.argv[1]]
 for n in range(int(sys.argv[2])):

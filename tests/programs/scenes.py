@@ -31,6 +31,14 @@ def keep_in_thread(n):
     thread.join()
 
 
+def keep_large(n):
+    kept.append(bytes(100_000))  # line: keep_large
+
+
+def keep_small(n):
+    kept.append(bytes(200))  # line: keep_small
+
+
 def young_garbage(n):
     Node()
 

@@ -50,7 +50,9 @@ pub fn returning_none(body: impl FnOnce(&Interpreter) -> Option<()>) -> Object {
 }
 
 /// The module and up to three more words. Whatever its flags, a built-in function ignores those that it does not take.
-pub type Call = extern "C" fn(Object, usize, usize, usize) -> Object;
+///
+/// At exit, Python ends a daemon thread by unwinding its stack, so a wrapper must let that pass and own nothing.
+pub type Call = extern "C-unwind" fn(Object, usize, usize, usize) -> Object;
 
 /// A built-in function of the interpreter's, as it was before it was wrapped.
 pub struct Wrapped(AtomicUsize);

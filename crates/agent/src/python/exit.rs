@@ -9,7 +9,9 @@
 
 use super::built_in::{METH_FASTCALL, METH_KEYWORDS, METH_VARARGS, Method, Wrapped, returning_none};
 use super::frames::read;
-use super::{INTERPRETER, Interpreter, Object, callback, displaced, function, ignoring_errors, imported, send, some};
+use super::{
+    INTERPRETER, Interpreter, Object, callback, displaced, function, ignoring_errors, imported, send, some, threads,
+};
 use crate::os::{self, elf::Exports};
 use leakline_wire::{Event, Sweep};
 use libc::c_int;
@@ -20,6 +22,11 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 /// From the end of a type's header to its slot for comparisons.
 const TYPE_COMPARISON: usize = 184;
 const IS_HEAP_TYPE: u64 = 1 << 9;
+/// Before this version, nothing but the GIL keeps two threads from changing the list of handlers at once.
+const FIRST_MINOR_WITH_LOCK: u32 = 14;
+/// Up to this version, a daemon thread that is ended leaves its request for the GIL behind. The next finalizer in Python
+/// then waits for ever for that thread to take it.
+const LAST_MINOR_WITH_STALE_REQUESTS: u32 = 10;
 
 /// What it takes to move the agent's handler.
 struct Atexit {
@@ -65,11 +72,13 @@ fn wrap_register(python: &Interpreter, register: Object, arguments: Object) -> O
     REGISTER.wrap(python, register, &[METH_VARARGS | METH_KEYWORDS], register_before_agent)
 }
 
-extern "C" fn register_before_agent(module: Object, arguments: Object, keywords: Object, _: usize) -> Object {
+extern "C-unwind" fn register_before_agent(module: Object, arguments: Object, keywords: Object, _: usize) -> Object {
     let (Some(atexit), Some(python)) = (ATEXIT.get(), INTERPRETER.get()) else { return 0 };
     let handler = REGISTER.call(module, [arguments, keywords, 0]);
     // Another interpreter of the process has a module of its own, and must not get this one's objects.
-    if handler != 0 && module == atexit.module && LOOKED_AT.load(Relaxed) != os::process_id() {
+    let is_ours = module == atexit.module && LOOKED_AT.load(Relaxed) != os::process_id();
+    let is_safe = || python.minor >= FIRST_MINOR_WITH_LOCK || !threads::may_run_in_parallel(python);
+    if handler != 0 && is_ours && is_safe() {
         ignoring_errors(python.exports, || register_again(python, atexit, handler));
     }
     handler
@@ -109,11 +118,18 @@ extern "C" fn on_exit(_: Object, _: Object) -> Object {
         clear_names(python.exports)?;
         send(Event::PythonEnding {});
         crate::ending::pause();
-        Some(())
+        (python.minor <= LAST_MINOR_WITH_STALE_REQUESTS).then(|| let_others_run(python.exports))?
     })
 }
 
-extern "C" fn on_immediate_exit(module: Object, arguments: usize, count: usize, keywords: Object) -> Object {
+/// Answers the requests for the GIL that daemon threads have made while the last look held it.
+fn let_others_run(python: Exports) -> Option<()> {
+    let take_back = function!(python, PyEval_RestoreThread: fn(usize));
+    take_back(function!(python, PyEval_SaveThread: fn() -> usize)());
+    Some(())
+}
+
+extern "C-unwind" fn on_immediate_exit(module: Object, arguments: usize, count: usize, keywords: Object) -> Object {
     let Some(python) = INTERPRETER.get() else { return 0 };
     clear_names(python.exports);
     IMMEDIATE_EXIT.call(module, [arguments, count, keywords])

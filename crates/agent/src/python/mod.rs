@@ -235,6 +235,7 @@ extern "C" fn attach(_: usize) -> c_int {
     SETTLED.store(true, Relaxed);
     garbage::watch(python);
     exit::watch(python);
+    cupy::watch(python);
     name_roots(python);
     if process::heap_is_off() {
         return 0;

@@ -20,7 +20,7 @@ pub fn watch(python: &Interpreter) -> Option<()> {
     })
 }
 
-extern "C" fn start_beneath_agent(module: Object, arguments: usize, count: usize, _: usize) -> Object {
+extern "C-unwind" fn start_beneath_agent(module: Object, arguments: usize, count: usize, _: usize) -> Object {
     let result = START.call(module, [arguments, count, 0]);
     if let Some(python) = INTERPRETER.get() {
         cover(python.exports);

@@ -6,7 +6,7 @@ use crate::constants::SLIGHT;
 use crate::growth::{Evidence, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::{Finding, Rate, Role, View};
-use leakline_recording::{Amount, FrameId, FrameKind, HolderKind, Origin, Site, SiteId};
+use leakline_recording::{Amount, FrameId, FrameKind, HolderKind, Origin, Resource, Site, SiteId};
 
 /// Growth is garbage if less than this part of it outlives a collection. The last pass's objects always do.
 const SURVIVING: f64 = 0.25;
@@ -18,6 +18,12 @@ pub fn is_object(view: &View, id: SiteId) -> bool {
         view.stacks.frame(frame).kind == FrameKind::Python
             || view.stacks.module(frame).is_some_and(|module| module.origin == Origin::Interpreter)
     })
+}
+
+/// Whether it is a mapping that the interpreter made for its objects as it started. A free-threaded one reserves 1 GiB.
+pub fn is_arena(view: &View, id: SiteId) -> bool {
+    let site = view.site(id);
+    site.resource == Resource::Mmap && is_object(view, id) && !site.stack.iter().any(|&at| view.stacks.is_python(at))
 }
 
 /// What a site held after its last hit, less what was `freed` since.

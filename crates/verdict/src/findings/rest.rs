@@ -98,7 +98,7 @@ pub fn misuses(view: &View, gathered: &mut Gathered) {
 pub fn unreleased(view: &View, gathered: &mut Gathered) {
     let mut groups = BTreeMap::<_, Vec<SiteId>>::new();
     for (id, site) in view.sites().filter(|(id, site)| site.left().objects > 0 && !gathered.explained.contains(id)) {
-        if is_programs(view, id) {
+        if is_programs(view, id) && !super::python::is_arena(view, id) {
             let function = view.own_stack(id).first().map(|&frame| &view.stacks.frame(frame).function);
             groups.entry((site.resource, Some(view.stacks.owner(view.blame(id))), function)).or_default().push(id);
         } else if view.blame(id).in_driver && site.resource.is_host_memory() {

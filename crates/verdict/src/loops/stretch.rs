@@ -217,7 +217,11 @@ fn fills_and_empties_few_times(view: &View, copies: &Copies, clocks: &[SiteId]) 
     // Neither a sample nor what Python's collector frees shows when the program empties something.
     let telling =
         clocks.iter().filter(|&&id| view.site(id).estimated_hits.is_none() && view.site(id).garbage.objects == 0);
-    let bursts = telling.map(|&id| copies.bursts(view, id)).max().unwrap_or(0);
+    // A site that once held nearly all that it ever made gave back a stray object or two, and no batch.
+    let gave_back_much =
+        |site: &Site| site.hits().saturating_sub(site.peak.objects) as f64 * SLIGHT >= site.hits() as f64;
+    let bursts =
+        telling.filter(|&&id| gave_back_much(view.site(id))).map(|&id| copies.bursts(view, id)).max().unwrap_or(0);
     is_host && (2..MIN_PASSES).contains(&bursts)
 }
 
