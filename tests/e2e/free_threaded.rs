@@ -2,6 +2,7 @@
 
 use crate::python::{bare, pythons};
 use crate::rig::*;
+use leakline_recording::Site;
 
 fn free_threaded() -> Vec<String> {
     let found: Vec<_> = pythons().into_iter().filter(|python| python.is_free_threaded && python.minor <= 15).collect();
@@ -49,9 +50,18 @@ fn healthy_threads_are_clean_and_what_the_interpreter_reserves_is_not_held() {
 }
 
 #[test]
-fn tables_that_wait_for_the_other_threads_are_no_leak() {
+fn tables_that_wait_for_the_other_threads_are_no_growth() {
     for python in free_threaded() {
-        assert!(scene(&python, &[], ["shared_containers", "tidy"]).findings("leak").is_empty(), "{python}");
+        assert_eq!(scene(&python, &[], ["shared_containers", "tidy"]).json["verdict"], "clean", "{python}");
+        // A second thread fills and clears a list of the first, and so gives up one array in each of 400 passes.
+        let run = run(&format!("{python} {ROOT}/tests/programs/tracing.py thread tidy"));
+        let recording = run.recording();
+        let line = Some(line_of("tracing.py", "keep") as u32);
+        let is_there = |site: &&Site| site.stack.iter().any(|&id| recording.frames[id as usize].line == line);
+        let at_line = recording.processes[0].sites.iter().filter(is_there);
+        let of_loop = at_line.filter(|site| (390..=400).contains(&site.hits()));
+        let most_held = of_loop.map(|site| site.peak.objects).max();
+        assert!(run.json["verdict"] == "clean" && most_held.is_some_and(|most| most < 10), "{python} {most_held:?}");
     }
 }
 

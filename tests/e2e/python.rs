@@ -138,9 +138,7 @@ fn starting_and_stopping_tracemalloc_in_any_order_or_thread_hides_nothing_and_ad
             let (tidy, leaking) = (run("tidy"), run("leak"));
             assert_eq!(tidy.json["verdict"], "clean", "{python} {flags} {steps}");
             assert_eq!(tidy.stdout, if is_tracing { "True True\n" } else { "False False\n" });
-            // Without the GIL, the old arrays of a list that threads share are freed only later, and may be a finding.
-            assert!(leaking.findings("leak").len() == 1 || is_free_threaded(&python), "{python} {flags} {steps}");
-            let leak = leaking.findings("leak")[0];
+            let leak = leaking.only("leak");
             assert_near(&leak["bytes_per_pass"], 260.0, 0.1);
             assert_eq!(
                 own_frames(&leak["stack"])[0]["line"],

@@ -31,6 +31,7 @@ pub struct Thread {
     pub sampler: Sampler,
     pub skipping: Skipping,
     python: crate::python::Frames,
+    pub delayed_frees: crate::python::DelayedFrees,
     pub opencl: crate::opencl::Queues,
     /// The environment of the last child that needed a changed one. A vfork child can't free it after exec.
     pub child_environment: Option<os::Pages<u64>>,
@@ -214,6 +215,7 @@ impl Seat {
                 sampler: Sampler::new(os::now_ns()),
                 skipping: Skipping::new(session),
                 python,
+                delayed_frees: Default::default(),
                 opencl: Default::default(),
                 child_environment: None,
             }

@@ -2,7 +2,7 @@
 //! all objects do. Its allocator is wrapped, not replaced. What that takes from malloc or mmap happens under the guard,
 //! and so is not counted again.
 
-use super::function;
+use super::{delayed, function};
 use crate::heap::{allocating, allocating_object, freeing, resizing, sampled};
 use crate::hook::{Caller, enter_with_caller};
 use crate::os::{self, elf::Exports, lasting};
@@ -39,6 +39,7 @@ pub const DOMAINS: [c_int; 2] = [1, 2];
 static AWAITED_THREAD: AtomicUsize = AtomicUsize::new(0);
 
 extern "C" fn malloc(inner: &Allocator, bytes: usize, caller: Caller) -> usize {
+    delayed::record_new();
     allocating_object(bytes, caller, || inner.call(inner.malloc, bytes, 0))
 }
 
@@ -62,6 +63,7 @@ extern "C" fn free(inner: &Allocator, block: usize) {
 
 /// With a sampled heap nearly every call passes straight on, and is spared the set-up that recording needs.
 extern "C" fn malloc_sampled(inner: &Allocator, bytes: usize, caller: Caller) -> usize {
+    delayed::record_new();
     sampled::allocating(bytes, caller, || inner.call(inner.malloc, bytes, 0))
 }
 

@@ -10,6 +10,7 @@ mod arenas;
 mod built_in;
 mod callback;
 mod cupy;
+mod delayed;
 mod displaced;
 mod exit;
 mod frames;
@@ -21,6 +22,7 @@ mod tracing;
 
 pub use callback::is_for_callback;
 pub use cupy::look_for_cupy;
+pub use delayed::DelayedFrees;
 pub use frames::Frames;
 
 use crate::channel::{Channel, ONE_ORDER};
@@ -243,7 +245,10 @@ extern "C" fn attach(_: usize) -> c_int {
     tracing::watch(python);
     if threads::may_run_in_parallel(python) {
         crate::thread::with(|thread| report_missed_objects(&mut thread.channel));
-    } else if displaced::wrap_and_watch(python.exports).is_none() {
+        return 0;
+    }
+    delayed::find_queue(python);
+    if displaced::wrap_and_watch(python.exports).is_none() {
         process::report(leakline_wire::Gap::LostEvents);
     }
     0
