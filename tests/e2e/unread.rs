@@ -65,6 +65,13 @@ fn a_healthy_program_is_clean_from_native_stacks() {
 }
 
 #[test]
+fn a_leak_of_the_main_thread_is_not_clean_because_another_thread_outlasts_it() {
+    for python in unread() {
+        assert_ne!(scene(python, "keep_beside_a_busy_thread 400").json["verdict"], "clean", "{python}");
+    }
+}
+
+#[test]
 fn imports_are_no_leak_in_native_stacks() {
     for python in unread() {
         let run = run_with(&format!("{python} -c"), |command| {

@@ -4,11 +4,13 @@ import collections
 import ctypes
 import gc
 import json
+import queue
 import sys
 import threading
 
 kept = []
 recent = collections.deque(maxlen=50)
+turns = queue.Queue(1)
 
 
 class Node:
@@ -37,6 +39,22 @@ def keep_large(n):
 
 def keep_small(n):
     kept.append(bytes(200))  # line: keep_small
+
+
+def keep_beside_a_busy_thread(n):
+    """The other thread keeps step with the passes, and goes on for half as long again."""
+    if n == 0:
+        threading.Thread(target=be_busy, args=(int(sys.argv[2]),)).start()
+    turns.get()
+    kept.append(bytes(5000))
+
+
+def be_busy(passes):
+    for turn in range(passes * 3 // 2):
+        for number in range(100):
+            str(number + 0.5)
+        if turn < passes:
+            turns.put(None)
 
 
 def young_garbage(n):

@@ -112,12 +112,13 @@ extern "C" fn on_exit(_: Object, _: Object) -> Object {
     returning_none(|python| {
         (LOOKED_AT.swap(os::process_id(), Relaxed) != os::process_id()).then_some(())?;
         displaced::check(python);
-        crate::ending::pause_before_collection();
+        // What daemon threads did meanwhile would count as the program's work, and spoil the copy.
+        threads::while_others_wait(python, crate::ending::pause_before_collection);
         function!(python.exports, PyGC_Collect: fn() -> isize)();
         callback::forget_flag();
         clear_names(python.exports)?;
         send(Event::PythonEnding {});
-        crate::ending::pause();
+        threads::while_others_wait(python, || crate::ending::pause());
         (python.minor <= LAST_MINOR_WITH_STALE_REQUESTS).then(|| let_others_run(python.exports))?
     })
 }

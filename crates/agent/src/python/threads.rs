@@ -1,4 +1,4 @@
-//! Whether the interpreter has other threads than the calling one.
+//! The interpreter's other threads than the calling one: whether there are any, and how to hold them up.
 
 use super::{Interpreter, function};
 
@@ -18,4 +18,20 @@ pub fn has_others(python: &Interpreter) -> Option<bool> {
 /// Whether other threads may be running Python at this moment, though the calling one is.
 pub fn may_run_in_parallel(python: &Interpreter) -> bool {
     python.is_free_threaded && has_others(python) != Some(false)
+}
+
+/// Runs `work`, which must call no function of Python's, while other threads wait as they would for the GIL. Python 3.13t
+/// does not offer that, and there they go on.
+pub fn while_others_wait(python: &Interpreter, work: impl FnOnce()) {
+    let functions = || {
+        let stop = function!(python.exports, _PyEval_StopTheWorld: fn(usize));
+        let start = function!(python.exports, _PyEval_StartTheWorld: fn(usize));
+        Some((function!(python.exports, PyInterpreterState_Get: fn() -> usize)(), stop, start))
+    };
+    // These functions are private, so their signatures are known only for the versions that have a layout.
+    let is_needed = python.layout.is_some() && may_run_in_parallel(python);
+    let Some((state, stop, start)) = is_needed.then(functions).flatten() else { return work() };
+    stop(state);
+    work();
+    start(state);
 }

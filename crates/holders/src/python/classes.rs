@@ -49,7 +49,7 @@ impl Shape {
             "str" | "bytes" | "int" | "float" | "bool" | "NoneType" => Shape::Leaf,
             "list" => Shape::List,
             "tuple" => Shape::Tuple,
-            "dict" => Shape::Dict,
+            "dict" | "frozendict" => Shape::Dict,
             "set" | "frozenset" => Shape::Set,
             "collections.deque" => Shape::Deque,
             "function" => Shape::Function,

@@ -47,7 +47,7 @@ pub fn find(view: &View, own: &OwnSites, copies: &Copies) -> Survey {
     let mut clocks: Vec<Clock> = own.iter().filter(ticks).map(as_clock).collect();
     clocks.sort_by(|a, b| b.busy_ms.total_cmp(&a.busy_ms));
 
-    let users = own.iter().map(|&(id, _)| id).filter(|&id| !users_line(view, id).is_empty());
+    let users = own.iter().map(|&(id, _)| id).filter(|&id| has_no_lines(view) || !users_line(view, id).is_empty());
     let main_thread = users.min_by_key(|&id| view.span(id).0).and_then(|id| thread_of(view, id));
 
     let mut survey = Survey::default();
@@ -106,8 +106,16 @@ fn covers(view: &View, id: SiteId, other: SiteId) -> bool {
     hits_within(view.site(other), view.span(id)) >= TAKES_PART * view.site(other).hits() as f64
 }
 
+/// Whether the process runs a Python whose frames can't be read, so that the user's code is in none of its stacks.
+fn has_no_lines(view: &View) -> bool {
+    view.process.python.as_ref().is_some_and(|python| !python.frames)
+}
+
 /// The outermost function of a site, which tells threads of different kinds apart.
 fn thread_of<'a>(view: &View<'a>, id: SiteId) -> Option<&'a str> {
+    if has_no_lines(view) {
+        return view.site(id).stack.iter().rev().find_map(|&frame| view.stacks.frame(frame).function.as_deref());
+    }
     let mut named = view.own_stack(id).iter().rev().filter(|&&frame| !view.stacks.is_plumbing(frame));
     // Python's frames are known even where compiled code has cut the native stack short.
     let python = named.clone().find(|&&frame| view.stacks.is_python(frame));
