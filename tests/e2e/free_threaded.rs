@@ -28,7 +28,10 @@ fn a_leak_of_several_threads_has_its_line_rate_and_holder() {
     for python in free_threaded() {
         for (name, bytes) in [("small", 200.0), ("large", 20_000.0), ("garbage", 200.0)] {
             let run = scene(&python, &[], [name, "leak"]);
-            let leak = run.leak("heap", bytes, 1.0);
+            // The list's own array may be a second finding.
+            let leak = run.findings("leak")[0];
+            assert_eq!(run.json["causes"].as_array().unwrap().len(), 1, "{python} {name}");
+            assert_near(&leak["bytes_per_pass"], bytes, 0.1);
             // All threads but the first run their own copies of the instructions.
             let lines: Vec<_> = own_frames(&leak["stack"]).iter().map(|frame| frame["line"].clone()).collect();
             assert_eq!(lines[0], line_of("parallel.py", "keep"), "{python} {name}");
@@ -46,6 +49,17 @@ fn healthy_threads_are_clean_and_what_the_interpreter_reserves_is_not_held() {
             assert_eq!(run.json["verdict"], "clean", "{python} {name}");
             assert!(!run.text.contains("GiB"));
         }
+    }
+}
+
+#[test]
+fn each_threads_copy_of_the_instructions_is_no_leak() {
+    for python in free_threaded() {
+        let run = scene(&python, &[], ["turns", "tidy"]);
+        let of_work = run.findings("leak").into_iter().filter(|leak| functions(&leak["stack"]).contains(&"small"));
+        // The free lists of the 19 threads still count, and hold under 2 KiB each.
+        let held: u64 = of_work.map(|leak| leak["bytes"].as_u64().unwrap()).sum();
+        assert!(held < 19 * 2048, "{python}: {held}");
     }
 }
 

@@ -51,12 +51,14 @@ def shared_containers(n: int, recent=collections.deque(maxlen=20)) -> int:  # no
 
 
 def in_threads(step) -> int:
-    start, sums = threading.Barrier(THREADS), queue.SimpleQueue()
+    in_step, sums = threading.Barrier(THREADS), queue.SimpleQueue()
 
     def work() -> None:
-        start.wait()
         total = 0
         for n in range(PASSES):
+            # On a busy machine, a thread could otherwise end before the next one began. A leak's rate needs a single loop.
+            if n == 0 or n % 100 == 0 and sys.argv[2] == "tidy":
+                in_step.wait()
             total += step(n)  # line: step
         sums.put(total)
 
@@ -73,5 +75,26 @@ def in_a_pool() -> int:
         return sum(sum(pool.map(small, range(8))) for _ in range(THREADS * PASSES // 8))
 
 
-total = in_a_pool() if sys.argv[1] == "pool" else in_threads(globals()[sys.argv[1]])
+def in_turns() -> int:
+    """All threads are there from the start, but each comes to the work only when the one before has done its part."""
+    turns, done = [threading.Event() for _ in range(20)], threading.Semaphore(0)
+
+    def work(turn: threading.Event) -> None:
+        turn.wait()
+        for n in range(50):
+            small(n)
+        done.release()
+        turns[-1].wait()
+
+    for turn in turns[:-1]:
+        threading.Thread(target=work, args=(turn,)).start()
+    for turn in turns[:-1]:
+        turn.set()
+        done.acquire()
+    turns[-1].set()
+    return len(turns)
+
+
+whole = {"pool": in_a_pool, "turns": in_turns}.get(sys.argv[1])
+total = whole() if whole else in_threads(globals()[sys.argv[1]])
 print(total, sys._is_gil_enabled())

@@ -79,6 +79,8 @@ names! {
     test_runners,
     /// Functions of Python's library that queue a record for each item that they are given, all at once.
     queuing_functions,
+    /// The interpreter's functions that allocate only for its own use, and only so much for each thread.
+    per_thread_functions,
     /// What Python calls the files of code that other code wrote, as `dataclass` does.
     generated_python_files,
     /// Files whose names look like those, but whose code somebody typed.

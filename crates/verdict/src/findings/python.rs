@@ -26,6 +26,13 @@ pub fn is_arena(view: &View, id: SiteId) -> bool {
     site.resource == Resource::Mmap && is_object(view, id) && !site.stack.iter().any(|&at| view.stacks.is_python(at))
 }
 
+/// Whether the interpreter made it for its own use, and has only so many for each thread.
+fn is_per_thread(view: &View, id: SiteId) -> bool {
+    let innermost = view.site(id).stack.iter().take_while(|&&frame| !view.stacks.is_python(frame));
+    let mut functions = innermost.filter_map(|&frame| view.stacks.frame(frame).function.as_deref());
+    is_object(view, id) && functions.any(|name| view.names.per_thread_functions.has(name))
+}
+
 /// What a site held after its last hit, less what was `freed` since.
 fn after_collection(site: &Site, freed: Amount) -> Amount {
     site.point_at(site.span().1).map(|point| point.live).unwrap_or_default() - freed
@@ -37,7 +44,10 @@ pub fn without_garbage(view: &View, of: &Loop, rising: Rising) -> Rising {
     // What outlived a full collection late in the loop was not garbage then, whatever became of it.
     let late = of.time_of(view, of.passes as f64 * 0.6)..of.time_of(view, of.passes as f64 - 1.0);
     let was_collected = python.full_collections.iter().any(|time| late.contains(time));
-    let rising = revise(rising, |id, growth| collected(view.site(id), growth, late.start, was_collected));
+    let rising = revise(rising, |id, growth| match is_per_thread(view, id) {
+        true => growth.explained_as(Evidence::Explained),
+        false => collected(view.site(id), growth, late.start, was_collected),
+    });
 
     // What the driver spent on device objects that were garbage went with them, though perhaps on its own thread.
     let is_device_garbage =
