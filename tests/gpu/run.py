@@ -17,6 +17,7 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 FRAMEWORKS = [sys.executable, str(HERE / "frameworks.py")]
+CUPY_THREADS = [sys.executable, str(HERE / "cupy_threads.py")]
 Report = dict[str, Any]
 Check = Callable[[Report], bool]
 Case = tuple[list[str], dict[str, str], Check]
@@ -65,6 +66,10 @@ def counts_as_torch_does(report: Report) -> bool:
     return leaks("cuda_mem", 4096, "frameworks.py", "cuda")(report) and in_use == int(report["stdout"]) and is_held
 
 
+def has_no_array_left(report: Report) -> bool:
+    return is_clean(report) and report["devices"][0]["memory"]["pool_in_use"] == 0
+
+
 def keeps_to_cap(report: Report) -> bool:
     finished, deepest = map(int, report["stdout"].split())
     return finished == 2000 and deepest <= 8 and "cuda_event" not in str(report["findings"])
@@ -99,6 +104,7 @@ def cases(scenes: str) -> list[Case]:
         ("free_twice", 1, lambda report: [finding["class"] for finding in faults(report)] == ["misuse"]),
     ]
     small, platform = {"XLA_PYTHON_CLIENT_MEM_FRACTION": ".05"}, {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
+    in_threads = ["older_thread", "importing_thread", "own_hook"]
     return [
         unchanged("compile", "100"),
         unchanged("graph", "100"),
@@ -123,6 +129,8 @@ def cases(scenes: str) -> list[Case]:
         (["--heap=off", *FRAMEWORKS, "losses", "200"], {}, advises("loss.item()")),
         ([*FRAMEWORKS, "summed", "1500"], {}, lambda r: "total in train()" in str(faults(r, "heap")[0]["held_by"])),
         ([*FRAMEWORKS, "streams", "30"], {}, lambda report: "cuBLAS workspaces" in str(report["notes"])),
+        *(([*CUPY_THREADS, scene, "200"], {}, leaks("cuda_mem", 4096, "keep_arrays", "cuda")) for scene in in_threads),
+        ([*CUPY_THREADS, "freed_by_older_thread", "200"], {}, has_no_array_left),
         *(([scenes, scene, str(passes)], {}, check) for scene, passes, check in native),
     ]
 

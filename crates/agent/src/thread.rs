@@ -31,6 +31,7 @@ pub struct Thread {
     pub sampler: Sampler,
     pub skipping: Skipping,
     python: crate::python::Frames,
+    pub delayed_frees: crate::python::DelayedFrees,
     pub opencl: crate::opencl::Queues,
     pub cuda: crate::cuda::Streams,
     /// The environment of the last child that needed a changed one. A vfork child can't free it after exec.
@@ -209,6 +210,7 @@ impl Seat {
                 sampler: Sampler::new(session.new_seed(image)),
                 skipping: Skipping::new(session),
                 python,
+                delayed_frees: Default::default(),
                 opencl: Default::default(),
                 cuda: Default::default(),
                 child_environment: None,

@@ -84,6 +84,8 @@ names! {
     test_runners,
     /// Functions of Python's library that queue a record for each item that they are given, all at once.
     queuing_functions,
+    /// The interpreter's functions that allocate only for its own use, and only so much for each thread.
+    per_thread_functions,
     /// What Python calls the files of code that other code wrote, as `dataclass` does.
     generated_python_files,
     /// Files whose names look like those, but whose code somebody typed.
@@ -282,7 +284,7 @@ mod tests {
     #[test]
     fn each_list_is_in_exactly_one_file() {
         let keys: usize = FILES.iter().map(|file| toml::from_str::<toml::Table>(file).unwrap().len()).sum();
-        assert_eq!(keys, Names::LISTS.len() + 4);
+        assert_eq!(keys, Names::LISTS.len() + 5);
         assert!(Names::built_in().launchers.has("bash") && !Names::built_in().opaque_pools.is_empty());
     }
 }

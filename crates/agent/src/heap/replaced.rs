@@ -60,7 +60,8 @@ pub fn allocators() -> &'static [u64] {
         let mut addresses = [0; MOST];
         // An older loader exports the malloc that it uses until the program's has been loaded.
         let is_loader = |module: &Exports| module.has(c"_r_debug");
-        let found = Exports::after_agent().filter(|module| !is_loader(module)).filter_map(|module| module.find(c"malloc"));
+        let found =
+            Exports::after_agent().filter(|module| !is_loader(module)).filter_map(|module| module.find(c"malloc"));
         let count = addresses.iter_mut().zip(found).map(|(place, address)| *place = address as u64).count();
         (addresses, count)
     });
