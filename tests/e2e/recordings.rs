@@ -45,6 +45,15 @@ fn the_third_format_still_gives_its_resources_pages_pointers_and_bounds() {
     assert!(sites.iter().any(|site| site.held_by.as_ref().is_some_and(|held_by| held_by.bound == Some(5000))));
 }
 
+/// The fixture is of a shell that runs scenes of `cuda/rarer.c`, `extensions.c` and `unwatched.c`.
+#[test]
+fn the_fourth_format_still_gives_the_identities_of_its_gpus() {
+    let file = std::fs::File::open(format!("{ROOT}/tests/fixtures/format-4.leakline")).unwrap();
+    let processes = leakline_recording::read(file).unwrap().processes;
+    let second = processes.iter().find_map(|process| process.cuda_device(1)).unwrap();
+    assert_eq!(second.id.as_deref(), Some("GPU-01010101-0101-0101-0101-010101010101"));
+}
+
 #[test]
 fn a_recording_has_the_ages_of_what_is_alive_and_the_systems_books() {
     build("cc $FLAGS $SRC/storms.c -o storms");

@@ -243,6 +243,11 @@ impl Holders {
                 is_too_late: &|| false,
             };
             let found = self.schedule.timed(|| search.run(pid, census)).unwrap_or_default();
+            // A cycle of real references takes the place of whatever was found before.
+            let origin = &snapshot.origins[0];
+            for &(site, _) in found.iter().filter(|(_, answer)| answer.is_ok()) {
+                self.found.entry(origin.image).or_default().remove(&origin.identities[site as usize]);
+            }
             self.keep(snapshot, 0, Ok(found));
         }
     }

@@ -64,9 +64,13 @@ pub fn open_sites<'a>(
     open
 }
 
-/// The sites that have had much garbage, and whose cycle is not known.
+/// The sites that have had much garbage, and whose cycle is not known. Before the first collection such a site looks
+/// like a leak, and a search may have come to it then by a stale word of a thread's.
 pub fn garbage_sites(recording: &Recording, process: usize) -> Vec<SiteId> {
-    let is_open = |site: &Site| is_much_garbage(site.resource, site.most_garbage) && site.held_by.is_none();
+    let is_open = |site: &Site| {
+        is_much_garbage(site.resource, site.most_garbage)
+            && site.held_by.as_ref().is_none_or(|held_by| held_by.kind == HolderKind::Stack)
+    };
     (0..)
         .zip(&recording.processes[process].sites)
         .filter(|(_, site)| is_open(site))
