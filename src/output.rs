@@ -8,6 +8,9 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+/// A name must leave room for a number with as many digits as this.
+const MOST_RUNS_AT_ONCE: u64 = 999;
+
 /// Whether the file starts as a recording does.
 pub fn is_recording(path: &Path) -> bool {
     let mut start = Vec::new();
@@ -77,10 +80,10 @@ impl Destination {
             let first_free = (1..).find_map(|number| fs::symlink_metadata(self.numbered(number)).err());
             first_free.filter(|error| error.kind() != io::ErrorKind::NotFound).map_or(Ok(()), Err)?;
         }
-        Staged::beside(&self.path).map(drop).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => anyhow!("its folder does not exist or takes no files"),
-            _ => error.into(),
-        })
+        // Another run may yet take the name, and then the numbered one is needed.
+        let last_resort = fs::symlink_metadata(self.numbered(MOST_RUNS_AT_ONCE)).err();
+        last_resort.filter(|error| error.kind() == io::ErrorKind::InvalidFilename).map_or(Ok(()), Err)?;
+        Ok(Staged::beside(&self.path).map(drop)?)
     }
 
     /// Whether it can be written more than once. A pipe or `/dev/null` can't.

@@ -32,7 +32,13 @@ impl Staged {
             Err(_) => {
                 let named = Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(mode)).tempfile_in(folder);
                 // The error would name the temporary file, which means nothing to the user.
-                let (file, name) = named.map_err(|error| error.kind())?.into_parts();
+                let plainly = |error: io::Error| match error.kind() {
+                    io::ErrorKind::NotFound => {
+                        io::Error::new(error.kind(), "its folder does not exist or takes no files")
+                    }
+                    kind => kind.into(),
+                };
+                let (file, name) = named.map_err(plainly)?.into_parts();
                 (file, Some(name))
             }
         };

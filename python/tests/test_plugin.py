@@ -71,9 +71,13 @@ def test_parameters_and_unittest_classes_are_judged_one_by_one(run):
 
             def test_torn_down(self):
                 kept.append(bytearray(5000))
+
+        class Awaits(unittest.IsolatedAsyncioTestCase):
+            async def test_in_a_loop_of_its_own(self):
+                bytearray(5000)
     """
     result = run(source)
-    result.assert_outcomes(failed=1, passed=2)
+    result.assert_outcomes(failed=1, passed=3)
     result.stdout.fnmatch_lines(["LEAK *", "FAILED *test_either?a::b*"])
 
 

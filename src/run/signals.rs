@@ -13,8 +13,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-const RELAYED: [c_int; 7] =
-    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];
+/// The signals that would end leakline and that no fault raises. Schedulers send some of them as warnings.
+fn relayed() -> impl Iterator<Item = c_int> {
+    use libc::{SIGALRM, SIGHUP, SIGINT, SIGPROF, SIGPWR, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU};
+    let usual = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGPWR, SIGPROF, SIGVTALRM];
+    usual.into_iter().chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
+}
 
 /// The program's process id while it runs.
 static PROGRAM: AtomicI32 = AtomicI32::new(0);
@@ -99,7 +103,7 @@ pub fn spawn(mut command: Command) -> io::Result<(Child, Relay)> {
     // SAFETY: every structure is initialised before use, and the child makes only calls that are safe after a fork.
     unsafe {
         let [mut held, mut given]: [libc::sigset_t; 2] = std::mem::zeroed();
-        RELAYED.iter().for_each(|&signal| _ = libc::sigaddset(&mut held, signal));
+        relayed().for_each(|signal| _ = libc::sigaddset(&mut held, signal));
         // Held back until there is a program to pass them to.
         libc::pthread_sigmask(libc::SIG_BLOCK, &held, &mut given);
 
@@ -109,7 +113,7 @@ pub fn spawn(mut command: Command) -> io::Result<(Child, Relay)> {
         action.sa_mask = held;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
         let mut before = vec![(libc::SIGPIPE, if PIPE_WAS_IGNORED.load(Relaxed) { SIG_IGN } else { SIG_DFL })];
-        for signal in RELAYED.into_iter().chain([libc::SIGCHLD]) {
+        for signal in relayed().chain([libc::SIGCHLD]) {
             let mut old: libc::sigaction = std::mem::zeroed();
             libc::sigaction(signal, &action, &mut old);
             before.push((signal, if old.sa_sigaction == SIG_IGN { SIG_IGN } else { SIG_DFL }));

@@ -99,3 +99,12 @@ fn a_users_function_is_no_plumbing_for_its_name_alone() {
         assert_eq!(functions(&run.leak("heap", 5000.0, 1.0)["stack"])[0], function);
     }
 }
+
+#[test]
+fn a_program_that_is_given_to_the_loader_is_not_taken_for_it() {
+    build("c++ $FLAGS $SRC/lookalikes.cpp -o lookalikes");
+    let run = run("/lib64/ld-linux-x86-64.so.2 ./lookalikes in_core 100");
+    let leak = run.leak("heap", 5000.0, 1.0);
+    assert_eq!(functions(&leak["stack"])[0], "core::load");
+    assert_eq!(leak["owner"], serde_json::json!({ "module": "lookalikes", "role": "program" }));
+}

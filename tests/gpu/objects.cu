@@ -102,14 +102,14 @@ KEPT void refused_free() {
 }
 
 static CUDA_ARRAY3D_DESCRIPTOR shape(int format, int channels, int flags) { return {1024, 1024, 0, (CUarray_format)format, (unsigned)channels, (unsigned)flags}; }
-// NUMBER is the format, then the channels and the flags, a byte each. It prints what the driver says such an array needs, if it does.
+// NUMBER is the format, then the channels and the flags, a byte each. It prints what the driver says such an array needs.
 KEPT void array() {
     CUarray made;
     auto wanted = shape(number & 255, number >> 8 & 255, number >> 16), deferred = wanted;
     deferred.Flags = CUDA_ARRAY3D_DEFERRED_MAPPING;
     CUDA_ARRAY_MEMORY_REQUIREMENTS needs;
-    if (!pass && !cuArray3DCreate(&made, &deferred)) {
-        OK(cuArrayGetMemoryRequirements(&needs, made, 0) || cuArrayDestroy(made));
+    if (!pass) {
+        OK(cuArray3DCreate(&made, &deferred) || cuArrayGetMemoryRequirements(&needs, made, 0) || cuArrayDestroy(made));
         printf("%zu\n", wanted.Flags ? 0 : needs.size);
     }
     OK(cuArray3DCreate(&made, &wanted));

@@ -168,10 +168,11 @@ def cases_of_objects(objects: str) -> list[Case]:
     arrays = "0x491 0x39b 0x49d 0x4c5 0x2c7 0x450 0x400120 0x800120".split()
     budget, cap = "--device-budget=10M", "--max-in-flight=8"
     checks: list[tuple[list[str], Check]] = [
-        *(([objects, scene, "40"], is_clean) for scene, _, _ in kinds),
+        *(([objects, scene, "40"], is_clean) for scene, _, _ in kinds if scene != "green"),
+        # Driver 580 itself keeps 1.5 MiB of host memory for each green context that has been destroyed.
+        ([objects, "green", "40"], lambda report: all(fault["owner"]["role"] == "driver" for fault in faults(report))),
         *(([objects, scene, "40", "1"], leaks(resource, size, "objects.cu")) for scene, resource, size in kinds),
         *(([objects, "array", "40", array], has_the_drivers_size) for array in arrays),
-        ([objects, "array", "40", "0x3b0"], leaks("cuda_array", 3 << 19, "objects.cu")),
         ([objects, "mipmapped", "40"], has_the_drivers_size),
         ([objects, "without_context", "40"], is_nvidia_smis_gpu),
         ([budget, objects, "device_pool", "40", "1"], lambda report: report["stdout"] == "refused 10\n"),

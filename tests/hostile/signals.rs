@@ -111,6 +111,16 @@ fn a_signal_to_the_group_or_to_leakline_alone_arrives_once() {
 }
 
 #[test]
+fn so_do_a_schedulers_warnings_and_real_time_signals() {
+    let mut job = Job::start(&[]);
+    for signal in [libc::SIGXCPU, libc::SIGPWR, libc::SIGRTMIN() + 1] {
+        assert_eq!(job.signals_after(|job| send(-job.pid(), signal)), [signal], "to the group");
+        send(job.pid(), signal);
+        assert_eq!(job.further_signals(), [signal], "to leakline");
+    }
+}
+
+#[test]
 fn ctrl_c_arrives_once_and_hides_no_later_signal() {
     let mut job = Job::start(&[]);
     assert_eq!(job.signals_after(|job| job.keyboard.write_all(b"\x03").unwrap()), [SIGINT]);

@@ -135,8 +135,8 @@ impl Thread {
         static LAST_PID: AtomicU32 = AtomicU32::new(0);
         let (forked_from, parent) =
             (LAST_IMAGE.swap(image.number, Relaxed).into(), LAST_PID.swap(image.pid, Relaxed).into());
-        let Some(mut room) = os::Pages::bytes(libc::PATH_MAX as usize) else { return };
-        let path = os::read_link(c"/proc/self/exe", &mut room).unwrap_or_default();
+        let Some(mut room) = os::Pages::bytes(2 * libc::PATH_MAX as usize) else { return };
+        let path = os::module::program_path(&mut room);
         self.channel.write(
             0,
             Event::Program { forked_from, parent, text: leakline_wire::pack_text(&[path], self.calls.scratch) },

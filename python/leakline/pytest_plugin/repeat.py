@@ -106,6 +106,10 @@ def _run_once(item: pytest.Item) -> None:
             fixtures["monkeypatch"] = stack.enter_context(pytest.MonkeyPatch.context())
         item.runtest()
     del item.user_properties[properties_before:]
+    # An `IsolatedAsyncioTestCase` keeps the runner that it has closed, and refuses to make another.
+    case: Any = getattr(getattr(item, "obj", None), "__self__", None)
+    if hasattr(case, "_asyncioRunner"):
+        case._asyncioRunner = None
     for name in fixtures.keys() & {"capsys", "capsysbinary", "capfd", "capfdbinary"}:
         fixtures[name].readouterr()
     for handler in logging.getLogger().handlers:

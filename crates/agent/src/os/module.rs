@@ -78,6 +78,18 @@ pub unsafe fn note_load_of(handle: *mut c_void) {
     }
 }
 
+/// The path of the program. `scratch` must be longer than a line of `/proc/self/maps`.
+pub fn program_path(scratch: &mut [u8]) -> &[u8] {
+    // SAFETY: it only reads what the kernel gave the process, which always has this entry.
+    let was_given_to_the_loader = unsafe { libc::getauxval(libc::AT_BASE) } == 0;
+    match Exports::before_agent().next().filter(|_| was_given_to_the_loader) {
+        // The kernel then takes the loader for the program.
+        Some(program) => maps::path_at(program.dynamic as usize, scratch),
+        None => read_link(c"/proc/self/exe", scratch),
+    }
+    .unwrap_or_default()
+}
+
 /// How many modules have ever been loaded. It takes the loader's lock.
 pub fn loads() -> u64 {
     walk(|info| ControlFlow::Break(info.dlpi_adds)).unwrap_or(0)
@@ -258,7 +270,7 @@ impl Module {
     pub fn path<'a>(&'a self, scratch: &'a mut [u8]) -> &'a [u8] {
         match self.name().to_bytes() {
             name @ [b'/', ..] => name,
-            [] => read_link(c"/proc/self/exe", scratch).unwrap_or_default(),
+            [] => program_path(scratch),
             // The program may have changed directory since it loaded this.
             name => maps::path_at(self.key(), scratch).unwrap_or(name),
         }
