@@ -3,13 +3,15 @@
 use crate::claim::Claim;
 use crate::staged::Staged;
 use anyhow::{Context, Result, anyhow, ensure};
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// A name must leave room for a number with as many digits as this.
-const MOST_RUNS_AT_ONCE: u64 = 999;
+/// The usual file systems take no longer name.
+const MAX_NAME_BYTES: usize = 255;
 
 /// Whether the file starts as a recording does.
 pub fn is_recording(path: &Path) -> bool {
@@ -80,9 +82,6 @@ impl Destination {
             let first_free = (1..).find_map(|number| fs::symlink_metadata(self.numbered(number)).err());
             first_free.filter(|error| error.kind() != io::ErrorKind::NotFound).map_or(Ok(()), Err)?;
         }
-        // Another run may yet take the name, and then the numbered one is needed.
-        let last_resort = fs::symlink_metadata(self.numbered(MOST_RUNS_AT_ONCE)).err();
-        last_resort.filter(|error| error.kind() == io::ErrorKind::InvalidFilename).map_or(Ok(()), Err)?;
         Ok(Staged::beside(&self.path).map(drop)?)
     }
 
@@ -167,11 +166,14 @@ impl Destination {
         if number == 1 {
             return self.wanted.clone();
         }
-        let mut path = self.wanted.with_extension(number.to_string()).into_os_string();
+        let mut ending = OsString::from(format!(".{number}"));
         if let Some(extension) = self.wanted.extension() {
-            path.extend([".".as_ref(), extension]);
+            ending.extend([".".as_ref(), extension]);
         }
-        path.into()
+        // By now the program may have run, so the name is cut rather than refused.
+        let stem = self.wanted.file_stem().unwrap_or_default().as_bytes();
+        let stem = &stem[..stem.len().min(MAX_NAME_BYTES.saturating_sub(ending.len()))];
+        self.wanted.with_file_name(OsStr::from_bytes(&[stem, ending.as_bytes()].concat()))
     }
 }
 

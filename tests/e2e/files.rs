@@ -98,11 +98,10 @@ fn a_name_that_is_too_long_is_refused_before_the_run() {
     let long = |length: usize| "n".repeat(length);
     assert_refused(&format!("leakline run -o {} echo ran", long(256)), 125, "too long");
     assert_refused(&format!("cp /bin/echo {0}; leakline run ./{0} ran", long(250)), 125, "too long");
-    // Here it is the number that makes it too long.
-    assert_refused(
-        &format!("cp /bin/echo {0}; touch {0}.leakline; leakline run ./{0} ran", long(246)),
-        125,
-        "too long",
+    // A name that only its number would make too long is cut.
+    prints(
+        &format!("cp /bin/echo {0}; touch {0}.leakline; leakline run ./{0} ran; ls *.2.leakline | wc -c", long(246)),
+        "ran\n256\n",
     );
     prints(
         &format!("leakline run -o {0} echo ran; leakline run -o {0} echo ran; ls n* | wc -l", long(255)),
