@@ -100,10 +100,9 @@ fn wait_for_status(pid: i32, part: &str) {
     until(|| fs::read_to_string(format!("/proc/{pid}/status")).unwrap(), |status| status.contains(part));
 }
 
-#[test]
-fn a_signal_to_the_group_or_to_leakline_alone_arrives_once() {
+fn assert_each_arrives_once(signals: &[c_int]) {
     let mut job = Job::start(&[]);
-    for signal in [SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGALRM, SIGTERM] {
+    for &signal in signals {
         assert_eq!(job.signals_after(|job| send(-job.pid(), signal)), [signal], "to the group");
         send(job.pid(), signal);
         assert_eq!(job.further_signals(), [signal], "to leakline");
@@ -111,13 +110,13 @@ fn a_signal_to_the_group_or_to_leakline_alone_arrives_once() {
 }
 
 #[test]
+fn a_signal_to_the_group_or_to_leakline_alone_arrives_once() {
+    assert_each_arrives_once(&[SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGALRM, SIGTERM]);
+}
+
+#[test]
 fn so_do_a_schedulers_warnings_and_real_time_signals() {
-    let mut job = Job::start(&[]);
-    for signal in [libc::SIGXCPU, libc::SIGPWR, libc::SIGRTMIN() + 1] {
-        assert_eq!(job.signals_after(|job| send(-job.pid(), signal)), [signal], "to the group");
-        send(job.pid(), signal);
-        assert_eq!(job.further_signals(), [signal], "to leakline");
-    }
+    assert_each_arrives_once(&[libc::SIGXCPU, libc::SIGPWR, libc::SIGRTMIN() + 1]);
 }
 
 #[test]

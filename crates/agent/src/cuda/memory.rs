@@ -1,6 +1,6 @@
 //! The many ways to get memory from CUDA.
 
-use super::objects::{Life, New, create_sized, created, making, stored};
+use super::objects::{Life, New, create_sized, created, making, making_if_room, stored};
 use super::{Stream, announce, ask, forward, out_of_memory};
 use crate::hook::Call;
 use crate::limits::budget;
@@ -37,10 +37,7 @@ pub fn allocate_on_stream(call: &mut Call, stream: Stream, pool: Pool) -> usize 
         call.record(|recorder| recorder.send(Event::Foreign { handle }));
         return status;
     }
-    let (status, handle, _reserved) = match pool {
-        Pool::OfStream => making(call, Resource::CudaMem, bytes),
-        Pool::Named => making_unreserved(call, Resource::CudaMem, bytes),
-    };
+    let (status, handle, _reserved) = making_if_room(call, Resource::CudaMem, bytes, pool == Pool::OfStream);
     if handle == Handle::NONE {
         return status;
     }
@@ -53,13 +50,6 @@ pub fn allocate_on_stream(call: &mut Call, stream: Stream, pool: Pool) -> usize 
     };
     created(call, handle, New { bytes, extent: bytes, ..life.into() });
     status
-}
-
-/// As [`making`], for memory that may not be a device's.
-fn making_unreserved(call: &Call, resource: Resource, bytes: u64) -> (usize, Handle, Option<budget::Reserved>) {
-    announce(call, &[]);
-    let status = forward(call, bytes);
-    (status, Handle::new(resource, stored(call, status, 0)), None)
 }
 
 /// Asks the driver where the memory at an address lies.
@@ -100,10 +90,7 @@ pub fn create_physical(call: &mut Call) -> usize {
         [_, _, IN_LOCALITY_DOMAIN, location] => Life::On(location & 0xff),
         [.., device] => Life::On(device),
     };
-    let (status, handle, _reserved) = match life {
-        Life::OnHost => making_unreserved(call, Resource::CudaPhysical, bytes),
-        _ => making(call, Resource::CudaPhysical, bytes),
-    };
+    let (status, handle, _reserved) = making_if_room(call, Resource::CudaPhysical, bytes, life != Life::OnHost);
     created(call, handle, New { bytes, ..life.into() });
     status
 }

@@ -67,8 +67,13 @@ pub fn created(call: &Call, handle: Handle, New { life, parent, bytes, extent, s
 /// Makes the call, and returns its status and what it stored through its first argument. The bytes are set aside
 /// for as long as the last result lives, which should be until the object has been recorded.
 pub fn making(call: &Call, resource: Resource, bytes: u64) -> (usize, Handle, Option<Reserved>) {
+    making_if_room(call, resource, bytes, resource.is_device_memory())
+}
+
+/// As [`making`], for a caller who knows better than the resource whether the bytes count against the budget.
+pub fn making_if_room(call: &Call, resource: Resource, bytes: u64, counts: bool) -> (usize, Handle, Option<Reserved>) {
     announce(call, &[]);
-    let reserved = budget::reserve(call, if resource.is_device_memory() { bytes } else { 0 }, 0);
+    let reserved = budget::reserve(call, if counts { bytes } else { 0 }, 0);
     let status = if reserved.is_some() { forward(call, bytes) } else { out_of_memory(call, bytes) };
     (status, Handle::new(resource, stored(call, status, 0)), reserved)
 }

@@ -7,26 +7,37 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 const STUBS: usize = 4096;
-const STUB_BYTES: usize = 16;
+pub const STUB_BYTES: usize = 16;
 
 /// For each stub, its function's number above the real address. Zero: unused.
 static TIES: [AtomicU64; STUBS] = [const { AtomicU64::new(0) }; STUBS];
 static FUNCTIONS: [AtomicPtr<Function>; STUBS] = [const { AtomicPtr::new(std::ptr::null_mut()) }; STUBS];
 
+/// The start of the assembly for a row of `{count}` stubs, each `{bytes}` long, at the symbol `$name`. Each puts its index
+/// in r10 and jumps to the label `2`. The caller supplies that, and ends with `.cfi_endproc` and `.popsection`.
+macro_rules! numbered_stubs {
+    ($name:literal) => {
+        concat!(
+            concat!(".pushsection .text.", $name, ",\"ax\",@progbits\n"),
+            ".balign 16\n",
+            concat!(".globl ", $name, "\n"),
+            concat!(".hidden ", $name, "\n"),
+            concat!($name, ":\n"),
+            ".cfi_startproc\n",
+            ".set index, 0\n",
+            ".rept {count}\n",
+            "movl $index, %r10d\n",
+            "jmp 2f\n",
+            ".balign {bytes}\n",
+            ".set index, index + 1\n",
+            ".endr",
+        )
+    };
+}
+pub(crate) use numbered_stubs;
+
 std::arch::global_asm!(
-    ".pushsection .text.leakline_stubs,\"ax\",@progbits",
-    ".balign 16",
-    ".globl leakline_stubs",
-    ".hidden leakline_stubs",
-    "leakline_stubs:",
-    ".cfi_startproc",
-    ".set index, 0",
-    ".rept {count}",
-    "movl $index, %r10d",
-    "jmp 2f",
-    ".balign {bytes}",
-    ".set index, index + 1",
-    ".endr",
+    numbered_stubs!("leakline_stubs"),
     "2: leaq {body}(%rip), %r11",
     "jmp {save}",
     ".cfi_endproc",

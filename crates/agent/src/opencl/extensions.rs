@@ -5,7 +5,8 @@
 
 use super::function_named;
 use crate::channel::ONE_ORDER;
-use crate::hook::{Call, stub};
+use crate::hook::Call;
+use crate::hook::stub::{self, STUB_BYTES};
 use crate::thread;
 use leakline_wire::{Event, pack_text};
 use std::ffi::CStr;
@@ -25,7 +26,6 @@ const WITHOUT_EFFECT: &str = "clCancelCommandsIMG clCommandBarrierWithWaitListKH
 
 /// A loader of function pointers asks for some dozens, and few of those are unknown.
 const STUBS: usize = 128;
-const STUB_BYTES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Unknown {
@@ -75,19 +75,7 @@ unsafe extern "C" {
 
 // Every register that can hold an argument is kept, those for floating point too.
 std::arch::global_asm!(
-    ".pushsection .text.leakline_unknown_stubs,\"ax\",@progbits",
-    ".balign 16",
-    ".globl leakline_unknown_stubs",
-    ".hidden leakline_unknown_stubs",
-    "leakline_unknown_stubs:",
-    ".cfi_startproc",
-    ".set index, 0",
-    ".rept {count}",
-    "movl $index, %r10d",
-    "jmp 2f",
-    ".balign {bytes}",
-    ".set index, index + 1",
-    ".endr",
+    stub::numbered_stubs!("leakline_unknown_stubs"),
     "2:",
     ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax", "push %\\register", ".cfi_adjust_cfa_offset 8", ".endr",
     "sub $128, %rsp",
