@@ -84,7 +84,7 @@ impl Drop for Copies {
 /// Why a process should leave no copy, as a clause.
 fn obstacle(ending: &Ending) -> Option<String> {
     if ending.has_too_many {
-        return Some(leakline_holders::too_many_objects());
+        return Some(leakline_inspector::too_many_objects());
     }
     // A process that has given up waiting and is gone has no status. Asking it for a copy finds that out.
     let private_bytes = field(ending.pid, "status", "RssAnon:")? * 1024;

@@ -7,7 +7,7 @@ use crate::output::Destination;
 use leakline_collector::background::own_cpu_time;
 use leakline_collector::{Assembler, Collector, Draft, Remains, Snapshot};
 use leakline_gate::Gate;
-use leakline_holders::{Holders, Moment};
+use leakline_inspector::{Holders, Moment};
 use leakline_recording::{HeapMode, Recording, Run};
 use leakline_report::{Report, printable};
 use leakline_verdict::{Finding, Judgement};

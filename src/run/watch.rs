@@ -11,7 +11,7 @@ use crate::agent;
 use crate::cli::Then;
 use anyhow::{Context, Result, anyhow};
 use leakline_collector::Collector;
-use leakline_holders::Moment;
+use leakline_inspector::Moment;
 use leakline_recording::{Exit, Recording, Run, Stop};
 use std::collections::BTreeSet;
 use std::ffi::OsString;

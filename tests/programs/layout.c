@@ -22,7 +22,7 @@
 #define AFTER_HEADER(type, field) SHOW("+" #type "." #field, offsetof(type, field) - sizeof(PyObject))
 #define IS_AT(type, field, offset) _Static_assert(offsetof(type, field) == offset, #field)
 
-// These are the figures of crates/holders/src/python: mimalloc.rs, references.rs and objects.rs.
+// These are the figures of crates/inspector/src/python: mimalloc.rs, references.rs and objects.rs.
 _Static_assert(MI_SEGMENT_SIZE == 32 << 20 && MI_SEGMENT_SLICE_SIZE == 64 << 10, "segments");
 _Static_assert(sizeof(mi_page_t) == (FREE_THREADED ? 96 : 80), "entries");
 IS_AT(mi_segment_t, segment_size, 32);
