@@ -17,7 +17,7 @@ fn main() {
     assert!(cargo.status().is_ok_and(|status| status.success()), "could not build the agent");
 
     println!("cargo::rustc-env=LEAKLINE_AGENT={}", folder.join(target).join("agent/libleakline_agent.so").display());
-    for input in ["crates/agent", "crates/wire", "Cargo.toml", "Cargo.lock"] {
+    for input in ["crates/agent", "crates/model", "crates/wire", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
     }
 }

@@ -9,15 +9,15 @@ pub mod ending;
 mod event;
 pub mod frame;
 mod futex;
+mod handle;
 pub mod nursery;
 pub mod order;
 pub mod python;
-mod resource;
 pub mod ring;
-pub mod sampling;
 pub mod session;
 
 pub use event::{CommandFlags, Event, Gap, ObjectFlags, Record, Sweep, pack_text, unpack_text};
 pub use frame::{Frame, PythonFrame};
 pub use futex::Bell;
-pub use resource::{Handle, Resource};
+pub use handle::Handle;
+pub use leakline_model::{Api, Resource, Role, Trait, sampling};

@@ -6,7 +6,7 @@ use super::sites::{Booking, Place, Sites};
 use crate::census::Live;
 use crate::stacks::StackId;
 use leakline_recording::{Keeper, MisuseKind, Resource, SiteId};
-use leakline_wire::{Handle, ObjectFlags};
+use leakline_wire::{Handle, ObjectFlags, Trait};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::collections::BTreeMap;
@@ -280,8 +280,10 @@ impl Objects {
 
     /// Those that can be looked for in the program's memory.
     pub fn all(&self) -> impl Iterator<Item = Live> {
-        let findable =
-            self.table.iter().filter(|(_, object)| !object.handle.resource().is_some_and(Resource::is_numbered));
+        let findable = self
+            .table
+            .iter()
+            .filter(|(_, object)| !object.handle.resource().is_some_and(|kind| kind.has(Trait::Numbered)));
         findable.filter_map(|(_, object)| Some(Live::new(object.handle.value(), 0, object.booking?.site)))
     }
 

@@ -1,0 +1,22 @@
+//! The terms that all of leakline shares.
+//!
+//! Every kind of [`Resource`] says which [`Api`] it belongs to and what [`Role`] it has. The collector, the verdict and
+//! the reports ask for those, and so never name an API. The kinds themselves are data, in the folder `apis/`.
+
+mod amount;
+mod api;
+mod device;
+mod frame;
+mod resource;
+pub mod sampling;
+
+pub use amount::Amount;
+pub use api::{Api, MemoryError};
+pub use device::{Device, DeviceMemory};
+pub use frame::{Frame, FrameId, FrameKind, Module, Origin, Stack, file_name};
+pub use resource::{Part, Resource, Role, Trait};
+
+/// Whether a field can be left out of a file.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
