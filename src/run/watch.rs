@@ -73,7 +73,8 @@ pub fn record(
     if let Some(others) = std::env::var_os("LD_PRELOAD").filter(|others| !others.is_empty()) {
         preload.extend([":".into(), others]);
     }
-    let mut collector = Collector::new(&run).context("can't make the shared memory")?;
+    let mut collector =
+        Collector::new(&run, &leakline_verdict::RoughVerdict).context("can't make the shared memory")?;
     let mut command = Command::new(&program.path);
     command
         .arg0(&program.command[0])

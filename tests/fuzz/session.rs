@@ -21,7 +21,7 @@ impl Session {
     /// The first two rings are threads of one process, and the third is another process.
     pub fn new(heap: HeapMode) -> Session {
         let run = Run { heap, command: vec!["app".into()], ..Run::default() };
-        let mut collector = Collector::new(&run).unwrap();
+        let mut collector = Collector::new(&run, &leakline_verdict::RoughVerdict).unwrap();
         collector.set_root(1 << 30);
         let address = collector.variable().1;
         let file = std::fs::File::options().read(true).write(true).open(address.split(' ').next().unwrap()).unwrap();

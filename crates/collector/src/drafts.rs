@@ -46,7 +46,7 @@ impl Collector {
         if process.is_waiting && self.shared.heap == HeapMode::Exact {
             process.not_searched = Some(GAVE_UP_WAITING.into());
         }
-        let draft = process.last_draft(SITES_OF_A_PROCESS, outlived);
+        let draft = process.last_draft(SITES_OF_A_PROCESS, outlived, self.triage);
         let ended = &mut self.ended;
         ended.new_sites += draft.sites.len();
         ended.drafts.push(Arc::new(draft));

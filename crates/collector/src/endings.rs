@@ -1,5 +1,5 @@
 //! Answers the processes that begin to end, and takes in the copies that they leave. [`leakline_wire::ending`] has the
-//! exchange.
+//! exchange. Whether a process is worth a copy is for the verdict's triage and for the session to say.
 
 use crate::process::{Process, kept_by_epoll};
 use crate::shared::SharedHeader;
@@ -8,12 +8,12 @@ use leakline_recording::{HeapMode, Run};
 use leakline_wire::ending::{MAX_COPIES, Question};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The place that is kept for the process that was started.
+/// Each copy has a place in the shared memory. This one is kept for the process that was started.
 const ROOTS_PLACE: usize = 0;
 /// Why a process that got no answer in time left no copy.
 pub(crate) const GAVE_UP_WAITING: &str = "leakline had fallen behind, and the process ended without waiting for it";
 
-/// A process that may be leaking, has begun to end, and waits for an answer.
+/// A process that has begun to end and waits for an answer, and that the triage finds worth a search.
 pub struct Ending {
     /// The number of its image.
     pub image: u32,
@@ -66,6 +66,7 @@ impl Drop for Copy {
     }
 }
 
+/// What the collector keeps about the processes that are ending.
 #[derive(Default)]
 pub(crate) struct Endings {
     /// By image: those whose copies are being made.
@@ -88,16 +89,18 @@ impl Endings {
 }
 
 impl Collector {
+    /// Each thread of an image has a slot, in which it may ask whether to leave a copy.
     fn questions(&self, image: u32) -> impl Iterator<Item = &Question> {
         let slots = self.shared.header().slots();
         self.rings.slots_of(image).filter_map(|slot| Some(&slots.get(slot)?.ending))
     }
 
+    /// Tells an image the place for its copy, or that it is to make none. Returns whether it was still waiting.
     fn answer(&self, image: u32, place: Option<usize>) -> bool {
         self.questions(image).any(|question| question.answer(place))
     }
 
-    /// The processes that have begun to end and may be leaking. Each waits for [`Collector::let_end`] or
+    /// The processes that have begun to end and are worth a search. Each waits for [`Collector::let_end`] or
     /// [`Collector::ask_for_copy`]. The others are let go here.
     pub fn take_endings(&mut self) -> Vec<Ending> {
         let has_copies = self.shared.header().copies.iter().any(|place| !place.is_free());
@@ -107,82 +110,101 @@ impl Collector {
         let parents = self.running.values().filter_map(|process| Some(process.forked_from?.number));
         self.endings.have_forked.extend(parents);
         self.endings.have_forked.retain(|image| self.running.contains_key(image));
-        // The event that says so may have been written over.
-        let may_wait = self.running.values_mut().filter_map(|process| {
-            (std::mem::take(&mut process.is_waiting) || process.is_damaged()).then_some(process.image.number)
-        });
-        let mut suspects = Vec::new();
-        for image in may_wait.collect::<Vec<u32>>() {
+
+        let mut endings = Vec::new();
+        for image in self.take_waiting_images() {
             let process = &self.running[&image];
-            let is_searchable = self.shared.heap == HeapMode::Exact || process.has_python();
-            let is_before_collection = process.is_before_collection();
-            let is_wanted = match is_before_collection {
-                true => self.shared.heap == HeapMode::Exact && process.may_have_garbage(),
-                false => is_searchable && process.may_leak(),
-            };
-            if is_wanted && !process.is_damaged() {
-                let (pid, executable) = (process.image.pid, process.executable.clone());
-                let uses_device = process.uses_device();
-                let has_too_many = !process.has_python() && process.live_objects() > Census::MAX_OBJECTS;
-                suspects.push(Ending {
-                    image,
-                    pid,
-                    executable,
-                    is_root: pid == self.root,
-                    uses_device,
-                    is_before_collection,
-                    has_too_many,
-                });
+            if self.is_worth_a_search(process) {
+                endings.push(self.ending_of(process));
             } else {
                 self.answer(image, None);
             }
-            if has_copies
-                && !is_before_collection
-                && self.endings.have_forked.contains(&image)
-                && !process.is_damaged()
-                && process.live_objects() <= Census::MAX_OBJECTS
-            {
+            // A fork's copy has blocks that only its parent's census lists.
+            let is_needed_by_forks = has_copies && self.endings.have_forked.contains(&image);
+            let can_be_listed = !process.is_damaged() && process.live_objects() <= Census::MAX_OBJECTS;
+            if is_needed_by_forks && can_be_listed && !process.is_before_collection() {
                 self.endings.parents.insert(image, process.census());
             }
         }
-        suspects
+        endings
+    }
+
+    /// The images that may be waiting for an answer. In a damaged one, the event that says so may have been written over.
+    fn take_waiting_images(&mut self) -> Vec<u32> {
+        let mut images = Vec::new();
+        for process in self.running.values_mut() {
+            if std::mem::take(&mut process.is_waiting) || process.is_damaged() {
+                images.push(process.image.number);
+            }
+        }
+        images
+    }
+
+    /// Whether a process can be searched, and the triage finds something in it to search for.
+    fn is_worth_a_search(&self, process: &Process) -> bool {
+        let has_whole_heap = self.shared.heap == HeapMode::Exact;
+        if process.is_damaged() {
+            false
+        } else if process.is_before_collection() {
+            has_whole_heap && process.may_have_garbage(self.triage)
+        } else {
+            (has_whole_heap || process.has_python()) && process.may_leak(self.triage)
+        }
+    }
+
+    fn ending_of(&self, process: &Process) -> Ending {
+        Ending {
+            image: process.image.number,
+            pid: process.image.pid,
+            executable: process.executable.clone(),
+            is_root: process.image.pid == self.root,
+            uses_device: process.uses_device(),
+            is_before_collection: process.is_before_collection(),
+            has_too_many: !process.has_python() && process.live_objects() > Census::MAX_OBJECTS,
+        }
     }
 
     /// Lets a process go on without a copy. `why` says why its holders will not be known, as a clause.
     pub fn let_end(&mut self, ending: &Ending, why: Option<String>) {
         self.answer(ending.image, None);
-        let process = self.running.get_mut(&ending.image).filter(|_| !ending.is_before_collection);
-        process.into_iter().for_each(|process| process.not_searched = why.clone());
+        if !ending.is_before_collection
+            && let Some(process) = self.running.get_mut(&ending.image)
+        {
+            process.not_searched = why;
+        }
     }
 
     /// Has a process leave a copy, which [`Collector::take_remains`] will give.
     pub fn ask_for_copy(&mut self, ending: &Ending, run: Run) {
-        let header = self.shared.header().clone();
-        let in_turn = (1..=MAX_COPIES).map(|step| (self.endings.last_place + step) % MAX_COPIES);
-        let mut places =
-            in_turn.filter(|&place| (place == ROOTS_PLACE) == (ending.is_root && !ending.is_before_collection));
-        let Some(place) = places.find(|&place| header.copies[place].reserve()) else {
+        let Some(copy) = self.reserve_copy(ending) else {
             return self.let_end(ending, Some("too many processes ended at one time".into()));
         };
-        let copy = Copy { header, place };
-        self.endings.last_place = place;
         // Once it has its answer it may end at any moment, and take its descriptors with it.
         let kept_by_kernel = kept_by_epoll(ending.pid);
-        if self.answer(ending.image, Some(place)) {
-            let (process, draft) = (&self.running[&ending.image], self.draft_of_one(ending.image, run));
-            let census = Census { kept_by_kernel, ..process.census_for_copy() };
-            let remains = Remains {
-                draft,
-                census,
-                copy,
-                is_before_collection: ending.is_before_collection,
-                is_consistent: false,
-                time: process.sites.time(),
-            };
-            self.endings.copying.insert(ending.image, remains);
-        } else {
-            self.let_end(ending, Some(GAVE_UP_WAITING.into()));
+        if !self.answer(ending.image, Some(copy.place)) {
+            return self.let_end(ending, Some(GAVE_UP_WAITING.into()));
         }
+        let process = &self.running[&ending.image];
+        let remains = Remains {
+            draft: self.draft_of_one(ending.image, run),
+            census: Census { kept_by_kernel, ..process.census_for_copy() },
+            copy,
+            is_before_collection: ending.is_before_collection,
+            is_consistent: false,
+            time: process.sites.time(),
+        };
+        self.endings.copying.insert(ending.image, remains);
+    }
+
+    /// Takes the next free place for a copy. Nothing if there is none.
+    fn reserve_copy(&mut self, ending: &Ending) -> Option<Copy> {
+        let header = self.shared.header().clone();
+        let needs_roots_place = ending.is_root && !ending.is_before_collection;
+        let in_turn = (1..=MAX_COPIES).map(|step| (self.endings.last_place + step) % MAX_COPIES);
+        let mut allowed = in_turn.filter(|&place| (place == ROOTS_PLACE) == needs_roots_place);
+        let place = allowed.find(|&place| header.copies[place].reserve())?;
+        self.endings.last_place = place;
+        Some(Copy { header, place })
     }
 
     /// Whether some process is in the middle of making its copy.
@@ -196,7 +218,9 @@ impl Collector {
         let done: Vec<u32> = images.filter(|&image| !self.questions(image).any(Question::is_copying)).collect();
         if !done.is_empty() {
             self.read_rings();
-            done.iter().filter_map(|image| self.running.get(image)).for_each(|one| self.endings.note_copy_of(one));
+        }
+        for process in done.iter().filter_map(|image| self.running.get(image)) {
+            self.endings.note_copy_of(process);
         }
         done.into_iter().filter_map(|image| self.endings.copying.remove(&image)).collect()
     }

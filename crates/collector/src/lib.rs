@@ -33,7 +33,7 @@ pub use drafts::Draft;
 use drafts::Ended;
 use endings::Endings;
 pub use endings::{Copy, Ending, Remains};
-use leakline_recording::{Gap, Run};
+use leakline_recording::{Gap, Run, Triage};
 use leakline_wire::session::Image;
 pub use packages::Packages;
 pub use process::Identity;
@@ -63,6 +63,7 @@ pub struct Collector {
     running: BTreeMap<u32, Process>,
     ended: Ended,
     endings: Endings,
+    triage: &'static dyn Triage,
     children: Children,
     started: Instant,
     buried: Instant,
@@ -71,8 +72,8 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// Makes the shared memory.
-    pub fn new(run: &Run) -> io::Result<Collector> {
+    /// Makes the shared memory. The `triage` says which processes are worth a closer look as they end.
+    pub fn new(run: &Run, triage: &'static dyn Triage) -> io::Result<Collector> {
         Ok(Collector {
             shared: Shared::new(run)?,
             rings: Rings::default(),
@@ -81,6 +82,7 @@ impl Collector {
             running: BTreeMap::new(),
             ended: Ended::default(),
             endings: Endings::default(),
+            triage,
             children: Children::default(),
             started: Instant::now(),
             buried: Instant::now(),

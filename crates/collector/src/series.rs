@@ -83,11 +83,15 @@ impl Series {
         self.now.hits
     }
 
-    /// Whether it grew with each of its first hits, and still holds most of that.
-    pub fn has_only_grown(&self) -> bool {
+    /// At how many checkpoints its floor was higher than ever before.
+    pub fn rises(&self) -> u32 {
+        self.rises
+    }
+
+    /// Whether it held more bytes at each of its first checkpoints than at the one before.
+    pub fn rose_from_the_start(&self) -> bool {
         let first = &self.points[..self.points.len().min(KEPT_FIRST)];
-        self.now.live.bytes >= self.peak.bytes / 2
-            && first.windows(2).all(|pair| pair[0].live.bytes < pair[1].live.bytes)
+        first.windows(2).all(|pair| pair[0].live.bytes < pair[1].live.bytes)
     }
 
     /// A hit that makes `amount`.

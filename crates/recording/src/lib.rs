@@ -10,6 +10,7 @@ mod limits;
 mod process;
 mod sharing;
 mod site;
+mod triage;
 
 pub use file::{FORMAT, ReadError, is_recording, read, write};
 pub use holder::{HeldBy, HolderKind, Step, StepKind, Unnamed};
@@ -24,6 +25,7 @@ pub use process::{
 use serde::{Deserialize, Serialize};
 pub use site::{Ages, Arrival, Folded, Keeper, Point, Reference, Site, is_much_garbage};
 use std::collections::BTreeMap;
+pub use triage::{SiteOutline, Triage};
 
 /// An index into [`Process::sites`].
 pub type SiteId = u32;

@@ -26,6 +26,7 @@ mod makers;
 mod names;
 mod notes;
 mod processes;
+mod triage;
 mod view;
 
 pub use bookkeeping::{Bookkeeping, bookkeeping};
@@ -39,6 +40,7 @@ pub use loops::clock::hits_within;
 pub use makers::{Maker, makers};
 pub use names::{Cache, Habit, KnownReferences, NameList, Names, OpaquePool, PlainBlocks};
 pub use processes::is_helper;
+pub use triage::RoughVerdict;
 use view::View;
 
 /// Judges a recording by the built-in names.

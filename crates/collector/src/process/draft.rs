@@ -4,11 +4,9 @@ use super::{Identity, Peak, Process, Seen, SiteState};
 use crate::census::{Census, SiteName};
 use crate::folding::{Folds, choice};
 use crate::stacks::{StackId, Stacks};
-use leakline_recording::{self as recording, Amount, OutOfMemory, Resource, SiteId, is_much_garbage};
+use leakline_recording::{self as recording, Amount, OutOfMemory, Resource, SiteId, Triage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// A site that has made fewer objects than this has not shown a leak.
-const FEWEST_HITS: u64 = 4;
 /// A draft has this many sites for each fold.
 const SITES_FOR_A_FOLD: usize = 4;
 
@@ -124,12 +122,12 @@ impl Process {
     }
 
     /// The draft of a process that has ended, or has `outlived` the run.
-    pub fn last_draft(&mut self, room: usize, outlived: bool) -> ProcessDraft {
+    pub fn last_draft(&mut self, room: usize, outlived: bool, triage: &dyn Triage) -> ProcessDraft {
         if self.python.as_ref().is_none_or(|python| python.ended.is_none()) {
             self.cuda.measure(self.image.pid, &mut self.devices, &self.objects, &self.sites);
         }
         let mut draft = self.draft(room);
-        (draft.facts.outlived, draft.grown_bytes) = (outlived, self.grown_bytes());
+        (draft.facts.outlived, draft.grown_bytes) = (outlived, self.grown_bytes(triage));
         draft
     }
 
@@ -137,25 +135,9 @@ impl Process {
         !self.devices.is_empty()
     }
 
-    /// Whether any site holds enough to be worth a verdict: several objects, or one that has kept growing.
-    pub fn may_leak(&self) -> bool {
-        let holds_enough = |(_, SiteState { series, .. }): (_, &SiteState)| {
-            series.hits() >= FEWEST_HITS && (series.live().objects >= FEWEST_HITS || series.has_only_grown())
-        };
-        self.sites.iter().any(holds_enough)
-            || self.sites.folds.all.iter().any(|fold| fold.live().objects >= FEWEST_HITS)
-    }
-
     /// Whether it waits for an answer before Python's last collection, and has not begun to end.
     pub fn is_before_collection(&self) -> bool {
         self.exit_began.is_none() && self.python.is_some()
-    }
-
-    /// Whether a site has had much garbage, and has objects now.
-    pub fn may_have_garbage(&self) -> bool {
-        self.sites.iter().any(|(_, site)| {
-            is_much_garbage(site.traits.resource, site.swept.most_garbage_bytes) && site.series.live().objects > 0
-        })
     }
 
     /// About how many objects a census would have.
