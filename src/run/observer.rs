@@ -4,10 +4,10 @@
 use super::{conclusion, progress};
 use crate::excerpts;
 use crate::output::Destination;
-use leakline_collector::background::own_cpu_time;
 use leakline_collector::{Assembler, Collector, Draft, Remains, Snapshot};
 use leakline_gate::Gate;
 use leakline_inspector::{Holders, Moment};
+use leakline_platform::threads::own_cpu_time;
 use leakline_recording::{HeapMode, Recording, Run};
 use leakline_report::{Report, printable};
 use leakline_verdict::{Finding, Judgement};

@@ -3,7 +3,7 @@
 //! program already, and the [`witness`] tells the two apart.
 
 use super::witness::{self, Witness};
-use leakline_collector::background::without_signals;
+use leakline_platform::threads::without_signals;
 use libc::{SIG_DFL, SIG_IGN, c_int};
 use std::io;
 use std::os::unix::process::CommandExt;

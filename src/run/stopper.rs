@@ -1,6 +1,6 @@
 //! Ends a program that has passed `--host-limit`, or whose time is up.
 
-use leakline_collector::resident_bytes;
+use leakline_platform::process::resident_bytes;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 

@@ -1,13 +1,11 @@
 //! What the ids in frames stand for. They mean the same in every process, so there is one catalog for the whole run.
 
 use crate::packages::Packages;
+use leakline_platform::files::{open_without_waiting, os_string};
 use leakline_recording::{Module, Origin};
 use rustc_hash::FxHashMap;
-use std::ffi::OsString;
-use std::fs::{File, OpenOptions};
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A program can compile code under new names without end. Past this many, its frames have no names.
@@ -19,7 +17,7 @@ pub struct Binary {
     pub path: PathBuf,
     /// What the offsets of its frames count from.
     pub base: u64,
-    /// Opened when first seen, so that it can still be read if it is deleted or replaced.
+    /// It is opened when it is first seen, so that it can still be read if it is deleted or replaced.
     pub file: Option<File>,
 }
 
@@ -32,7 +30,7 @@ pub struct Code {
 
 #[derive(Default)]
 struct Entries {
-    /// Nothing for an id that two modules have.
+    /// An id that two modules have maps to nothing.
     binaries: FxHashMap<u32, Option<Arc<Binary>>>,
     functions: FxHashMap<u16, String>,
     codes: FxHashMap<u64, Code>,
@@ -42,7 +40,7 @@ struct Entries {
     phase_numbers: FxHashMap<String, u32>,
 }
 
-/// A clone is the same catalog.
+/// The modules, functions and phases of a run. A clone shares its entries with the original.
 #[derive(Clone, Default)]
 pub struct Catalog(Arc<Mutex<Entries>>);
 
@@ -50,29 +48,39 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
+/// The path comes from the program, and may lead to a pipe or a device.
+fn open_regular_file(path: &Path) -> Option<File> {
+    let file = open_without_waiting(path).ok()?;
+    file.metadata().ok()?.is_file().then_some(file)
+}
+
 impl Catalog {
     fn entries(&self) -> MutexGuard<'_, Entries> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Notes a module that a process has loaded, and opens its file if it is new.
     pub fn add_binary(&self, id: u32, base: u64, is_interpreter: bool, [path, build_id]: [Vec<u8>; 2]) {
         let origin = if is_interpreter { Origin::Interpreter } else { Origin::Other };
         let module = Module { path: text(&path), build_id: text(&build_id), origin, package: None };
         let open = || {
-            let path = PathBuf::from(OsString::from_vec(path));
-            let opened = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&path);
-            let file = opened.ok().filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file()));
+            let path = PathBuf::from(os_string(path));
+            let file = open_regular_file(&path);
             Some(Arc::new(Binary { module: module.clone(), path, base, file }))
         };
         let mut entries = self.entries();
-        // Ids are hashes. No names are better than wrong ones.
-        entries.binaries.entry(id).or_insert_with(open).take_if(|known| known.module.path != module.path);
+        let entry = entries.binaries.entry(id).or_insert_with(open);
+        // Ids are hashes, so two modules can have the same. Then neither gets names, which could be the other's.
+        if entry.as_ref().is_some_and(|known| known.module.path != module.path) {
+            *entry = None;
+        }
     }
 
     pub fn binary(&self, id: u32) -> Option<Arc<Binary>> {
         self.entries().binaries.get(&id)?.clone()
     }
 
+    /// Notes the name of a function that the agent hooks.
     pub fn add_function(&self, number: u16, name: String) {
         self.entries().functions.insert(number, name);
     }
@@ -81,6 +89,7 @@ impl Catalog {
         self.entries().functions.get(&number).cloned()
     }
 
+    /// Notes the file and the name of a piece of Python code.
     pub fn add_code(&self, id: u64, [path, name]: [Vec<u8>; 2]) {
         let Entries { codes, python_files, packages, .. } = &mut *self.entries();
         if codes.len() < MAX_CODES && !codes.contains_key(&id) {
@@ -99,6 +108,7 @@ impl Catalog {
         self.entries().packages.place(module)
     }
 
+    /// The number of a phase that the program has named. A new name gets the next number.
     pub fn phase_number(&self, name: String) -> u32 {
         let Entries { phases, phase_numbers, .. } = &mut *self.entries();
         *phase_numbers.entry(name).or_insert_with_key(|name| {

@@ -1,9 +1,10 @@
 //! Answers the processes that begin to end, and takes in the copies that they leave. [`leakline_wire::ending`] has the
 //! exchange. Whether a process is worth a copy is for the verdict's triage and for the session to say.
 
-use crate::process::{Process, kept_by_epoll};
+use crate::process::Process;
 use crate::shared::SharedHeader;
 use crate::{Census, Collector, Draft};
+use leakline_platform::process::words_kept_by_kernel;
 use leakline_recording::{HeapMode, Run};
 use leakline_wire::ending::{MAX_COPIES, Question};
 use std::collections::{BTreeMap, BTreeSet};
@@ -180,7 +181,7 @@ impl Collector {
             return self.let_end(ending, Some("too many processes ended at one time".into()));
         };
         // Once it has its answer it may end at any moment, and take its descriptors with it.
-        let kept_by_kernel = kept_by_epoll(ending.pid);
+        let kept_by_kernel = words_kept_by_kernel(ending.pid);
         if !self.answer(ending.image, Some(copy.place)) {
             return self.let_end(ending, Some(GAVE_UP_WAITING.into()));
         }

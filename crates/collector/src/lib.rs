@@ -6,7 +6,6 @@
 //! [`Assembler`] resolves [`symbols`] and makes a recording.
 
 mod assemble;
-pub mod background;
 mod catalog;
 mod census;
 mod children;
@@ -33,6 +32,7 @@ pub use drafts::Draft;
 use drafts::Ended;
 use endings::Endings;
 pub use endings::{Copy, Ending, Remains};
+use leakline_platform::process::{exists, is_running};
 use leakline_recording::{Gap, Run, Triage};
 use leakline_wire::session::Image;
 pub use packages::Packages;
@@ -166,7 +166,7 @@ impl Collector {
     fn dead(&self) -> Vec<Image> {
         let mut newer = BTreeSet::new();
         let images = self.running.values().rev().map(|process| process.image);
-        images.filter(|image| !newer.insert(image.pid) || !children::exists(image.pid)).collect()
+        images.filter(|image| !newer.insert(image.pid) || !exists(image.pid)).collect()
     }
 
     fn bury(&mut self, image: Image) {
@@ -216,7 +216,7 @@ impl Collector {
         self.read_rings();
         let silent = self.silent_children();
         for mut process in std::mem::take(&mut self.running).into_values().chain(silent) {
-            let outlived = !dead.contains(&process.image) && children::is_running(process.image.pid);
+            let outlived = !dead.contains(&process.image) && is_running(process.image.pid);
             self.end(&mut process, outlived);
         }
     }
@@ -241,30 +241,4 @@ fn gaps_of(bits: u32) -> impl Iterator<Item = Gap> {
         (Bit::LevelZero, Gap::LevelZero),
     ];
     all.into_iter().filter(move |&(bit, _)| bits & bit as u32 != 0).map(|(_, gap)| gap)
-}
-
-/// How much resident memory a process has now.
-pub fn resident_bytes(pid: u32) -> Option<u64> {
-    resident_and_file_bytes(pid).map(|(resident, _)| resident)
-}
-
-/// The resident memory that no file is behind. Unlike a look, this costs the same at any size.
-fn anonymous_bytes(pid: u32) -> Option<u64> {
-    resident_and_file_bytes(pid).map(|(resident, of_files)| resident.saturating_sub(of_files))
-}
-
-/// A process's resident memory, and the part of it that files or shared memory are behind.
-fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
-    const PAGE_BYTES: u64 = 4096;
-    let counts = std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
-    let bytes = |field: usize| Some(counts.split(' ').nth(field)?.parse::<u64>().ok()? * PAGE_BYTES);
-    bytes(1).zip(bytes(2))
-}
-
-/// The numbers in one of a process's folders in `/proc`. Nothing if it has begun to die, which empties those folders.
-fn numbered_entries(pid: u32, folder: &str) -> Option<BTreeSet<u64>> {
-    let entries = std::fs::read_dir(format!("/proc/{pid}/{folder}")).ok()?;
-    let numbers = entries.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
-    // A process gives up its memory before its descriptors.
-    resident_bytes(pid).filter(|&bytes| bytes > 0).and(numbers)
 }

@@ -2,11 +2,11 @@
 //!
 //! Processes have nothing in common, so when several are busy they are read side by side.
 
-use crate::background;
 use crate::process::{Process, Source};
 use crate::shared::Shared;
 use crate::storms;
 use crate::taps::{Chunks, Tap, Taps};
+use leakline_platform::threads;
 use leakline_recording::Gap;
 use leakline_wire::nursery::Young;
 use leakline_wire::session::{Image, Slot};
@@ -102,7 +102,7 @@ impl Rings {
             storms::adopt(process, readers, young.get(&process.image.number).map_or(&[], Vec::as_slice));
         };
         let are_several_busy = to_apply.get(1).is_some_and(|(_, readers)| words(readers) >= BUSY_WORDS);
-        match are_several_busy.then(|| self.threads.get_or_init(|| background::threads(0)).as_ref()).flatten() {
+        match are_several_busy.then(|| self.threads.get_or_init(|| threads::pool(0)).as_ref()).flatten() {
             Some(threads) => {
                 let (busiest, others) = to_apply.split_at_mut(1);
                 threads.in_place_scope(|scope| {

@@ -1,35 +1,28 @@
-//! The collector's side of the shared memory. It is a memfd: private to the user, outside `/dev/shm`'s quota, and
-//! gone when the last process lets go of it.
+//! The collector's side of the shared memory, whose layout is in [`leakline_wire::session`].
 
+use leakline_platform::shared_memory::{SharedMemory, SharedView, hold_until_death};
 use leakline_recording::{HeapMode, Run};
 use leakline_wire::ring::Ring;
 use leakline_wire::session::{self, Header, Heap};
-use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::{MemfdFlags, memfd_create};
 use std::cell::Cell;
-use std::ffi::{CStr, CString};
-use std::fs::{File, Permissions};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+/// The shared memory of one run. Dropping it tells the agents to stop.
 pub struct Shared {
     pub heap: HeapMode,
     pub exact_stacks: bool,
-    file: File,
-    name: String,
+    memory: SharedMemory,
     header: SharedHeader,
-    /// What the header's word for the collector should be.
-    reader: Cell<u32>,
+    /// What [`Header::collector`] holds, unless the program has written over it.
+    collector_word: Cell<u32>,
 }
 
 /// The header, mapped for as long as any clone is there.
 #[derive(Clone)]
-pub struct SharedHeader(Arc<MmapRaw>);
+pub struct SharedHeader(Arc<SharedView>);
 
 impl std::ops::Deref for SharedHeader {
     type Target = Header;
@@ -40,7 +33,7 @@ impl std::ops::Deref for SharedHeader {
 }
 
 /// One ring, mapped.
-pub struct Mapped(MmapRaw);
+pub struct Mapped(SharedView);
 
 impl Mapped {
     pub fn ring(&self) -> &Ring {
@@ -50,16 +43,11 @@ impl Mapped {
 }
 
 impl Shared {
+    /// Makes the memory, and writes the run's settings into its header. The agents stop if this thread dies.
     pub fn new(&Run { heap, exact_stacks, limits, .. }: &Run) -> io::Result<Shared> {
-        let name = format!("leakline-{:016x}", RandomState::new().hash_one(0));
-        let file = file_in_memory(&CString::new(name.as_str())?)?;
-        file.set_permissions(Permissions::from_mode(0o600))?;
-        set_length(&file)?;
-        // So that nobody can shrink it under the mappings. A kernel that can't seal only lacks that protection.
-        // SAFETY: the descriptor is ours.
-        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) };
-        let header = SharedHeader(MmapOptions::new().len(size_of::<Header>()).map_raw(&file)?.into());
-        let shared = Shared { header, file, name, heap, exact_stacks, reader: Cell::new(0) };
+        let memory = SharedMemory::new(session::BYTES)?;
+        let header = SharedHeader(Arc::new(memory.map(0, size_of::<Header>())?));
+        let shared = Shared { heap, exact_stacks, memory, header, collector_word: Cell::new(0) };
         let header = shared.header();
         let heap = match heap {
             HeapMode::Exact => Heap::Exact,
@@ -71,7 +59,7 @@ impl Shared {
         header.max_in_flight.store(limits.max_in_flight.unwrap_or(0), Release);
         header.device_budget.store(limits.device_budget.unwrap_or(0), Release);
         hold_until_death(&header.collector);
-        shared.reader.set(header.collector.load(Acquire));
+        shared.collector_word.set(header.collector.load(Acquire));
         Ok(shared)
     }
 
@@ -79,20 +67,19 @@ impl Shared {
         &self.header
     }
 
+    /// The value of [`session::VARIABLE`] that leads an agent here.
     pub fn address(&self) -> String {
-        format!("/proc/{}/fd/{} {}", std::process::id(), self.file.as_raw_fd(), self.name)
+        self.memory.address()
     }
 
+    /// Maps the ring with this index.
     pub fn map(&self, index: usize) -> io::Result<Mapped> {
-        MmapOptions::new().offset(session::ring_offset(index)).len(size_of::<Ring>()).map_raw(&self.file).map(Mapped)
+        self.memory.map(session::ring_offset(index), size_of::<Ring>()).map(Mapped)
     }
 
     /// Zeroes a ring that nobody writes to any more, and offers it to the next thread.
     pub fn recycle(&self, index: usize) {
-        let (offset, mode) =
-            (session::ring_offset(index) as i64, libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE);
-        // SAFETY: the descriptor is ours.
-        if unsafe { libc::fallocate(self.file.as_raw_fd(), mode, offset, size_of::<Ring>() as i64) } == 0
+        if self.memory.discard(session::ring_offset(index), size_of::<Ring>()).is_ok()
             && let Some(slot) = self.header().slots().get(index)
         {
             slot.give_back();
@@ -101,59 +88,25 @@ impl Shared {
 
     /// Whether the word that keeps the agents going is as it was left.
     pub fn is_intact(&self) -> bool {
-        self.header().collector.load(Acquire) == self.reader.get()
+        self.header().collector.load(Acquire) == self.collector_word.get()
     }
 
     /// Tells the agents that nobody reads any more.
     pub fn close(&self) {
-        self.reader.set(0);
+        self.collector_word.set(0);
         self.header().collector.store(0, Release);
-        self.header().slots().iter().for_each(|slot| _ = slot.ending.answer(None));
+        // A process that has begun to end may be waiting to hear whether to leave a copy.
+        for slot in self.header().slots() {
+            slot.ending.answer(None);
+        }
     }
 }
 
-/// Random, unless `LEAKLINE_SEED` asks for a sample that can be repeated. Any text will do for that.
+/// The seed of the samplers. It is random, unless `LEAKLINE_SEED` has any text, which makes the sample repeatable.
 fn seed() -> u64 {
     match std::env::var_os("LEAKLINE_SEED") {
         Some(text) => rustc_hash::FxBuildHasher.hash_one(text),
         None => RandomState::new().hash_one(()),
-    }
-}
-
-pub fn file_in_memory(name: &CStr) -> io::Result<File> {
-    Ok(memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?.into())
-}
-
-/// The kernel holds even a memfd to `ulimit -f`, by SIGXFSZ. The program must inherit that limit as it was.
-fn set_length(file: &File) -> io::Result<()> {
-    let mut given = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: each call gets a valid rlimit.
-    unsafe {
-        libc::getrlimit(libc::RLIMIT_FSIZE, &mut given);
-        if given.rlim_max < session::BYTES {
-            return Err(io::Error::other(format!(
-                "it counts as a file of {} GiB, though little of it is used; raise `ulimit -f`, or set only `ulimit -Sf`",
-                session::BYTES.div_ceil(1 << 30)
-            )));
-        }
-        libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: given.rlim_max, ..given });
-        let result = file.set_len(session::BYTES);
-        libc::setrlimit(libc::RLIMIT_FSIZE, &given);
-        result
-    }
-}
-
-/// Puts this thread's id in the word, for the kernel to take out when the thread dies. That takes the place of glibc's
-/// list of robust mutexes, of which leakline has none.
-fn hold_until_death(word: &AtomicU32) {
-    // The list's head (first entry, distance from an entry to its word, pending entry), then its one entry.
-    let list = Box::leak(Box::new([0usize; 4]));
-    let (head, entry) = (list.as_ptr() as usize, &raw const list[3] as usize);
-    *list = [entry, (word.as_ptr() as usize).wrapping_sub(entry), 0, head];
-    // SAFETY: the list is never freed. If the word is gone by the thread's death, the kernel passes over it.
-    unsafe {
-        word.store(rustix::thread::gettid().as_raw_pid() as u32, Release);
-        libc::syscall(libc::SYS_set_robust_list, head, 3 * size_of::<usize>());
     }
 }
 

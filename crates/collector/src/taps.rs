@@ -4,8 +4,8 @@
 //! that is nearly full wakes the rescuer, a thread that only moves words to an inbox. The program waits only once the
 //! inboxes are full too.
 
-use crate::background;
 use crate::shared::{Mapped, SharedHeader};
+use leakline_platform::threads;
 use leakline_wire::nursery::Nursery;
 use leakline_wire::ring::{self, Damaged, Storm};
 use std::collections::VecDeque;
@@ -111,7 +111,7 @@ impl Taps {
         locked(&self.all.busy).push(Arc::downgrade(tap));
         if !std::mem::replace(&mut self.has_rescuer, true) {
             let (all, header) = (Arc::downgrade(&self.all), header.clone());
-            _ = background::without_signals(|| std::thread::Builder::new().spawn(move || rescue(&all, &header)));
+            _ = threads::spawn(move || rescue(&all, &header));
         }
     }
 }

@@ -4,7 +4,8 @@ use crate::graph::{Edge, Graph, Node};
 use crate::memory::Memory;
 use crate::python::Python;
 use crate::search::Failure;
-use leakline_collector::{Live, background};
+use leakline_collector::Live;
+use leakline_platform::threads;
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -69,7 +70,7 @@ impl Reader<'_> {
         let parts: Vec<_> = (0..count).step_by(PART_NODES).map(|first| first..count.min(first + PART_NODES)).collect();
         let read = |python: &mut Option<Python>, part| self.read_part(part, python.as_ref(), &spent);
         let parts: Result<Vec<Links>, Failure> =
-            match (parts.len() > 1).then(|| background::threads(self.spare_cores)).flatten() {
+            match (parts.len() > 1).then(|| threads::pool(self.spare_cores)).flatten() {
                 Some(threads) => {
                     let python = python.cloned();
                     threads.install(move || parts.into_par_iter().map_with(python, read).collect())

@@ -1,55 +1,34 @@
-//! Another process's memory, read through `/proc`. Only private memory is ever touched: a shared mapping may be a
-//! device's, where even a read has effects.
+//! Another process's memory, as bytes, words and strings. Only private memory is ever touched: a shared mapping may be
+//! a device's, where even a read has effects.
 
-use std::fs::File;
+pub use leakline_platform::memory::Region;
+
+use leakline_platform::memory::{PageTable, RemoteMemory};
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
+/// The unit in which memory is cached. Every system's page is a multiple of it, so a unit never lies in two regions.
 pub const PAGE_BYTES: u64 = 4096;
 
-/// One readable, private mapping.
-pub struct Region {
-    pub addresses: Range<u64>,
-    pub is_writable: bool,
-    pub file_offset: u64,
-    /// Empty unless it maps a file.
-    pub path: String,
-}
-
+/// A process's memory, with the regions that it had when it was opened.
 pub struct Memory {
-    pid: libc::pid_t,
-    file: File,
-    pages: Option<File>,
-    /// In the order of their addresses.
+    remote: RemoteMemory,
+    /// Without it, all memory counts as touched.
+    pages: Option<PageTable>,
+    /// The regions that may be read, in the order of their addresses.
     pub regions: Vec<Region>,
-}
-
-fn parse(line: &str) -> Option<Region> {
-    let mut fields = line.splitn(6, ' ');
-    let ((start, end), access, offset) = (fields.next()?.split_once('-')?, fields.next()?, fields.next()?);
-    let name = fields.nth(2).unwrap_or_default().trim_start();
-    let hex = |text| u64::from_str_radix(text, 16).ok();
-    let is_plain =
-        access.starts_with('r') && access.ends_with('p') && !name.starts_with("/dev/") && !name.starts_with("[v");
-    is_plain.then_some(Region {
-        addresses: hex(start)?..hex(end)?,
-        is_writable: access.contains('w'),
-        file_offset: hex(offset)?,
-        path: if name.starts_with('/') { name.trim_end_matches(" (deleted)").into() } else { String::new() },
-    })
 }
 
 impl Memory {
     pub fn open(pid: u32) -> io::Result<Memory> {
-        let (file, maps) = (File::open(format!("/proc/{pid}/mem"))?, std::fs::read(format!("/proc/{pid}/maps"))?);
-        let regions = String::from_utf8_lossy(&maps).lines().filter_map(parse).collect();
-        Ok(Memory { pid: pid as libc::pid_t, file, pages: File::open(format!("/proc/{pid}/pagemap")).ok(), regions })
+        let remote = RemoteMemory::open(pid)?;
+        let regions = remote.regions()?;
+        Ok(Memory { remote, pages: PageTable::open(pid).ok(), regions })
     }
 
     /// The same process, with the mappings that it has now.
     pub fn reopen(&self) -> io::Result<Memory> {
-        Memory::open(self.pid as u32)
+        Memory::open(self.remote.pid())
     }
 
     /// Whether the process is still there. Once it has ended, every read gives nothing.
@@ -68,22 +47,12 @@ impl Memory {
         while let Some(region) = self.region(address.saturating_add(done as u64)).filter(|_| done < out.len()) {
             let at = address + done as u64;
             let end = out.len().min(done + (region.addresses.end - at) as usize);
-            match self.read(&mut out[done..end], at) {
+            match self.remote.read(at, &mut out[done..end]) {
                 Ok(length @ 1..) => done += length,
                 _ => break,
             }
         }
         &out[..done]
-    }
-
-    /// The system call copies once where the file copies twice, a page at a time, but some sandboxes refuse it.
-    fn read(&self, out: &mut [u8], address: u64) -> io::Result<usize> {
-        let local = libc::iovec { iov_base: out.as_mut_ptr().cast(), iov_len: out.len() };
-        let remote = libc::iovec { iov_base: address as _, ..local };
-        // SAFETY: it writes to `out` alone.
-        let copied = (out.len() > PAGE_BYTES as usize)
-            .then(|| unsafe { libc::process_vm_readv(self.pid, &local, 1, &remote, 1, 0) });
-        copied.and_then(|length| usize::try_from(length).ok()).map_or_else(|| self.file.read_at(out, address), Ok)
     }
 
     /// As many of `count` words as can be read.
@@ -117,24 +86,8 @@ impl Memory {
 
     /// The parts of a range that have ever been written to. Reading the rest would make the kernel map it.
     pub fn touched(&self, range: Range<u64>) -> Vec<Range<u64>> {
-        const PRESENT_OR_SWAPPED: u64 = 3 << 62;
-        let first = range.start / PAGE_BYTES;
-        let mut entries = vec![0; (range.end.div_ceil(PAGE_BYTES).saturating_sub(first) * 8) as usize];
-        if self.pages.as_ref().is_none_or(|pages| pages.read_exact_at(&mut entries, first * 8).is_err()) {
-            return vec![range];
-        }
-        let mut parts: Vec<Range<u64>> = Vec::new();
-        let present = (first..)
-            .zip(entries.as_chunks().0)
-            .filter(|(_, entry)| u64::from_le_bytes(**entry) & PRESENT_OR_SWAPPED != 0);
-        for (page, _) in present {
-            let part = range.start.max(page * PAGE_BYTES)..range.end.min((page + 1) * PAGE_BYTES);
-            match parts.last_mut().filter(|last| last.end == part.start) {
-                Some(last) => last.end = part.end,
-                None => parts.push(part),
-            }
-        }
-        parts
+        let parts = self.pages.as_ref().and_then(|pages| pages.touched_parts(&range).ok());
+        parts.unwrap_or_else(|| vec![range])
     }
 
     /// Visits the aligned words of a range, a piece at a time with its address, for as long as `visit` says to.

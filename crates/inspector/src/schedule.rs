@@ -4,8 +4,9 @@
 use crate::Moment;
 use crate::search::Reach;
 use crate::wanted::{are_little, leaks_of};
-use leakline_collector::background::own_cpu_time;
-use leakline_collector::{Snapshot, resident_bytes};
+use leakline_collector::Snapshot;
+use leakline_platform::process::resident_bytes;
+use leakline_platform::threads::own_cpu_time;
 use leakline_recording::{Folded, HeapMode};
 use leakline_verdict::Judgement;
 use rustc_hash::FxHashMap;

@@ -2,12 +2,11 @@
 
 use super::sites::{Booking, Place, Sites};
 use crate::census::Live;
+use leakline_platform::machine::page_bytes;
 use leakline_recording::{Amount, SiteId};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-
-const PAGE_BYTES: u64 = 4096;
 
 struct Piece {
     end: u64,
@@ -20,7 +19,7 @@ struct Piece {
 pub struct Mappings(BTreeMap<u64, Piece>);
 
 fn end_of(address: u64, bytes: u64) -> u64 {
-    address.saturating_add(bytes.div_ceil(PAGE_BYTES).saturating_mul(PAGE_BYTES))
+    address.saturating_add(bytes.div_ceil(page_bytes()).saturating_mul(page_bytes()))
 }
 
 /// The addresses of the whole pages under a range.
@@ -99,11 +98,11 @@ mod tests {
             let (mut mappings, mut sites, mut pages) = (Mappings::default(), Sites::default(), [None; 64]);
             let site = sites.find(Place::default(), Resource::Mmap);
             for (number, (maps, start, count)) in steps.into_iter().enumerate() {
-                let (address, bytes) = (start as u64 * PAGE_BYTES, count as u64 * PAGE_BYTES - 100);
+                let (address, bytes) = (start as u64 * page_bytes(), count as u64 * page_bytes() - 100);
                 if maps { mappings.map(address, bytes, site, &mut sites) } else { mappings.unmap(address, bytes, &mut sites) }
                 pages[start..start + count].fill(maps.then_some(number));
                 let objects = pages.iter().flatten().collect::<std::collections::BTreeSet<_>>().len() as u64;
-                prop_assert_eq!(sites[site].series.live(), Amount { objects, bytes: pages.iter().flatten().count() as u64 * PAGE_BYTES });
+                prop_assert_eq!(sites[site].series.live(), Amount { objects, bytes: pages.iter().flatten().count() as u64 * page_bytes() });
             }
         }
     }

@@ -25,7 +25,6 @@ mod threads;
 mod timeline;
 mod workers;
 
-pub use descriptors::kept_by_epoll;
 pub use draft::ProcessDraft;
 pub use misuse::Seen;
 pub use peak::Peak;

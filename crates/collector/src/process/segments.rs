@@ -4,24 +4,25 @@
 //! file system says whether it is still there.
 
 use super::sites::{Booking, Place, Sites};
+use leakline_platform::files::allocated_bytes;
+use leakline_platform::shared_memory::segment_path;
 use leakline_recording::{Amount, Resource};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// With each segment that is left, so many older ones are checked. So unlinked ones never pile up between looks.
 const CHECKED_WITH_EACH: usize = 2;
-/// The unit in which `stat` counts blocks.
-const BLOCK_BYTES: u64 = 512;
 
+/// A segment that the process has open or mapped.
 struct InUse {
     path: PathBuf,
     /// Where it was made.
     place: Place,
 }
 
+/// A segment that the process has let go of, and that nobody has unlinked.
 struct Left {
     path: PathBuf,
     booking: Booking,
@@ -31,7 +32,7 @@ struct Left {
 #[derive(Default)]
 pub struct Segments {
     by_descriptor: BTreeMap<u64, Arc<InUse>>,
-    /// By the start of each mapping.
+    /// The mapped segments, by the start of each mapping.
     by_address: BTreeMap<u64, Arc<InUse>>,
     /// The one that was checked longest ago is first.
     left: VecDeque<Left>,
@@ -41,23 +42,30 @@ pub struct Segments {
 }
 
 impl Segments {
-    /// `name` is the one that `shm_open` was given.
+    /// Notes that the process has made a segment, with the `name` that it gave the system.
     pub fn create(&mut self, descriptor: u64, name: &str, place: Place) {
-        let path = Path::new("/dev/shm").join(name.trim_start_matches('/'));
+        let path = segment_path(name);
         self.by_descriptor.insert(descriptor, InUse { path, place }.into());
     }
 
+    /// Notes a mapping, if its descriptor is a segment's.
     pub fn map(&mut self, descriptor: u64, address: u64) {
-        self.by_address.extend(self.by_descriptor.get(&descriptor).map(|segment| (address, segment.clone())));
+        if let Some(segment) = self.by_descriptor.get(&descriptor) {
+            self.by_address.insert(address, Arc::clone(segment));
+        }
     }
 
     pub fn close(&mut self, descriptors: RangeInclusive<u64>, sites: &mut Sites) {
-        take(&mut self.by_descriptor, descriptors).into_iter().for_each(|segment| self.leave(segment, sites));
+        for segment in end_uses(&mut self.by_descriptor, descriptors) {
+            self.leave(segment, sites);
+        }
     }
 
     pub fn unmap(&mut self, address: u64, bytes: u64, sites: &mut Sites) {
         let addresses = address..=address.saturating_add(bytes.saturating_sub(1));
-        take(&mut self.by_address, addresses).into_iter().for_each(|segment| self.leave(segment, sites));
+        for segment in end_uses(&mut self.by_address, addresses) {
+            self.leave(segment, sites);
+        }
     }
 
     /// Drops all that have been unlinked.
@@ -73,7 +81,7 @@ impl Segments {
     /// The memory that all of them take now. Unlike a site's bytes, this follows a segment that grows.
     pub fn filled_bytes(&mut self) -> u64 {
         self.adopted.retain(|path| path.exists());
-        self.paths().into_iter().filter_map(|path| Some(path.metadata().ok()?.blocks() * BLOCK_BYTES)).sum()
+        self.paths().into_iter().filter_map(|path| allocated_bytes(path)).sum()
     }
 
     fn paths(&self) -> BTreeSet<&PathBuf> {
@@ -81,6 +89,7 @@ impl Segments {
         in_use.chain(&self.left_paths).chain(&self.adopted).collect()
     }
 
+    /// Counts a segment at its site, since neither a descriptor nor a mapping stands for it any more.
     fn leave(&mut self, InUse { path, place }: InUse, sites: &mut Sites) {
         self.check_some(CHECKED_WITH_EACH, sites);
         // A program may open one name again and again.
@@ -106,7 +115,7 @@ impl Segments {
 }
 
 /// Ends the uses with these keys, and returns the segments that have no other.
-fn take(uses: &mut BTreeMap<u64, Arc<InUse>>, keys: RangeInclusive<u64>) -> Vec<InUse> {
+fn end_uses(uses: &mut BTreeMap<u64, Arc<InUse>>, keys: RangeInclusive<u64>) -> Vec<InUse> {
     if keys.is_empty() {
         return Vec::new();
     }

@@ -1,14 +1,19 @@
 //! Ties the logical clock to the kernel's view of the process, in bounded room.
+//!
+//! A *sample* notes the logical time, the wall time and the processor time, and is cheap. Some samples also have a
+//! *look* at the process's memory, which costs in proportion to its size. This module decides when each is due.
 
 use super::resident::Curves;
 use super::site::Identity;
-use crate::anonymous_bytes;
-use crate::background::own_cpu_time;
+use leakline_platform::process::{anonymous_bytes, cpu_time};
+use leakline_platform::threads::own_cpu_time;
 use leakline_recording::Sample;
 use rustc_hash::FxHashMap;
 use std::time::{Duration, Instant};
 
+/// Past this many samples, every other one is dropped, and the least interval between them doubles.
 const MAX_SAMPLES: usize = 256;
+/// Samples begin this far apart, so that a short run has some, and slow down with its age to the usual interval.
 const FIRST_INTERVAL: Duration = Duration::from_millis(4);
 const USUAL_INTERVAL: Duration = Duration::from_millis(20);
 /// A sample takes some tens of microseconds, so with many processes each one's interval is this long for every one.
@@ -27,6 +32,8 @@ const LONGEST_REST: u32 = 200;
 const SURGE_PART: u64 = 8;
 const LEAST_SURGE_BYTES: u64 = 4 << 20;
 const SURGE_REST: u32 = 3;
+/// Where the user wants the cost to be low, a look counts as this many times its cost.
+const FRUGAL_WEIGHT: u32 = 3;
 /// This many processes can each have the usual rest. More must share the time for looks.
 const PROCESSES_AT_FULL_PACE: u32 = 3;
 /// A process waits for its last look, and so may all the others. It gets none if theirs would take longer than this.
@@ -34,8 +41,6 @@ const LONGEST_LAST_LOOKS: Duration = Duration::from_millis(250);
 /// A look that is over this much later than its time, and half the run's age, is dropped. The collector was held up,
 /// and the program went on, so it would show memory jump and then stand still.
 const STALE_AFTER: Duration = Duration::from_millis(250);
-/// The unit of the times in `/proc`, on every Linux.
-const TICK_MS: u64 = 10;
 
 /// What makes samples rarer.
 pub struct Pace {
@@ -61,7 +66,7 @@ impl Pace {
 
     /// What a look's cost counts as.
     fn weighed(&self, cost: Duration) -> Duration {
-        if self.is_frugal { cost * 3 } else { cost }
+        if self.is_frugal { cost * FRUGAL_WEIGHT } else { cost }
     }
 
     /// What a rest becomes when all the processes share the time for looks.
@@ -70,12 +75,15 @@ impl Pace {
     }
 }
 
+/// The samples of one process, and when the next sample and the next look are due.
 #[derive(Default)]
 pub struct Timeline {
     pub samples: Vec<Sample>,
     /// They have a value for each of the latest samples that have a `memory`.
     curves: Curves,
+    /// When the next sample is due. Like the two times below, it counts from the start of the run.
     due: Duration,
+    /// When the next look is due.
     memory_due: Duration,
     /// When the next look is due if memory surges.
     surge_due: Duration,
@@ -87,6 +95,7 @@ pub struct Timeline {
     last_look: Option<usize>,
     /// What the last look at the memory took.
     pub last_cost: Duration,
+    /// How many times the samples have been halved.
     thinnings: u32,
 }
 
@@ -111,9 +120,9 @@ impl Timeline {
         look: impl FnOnce(&mut Sample, &mut Curves),
     ) {
         let is_last = std::mem::take(&mut self.is_last_look_due);
-        let alone = (FIRST_INTERVAL * (1 << self.thinnings)).max((wall / AGE_PART).min(USUAL_INTERVAL));
-        self.due = wall + alone.max(INTERVAL_FOR_A_PROCESS * pace.processes);
-        let Some(cpu_ms) = cpu_ms(pid) else { return };
+        self.due = wall + self.interval(wall, pace.processes);
+        let Some(cpu_time) = cpu_time(pid) else { return };
+        let cpu_ms = cpu_time.as_millis() as u64;
         let mut sample = Sample { time, wall_ms: wall.as_millis() as u64, cpu_ms, ..Sample::default() };
         let beside_heap = anonymous_bytes(pid).unwrap_or(0).saturating_sub(heap_bytes);
         let is_last_affordable = is_last && self.last_cost * pace.processes <= LONGEST_LAST_LOOKS;
@@ -121,17 +130,28 @@ impl Timeline {
             let started = own_cpu_time();
             look(&mut sample, &mut self.curves);
             // One slow look, such as the one that opens NVML, says nothing about the next.
-            let cost = std::mem::replace(&mut self.last_cost, own_cpu_time() - started).min(self.last_cost);
+            let this_cost = own_cpu_time() - started;
+            let cost = this_cost.min(self.last_cost);
+            self.last_cost = this_cost;
             self.memory_due = wall + pace.rest(cost, wall);
             self.surge_due = wall + pace.rest_in_surge(cost);
             self.most_beside_heap = self.most_beside_heap.max(beside_heap);
-            if !is_last && began.elapsed().saturating_sub(wall) > STALE_AFTER.max(wall / 2) {
+            let lateness = began.elapsed().saturating_sub(wall);
+            if !is_last && lateness > STALE_AFTER.max(wall / 2) {
                 return self.forget_look(&sample);
             }
         }
         self.push(sample, is_last);
     }
 
+    /// The time to the next sample, in a run of this `age`.
+    fn interval(&self, age: Duration, processes: u32) -> Duration {
+        let by_thinning = FIRST_INTERVAL * (1 << self.thinnings);
+        let by_age = (age / AGE_PART).min(USUAL_INTERVAL);
+        by_thinning.max(by_age).max(INTERVAL_FOR_A_PROCESS * processes)
+    }
+
+    /// Takes the look of a sample that will not be kept out of the curves again.
     fn forget_look(&mut self, latest: &Sample) {
         let earlier = self.samples.iter().filter(|sample| sample.memory.is_some()).map(|_| true);
         self.curves.thin(&earlier.chain(latest.memory.map(|_| false)).collect::<Vec<_>>());
@@ -143,17 +163,19 @@ impl Timeline {
     }
 
     fn push(&mut self, sample: Sample, is_last: bool) {
-        self.last_look = is_last.then_some(self.samples.len()).or(self.last_look);
+        if is_last {
+            self.last_look = Some(self.samples.len());
+        }
         self.samples.push(sample);
         if self.samples.len() > MAX_SAMPLES {
             self.thin();
         }
     }
 
-    /// Keeps one of every two samples: the one that says more.
+    /// Keeps one of every two samples: the last look before any other, then one with a look, and otherwise the earlier.
     fn thin(&mut self) {
+        let has_look = |sample: &Sample| sample.books.is_some() || sample.device_unexplained.is_some();
         let worth = |index: usize| {
-            let has_look = |sample: &Sample| sample.books.is_some() || sample.device_unexplained.is_some();
             (self.last_look == Some(index), self.samples.get(index).map(has_look), index.is_multiple_of(2))
         };
         let stays: Vec<bool> = (0..self.samples.len()).map(|index| worth(index) > worth(index ^ 1)).collect();
@@ -169,13 +191,6 @@ impl Timeline {
         let looks = self.samples.iter().filter(|sample| sample.memory.is_some());
         self.curves.at(&looks.map(|sample| sample.time).collect::<Vec<_>>())
     }
-}
-
-fn cpu_ms(pid: u32) -> Option<u64> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The program's name, in brackets, may hold anything. User and system time are the 12th and 13th fields after it.
-    let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace();
-    fields.skip(11).take(2).map(|ticks| Some(ticks.parse::<u64>().ok()? * TICK_MS)).sum()
 }
 
 #[cfg(test)]

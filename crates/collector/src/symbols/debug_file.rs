@@ -28,7 +28,7 @@ pub fn private_copy(file: &File, path: &Path, copied_bytes: &mut u64) -> Option<
     if is_library || *copied_bytes + file.metadata().ok()?.len() > MOST_BYTES || Path::new(&package).exists() {
         return None;
     }
-    let mut copy = crate::shared::file_in_memory(c"leakline-program").ok()?;
+    let mut copy = leakline_platform::shared_memory::file_in_memory("leakline-program").ok()?;
     *copied_bytes += std::io::copy(&mut File::open(path_of(file)).ok()?, &mut copy).ok()?;
     Some(copy)
 }

@@ -23,8 +23,11 @@ pub struct Curves(FxHashMap<Identity, Vec<u64>>);
 impl Curves {
     /// Adds a look. A site's small blocks are taken to be resident.
     pub fn add(&mut self, measured: &FxHashMap<SiteId, Measured>, sites: &Sites) {
-        let large = measured.iter().filter(|(_, found)| found.bytes >= LEAST_BYTES);
-        large.for_each(|(&site, _)| _ = self.0.entry(sites[site].identity).or_default());
+        for (&site, found) in measured {
+            if found.bytes >= LEAST_BYTES {
+                self.0.entry(sites[site].identity).or_default();
+            }
+        }
         // A site that has been folded has no id.
         let mut ranked: Vec<SiteId> = self.0.keys().filter_map(|&identity| sites.id(identity)).collect();
         ranked.sort_by_key(|&site| {
@@ -40,7 +43,7 @@ impl Curves {
         }
     }
 
-    /// `stays` says for each look so far whether it is kept.
+    /// Drops the values of some looks. `stays` says for each look so far whether it is kept.
     pub fn thin(&mut self, stays: &[bool]) {
         for curve in self.0.values_mut() {
             let mut own = stays[stays.len().saturating_sub(curve.len())..].iter();

@@ -1,13 +1,12 @@
 //! Looks at a process's resident memory, and shares it out among its sites and the parts of [`Memory`].
 //!
-//! [`smaps`] has one figure for each of the kernel's mappings. Where large blocks or the program's mappings share one,
-//! [`pages`] tells them apart. What is left is the allocator's as far as the heap's [`extent`] goes, and unexplained
-//! beyond that. Each site's share goes into its [`curves`].
+//! The kernel has one figure for each of its own mappings, which are called *regions* here. Where large blocks or the
+//! program's mappings share a region, [`pages`] tells them apart. What is left is the allocator's as far as the heap's
+//! [`extent`] goes, and unexplained beyond that. Each site's share goes into its [`curves`].
 
 mod curves;
 mod extent;
 mod pages;
-mod smaps;
 
 pub use curves::{Curves, Measured};
 pub use extent::Extent;
@@ -15,16 +14,17 @@ pub use extent::Extent;
 use super::blocks::Blocks;
 use super::mappings::Mappings;
 use super::sites::Sites;
+use leakline_platform::machine::page_bytes;
+use leakline_platform::memory::{Backing, MappingUsage, usage_by_mapping};
 use leakline_recording::{Books, Memory, SiteId};
-use pages::{PAGE_BYTES, Pages};
+use pages::Pages;
 use rustc_hash::FxHashMap;
-use smaps::{Backing, Region};
 use std::ops::Range;
 
 /// The kernel's figures at one moment.
 pub struct Look {
     pid: u32,
-    regions: Vec<Region>,
+    regions: Vec<MappingUsage>,
 }
 
 /// The resident bytes of one region that have been put down to something.
@@ -32,43 +32,44 @@ pub struct Look {
 struct Claims {
     large_blocks: u64,
     mappings: u64,
-    /// Those of mappings in which an allocator makes its blocks.
+    /// The bytes of the program's mappings in which an allocator makes its blocks.
     arenas: u64,
 }
 
 impl Look {
-    /// Nothing if the process has ended, or if its figures did not add up.
+    /// Takes a look. Gives nothing if the process has ended, or if its figures did not add up.
     pub fn at(pid: u32) -> Option<Look> {
-        Some(Look { pid, regions: smaps::read(pid)? })
+        Some(Look { pid, regions: usage_by_mapping(pid)? })
     }
 
+    /// The totals of the process, without leakline's own memory in it.
     pub fn books(&self) -> Books {
         let mut books = Books::default();
         for region in self.regions.iter().filter(|region| region.backing != Backing::Leakline) {
-            books.resident += region.books.resident;
-            books.anonymous += region.books.anonymous;
-            books.private += region.books.private;
-            books.swapped += region.books.swapped;
+            books.resident += region.resident_bytes;
+            books.anonymous += region.anonymous_bytes;
+            books.private += region.private_bytes;
+            books.swapped += region.swapped_bytes;
             if region.backing == Backing::SharedMemory {
-                books.shared += region.books.resident.saturating_sub(region.books.anonymous);
+                books.shared += region.resident_bytes.saturating_sub(region.anonymous_bytes);
             }
         }
         books
     }
 
     pub fn is_mapped(&self, address: u64) -> bool {
-        let next = self.regions.get(self.regions.partition_point(|region| region.range.end <= address));
-        next.is_some_and(|region| region.range.contains(&address))
+        let next = self.regions.get(self.regions.partition_point(|region| region.addresses.end <= address));
+        next.is_some_and(|region| region.addresses.contains(&address))
     }
 
     /// Gives `claim` the index of each region that a range lies in, and its resident bytes there. Returns their sum.
     fn measure(&self, range: &Range<u64>, pages: &mut Pages, mut claim: impl FnMut(usize, u64)) -> u64 {
-        let start = range.start / PAGE_BYTES * PAGE_BYTES;
-        let end = range.end.div_ceil(PAGE_BYTES).saturating_mul(PAGE_BYTES);
-        let first = self.regions.partition_point(|region| region.range.end <= start);
+        let start = range.start / page_bytes() * page_bytes();
+        let end = range.end.div_ceil(page_bytes()).saturating_mul(page_bytes());
+        let first = self.regions.partition_point(|region| region.addresses.end <= start);
         let mut sum = 0;
-        for (index, region) in (first..).zip(&self.regions[first..]).take_while(|(_, one)| one.range.start < end) {
-            let resident = pages.resident(start.max(region.range.start)..end.min(region.range.end), region);
+        for (index, region) in (first..).zip(&self.regions[first..]).take_while(|(_, one)| one.addresses.start < end) {
+            let resident = pages.resident(start.max(region.addresses.start)..end.min(region.addresses.end), region);
             claim(index, resident);
             sum += resident;
         }
@@ -103,21 +104,23 @@ impl Look {
         curves.add(&by_site, sites);
 
         let mut memory = Memory::default();
-        self.regions.iter().zip(&claims).for_each(|(region, claims)| add(region, claims, &blocks.extent, &mut memory));
+        for (region, claims) in self.regions.iter().zip(&claims) {
+            add(region, claims, &blocks.extent, &mut memory);
+        }
         let heap = sites.heap_bytes().saturating_sub(untouched_heap).min(memory.allocator);
         Memory { heap, allocator: memory.allocator - heap, ..memory }
     }
 }
 
 /// Adds all of a region's resident bytes to the parts, once. The whole heap counts as the allocator's here.
-fn add(region: &Region, claims: &Claims, extent: &Extent, memory: &mut Memory) {
-    let resident = region.books.resident;
+fn add(region: &MappingUsage, claims: &Claims, extent: &Extent, memory: &mut Memory) {
+    let resident = region.resident_bytes;
     match region.backing {
         Backing::Leakline => memory.leakline += resident,
         Backing::File => memory.files += resident,
         Backing::Anonymous | Backing::SharedMemory => {
             let mapped = resident.min(claims.mappings);
-            let arenas = claims.arenas.max(extent.arenas_within(&region.range));
+            let arenas = claims.arenas.max(extent.arenas_within(&region.addresses));
             let heap = (resident - mapped).min(claims.large_blocks + arenas);
             memory.allocator += heap;
             memory.mappings += mapped;

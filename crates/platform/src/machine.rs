@@ -1,0 +1,3 @@
+//! Facts about the machine that leakline runs on.
+
+pub use crate::system::machine::page_bytes;
