@@ -50,7 +50,8 @@ fn the_third_format_still_gives_its_resources_pages_pointers_and_bounds() {
 fn the_fourth_format_still_gives_the_identities_of_its_gpus() {
     let file = std::fs::File::open(format!("{ROOT}/tests/fixtures/format-4.leakline")).unwrap();
     let processes = leakline_recording::read(file).unwrap().processes;
-    let second = processes.iter().find_map(|process| process.cuda_device(1)).unwrap();
+    let second =
+        processes.iter().find_map(|process| process.devices.iter().find(|device| device.number == Some(1))).unwrap();
     assert_eq!(second.id.as_deref(), Some("GPU-01010101-0101-0101-0101-010101010101"));
 }
 

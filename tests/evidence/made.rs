@@ -172,7 +172,11 @@ pub fn full_of_markup() -> Saved {
     run.environment.insert(MARKUP.into(), MARKUP.into());
     (run.system, run.version) = (MARKUP.into(), MARKUP.into());
     run.excerpts.push(Excerpt { file: format!("/src/{MARKUP}.c"), first_line: 7, lines: vec![MARKUP.into()] });
-    process.devices.push(Device { name: MARKUP.into(), driver: Some(MARKUP.into()), ..Device::default() });
+    process.devices.push(Device {
+        name: MARKUP.into(),
+        driver: Some(MARKUP.into()),
+        ..Device::new(leakline_recording::Api::Opencl)
+    });
     process.out_of_memory = Some(OutOfMemory { code: -4, stack, ..OutOfMemory::default() });
     made.recording.modules[1].build_id = MARKUP.into();
     made.save()

@@ -23,7 +23,12 @@ fn the_time_until_full_counts_what_is_held_and_what_a_pool_has_spare() {
     made.leak(Resource::CudaMem, "app:upload app:main", MIB).device = Some(1);
     let memory =
         DeviceMemory { used: Some(700 * MIB), pool_reserved: 200 * MIB, pool_in_use: 100 * MIB, ..Default::default() };
-    let device = Device { bytes: 1000 * MIB, cuda: Some(1), memory: Some(memory), ..Device::default() };
+    let device = Device {
+        bytes: 1000 * MIB,
+        number: Some(1),
+        memory: Some(memory),
+        ..Device::new(leakline_recording::Api::Cuda)
+    };
     made.recording.processes[0].devices.push(device);
     // One that ended long ago holds nothing.
     let mut ended = timed().recording.processes.remove(0);

@@ -191,7 +191,7 @@ fn every_function_of_the_runtime_is_known_by_name() {
     let header = std::fs::read_to_string(format!("{folder}/cuda_runtime_api.h")).unwrap();
     let names = header.split("CUDARTAPI ").skip(1).filter_map(|rest| rest.split(['(', '_']).next());
     let names: Vec<&str> = names.filter(|name| name.starts_with("cuda")).collect();
-    let known = &leakline_verdict::Names::built_in().cuda_runtime_api;
+    let known = &leakline_verdict::Names::built_in().of_api(leakline_recording::Api::Cuda).runtime_api;
     let missing: Vec<_> = names.iter().filter(|name| !known.has(name)).collect();
     assert!(names.len() > 300 && missing.is_empty(), "{missing:#?}");
 }

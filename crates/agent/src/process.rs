@@ -93,7 +93,7 @@ pub fn turn_off() {
 pub fn report(gap: Gap) {
     let Some(session) = joined() else { return };
     match session.first_slot() {
-        Some(slot) => slot.gaps.fetch_or(gap as u32, Release),
+        Some(slot) => slot.gaps.fetch_or(gap.bit(), Release),
         None => session.header.turned_away.swap(1, Release),
     };
 }

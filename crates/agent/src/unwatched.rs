@@ -3,7 +3,8 @@
 
 use crate::hook::{Call, Function, function_table};
 use crate::process;
-use leakline_wire::Gap::{self, Hip, LevelZero};
+use leakline_wire::Api::{self, Hip, LevelZero};
+use leakline_wire::Gap;
 use std::ffi::CStr;
 
 pub fn function_named(name: &CStr) -> Option<&'static Function> {
@@ -11,8 +12,8 @@ pub fn function_named(name: &CStr) -> Option<&'static Function> {
     may_be.then(|| ALL.iter().copied().find(|function| function.name == name))?
 }
 
-fn notice(call: &mut Call, api: Gap) -> usize {
-    process::report(api);
+fn notice(call: &mut Call, api: Api) -> usize {
+    process::report(Gap::Unwatched(api));
     call.forward()
 }
 

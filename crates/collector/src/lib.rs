@@ -12,7 +12,6 @@ mod children;
 mod drafts;
 mod endings;
 mod folding;
-mod nvml;
 mod packages;
 mod process;
 mod rings;
@@ -228,17 +227,15 @@ pub struct TooMany;
 
 /// The gaps that an agent's bits stand for.
 fn gaps_of(bits: u32) -> impl Iterator<Item = Gap> {
-    use leakline_wire::Gap as Bit;
-    let all = [
-        (Bit::LostEvents, Gap::LostEvents),
-        (Bit::Panic, Gap::Panic),
-        (Bit::OwnAllocator, Gap::OwnAllocator),
-        (Bit::UnseenLoader, Gap::UnseenLoader),
-        (Bit::Sanitizer, Gap::Sanitizer),
-        (Bit::DeepBinding, Gap::DeepBinding),
-        (Bit::PythonAllocatorSet, Gap::PythonAllocatorSet),
-        (Bit::Hip, Gap::Hip),
-        (Bit::LevelZero, Gap::LevelZero),
-    ];
-    all.into_iter().filter(move |&(bit, _)| bits & bit as u32 != 0).map(|(_, gap)| gap)
+    use leakline_wire::Gap as Reported;
+    Reported::all_in(bits).map(|gap| match gap {
+        Reported::LostEvents => Gap::LostEvents,
+        Reported::Panic => Gap::Panic,
+        Reported::OwnAllocator => Gap::OwnAllocator,
+        Reported::Sanitizer => Gap::Sanitizer,
+        Reported::DeepBinding => Gap::DeepBinding,
+        Reported::PythonAllocatorSet => Gap::PythonAllocatorSet,
+        Reported::UnseenLoader(api) => Gap::UnseenLoader(api),
+        Reported::Unwatched(api) => Gap::Unwatched(api),
+    })
 }

@@ -117,7 +117,7 @@ impl<'a> Source<'a> {
     }
 
     fn add_names(&self, value: &Value, names: &mut Names) -> Result<()> {
-        for (key, value) in self.entries(self.table(value, "[names]")?, "list", Names::LISTS)? {
+        for (key, value) in self.entries(self.table(value, "[names]")?, "list", Names::keys())? {
             names.list_mut(key).into_iter().try_for_each(|list| self.add_patterns(key, value, list))?;
         }
         Ok(())

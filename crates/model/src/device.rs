@@ -1,41 +1,54 @@
 //! Devices, and what a process has on each.
 
-use crate::is_default;
+use crate::{Api, Resource, is_default};
 use serde::{Deserialize, Serialize};
 
 /// A device.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
+    /// The API through which it was used. One GPU is listed once for each.
+    pub api: Api,
     /// What its driver calls it.
+    #[serde(default)]
     pub name: String,
     /// The size of its memory.
+    #[serde(default)]
     pub bytes: u64,
     /// The version of its driver.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub driver: Option<String>,
-    /// Its number in CUDA, in this process. That depends on `CUDA_VISIBLE_DEVICES`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub cuda: Option<u32>,
+    /// Its number in that API and in this process, if the API says which device an object is on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub number: Option<u32>,
     /// Its number in `nvidia-smi`, if NVML knows it.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub gpu: Option<u32>,
     /// What tells it from other GPUs in every process: its UUID, or else its PCI address.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub id: Option<String>,
     /// What the process had on it, before it began to end.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub memory: Option<DeviceMemory>,
 }
 
 impl Device {
-    /// The number that people know a CUDA device by.
-    pub fn number(&self) -> Option<u32> {
-        self.gpu.or(self.cuda)
+    /// A device of which nothing more is known.
+    pub fn new(api: Api) -> Device {
+        Device { api, name: String::new(), bytes: 0, driver: None, number: None, gpu: None, id: None, memory: None }
+    }
+
+    /// Whether it is the device that objects of this kind and with this number for their device are on.
+    pub fn has(&self, kind: Resource, number: Option<u32>) -> bool {
+        kind.api() == Some(self.api) && number == self.number
+    }
+
+    /// The number that people know it by.
+    pub fn shown_number(&self) -> Option<u32> {
+        self.gpu.or(self.number)
     }
 }
 
-/// A process's bytes on one CUDA device. `used` is the sum of `context`, `tracked`, `pool_reserved` and `unexplained`.
+/// A process's bytes on one device. `used` is the sum of `context`, `tracked`, `pool_reserved` and `unexplained`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DeviceMemory {

@@ -6,9 +6,11 @@
 //! Format 2 has all the lines of format 1, and one more, in which a site [`sharing`](crate::sharing) outer frames with
 //! an earlier one does not repeat them. Format 3 has the lines of format 2. Its sites may be of file mappings,
 //! descriptors and threads, which an earlier reader does not know, and a Python process ends before its exit handlers.
-//! Format 4 has more kinds of device object and of gap, which an earlier reader does not know either.
+//! Format 4 has more kinds of device object and of gap, which an earlier reader does not know either. In format 5,
+//! devices, failures and gaps say which API they belong to, and [`migrate`] adds that to earlier ones.
 
 use crate::bounds::{self, MAX_LINE_BYTES, Spent};
+use crate::migrate;
 use crate::sharing::{self, Shared};
 use crate::{Frame, FrameId, Keeper, Module, Process, Recording, Run, Site, Stack};
 use serde::{Deserialize, Serialize};
@@ -16,7 +18,7 @@ use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 /// The version of the format that is written. Every earlier one can be read.
-pub const FORMAT: u32 = 4;
+pub const FORMAT: u32 = 5;
 const MAGIC: &str = "leakline recording ";
 
 /// Why a file gave no recording.
@@ -118,7 +120,7 @@ pub fn write(recording: &Recording, mut out: impl Write) -> io::Result<()> {
 pub fn read(input: impl Read) -> Result<Recording, ReadError> {
     // Its limit counts down, and so says how much has been read.
     let mut input = BufReader::new(input.take(u64::MAX));
-    read_first_line(&mut input)?;
+    let format = read_first_line(&mut input)?;
     let mut lines = BufReader::with_capacity(1 << 16, flate2::bufread::GzDecoder::new(input));
     let mut recording = Recording { cut_short: true, ..Recording::default() };
     let (mut line, mut spent) = (Vec::new(), Spent::default());
@@ -137,7 +139,7 @@ pub fn read(input: impl Read) -> Result<Recording, ReadError> {
             _ => break,
         }
         let damaged = |why: &dyn std::fmt::Display| ReadError::Damaged(format!("record {number}: {why}"));
-        let parsed = serde_json::from_slice(&line).map_err(|error| damaged(&error))?;
+        let parsed = parse(&line, format).map_err(|error| damaged(&error))?;
         let parsed = match parsed {
             Line::Branch(index, shared, mut site) => {
                 let earlier = recording.processes.get(index).map_or(&[][..], |process| &process.sites);
@@ -162,7 +164,17 @@ pub fn read(input: impl Read) -> Result<Recording, ReadError> {
     Ok(recording)
 }
 
-fn read_first_line(input: &mut impl BufRead) -> Result<(), ReadError> {
+fn parse(line: &[u8], format: u32) -> serde_json::Result<Line<'static>> {
+    if format >= migrate::SAYS_APIS || !line.starts_with(br#"{"process""#) {
+        return serde_json::from_slice(line);
+    }
+    let mut old: serde_json::Value = serde_json::from_slice(line)?;
+    old.get_mut("process").into_iter().for_each(migrate::add_apis);
+    serde_json::from_value(old)
+}
+
+/// Returns the number of the format.
+fn read_first_line(input: &mut impl BufRead) -> Result<u32, ReadError> {
     let mut first = Vec::new();
     input.take(64).read_until(b'\n', &mut first)?;
     if first.is_empty() {
@@ -174,7 +186,7 @@ fn read_first_line(input: &mut impl BufRead) -> Result<(), ReadError> {
     match (String::from_utf8_lossy(rest).trim().parse::<u32>(), rest) {
         (Ok(format), _) if format > FORMAT => Err(ReadError::Newer(format)),
         (Ok(_), [.., b'\r', b'\n']) => Err(ReadError::Damaged("its line ends were converted".into())),
-        (Ok(1..), _) => Ok(()),
+        (Ok(format @ 1..), _) => Ok(format),
         (_, []) => Err(ReadError::Truncated),
         _ => Err(ReadError::Foreign),
     }

@@ -7,6 +7,7 @@ mod bounds;
 mod file;
 mod holder;
 mod limits;
+mod migrate;
 mod process;
 mod sharing;
 mod site;

@@ -1,6 +1,6 @@
 //! One program image, and what happened in it besides the making of objects.
 
-use crate::{Amount, Device, Limited, Resource, Site, SiteId, Stack, is_default};
+use crate::{Amount, Api, Device, Limited, Resource, Site, SiteId, Stack, is_default};
 use serde::{Deserialize, Serialize};
 
 /// A process from its fork or exec to its next exec or its end.
@@ -64,13 +64,6 @@ pub struct Process {
     pub sites: Vec<Site>,
 }
 
-impl Process {
-    /// The device that has this number in CUDA.
-    pub fn cuda_device(&self, number: u32) -> Option<&Device> {
-        self.devices.iter().find(|device| device.cuda == Some(number))
-    }
-}
-
 /// Something that went unseen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -82,7 +75,7 @@ pub enum Gap {
     /// The program has a malloc of its own, which comes before the agent's.
     OwnAllocator,
     /// A driver was reached through a loader that the hooks could not enter.
-    UnseenLoader,
+    UnseenLoader(Api),
     /// The program wrote over the shared memory.
     Damaged,
     /// The program was built with a sanitizer, to which its heap was left.
@@ -91,10 +84,8 @@ pub enum Gap {
     DeepBinding,
     /// Python's allocators were set past the agent's wrappers, so small objects went unseen for a while.
     PythonAllocatorSet,
-    /// The program uses a device through HIP.
-    Hip,
-    /// The program uses a device through Level Zero.
-    LevelZero,
+    /// The program uses a device through an API whose objects are not followed.
+    Unwatched(Api),
 }
 
 /// The process as the kernel saw it at one moment.
@@ -110,7 +101,7 @@ pub struct Sample {
     /// Where its resident memory was, if that was looked at.
     #[serde(skip_serializing_if = "is_default")]
     pub memory: Option<Memory>,
-    /// The unexplained part of its memory on all CUDA devices, if that was looked at.
+    /// The unexplained part of its memory on all devices, if that was looked at.
     #[serde(skip_serializing_if = "is_default")]
     pub device_unexplained: Option<u64>,
     /// What the kernel and the driver counted, if that was looked at. Format 1 does not have it.
@@ -135,7 +126,7 @@ pub struct Books {
     pub segments: u64,
     /// What is in swap, and so not resident.
     pub swapped: u64,
-    /// What it has on all CUDA devices, if NVML knows the process.
+    /// What it has on all devices, if NVML knows the process.
     #[serde(skip_serializing_if = "is_default")]
     pub device: Option<u64>,
 }
@@ -229,6 +220,8 @@ pub enum MisuseKind {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OutOfMemory {
+    /// The API of the call.
+    pub api: Option<Api>,
     /// The API's error code.
     pub code: i32,
     /// What the call asked for, or 0.

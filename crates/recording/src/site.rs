@@ -145,7 +145,7 @@ pub struct Site {
     /// A framework's pool hands out blocks from what it makes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_capacity: bool,
-    /// The CUDA device of its latest object.
+    /// The number that its API has for the device of its latest object.
     #[serde(default, skip_serializing_if = "is_default")]
     pub device: Option<u32>,
     /// It runs kernels.

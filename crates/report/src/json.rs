@@ -13,6 +13,15 @@ use std::io::{self, Write};
 /// So many lines of the peak are listed.
 const PEAK_LINES: usize = 20;
 
+/// A device's number stands under the name of its API.
+fn device(device: &leakline_recording::Device) -> Value {
+    let mut value = json!(device);
+    if let Some(number) = value.as_object_mut().and_then(|fields| fields.shift_remove("number")) {
+        value[device.api.name()] = number;
+    }
+    value
+}
+
 /// Writes the report as JSON.
 pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let (judgement, recording) = (report.judgement, report.recording);
@@ -39,7 +48,7 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
         "version": recording.run.version,
         "system": Some(&recording.run.system).filter(|system| !system.is_empty()),
         "environment": recording.run.environment,
-        "devices": devices,
+        "devices": devices.into_iter().map(device).collect::<Vec<_>>(),
         "memory": judgement.memory.map(|memory| {
             let mut parts = json!(memory);
             parts["rss"] = memory.total().into();

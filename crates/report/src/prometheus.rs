@@ -110,7 +110,10 @@ impl Metrics {
             Some(leak.rate.bytes / leak.seconds_per_pass?)
         });
 
-        let name = |device: &Gauge| device.gpu.map_or("opencl".into(), |number| format!("cuda:{number}"));
+        let name = |device: &Gauge| {
+            let api = device.api.map_or("", |api| api.name());
+            device.gpu.map_or(api.into(), |number| format!("{api}:{number}"))
+        };
         let devices = gauges.devices.iter().take(MAX_DEVICES).map(|device| (name(device), device));
         let memories: Vec<_> = devices.chain([("host".into(), &gauges.host)]).collect();
         let mut of_memories = |name, help, value: fn(&Gauge) -> Option<f64>| {

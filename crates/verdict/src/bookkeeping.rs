@@ -2,7 +2,8 @@
 
 use crate::blame::Marks;
 use crate::{Names, View};
-use leakline_recording::{FrameKind, Recording, Resource};
+use leakline_model::Trait;
+use leakline_recording::{FrameKind, Recording};
 
 /// The parts of one process that belong to a driver or a framework's pool.
 pub struct Bookkeeping {
@@ -19,7 +20,7 @@ pub fn bookkeeping(recording: &Recording, plumbing: &[bool], process: usize) -> 
     let mut modules: Vec<bool> =
         recording.modules.iter().map(|module| view.names.go_betweens.has(module.name())).collect();
     for (id, site) in view.sites() {
-        let is_pooled = matches!(site.resource, Resource::CudaMem | Resource::CudaPinned);
+        let is_pooled = site.resource.has(Trait::Pooled);
         let pool = site.stack.first().filter(|&&frame| is_pooled && view.stacks.frame(frame).kind != FrameKind::Python);
         let inside = &site.stack[..if view.blame(id).in_driver { view.blame(id).own } else { 0 }];
         let drivers = inside.iter().filter(|&&frame| !view.stacks.is_plumbing(frame));

@@ -2,7 +2,7 @@
 
 use crate::names::HookedPool;
 use crate::{Class, CountedLoop, Doubt, Finding, MIN_PASSES, NameList, Names, SharedStream};
-use leakline_recording::{Amount, FrameId, FrameKind, Module, Process, Recording, Site};
+use leakline_recording::{Amount, Api, FrameId, FrameKind, Module, Process, Recording, Site};
 
 const LARGE_BYTES: u64 = 16 << 20;
 
@@ -15,8 +15,9 @@ pub fn blind_spots(
     findings: &[Finding],
 ) -> Vec<Doubt> {
     let unknown = process.unknown_functions.iter().map(|name| Doubt::UnknownFunction { name: name.clone() });
-    let bypassed = is_cuda_bypassed(recording, names, process)
-        .then(|| Doubt::CudaBypassed { child: (!process.is_root).then(|| process.executable.clone()) });
+    let child = || (!process.is_root).then(|| process.executable.clone());
+    let bypassed = Api::ALL.iter().filter(|&&api| is_bypassed(recording, names, process, api));
+    let bypassed = bypassed.map(|&api| Doubt::Bypassed { api, child: child() });
     let opaque = opaque_pool(recording, names, process, main, findings);
     unknown.chain(bypassed).chain(unhooked_pools(recording, names, process, main)).chain(opaque).collect()
 }
@@ -25,8 +26,9 @@ fn module_of(recording: &Recording, frame: FrameId) -> Option<&Module> {
     recording.frames[frame as usize].module.map(|module| &recording.modules[module as usize])
 }
 
-/// Whether CUDA's driver did some work, though not one device call was seen.
-fn is_cuda_bypassed(recording: &Recording, names: &Names, process: &Process) -> bool {
+/// Whether an API's driver did some work, though not one device call was seen.
+fn is_bypassed(recording: &Recording, names: &Names, process: &Process, api: Api) -> bool {
+    let drivers = &names.of_api(api).drivers;
     let frame = |&id: &FrameId| &recording.frames[id as usize];
     let is_in = |id: &FrameId, list: &NameList| module_of(recording, *id).is_some_and(|module| list.has(module.name()));
     // Merely loading the driver runs its constructors, and a monitor starts the driver's threads.
@@ -35,16 +37,16 @@ fn is_cuda_bypassed(recording: &Recording, names: &Names, process: &Process) -> 
             || is_in(id, &names.device_monitors)
             || frame(id).function.as_deref() == Some("exit")
     };
-    let is_caller = |id: &FrameId| !is_in(id, &names.cuda_drivers) && !is_in(id, &names.c_libraries);
+    let is_caller = |id: &FrameId| !is_in(id, drivers) && !is_in(id, &names.c_libraries);
     let ran = |site: &Site| {
-        site.stack.iter().any(|id| is_in(id, &names.cuda_drivers))
+        site.stack.iter().any(|id| is_in(id, drivers))
             && site.stack.iter().any(is_caller)
             && !site.stack.iter().any(is_no_use)
     };
     let passed_a_hook = |site: &Site| site.stack.iter().any(|id| frame(id).kind == FrameKind::Api);
-    // In a forked child the driver runs only its handlers for the fork, since CUDA can't be used there.
+    // In a forked child the driver runs only its handlers for the fork, since it can't be used there.
     process.forked_from.is_none()
-        && recording.modules.iter().any(|module| names.cuda_drivers.has(module.name()))
+        && recording.modules.iter().any(|module| drivers.has(module.name()))
         && !process.sites.iter().any(passed_a_hook)
         && process.sites.iter().any(ran)
 }

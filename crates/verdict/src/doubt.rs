@@ -39,8 +39,10 @@ pub enum Doubt {
         /// The version of that Python.
         version: String,
     },
-    /// CUDA's driver ran, though no call passed the hooks.
-    CudaBypassed {
+    /// A driver ran, though no call passed the hooks.
+    Bypassed {
+        /// The driver's API.
+        api: leakline_model::Api,
         /// The path of the program, if it is not the one that was started.
         child: Option<String>,
     },
@@ -292,7 +294,7 @@ impl Doubt {
             | Doubt::PythonObjectsUnseen { version: text }
             | Doubt::Undecided { owner: text, .. }
             | Doubt::UnreadableRanks { error: text, .. } => Some(text),
-            Doubt::OpaquePool { holder: text, .. } | Doubt::CudaBypassed { child: text } => text.as_mut(),
+            Doubt::OpaquePool { holder: text, .. } | Doubt::Bypassed { child: text, .. } => text.as_mut(),
             Doubt::OnRanks(_, doubt) => doubt.text_mut(),
             _ => None,
         }

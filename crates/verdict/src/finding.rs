@@ -291,7 +291,7 @@ pub struct Finding {
     pub is_garbage: bool,
     /// It is all that a library made for handles that were never destroyed. The stack starts at that library's entry.
     pub is_handle: bool,
-    /// The CUDA device that it is on.
+    /// The number that its API has for the device that it is on.
     pub device: Option<u32>,
     /// The phase that the program had named.
     pub phase: Option<String>,
@@ -380,6 +380,11 @@ impl Finding {
             .filter(|(resource, _)| resource.is_device_memory())
             .map(|(_, rate)| rate.bytes)
             .sum()
+    }
+
+    /// What is the same for all the findings on one device.
+    pub fn device_key(&self) -> (Option<leakline_model::Api>, Option<u32>) {
+        (self.resource.api(), self.device)
     }
 
     /// All the bytes that each pass costs.

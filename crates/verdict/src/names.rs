@@ -2,6 +2,8 @@
 //!
 //! An entry matches a whole name exactly, unless it starts or ends with `*`, which stands for any text there.
 
+use leakline_model::Api;
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use std::sync::LazyLock;
 
@@ -34,17 +36,26 @@ macro_rules! names {
             pub habits: Vec<Habit>,
             /// Caches that have a bound of their own.
             pub caches: Vec<Cache>,
+            /// The lists that each device API has, in the order of [`Api::ALL`].
+            #[serde(skip)]
+            pub apis: Vec<ApiNames>,
         }
 
         impl Names {
             /// The keys of the lists.
-            pub const LISTS: &[&str] = &[$(stringify!($list),)*];
+            pub fn keys() -> &'static [&'static str] {
+                static KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+                    let of_apis = Api::ALL.iter().flat_map(|api| ApiNames::LISTS.map(|list| format!("{}_{list}", api.name())));
+                    [$(stringify!($list),)*].into_iter().chain(of_apis.map(|key| &*key.leak())).collect()
+                });
+                &KEYS
+            }
 
             /// The list with this key.
             pub fn list_mut(&mut self, key: &str) -> Option<&mut NameList> {
                 match key {
                     $(stringify!($list) => Some(&mut self.$list),)*
-                    _ => None,
+                    _ => ApiNames::list_mut(&mut self.apis, key),
                 }
             }
         }
@@ -96,16 +107,8 @@ names! {
     stateless_classes,
     /// Loaders and runtimes that stand between a program and its driver.
     go_betweens,
-    /// CUDA's driver.
-    cuda_drivers,
     /// Libraries that look at a device through the driver's inner functions, and make nothing on it.
     device_monitors,
-    /// CUDA's runtime, as a library of its own.
-    cuda_runtime_modules,
-    /// The inner functions of CUDA's runtime, by which it is known when it is linked into its caller.
-    cuda_runtime_functions,
-    /// The public functions of CUDA's runtime, without their versions.
-    cuda_runtime_api,
     /// Libraries that give out handles which hold many objects.
     handle_libraries,
     /// The functions of those libraries that make a handle.
@@ -117,10 +120,46 @@ impl Names {
     pub fn built_in() -> &'static Names {
         static BUILT_IN: LazyLock<Names> = LazyLock::new(|| {
             let tables = FILES.map(|file| toml::from_str::<toml::Table>(file).expect("each file of names is TOML"));
-            let all: toml::Table = tables.into_iter().flatten().collect();
-            all.try_into().expect("the files of names have every list, and no other")
+            let mut all: toml::Table = tables.into_iter().flatten().collect();
+            let mut apis = vec![ApiNames::default(); Api::ALL.len()];
+            all.retain(|key, entries| {
+                let Some(list) = ApiNames::list_mut(&mut apis, key) else { return true };
+                *list = entries.clone().try_into().expect("each list is one of texts");
+                false
+            });
+            Names { apis, ..all.try_into().expect("the files of names have every list, and no other") }
         });
         &BUILT_IN
+    }
+
+    /// The lists of one device API.
+    pub fn of_api(&self, api: Api) -> &ApiNames {
+        &self.apis[api as usize]
+    }
+}
+
+/// The lists of one device API. The key of each is the API's name and then the field's, as in `cuda_drivers`.
+#[derive(Clone, Debug, Default)]
+pub struct ApiNames {
+    /// The modules of its drivers. They are needed only to notice a driver that ran although no call passed the hooks.
+    pub drivers: NameList,
+    /// Its runtime, as a library of its own.
+    pub runtime_modules: NameList,
+    /// The inner functions of its runtime, by which that is known when it is linked into its caller.
+    pub runtime_functions: NameList,
+    /// The public functions of its runtime, without their versions.
+    pub runtime_api: NameList,
+}
+
+impl ApiNames {
+    const LISTS: [&str; 4] = ["drivers", "runtime_modules", "runtime_functions", "runtime_api"];
+
+    /// The list with this key among those of all APIs.
+    fn list_mut<'a>(apis: &'a mut [ApiNames], key: &str) -> Option<&'a mut NameList> {
+        let field_in_key = |api: &Api| key.strip_prefix(api.name())?.strip_prefix('_');
+        let (field, own) = Api::ALL.iter().zip(apis).find_map(|(api, own)| Some((field_in_key(api)?, own)))?;
+        let lists = [&mut own.drivers, &mut own.runtime_modules, &mut own.runtime_functions, &mut own.runtime_api];
+        lists.into_iter().nth(ApiNames::LISTS.iter().position(|&known| known == field)?)
     }
 }
 
@@ -216,8 +255,22 @@ pub enum PlainBlocks {
 
 /// Names, and patterns for names.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(transparent)]
-pub struct NameList(Vec<Pattern>);
+#[serde(from = "Vec<String>")]
+pub struct NameList {
+    /// The entries without a star, each with its index among all entries.
+    whole: FxHashMap<String, usize>,
+    /// The others, with their indices.
+    patterns: Vec<(Pattern, usize)>,
+    length: usize,
+}
+
+impl From<Vec<String>> for NameList {
+    fn from(entries: Vec<String>) -> NameList {
+        let mut list = NameList::default();
+        entries.iter().for_each(|entry| list.add(entry));
+        list
+    }
+}
 
 impl NameList {
     /// Whether some entry matches the name.
@@ -227,40 +280,33 @@ impl NameList {
 
     /// The index of the first entry that matches the name.
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.0.iter().position(|pattern| pattern.matches(name))
+        let by_pattern = self.patterns.iter().find(|(pattern, _)| pattern.matches(name)).map(|&(_, index)| index);
+        by_pattern.into_iter().chain(self.whole.get(name).copied()).min()
     }
 
     /// Adds a name or a pattern.
     pub fn add(&mut self, entry: &str) {
-        self.0.push(entry.to_owned().into());
+        let (text, index) = (entry.trim_matches('*').to_owned(), self.length);
+        match (entry.starts_with('*'), entry.ends_with('*')) {
+            (false, false) => _ = self.whole.entry(text).or_insert(index),
+            (false, true) => self.patterns.push((Pattern::Start(text), index)),
+            (true, false) => self.patterns.push((Pattern::End(text), index)),
+            (true, true) => self.patterns.push((Pattern::Part(text), index)),
+        }
+        self.length += 1;
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "String")]
+#[derive(Clone, Debug)]
 enum Pattern {
-    Whole(String),
     Start(String),
     End(String),
     Part(String),
 }
 
-impl From<String> for Pattern {
-    fn from(entry: String) -> Pattern {
-        let text = entry.trim_matches('*').to_owned();
-        match (entry.starts_with('*'), entry.ends_with('*')) {
-            (false, false) => Pattern::Whole(text),
-            (false, true) => Pattern::Start(text),
-            (true, false) => Pattern::End(text),
-            (true, true) => Pattern::Part(text),
-        }
-    }
-}
-
 impl Pattern {
     fn matches(&self, name: &str) -> bool {
         match self {
-            Pattern::Whole(text) => name == text,
             Pattern::Start(text) => name.starts_with(text),
             Pattern::End(text) => name.ends_with(text),
             Pattern::Part(text) => name.contains(text),
@@ -283,8 +329,11 @@ mod tests {
 
     #[test]
     fn each_list_is_in_exactly_one_file() {
-        let keys: usize = FILES.iter().map(|file| toml::from_str::<toml::Table>(file).unwrap().len()).sum();
-        assert_eq!(keys, Names::LISTS.len() + 5);
+        let tables = FILES.map(|file| toml::from_str::<toml::Table>(file).unwrap());
+        let keys: Vec<&String> = tables.iter().flat_map(toml::Table::keys).collect();
+        assert_eq!(keys.len(), keys.iter().collect::<std::collections::BTreeSet<_>>().len());
+        assert!(Names::keys().iter().all(|key| Names::default().list_mut(key).is_some()));
+        assert!(Names::built_in().of_api(Api::Cuda).drivers.has("libcuda.so.1"));
         assert!(Names::built_in().launchers.has("bash") && !Names::built_in().opaque_pools.is_empty());
     }
 }

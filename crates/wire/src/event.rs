@@ -3,7 +3,7 @@
 //! A record is a header word (tag, length, and which stacks it happened [`at`](crate::frame::at)), the event's fields,
 //! and for some events a list.
 
-use crate::Handle;
+use crate::{Api, Handle};
 
 /// A value that travels as one word.
 trait Word: Copy {
@@ -34,6 +34,7 @@ words! {
     u32: u64::from, |w| w as u32;
     bool: u64::from, |w| w != 0;
     Handle: |v| v.0, Handle;
+    Api: |v| v as u64, |w| Api::ALL[w as usize % Api::ALL.len()];
     Sweep: |v| v as u64, |w| [Sweep::None, Sweep::YoungGarbage, Sweep::AllGarbage, Sweep::Caches][w as usize % 4];
     CommandFlags: |v| u64::from(v.launch) | u64::from(v.blocking) << 1 | u64::from(v.unordered) << 2,
         |w| CommandFlags { launch: w & 1 != 0, blocking: w & 2 != 0, unordered: w & 4 != 0 };
@@ -224,25 +225,24 @@ events! {
     /// Every command of the queue has ended.
     Finished { queue: Handle }
     /// A device call failed for lack of memory. `bytes` is what it asked for, or 0.
-    OutOfMemory { code: i32, bytes: u64 }
-    /// The program uses a device with this much memory. The text is its name, then its driver's version.
-    Device { bytes: u64; text }
+    OutOfMemory { api: Api, code: i32, bytes: u64 }
+    /// The program uses a device with this much memory. `number` is what [`Event::Placed`] calls it, or -1. The text is
+    /// its name, its driver's version, and if they are known, its PCI address and its UUID.
+    Device { api: Api, number: i32, bytes: u64; text }
 
-    /// As `Device`, with CUDA's number for it. The text is its name, its PCI address, and its UUID.
-    CudaDevice { device: u64, bytes: u64, version: i32; text }
-    /// A new object lies on this device (or -1), ends with this context (or 0), and covers so many addresses.
-    Placed { handle: Handle, context: u64, extent: u64, device: i32 }
+    /// A new object lies on this device (or -1), ends with this scope (or 0), and covers so many addresses.
+    Placed { handle: Handle, scope: u64, extent: u64, device: i32 }
     /// The program was given a handle to something that it did not make.
     Foreign { handle: Handle }
-    /// A context has been destroyed or reset, with all its objects.
-    ContextEnded { context: u64 }
+    /// Something that takes its objects with it, such as a context, has been destroyed or reset.
+    ScopeEnded { scope: u64 }
     /// A range of device addresses has been unmapped.
     DeviceUnmap { address: u64, bytes: u64 }
     /// Work is about to be put on a stream. A thread's own default stream is no handle.
     Submit { stream: Handle, launch: bool }
     /// A framework's pool handed out a block of device memory, or of pinned host memory if the device is negative. The
     /// address is what the block's owner keeps, and the key what the pool will get back.
-    BlockTaken { key: u64, address: u64, bytes: u64, device: i32 }
+    BlockTaken { api: Api, key: u64, address: u64, bytes: u64, device: i32 }
     /// A framework's pool got a block back.
     BlockReturned { key: u64 }
 
@@ -292,8 +292,8 @@ events! {
     Remapping { address: u64, bytes: u64 }
     /// This thread's call that was to give something back has returned. The key is its address or its handle's word.
     Outcome { key: u64, succeeded: bool }
-    /// The CUDA stream with this key has so many unfinished commands. The last `new` came since it was last told of.
-    Unfinished { stream: u64, depth: u32, new: u32 }
+    /// The stream with this key has so many unfinished commands. The last `new` came since it was last told of.
+    Unfinished { api: Api, stream: u64, depth: u32, new: u32 }
     /// A user event was set to an error, which ends the commands that wait for it. Not every driver calls back then.
     Aborted { event: Handle }
     /// From now on, the agent hears of the blocks of the framework's pool that the text names.
@@ -327,30 +327,6 @@ impl<'a> Record<'a> {
         const HEADER: u64 = 2 << 8 | Tag::Free as u64;
         if let [HEADER, address, ..] = *words { Some((address, 2)) } else { None }
     }
-}
-
-/// A reason why the agent could not see everything in a process. Each is one bit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u32)]
-pub enum Gap {
-    /// A thread could get no ring or no memory, and its events are lost.
-    LostEvents = 1,
-    /// The agent panicked and turned itself off.
-    Panic = 2,
-    /// The program brings a malloc that comes before the agent's.
-    OwnAllocator = 4,
-    /// A driver was started by a loader whose calls do not pass the hooks.
-    UnseenLoader = 8,
-    /// The heap is left to a sanitizer.
-    Sanitizer = 16,
-    /// A plugin that was opened with `RTLD_DEEPBIND` has calls that do not pass the hooks.
-    DeepBinding = 32,
-    /// Python's allocators were set past the agent's wrappers, so small objects went unseen for a while.
-    PythonAllocatorSet = 64,
-    /// The program uses a device through HIP.
-    Hip = 256,
-    /// The program uses a device through Level Zero.
-    LevelZero = 512,
 }
 
 /// Packs strings into `out`, each ended by a zero byte. Whatever does not fit is cut off.

@@ -1,6 +1,6 @@
 //! How a device object is named in events.
 
-use leakline_model::Resource;
+use leakline_model::{Resource, Trait};
 
 /// A device object's handle together with its resource, since handles of different kinds can be equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +32,11 @@ impl Handle {
     /// The handle as the API knows it.
     pub const fn value(self) -> u64 {
         self.0 & ((1 << Self::VALUE_BITS) - 1)
+    }
+
+    /// Whether it names an object of a kind with this trait.
+    pub fn has(self, wanted: Trait) -> bool {
+        self.resource().is_some_and(|kind| kind.has(wanted))
     }
 
     /// What kind of object this names, if any.

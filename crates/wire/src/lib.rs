@@ -9,6 +9,7 @@ pub mod ending;
 mod event;
 pub mod frame;
 mod futex;
+mod gap;
 mod handle;
 pub mod nursery;
 pub mod order;
@@ -16,8 +17,9 @@ pub mod python;
 pub mod ring;
 pub mod session;
 
-pub use event::{CommandFlags, Event, Gap, ObjectFlags, Record, Sweep, pack_text, unpack_text};
+pub use event::{CommandFlags, Event, ObjectFlags, Record, Sweep, pack_text, unpack_text};
 pub use frame::{Frame, PythonFrame};
 pub use futex::Bell;
+pub use gap::Gap;
 pub use handle::Handle;
 pub use leakline_model::{Api, Resource, Role, Trait, sampling};

@@ -103,7 +103,9 @@ impl Probed {
 
 fn tell(call: &Call, (context, (stream, thread)): Key, depth: u32) {
     let stream = hash(0, &[context as u64, stream as u64, thread.into()]);
-    call.record(|recorder| recorder.send(Event::Unfinished { stream, depth, new: PROBE_EVERY.min(depth) }));
+    call.record(|recorder| {
+        recorder.send(Event::Unfinished { api: leakline_wire::Api::Cuda, stream, depth, new: PROBE_EVERY.min(depth) })
+    });
 }
 
 /// `cuStreamSynchronize`.

@@ -42,8 +42,9 @@ pub fn describe(call: &Call, device: i32) {
     let uuid = if has_uuid { spell_uuid(u128::from_be_bytes(uuid)) } else { String::new() };
     let [name, bus] = [&name[..], &bus[..]].map(|part| part.split(|&byte| byte == 0).next().unwrap_or_default());
     let mut text = [0; 32];
-    let text = pack_text(&[name, bus, uuid.as_bytes()], &mut text);
-    call.record(|recorder| recorder.send(Event::CudaDevice { device: device as u64, bytes, version, text }));
+    let driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
+    let text = pack_text(&[name, driver.as_bytes(), bus, uuid.as_bytes()], &mut text);
+    call.record(|recorder| recorder.send(Event::Device { api: leakline_wire::Api::Cuda, number: device, bytes, text }));
 }
 
 /// As `nvidia-smi -L` does.
@@ -54,7 +55,7 @@ fn spell_uuid(uuid: u128) -> String {
 
 fn ended(call: &Call, context: usize) {
     forget_context(call, context);
-    call.record(|recorder| recorder.send(Event::ContextEnded { context: context as u64 }));
+    call.record(|recorder| recorder.send(Event::ScopeEnded { scope: context as u64 }));
 }
 
 pub fn destroy_context(call: &mut Call) -> usize {

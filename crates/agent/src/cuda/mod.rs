@@ -85,7 +85,9 @@ fn forward(call: &Call, bytes: u64) -> usize {
 }
 
 fn out_of_memory(call: &Call, bytes: u64) -> usize {
-    call.record(|recorder| recorder.send(Event::OutOfMemory { code: CUDA_ERROR_OUT_OF_MEMORY, bytes }));
+    call.record(|recorder| {
+        recorder.send(Event::OutOfMemory { api: leakline_wire::Api::Cuda, code: CUDA_ERROR_OUT_OF_MEMORY, bytes })
+    });
     CUDA_ERROR_OUT_OF_MEMORY as usize
 }
 

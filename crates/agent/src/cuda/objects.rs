@@ -53,7 +53,7 @@ pub fn created(call: &Call, handle: Handle, New { life, parent, bytes, extent, s
         && pools::pjrt::is_in_plugin(call.caller().return_address());
     call.record(|recorder| {
         recorder.send(Event::Create { handle, parent, bytes, flags });
-        recorder.send(Event::Placed { handle, context, extent, device });
+        recorder.send(Event::Placed { handle, scope: context, extent, device });
         if is_jaxs {
             recorder.send(Event::Capacity { handle });
         }

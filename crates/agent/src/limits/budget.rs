@@ -91,13 +91,13 @@ pub fn follow(event: Event) {
             objects.insert(handle, Object { birth, bytes, references: 1, parent, context: 0 });
             USED.fetch_add(bytes, Relaxed);
         }
-        Event::Placed { handle, context, .. } if counts(handle) => {
+        Event::Placed { handle, scope: context, .. } if counts(handle) => {
             lock(&OBJECTS).get_mut(&handle).into_iter().for_each(|object| object.context = context)
         }
         Event::Retain { handle } if counts(handle) => {
             lock(&OBJECTS).get_mut(&handle).into_iter().for_each(|object| object.references += 1)
         }
-        Event::ContextEnded { context } if context != 0 => release_all(|_, object| object.context == context),
+        Event::ScopeEnded { scope: context } if context != 0 => release_all(|_, object| object.context == context),
         Event::DeviceUnmap { address, bytes } => release_all(|handle, _| {
             handle.resource() == Some(Resource::CudaMapping) && handle.value().wrapping_sub(address) < bytes
         }),

@@ -62,7 +62,7 @@ pub fn list_platforms(call: &mut Call) -> usize {
             let count = call.arguments.read::<u32>(2).map_or(usize::MAX, |count| count as usize);
             for platform in call.arguments.list(1, count.min(call.arguments.int(0))).filter(|&platform| platform != 0) {
                 if patch(platform as usize, call.real).is_none() {
-                    process::report(Gap::UnseenLoader);
+                    process::report(Gap::UnseenLoader(leakline_wire::Api::Opencl));
                 }
             }
         }

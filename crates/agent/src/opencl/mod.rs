@@ -63,7 +63,9 @@ fn announce(call: &Call, uses: &[Use], more: impl Iterator<Item = Handle>) {
 fn succeeded(call: &Call, status: i32, bytes: u64) -> bool {
     let lacks_memory = matches!(status, CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY);
     if lacks_memory || status == CL_INVALID_BUFFER_SIZE && bytes > 0 {
-        call.record(|recorder| recorder.send(Event::OutOfMemory { code: status, bytes }));
+        call.record(|recorder| {
+            recorder.send(Event::OutOfMemory { api: leakline_wire::Api::Opencl, code: status, bytes })
+        });
     }
     status == 0
 }

@@ -119,7 +119,14 @@ pub fn create_context(call: &mut Call) -> usize {
             unsafe { words.align_to::<u8>() }.1.split(|&byte| byte == 0).next().unwrap_or_default()
         });
         let mut text = [0; 66];
-        call.record(|recorder| recorder.send(Event::Device { bytes, text: pack_text(&[name, version], &mut text) }));
+        call.record(|recorder| {
+            recorder.send(Event::Device {
+                api: leakline_wire::Api::Opencl,
+                number: -1,
+                bytes,
+                text: pack_text(&[name, version], &mut text),
+            })
+        });
     }
     context
 }

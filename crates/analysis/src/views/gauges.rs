@@ -2,7 +2,7 @@
 
 use super::Measure;
 use super::chart::{level, peaks};
-use leakline_recording::{Device, Process, Recording, Sample, Site};
+use leakline_recording::{Api, Device, Process, Recording, Sample, Site};
 use leakline_verdict::{Finding, Judgement, Severity};
 use std::collections::BTreeMap;
 
@@ -23,7 +23,9 @@ pub struct Room {
 pub struct Gauge {
     /// The name of the device. Empty for the host.
     pub name: String,
-    /// For a CUDA device, its number in `nvidia-smi`. No two gauges have the same.
+    /// The API through which the device is used. Nothing for the host.
+    pub api: Option<Api>,
+    /// The number that people know the device by. No two gauges of one API have the same.
     pub gpu: Option<u32>,
     /// What all processes hold. On the host, their resident memory.
     pub used_bytes: u64,
@@ -56,7 +58,7 @@ pub struct Queues {
 /// The latest state of a run.
 #[derive(Clone, Debug, Default)]
 pub struct Gauges {
-    /// One for each CUDA device, and one for all OpenCL devices, since OpenCL's buffers belong to no single one.
+    /// One for each device. An API whose objects belong to no single device has one for all.
     pub devices: Vec<Gauge>,
     /// The host.
     pub host: Gauge,
@@ -144,46 +146,50 @@ pub fn gauges(recording: &Recording, judgement: &Judgement, host: Option<Room>) 
     {
         let Some(pace) = leak.seconds_per_pass.map(|seconds| leak.processes as f64 / seconds) else { continue };
         gauges.host.bytes_per_second += (leak.cost() - leak.device_rate()).max(0.0) * pace;
-        let device = recording.processes[leak.process].devices.iter().find(|device| device.cuda == leak.device);
+        let device =
+            recording.processes[leak.process].devices.iter().find(|device| device.has(leak.resource, leak.device));
         device
             .and_then(|device| devices.get_mut(&key_of(device)))
             .into_iter()
             .for_each(|device| device.bytes_per_second += leak.device_rate() * pace);
     }
     let mut devices: Vec<Gauge> = devices.into_values().collect();
-    devices.sort_by_key(|device| device.gpu);
+    devices.sort_by_key(|device| (device.gpu.is_some(), device.api, device.gpu));
     // The parts of a divided GPU have one number, and without NVML, so may the first devices of two processes.
-    let mut least_free = 0;
-    for number in devices.iter_mut().filter_map(|device| device.gpu.as_mut()) {
-        *number = least_free.max(*number);
-        least_free = number.saturating_add(1);
+    let mut least_free = BTreeMap::<Option<Api>, u32>::new();
+    for device in &mut devices {
+        let (Some(number), least) = (&mut device.gpu, least_free.entry(device.api).or_default()) else { continue };
+        *number = (*least).max(*number);
+        *least = number.saturating_add(1);
     }
     Gauges { devices, ..gauges }
 }
 
 /// The same for one GPU in all processes. A recording before format 4 has only its number in each.
 fn key_of(device: &Device) -> Key {
-    (device.id.clone(), device.cuda.filter(|_| device.id.is_none()))
+    (device.api, device.id.clone(), device.number.filter(|_| device.id.is_none()))
 }
 
-type Key = (Option<String>, Option<u32>);
+type Key = (Api, Option<String>, Option<u32>);
 
 fn add_devices(life: &Life, gauges: &mut BTreeMap<Key, Gauge>) {
-    // Of several OpenCL devices, the smallest is full first.
+    // Of several devices without a number, the smallest is full first.
     let mut devices: Vec<&Device> = life.process.devices.iter().collect();
-    devices.sort_by_key(|device| (device.cuda, device.bytes == 0, device.bytes));
-    devices.dedup_by_key(|device| device.cuda);
+    devices.sort_by_key(|device| (device.api, device.number, device.bytes == 0, device.bytes));
+    devices.dedup_by_key(|device| (device.api, device.number));
     let times = life.times();
     for device in devices {
         let gauge = gauges.entry(key_of(device)).or_insert_with(|| Gauge {
             name: device.name.clone(),
-            gpu: device.number(),
+            api: Some(device.api),
+            gpu: device.shown_number(),
             room: (device.bytes > 0).then_some(Room { size_bytes: device.bytes, free_bytes: device.bytes }),
             history: vec![0.0; STEPS],
             ..Gauge::default()
         });
-        let is_on_it =
-            |site: &&Site| site.resource.is_device_memory() && !site.is_capacity && site.device == device.cuda;
+        let is_on_it = |site: &&Site| {
+            site.resource.is_device_memory() && !site.is_capacity && device.has(site.resource, site.device)
+        };
         let sites = || life.process.sites.iter().filter(is_on_it);
         sites().for_each(|site| add(&mut gauge.history, times.iter().map(|&at| level(site, at, Measure::Device))));
         let (used, spare) = match device.memory {

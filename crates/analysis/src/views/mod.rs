@@ -18,6 +18,7 @@ pub use gauges::{Gauge, Gauges, Queues, Room, gauges};
 pub use owners::{OwnerGrowth, Standing};
 pub use peak::{Peak, peak};
 
+use leakline_model::{Role, Trait};
 use leakline_recording::{Recording, Resource};
 use leakline_verdict::{Class, Finding, Judgement};
 use view::View;
@@ -43,11 +44,11 @@ impl Measure {
     const ALL: [Measure; 3] = [Measure::Device, Measure::Host, Measure::Objects];
 
     fn of(resource: Resource) -> Option<Measure> {
-        match resource {
-            Resource::Call | Resource::Mark | Resource::ClCommand | Resource::CudaCommand => None,
-            _ if resource.is_device_memory() => Some(Measure::Device),
-            _ if resource.is_host_memory() || resource == Resource::CudaPinned => Some(Measure::Host),
-            _ => Some(Measure::Objects),
+        match resource.role() {
+            Role::Clock | Role::Command => None,
+            Role::Memory => Some(Measure::Device),
+            Role::HostMemory | Role::Pinned => Some(Measure::Host),
+            Role::Mapping | Role::Handle => Some(Measure::Objects),
         }
     }
 
@@ -68,7 +69,7 @@ pub struct Overview {
 /// Whether a finding is one that the user should see without asking.
 pub fn is_notable(finding: &Finding) -> bool {
     // Running far ahead of a stream and then waiting for it is how every framework keeps a GPU busy.
-    let is_routine = finding.resource == Resource::CudaCommand && finding.rate.objects == 0.0;
+    let is_routine = finding.resource.has(Trait::Bounded) && finding.rate.objects == 0.0;
     finding.is_fault() || finding.class == Class::Backlog && !is_routine || finding.undecided
 }
 

@@ -26,12 +26,12 @@ impl<'a> View<'a> {
             resident.is_some_and(|most| site.peak.bytes > most)
                 || site.hits() < MIN_PASSES && of_mappings.is_some_and(|most| site.peak.bytes / 2 > most.max(FEW_BYTES))
         };
-        let is_cudas = |&frame: &FrameId| {
+        let is_drivers = |&frame: &FrameId| {
             let module = recording.frames[frame as usize].module.map(|module| &recording.modules[module as usize]);
-            module.is_some_and(|module| judgement.names.cuda_drivers.has(module.name()))
+            module.is_some_and(|module| judgement.names.apis.iter().any(|api| api.drivers.has(module.name())))
         };
         let is_address_space =
-            |site: &Site| site.resource == Resource::Mmap && (is_untouched(site) || site.stack.iter().any(is_cudas));
+            |site: &Site| site.resource == Resource::Mmap && (is_untouched(site) || site.stack.iter().any(is_drivers));
         let is_address_space = process.sites.iter().map(is_address_space).collect();
         View { index, process, makers: makers(recording, judgement, index), is_address_space }
     }
@@ -48,7 +48,7 @@ impl<'a> View<'a> {
         &self.makers[id as usize]
     }
 
-    /// Whether a site's mappings are address space and not memory: those of CUDA's driver, which reserves gigabytes,
+    /// Whether a site's mappings are address space and not memory: those of a driver, which may reserve gigabytes,
     /// and any of which the process never had much resident.
     pub fn is_address_space(&self, id: SiteId) -> bool {
         self.is_address_space[id as usize]

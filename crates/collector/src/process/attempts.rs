@@ -51,9 +51,9 @@ impl Process {
 
     /// A release of what the program does not hold is misuse whatever comes of it, and may crash the driver.
     pub(super) fn attempt_release(&mut self, thread: u64, handle: Handle, stack: StackId) {
-        match self.objects.is_held(handle) {
+        match self.devices.objects.is_held(handle) {
             true => self.attempt(thread, Attempt::Release(handle, stack)),
-            false => self.release(handle, stack),
+            false => self.devices.release(handle, stack, &mut self.sites),
         }
     }
 
@@ -65,7 +65,7 @@ impl Process {
 
     fn carry_out(&mut self, attempt: Attempt) {
         match attempt {
-            Attempt::Release(handle, stack) => self.release(handle, stack),
+            Attempt::Release(handle, stack) => self.devices.release(handle, stack, &mut self.sites),
             Attempt::Unmap(range) => self.unmap(range.start, range.end - range.start),
             Attempt::Move(..) => {}
         }
@@ -98,15 +98,6 @@ impl Process {
                 other => other,
             };
             self.attempts.0.push((thread, still_open));
-        }
-    }
-
-    pub(super) fn release(&mut self, handle: Handle, stack: StackId) {
-        if self.objects.release(handle, stack, &mut self.sites) {
-            // The driver runs what is left, but no call will ever say so.
-            self.commands.finish(handle, &mut self.objects, &mut self.sites);
-            self.cuda.release(handle);
-            self.sharing.forget(handle);
         }
     }
 

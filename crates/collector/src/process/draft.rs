@@ -1,23 +1,15 @@
 //! Copies of a process's tables, for those who work on them elsewhere.
 
+use super::devices::Failure;
 use super::{Identity, Peak, Process, Seen, SiteState};
-use crate::census::{Census, SiteName};
+use crate::census::Census;
 use crate::folding::{Folds, choice};
 use crate::stacks::{StackId, Stacks};
-use leakline_recording::{self as recording, Amount, OutOfMemory, Resource, SiteId, Triage};
+use leakline_recording::{self as recording, Resource, SiteId, Triage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A draft has this many sites for each fold.
 const SITES_FOR_A_FOLD: usize = 4;
-
-/// A failed allocation.
-#[derive(Clone)]
-pub struct Failure {
-    pub stack: StackId,
-    /// The parts that name no stack and no site.
-    pub facts: OutOfMemory,
-    pub holders: Vec<(SiteName, Amount)>,
-}
 
 /// All of a process that goes into a recording, before its stacks are resolved.
 #[derive(Clone)]
@@ -84,7 +76,7 @@ impl Process {
     pub fn draft(&self, room: usize) -> ProcessDraft {
         let mut folds = self.sites.folds.clone();
         let mut sites = fit(self.sites.of_the_program(), &mut folds, room, self.exact_stacks);
-        let mut ledgers = self.objects.open_ledgers();
+        let mut ledgers = self.devices.objects.open_ledgers();
         for (id, site) in &mut sites {
             ledgers.remove(id).into_iter().for_each(|ledger| site.ledger = ledger);
         }
@@ -98,7 +90,7 @@ impl Process {
             unknown_functions: self.unknown_functions.clone(),
             hooked_pools: self.uses_device().then(|| self.hooked_pools.clone()),
             timeline: self.timeline.samples.clone(),
-            devices: self.devices.clone(),
+            devices: self.devices.list.clone(),
             workers: self.workers.quarters(),
             python: self.python.clone(),
             limited: self.limited,
@@ -108,9 +100,9 @@ impl Process {
         ProcessDraft {
             image: self.image.number,
             facts,
-            misuses: self.objects.misuses.seen.clone(),
-            turns: self.sharing.turns.iter().map(|(&key, &turns)| (key, turns)).collect(),
-            out_of_memory: self.out_of_memory.clone(),
+            misuses: self.devices.objects.misuses.seen.clone(),
+            turns: self.devices.sharing.turns.iter().map(|(&key, &turns)| (key, turns)).collect(),
+            out_of_memory: self.devices.failure.clone(),
             peak: self.sites.device_peak(),
             uses_device: self.uses_device(),
             grown_bytes: None,
@@ -124,7 +116,7 @@ impl Process {
     /// The draft of a process that has ended, or has `outlived` the run.
     pub fn last_draft(&mut self, room: usize, outlived: bool, triage: &dyn Triage) -> ProcessDraft {
         if self.python.as_ref().is_none_or(|python| python.ended.is_none()) {
-            self.cuda.measure(self.image.pid, &mut self.devices, &self.objects, &self.sites);
+            self.devices.measure(self.image.pid, &self.sites);
         }
         let mut draft = self.draft(room);
         (draft.facts.outlived, draft.grown_bytes) = (outlived, self.grown_bytes(triage));
@@ -132,7 +124,7 @@ impl Process {
     }
 
     pub fn uses_device(&self) -> bool {
-        !self.devices.is_empty()
+        !self.devices.list.is_empty()
     }
 
     /// Whether it waits for an answer before Python's last collection, and has not begun to end.
@@ -158,7 +150,7 @@ impl Process {
             sites: self.sites.names(),
             blocks: if is_thinned { self.blocks.thinned() } else { self.blocks.all() },
             mappings: self.mappings.all().collect(),
-            handles: self.objects.all().chain(self.cuda.all()).chain(self.pools.all()).collect(),
+            handles: self.devices.all().chain(self.pools.all()).collect(),
             threads: self.threads.values().copied().collect(),
             allocators: self.allocators.clone(),
             python_roots: self.python_roots,

@@ -6,7 +6,7 @@ use leakline_wire::Handle;
 use rustc_hash::FxHashMap;
 
 /// Between this many and twice this many released handles are remembered.
-const GRAVES: usize = 1 << 15;
+const REMEMBERED: usize = 1 << 15;
 
 /// Where an object was made and where the program let go of it.
 #[derive(Clone, Copy, Default)]
@@ -30,8 +30,8 @@ pub struct Seen {
 pub struct Misuses {
     pub seen: Vec<Seen>,
     places: FxHashMap<(MisuseKind, Resource, StackId), usize>,
-    /// The newer, then the older.
-    graves: [FxHashMap<Handle, Life>; 2],
+    /// The released handles, in two generations: the newer, then the older.
+    released: [FxHashMap<Handle, Life>; 2],
     doubted: bool,
 }
 
@@ -41,24 +41,27 @@ impl Misuses {
         self.doubted = true;
     }
 
-    pub fn bury(&mut self, handle: Handle, life: Life) {
-        if self.graves[0].len() >= GRAVES {
-            self.graves.swap(0, 1);
-            self.graves[0].clear();
+    /// Notes that the object with this handle has ended.
+    pub fn remember(&mut self, handle: Handle, life: Life) {
+        if self.released[0].len() >= REMEMBERED {
+            self.released.swap(0, 1);
+            self.released[0].clear();
         }
-        self.graves[0].insert(handle, life);
+        self.released[0].insert(handle, life);
     }
 
-    pub fn revive(&mut self, handle: Handle) {
-        self.graves.iter_mut().for_each(|graves| _ = graves.remove(&handle));
+    /// Notes that a handle may stand for a live object again.
+    pub fn forget(&mut self, handle: Handle) {
+        self.released.iter_mut().for_each(|lives| _ = lives.remove(&handle));
     }
 
-    pub fn grave(&self, handle: Handle) -> Option<Life> {
-        self.graves.iter().find_map(|graves| graves.get(&handle)).copied()
+    /// The life of the ended object that had this handle, if it is remembered.
+    pub fn life_of(&self, handle: Handle) -> Option<Life> {
+        self.released.iter().find_map(|lives| lives.get(&handle)).copied()
     }
 
     /// Notes a call on an object that the program had released.
-    pub fn dead(&mut self, kind: MisuseKind, handle: Handle, stack: StackId, life: Life) {
+    pub fn note_released(&mut self, kind: MisuseKind, handle: Handle, stack: StackId, life: Life) {
         if !self.doubted {
             self.note(kind, handle, stack, life.created, life.released);
         }

@@ -3,21 +3,17 @@
 mod addresses;
 pub mod ages;
 mod attempts;
-mod backlogs;
 mod blocks;
-mod commands;
-mod cuda;
 mod descriptors;
+mod devices;
 mod draft;
 mod mappings;
 mod misuse;
-mod objects;
 mod outline;
 mod peak;
 mod pools;
 mod resident;
 mod segments;
-mod sharing;
 mod site;
 mod sites;
 mod source;
@@ -38,21 +34,16 @@ use crate::children::{Children, Launch};
 use crate::stacks::StackId;
 use attempts::{Attempt, Attempts};
 use blocks::Blocks;
-use commands::Commands;
-use draft::Failure;
-use leakline_recording::{Books, Device, Gap, HeapMode, Limited, OutOfMemory, Python, Resource, Sample};
+use leakline_recording::{Books, Gap, HeapMode, Limited, Python, Resource, Sample};
 use leakline_wire::session::Image;
-use leakline_wire::{Event, Handle, Record, Sweep, unpack_text};
+use leakline_wire::{Event, Record, Sweep, unpack_text};
 use mappings::{Mappings, pages};
-use objects::Objects;
 use resident::{Curves, Look};
 use source::UsersCode;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 use timeline::{Pace, Timeline};
 
-/// How many holders of each kind of memory are named at a failure.
-const HOLDERS_NAMED: usize = 12;
 /// Bounds the lists that a program could otherwise fill without end.
 const MAX_LISTED: usize = 256;
 const MAX_THREADS: usize = 4096;
@@ -77,11 +68,9 @@ pub struct Process {
     gaps: Vec<Gap>,
     unknown_functions: Vec<String>,
     hooked_pools: Vec<String>,
-    devices: Vec<Device>,
-    out_of_memory: Option<Failure>,
+    devices: devices::Devices,
     limited: Limited,
     pub timeline: Timeline,
-    objects: Objects,
     python: Option<Python>,
     python_roots: Option<PythonRoots>,
     allocators: Vec<u64>,
@@ -89,17 +78,13 @@ pub struct Process {
     threads: BTreeMap<u64, Thread>,
     /// The stack that stands for the phase that the program has named.
     phase: StackId,
-    sharing: sharing::Sharing,
     workers: workers::Workers,
-    cuda: cuda::Cuda,
     pools: pools::Pools,
     blocks: Blocks,
     mappings: Mappings,
     descriptors: descriptors::Descriptors,
     pub(crate) segments: segments::Segments,
     started_threads: threads::Threads,
-    commands: Commands,
-    backlogs: backlogs::Backlogs,
     attempts: Attempts,
 }
 
@@ -121,27 +106,21 @@ impl Process {
             gaps: Vec::new(),
             unknown_functions: Vec::new(),
             hooked_pools: Vec::new(),
-            devices: Vec::new(),
-            out_of_memory: None,
+            devices: Default::default(),
             limited: Limited::default(),
             timeline: Timeline::default(),
-            objects: Objects::default(),
             python: None,
             python_roots: None,
             allocators: Vec::new(),
             threads: BTreeMap::new(),
             phase: StackId::default(),
-            sharing: Default::default(),
             workers: Default::default(),
-            cuda: Default::default(),
             pools: Default::default(),
             blocks: Blocks::new(heap == HeapMode::Sampled),
             mappings: Mappings::default(),
             descriptors: Default::default(),
             segments: Default::default(),
             started_threads: Default::default(),
-            commands: Commands::default(),
-            backlogs: Default::default(),
             attempts: Attempts::default(),
         }
     }
@@ -175,9 +154,8 @@ impl Process {
             self.descriptors.check(pid, &mut self.sites);
             self.segments.check(&mut self.sites);
             if !is_ending {
-                sample.device_unexplained = self.cuda.measure(pid, &mut self.devices, &self.objects, &self.sites);
-                let used = self.devices.iter().filter_map(|device| device.memory?.used).reduce(u64::saturating_add);
-                sample.books.iter_mut().for_each(|books| books.device = used);
+                sample.device_unexplained = self.devices.measure(pid, &self.sites);
+                sample.books.iter_mut().for_each(|books| books.device = self.devices.used_bytes());
             }
         };
         let pace = Pace { processes, is_frugal: self.blocks.is_sampled };
@@ -278,10 +256,9 @@ impl Process {
         if matches!(event, Event::Call { .. } | Event::Submit { .. }) {
             self.workers.of(source.tally).count(self.sites.time(), false);
         }
-        let (sites, objects) = (&mut self.sites, &mut self.objects);
+        let (sites, misuses) = (&mut self.sites, &mut self.devices.objects.misuses);
         let place = source.place(stacks, sites);
         let catalog = &self.users_code.catalog;
-        let listed = |words: &[u64]| words.iter().map(|&word| Handle::from_word(word)).collect::<Vec<_>>();
         match event {
             Event::Alloc { .. } | Event::Free { .. } | Event::Resizing { .. } | Event::Resized { .. } => {}
             Event::Epoch { .. } | Event::Stack { .. } | Event::PythonStack { .. } => {}
@@ -358,7 +335,7 @@ impl Process {
             Event::Exec { text } => _ = self.children.launches.insert(Launch::from_text(text)),
             Event::Child { pid } => _ = self.children.pids.insert(pid as u32),
             Event::UnknownFunction { text } => {
-                objects.misuses.doubt_handles();
+                misuses.doubt_handles();
                 add_once(&mut self.unknown_functions, text_of(text));
             }
 
@@ -378,98 +355,34 @@ impl Process {
             }
             Event::PythonEnding {} => {
                 self.python.iter_mut().for_each(|python| python.ended = Some(sites.time()));
-                self.cuda.measure(self.image.pid, &mut self.devices, objects, sites);
+                self.devices.measure(self.image.pid, sites);
             }
 
             Event::Pass {} => _ = sites.tick(sites::Place { stack: self.phase, ..Default::default() }, Resource::Mark),
             Event::Phase { text } => self.phase = sites.stacks.of_phase(catalog.phase_number(text_of(text))),
             Event::Ignore { begins } => source.ignore(begins),
             Event::PoolAlloc { pool, address, bytes } => {
-                self.pools.allocate((pool, address), bytes, place, sites, &mut objects.misuses)
+                self.pools.allocate((pool, address), bytes, place, sites, misuses)
             }
-            Event::PoolFree { pool, address } => {
-                self.pools.free((pool, address), place.stack, sites, &mut objects.misuses)
-            }
+            Event::PoolFree { pool, address } => self.pools.free((pool, address), place.stack, sites, misuses),
 
-            Event::Call { handles } => {
-                sites.tick(place, Resource::Call);
-                objects.check_call(&listed(handles), place.stack);
-            }
-            Event::Create { handle, parent, bytes, flags } => {
-                self.reuse_handle(handle);
-                self.objects.create(handle, parent, bytes, flags, place, &mut self.sites)
-            }
-            Event::Retain { handle } => objects.retain(handle, place.stack, sites),
-            Event::Releasing { handle } => self.attempt_release(source.thread, handle, place.stack),
-            Event::Release { handle } => self.release(handle, place.stack),
-            Event::Lend { handle } => objects.lend(handle, place.stack),
-            Event::Argument { kernel, index, value } => objects.set_argument(kernel, index, value, place.stack),
-            Event::Race { handle } => objects.race(handle, place.stack),
-            Event::Enqueue { queue, command, event, flags, handles } => {
-                let site = sites.find(place, Resource::ClCommand);
-                self.sharing.submit(queue, (source.thread, place.stack));
-                self.workers.of(source.tally).launches |= flags.launch;
-                let mut used = listed(handles);
-                let awaited = used.extract_if(.., |handle| handle.resource() == Some(Resource::ClEvent));
-                let awaited = awaited.filter_map(|event| objects.birth_of(event)).collect();
-                let ties = commands::Ties { event: objects.birth_of(event), awaited };
-                let kept = objects.hold_for_command(&used, event, command);
-                self.commands.enqueue(queue, command, flags, site, (kept, ties), sites);
-                if flags.blocking {
-                    self.commands.complete(command, objects, sites);
-                }
-            }
-            Event::Completed { command } => self.commands.complete(command, objects, sites),
-            Event::Waited { handles } => {
-                for handle in listed(handles) {
-                    objects.command_of(handle).into_iter().for_each(|id| self.commands.complete(id, objects, sites));
-                }
-            }
-            Event::Aborted { event } => {
-                objects.birth_of(event).into_iter().for_each(|birth| self.commands.abort(birth, objects, sites))
-            }
-            Event::Finished { queue } => self.commands.finish(queue, objects, sites),
-            Event::OutOfMemory { code, bytes } => {
-                self.out_of_memory.get_or_insert_with(|| failure(code, bytes, place.stack, sites)).facts.count += 1;
-            }
-            Event::Device { bytes, text } => {
-                let [name, driver] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).trim().to_owned());
-                add_once(&mut self.devices, Device { name, bytes, driver: Some(driver), ..Device::default() })
-            }
-
-            Event::CudaDevice { device, bytes, version, text } => {
-                add_once(&mut self.devices, self.cuda.describe(device, bytes, version, text))
-            }
-            Event::Placed { handle, context, extent, device } => {
-                self.cuda.place(handle, (context, device), extent, objects, sites)
-            }
-            Event::Foreign { handle } => {
-                self.reuse_handle(handle);
-                self.objects.misuses.revive(handle);
-            }
-            Event::ContextEnded { context } => self.cuda.end_context(context, objects, sites),
-            Event::DeviceUnmap { address, bytes } => self.cuda.unmap(address, bytes, objects, sites),
-            Event::Submit { stream, launch } => {
-                let site = sites.tick(place, Resource::Call);
-                sites[site].launches |= launch;
-                self.workers.of(source.tally).launches |= launch;
-                objects.check_call(&[stream], place.stack);
-                self.sharing.submit(stream, (source.thread, place.stack));
-            }
-            Event::Unfinished { stream, depth, new } => {
-                self.backlogs.update(stream, (depth.into(), new.into()), place, sites)
-            }
             Event::PoolHooked { text } => add_once(&mut self.hooked_pools, text_of(text)),
-            Event::Capacity { handle } => self.cuda.make_capacity(handle, objects, sites),
-            Event::BlockTaken { key, address, bytes, device } => {
-                self.cuda.take_block((key, address), bytes, device, place, sites)
-            }
-            Event::BlockReturned { key } => self.cuda.return_block(key, sites),
 
             Event::Throttled {} => self.limited.throttled = true,
             Event::LetThrough { gated: true } => self.limited.gated += 1,
             Event::LetThrough { gated: false } => self.limited.stalled += 1,
             Event::OverBudget {} => self.limited.refused += 1,
+
+            Event::Releasing { handle } => self.attempt_release(source.thread, handle, place.stack),
+            _ => {
+                match event {
+                    Event::Create { handle, .. } | Event::Foreign { handle } => self.reuse_handle(handle),
+                    Event::Enqueue { flags, .. } => self.workers.of(source.tally).launches |= flags.launch,
+                    Event::Submit { launch, .. } => self.workers.of(source.tally).launches |= launch,
+                    _ => {}
+                }
+                self.devices.apply(event, place, source.thread, &mut self.sites)
+            }
         }
     }
 
@@ -488,14 +401,4 @@ fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
 fn text_of(words: &[u64]) -> String {
     let [text] = unpack_text(words);
     String::from_utf8_lossy(&text).into_owned()
-}
-
-/// A failed allocation, with who holds the memory now.
-fn failure(code: i32, bytes: u64, stack: StackId, sites: &Sites) -> Failure {
-    let Peak { bytes: device_bytes, holders: device, .. } = sites.device_use();
-    let on_host = sites.iter().filter(|(_, site)| site.traits.resource.is_host() && site.series.live().bytes > 0);
-    let mut host: Vec<_> = on_host.map(|(id, site)| (sites.name(id), site.series.live())).collect();
-    host.sort_by_key(|(_, amount)| std::cmp::Reverse(amount.bytes));
-    let holders = [device, host].into_iter().flat_map(|held| held.into_iter().take(HOLDERS_NAMED)).collect();
-    Failure { stack, facts: OutOfMemory { code, bytes, device_bytes, ..OutOfMemory::default() }, holders }
 }

@@ -34,7 +34,7 @@ impl Pools {
         {
             misuses.note(MisuseKind::Overlap, handle(key), place.stack, StackId::default(), other.stack);
         }
-        misuses.revive(handle(key));
+        misuses.forget(handle(key));
         let site = sites.find(place, Resource::Pool);
         if let Some(old) = self.0.remove(&key) {
             sites.remove(old.booking, Amount::one(old.bytes));
@@ -49,8 +49,8 @@ impl Pools {
     pub fn free(&mut self, key: Key, stack: StackId, sites: &mut Sites, misuses: &mut Misuses) {
         if let Some(block) = self.0.remove(&key) {
             sites.remove(block.booking, Amount::one(block.bytes));
-            misuses.bury(handle(key), Life { created: block.stack, released: stack });
-        } else if let Some(life) = misuses.grave(handle(key)) {
+            misuses.remember(handle(key), Life { created: block.stack, released: stack });
+        } else if let Some(life) = misuses.life_of(handle(key)) {
             misuses.note(MisuseKind::ReleasedTwice, handle(key), stack, life.created, life.released);
         }
     }

@@ -3,7 +3,7 @@
 use super::ranks::{self, ranges};
 use super::run::signal_name;
 use crate::words::{self, bytes, counted};
-use leakline_recording::{Exit, Gap, file_name};
+use leakline_recording::{Api, Exit, Gap, file_name};
 use leakline_verdict::{Book, Doubt, Judgement, MIN_PASSES, Undecided};
 
 /// A doubt in words. They may hold text from the program, and have not been made printable, since JSON has them too.
@@ -67,12 +67,16 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
             format!("the small objects of Python {version} can't be seen"),
             "Use CPython 3.6 or later. If the program embeds it, run some Python on the main thread before any other.",
         ),
-        Doubt::CudaBypassed { child } => say(
+        Doubt::Bypassed { api, child } => say(
             match child {
                 Some(path) => {
-                    format!("CUDA ran in a child, {}, yet none of its calls passed the hooks", file_name(path))
+                    format!(
+                        "{} ran in a child, {}, yet none of its calls passed the hooks",
+                        api.title(),
+                        file_name(path)
+                    )
                 }
-                None => "CUDA ran, yet none of its calls passed the hooks".into(),
+                None => format!("{} ran, yet none of its calls passed the hooks", api.title()),
             },
             "The program reaches the driver in a way that a preloaded library can't see, such as dlmopen or dlvsym.",
         ),
@@ -148,9 +152,9 @@ fn gap(gap: Gap) -> Worded {
             "the program was built with a sanitizer, so its heap was not watched",
             "Build it without `-fsanitize`, or judge device objects alone with `--heap off`.",
         ),
-        Gap::UnseenLoader => say(
-            "OpenCL calls went through a loader that could not be watched",
-            "Link the program against libOpenCL.so.",
+        Gap::UnseenLoader(api) => say(
+            format!("{} calls went through a loader that could not be watched", api.title()),
+            format!("Link the program against {}'s loader as a shared library.", api.title()),
         ),
         Gap::DeepBinding => say(
             "a plugin that was opened with RTLD_DEEPBIND could not be watched in full",
@@ -160,8 +164,7 @@ fn gap(gap: Gap) -> Worded {
             "something replaced Python's allocators, so small objects went unseen for a while",
             "Run without the profiler or extension that calls PyMem_SetAllocator.",
         ),
-        Gap::Hip => unwatched_api("HIP"),
-        Gap::LevelZero => unwatched_api("Level Zero"),
+        Gap::Unwatched(api) => unwatched_api(api),
         Gap::Damaged => say(
             "the program wrote over the agent's memory, and events were lost",
             "Look for a stray pointer with AddressSanitizer or valgrind.",
@@ -169,10 +172,15 @@ fn gap(gap: Gap) -> Worded {
     }
 }
 
-fn unwatched_api(api: &str) -> Worded {
+fn unwatched_api(api: Api) -> Worded {
+    let watched: Vec<&str> =
+        Api::ALL.iter().filter(|api| api.kinds().next().is_some()).map(|api| api.title()).collect();
     say(
-        format!("the program uses {api}, so its device is not watched"),
-        "Only its host memory was judged. Use the vendor's tools for the device, or run its OpenCL or CUDA build.",
+        format!("the program uses {}, so its device is not watched", api.title()),
+        format!(
+            "Only its host memory was judged. Use the vendor's tools for the device, or run its build for one of {}.",
+            super::list(watched.into_iter().map(String::from).collect())
+        ),
     )
 }
 

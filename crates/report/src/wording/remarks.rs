@@ -40,9 +40,8 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
     for &(resource, rate) in &finding.keeps {
         say(
             !finding.is_handle,
-            match resource {
-                Resource::CudaMapping => format!("It stays mapped, with {} each pass.", words::rate(resource, rate)),
-                Resource::CudaAddressRange => "Its range of addresses is not freed either.".into(),
+            match resource.part() {
+                Some(part) => part.remark.replace("{}", &words::rate(resource, rate)),
                 _ if finding.resource.is_host() => format!("With it goes {} each pass.", words::rate(resource, rate)),
                 _ => format!("That keeps {} alive each pass, though released.", words::rate(resource, rate)),
             },
@@ -52,10 +51,11 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
         finding.keeps.iter().map(|&(resource, rate)| format!(", and {}", words::rate(resource, rate))).collect();
     say(finding.is_handle, format!("That call makes a handle which is never destroyed. It holds this{parts}."));
     let process = &report.recording.processes[finding.process];
-    if let Some(device) = finding.device.and_then(|number| process.cuda_device(number)) {
-        let (shown, own) = (device.number().unwrap_or(0), device.cuda.unwrap_or(0));
-        say(shown != own, format!("On GPU {shown}, which is this process's CUDA device {own}."));
-        say(shown == own && process.devices.len() > 1, format!("On CUDA device {own}."));
+    let device = process.devices.iter().find(|device| device.has(finding.resource, finding.device));
+    if let Some(device) = device.filter(|device| device.api.numbers_devices()) {
+        let (api, shown, own) = (device.api.title(), device.shown_number().unwrap_or(0), device.number.unwrap_or(0));
+        say(shown != own, format!("On GPU {shown}, which is this process's {api} device {own}."));
+        say(shown == own && process.devices.len() > 1, format!("On {api} device {own}."));
     }
     if finding.class == Class::Backlog {
         let kept = bytes(finding.held.bytes as f64);
@@ -193,7 +193,11 @@ fn forecasts(report: Report, leak: &Finding) -> Vec<String> {
     }
     // It is one forecast for all the causes on a device, and stands under the worst of them.
     let on_device = |cause: &&Cause| {
-        report.judgement.findings_of(cause).iter().any(|other| other.device == leak.device && other.device_rate() > 0.0)
+        report
+            .judgement
+            .findings_of(cause)
+            .iter()
+            .any(|other| other.device_key() == leak.device_key() && other.device_rate() > 0.0)
     };
     let causes: Vec<&Cause> = report.judgement.causes.iter().filter(on_device).collect();
     let is_worst = causes.first().is_some_and(|worst| report.judgement.findings_of(worst)[0].id == leak.id);

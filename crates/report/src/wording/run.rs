@@ -128,7 +128,7 @@ fn on_device(device: &Device) -> Option<String> {
         .filter_map(|&(size, name)| Some(format!("{} {name}", bytes(size.filter(|&size| size > 0)? as f64))))
         .collect();
     let used = memory.used.map_or(String::new(), |used| format!(", {} in nvidia-smi", bytes(used as f64)));
-    (!parts.is_empty()).then(|| format!("GPU {}{used}: {}.", device.number().unwrap_or(0), parts.join(", ")))
+    (!parts.is_empty()).then(|| format!("GPU {}{used}: {}.", device.shown_number().unwrap_or(0), parts.join(", ")))
 }
 
 pub fn signal_name(signal: i32) -> String {

@@ -32,7 +32,7 @@ pub struct Marks<'a> {
     /// By frame.
     plumbing: &'a [bool],
     at_start_or_end: Vec<bool>,
-    in_cuda_runtime: Vec<bool>,
+    in_api_runtime: Vec<bool>,
     /// By module: it is Python code, and if so, whether it is the user's.
     is_users_python: Vec<Option<bool>>,
     is_wrapper: Vec<bool>,
@@ -48,11 +48,11 @@ impl<'a> Marks<'a> {
                 || names.start_and_end_functions.has(function)
                 || function == "exit" && names.c_libraries.has(module)
         };
-        let in_cuda_runtime = |frame: &Frame| {
+        let in_api_runtime = |frame: &Frame| {
             frame.kind != FrameKind::Python
                 && frame.file.is_none()
-                && frame.function.as_deref().is_some_and(|name| plumbing::is_cuda_runtime(names, name))
-                || names.cuda_runtime_modules.has(module_name(frame))
+                && frame.function.as_deref().is_some_and(|name| plumbing::is_api_runtime(names, name))
+                || names.apis.iter().any(|api| api.runtime_modules.has(module_name(frame)))
         };
         let mut is_users_python = vec![None; recording.modules.len()];
         let python_frames = recording.frames.iter().filter(|frame| frame.kind == FrameKind::Python);
@@ -63,7 +63,7 @@ impl<'a> Marks<'a> {
             names,
             plumbing,
             at_start_or_end: recording.frames.iter().map(marks_start_or_end).collect(),
-            in_cuda_runtime: recording.frames.iter().map(in_cuda_runtime).collect(),
+            in_api_runtime: recording.frames.iter().map(in_api_runtime).collect(),
             is_users_python,
             is_wrapper: recording.modules.iter().map(|module| is_wrapper(names, module)).collect(),
         }
@@ -177,10 +177,10 @@ impl<'a> Stacks<'a> {
         let inside = match stack.iter().position(|&id| self.is_api(id)) {
             Some(call) => call,
             None if on_driver_thread => stack.len(),
-            // What CUDA's runtime keeps for an object is no more the caller's than what the driver does.
+            // What an API's runtime keeps for an object is no more the caller's than what the driver does.
             None => stack
                 .iter()
-                .rposition(|&id| is(&self.is_driver, id) || self.marks.in_cuda_runtime[id as usize])
+                .rposition(|&id| is(&self.is_driver, id) || self.marks.in_api_runtime[id as usize])
                 .map_or(0, |last| last + 1),
         };
         let in_driver = inside > 0 && !stack[..inside].iter().any(|&id| is(&self.is_caller, id));

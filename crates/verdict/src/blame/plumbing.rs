@@ -18,7 +18,7 @@ pub fn plumbing(recording: &Recording, names: &Names) -> Vec<bool> {
             || frame
                 .function
                 .as_deref()
-                .is_some_and(|name| is_plumbing_function(names, name) || is_cuda_runtime(names, name))
+                .is_some_and(|name| is_plumbing_function(names, name) || is_api_runtime(names, name))
             || frame.file.as_deref().is_some_and(|file| names.plumbing_files.has(file))
     };
     recording.frames.iter().map(is_plumbing).collect()
@@ -40,12 +40,12 @@ fn is_plumbing_module(names: &Names, module: &Module) -> bool {
         || names.plumbing_modules.has(module.name())
 }
 
-/// Whether a function is a part of CUDA's runtime, which is usually linked into its caller.
-pub fn is_cuda_runtime(names: &Names, name: &str) -> bool {
+/// Whether a function is a part of a device API's runtime, which is usually linked into its caller.
+pub fn is_api_runtime(names: &Names, name: &str) -> bool {
     let (bare, _) = split_signature(name);
     // A template has its arguments after its name, and a variant has a suffix such as `_v2` or `_ptsz`.
     let unversioned = bare.split(['<', '(', '_', '@', '.']).next().unwrap_or_default();
-    unversioned.starts_with("cuda") && names.cuda_runtime_api.has(unversioned) || names.cuda_runtime_functions.has(bare)
+    names.apis.iter().any(|api| api.runtime_api.has(unversioned) || api.runtime_functions.has(bare))
 }
 
 fn is_plumbing_function(names: &Names, name: &str) -> bool {
@@ -102,7 +102,7 @@ mod tests {
 
     #[test]
     fn only_the_runtimes_own_functions_are_cudas() {
-        let is_runtime = |name| super::is_cuda_runtime(crate::Names::built_in(), name);
+        let is_runtime = |name| super::is_api_runtime(crate::Names::built_in(), name);
         let own = ["cudaMalloc", "cudaMemcpyAsync_ptsz", "cudaError cudaMallocManaged<float>(float**, unsigned long)"];
         assert!(own.into_iter().all(is_runtime));
         assert!(!["cudaUpload", "cudaUpload(float*)", "cudaMallocChecked(unsigned long)"].into_iter().any(is_runtime));

@@ -22,13 +22,14 @@ pub fn alone(view: &View, leak: &Finding) -> Option<Consequence> {
 
 /// The bytes that the process could still take on a leak's device as the leak's loop ended, and what limits them.
 fn room_left(view: &View, leak: &Finding) -> Option<(u64, Option<RoomLimit>)> {
-    let devices = view.process.devices.iter().filter(|device| device.cuda == leak.device && device.bytes > 0);
+    let devices =
+        view.process.devices.iter().filter(|device| device.has(leak.resource, leak.device) && device.bytes > 0);
     let device = devices.min_by_key(|device| device.bytes)?;
     let ended = view.span(*leak.sites.first()?).1;
     // What a pool has not handed out is still there to be taken.
     let holding = view.sites().map(|(_, site)| site).filter(|site| {
         let made_at = site.origin.filter(|_| site.keeper != Keeper::Program).map_or(*site, |id| view.site(id));
-        site.resource.is_device_memory() && made_at.device == leak.device && !made_at.is_capacity
+        site.resource.is_device_memory() && device.has(site.resource, made_at.device) && !made_at.is_capacity
     });
     let held = holding.map(|site| level(site, ended, ended).bytes).fold(0, u64::saturating_add).max(leak.held.bytes);
     let overhead =
@@ -58,12 +59,12 @@ fn fixed_pool(view: &View, leak: &Finding) -> Option<u64> {
 
 /// A device fills at the pace of all the leaks on it, the excused ones too.
 pub fn together(leaks: &mut [Finding]) {
-    let mut in_all = FxHashMap::<Option<u32>, f64>::default();
+    let mut in_all = FxHashMap::<_, f64>::default();
     for leak in leaks.iter() {
-        *in_all.entry(leak.device).or_default() += leak.device_rate() * leak.passes.unwrap_or(1) as f64;
+        *in_all.entry(leak.device_key()).or_default() += leak.device_rate() * leak.passes.unwrap_or(1) as f64;
     }
     for leak in leaks {
-        let pace = in_all[&leak.device] / leak.passes.unwrap_or(1) as f64;
+        let pace = in_all[&leak.device_key()] / leak.passes.unwrap_or(1) as f64;
         leak.consequence.iter_mut().filter(|end| end.fills_device).for_each(|end| end.passes = end.bytes as f64 / pace);
     }
 }

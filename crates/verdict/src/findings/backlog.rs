@@ -5,7 +5,8 @@ use crate::growth::{Curve, Floor, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::loops::clock::hits_within;
 use crate::{Class, Finding, Rate, Undecided, View};
-use leakline_recording::{Amount, HeldBy, HolderKind, Keeper, Resource, Site, SiteId};
+use leakline_model::Trait;
+use leakline_recording::{Amount, HeldBy, HolderKind, Keeper, Site, SiteId};
 use std::cmp::Reverse;
 
 /// A queue that is never deeper than this has no backlog. The agent learns of only one command's end in 16.
@@ -48,7 +49,7 @@ pub fn take(view: &View, of: &Loop, rising: &mut Rising) -> Waiting {
         .collect();
     let waits = |id: SiteId, _: &Growth| {
         let site = view.site(id);
-        let is_their_event = site.resource == Resource::ClEvent
+        let is_their_event = site.resource.has(Trait::Completion)
             && site.left().objects == 0
             && stalled.iter().any(|command| command.stack == site.stack);
         (site.resource.is_command() || site.keeper == Keeper::Command || is_their_event).then_some(())
@@ -77,10 +78,9 @@ pub fn report(view: &View, of: &Loop, waiting: Waiting, driver_host_rate: f64, g
         bytes: waiting.0.iter().map(|(_, growth)| growth.rate.bytes).sum(),
     };
     let floor = Floor::sum(commands().map(|(_, growth)| &growth.floor)).objects.drawn();
-    // A CUDA stream can't grow without bound, since its driver makes the caller wait once it is full.
     let still_waits = |&id: &SiteId| {
         let site = view.site(id);
-        site.resource == Resource::ClCommand && site.left().objects >= DEPTH.max(site.peak.objects / 2)
+        !site.resource.has(Trait::Bounded) && site.left().objects >= DEPTH.max(site.peak.objects / 2)
     };
     let doubt = commands().any(|(id, growth)| growth.leaks() && still_waits(id)).then_some(Undecided::NeverDrained);
     gathered.add(Finding { passes: Some(of.passes), rate, floor, driver_host_rate, ..finding }, doubt);

@@ -6,6 +6,7 @@ use crate::constants::DRIVER_BYTES_FOR_AN_OBJECT;
 use crate::growth::{Evidence, Growth, Rising, Trend, level};
 use crate::loops::Loop;
 use crate::{Finding, Rate, View};
+use leakline_model::Trait;
 use leakline_recording::{Amount, Resource, SiteId};
 
 /// A driver may keep a copy of an object's bytes on the host, and a staging buffer as large.
@@ -15,12 +16,12 @@ const COPIES: f64 = 2.2;
 /// and pools. Returns the bytes a pass that belong to what is waiting.
 pub fn explain(view: &View, of: &Loop, rising: &mut Rising, found: &mut [Finding], waiting: Rate) -> f64 {
     let mut for_leaks: f64 = found.iter().filter(|leak| leak.resource.is_device_object()).map(room_of_leak).sum();
-    let mut for_waiting = room(Resource::ClCommand, waiting);
+    let mut for_waiting = stated_room(waiting);
     let undecided =
         rising.iter().filter(|&(&id, _)| view.site(id).resource.is_device_object() && is_programs(view, id));
     let mut for_undecided: f64 = undecided.map(|(&id, growth)| room(view.site(id).resource, growth.rate)).sum();
     // Drivers allocate a buffer at its first use, so working through buffers that were made beforehand makes them grow.
-    let buffers = view.sites().filter(|(_, site)| site.resource == Resource::ClMem);
+    let buffers = view.sites().filter(|(_, site)| site.resource.has(Trait::AllocatedAtFirstUse));
     let made_before: Amount = buffers.map(|(_, site)| level(site, of.time_of(view, 1.0), of.span.1)).sum();
     let is_first_use = |growth: &Growth| {
         growth.floor.objects.gain() <= made_before.objects as f64
@@ -63,16 +64,12 @@ fn room_of_leak(leak: &Finding) -> f64 {
 
 /// The most bytes a pass that a driver can need for objects that grow at this rate.
 fn room(resource: Resource, rate: Rate) -> f64 {
-    use Resource::*;
-    // What these hold, such as compiled code, has no size that the program states.
-    let is_open_ended =
-        matches!(resource, ClContext | ClProgram | ClKernel | CudaContext | CudaModule | CudaGraph | CudaGraphExec)
-            || matches!(resource, CudaLibrary | CudaLinker | CudaGreenContext);
-    if is_open_ended && rate.objects > 0.0 {
-        f64::INFINITY
-    } else {
-        COPIES * rate.bytes + DRIVER_BYTES_FOR_AN_OBJECT * rate.objects
-    }
+    if resource.has(Trait::OpenEnded) && rate.objects > 0.0 { f64::INFINITY } else { stated_room(rate) }
+}
+
+/// The same for objects whose sizes are known.
+fn stated_room(rate: Rate) -> f64 {
+    COPIES * rate.bytes + DRIVER_BYTES_FOR_AN_OBJECT * rate.objects
 }
 
 /// How likely the driver's site is to serve a finding's objects: by the size of its blocks, then by its stack.

@@ -3,21 +3,9 @@
 use crate::{Failure, Holder, View};
 use leakline_recording::{Held, Keeper};
 
-const OUT_OF_HOST_MEMORY: i32 = -6;
-
-fn error_name(code: i32) -> String {
-    match code {
-        2 => "CUDA_ERROR_OUT_OF_MEMORY".into(),
-        -4 => "CL_MEM_OBJECT_ALLOCATION_FAILURE".into(),
-        -5 => "CL_OUT_OF_RESOURCES".into(),
-        OUT_OF_HOST_MEMORY => "CL_OUT_OF_HOST_MEMORY".into(),
-        -61 => "CL_INVALID_BUFFER_SIZE".into(),
-        _ => format!("error {code}"),
-    }
-}
-
 pub fn failure(view: &View) -> Option<Failure> {
     let failure = view.process.out_of_memory.as_ref()?;
+    let error = failure.api.and_then(|api| api.memory_error(failure.code));
     let holder = |&Held { site: id, amount }: &Held| {
         let site = view.site(id);
         let owner = view.stacks.owner(view.blame(id));
@@ -32,12 +20,12 @@ pub fn failure(view: &View) -> Option<Failure> {
     // The driver's host memory may be those same buffers again.
     let bears = |held: &&Held| {
         !view.site(held.site).resource.is_host()
-            || failure.code == OUT_OF_HOST_MEMORY && !view.blame(held.site).in_driver
+            || error.is_some_and(|error| error.on_host) && !view.blame(held.site).in_driver
     };
     let mut holders: Vec<Holder> = failure.holders.iter().filter(bears).map(holder).collect();
     holders.sort_by_key(|holder| std::cmp::Reverse(holder.amount.bytes));
     Some(Failure {
-        error: error_name(failure.code),
+        error: error.map_or_else(|| format!("error {}", failure.code), |error| error.name.into()),
         bytes: failure.bytes,
         stack: failure.stack.clone(),
         count: failure.count,

@@ -5,12 +5,13 @@
 
 mod backlog;
 mod bounded;
-mod cuda;
+mod capacity;
 mod driver;
 mod failure;
 mod holders;
 mod leaks;
 mod outside;
+mod parts;
 mod python;
 mod recursion;
 mod rest;
@@ -24,6 +25,7 @@ use crate::growth::{self, Evidence, Floor, Growth, Rising, Trend};
 use crate::loops::{Loop, Standing};
 use crate::notes::folded_stacks;
 use crate::{Class, Finding, MINOR_BYTES_GAINED, Rate, Undecided, View};
+use leakline_model::Trait;
 use leakline_recording::{Amount, Keeper, Resource, SiteId};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
@@ -54,7 +56,7 @@ impl Gathered {
 pub fn find(view: &View, loops: &[Loop]) -> Gathered {
     let ignored = view.sites().filter(|(_, site)| site.ignored).map(|(id, _)| id);
     let mut gathered =
-        Gathered { explained: ignored.chain(cuda::capacity_sites(view)).collect(), ..Gathered::default() };
+        Gathered { explained: ignored.chain(capacity::capacity_sites(view)).collect(), ..Gathered::default() };
     for of in loops {
         in_loop(view, of, &mut gathered);
     }
@@ -91,19 +93,21 @@ fn in_loop(view: &View, of: &Loop, gathered: &mut Gathered) {
     let mut rising = bounded::without_replacements(view, of, rising);
     gathered.suspects.extend(rising.iter().filter_map(is_suspect));
 
-    let pool = cuda::take_capacity(view, of, &mut rising);
+    let pool = capacity::take_capacity(view, of, &mut rising);
     let waiting = backlog::take(view, of, &mut rising);
-    let bookkeeping = cuda::take_bookkeeping(view, &mut rising, &pool);
+    let bookkeeping = capacity::take_bookkeeping(view, &mut rising, &pool);
     let mut found = leaks::of_program(view, of, &mut rising);
     found.extend(pool.lost.clone());
-    if let Some(blocks) = found.iter_mut().find(|leak| leak.resource == Resource::CudaMem) {
+    if let Some(blocks) =
+        found.iter_mut().find(|leak| leak.resource.has(Trait::Pooled) && leak.resource.is_device_memory())
+    {
         blocks.driver_host_rate += bookkeeping;
     }
-    cuda::fold_mappings(view, &mut found);
+    parts::fold_parts(view, &mut found);
     let mut in_queues_and_pools = waiting.rate();
     in_queues_and_pools += pool.rate;
     let driver_host_rate = driver::explain(view, of, &mut rising, &mut found, in_queues_and_pools);
-    cuda::fold_handles(view, &mut found);
+    parts::fold_handles(view, &mut found);
     found.extend(leaks::of_driver(view, of, &mut rising));
     for leak in found {
         let (finding, doubt) = weigh::leak(view, of, leak);
@@ -121,7 +125,7 @@ fn in_loop(view: &View, of: &Loop, gathered: &mut Gathered) {
 fn is_programs(view: &View, id: SiteId) -> bool {
     let site = view.site(id);
     site.keeper == Keeper::Program
-        && !matches!(site.resource, Resource::Call | Resource::Mark)
+        && site.resource.role() != leakline_model::Role::Clock
         && !view.blame(id).in_driver
         && !site.resource.is_command()
 }

@@ -25,7 +25,11 @@ struct Block {
 fn taken(Block { key, address, bytes, device }: Block, caller: Caller) {
     thread::with(|thread| {
         let stack = thread.stack(caller);
-        thread.channel.send(ONE_ORDER, stack, Event::BlockTaken { key, address, bytes, device });
+        thread.channel.send(
+            ONE_ORDER,
+            stack,
+            Event::BlockTaken { api: leakline_wire::Api::Cuda, key, address, bytes, device },
+        );
     });
 }
 

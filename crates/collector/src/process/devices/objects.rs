@@ -1,12 +1,12 @@
 //! Device objects: the program's references to them, and what keeps them alive after its last.
 
-use super::misuse::{Life, Misuses};
-use super::site::Ledger;
-use super::sites::{Booking, Place, Sites};
 use crate::census::Live;
+use crate::process::misuse::{Life, Misuses};
+use crate::process::site::Ledger;
+use crate::process::sites::{Booking, Place, Sites};
 use crate::stacks::StackId;
 use leakline_recording::{Keeper, MisuseKind, Resource, SiteId};
-use leakline_wire::{Handle, ObjectFlags, Trait};
+use leakline_wire::{Handle, ObjectFlags, Role, Trait};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::collections::BTreeMap;
@@ -66,8 +66,9 @@ impl Objects {
         sites: &mut Sites,
     ) {
         let Some(resource) = handle.resource() else { return };
-        let resource = if flags.on_host { Resource::CudaPinned } else { resource };
-        self.misuses.revive(handle);
+        let pinned = resource.api().filter(|_| flags.on_host).and_then(|api| api.kind_with(Role::Pinned));
+        let resource = pinned.unwrap_or(resource);
+        self.misuses.forget(handle);
         let mut shadows = self.ids.remove(&handle);
         if let Some(old) = shadows.take_if(|old| !flags.stacks || self.table[old.0].references == 0) {
             // The driver has destroyed it, whatever was thought to keep it alive.
@@ -105,7 +106,7 @@ impl Objects {
 
     pub fn retain(&mut self, handle: Handle, stack: StackId, sites: &mut Sites) {
         self.check(handle, stack);
-        let Some(&id) = self.ids.get(&handle) else { return self.misuses.revive(handle) };
+        let Some(&id) = self.ids.get(&handle) else { return self.misuses.forget(handle) };
         let object = &mut self.table[id.0];
         object.references += 1;
         object.ledger.add(stack, 1);
@@ -126,14 +127,14 @@ impl Objects {
     /// Returns whether that was the program's last reference.
     pub fn release(&mut self, handle: Handle, stack: StackId, sites: &mut Sites) -> bool {
         let Some(&id) = self.ids.get(&handle) else {
-            if let Some(life) = self.misuses.grave(handle) {
-                self.misuses.dead(MisuseKind::ReleasedTwice, handle, stack, life);
+            if let Some(life) = self.misuses.life_of(handle) {
+                self.misuses.note_released(MisuseKind::ReleasedTwice, handle, stack, life);
             }
             return false;
         };
         let object = &mut self.table[id.0];
         if object.references == 0 {
-            self.misuses.dead(MisuseKind::ReleasedTwice, handle, stack, object.life);
+            self.misuses.note_released(MisuseKind::ReleasedTwice, handle, stack, object.life);
             return false;
         }
         object.references -= 1;
@@ -176,8 +177,8 @@ impl Objects {
         if self.ids.get(&object.handle) == Some(&id) {
             self.ids.remove(&object.handle);
             // A callback may still get a lent object, and a context may still give out a sub-device.
-            if !object.lent && object.handle.resource() != Some(Resource::ClDevice) {
-                self.misuses.bury(object.handle, object.life);
+            if !object.lent && !object.handle.has(Trait::Reissued) {
+                self.misuses.remember(object.handle, object.life);
             }
         }
         let siblings = &mut self.table[object.parent?.0].children;
@@ -194,24 +195,24 @@ impl Objects {
             Some(object) => {
                 (object.references == 0 && object.children.is_empty() && !object.lent).then_some(object.life)
             }
-            None => self.misuses.grave(handle),
+            None => self.misuses.life_of(handle),
         };
         if let Some(life) = life {
-            self.misuses.dead(MisuseKind::UsedAfterRelease, handle, stack, life);
+            self.misuses.note_released(MisuseKind::UsedAfterRelease, handle, stack, life);
         }
     }
 
     /// Checks the objects of a call. A launch, which names a kernel and a queue, also uses the kernel's arguments.
     pub fn check_call(&mut self, handles: &[Handle], stack: StackId) {
         handles.iter().for_each(|&handle| self.check(handle, stack));
-        if handles.last().and_then(|last| last.resource()) != Some(Resource::ClCommandQueue) {
+        if !handles.last().is_some_and(|last| last.has(Trait::RunsKernels)) {
             return;
         }
         let Some(kernel) = handles.first().and_then(|first| self.ids.get(first)) else { return };
         for &(buffer, born) in self.table[kernel.0].arguments.values() {
             if self.ids.get(&buffer).is_none_or(|id| self.table[id.0].born != born) {
-                let life = self.misuses.grave(buffer).unwrap_or_default();
-                self.misuses.dead(MisuseKind::UsedAfterRelease, buffer, stack, life);
+                let life = self.misuses.life_of(buffer).unwrap_or_default();
+                self.misuses.note_released(MisuseKind::UsedAfterRelease, buffer, stack, life);
             }
         }
     }
@@ -224,9 +225,9 @@ impl Objects {
     pub fn set_argument(&mut self, kernel: Handle, index: u64, value: Handle, stack: StackId) {
         self.check(kernel, stack);
         // A released buffer's handle may belong to another kind of argument by now.
-        let is_other = [Resource::ClSampler, Resource::ClCommandQueue, Resource::ClSvm]
-            .iter()
-            .any(|&other| self.ids.contains_key(&Handle::new(other, value.value())));
+        let kinds = kernel.resource().and_then(Resource::api).into_iter().flat_map(|api| api.kinds());
+        let mut others = kinds.filter(|kind| kind.has(Trait::KernelArgument));
+        let is_other = others.any(|other| self.ids.contains_key(&Handle::new(other, value.value())));
         if !is_other {
             self.check(value, stack);
         }
@@ -280,10 +281,7 @@ impl Objects {
 
     /// Those that can be looked for in the program's memory.
     pub fn all(&self) -> impl Iterator<Item = Live> {
-        let findable = self
-            .table
-            .iter()
-            .filter(|(_, object)| !object.handle.resource().is_some_and(|kind| kind.has(Trait::Numbered)));
+        let findable = self.table.iter().filter(|(_, object)| !object.handle.has(Trait::Numbered));
         findable.filter_map(|(_, object)| Some(Live::new(object.handle.value(), 0, object.booking?.site)))
     }
 

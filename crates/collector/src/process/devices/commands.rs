@@ -1,7 +1,7 @@
 //! The commands in flight on each queue.
 
 use super::objects::{ObjectId, Objects};
-use super::sites::{Booking, Sites};
+use crate::process::sites::{Booking, Sites};
 use leakline_recording::{Amount, SiteId};
 use leakline_wire::{CommandFlags, Handle};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,9 +1,9 @@
-//! How far the program is ahead of each CUDA stream.
+//! How far the program is ahead of each stream whose commands are counted and not followed one by one.
 //!
 //! Being a little ahead is how a device is kept busy, so only a deep stream is booked. All its commands go to one site:
 //! that of the call at which it became deep.
 
-use super::sites::{Booking, Place, Sites};
+use crate::process::sites::{Booking, Place, Sites};
 use leakline_recording::{Amount, Resource, SiteId};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -25,9 +25,15 @@ pub struct Backlogs(FxHashMap<u64, Backlog>);
 
 impl Backlogs {
     /// A stream has this many unfinished commands, of which the last `new` have not been told of before.
-    pub fn update(&mut self, stream: u64, (depth, new): (u64, u64), place: Place, sites: &mut Sites) {
+    pub fn update(
+        &mut self,
+        stream: u64,
+        (depth, new): (u64, u64),
+        (place, kind): (Place, Resource),
+        sites: &mut Sites,
+    ) {
         let known = self.0.remove(&stream);
-        let start = || Backlog { site: sites.find(place, Resource::CudaCommand), runs: VecDeque::new(), depth: 0 };
+        let start = || Backlog { site: sites.find(place, kind), runs: VecDeque::new(), depth: 0 };
         let Some(mut backlog) = known.or_else(|| (depth >= DEEP).then(start)) else { return };
         while backlog.depth > depth.saturating_sub(new)
             && let Some((booking, objects)) = backlog.runs.pop_front()
