@@ -7,13 +7,18 @@ mod amount;
 mod api;
 mod device;
 mod frame;
+mod name_list;
+mod references;
 mod resource;
 pub mod sampling;
+pub mod symbol_names;
 
 pub use amount::Amount;
 pub use api::{Api, MemoryError};
 pub use device::{Device, DeviceMemory};
 pub use frame::{Frame, FrameId, FrameKind, Module, Origin, Stack, file_name};
+pub use name_list::NameList;
+pub use references::{KnownReferences, PlainBlocks};
 pub use resource::{Part, Resource, Role, Trait};
 
 /// Whether a field can be left out of a file.

@@ -124,24 +124,6 @@ pub fn shell_word(text: &str) -> String {
     printable(&if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) })
 }
 
-/// A C++ or Rust function's name without its parameters and template arguments.
-pub fn short_function(name: &str) -> String {
-    let name = name.replace("(anonymous namespace)::", "").replace(".<locals>", "");
-    let (mut short, mut depth) = (String::new(), 0);
-    for (index, c) in name.char_indices() {
-        let in_operator = short.trim_end_matches(['<', '>', '-', '(']).ends_with("operator") && depth == 0;
-        match c {
-            '<' if in_operator || index == 0 || short.ends_with('.') => short.push(c),
-            '(' if short.ends_with("operator") => short.push(c),
-            '<' | '(' if index > 0 => depth += 1,
-            '>' | ')' if depth > 0 => depth -= 1,
-            _ if depth == 0 => short.push(c),
-            _ => {}
-        }
-    }
-    short.replace(" const", "")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -161,11 +143,7 @@ mod tests {
     }
 
     #[test]
-    fn names_lose_their_parameters_and_their_power_over_the_terminal() {
-        assert_eq!(short_function("ns::Cache<int, std::pair<a, b> >::get(Key const&) const"), "ns::Cache::get");
-        assert_eq!(short_function("run(int)::{lambda()#1}::operator()() const"), "run::{lambda#1}::operator()");
-        assert_eq!(short_function("operator<<(Log&, int)"), "operator<<");
-        assert_eq!(short_function("<module>"), "<module>");
+    fn names_lose_their_power_over_the_terminal() {
         assert_eq!(printable("a\x1b[2Jb\n"), r"a\u{1b}[2Jb\n");
         assert_eq!(shell_word("it's $HOME"), r"'it'\''s $HOME'");
     }

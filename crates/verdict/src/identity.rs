@@ -1,23 +1,12 @@
 //! Ids that stay the same across runs and rebuilds: they are made of names, never of lines or addresses.
 
 use crate::{Class, Finding};
+use leakline_model::symbol_names::{for_id, module_stem};
 use leakline_recording::{FrameKind, MisuseKind, Recording, Resource};
 use rustc_hash::FxHashMap;
 
 /// How many functions go into an id. Callers further out change more often than the fault does.
 const FUNCTIONS: usize = 4;
-
-/// A module's name without what changes from one version to the next: `libfoo-1a2b.so.3` is `libfoo`.
-fn stem(module: &str) -> &str {
-    module.split(['.', '-']).next().unwrap_or(module)
-}
-
-/// A function's name without the marks of the compiler's copies.
-fn plain(function: &str) -> &str {
-    [" [clone", ".constprop", ".isra", ".part", ".cold", ".llvm"]
-        .iter()
-        .fold(function, |name, mark| name.split(mark).next().unwrap_or(name))
-}
 
 /// FNV-1a, which, unlike the standard library's hash, will never change.
 pub fn hash<'a>(parts: impl Iterator<Item = &'a str>) -> u64 {
@@ -46,7 +35,7 @@ fn kind(class: Class, misuse: Option<MisuseKind>) -> String {
 
 /// The 48 bits of an id. `functions` come innermost first.
 fn number<'a>(kind: &'a str, resource: Resource, owner: &'a str, functions: impl Iterator<Item = &'a str>) -> u64 {
-    hash([kind, resource.name(), stem(owner)].into_iter().chain(functions.map(plain).take(FUNCTIONS))) >> 16
+    hash([kind, resource.name(), module_stem(owner)].into_iter().chain(functions.map(for_id).take(FUNCTIONS))) >> 16
 }
 
 /// Names the findings of one process. Those that would share an id are numbered in the order of their lines. One that

@@ -2,8 +2,7 @@
 //!
 //! An entry matches a whole name exactly, unless it starts or ends with `*`, which stands for any text there.
 
-use leakline_model::Api;
-use rustc_hash::FxHashMap;
+use leakline_model::{Api, KnownReferences, NameList};
 use serde::Deserialize;
 use std::sync::LazyLock;
 
@@ -32,6 +31,8 @@ macro_rules! names {
             pub hooked_pools: Vec<HookedPool>,
             /// The pointers by which native classes are known to own each other.
             pub references: Vec<KnownReferences>,
+            /// The functions of device APIs that make a command, or a callback that waits for one.
+            pub command_functions: NameList,
             /// The well-known ways to leak.
             pub habits: Vec<Habit>,
             /// Caches that have a bound of their own.
@@ -225,107 +226,9 @@ pub struct Habit {
     pub fix: String,
 }
 
-/// What some classes of a library, in Python or in C++, are known to own.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct KnownReferences {
-    /// The owners.
-    pub from: NameList,
-    /// The C++ classes that they own.
-    #[serde(default)]
-    pub to: NameList,
-    /// What the blocks without a class are that they point to, if they own those too.
-    pub plain_blocks: Option<PlainBlocks>,
-    /// How far into an owner those pointers lie, if the rest of it may have stale ones.
-    pub within_bytes: Option<usize>,
-    /// The C++ classes that they own by pointers which may lie past that.
-    #[serde(default)]
-    pub further_in: NameList,
-}
-
-/// What an owner keeps in blocks that have no class.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PlainBlocks {
-    /// Numbers, which point to nothing.
-    Data,
-    /// More of its pointers.
-    Arrays,
-}
-
-/// Names, and patterns for names.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Vec<String>")]
-pub struct NameList {
-    /// The entries without a star, each with its index among all entries.
-    whole: FxHashMap<String, usize>,
-    /// The others, with their indices.
-    patterns: Vec<(Pattern, usize)>,
-    length: usize,
-}
-
-impl From<Vec<String>> for NameList {
-    fn from(entries: Vec<String>) -> NameList {
-        let mut list = NameList::default();
-        entries.iter().for_each(|entry| list.add(entry));
-        list
-    }
-}
-
-impl NameList {
-    /// Whether some entry matches the name.
-    pub fn has(&self, name: &str) -> bool {
-        self.position(name).is_some()
-    }
-
-    /// The index of the first entry that matches the name.
-    pub fn position(&self, name: &str) -> Option<usize> {
-        let by_pattern = self.patterns.iter().find(|(pattern, _)| pattern.matches(name)).map(|&(_, index)| index);
-        by_pattern.into_iter().chain(self.whole.get(name).copied()).min()
-    }
-
-    /// Adds a name or a pattern.
-    pub fn add(&mut self, entry: &str) {
-        let (text, index) = (entry.trim_matches('*').to_owned(), self.length);
-        match (entry.starts_with('*'), entry.ends_with('*')) {
-            (false, false) => _ = self.whole.entry(text).or_insert(index),
-            (false, true) => self.patterns.push((Pattern::Start(text), index)),
-            (true, false) => self.patterns.push((Pattern::End(text), index)),
-            (true, true) => self.patterns.push((Pattern::Part(text), index)),
-        }
-        self.length += 1;
-    }
-}
-
-#[derive(Clone, Debug)]
-enum Pattern {
-    Start(String),
-    End(String),
-    Part(String),
-}
-
-impl Pattern {
-    fn matches(&self, name: &str) -> bool {
-        match self {
-            Pattern::Start(text) => name.starts_with(text),
-            Pattern::End(text) => name.ends_with(text),
-            Pattern::Part(text) => name.contains(text),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_a_star_matches_more_than_the_name_itself() {
-        let mut list = NameList::default();
-        ["time", "libfoo.so*", "*__", "*/bits/*"].into_iter().for_each(|entry| list.add(entry));
-        let found = ["time", "libfoo.so.3", "__eq__", "/usr/bits/a.h"].map(|name| list.position(name));
-        assert_eq!(found, [0, 1, 2, 3].map(Some));
-        assert!(!["time-series", "uptime", "mylibfoo.so", "__eq", "bits"].iter().any(|name| list.has(name)));
-    }
 
     #[test]
     fn each_list_is_in_exactly_one_file() {

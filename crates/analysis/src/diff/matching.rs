@@ -2,6 +2,7 @@
 //! stripped library, so faults are also matched by how alike their owners, stacks and objects are.
 
 use super::Side;
+use leakline_model::symbol_names::{across_builds, module_across_builds};
 use leakline_recording::{MisuseKind, Resource};
 use leakline_verdict::{Class, Finding, Role};
 use rustc_hash::FxHashMap;
@@ -29,14 +30,15 @@ impl<'a> Print<'a> {
     pub fn new(side: Side<'a>, finding: &'a Finding) -> Print<'a> {
         let own = finding.stack.iter().filter(|&&id| !side.judgement.plumbing[id as usize]);
         let frames = own.map(|&id| &side.recording.frames[id as usize]);
-        let mut functions: Vec<_> = frames.clone().filter_map(|frame| frame.function.as_deref()).map(bare).collect();
+        let mut functions: Vec<_> =
+            frames.clone().filter_map(|frame| frame.function.as_deref()).map(across_builds).collect();
         functions.dedup();
         functions.truncate(DEPTH);
         Print {
             finding,
             id: finding.id_of_whole().split('-').next().unwrap_or_default(),
             // Two builds of a program often lie side by side under two names.
-            owner: if finding.maker.role == Role::Program { "" } else { unversioned(&finding.maker.module) },
+            owner: if finding.maker.role == Role::Program { "" } else { module_across_builds(&finding.maker.module) },
             functions,
             line: frames.filter_map(|frame| frame.line).next(),
         }
@@ -89,25 +91,6 @@ impl<'a> Print<'a> {
     }
 }
 
-/// A function's name without its parameters, and without the marks of the compiler's copies.
-pub fn bare(function: &str) -> &str {
-    let name = function.trim_start_matches("(anonymous namespace)::");
-    let end = name.match_indices(['(', '.', '[']).find(|&(at, mark)| match mark {
-        "(" => !name[at..].starts_with("(anonymous"),
-        "." => [".constprop", ".isra", ".part", ".cold", ".llvm"].iter().any(|mark| name[at..].starts_with(mark)),
-        _ => name[at..].starts_with("[clone"),
-    });
-    name[..end.map_or(name.len(), |(at, _)| at)].trim_end()
-}
-
-/// `libcore411-1a2b.so.4` is `libcore`.
-fn unversioned(module: &str) -> &str {
-    let stem = module.split(['.', '-']).next().unwrap_or(module);
-    Some(stem.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_'))
-        .filter(|stem| !stem.is_empty())
-        .unwrap_or(module)
-}
-
 /// For each of `before`, its counterpart in `after`. The most alike are paired first, and each at most once.
 pub fn pair(before: &[Print], after: &[Print]) -> Vec<Option<usize>> {
     let (mut partners, mut is_taken) = (vec![None; before.len()], vec![false; after.len()]);
@@ -134,18 +117,5 @@ pub fn pair(before: &[Print], after: &[Print]) -> Vec<Option<usize>> {
                 (partners[old], is_taken[new]) = (Some(new), true);
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_lose_what_changes_between_versions() {
-        let functions =
-            ["ns::load(Key const&) [clone .cold]", "load.isra.0", "Viewer.draw", "a::(anonymous namespace)::f(int)"];
-        assert_eq!(functions.map(bare), ["ns::load", "load", "Viewer.draw", "a::(anonymous namespace)::f"]);
-        assert_eq!(["libcore411-1a2b.so.4", "libcore.so", "7.so"].map(unversioned), ["libcore", "libcore", "7.so"]);
     }
 }

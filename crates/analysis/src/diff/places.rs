@@ -1,7 +1,7 @@
 //! Finds the same code in two runs. Lines and addresses move with every edit, so only functions count.
 
 use super::Side;
-use super::matching::bare;
+use leakline_model::symbol_names::across_builds;
 use leakline_recording::{Resource, Site, SiteId};
 
 /// A resource, and the functions under which it is made, innermost first.
@@ -10,7 +10,7 @@ pub type Place<'a> = (Resource, Vec<&'a str>);
 impl<'a> Side<'a> {
     pub(super) fn place(self, site: &Site) -> Place<'a> {
         let functions = site.stack.iter().filter_map(|&id| self.recording.frames[id as usize].function.as_deref());
-        (site.resource, functions.map(bare).collect())
+        (site.resource, functions.map(across_builds).collect())
     }
 
     pub(super) fn sites(self, process: usize) -> impl Iterator<Item = (SiteId, &'a Site)> {

@@ -5,7 +5,7 @@ use crate::memory::Region;
 use crate::modules;
 use crate::python::{Class, Python};
 use leakline_collector::Live;
-use leakline_verdict::KnownReferences;
+use leakline_model::KnownReferences;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::rc::Rc;

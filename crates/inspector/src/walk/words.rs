@@ -4,8 +4,8 @@ use super::native::Rule;
 use super::{Cost, GUESS, Kind, Step, Walk, starts};
 use crate::graph::Node;
 use crate::python::Link;
+use leakline_model::{KnownReferences, PlainBlocks};
 use leakline_recording::Resource;
-use leakline_verdict::{KnownReferences, PlainBlocks};
 
 /// A binding library has a table of all its Python objects, and owns none of them.
 const INTO_PYTHON: Cost = 2 * starts::LIBRARY;

@@ -2,7 +2,8 @@
 
 use super::stack;
 use crate::Report;
-use crate::words::{printable, short_function};
+use crate::words::printable;
+use leakline_model::symbol_names::short_function;
 use leakline_recording::{HeldBy, HolderKind, Step, StepKind};
 
 const LONGEST_NAME: usize = 48;

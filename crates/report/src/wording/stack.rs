@@ -1,7 +1,8 @@
 //! How frames are named, and which of a stack's are worth showing.
 
 use crate::Report;
-use crate::words::{printable, short_function};
+use crate::words::printable;
+use leakline_model::symbol_names::short_function;
 use leakline_recording::{Frame, FrameId, FrameKind, Module, Origin, file_name};
 
 /// Without `--all`, this many frames are shown at each end of a long stack.

@@ -1,6 +1,7 @@
 //! Code that allocates for others, and so is never at fault.
 
 use crate::Names;
+use leakline_model::symbol_names::{split_signature, without_variant};
 use leakline_recording::{Frame, FrameKind, Module, Origin, Recording};
 
 /// Whether a module is a part of a Python package that only makes objects for its callers, or only calls them.
@@ -43,8 +44,7 @@ fn is_plumbing_module(names: &Names, module: &Module) -> bool {
 /// Whether a function is a part of a device API's runtime, which is usually linked into its caller.
 pub fn is_api_runtime(names: &Names, name: &str) -> bool {
     let (bare, _) = split_signature(name);
-    // A template has its arguments after its name, and a variant has a suffix such as `_v2` or `_ptsz`.
-    let unversioned = bare.split(['<', '(', '_', '@', '.']).next().unwrap_or_default();
+    let unversioned = without_variant(bare);
     names.apis.iter().any(|api| api.runtime_api.has(unversioned) || api.runtime_functions.has(bare))
 }
 
@@ -55,22 +55,6 @@ fn is_plumbing_function(names: &Names, name: &str) -> bool {
     name.starts_with("operator new")
         || names.plumbing_functions.has(bare)
         || !has_parameters && names.rust_plumbing_functions.has(bare)
-}
-
-/// The name without the return type that a template has in front, and whether a list of parameters follows it.
-fn split_signature(name: &str) -> (&str, bool) {
-    let (mut depth, mut start) = (0, 0);
-    for (index, byte) in name.bytes().enumerate() {
-        match byte {
-            b'<' => depth += 1,
-            // That of an arrow closes nothing.
-            b'>' if !name[..index].ends_with('-') => depth -= 1,
-            b'(' if depth == 0 => return (&name[start..], true),
-            b' ' if depth == 0 && !name[..index].ends_with("operator") => start = index + 1,
-            _ => {}
-        }
-    }
-    (&name[start..], name.ends_with(')') || name.ends_with(") const"))
 }
 
 #[cfg(test)]
