@@ -6,7 +6,7 @@ use crate::stacks::Trunk;
 use leakline_recording::SiteId;
 use std::ops::Range;
 
-/// Finds a site in a recording that is made at another time, when it may have been folded.
+/// A name by which a site can be found in a recording that is made at another time, when it may have been folded.
 #[derive(Clone, Copy)]
 pub struct SiteName {
     own: Identity,
@@ -19,7 +19,7 @@ impl SiteName {
         SiteName { own, traits, trunk }
     }
 
-    /// Its own, then those of the folds that it may have gone into.
+    /// The identity of the site itself, and then those of the folds that it may have gone into.
     pub(crate) fn identities(self) -> impl Iterator<Item = Identity> {
         [self.own].into_iter().chain([self.trunk, Trunk::default()].map(|trunk| Fold::identity(self.traits, trunk)))
     }
@@ -37,7 +37,7 @@ pub struct Live {
 }
 
 impl Live {
-    /// For a block that was not seen being made. It gives way to any that overlaps it and was.
+    /// The site of a block that was not seen being made. Such a block gives way to an overlapping one that was seen.
     pub const NO_SITE: SiteId = SiteId::MAX;
 
     pub(crate) fn new(address: u64, bytes: u64, site: SiteId) -> Live {
@@ -70,13 +70,14 @@ pub struct PythonRoots {
     pub main_thread: u64,
 }
 
-/// One process at one moment.
+/// What is alive in one process at one moment.
 #[derive(Clone, Default)]
 pub struct Census {
     /// Its process id.
     pub pid: u32,
+    /// The image of the nearest ancestor whose blocks have not been added.
     pub(crate) forked_from: Option<u32>,
-    /// What the sites of its objects are.
+    /// The sites that its objects are from.
     pub sites: Vec<SiteName>,
     /// Heap blocks, in no order.
     pub blocks: Vec<Live>,
@@ -101,7 +102,7 @@ pub struct Census {
 }
 
 impl Census {
-    /// A process with more live blocks than this has a thinned census, and only if it runs Python.
+    /// A process with more live blocks than this has a thinned census if it runs Python, and otherwise none.
     pub const MAX_OBJECTS: usize = 4_000_000;
 
     /// Adds what a parent has now, as the best guess at what it had at the fork.

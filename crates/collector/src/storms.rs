@@ -1,6 +1,6 @@
 //! Lets the threads of a compiler leave out most stacks, and takes in the blocks that they have not sent.
 
-use crate::folding::Gauge;
+use crate::folding::StormGauge;
 use crate::process::Process;
 use crate::rings::Reader;
 use leakline_wire::nursery::{Nursery, THREAD_TAGS, Young};
@@ -28,7 +28,7 @@ pub fn tell_threads(process: &Process, readers: &mut [Reader], time: Duration) {
         if process.is_in_storm() {
             tap.set_storm(if may_skip { Storm::InThread } else { Storm::InProcess });
         } else {
-            source.gauge = Gauge::default();
+            source.gauge = StormGauge::default();
             tap.set_storm(Storm::None);
         }
     }

@@ -13,9 +13,10 @@ const MAX_CELLS: usize = 95;
 /// A block that is freed within this many events was held only for a moment.
 const MOMENT: u64 = 1024;
 
+/// What happened in one stretch of time.
 #[derive(Clone, Copy, Default)]
 struct Cell {
-    /// The times of the last hit or gain in it, and of the last loss. Zero: none.
+    /// The times of the last hit or gain in it, and of the last loss. A time is zero if there was none.
     gained_at: u64,
     lost_at: u64,
     hits: u64,
@@ -37,7 +38,9 @@ impl Cell {
         self.gained_at.max(self.lost_at)
     }
 
+    /// Adds what happened in another cell, which may overlap this one in time.
     fn join(&mut self, other: &Cell) {
+        // A loss is still late only if the other cell gained nothing after it.
         let late =
             |cell: &Cell, other: &Cell| if cell.lost_at > other.gained_at { cell.lost_late } else { Amount::default() };
         *self = Cell {
@@ -55,13 +58,15 @@ impl Cell {
     }
 }
 
+/// The history of a fold.
 #[derive(Clone, Default)]
 pub struct History {
-    /// In order, each after its number: its times without their lowest `shift` bits.
+    /// The cells in order, each with its number. That is any of its times without the lowest `shift` bits.
     cells: Vec<(u64, Cell)>,
     shift: u32,
     /// The cell that was used last, which is nearly always the next one too.
     last_used: usize,
+    /// What Python freed only when it emptied its caches.
     cached: Amount,
 }
 
@@ -75,6 +80,7 @@ impl History {
         &mut self.cells[self.last_used].1
     }
 
+    /// The index of the cell for a time, which is made if there is none.
     fn find(&mut self, time: u64) -> usize {
         loop {
             match self.cells.binary_search_by_key(&(time >> self.shift), |&(number, _)| number) {
@@ -88,9 +94,12 @@ impl History {
         }
     }
 
+    /// Makes all cells twice as long, and joins the neighbours that then have one number.
     fn lengthen_cells(&mut self) {
         self.shift += 1;
-        self.cells.iter_mut().for_each(|(number, _)| *number /= 2);
+        for (number, _) in &mut self.cells {
+            *number /= 2;
+        }
         self.cells.dedup_by(|(number, next), (kept_number, kept)| {
             let is_same = number == kept_number;
             if is_same {
@@ -112,8 +121,11 @@ impl History {
         let mut points = series.history().peekable();
         while let Some(point) = points.next() {
             // What was there at the last hit may have stayed until tear-down, so it counts if it lasted a while.
-            let stays = |next: &Point| next.hits == point.hits && next.time - point.time > MOMENT;
-            let floor = points.peek().filter(|next| !stays(next)).map_or(point.live, |next| point.live.min(next.low));
+            let has_lasted = |next: &Point| next.hits == point.hits && next.time - point.time > MOMENT;
+            let floor = match points.peek() {
+                Some(next) if !has_lasted(next) => point.live.min(next.low),
+                _ => point.live,
+            };
             let (gained, lost) = (floor - level, level - floor);
             let is_hit = point.hits > hits;
             if is_hit || floor != level {
@@ -130,7 +142,8 @@ impl History {
                 };
                 self.cell(point.time).join(&change);
             }
-            (hits, level, has_kept) = (point.hits, floor, has_kept || floor != Amount::default());
+            (hits, level) = (point.hits, floor);
+            has_kept |= floor != Amount::default();
         }
         if has_kept {
             let garbage = site.garbage();
@@ -145,19 +158,25 @@ impl History {
     /// Counts a block that has no site.
     pub fn gain(&mut self, time: u64, amount: Amount) {
         let cell = self.cell(time);
-        (cell.gained_at, cell.hits, cell.gained) = (time, cell.hits + 1, cell.gained + amount);
+        cell.gained_at = time;
+        cell.hits += 1;
+        cell.gained = cell.gained + amount;
         cell.lost_late = Amount::default();
     }
 
     /// Counts stacks that are new, and have no site.
     pub fn arrive(&mut self, time: u64, stacks: u32) {
         let cell = self.cell(time);
-        (cell.new_stacks, cell.new_hits) = (cell.new_stacks + u64::from(stacks), cell.new_hits + u64::from(stacks));
+        cell.new_stacks += u64::from(stacks);
+        cell.new_hits += u64::from(stacks);
     }
 
+    /// Counts the end of a block.
     pub fn lose(&mut self, time: u64, amount: Amount, sweep: Sweep) {
         let cell = self.cell(time);
-        (cell.lost_at, cell.lost, cell.lost_late) = (time, cell.lost + amount, cell.lost_late + amount);
+        cell.lost_at = time;
+        cell.lost = cell.lost + amount;
+        cell.lost_late = cell.lost_late + amount;
         cell.dip = cell.dip.max(cell.lost - cell.gained);
         match sweep {
             Sweep::None => {}
@@ -166,8 +185,11 @@ impl History {
         }
     }
 
+    /// Adds all of another history.
     pub fn join(&mut self, other: &History) {
-        other.cells.iter().for_each(|(_, cell)| self.cell(cell.time()).join(cell));
+        for (_, cell) in &other.cells {
+            self.cell(cell.time()).join(cell);
+        }
         self.cached = self.cached + other.cached;
     }
 
@@ -242,7 +264,7 @@ mod tests {
         history
     }
 
-    /// A reader refuses a recording in which one is out of order.
+    /// A reader refuses a recording in which a history is out of order.
     #[test]
     fn joined_histories_are_in_order_and_lose_nothing() {
         for seed in 1..2000 {

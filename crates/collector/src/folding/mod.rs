@@ -4,21 +4,21 @@
 //! [`choice`] finds least telling are folded: each is added, with its whole history, to the [`Fold`] for its
 //! [`Trunk`]. No block is lost from the sums, and a leak that is spread over many stacks shows at their common caller.
 //!
-//! A trunk that has had most of the folding is in a storm. Its new stacks go straight to its fold, which costs far
-//! less, unless the [`Door`] sees them come again soon, as those of a loop do. A compiler's [`Gauge`]
-//! lets it leave out the stacks of most small blocks, and those go to the fold of the last stack that it took.
+//! A trunk that has had most of the folding is in a *storm*. Its new stacks go straight to its fold, which costs far
+//! less, unless [`SecondVisits`] sees them come again soon, as those of a loop do. A thread whose [`StormGauge`] shows
+//! it to be a compiler's may leave out the stacks of most small blocks. Those go to the fold of the last stack it took.
 
 pub mod choice;
-mod door;
-mod gauge;
+mod earlier_hits;
 mod history;
 mod novelty;
-mod returns;
+mod second_visits;
+mod storm_gauge;
 
-pub use door::Door;
-pub use gauge::Gauge;
+pub use earlier_hits::EarlierHits;
 pub use novelty::Novelty;
-pub use returns::Returns;
+pub use second_visits::SecondVisits;
+pub use storm_gauge::StormGauge;
 
 use crate::process::{Identity, SiteState, Traits, estimated_hits};
 use crate::stacks::{Shadows, Stack, Trunk};
@@ -37,7 +37,7 @@ pub struct Newcomer<'a> {
     pub traits: Traits,
     pub trunk: Trunk,
     pub shadows: &'a mut Shadows,
-    /// Which of the thread's stacks.
+    /// Which of the thread's stacks it is at: a value of [`leakline_wire::frame::at`].
     pub stacks: u32,
 }
 
@@ -49,10 +49,12 @@ pub struct Fold {
     trunk: Trunk,
     /// The common caller of those that may have kept something. Until there is one, the trunk.
     pub stack: Stack,
+    /// Whether any of its stacks may have kept something.
     has_kept: bool,
-    /// The hash of that stack, if it is known.
+    /// The hash of `stack`, if it is known.
     stack_hash: Option<u64>,
     history: History,
+    /// About how many hits its stacks had besides those that sampling let through.
     unseen_hits: f64,
 }
 
@@ -76,6 +78,7 @@ impl Fold {
         Identity(mix(traits.identity(trunk.hash).0, 0))
     }
 
+    /// Notes that this stack may have kept something, which narrows or widens the common caller.
     fn keeps_at(&mut self, stack: &Stack) {
         self.stack_hash = None;
         if !self.has_kept {
@@ -85,10 +88,14 @@ impl Fold {
         }
     }
 
-    /// Takes in a stack that gets no site, and counts as so many new ones. Whether it keeps anything is never known.
+    /// Takes in a stack that gets no site, and counts it as `novelty` new ones. Whether it keeps anything is never
+    /// known.
     pub fn meet(&mut self, Newcomer { shadows, stacks, .. }: Newcomer, time: u64, novelty: u32) {
-        let hash_under =
-            |stack: &Stack, shadows: &Shadows| Some(shadows.outermost(stacks, stack.depths().0, stack.depths().1).hash);
+        // If the thread's stack starts with the common caller, then that stays as it is, and nothing need be saved.
+        let hash_under = |caller: &Stack, shadows: &Shadows| {
+            let (native, python) = caller.depths();
+            Some(shadows.outermost(stacks, native, python).hash)
+        };
         if self.stack_hash != hash_under(&self.stack, shadows) {
             self.keeps_at(&shadows.save(stacks));
             self.stack_hash = hash_under(&self.stack, shadows);

@@ -3,9 +3,11 @@
 use crate::process::Identity;
 use rustc_hash::FxHashSet;
 
+/// At this many stacks, half are forgotten and each of the others counts twice as much.
 const MOST_REMEMBERED: usize = 1 << 14;
 
-/// Remembers every stack whose identity ends in so many zeros. Each of those stands for the ones that do not.
+/// Remembers a sample of the stacks: those whose identity ends in at least `zeros` zero bits. Each stands for two to
+/// that power.
 #[derive(Default)]
 pub struct Novelty {
     seen: FxHashSet<Identity>,

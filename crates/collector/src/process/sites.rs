@@ -4,7 +4,7 @@ use super::ages::Birth;
 use super::blocks::MAX_SITES;
 use super::site::{Identity, SiteState, Traits, Use};
 use crate::census::SiteName;
-use crate::folding::{Door, Fold, Folds, Newcomer, Novelty, Returns, choice};
+use crate::folding::{EarlierHits, Fold, Folds, Newcomer, Novelty, SecondVisits, choice};
 use crate::series::Series;
 use crate::stacks::{Stack, StackId, Stacks};
 use leakline_recording::{Amount, Keeper, Resource, SiteId};
@@ -55,9 +55,9 @@ pub struct Sites {
     /// The stacks that [`Place`]s refer to.
     pub stacks: Stacks,
     pub folds: Folds,
-    returns: Returns,
+    earlier_hits: EarlierHits,
     novelty: Novelty,
-    door: Door,
+    second_visits: SecondVisits,
     /// By the identity of its fold: for each trunk that is in a storm, the place that its blocks are counted under.
     storms: FxHashMap<Identity, SiteId>,
     /// How many sites there are that were not there after the last folding.
@@ -118,13 +118,13 @@ impl Sites {
         let storm = self.storms.get(&Fold::identity(traits, trunk)).copied().filter(|_| self.has_stormed_lately());
         if let Some(place) = storm
             && let Use::Folded(fold) = self[place].used_as
-            && !self.door.admits(identity)
+            && !self.second_visits.is_second_visit(identity)
         {
             self.folds.all[usize::from(fold)].meet(newcomer, self.time + 1, novelty);
             return place;
         }
         let series = if self.ids.len() > self.room() / FULL_HISTORY_PART { Series::brief() } else { Series::default() };
-        let (earlier_hits, stack) = (self.returns.earlier_hits(identity), newcomer.shadows.save(newcomer.stacks));
+        let (earlier_hits, stack) = (self.earlier_hits.of(identity), newcomer.shadows.save(newcomer.stacks));
         self.new_sites += 1;
         self.insert(SiteState { series, trunk, earlier_hits, novelty, ..SiteState::new(identity, traits, stack) })
     }
@@ -292,13 +292,13 @@ impl Sites {
         let mut counts = FxHashMap::<usize, usize>::default();
         self.storms.clear();
         let room = self.room();
-        self.returns.begin(room);
+        self.earlier_hits.begin(room);
         let may_go =
             |&(id, site): &(SiteId, &SiteState)| site.may_be_folded(exact_stacks) && Some(id) != self.callback.site;
         for id in choice::surplus(self.iter().filter(may_go), room) {
             let state = &mut self.states[id as usize];
             let fold = self.folds.absorb(state);
-            self.returns.note(state.identity, state.series.hits() + u64::from(state.earlier_hits));
+            self.earlier_hits.note(state.identity, state.series.hits() + u64::from(state.earlier_hits));
             self.ids.remove(&state.identity);
             let count = counts.entry(fold).and_modify(|count| *count += 1).or_insert(1);
             let begins_storm = with_storms && *count == room / STORM_PART;

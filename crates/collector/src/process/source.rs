@@ -4,7 +4,7 @@ use super::blocks::Block;
 use super::site::Traits;
 use super::sites::{Place, Sites};
 use crate::catalog::Catalog;
-use crate::folding::{Gauge, Newcomer};
+use crate::folding::{Newcomer, StormGauge};
 use crate::stacks::{Shadows, StackId};
 use leakline_recording::{Keeper, Origin, Resource, SiteId};
 use leakline_wire::frame::at;
@@ -47,13 +47,13 @@ pub struct Source {
     pub fold_of_skipped: Option<usize>,
     /// Its last block had no stack.
     is_skipping: bool,
-    pub gauge: Gauge,
+    pub gauge: StormGauge,
 }
 
 impl Source {
     pub fn begin_thread(&mut self, id: u64, of_driver: bool) {
         (self.thread, self.of_driver, self.ignore_depth) = (id, of_driver, 0);
-        self.gauge = Gauge::default();
+        self.gauge = StormGauge::default();
     }
 
     pub fn ignore(&mut self, begins: bool) {

@@ -40,7 +40,7 @@ impl Stack {
         Stack { native: longer(native, least.native), python: longer(python, least.python) }
     }
 
-    /// Whether it has no more than this trunk.
+    /// Whether it has no more frames than this trunk.
     pub fn is_within(&self, trunk: Trunk) -> bool {
         self.native.len() <= trunk.native.into() && self.python.len() <= trunk.python.into()
     }
@@ -62,13 +62,13 @@ pub struct StackId(u32);
 /// The stacks of one process at which something other than the heap was used. These are never folded.
 #[derive(Clone, Default)]
 pub struct Stacks {
-    /// From id 1 on, each with its hash.
+    /// Each stack with its hash. The first has the id 1.
     saved: Vec<(u64, Stack)>,
     ids: FxHashMap<u64, StackId>,
 }
 
 impl Stacks {
-    /// The first stack that was given with this hash.
+    /// The id of the stack with this hash. If there is none yet, `save` gives the stack.
     pub fn id(&mut self, hash: u64, save: impl FnOnce() -> Stack) -> StackId {
         *self.ids.entry(hash).or_insert_with(|| {
             self.saved.push((hash, save()));

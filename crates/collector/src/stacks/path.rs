@@ -9,7 +9,7 @@ struct Piece {
     frames: Box<[u64]>,
 }
 
-/// The first so many frames that lead to a piece's end.
+/// The frames of a stack: the outermost `length` of those that a piece and the pieces outside it have.
 #[derive(Clone, Default)]
 pub struct Path {
     piece: Option<Arc<Piece>>,
@@ -21,7 +21,7 @@ impl Path {
         self.length
     }
 
-    /// With more frames inside, outermost first.
+    /// The same path with more frames inside it. They are given outermost first.
     pub fn extended(self, frames: Box<[u64]>) -> Path {
         if frames.is_empty() {
             return self;
@@ -40,7 +40,8 @@ impl Path {
     fn pieces(&self) -> impl Iterator<Item = (&Arc<Piece>, &[u64])> {
         let paths = std::iter::successors(Some(self), |path| Some(&path.piece.as_ref()?.outer));
         paths.map_while(|path| {
-            path.piece.as_ref().map(|piece| (piece, &piece.frames[..path.length - piece.outer.length]))
+            let piece = path.piece.as_ref()?;
+            Some((piece, &piece.frames[..path.length - piece.outer.length]))
         })
     }
 

@@ -1,4 +1,4 @@
-//! The collector's copy of one thread's stacks.
+//! The collector's copy, or *shadow*, of one thread's stacks. The agent sends only how a stack differs from the last.
 
 use super::{Path, Stack};
 use leakline_wire::frame::{Code, MAX_DEPTH, at, mix};
@@ -10,7 +10,7 @@ const TELLING_FRAMES: usize = 2;
 const PAST_LANDMARK: u16 = 3;
 /// Only the outermost landmarks count, or a user's own recursion would have a trunk for each of its stacks.
 const MAX_LANDMARKS: u16 = 6;
-/// The frames of a trunk without landmarks. A native one then reaches the function that `main` has called.
+/// A trunk without landmarks has this many frames. A native one then reaches the function that `main` has called.
 const PLAIN_TRUNK: u16 = 6;
 
 /// The outer part of a stack, under which it is folded if there is no room for it.
@@ -25,6 +25,7 @@ pub struct Trunk {
     pub(super) python: u16,
 }
 
+/// One frame of a shadow, with what is known of the stack up to it.
 #[derive(Clone, Copy, Default)]
 struct Level {
     frame: u64,
@@ -36,9 +37,18 @@ struct Level {
     landmarks: (u16, u16),
 }
 
+/// How a frame goes into the two hashes of a [`Level`].
+struct Hashing {
+    /// The frame without the bits that tell no stacks apart.
+    essence: u64,
+    in_hash: bool,
+    in_plain_hash: bool,
+}
+
+/// The native stack of a thread, or its Python stack.
 #[derive(Default)]
 struct Shadow {
-    /// Outermost first.
+    /// Its frames, outermost first.
     levels: Vec<Level>,
     /// The stack that was saved last, and how many levels it still has in common with this one.
     saved: Path,
@@ -48,9 +58,10 @@ struct Shadow {
 }
 
 impl Shadow {
-    /// `counts` says of a frame whether it goes into each of the two hashes, and as what.
+    /// Keeps the outermost `kept` frames, and puts `frames` inside them, which come innermost first. `hashing` says how
+    /// each goes into the hashes. Returns nothing if no agent would have sent such a change.
     #[inline(always)]
-    fn change(&mut self, kept: u64, frames: &[u64], counts: impl Fn(u64) -> (bool, bool, u64)) -> Option<()> {
+    fn change(&mut self, kept: u64, frames: &[u64], hashing: impl Fn(u64) -> Hashing) -> Option<()> {
         if kept > self.levels.len() as u64 || kept as usize + frames.len() > MAX_DEPTH {
             return None;
         }
@@ -59,7 +70,7 @@ impl Shadow {
         self.surveyed = self.surveyed.min(self.levels.len());
         let mut level = self.top();
         self.levels.extend(frames.iter().rev().map(|&frame| {
-            let (in_hash, in_plain_hash, essence) = counts(frame);
+            let Hashing { essence, in_hash, in_plain_hash } = hashing(frame);
             level.frame = frame;
             level.hash = if in_hash { mix(level.hash, essence) } else { level.hash };
             level.plain_hash = if in_plain_hash { mix(level.plain_hash, essence) } else { level.plain_hash };
@@ -87,6 +98,7 @@ impl Shadow {
         (count > 0).then_some(depth)
     }
 
+    /// The stack as it is now. It shares its unchanged frames with the one that was saved before.
     fn save(&mut self) -> Path {
         let new = self.levels[self.unchanged..].iter().map(|level| level.frame).collect();
         self.saved = self.saved.outermost(self.unchanged).extended(new);
@@ -100,6 +112,7 @@ impl Shadow {
     }
 }
 
+/// Both stacks of one thread. Its methods take a value of [`at`], which says which of them an event was made at.
 #[derive(Default)]
 pub struct Shadows {
     native: Shadow,
@@ -107,24 +120,26 @@ pub struct Shadows {
 }
 
 impl Shadows {
-    /// Returns nothing if no agent would have sent it.
+    /// Applies a change of the native stack. Returns nothing if no agent would have sent it.
     #[inline(always)]
     pub fn change_native(&mut self, kept: u64, frames: &[u64]) -> Option<()> {
         self.native.change(kept, frames, |word| match Frame::decode(word) {
-            Frame::Native { code, .. } => (true, code == Code::Plain, word),
-            frame => (frame != Frame::Agent, frame != Frame::Agent, word),
+            Frame::Native { code, .. } => Hashing { essence: word, in_hash: true, in_plain_hash: code == Code::Plain },
+            Frame::Agent => Hashing { essence: word, in_hash: false, in_plain_hash: false },
+            _ => Hashing { essence: word, in_hash: true, in_plain_hash: true },
         })
     }
 
-    /// As [`Shadows::change_native`].
+    /// The same for the Python stack.
     #[inline(always)]
     pub fn change_python(&mut self, kept: u64, frames: &[u64]) -> Option<()> {
         self.python.change(kept, frames, |word| {
-            (PythonFrame(word) != PythonFrame::NONE, false, PythonFrame(word).with_entry(false).0)
+            let frame = PythonFrame(word);
+            Hashing { essence: frame.with_entry(false).0, in_hash: frame != PythonFrame::NONE, in_plain_hash: false }
         })
     }
 
-    /// What makes the stack that an event is [`at`] a site of its own. Zero for the empty stack.
+    /// The hash that tells the site of an event from others, by the stack that it is [`at`]. Zero for the empty stack.
     #[inline(always)]
     pub fn hash(&self, stacks: u32) -> u64 {
         let (native, python) = (self.native.top(), self.python.top().hash);

@@ -2,12 +2,15 @@
 
 use super::Python;
 
+/// Where an array has its number of dimensions, its sizes, the array that it is a view of, and its elements'
+/// description.
 const DIMENSIONS: u64 = 24;
 const SIZES: u64 = 32;
 const BASE: u64 = 48;
 const DESCRIPTION: u64 = 56;
 /// Where a description has the size of an element, or else the word before it.
 const ELEMENT: u64 = 32;
+/// NumPy allows no more.
 const MAX_DIMENSIONS: usize = 64;
 
 impl Python<'_> {

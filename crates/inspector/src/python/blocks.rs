@@ -11,6 +11,8 @@ use std::ops::Range;
 const REUSED: &[&str] = &["tuple", "list", "dict"];
 /// No type is smaller.
 const TYPE_BYTES: u32 = 400;
+/// So many words of a block are enough to tell whether it is an object.
+pub const HEADER_WORDS: usize = 6;
 
 /// What the search needs to know of a block that is an object.
 #[derive(Default)]
@@ -27,26 +29,26 @@ pub struct Object {
 }
 
 impl Python<'_> {
-    /// The object in a block with these words. One that the cycle collector knows has two words in front, and an
-    /// instance two more. A free-threaded build has only those of an instance.
+    /// The object in a block with these words, if there is one. An object that the cycle collector knows has two words
+    /// in front, and an instance two more. A free-threaded build has only those of an instance.
     pub fn object(&self, words: &[u64], graph: &Graph) -> Option<Object> {
         // Asking the process is slow, and most pointers lead to blocks that are too small.
         let has_room =
             |class: u64| graph.holding(class).is_none_or(|node| graph.nodes[node as usize].bytes >= TYPE_BYTES);
         let starts: &[usize] = if self.layout.is_free_threaded() { &[0, 2] } else { &[0, 2, 4] };
-        starts.iter().find_map(|&at| {
-            let Header { has_references, class } = self.header(words.get(at..)?)?;
-            let is_known = || self.classes.borrow().contains_key(&class);
-            let may_be_one = class > u64::from(u16::MAX) && (is_known() || has_room(class));
-            let class = may_be_one.then(|| self.class(class))??;
-            Some(self.describe(words, at, &class, has_references))
-        })
+        for &start in starts {
+            let Some(Header { has_references, class }) = self.header(words.get(start..)?) else { continue };
+            let is_address = class > u64::from(u16::MAX);
+            let may_be_class = is_address && (self.classes.borrow().contains_key(&class) || has_room(class));
+            if may_be_class && let Some(class) = self.class(class) {
+                return Some(self.describe(words, start, &class, has_references));
+            }
+        }
+        None
     }
 
     /// The address of the object in the block with this start and size.
     pub fn object_in(&self, (start, bytes): (u64, u32), graph: &Graph) -> Option<u64> {
-        /// Enough words of a block to tell whether it is an object.
-        const HEADER_WORDS: usize = 6;
         let header = self.memory.words(start, HEADER_WORDS.min(bytes as usize / 8));
         Some(start + 8 * self.object(&header, graph)?.start as u64)
     }
@@ -63,7 +65,7 @@ impl Python<'_> {
         (count == 0 || is_link) && is_reused(class)
     }
 
-    /// An object of this type, which starts at the word with this index.
+    /// Describes an object of this type, which starts at the word with this index.
     fn describe(&self, words: &[u64], start: usize, class: &Class, has_references: bool) -> Object {
         let is_listed = start >= 2 && !self.layout.is_free_threaded();
         // Before 3.11 a code object keeps its last frame, with all the old pointers in that.
@@ -76,7 +78,8 @@ impl Python<'_> {
     }
 }
 
-/// See [`Object::spare_room`]. `fields` are the words after the object's type. A part may reach past its block's end.
+/// Finds the [`Object::spare_room`]. `fields` are the words after the object's type. A part may reach past its block's
+/// end.
 fn spare_room(shape: Shape, fields: &[u64]) -> [Option<Range<u64>>; 2] {
     let slot = |array: u64, index: u64| array.wrapping_add(index.wrapping_mul(8));
     match (shape, fields) {

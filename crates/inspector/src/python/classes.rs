@@ -4,6 +4,7 @@
 use super::Python;
 use std::sync::Arc;
 
+// The offsets of the fields of a `PyTypeObject`.
 const TYPE: u64 = 8;
 const NAME: u64 = 24;
 const BASIC_SIZE: u64 = 32;
@@ -16,12 +17,20 @@ const DICT_OFFSET: u64 = 288;
 /// A class's shared keys are among these words of it, at a place that changes with every version.
 const TAIL: std::ops::Range<u64> = 832..928;
 
+// Bits of its flags.
 const HAS_INLINE_VALUES: u64 = 1 << 2;
 const HAS_MANAGED_DICT: u64 = 1 << 4;
 const IS_HEAP_TYPE: u64 = 1 << 9;
+
+/// A `PyMemberDef` describes a slot. Its first word points to the name, and its third is the offset.
 const MEMBER_WORDS: usize = 5;
+/// No more of a type's slots and bases are read, since a wrong pointer may lead to an endless list.
 const MAX_MEMBERS: usize = 128;
 const MAX_BASES: usize = 24;
+/// The second word of a `PyDictKeysObject` has two logarithms of sizes, and then its kind. Under this mask, keys that are
+/// shared have sizes that are small and the kind 2.
+const SHARED_KEYS_MASK: u64 = 0xff_f0f0;
+const SHARED_KEYS: u64 = 0x02_0000;
 
 /// The built-in type by whose layout an object is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,7 +80,7 @@ impl Shape {
 /// What the search needs to know of a type.
 pub struct Class {
     pub address: u64,
-    /// As the interpreter has it: with its module only if it is written in C.
+    /// Its name as the interpreter has it, which includes its module only if it is written in C.
     pub name: String,
     pub base: Option<Arc<Class>>,
     pub shape: Shape,
@@ -80,12 +89,13 @@ pub struct Class {
     pub bytes: u64,
     /// It was made while the program ran.
     pub is_heap_type: bool,
+    /// Where an instance has its list of weak references, and its dictionary.
     pub weak_list_offset: u64,
     pub dict_offset: Option<u64>,
     /// Since 3.11, the interpreter keeps most instances' attributes in front of them, or since 3.13 behind.
     pub has_managed_dict: bool,
     pub has_inline_values: bool,
-    /// The names of those attributes.
+    /// The address of the keys that name those attributes.
     pub shared_keys: Option<u64>,
     /// The offset of each slot of its own, and the address of that slot's name.
     members: Vec<(u64, u64)>,
@@ -161,9 +171,11 @@ impl Python<'_> {
         })
     }
 
+    /// Finds the keys that a class's instances share.
     fn shared_keys(&self, class: u64) -> Option<u64> {
         let tail = self.memory.words(class + self.extra_bytes() + TAIL.start, (TAIL.end - TAIL.start) as usize / 8);
-        let is_shared = |keys: &u64| self.memory.field(*keys, 8).is_some_and(|sizes| sizes & 0xff_f0f0 == 0x02_0000);
+        let is_shared =
+            |keys: &u64| self.memory.field(*keys, 8).is_some_and(|sizes| sizes & SHARED_KEYS_MASK == SHARED_KEYS);
         tail.into_iter().find(is_shared)
     }
 
@@ -173,6 +185,7 @@ impl Python<'_> {
         self.class(header.class)
     }
 
+    /// Whether the object at an address is an instance of the type with this name, or of one derived from it.
     pub fn is_a(&self, object: u64, name: &str) -> bool {
         self.class_of(object).is_some_and(|class| class.is_a(name))
     }

@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 /// How many classes, and how many instances of each, are tried as the start of a cycle.
 const STARTS_TRIED: usize = 8;
+/// A class is common if it has at least one instance for this many of the commonest.
+const COMMON_PART: usize = 4;
 
 impl Python<'_> {
     /// The shortest cycle of real references among some nodes, through an instance of the commonest class of those that
@@ -25,37 +27,46 @@ impl Python<'_> {
         };
         let found: BTreeMap<u64, Node> = nodes.filter_map(object_in).collect();
         let objects: Vec<u64> = found.keys().copied().collect();
-        let starts = found.iter().filter(|(_, node)| may_start(node));
-        let mut by_class = BTreeMap::<_, Vec<u64>>::new();
-        for (class, object) in starts.filter_map(|(&object, _)| Some((self.class_of(object)?, object))) {
-            by_class
-                .entry((!class.is_heap_type, class.shape.is_container(), class.name.clone()))
-                .or_default()
-                .push(object);
+        let starts = found.iter().filter(|(_, node)| may_start(node)).map(|(&object, _)| object);
+        for instances in self.instances_by_class(starts).iter().take(STARTS_TRIED) {
+            let cycle = instances.iter().take(STARTS_TRIED).find_map(|&start| self.cycle_through(start, &objects));
+            if let Some(cycle) = cycle {
+                let steps = cycle.into_iter().map(|(object, link)| self.step_of_cycle(object, link));
+                return Some((steps.collect::<Option<_>>()?, instances.len()));
+            }
         }
-        let mut classes: Vec<Vec<u64>> = by_class.into_values().collect();
-        // Among the common classes, the program's own come first.
-        let most = classes.iter().map(Vec::len).max()?;
-        classes.sort_by_key(|instances| instances.len() * 4 < most);
-        let through_one = |instances: &Vec<u64>| {
-            let cycle = instances.iter().take(STARTS_TRIED).find_map(|&start| self.cycle_through(start, &objects))?;
-            Some((cycle, instances.len()))
-        };
-        let (cycle, count) = classes.iter().take(STARTS_TRIED).find_map(through_one)?;
-        let step = |(object, link): (u64, Link)| {
-            let class = self.class_of(object)?;
-            let name = match (link, self.link_name(link)) {
-                (Link::Variable { code, .. }, Some(name)) => format!("{name} in {}()", self.function_name(code)?),
-                (_, Some(name)) => format!("{}.{name}", class.short_name()),
-                (Link::Item, _) => format!("{}[…]", class.short_name()),
-                _ => class.short_name().to_owned(),
-            };
-            Some(Step { kind: StepKind::Python, name: Some(name), ..Step::default() })
-        };
-        Some((cycle.into_iter().map(step).collect::<Option<_>>()?, count))
+        None
     }
 
-    /// Each object of the cycle, with its link to the next. `among` is sorted.
+    /// Groups objects by class. The common classes come first. Among those, the program's own come before the built-in
+    /// ones, and containers come last.
+    fn instances_by_class(&self, objects: impl Iterator<Item = u64>) -> Vec<Vec<u64>> {
+        let mut by_class = BTreeMap::<_, Vec<u64>>::new();
+        for object in objects {
+            if let Some(class) = self.class_of(object) {
+                let order = (!class.is_heap_type, class.shape.is_container(), class.name.clone());
+                by_class.entry(order).or_default().push(object);
+            }
+        }
+        let mut classes: Vec<Vec<u64>> = by_class.into_values().collect();
+        let most = classes.iter().map(Vec::len).max().unwrap_or(0);
+        classes.sort_by_key(|instances| instances.len() * COMMON_PART < most);
+        classes
+    }
+
+    fn step_of_cycle(&self, object: u64, link: Link) -> Option<Step> {
+        let class = self.class_of(object)?;
+        let name = match (link, self.link_name(link)) {
+            (Link::Variable { code, .. }, Some(name)) => format!("{name} in {}()", self.function_name(code)?),
+            (_, Some(name)) => format!("{}.{name}", class.short_name()),
+            (Link::Item, _) => format!("{}[…]", class.short_name()),
+            _ => class.short_name().to_owned(),
+        };
+        Some(Step { kind: StepKind::Python, name: Some(name), ..Step::default() })
+    }
+
+    /// The shortest cycle through `start`: each of its objects, with its link to the next. It stays `among` some
+    /// objects, which are sorted.
     fn cycle_through(&self, start: u64, among: &[u64]) -> Option<Vec<(u64, Link)>> {
         let (mut came_from, mut open) = (FxHashMap::<u64, (u64, Link)>::default(), VecDeque::from([start]));
         while !came_from.contains_key(&start) {

@@ -67,7 +67,7 @@ impl Python<'_> {
     }
 }
 
-/// Whether a word could be an object's count of references. That of an immortal object is very large.
+/// Whether a word could be an object's count of references. The count of an immortal object is very large.
 fn is_count(word: u64) -> bool {
     word >> 32 & 0xffff == 0 && !(MOST_REFERENCES..IMMORTAL).contains(&(word as u32))
 }

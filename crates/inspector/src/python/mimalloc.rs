@@ -8,6 +8,7 @@ use leakline_collector::Live;
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 
+/// CPython 3.13 is the first that has it.
 const FIRST_MINOR: u32 = 13;
 /// A segment is aligned to its size.
 const SEGMENT_BYTES: u64 = 32 << 20;
@@ -32,13 +33,16 @@ impl Python<'_> {
     /// The blocks that are in use in the segments of a mapping, in order.
     pub(super) fn blocks_in_segments(&self, mapping: &Live) -> Vec<Live> {
         let segments = (mapping.address.next_multiple_of(SEGMENT_BYTES)..mapping.end()).step_by(SEGMENT_BYTES as usize);
-        let slices =
-            segments.filter(|&at| self.is_segment(at)).flat_map(|at| (0..SLICES).map(move |slice| (at, slice)));
-        let pages = slices.filter_map(|(segment, slice)| self.page_from(segment, slice));
-        pages.flat_map(|page| self.blocks_of_page(&page)).collect()
+        let mut blocks = Vec::new();
+        for segment in segments.filter(|&address| self.is_segment(address)) {
+            for page in (0..SLICES).filter_map(|slice| self.page_from(segment, slice)) {
+                blocks.extend(self.blocks_of_page(&page));
+            }
+        }
+        blocks
     }
 
-    /// If an address lies in a page: the start and the size of its block.
+    /// The start and the size of the block that an address lies in, if that is in a page.
     pub(super) fn block_in_segment(&self, address: u64) -> Option<(u64, u32)> {
         let segment = Some(address - address % SEGMENT_BYTES).filter(|&segment| self.is_segment(segment))?;
         let slice = (address - segment) / SLICE_BYTES;
@@ -58,6 +62,7 @@ impl Python<'_> {
         ENTRY_BYTES[usize::from(self.layout.is_free_threaded())]
     }
 
+    /// The address of a slice's entry in the table.
     fn entry(&self, segment: u64, slice: u64) -> u64 {
         segment + SEGMENT_TABLE + slice * self.entry_bytes()
     }

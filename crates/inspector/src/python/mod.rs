@@ -2,7 +2,8 @@
 //! variables of running [`frames`].
 //!
 //! The offsets of objects' fields are those of a build with the GIL. A free-threaded build has a longer [`header`] and
-//! the same fields after it, which [`Python::field`] allows for.
+//! the same fields after it, which [`Python::field`] allows for. All offsets are those of a 64-bit, little-endian
+//! machine.
 
 mod arenas;
 mod arrays;
@@ -16,6 +17,7 @@ mod mimalloc;
 mod objects;
 mod references;
 
+pub use blocks::HEADER_WORDS;
 pub use classes::{Class, Shape};
 pub use references::{Link, Reference};
 
@@ -27,17 +29,20 @@ use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::sync::Arc;
 
+/// Where a module has its namespace.
 const MODULE_DICT: u64 = 16;
 
+/// The interpreter of one process. Any word that it reads may be wrong, since the program may be running.
 #[derive(Clone)]
 pub struct Python<'a> {
     pub memory: Cached<'a>,
+    /// The second number of its version.
     minor: u32,
     layout: &'static Layout,
     roots: PythonRoots,
-    /// `type`.
+    /// The address of `type`.
     metatype: u64,
-    /// By address. Nothing for what has turned out to be no type.
+    /// The types that have been read, by address. An address that has turned out to be no type has nothing.
     classes: RefCell<FxHashMap<u64, Option<Arc<Class>>>>,
 }
 
@@ -45,11 +50,12 @@ pub struct Python<'a> {
 pub struct Imported {
     pub name: String,
     pub object: u64,
+    /// The dictionary of its variables.
     pub namespace: u64,
 }
 
 impl<'a> Python<'a> {
-    /// Nothing for an interpreter whose layout is not known.
+    /// Gives nothing for an interpreter whose layout is not known.
     pub fn new(memory: &'a Memory, seen: &leakline_recording::Python, roots: PythonRoots) -> Option<Python<'a>> {
         let minor = minor_of(&seen.version).filter(|_| seen.frames)?;
         let layout = Layout::of(minor, seen.version.ends_with(FREE_THREADED_SUFFIX))?;

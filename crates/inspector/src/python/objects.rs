@@ -3,15 +3,18 @@
 use super::Python;
 use leakline_wire::python::StringState;
 
+// The offsets of fields. A string, a tuple, a list and a deque all have their length at `SIZE`.
 const SIZE: u64 = 16;
 const STRING_STATE: u64 = 32;
 pub const DICT_KEYS: u64 = 32;
 pub const DICT_VALUES: u64 = 40;
 /// No more of a container's entries are read.
 pub const MAX_ENTRIES: u64 = 1 << 25;
+/// A name in a program has at most so many bytes, and no string with more characters than the second is read.
 const MAX_NAME: usize = 200;
 const MAX_TEXT: u64 = 4096;
 
+/// The addresses of a key and of its value.
 pub struct Entry {
     pub key: u64,
     pub value: u64,
@@ -42,17 +45,21 @@ impl Python<'_> {
     }
 
     pub(super) fn tuple_items(&self, tuple: u64) -> Vec<u64> {
+        // Since 3.14 a tuple keeps its hash before its items.
         let first = if self.minor >= 14 { 32 } else { 24 };
         self.memory.words(tuple.saturating_add(first + self.extra_bytes()), self.length(tuple))
     }
 
     /// The keys of a `PyDictKeysObject` in their order, each with the value beside it.
     fn keys(&self, keys: u64) -> Vec<Entry> {
+        // The entries follow a header and a table of indices. Each has a key and a value, and may have a hash before those.
         let (start, count, width) = match self.memory.words(keys, 5)[..] {
             [_, sizes, _, count, _] if self.minor >= 11 => {
+                let index_bytes = 1 << (sizes >> 8 & 31);
                 let has_hashes = sizes >> 16 & 0xff == 0;
-                (32 + (1 << (sizes >> 8 & 31)), count, if has_hashes { 3 } else { 2 })
+                (32 + index_bytes, count, if has_hashes { 3 } else { 2 })
             }
+            // Before 3.11 the width of an index follows from the size of the table.
             [_, size @ ..0x100, _, _, count] => (40 + size, count, 3),
             [_, size @ ..0x1_0000, _, _, count] => (40 + size * 2, count, 3),
             [_, size @ ..0x1000_0000, _, _, count] => (40 + size * 4, count, 3),

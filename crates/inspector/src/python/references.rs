@@ -4,14 +4,19 @@ use super::Python;
 use super::classes::{self, Class, Shape};
 use super::objects::{DICT_KEYS, DICT_VALUES, Entry, MAX_ENTRIES};
 
+// The offsets of fields.
 const LIST_ITEMS: u64 = 24;
 const SET_MASK: u64 = 32;
 const SET_TABLE: u64 = 40;
 const DEQUE_FIRST_BLOCK: u64 = 24;
 const DEQUE_LAST_BLOCK: u64 = 32;
 const DEQUE_FIRST_INDEX: u64 = 40;
-const DEQUE_BLOCK_ITEMS: usize = 64;
 const WEAK_CALLBACK: u64 = 24;
+/// A generator's pointers to other objects end here. Its frame comes after them.
+const GENERATOR_FIELDS_END: u64 = 64;
+
+/// A deque keeps its items in blocks of this many.
+const DEQUE_BLOCK_ITEMS: usize = 64;
 /// No more of an extension's object is read.
 const MAX_FIELDS: u64 = 1 << 12;
 
@@ -25,14 +30,10 @@ pub enum Link {
     /// By the slot with this C string for its name.
     Member(u64),
     /// It is the variable with this index in a function's code.
-    Variable {
-        code: u64,
-        index: u32,
-    },
+    Variable { code: u64, index: u32 },
     /// It is a value that this code is still working on.
-    Temporary {
-        code: u64,
-    },
+    Temporary { code: u64 },
+    /// It is the tuple of a function's default arguments.
     Defaults,
     /// It is the object's type, or a type's base.
     Class,
@@ -56,13 +57,21 @@ pub enum Reference {
 impl Python<'_> {
     /// Gives `found` all that an object holds.
     pub fn references(&self, object: u64, class: &Class, found: &mut dyn FnMut(Reference)) {
-        let (header_bytes, mut fields) = (self.layout.header_bytes as u64, class.shape_bytes..class.bytes);
+        let header_bytes = self.layout.header_bytes as u64;
+        // These offsets have no known layout, and are read word by word.
+        let mut fields = class.shape_bytes..class.bytes;
         match class.shape {
             Shape::List | Shape::Tuple | Shape::Dict | Shape::Set | Shape::Deque => self.items(object, class, found),
             Shape::Weak => found(Reference::Object(self.field(object, WEAK_CALLBACK).unwrap_or(0), Link::Unnamed)),
-            Shape::Frame => self.frame_in(object).into_iter().for_each(|frame| found(Reference::Frame(frame))),
+            Shape::Frame => {
+                if let Some(frame) = self.frame_in(object) {
+                    found(Reference::Frame(frame));
+                }
+            }
             Shape::Type => {
-                self.pointer(object, classes::DICT).into_iter().for_each(|dict| self.namespace(dict, found));
+                if let Some(dict) = self.pointer(object, classes::DICT) {
+                    self.namespace(dict, found);
+                }
                 found(Reference::Object(self.field(object, classes::BASE).unwrap_or(0), Link::Class));
                 return;
             }
@@ -71,8 +80,10 @@ impl Python<'_> {
                 fields.start = header_bytes;
             }
             Shape::Generator => {
-                self.frame_of_generator(object).into_iter().for_each(|frame| found(Reference::Frame(frame)));
-                fields = header_bytes..class.bytes.min(64 + self.extra_bytes());
+                if let Some(frame) = self.frame_of_generator(object) {
+                    found(Reference::Frame(frame));
+                }
+                fields = header_bytes..class.bytes.min(GENERATOR_FIELDS_END + self.extra_bytes());
             }
             Shape::Code => fields.start = header_bytes,
             Shape::Leaf | Shape::Other => {}
@@ -139,10 +150,13 @@ impl Python<'_> {
             Shape::Deque => self.deque_items(container, found),
             _ => self.tuple_items(container),
         };
-        items.into_iter().filter(|&item| item != 0).for_each(|item| found(Reference::Object(item, Link::Item)));
+        for item in items.into_iter().filter(|&item| item != 0) {
+            found(Reference::Object(item, Link::Item));
+        }
     }
 
-    /// A block of a deque has a link to the left, its items, and a link to the right.
+    /// The items of a deque, whose blocks are given to `found`. A block has a link to the left, its items, and a link
+    /// to the right.
     fn deque_items(&self, deque: u64, found: &mut dyn FnMut(Reference)) -> Vec<u64> {
         let skipped = self.field(deque, DEQUE_FIRST_INDEX).unwrap_or(0) as usize % DEQUE_BLOCK_ITEMS;
         let (length, mut slots) = (self.length(deque), Vec::new());
@@ -158,23 +172,28 @@ impl Python<'_> {
     }
 
     fn closure_and_defaults(&self, function: u64, found: &mut dyn FnMut(Reference)) {
-        let (code, defaults, closure) = if self.minor >= 10 { (48, 56, 72) } else { (16, 32, 48) };
-        let [code, defaults, closure] = [code, defaults, closure].map(|at| self.field(function, at).unwrap_or(0));
+        let offsets = if self.minor >= 10 { [48, 56, 72] } else { [16, 32, 48] };
+        let [code, defaults, closure] = offsets.map(|at| self.field(function, at).unwrap_or(0));
         found(Reference::Object(defaults, Link::Defaults));
         if closure != 0 {
             let cells = self.tuple_items(closure);
             let first = self.variable_names(code).len().saturating_sub(cells.len()) as u32;
-            (first..).zip(cells).for_each(|(index, cell)| self.variable(cell, Link::Variable { code, index }, found));
+            for (index, cell) in (first..).zip(cells) {
+                self.variable(cell, Link::Variable { code, index }, found);
+            }
         }
     }
 
     /// Gives `found` the values of a dictionary whose keys are names.
     pub fn namespace(&self, dict: u64, found: &mut dyn FnMut(Reference)) {
         let blocks = [DICT_KEYS, DICT_VALUES].into_iter().filter_map(|offset| self.pointer(dict, offset));
-        blocks.chain([dict]).for_each(|block| found(Reference::Part(block)));
+        for block in blocks.chain([dict]) {
+            found(Reference::Part(block));
+        }
         named(self.entries(dict), found);
     }
 
+    /// Gives `found` an instance's attributes. They are in a dictionary, or in values whose keys its class has.
     fn attributes(&self, object: u64, class: &Class, found: &mut dyn FnMut(Reference)) {
         let before = |bytes: u64| self.memory.pointer(object.wrapping_sub(bytes), 0).filter(|_| class.has_managed_dict);
         // The cycle collector's two words lie between it and the object, but a free-threaded build has none.
@@ -194,6 +213,7 @@ impl Python<'_> {
     }
 }
 
+/// Gives `found` the entries of a namespace: each value under its name, and each name as a part of the namespace.
 fn named(entries: Vec<Entry>, found: &mut dyn FnMut(Reference)) {
     for Entry { key, value } in entries {
         found(Reference::Object(value, Link::Attribute(key)));
