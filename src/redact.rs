@@ -59,6 +59,7 @@ pub fn redact(recording: &mut Recording, judgement: &mut Judgement, file: &mut S
     for finding in &mut judgement.findings {
         [&mut finding.owner.module].into_iter().chain(&mut finding.phase).chain(&mut finding.excused).for_each(text);
         finding.handed_to.iter_mut().flatten().chain(&mut finding.other_containers).for_each(text);
+        finding.names.clear();
         finding.held_by.iter_mut().for_each(holder);
     }
 }

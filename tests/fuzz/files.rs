@@ -72,7 +72,7 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
             "events": a, "workers": [[a, b, c, a, b], [0, 1, 2, 3, c]], "not_searched": text, "exit_began": b, "outlived": true,
             "timeline": (0..40).map(|n| sample((a % 99 * n) ^ (b / 2), (c / 40) * n)).collect::<Vec<_>>(),
             "python": {"version": text, "frames": true, "full_collections": [a, b], "ended": c},
-            "devices": [{"name": text, "bytes": a, "api": "cuda", "number": small, "memory": {"used": a, "tracked": b, "pool_in_use": c}}],
+            "devices": [{"name": text, "bytes": a, "cuda": small, "memory": {"used": a, "tracked": b, "pool_in_use": c}}],
             "out_of_memory": {"bytes": a, "device_bytes": b, "holders": [{"site": small, "amount": [b, c]}]},
             "limited": {"gated": a, "stalled": b, "refused": c},
         }),

@@ -115,6 +115,7 @@ fn assemble(
                     beside,
                     resident: process.resident.get(&state.identity).cloned().unwrap_or_default(),
                     origin: state.origin.map(renumber),
+                    bound_to: state.binding.as_ref().and_then(|binding| binding.memory).map(renumber),
                     ..site(state, resolve(&state.stack))
                 }
             }
@@ -169,6 +170,9 @@ fn site(state: &SiteState, stack: Stack) -> Site {
         launches: state.launches,
         is_capacity: state.is_capacity,
         device: state.device,
+        on_host: state.binding.as_ref().is_some_and(|binding| binding.on_host),
+        empty: state.binding.as_ref().map(|binding| binding.empty_at_last_hit).unwrap_or_default(),
+        names: state.names.clone(),
         queue_depth: state.queue_depth,
         estimated_hits: estimated_hits(hits, state.unseen_hits),
         ages: (series.peak().objects > 0).then(|| state.ages.recorded(hits, series.last_hit().live, series.live())),

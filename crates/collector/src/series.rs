@@ -108,6 +108,14 @@ impl Series {
         }
     }
 
+    /// Makes the latest change larger, as if it had made `more` too.
+    pub fn enlarge(&mut self, more: Amount) {
+        let time = self.now.time;
+        let states = [&mut self.now, &mut self.last_hit].into_iter().chain(self.points.last_mut());
+        states.filter(|state| state.time == time).for_each(|state| state.live = state.live + more);
+        self.peak = self.peak.max(self.now.live);
+    }
+
     /// A free.
     #[inline(always)]
     pub fn remove(&mut self, time: u64, amount: Amount) {

@@ -15,7 +15,7 @@ pub mod symbol_names;
 
 pub use amount::Amount;
 pub use api::{Api, MemoryError};
-pub use device::{Device, DeviceMemory};
+pub use device::{Device, DeviceMemory, Heap};
 pub use frame::{Frame, FrameId, FrameKind, Module, Origin, Stack, file_name};
 pub use name_list::NameList;
 pub use references::{KnownReferences, PlainBlocks};

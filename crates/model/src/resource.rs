@@ -10,6 +10,10 @@ pub enum Role {
     HostMemory,
     /// Bytes on a device.
     Memory,
+    /// Bytes on a device that other objects are bound to. If an allocator divides it up, those objects are judged.
+    Capacity,
+    /// An object with a size, whose bytes are those of the [`Role::Capacity`] that it is bound to.
+    Bound,
     /// Host memory that a device API has locked in place.
     Pinned,
     /// Addresses at which some device memory can be reached. They keep it alive, and have no bytes of their own.
@@ -136,7 +140,7 @@ impl Resource {
 
     /// Whether its bytes lie on a device.
     pub const fn is_device_memory(self) -> bool {
-        matches!(self.role(), Role::Memory)
+        matches!(self.role(), Role::Memory | Role::Capacity | Role::Bound)
     }
 }
 

@@ -225,6 +225,7 @@ fn drop_links_to_missing_sites(process: &mut Process) {
     let count = process.sites.len() as u32;
     for site in &mut process.sites {
         site.origin = site.origin.filter(|&origin| origin < count);
+        site.bound_to = site.bound_to.filter(|&memory| memory < count);
         site.beside = site.beside.filter(|&fold| fold < count);
         if matches!(site.keeper, Keeper::Object(keeper) if keeper >= count) {
             site.keeper = Keeper::Command;

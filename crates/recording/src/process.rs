@@ -64,6 +64,16 @@ pub struct Process {
     pub sites: Vec<Site>,
 }
 
+impl Process {
+    /// Whether the bytes of one of its sites are also those of others, through which they are counted. That is so for
+    /// what a pool or an allocator divides up, and for objects that are bound to any other memory.
+    pub fn is_counted_elsewhere(&self, site: &Site) -> bool {
+        let made_at = site.origin.map_or(site, |origin| &self.sites[origin as usize]);
+        let lies_in_capacity = made_at.bound_to.is_some_and(|memory| self.sites[memory as usize].is_capacity);
+        made_at.is_capacity || site.resource.role() == leakline_model::Role::Bound && !lies_in_capacity
+    }
+}
+
 /// Something that went unseen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -142,12 +142,24 @@ pub struct Site {
     /// What only the interpreter's caches held at the end.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cached: Amount,
-    /// A framework's pool hands out blocks from what it makes.
+    /// A pool or an allocator hands out blocks from what it makes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_capacity: bool,
     /// The number that its API has for the device of its latest object.
     #[serde(default, skip_serializing_if = "is_default")]
     pub device: Option<u32>,
+    /// Its objects lie in a heap of a device's that is really the host's memory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_host: bool,
+    /// The site of the memory that its objects were bound to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bound_to: Option<SiteId>,
+    /// For such memory, how much of it had nothing bound to it when the site last made more.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub empty: Amount,
+    /// A few of the names that the program gave its objects.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub names: Vec<String>,
     /// It runs kernels.
     #[serde(default, skip_serializing_if = "is_default")]
     pub launches: bool,
@@ -208,6 +220,10 @@ impl Site {
             cached: Amount::default(),
             is_capacity: false,
             device: None,
+            on_host: false,
+            bound_to: None,
+            empty: Amount::default(),
+            names: Vec::new(),
             launches: false,
             queue_depth: 0,
             references: Vec::new(),

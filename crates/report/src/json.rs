@@ -241,6 +241,8 @@ fn finding(report: Report, finding: &Finding) -> Value {
             "other": stack(report, &misuse.other),
         })),
     });
+    value["names"] = json!(finding.names);
+    value["counted_elsewhere"] = json!(finding.is_counted_elsewhere);
     if let Some((job, spread)) = report.judgement.job.as_ref().zip(finding.spread.as_ref()) {
         // Start-up leaves hundreds of quiet findings on every rank.
         value["rank_count"] = spread.shares.len().into();

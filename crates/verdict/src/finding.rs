@@ -293,6 +293,12 @@ pub struct Finding {
     pub is_handle: bool,
     /// The number that its API has for the device that it is on.
     pub device: Option<u32>,
+    /// Its objects lie in a heap of the device's that is really the host's memory.
+    pub on_host: bool,
+    /// Its objects' bytes are those of memory that is judged on its own, and cost nothing more.
+    pub is_counted_elsewhere: bool,
+    /// A few of the names that the program gave its objects.
+    pub names: Vec<String>,
     /// The phase that the program had named.
     pub phase: Option<String>,
     /// It is not a leak yet, but it stands in the way of *clean*.
@@ -376,10 +382,15 @@ impl Finding {
     /// The bytes of device memory that each pass costs, with what these objects keep alive.
     pub fn device_rate(&self) -> f64 {
         let kept = self.keeps.iter().filter(|(resource, _)| *resource != self.resource).copied();
-        kept.chain([(self.resource, self.rate)])
-            .filter(|(resource, _)| resource.is_device_memory())
+        kept.chain([(self.resource, Rate { bytes: self.own_bytes(), ..self.rate })])
+            .filter(|(resource, _)| resource.is_device_memory() && !self.on_host)
             .map(|(_, rate)| rate.bytes)
             .sum()
+    }
+
+    /// The bytes that its own objects cost in each pass.
+    pub fn own_bytes(&self) -> f64 {
+        if self.is_counted_elsewhere { 0.0 } else { self.rate.bytes }
     }
 
     /// What is the same for all the findings on one device.
@@ -390,7 +401,7 @@ impl Finding {
     /// All the bytes that each pass costs.
     pub fn cost(&self) -> f64 {
         let kept = self.keeps.iter().filter(|(resource, _)| *resource != self.resource).map(|(_, rate)| rate.bytes);
-        self.rate.bytes + self.driver_host_rate + kept.sum::<f64>()
+        self.own_bytes() + self.driver_host_rate + kept.sum::<f64>()
     }
 }
 

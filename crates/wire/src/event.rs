@@ -5,6 +5,9 @@
 
 use crate::{Api, Handle};
 
+/// The part of an [`Event::Storage`] that stands for all of the object, and replaces its other parts.
+pub const WHOLE: u64 = u64::MAX;
+
 /// A value that travels as one word.
 trait Word: Copy {
     fn encode(self) -> u64;
@@ -298,6 +301,19 @@ events! {
     Aborted { event: Handle }
     /// From now on, the agent hears of the blocks of the framework's pool that the text names.
     PoolHooked { ; text }
+
+    /// One part of an object, such as a level of a texture, has so many bytes from now on. The part may be [`WHOLE`].
+    Storage { handle: Handle, part: u64, bytes: u64 }
+    /// An object was bound to memory, so many bytes from that memory's start.
+    Bound { handle: Handle, memory: Handle, offset: u64 }
+    /// One of the holder's slots has this target, or none, from now on. A target lives for as long as it is in a slot.
+    Attach { holder: Handle, slot: u64, target: Handle }
+    /// The target was taken out of all the holder's slots.
+    Detach { holder: Handle, target: Handle }
+    /// The program gave an object the name that the text has.
+    Named { handle: Handle; text }
+    /// What a `Device` with this number stands for is one heap of a device's memory.
+    Heap { api: Api, number: i32, index: u32, on_host: bool }
 }
 
 /// An event as read from a ring.
@@ -356,7 +372,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn what_decodes_encodes_to_an_equal_record(tag in 0u64..80, stack: u32, body in prop::collection::vec(any::<u64>(), 0..7)) {
+        fn what_decodes_encodes_to_an_equal_record(tag in 0u64..90, stack: u32, body in prop::collection::vec(any::<u64>(), 0..7)) {
             let words: Vec<u64> = [u64::from(stack) << 32 | (body.len() as u64 + 1) << 8 | tag].into_iter().chain(body).collect();
             if let Some(record) = Record::decode(&words) {
                 let mut again = Vec::new();

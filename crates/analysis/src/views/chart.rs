@@ -71,7 +71,8 @@ pub(super) fn chart(view: &View, loops: &[CountedLoop], judgement: &Judgement) -
         }
         let source = sources.of(view, id);
         // A pool's blocks lie in memory that is counted already, and address space is no memory.
-        let is_left_out = site.is_capacity || site.resource == Resource::Pool || view.is_address_space(id);
+        let is_left_out =
+            view.process.is_counted_elsewhere(site) || site.resource == Resource::Pool || view.is_address_space(id);
         let Some(measure) = Measure::of(site.resource).filter(|_| !is_left_out || source < Source::Driver) else {
             continue;
         };

@@ -167,10 +167,10 @@ pub fn gauges(recording: &Recording, judgement: &Judgement, host: Option<Room>) 
 
 /// The same for one GPU in all processes. A recording before format 4 has only its number in each.
 fn key_of(device: &Device) -> Key {
-    (device.api, device.id.clone(), device.number.filter(|_| device.id.is_none()))
+    (device.api, device.heap.map(|heap| heap.index), device.id.clone(), device.number.filter(|_| device.id.is_none()))
 }
 
-type Key = (Api, Option<String>, Option<u32>);
+type Key = (Api, Option<u32>, Option<String>, Option<u32>);
 
 fn add_devices(life: &Life, gauges: &mut BTreeMap<Key, Gauge>) {
     // Of several devices without a number, the smallest is full first.
@@ -180,7 +180,7 @@ fn add_devices(life: &Life, gauges: &mut BTreeMap<Key, Gauge>) {
     let times = life.times();
     for device in devices {
         let gauge = gauges.entry(key_of(device)).or_insert_with(|| Gauge {
-            name: device.name.clone(),
+            name: device.title(),
             api: Some(device.api),
             gpu: device.shown_number(),
             room: (device.bytes > 0).then_some(Room { size_bytes: device.bytes, free_bytes: device.bytes }),
@@ -188,7 +188,9 @@ fn add_devices(life: &Life, gauges: &mut BTreeMap<Key, Gauge>) {
             ..Gauge::default()
         });
         let is_on_it = |site: &&Site| {
-            site.resource.is_device_memory() && !site.is_capacity && device.has(site.resource, site.device)
+            site.resource.is_device_memory()
+                && !life.process.is_counted_elsewhere(site)
+                && device.has(site.resource, site.device)
         };
         let sites = || life.process.sites.iter().filter(is_on_it);
         sites().for_each(|site| add(&mut gauge.history, times.iter().map(|&at| level(site, at, Measure::Device))));

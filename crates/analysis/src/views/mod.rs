@@ -46,7 +46,7 @@ impl Measure {
     fn of(resource: Resource) -> Option<Measure> {
         match resource.role() {
             Role::Clock | Role::Command => None,
-            Role::Memory => Some(Measure::Device),
+            Role::Memory | Role::Capacity | Role::Bound => Some(Measure::Device),
             Role::HostMemory | Role::Pinned => Some(Measure::Host),
             Role::Mapping | Role::Handle => Some(Measure::Objects),
         }

@@ -101,7 +101,7 @@ impl Owners {
             if site.keeper == Keeper::Program {
                 row.made = row.made.saturating_add((hits_within(site, (start, end)) * site.weight()).round() as u64);
             }
-            if !site.is_capacity
+            if !view.process.is_counted_elsewhere(site)
                 && site.resource != Resource::Pool
                 && (leaked.contains_key(&id) || !view.is_address_space(id))
             {

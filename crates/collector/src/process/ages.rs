@@ -76,6 +76,14 @@ impl Ages {
         self.newest = Birth((doublings << COHORT_BITS) as u16 | (hits >> doublings) as u16);
     }
 
+    /// Counts more bytes for a live object.
+    pub fn enlarge(&mut self, birth: Birth, more: Amount) {
+        let index = birth.cohort(self.newest.doublings());
+        if let Some(cohort) = self.older.iter_mut().rfind(|cohort| cohort.index == index && birth != self.newest) {
+            cohort.alive = cohort.alive + more;
+        }
+    }
+
     /// Counts the end of an object, at a site that has had so many `hits`.
     #[inline(always)]
     pub fn remove(&mut self, birth: Birth, amount: Amount, hits: u64) {

@@ -77,7 +77,9 @@ impl Process {
         let mut folds = self.sites.folds.clone();
         let mut sites = fit(self.sites.of_the_program(), &mut folds, room, self.exact_stacks);
         let mut ledgers = self.devices.objects.open_ledgers();
+        let mut names = self.devices.objects.names_left();
         for (id, site) in &mut sites {
+            names.remove(id).into_iter().for_each(|names| site.names = names);
             ledgers.remove(id).into_iter().for_each(|ledger| site.ledger = ledger);
         }
         let facts = recording::Process {

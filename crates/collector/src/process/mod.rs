@@ -381,7 +381,7 @@ impl Process {
                     Event::Submit { launch, .. } => self.workers.of(source.tally).launches |= launch,
                     _ => {}
                 }
-                self.devices.apply(event, place, source.thread, &mut self.sites)
+                self.devices.apply(event, place, (self.image.pid, source.thread), &mut self.sites)
             }
         }
     }

@@ -64,6 +64,18 @@ pub struct Swept {
     pub cached: Amount,
 }
 
+/// What is known of a site that makes memory for other objects to be bound to, or that makes such objects.
+#[derive(Clone, Default)]
+pub struct Binding {
+    /// The memory lies on the host.
+    pub on_host: bool,
+    /// For memory: what has nothing bound to it now, and what had not when the site last made more.
+    pub empty: Amount,
+    pub empty_at_last_hit: Amount,
+    /// For objects: the site of their memory.
+    pub memory: Option<SiteId>,
+}
+
 /// All the hits of a site whose blocks were sampled. Nothing if none went unseen.
 pub fn estimated_hits(seen: u64, unseen: f64) -> Option<u64> {
     (unseen > 0.0).then(|| seen.saturating_add(unseen.round() as u64))
@@ -97,6 +109,9 @@ pub struct SiteState {
     pub launches: bool,
     pub is_capacity: bool,
     pub device: Option<u32>,
+    pub binding: Option<Box<Binding>>,
+    /// The names that its latest objects were given.
+    pub names: Vec<String>,
     pub queue_depth: u64,
     pub ledger: Ledger,
     pub swept: Swept,
@@ -120,6 +135,8 @@ impl SiteState {
             launches: false,
             is_capacity: false,
             device: None,
+            binding: None,
+            names: Vec::new(),
             queue_depth: 0,
             ledger: Ledger::default(),
             swept: Swept::default(),

@@ -101,14 +101,14 @@ fn total(report: Report) -> String {
     }
     let is_counted = |resource: Resource| !resource.is_host_memory() && (!resource.is_device_memory() || device == 0.0);
     let mut objects = BTreeMap::<_, Rate>::new();
-    for leak in leaks().filter(|leak| is_counted(leak.resource)) {
+    for leak in leaks().filter(|leak| is_counted(leak.resource) && !leak.on_host) {
         objects.entry(leak.resource).or_default().objects += leak.rate.objects;
     }
     parts.extend(objects.into_iter().map(|(resource, rate)| words::rate(resource, rate)));
-    let on_host = || leaks().filter(|leak| leak.resource.is_host_memory());
+    let on_host = || leaks().filter(|leak| leak.resource.is_host_memory() || leak.on_host);
     if on_host().next().is_some() {
         let about = if on_host().any(|leak| leak.error.is_some()) { "about " } else { "" };
-        parts.push(format!("{about}{} of host memory", bytes(on_host().map(|leak| leak.rate.bytes).sum())));
+        parts.push(format!("{about}{} of host memory", bytes(on_host().map(Finding::own_bytes).sum())));
     }
     list(parts)
 }

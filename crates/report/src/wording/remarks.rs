@@ -57,6 +57,15 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
         say(shown != own, format!("On GPU {shown}, which is this process's {api} device {own}."));
         say(shown == own && process.devices.len() > 1, format!("On {api} device {own}."));
     }
+    let has_heaps = process.devices.iter().filter(|other| other.heap.is_some()).count() > 1;
+    if let Some((device, heap)) = device.and_then(|device| Some((device, device.heap?))) {
+        let side = if heap.on_host { ", which is the host's memory" } else { "" };
+        say(has_heaps, format!("In heap {} of {}{side}.", heap.index, printable(&device.name)));
+    }
+    let names = topic.parts.iter().flat_map(|part| &part.names).map(|name| format!("\"{}\"", printable(name)));
+    let mut names: Vec<String> = names.collect();
+    names.dedup();
+    say(!names.is_empty(), format!("The program has named them, for example {}.", super::list(names)));
     if finding.class == Class::Backlog {
         let kept = bytes(finding.held.bytes as f64);
         say(finding.held.bytes > 0, format!("At the peak they kept {kept} of released objects alive."));
@@ -160,6 +169,9 @@ fn nature(finding: &Finding) -> Option<&'static str> {
         }
         _ if finding.resident => "These are the pages that were touched, and not the bytes that were reserved.",
         _ if finding.class != Class::Leak => return None,
+        _ if finding.is_counted_elsewhere => {
+            "No memory is lost with them: theirs is freed or shared, or they have none."
+        }
         Resource::Descriptor => "They are never closed. At the limit that `ulimit -n` shows, no more can be opened.",
         Resource::Thread => "They never end, or are neither joined nor detached, and each keeps its stack.",
         Resource::FileMapping => {

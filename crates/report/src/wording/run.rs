@@ -62,8 +62,8 @@ pub fn facts(report: Report) -> Vec<(&'static str, String)> {
     };
     let devices = || processes.iter().flat_map(|process| &process.devices);
     let described = |device: &Device| match device.bytes {
-        0 => device.name.clone(),
-        size => format!("{} ({})", device.name, bytes(size as f64)),
+        0 => device.title(),
+        size => format!("{} ({})", device.title(), bytes(size as f64)),
     };
     add("Device", &mut devices().map(described));
     add("Driver", &mut devices().filter_map(|device| device.driver.clone()));
@@ -128,7 +128,10 @@ fn on_device(device: &Device) -> Option<String> {
         .filter_map(|&(size, name)| Some(format!("{} {name}", bytes(size.filter(|&size| size > 0)? as f64))))
         .collect();
     let used = memory.used.map_or(String::new(), |used| format!(", {} in nvidia-smi", bytes(used as f64)));
-    (!parts.is_empty()).then(|| format!("GPU {}{used}: {}.", device.shown_number().unwrap_or(0), parts.join(", ")))
+    let is_short = memory.used.is_some_and(|used| used < memory.tracked.saturating_add(memory.pool_reserved));
+    let rest = if is_short { " The driver has not put all of that on the device." } else { "" };
+    (!parts.is_empty())
+        .then(|| format!("GPU {}{used}: {}.{rest}", device.gpu.or(device.number).unwrap_or(0), parts.join(", ")))
 }
 
 pub fn signal_name(signal: i32) -> String {

@@ -10,6 +10,7 @@ const TOLERATED: f64 = 2.5;
 /// The total and the rate of a leak: in bytes, or in objects if those have no size.
 fn figures(leak: &Finding) -> (f64, f64) {
     match (leak.gained, leak.held.bytes) {
+        _ if leak.is_counted_elsewhere => (leak.held.objects as f64, leak.rate.objects),
         (0, 0) => (leak.held.objects as f64, leak.rate.objects),
         (0, size) | (size, _) => (size as f64, leak.rate.bytes),
     }
@@ -18,7 +19,7 @@ fn figures(leak: &Finding) -> (f64, f64) {
 /// `76 MiB so far`. A total that is less than one pass's worth was taken after most had been freed, and is left out.
 pub fn so_far(finding: &Finding) -> Option<String> {
     let (total, rate) = figures(finding);
-    let has_size = finding.gained > 0 || finding.held.bytes > 0;
+    let has_size = (finding.gained > 0 || finding.held.bytes > 0) && !finding.is_counted_elsewhere;
     let total_text = if has_size { bytes(total) } else { words::count(finding.held.objects) };
     (finding.class == Class::Leak && total > 0.0 && total >= rate).then(|| format!("{total_text} so far"))
 }

@@ -75,7 +75,8 @@ impl Sum {
             containers.into_iter().filter(|name| Some(&name[..]) != speaker.container_name()).collect();
         whole.habit = all().find_map(|part| part.habit.clone());
         whole.pinned_rate = all().map(|part| part.pinned_rate).sum();
-        whole.rate.bytes = self.rates.iter().map(|(_, rate)| rate.bytes).sum();
+        whole.rate.bytes = all().map(|part| part.own_bytes() * part.passes_in_one_of(parts[0].passes)).sum();
+        whole.is_counted_elsewhere = all().all(|part| part.is_counted_elsewhere);
         (whole.gained, whole.driver_host_rate) = (self.gained, self.driver_host_rate);
         for retain in all().skip(1).flat_map(|part| &part.retains) {
             whole.retains.extend(Some(retain).filter(|retain| !whole.retains.contains(retain)).cloned());

@@ -29,7 +29,9 @@ fn room_left(view: &View, leak: &Finding) -> Option<(u64, Option<RoomLimit>)> {
     // What a pool has not handed out is still there to be taken.
     let holding = view.sites().map(|(_, site)| site).filter(|site| {
         let made_at = site.origin.filter(|_| site.keeper != Keeper::Program).map_or(*site, |id| view.site(id));
-        site.resource.is_device_memory() && device.has(site.resource, made_at.device) && !made_at.is_capacity
+        site.resource.is_device_memory()
+            && device.has(site.resource, made_at.device)
+            && !view.process.is_counted_elsewhere(site)
     });
     let held = holding.map(|site| level(site, ended, ended).bytes).fold(0, u64::saturating_add).max(leak.held.bytes);
     let overhead =

@@ -16,6 +16,8 @@ pub struct Ties {
     pub call: Option<u64>,
     /// The line that made it. If its holder is not known, it goes with the other leaks of that line.
     pub line: u64,
+    /// The stack that made the memory that it is, or that it leaks together with.
+    pub memory: Option<u64>,
     /// The holder without any line, for an id that outlives an edit.
     pub name: u64,
 }
@@ -62,8 +64,14 @@ pub fn of(view: &View, growing: &GrowingLines, leak: &Finding) -> Ties {
     // A fault of the driver's is never the same as one of its caller's.
     let is_drivers = leak.owner.role == Role::Driver;
     let line_tie = hash([if is_drivers { "driver" } else { "" }, &line(view, made_at)].into_iter());
+    let memory = memory_tie(view, leak);
     let Some(held_by) = &leak.held_by else {
-        return Ties { line: line_tie, name: hash([&function(view, made_at)[..]].into_iter()), ..Ties::default() };
+        return Ties {
+            memory,
+            line: line_tie,
+            name: hash([&function(view, made_at)[..]].into_iter()),
+            ..Ties::default()
+        };
     };
     let tie = |spell: fn(&View, Option<FrameId>) -> String| {
         let words = holder_in_words(view, growing, leak, held_by, spell);
@@ -75,9 +83,20 @@ pub fn of(view: &View, growing: &GrowingLines, leak: &Finding) -> Ties {
     Ties {
         holder: Some(tie(line)),
         call: call.or(is_librarys_name.then(|| tie(line))),
+        memory,
         line: line_tie,
         name: tie(function),
     }
+}
+
+fn memory_tie(view: &View, leak: &Finding) -> Option<u64> {
+    let first = *leak.sites.first()?;
+    let memory = match leak.resource.role() {
+        leakline_model::Role::Capacity => first,
+        _ => view.site(first).bound_to.filter(|_| leak.is_counted_elsewhere)?,
+    };
+    let lines: Vec<String> = view.own_stack(memory).iter().map(|&frame| line(view, Some(frame))).collect();
+    Some(hash(lines.iter().map(String::as_str)))
 }
 
 /// What tells one holder from another, with each frame as `spell` has it.
@@ -128,14 +147,18 @@ pub fn group(leaks: Vec<Finding>) -> Vec<Vec<Finding>> {
     let known_first =
         |wanted: bool| leaks.iter().enumerate().filter(move |(_, leak)| leak.ties.holder.is_some() == wanted);
     for (index, leak) in known_first(true).chain(known_first(false)) {
-        let Ties { holder, call, line, .. } = leak.ties;
+        let Ties { holder, call, memory, line, .. } = leak.ties;
         let of_line = *first_of_line.entry(line).or_insert(index);
         let by_holder = holder.map_or(of_line, |holder| *first_with.entry((holder, false)).or_insert(index));
         let by_call = call.map_or(index, |call| *first_with.entry((call, true)).or_insert(index));
+        let by_memory = memory.map_or(index, |memory| *first_with.entry((memory, false)).or_insert(index));
         let others = leak.other_containers.iter().map(|name| hash([&name[..]].into_iter()));
         let by_others = others.map(|holder| *first_with.entry((holder, false)).or_insert(index));
-        let roots: Vec<usize> =
-            [index, by_holder, by_call].into_iter().chain(by_others).map(|leak| worst(&worse, leak)).collect();
+        let roots: Vec<usize> = [index, by_holder, by_call, by_memory]
+            .into_iter()
+            .chain(by_others)
+            .map(|leak| worst(&worse, leak))
+            .collect();
         let root = roots.iter().copied().min().unwrap_or(index);
         roots.into_iter().chain([index]).for_each(|other| worse[other] = root);
     }

@@ -5,7 +5,7 @@ use crate::growth::{Curve, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::{Class, Finding, Rate, View};
 use leakline_model::{Role, Trait};
-use leakline_recording::{FrameId, FrameKind, Keeper, SiteId};
+use leakline_recording::{FrameId, FrameKind, Keeper, Site, SiteId};
 
 /// Whether the site makes memory for a pool that is seen through, or maps that memory.
 fn is_capacity(view: &View, id: SiteId) -> bool {
@@ -18,6 +18,26 @@ fn is_capacity(view: &View, id: SiteId) -> bool {
             })
     };
     view.site(site.origin.unwrap_or(id)).is_capacity || is_mapping_of_pool()
+}
+
+/// Whether memory that has several objects bound to it is judged like any other. An allocator takes much and seldom,
+/// and uses its empty blocks before it takes more.
+fn is_own_leak(site: &Site, of: &Loop, growth: &Growth) -> bool {
+    let gained = growth.floor.objects.gain();
+    let comes_in_most_passes = gained * 2.0 >= of.passes as f64;
+    let is_mostly_empty = site.empty.objects as f64 * 2.0 >= gained;
+    site.resource.role() == Role::Capacity && growth.leaks() && (comes_in_most_passes || is_mostly_empty)
+}
+
+/// Objects that leak together with the memory that they are bound to add nothing to its bytes.
+pub fn count_memory_once(view: &View, found: &mut [Finding]) {
+    let leaking: Vec<SiteId> = found.iter().flat_map(|leak| leak.sites.iter().copied()).collect();
+    for leak in found {
+        leak.is_counted_elsewhere |= view.site(leak.sites[0]).bound_to.is_some_and(|memory| leaking.contains(&memory));
+        if leak.is_counted_elsewhere {
+            leak.gained = 0;
+        }
+    }
 }
 
 /// What became of the segments of frameworks' pools in one loop.
@@ -36,12 +56,16 @@ pub struct Capacity {
 /// A pool's segments are no leak of their own, while what is in use explains them.
 pub fn take_capacity(view: &View, of: &Loop, rising: &mut Rising) -> Capacity {
     let mut capacity = Capacity::default();
-    for mut sites in take_groups(rising, |id, _| is_capacity(view, id).then_some(view.site(id).resource)) {
+    let key = |id: SiteId, growth: &Growth| {
+        (is_capacity(view, id) && !is_own_leak(view.site(id), of, growth)).then_some(view.site(id).resource)
+    };
+    for mut sites in take_groups(rising, key) {
         let resource = view.site(sites[0].0).resource;
         let is_pinned = resource.role() == Role::Pinned;
         let is_block = |id: SiteId| {
             let kind = view.site(id).resource;
-            kind.has(Trait::Pooled) && (kind.role() == Role::Pinned) == is_pinned && !is_capacity(view, id)
+            let is_pooled = kind.has(Trait::Pooled) && (kind.role() == Role::Pinned) == is_pinned;
+            kind.api() == resource.api() && (is_pooled || kind.role() == Role::Bound) && !is_capacity(view, id)
         };
         let blocks_leak = rising.iter().any(|(&id, growth)| is_block(id) && growth.leaks());
         sites.iter().for_each(|(_, growth)| capacity.rate += growth.rate);

@@ -104,6 +104,7 @@ fn in_loop(view: &View, of: &Loop, gathered: &mut Gathered) {
         blocks.driver_host_rate += bookkeeping;
     }
     parts::fold_parts(view, &mut found);
+    capacity::count_memory_once(view, &mut found);
     let mut in_queues_and_pools = waiting.rate();
     in_queues_and_pools += pool.rate;
     let driver_host_rate = driver::explain(view, of, &mut rising, &mut found, in_queues_and_pools);
@@ -141,6 +142,9 @@ fn finding(view: &View, class: Class, sites: Vec<SiteId>) -> Finding {
     Finding {
         owner: view.stacks.owner(view.blame(sites[0])),
         device: first.device,
+        on_host: first.on_host,
+        is_counted_elsewhere: !first.is_capacity && view.process.is_counted_elsewhere(first),
+        names: first.names.clone(),
         folded_stacks: folded_stacks(sites.iter().map(|&id| view.site(id))),
         sites,
         ..blank(view, class, first.resource, &first.stack)
@@ -173,6 +177,9 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         is_garbage: false,
         is_handle: false,
         device: None,
+        on_host: false,
+        is_counted_elsewhere: false,
+        names: Vec::new(),
         phase: None,
         undecided: false,
         driver_host_rate: 0.0,

@@ -20,7 +20,7 @@ use super::sites::{Place, Sites};
 use crate::census::Live;
 use crate::stacks::StackId;
 use framework_pools::Block;
-use leakline_model::{Device, Resource, Role, Trait};
+use leakline_model::{Device, Heap, Resource, Role, Trait};
 use leakline_recording::OutOfMemory;
 use leakline_wire::{CommandFlags, Event, Handle};
 use placement::Position;
@@ -37,6 +37,7 @@ pub struct Devices {
     backlogs: backlogs::Backlogs,
     placement: placement::Placement,
     pools: framework_pools::FrameworkPools,
+    probe: probe::Probe,
 }
 
 fn handles_in(words: &[u64]) -> Vec<Handle> {
@@ -49,8 +50,8 @@ fn device_number(number: i32) -> Option<u32> {
 }
 
 impl Devices {
-    /// Applies an event of a device API that happened at `place`, on the thread with this id. Other events are ignored.
-    pub fn apply(&mut self, event: Event, place: Place, thread: u64, sites: &mut Sites) {
+    /// Applies an event of a device API that happened at `place`, in this process and thread. Other events are ignored.
+    pub fn apply(&mut self, event: Event, place: Place, (pid, thread): (u32, u64), sites: &mut Sites) {
         let objects = &mut self.objects;
         match event {
             Event::Call { handles } => {
@@ -66,6 +67,12 @@ impl Devices {
             Event::Lend { handle } => objects.lend(handle, place.stack),
             Event::Argument { kernel, index, value } => objects.set_argument(kernel, index, value, place.stack),
             Event::Race { handle } => objects.race(handle, place.stack),
+
+            Event::Storage { handle, part, bytes } => objects.set_storage(handle, (part, bytes), place, sites),
+            Event::Bound { handle, memory, offset } => objects.bind(handle, memory, offset, sites),
+            Event::Attach { holder, slot, target } => objects.attach(holder, slot, target, sites),
+            Event::Detach { holder, target } => objects.detach(holder, target, sites),
+            Event::Named { handle, text } => objects.name(handle, super::text_of(text), sites),
 
             Event::Enqueue { queue, command, event, flags, handles } => {
                 self.sharing.submit(queue, (thread, place.stack));
@@ -97,7 +104,11 @@ impl Devices {
             }
 
             Event::Device { api, number, bytes, text } => {
-                self.describe(Device { number: device_number(number), bytes, ..Device::new(api) }, text)
+                self.describe(pid, Device { number: device_number(number), bytes, ..Device::new(api) }, text)
+            }
+            Event::Heap { api, number, index, on_host } => {
+                let is_meant = |device: &&mut Device| device.api == api && device.number == device_number(number);
+                self.list.iter_mut().filter(is_meant).for_each(|device| device.heap = Some(Heap { index, on_host }));
             }
             Event::OutOfMemory { api, code, bytes } => {
                 let facts = OutOfMemory { api: Some(api), code, bytes, ..OutOfMemory::default() };

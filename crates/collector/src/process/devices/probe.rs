@@ -1,39 +1,58 @@
-//! Sets what a driver says that a process has on a device against the objects that were seen there.
+//! Sets what a driver says that a process has on a GPU against the objects that were seen there.
+//!
+//! The driver has one figure for all APIs and heaps, so the first device that is listed for a GPU has the sums of all.
 
 use super::{Devices, nvml};
 use crate::process::add_once;
 use crate::process::sites::Sites;
-use leakline_model::{Device, DeviceMemory, Resource};
+use leakline_model::{Device, DeviceMemory, Resource, Role, Trait};
 use leakline_wire::unpack_text;
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub struct Probe {
+    /// By GPU: what the driver had beside the objects that it was sure to hold, when the first object was seen.
+    at_first_object: FxHashMap<u32, u64>,
+}
+
+/// Whether objects of this kind take a device's memory themselves.
+fn takes_memory(kind: Resource) -> bool {
+    matches!(kind.role(), Role::Memory | Role::Capacity)
+}
 
 impl Devices {
     /// Adds a device that the agent has told of. The text is that of [`Event::Device`](leakline_wire::Event::Device).
-    pub(super) fn describe(&mut self, device: Device, text: &[u64]) {
+    pub(super) fn describe(&mut self, pid: u32, device: Device, text: &[u64]) {
         let [name, version, bus, uuid] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).trim().to_owned());
-        let gpu = if bus.is_empty() { None } else { nvml::number_of(&bus) };
+        let gpu = nvml::number_of(pid, &name, &bus, &uuid);
         let driver = match gpu.and_then(|_| nvml::driver_version()) {
-            Some(release) => format!("{release}, {version}"),
-            None => version,
+            Some(release) if !version.contains(&release) => format!("{release}, {version}"),
+            _ => version,
         };
         let id = [uuid, bus].into_iter().find(|id| !id.is_empty());
-        add_once(&mut self.list, Device { name, gpu, id, driver: Some(driver), ..device });
+        let new = Device { name, gpu, id, driver: Some(driver), ..device };
+        if self.list.iter().all(|known| Device { memory: None, heap: None, ..known.clone() } != new) {
+            add_once(&mut self.list, new);
+        }
     }
 
-    /// Brings each device's figures up to date. Returns the sum of what is unexplained.
+    /// Brings each GPU's figures up to date. Returns the sum of what has come that no object explains.
     pub fn measure(&mut self, pid: u32, sites: &Sites) -> Option<u64> {
         let mut unexplained = None;
         for index in 0..self.list.len() {
-            let Some(mut now) = self.seen_on(&self.list[index], sites) else { continue };
+            let Some((mut now, maybe_elsewhere)) = self.seen_with(index, sites) else { continue };
             let device = &mut self.list[index];
             let before = device.memory.unwrap_or_default();
-            now.used = device.gpu.and_then(|gpu| nvml::used_by(pid, gpu));
-            if let Some(used) = now.used {
+            if let Some((gpu, used)) = device.gpu.and_then(|gpu| Some((gpu, nvml::used_by(pid, gpu)?))) {
                 let seen = now.tracked.saturating_add(now.pool_reserved);
                 let rest = used.saturating_sub(seen);
                 // The context is what is there when the first object is, before kernels and libraries add to it.
                 now.context = before.context.or((seen > 0).then_some(rest));
-                now.unexplained = Some(rest.saturating_sub(now.context.unwrap_or(rest)));
-                *unexplained.get_or_insert(0) += now.unexplained.unwrap_or(0);
+                (now.used, now.unexplained) = (Some(used), Some(rest.saturating_sub(now.context.unwrap_or(rest))));
+                // Objects that reach the device only at their first use must not seem to be growth when they do.
+                let at_first = used.saturating_sub(seen.saturating_sub(maybe_elsewhere));
+                let at_first = if seen > 0 { *self.probe.at_first_object.entry(gpu).or_insert(at_first) } else { used };
+                *unexplained.get_or_insert(0) += rest.saturating_sub(at_first);
             } else {
                 // A process that is ending has left NVML's list.
                 (now.used, now.context, now.unexplained) = (before.used, before.context, before.unexplained);
@@ -48,18 +67,63 @@ impl Devices {
         self.list.iter().filter_map(|device| device.memory?.used).reduce(u64::saturating_add)
     }
 
-    /// What the objects on a device take. Nothing if its API does not say which device an object is on.
-    fn seen_on(&self, device: &Device, sites: &Sites) -> Option<DeviceMemory> {
-        let is_its_memory = |kind: Resource| kind.api() == Some(device.api) && kind.is_device_memory();
-        let pool_in_use = self.pools.bytes_on(device.api, device.number);
-        let mut memory = DeviceMemory { pool_in_use, ..DeviceMemory::default() };
-        for handle in self.placement.on_device(device.number?) {
-            let Some((origin, bytes)) = self.objects.size(handle) else { continue };
-            if handle.resource().is_some_and(is_its_memory) {
-                let sum = if sites[origin].is_capacity { &mut memory.pool_reserved } else { &mut memory.tracked };
+    /// What the objects take on the GPU of the device at this index, and how much of that its driver may not have put
+    /// there yet. Nothing if another device has the sums, or if there is nothing to set them against.
+    fn seen_with(&self, index: usize, sites: &Sites) -> Option<(DeviceMemory, u64)> {
+        let device = &self.list[index];
+        let is_on_its_gpu = |&(at, other): &(usize, &Device)| {
+            (at == index || device.gpu.is_some() && other.gpu == device.gpu) && !other.is_on_host()
+        };
+        let mut together = self.list.iter().enumerate().filter(is_on_its_gpu).peekable();
+        if together.peek()?.0 != index || device.gpu.is_none() && !device.api.numbers_devices() {
+            return None;
+        }
+        let (mut memory, mut maybe_elsewhere) = (DeviceMemory::default(), 0u64);
+        let mut counted = Vec::new();
+        for (_, device) in together {
+            if counted.contains(&(device.api, device.number)) {
+                continue;
+            }
+            counted.push((device.api, device.number));
+            memory.pool_in_use = memory.pool_in_use.saturating_add(self.bytes_handed_out(device, sites));
+            for (kind, is_capacity, bytes) in self.memory_on(device, sites) {
+                let sum = if is_capacity { &mut memory.pool_reserved } else { &mut memory.tracked };
                 *sum = sum.saturating_add(bytes);
+                if kind.has(Trait::AllocatedAtFirstUse) {
+                    maybe_elsewhere = maybe_elsewhere.saturating_add(bytes);
+                }
             }
         }
-        Some(memory)
+        Some((memory, maybe_elsewhere))
+    }
+
+    /// The memory that was taken from a device: the kind of each part, whether a pool divides it up, and its bytes.
+    fn memory_on(&self, device: &Device, sites: &Sites) -> Vec<(Resource, bool, u64)> {
+        let mut parts = Vec::new();
+        if let Some(number) = device.number {
+            for handle in self.placement.on_device(number) {
+                let Some(((origin, bytes), kind)) = self.objects.size(handle).zip(handle.resource()) else { continue };
+                parts.push((kind, sites[origin].is_capacity, bytes));
+            }
+        } else {
+            let of_devices = sites.iter().filter(|(_, site)| site.traits.resource.is_device_object());
+            parts
+                .extend(of_devices.map(|(_, site)| (site.traits.resource, site.is_capacity, site.series.live().bytes)));
+        }
+        parts.retain(|&(kind, ..)| kind.api() == Some(device.api) && takes_memory(kind));
+        parts
+    }
+
+    /// What pools and allocators have handed out on a device.
+    fn bytes_handed_out(&self, device: &Device, sites: &Sites) -> u64 {
+        let mut bytes = self.pools.bytes_on(device.api, device.number);
+        if device.api.kind_with(Role::Bound).is_some() {
+            for (id, site) in sites.iter().filter(|(_, site)| site.traits.resource.role() == Role::Bound) {
+                if device.has(site.traits.resource, site.device) && sites.counts_as_device_use(id) {
+                    bytes = bytes.saturating_add(site.series.live().bytes);
+                }
+            }
+        }
+        bytes
     }
 }

@@ -1,18 +1,20 @@
 //! Device objects: the program's references to them, and what keeps them alive after its last.
 
+mod attachments;
+mod kernels;
+mod names;
+mod storage;
+
 use crate::census::Live;
 use crate::process::misuse::{Life, Misuses};
 use crate::process::site::Ledger;
 use crate::process::sites::{Booking, Place, Sites};
 use crate::stacks::StackId;
-use leakline_recording::{Keeper, MisuseKind, Resource, SiteId};
+use leakline_recording::{Keeper, MisuseKind, SiteId};
 use leakline_wire::{Handle, ObjectFlags, Role, Trait};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::collections::BTreeMap;
-
-/// More arguments than any kernel has.
-const MAX_ARGUMENTS: u64 = 4096;
 
 /// An object's place in the table. It stays valid while a child or a command refers to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +32,7 @@ struct Object {
     references: u64,
     ledger: Ledger,
     parent: Option<ObjectId>,
-    /// How many children from each site.
+    /// How many objects from each site have it as their parent or as an attachment.
     children: BTreeMap<SiteId, u64>,
     commands: u64,
     /// An older object with the same handle, which is alive too.
@@ -41,6 +43,43 @@ struct Object {
     /// For a kernel, the buffers among its arguments with their births, and where one was last set.
     arguments: BTreeMap<u64, (Handle, u64)>,
     changed_at: StackId,
+    extras: Option<Box<Extras>>,
+}
+
+/// What most objects do not have.
+#[derive(Default)]
+struct Extras {
+    name: String,
+    /// The bytes of each part of its storage.
+    parts: BTreeMap<u64, u64>,
+    /// What is in each of its slots.
+    attached: BTreeMap<u64, ObjectId>,
+    /// The memory that it is bound to, with that memory's birth.
+    lies_in: Vec<(Handle, u64)>,
+    /// For memory, how many objects are bound to it.
+    bound: u64,
+}
+
+impl Object {
+    fn attached(&self) -> impl Iterator<Item = ObjectId> {
+        self.extras.iter().flat_map(|extras| extras.attached.values().copied())
+    }
+
+    /// The objects that count it as a child.
+    fn kept(&self) -> impl Iterator<Item = ObjectId> {
+        self.parent.into_iter().chain(self.attached())
+    }
+
+    fn add_child(&mut self, site: SiteId) {
+        *self.children.entry(site).or_default() += 1;
+    }
+
+    fn remove_child(&mut self, site: SiteId) {
+        match self.children.get_mut(&site) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => _ = self.children.remove(&site),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -71,15 +110,21 @@ impl Objects {
         self.misuses.forget(handle);
         let mut shadows = self.ids.remove(&handle);
         if let Some(old) = shadows.take_if(|old| !flags.stacks || self.table[old.0].references == 0) {
-            // The driver has destroyed it, whatever was thought to keep it alive.
             let object = &mut self.table[old.0];
-            object.booking.take().into_iter().for_each(|booking| sites.remove_object(booking, object.bytes));
+            // The driver has destroyed it, whatever was thought to keep it alive. But a number is only a name, and is
+            // free again while its object lives on.
+            if !handle.has(Trait::Numbered) {
+                object.booking.take().into_iter().for_each(|booking| sites.remove_object(booking, object.bytes));
+            }
             object.references = 0;
             self.settle(old, sites);
         }
         let (origin, parent) = (sites.find(place, resource), self.ids.get(&parent).copied());
         if let Some(parent) = parent {
-            *self.table[parent.0].children.entry(origin).or_default() += 1;
+            self.table[parent.0].add_child(origin);
+        }
+        if resource.role() == Role::Capacity {
+            sites.begin_memory(origin, flags.on_host);
         }
         let booking = Some(sites.add_object(origin, bytes));
         self.births += 1;
@@ -100,8 +145,10 @@ impl Objects {
             command: None,
             arguments: BTreeMap::new(),
             changed_at: StackId::default(),
+            extras: None,
         });
         self.ids.insert(handle, ObjectId(id));
+        self.count_as_empty(ObjectId(id), true, sites);
     }
 
     pub fn retain(&mut self, handle: Handle, stack: StackId, sites: &mut Sites) {
@@ -151,11 +198,12 @@ impl Objects {
         true
     }
 
-    /// Counts an object under what keeps it alive now, and if nothing does, ends it and looks at its parent.
+    /// Counts an object under what keeps it alive now, and if nothing does, ends it and looks at those that it kept.
     fn settle(&mut self, id: ObjectId, sites: &mut Sites) {
-        let mut next = Some(id);
-        while let Some(id) = next.take() {
-            let object = &mut self.table[id.0];
+        let (mut first, mut unsettled) = (Some(id), Vec::new());
+        while let Some(id) = first.take().or_else(|| unsettled.pop()) {
+            // An object that was kept twice is listed twice, and may have ended the first time.
+            let Some(object) = self.table.get_mut(id.0) else { continue };
             let site = match object.children.keys().next() {
                 _ if object.references > 0 => Some(object.origin),
                 Some(&child) => Some(sites.kept(object.origin, Keeper::Object(child))),
@@ -166,13 +214,14 @@ impl Objects {
                 object.booking = site.map(|site| sites.add_object(site, object.bytes));
             }
             if site.is_none() {
-                next = self.remove(id);
+                self.unbind(id, sites);
+                self.remove(id, &mut unsettled);
             }
         }
     }
 
-    /// Returns the parent.
-    fn remove(&mut self, id: ObjectId) -> Option<ObjectId> {
+    /// Ends an object, and adds those that it kept alive to `unsettled`.
+    fn remove(&mut self, id: ObjectId, unsettled: &mut Vec<ObjectId>) {
         let object = self.table.remove(id.0);
         if self.ids.get(&object.handle) == Some(&id) {
             self.ids.remove(&object.handle);
@@ -181,12 +230,10 @@ impl Objects {
                 self.misuses.remember(object.handle, object.life);
             }
         }
-        let siblings = &mut self.table[object.parent?.0].children;
-        match siblings.get_mut(&object.origin) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => _ = siblings.remove(&object.origin),
+        for kept in object.kept() {
+            self.table[kept.0].remove_child(object.origin);
+            unsettled.push(kept);
         }
-        object.parent
     }
 
     /// Notes a use of a released object. One that has children can be had from them, and so may be used.
@@ -202,66 +249,9 @@ impl Objects {
         }
     }
 
-    /// Checks the objects of a call. A launch, which names a kernel and a queue, also uses the kernel's arguments.
-    pub fn check_call(&mut self, handles: &[Handle], stack: StackId) {
-        handles.iter().for_each(|&handle| self.check(handle, stack));
-        if !handles.last().is_some_and(|last| last.has(Trait::RunsKernels)) {
-            return;
-        }
-        let Some(kernel) = handles.first().and_then(|first| self.ids.get(first)) else { return };
-        for &(buffer, born) in self.table[kernel.0].arguments.values() {
-            if self.ids.get(&buffer).is_none_or(|id| self.table[id.0].born != born) {
-                let life = self.misuses.life_of(buffer).unwrap_or_default();
-                self.misuses.note_released(MisuseKind::UsedAfterRelease, buffer, stack, life);
-            }
-        }
-    }
-
     pub fn lend(&mut self, handle: Handle, stack: StackId) {
         self.check(handle, stack);
         self.find(handle).into_iter().for_each(|object| object.lent = true);
-    }
-
-    pub fn set_argument(&mut self, kernel: Handle, index: u64, value: Handle, stack: StackId) {
-        self.check(kernel, stack);
-        // A released buffer's handle may belong to another kind of argument by now.
-        let kinds = kernel.resource().and_then(Resource::api).into_iter().flat_map(|api| api.kinds());
-        let mut others = kinds.filter(|kind| kind.has(Trait::KernelArgument));
-        let is_other = others.any(|other| self.ids.contains_key(&Handle::new(other, value.value())));
-        if !is_other {
-            self.check(value, stack);
-        }
-        let born = self.find(value).filter(|_| !is_other && index < MAX_ARGUMENTS).map(|buffer| buffer.born);
-        let Some(kernel) = self.find(kernel) else { return };
-        kernel.changed_at = stack;
-        match born {
-            Some(born) => kernel.arguments.insert(index, (value, born)),
-            None => kernel.arguments.remove(&index),
-        };
-    }
-
-    pub fn race(&mut self, handle: Handle, stack: StackId) {
-        let (created, other) =
-            self.find(handle).map(|object| (object.life.created, object.changed_at)).unwrap_or_default();
-        self.misuses.note(MisuseKind::Raced, handle, stack, created, other);
-    }
-
-    /// Has a command keep these objects alive, and the arguments of those that are kernels.
-    pub fn hold_for_command(&mut self, handles: &[Handle], event: Handle, command: u64) -> Vec<ObjectId> {
-        self.find(event).into_iter().for_each(|event| event.command = Some(command));
-        let direct = || handles.iter().filter_map(|handle| self.ids.get(handle));
-        let arguments = direct().flat_map(|id| self.table[id.0].arguments.values());
-        let held: Vec<_> = direct().chain(arguments.filter_map(|(buffer, _)| self.ids.get(buffer))).copied().collect();
-        held.iter().for_each(|id| self.table[id.0].commands += 1);
-        held
-    }
-
-    /// Undoes [`Objects::hold_for_command`].
-    pub fn let_go(&mut self, held: Vec<ObjectId>, sites: &mut Sites) {
-        for id in held {
-            self.table[id.0].commands -= 1;
-            self.settle(id, sites);
-        }
     }
 
     /// Where an object was made, and where its parent was, or itself if it has none.
