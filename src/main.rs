@@ -12,7 +12,6 @@ mod doctor;
 mod excerpts;
 mod failure;
 mod machine;
-mod metrics;
 mod opencl;
 mod output;
 mod overwrite;

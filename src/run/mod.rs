@@ -13,12 +13,13 @@ mod watch;
 pub mod witness;
 
 use crate::output::{self, Destination};
-use crate::{cli, config, metrics};
-use anyhow::Result;
+use crate::{cli, config, machine};
+use anyhow::{Result, anyhow};
 use leakline_recording::{Limits, Recording, Run};
 use observer::Outputs;
 use program::Program;
-use std::io;
+use std::io::{self, Write};
+use std::net::SocketAddr;
 
 pub fn run(arguments: &cli::Run) -> Result<u8> {
     let gate = config::load(&arguments.config)?;
@@ -30,9 +31,8 @@ pub fn run(arguments: &cli::Run) -> Result<u8> {
     let name = run.rank.map_or(program.name(), |rank| format!("{}-{rank}", program.name()));
     let destination = Destination::new(arguments.output.as_deref().map(facts::expand).transpose()?.as_deref(), &name)?;
     let mut outputs = Outputs { gate, destination: Some(destination), ..Outputs::default() };
-    if let Some((listener, server)) = arguments.metrics.map(|address| metrics::bind(address, &run)).transpose()? {
-        outputs.listeners.push(Box::new(listener));
-        outputs.servers.push(Box::new(server));
+    if let Some(address) = arguments.metrics {
+        serve_metrics(address, &run, &mut outputs)?;
     }
 
     let (mut recording, mut outputs, copies) =
@@ -46,6 +46,21 @@ pub fn run(arguments: &cli::Run) -> Result<u8> {
     // The process is about to end, and freeing a large recording takes a while.
     std::mem::forget((recording, conclusion.judgement));
     Ok(status)
+}
+
+/// Takes the port for `--metrics`, and has each report published there.
+fn serve_metrics(address: SocketAddr, run: &Run, outputs: &mut Outputs) -> Result<()> {
+    let (mut publisher, server) = leakline_metrics::bind(address, run).map_err(|error| {
+        let why =
+            if error.kind() == io::ErrorKind::AddrInUse { "the port is in use".into() } else { error.to_string() };
+        anyhow!("can't serve metrics on {address}: {why}; give --metrics another address, or 0 for any free port")
+    })?;
+    if address.port() == 0 {
+        let _ = writeln!(io::stderr(), "leakline: metrics are at http://{}/metrics", server.address()?);
+    }
+    outputs.listeners.push(Box::new(move |report| publisher.publish(report, machine::room(report.recording))));
+    outputs.servers.push(Box::new(move || server.serve()));
+    Ok(())
 }
 
 /// Runs one of leakline's own hidden subcommands under the agent.

@@ -88,7 +88,7 @@ fn slow_and_broken_clients_harm_nothing() {
     TcpStream::connect(&address).unwrap().write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
     let requests: [(&[u8], _); 6] = [
         (b"\xff\x00\n\n", "400"),
-        (b"\n\n", "400"),
+        (b"\n\nGET\n\n", "400"),
         (b"GET / HTTP/1.1\r\n\r\n", "404"),
         (b"PUT /metrics HTTP/1.1\r\n\r\n", "405"),
         (&[b'a'; 50_000], "431"),
@@ -97,6 +97,8 @@ fn slow_and_broken_clients_harm_nothing() {
     for (request, status) in requests {
         assert_eq!(&ask(&address, request)[9..12], status);
     }
+    let descriptors = fs::read_dir(format!("/proc/{}/fd", run.0.id())).unwrap().count();
+    assert!(descriptors < slow.len(), "the silent clients hold {descriptors} descriptors");
     until(|| get(&address, "/metrics"), |page| page.contains("leakline_verdict{verdict=\"leak\"} 1"));
     fs::write(place.path().join("stop"), "").unwrap();
     assert!(run.0.wait().unwrap().success());
