@@ -8,7 +8,7 @@ use mimalloc::MiMalloc;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::LazyLock;
 
-/// [`leakline_wire::session::VARIABLE`], in a form that needs no allocation.
+/// The variable that leads an agent to its collector, in a form that needs no allocation.
 const SESSION: &std::ffi::CStr = c"LEAKLINE_SESSION";
 
 struct Allocator;
@@ -16,15 +16,15 @@ struct Allocator;
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
-// SAFETY: the first allocation comes before any thread could change the environment.
-static IS_WATCHED: LazyLock<bool> = LazyLock::new(|| unsafe { !libc::getenv(SESSION.as_ptr()).is_null() });
+/// It is settled by the first allocation, and never changes.
+static IS_WATCHED: LazyLock<bool> = LazyLock::new(|| leakline_platform::own::has_variable(SESSION));
 
 /// Has freed memory go back to the system soon. By default that takes a second, in which a search for holders makes
 /// and frees several times the memory that it needs at once.
 pub fn give_back_promptly() {
     /// `mi_option_purge_delay` in mimalloc.h, which the crate has no name for.
     const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
-    const MILLISECONDS: libc::c_long = 10;
+    const MILLISECONDS: std::ffi::c_long = 10;
     // SAFETY: it sets a number, before there is another thread.
     unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, MILLISECONDS) }
 }

@@ -1,7 +1,7 @@
 //! `leakline doctor`: what is on this machine, and whether leakline can work here.
 
 use crate::opencl::{LOADER, OpenCl};
-use crate::{agent, failure, run};
+use crate::{AGENT, failure, internal};
 use anyhow::{Result, ensure};
 use leakline_recording::Exit;
 use leakline_report::{bytes, printable};
@@ -37,11 +37,11 @@ pub fn doctor() -> Result<u8> {
 }
 
 fn try_agent() -> Result<PathBuf> {
-    let recording = run::record_internal("nothing")?;
+    let recording = internal::record("nothing")?;
     ensure!(recording.run.exit == Exit::Status(0), "a program with the agent in it failed");
     let saw_heap = recording.processes.iter().any(|process| !process.sites.is_empty());
     ensure!(saw_heap, "it reported nothing; it needs /proc, and an LD_PRELOAD that takes effect");
-    agent::install()
+    AGENT.install()
 }
 
 /// The libraries that the loader's `.icd` files name, each with its file.

@@ -1,36 +1,26 @@
 //! The exit statuses that are leakline's own.
 
-/// With `--check`: a leak or a misuse.
+use leakline_session::{BothFailed, NotStarted};
+
+/// `--check` found a leak or a misuse.
 pub const FAULT: u8 = 23;
-/// With `--check`: no verdict.
+/// `--check` got no verdict.
 pub const INCONCLUSIVE: u8 = 24;
 /// leakline itself failed.
 pub const OWN: u8 = 125;
+/// The program is there, and can't be run. This status and the next are those of `env`.
+const CANNOT_RUN: u8 = 126;
+/// The program is not there.
+const NOT_FOUND: u8 = 127;
 
-/// The program could not be started. The statuses are those of `env`.
-#[derive(Debug, thiserror::Error)]
-pub enum NotStarted {
-    #[error("can't run {0}: {1}")]
-    CannotRun(String, String),
-    #[error("can't run {0}: {1}")]
-    NotFound(String, String),
-}
-
-/// leakline failed, and so did the program, whose status comes first.
-#[derive(Debug, thiserror::Error)]
-#[error("{error:#}")]
-pub struct BothFailed {
-    pub error: anyhow::Error,
-    pub programs_status: u8,
-}
-
+/// The status to exit with after an error.
 pub fn status_of(error: &anyhow::Error) -> u8 {
     if let Some(BothFailed { programs_status, .. }) = error.downcast_ref() {
         return *programs_status;
     }
     match error.downcast_ref() {
-        Some(NotStarted::CannotRun(..)) => 126,
-        Some(NotStarted::NotFound(..)) => 127,
+        Some(NotStarted { is_missing: true, .. }) => NOT_FOUND,
+        Some(NotStarted { is_missing: false, .. }) => CANNOT_RUN,
         None => OWN,
     }
 }

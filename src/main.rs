@@ -1,30 +1,24 @@
 //! The `leakline` command: reads the arguments, and hands over to one module for each subcommand.
 
-mod agent;
 mod allocator;
-mod claim;
 mod cli;
-mod config;
-mod deliver;
 mod demo;
 mod diff;
 mod doctor;
-mod excerpts;
 mod failure;
-mod machine;
+mod internal;
 mod opencl;
-mod output;
-mod overwrite;
-mod ranks;
-mod redact;
 mod report;
 mod run;
-mod staged;
 mod top;
 
 use cli::Command;
+use leakline_session::Agent;
 use std::io::Write;
 use std::process::ExitCode;
+
+/// `build.rs` builds the agent, and the binary carries it, so that there is nothing else to install.
+static AGENT: Agent = Agent(include_bytes!(env!("LEAKLINE_AGENT")));
 
 fn main() -> ExitCode {
     allocator::give_back_promptly();
@@ -36,7 +30,7 @@ fn main() -> ExitCode {
         Command::Manual { share } => cli::manual::write(&share),
         Command::Demo => demo::demo(),
         Command::Doctor => doctor::doctor(),
-        Command::Internal(program) => demo::play(program),
+        Command::Internal(program) => internal::internal(program),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "leakline: {}", leakline_report::printable(&format!("{error:#}")));

@@ -1,4 +1,4 @@
-//! The command line.
+//! The command line. clap shows the documentation of each argument as its help, so those are not whole sentences.
 
 pub mod manual;
 mod report;
@@ -9,6 +9,7 @@ pub use report::*;
 pub use run::*;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use leakline_gate::Gate;
 use std::path::PathBuf;
 
 /// Finds, measures and blames memory leaks in unmodified GPU programs
@@ -49,6 +50,19 @@ pub struct Config {
     /// Use no leakline.toml
     #[arg(long, conflicts_with = "config")]
     pub no_config: bool,
+}
+
+impl Config {
+    /// The gate that these arguments ask for. Without a file, it excuses nothing.
+    pub fn load(&self) -> anyhow::Result<Gate> {
+        if self.no_config {
+            return Ok(Gate::default());
+        }
+        match self.path.clone().or_else(leakline_files::nearest_config) {
+            Some(path) => leakline_files::load_gate(&path),
+            None => Ok(Gate::default()),
+        }
+    }
 }
 
 /// What `--check` fails for.

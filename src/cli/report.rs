@@ -1,7 +1,9 @@
 //! The arguments of the commands that read recordings.
 
 use super::{Check, Config};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
+use leakline_files::{Delivery, Reader};
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -60,6 +62,18 @@ pub struct ReportOptions {
     pub config: Config,
 }
 
+impl ReportOptions {
+    /// Where the report goes. Fails if the options do not go together.
+    pub fn delivery(&self) -> Result<Delivery<'_>> {
+        Delivery::new(self.format.map(Into::into), self.output.as_deref(), self.open)
+    }
+
+    /// How the recordings are read. Fails if the configuration can't be.
+    pub fn reader(&self) -> Result<Reader<'_>> {
+        Ok(Reader { gate: self.config.load()?, symbol_folders: &self.symbols, redacts: self.redact })
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     /// For a terminal
@@ -75,4 +89,17 @@ pub enum Format {
     Pprof,
     /// For code scanning and editors
     Sarif,
+}
+
+impl From<Format> for leakline_report::Format {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Text => Self::Text,
+            Format::Json => Self::Json,
+            Format::Html => Self::Html,
+            Format::Markdown => Self::Markdown,
+            Format::Pprof => Self::Pprof,
+            Format::Sarif => Self::Sarif,
+        }
+    }
 }

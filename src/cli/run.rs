@@ -79,3 +79,12 @@ pub enum Then {
     /// It goes on, unwatched
     Detach,
 }
+
+impl From<Then> for leakline_session::Then {
+    fn from(then: Then) -> Self {
+        match then {
+            Then::Stop => Self::Stop,
+            Then::Detach => Self::Detach,
+        }
+    }
+}

@@ -1,35 +1,28 @@
 //! `leakline demo`: watches a small [`program`] that is built into the binary.
 
-mod program;
+pub mod program;
 
-use crate::cli::{Format, Internal};
-use crate::output::{self, Destination};
-use crate::{doctor, excerpts, report, run};
+use crate::internal;
 use anyhow::{Result, ensure};
-use leakline_recording::Exit;
-use leakline_report::Report;
+use leakline_recording::{Exit, Recording};
+use leakline_report::{Format, Report};
+use leakline_session::Destination;
 
 pub fn demo() -> Result<u8> {
-    let mut recording = run::record_internal("leak")?;
+    let mut recording = internal::record("leak")?;
     ensure!(recording.run.exit == Exit::Status(0), "the demo program failed; `leakline doctor` may say why");
     let judgement = leakline_verdict::judge(&recording);
-    excerpts::add(&mut recording, &judgement);
+    leakline_files::excerpts::add(&mut recording, &judgement);
     // In a folder that can't be written, the report alone will do.
-    let write =
-        |mut to: Destination| to.write(|file| leakline_recording::write(&recording, file)).ok().and(to.written());
-    let file = Destination::new(None, "demo").ok().and_then(write).unwrap_or_default();
+    let file = keep(&recording).unwrap_or_default();
     let report = Report { recording: &recording, judgement: &judgement, file: &file, all: false };
-    output::show(std::io::stdout(), &report::render(report, Format::Text)?)?;
+    leakline_files::show(std::io::stdout(), &Format::Text.render(report)?)?;
     Ok(0)
 }
 
-/// Runs one of the built-in programs, in this process.
-pub fn play(program: Internal) -> Result<u8> {
-    match program {
-        Internal::Leak => program::leak()?,
-        Internal::ListDevices => doctor::list_devices()?,
-        Internal::Witness => run::witness::answer()?,
-        Internal::Nothing => {}
-    }
-    Ok(0)
+/// Writes the recording into the current folder, and returns its name.
+fn keep(recording: &Recording) -> Option<String> {
+    let mut destination = Destination::new(None, "demo").ok()?;
+    destination.write(recording).ok()?;
+    destination.written()
 }

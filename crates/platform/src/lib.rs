@@ -10,9 +10,12 @@ mod linux;
 #[cfg(target_os = "linux")]
 use linux as system;
 
+pub mod control;
 pub mod files;
 pub mod machine;
 pub mod memory;
+pub mod own;
 pub mod process;
+pub mod program;
 pub mod shared_memory;
 pub mod threads;

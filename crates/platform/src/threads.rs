@@ -2,7 +2,9 @@
 //!
 //! Signals must reach the main thread, since they end its naps. So every thread that is started here takes none.
 
-pub use crate::system::threads::{own_cpu_time, without_signals};
+pub use crate::system::threads::own_cpu_time;
+
+use crate::system::threads::without_signals;
 
 use std::io;
 

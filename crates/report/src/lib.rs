@@ -3,24 +3,28 @@
 
 #![forbid(unsafe_code)]
 
+mod format;
 mod html;
 mod json;
 mod live;
 mod markdown;
 mod pprof;
 mod prometheus;
+mod redact;
 mod sarif;
 mod text;
 mod topic;
 mod wording;
 mod words;
 
+pub use format::Format;
 pub use html::{html, html_diff, is_html_report};
 pub use json::{json, json_diff};
 pub use live::{Live, Meter, live};
 pub use markdown::{markdown, markdown_diff};
 pub use pprof::{pprof, pprof_diff};
 pub use prometheus::Metrics;
+pub use redact::redact;
 pub use sarif::{sarif, sarif_diff};
 pub use text::{text, text_diff};
 pub use wording::cause::alert;

@@ -1,15 +1,17 @@
 //! What `std::fs` can say of a file only in Unix's own terms.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 /// The unit in which `stat` counts blocks, on every file system.
 const BLOCK_BYTES: u64 = 512;
+/// How the paths begin that stand for open descriptors.
+const DESCRIPTOR_NAMES: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
 
 /// Tells a file from all others, whatever names it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,7 +26,8 @@ impl FileId {
         path.metadata().ok().as_ref().map(FileId::of)
     }
 
-    pub(super) fn of(metadata: &Metadata) -> FileId {
+    /// The id of the file that this was read from.
+    pub fn of(metadata: &Metadata) -> FileId {
         FileId { device: metadata.dev(), inode: metadata.ino() }
     }
 }
@@ -47,4 +50,21 @@ pub fn path_of_open_file(file: &File) -> PathBuf {
 /// The room that a file takes. Parts that were never written take none.
 pub fn allocated_bytes(path: &Path) -> Option<u64> {
     Some(path.metadata().ok()?.blocks() * BLOCK_BYTES)
+}
+
+/// As much of the start of a name as fits in so many bytes.
+pub fn shortened(name: &OsStr, max_bytes: usize) -> &OsStr {
+    OsStr::from_bytes(&name.as_bytes()[..name.len().min(max_bytes)])
+}
+
+/// Whether a path stands for a descriptor that some process has open, as `/dev/stdout` does.
+pub fn is_name_of_descriptor(path: &Path) -> bool {
+    DESCRIPTOR_NAMES.iter().any(|start| path.starts_with(start))
+}
+
+/// Gives a file the owner and the rights of another, as far as that is allowed.
+pub fn copy_owner_and_rights(from: &Metadata, to: &File) {
+    // Only root may give a file away, and some file systems have neither owners nor rights.
+    let _ = fchown(to, Some(from.uid()), Some(from.gid()));
+    let _ = to.set_permissions(from.permissions());
 }

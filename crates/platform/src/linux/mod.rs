@@ -1,11 +1,21 @@
-//! The calls on Linux, with glibc. Their documentation says what any system must do; comments inside say how Linux does.
+//! The calls on Linux with glibc.
 
+pub mod control;
+pub mod executable;
 pub mod files;
+pub mod lock;
 pub mod machine;
 pub mod mappings;
+pub mod own;
 pub mod pages;
+pub mod private;
 mod proc;
 pub mod process;
+mod relay;
 pub mod remote;
+pub mod room;
 pub mod shared_memory;
+pub mod staged;
+pub mod start;
 pub mod threads;
+pub mod witness;

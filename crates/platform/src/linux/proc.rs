@@ -20,3 +20,8 @@ pub fn text(pid: u32, file: &str) -> io::Result<String> {
 pub fn parsed<T: FromRead>(pid: u32, file: &str) -> Option<T> {
     T::from_read(text(pid, file).ok()?.as_bytes()).ok()
 }
+
+/// The number that follows `label` at the start of a line. With an empty label, it is the first number of the text.
+pub fn number_after(text: &str, label: &str) -> Option<u64> {
+    text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok())
+}

@@ -2,7 +2,7 @@
 
 use super::machine::page_bytes;
 use super::proc;
-use procfs::process::{Stat, StatM};
+use procfs::process::{SmapsRollup, Stat, StatM, Status};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use std::collections::BTreeSet;
@@ -51,6 +51,30 @@ pub fn resident_bytes(pid: u32) -> Option<u64> {
 pub fn anonymous_bytes(pid: u32) -> Option<u64> {
     let pages: StatM = proc::parsed(pid, "statm")?;
     Some(pages.resident.saturating_sub(pages.shared) * page_bytes())
+}
+
+/// The resident memory of a process, with each page divided among the processes that share it. Asking costs in
+/// proportion to its size, and not every system can tell.
+pub fn proportional_bytes(pid: u32) -> Option<u64> {
+    let rollup: SmapsRollup = proc::parsed(pid, "smaps_rollup")?;
+    rollup.memory_map_rollup.iter().next()?.extension.map.get("Pss").copied()
+}
+
+/// The memory that a fork of a process would keep after the process has ended. Gives nothing if the process has given
+/// up its memory, or if the system does not tell that from the memory that files are behind.
+pub fn bytes_kept_by_fork(pid: u32) -> Option<u64> {
+    let status: Status = proc::parsed(pid, "status")?;
+    Some(status.rssanon? * 1024)
+}
+
+/// Whether a process is under a filter for system calls that this one is not under, or the other way round.
+pub fn has_other_sandbox(pid: u32) -> bool {
+    // `procfs` does not read the number of filters.
+    let filters = |pid| {
+        let status = proc::text(pid, "status").ok()?;
+        Some(["Seccomp:", "Seccomp_filters:"].map(|label| proc::number_after(&status, label)))
+    };
+    filters(pid).is_some_and(|theirs| Some(theirs) != filters(std::process::id()))
 }
 
 /// The numbers of the open descriptors of a process. Gives nothing once it has begun to die.

@@ -3,18 +3,30 @@
 use rustix::time::{ClockId, clock_gettime};
 use std::time::Duration;
 
+/// Changes which signals this thread holds back, and returns those that it held back before. A fork's child may call it.
+pub(super) fn change_mask(how: libc::c_int, signals: &libc::sigset_t) -> libc::sigset_t {
+    // SAFETY: all zeros is a valid set, and both sets outlive the call.
+    unsafe {
+        let mut earlier: libc::sigset_t = std::mem::zeroed();
+        libc::pthread_sigmask(how, signals, &mut earlier);
+        earlier
+    }
+}
+
+pub(super) fn all_signals() -> libc::sigset_t {
+    // SAFETY: all zeros is a valid set, and the call writes to that set alone.
+    unsafe {
+        let mut all: libc::sigset_t = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        all
+    }
+}
+
 /// Runs `work` with every signal held back. A thread that it starts inherits that mask.
 pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: all zeros is a valid set of signals, and each pointer is to a local that outlives its call.
-    let earlier_mask = unsafe {
-        let [mut all, mut earlier_mask]: [libc::sigset_t; 2] = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut earlier_mask);
-        earlier_mask
-    };
+    let earlier = change_mask(libc::SIG_BLOCK, &all_signals());
     let result = work();
-    // SAFETY: the mask outlives the call, which is asked to write nothing.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &earlier_mask, std::ptr::null_mut()) };
+    change_mask(libc::SIG_SETMASK, &earlier);
     result
 }
 

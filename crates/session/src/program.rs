@@ -1,0 +1,119 @@
+//! A program that leakline starts itself. One that no agent can enter is refused before it runs.
+
+use crate::subject::{Running, Subject};
+use anyhow::{Result, bail};
+use leakline_collector::Launch;
+use leakline_platform::program::{Invocation, Obstacle, Started, Termination, is_executable, locate, obstacle};
+use leakline_recording::Exit;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+/// A recording is named after a script with one of these extensions, and not after its interpreter.
+const SCRIPT_EXTENSIONS: [&str; 2] = ["py", "sh"];
+
+/// A command line, and the file that it runs.
+pub struct Program {
+    path: PathBuf,
+    /// It is never empty.
+    command: Vec<OsString>,
+}
+
+/// The program could not be started.
+#[derive(Debug, thiserror::Error)]
+#[error("can't run {name}: {why}")]
+pub struct NotStarted {
+    name: String,
+    why: String,
+    /// The program, or its interpreter, is not there. Otherwise it is there and can't be run.
+    pub is_missing: bool,
+}
+
+impl Program {
+    /// Looks the first word of a command up as a shell would, and checks that the program can be watched.
+    pub fn find(command: &[OsString]) -> Result<Program> {
+        let Some(first_word) = command.first() else { bail!("there is no program to run") };
+        let name = first_word.to_string_lossy().into_owned();
+        let Some(path) = locate(first_word, Path::new(""), std::env::var_os("PATH")) else {
+            let mut why = String::from("it is not on the PATH");
+            if Path::new(first_word).is_file() {
+                why += &format!("; for the one in this folder, type ./{name}");
+            }
+            bail!(NotStarted { name, why, is_missing: true });
+        };
+        // A file that can't be run at all gets the system's own error, once it is tried.
+        if is_executable(&path)
+            && let Some(Obstacle { what, advice }) = obstacle(&path)
+        {
+            bail!("can't watch {name}: it is {what}, so the agent can't be loaded into it; {advice}");
+        }
+        Ok(Program { path, command: command.to_vec() })
+    }
+
+    fn not_started(&self, error: &io::Error) -> NotStarted {
+        let why = match error.kind() {
+            ErrorKind::NotFound if self.path.exists() => error.to_string(),
+            ErrorKind::NotFound => "there is no such file".into(),
+            _ if self.path.is_dir() => "it is a folder".into(),
+            ErrorKind::PermissionDenied => "it is not executable (permission denied)".into(),
+            _ => error.to_string(),
+        };
+        let name = self.command[0].to_string_lossy().into_owned();
+        NotStarted { name, why, is_missing: error.kind() == ErrorKind::NotFound }
+    }
+}
+
+impl Subject for Program {
+    fn command(&self) -> Vec<String> {
+        self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
+    /// The program's name, or the script's if the program only runs one.
+    fn name(&self) -> String {
+        let script = self.command.iter().take(2).map(Path::new).find(|word| is_script(word));
+        let name = script.and_then(Path::file_stem).or(Path::new(&self.command[0]).file_name());
+        name.map_or("run".into(), |name| name.to_string_lossy().into_owned())
+    }
+
+    fn begin(&self, agent: &Path, variable: (&str, &str)) -> Result<Box<dyn Running>> {
+        let invocation = Invocation { path: &self.path, command: &self.command, library: agent, variable };
+        let started = Started::start(&invocation).map_err(|error| self.not_started(&error))?;
+        Ok(Box::new(started))
+    }
+}
+
+fn is_script(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| SCRIPT_EXTENSIONS.iter().any(|known| extension == *known))
+}
+
+impl Running for Started {
+    fn pid(&self) -> u32 {
+        Started::pid(self)
+    }
+
+    fn has_process(&self, pid: u32) -> bool {
+        leakline_platform::control::is_ours(pid, leakline_wire::session::VARIABLE)
+    }
+
+    fn exit(&mut self) -> Result<Exit> {
+        Ok(match self.termination()? {
+            Some(Termination::Status(status)) => Exit::Status(status),
+            Some(Termination::Signal(signal)) => Exit::Signal(signal),
+            None => Exit::Running,
+        })
+    }
+
+    fn release(&mut self) {
+        self.stop_relaying();
+    }
+}
+
+/// Names a program that a watched process has run, with the reason, if the agent can't enter it.
+pub fn unwatchable_child(Launch { name, folder, search_path }: Launch) -> Option<String> {
+    let path = locate(name.as_os_str(), &folder, search_path)?;
+    // Python's `ctypes` runs `ldconfig` to look for a library, which is of no interest.
+    if path.file_stem().is_some_and(|stem| stem == "ldconfig") {
+        return None;
+    }
+    Some(format!("{}, which is {}", name.display(), obstacle(&path)?.what))
+}

@@ -1,0 +1,48 @@
+//! `leakline run`.
+
+use crate::cli::{self, Check};
+use crate::{AGENT, failure};
+use anyhow::Result;
+use leakline_recording::Limits;
+use leakline_session::{Deadline, Options, Program, programs_status};
+use leakline_verdict::Judgement;
+
+pub fn run(arguments: &cli::Run) -> Result<u8> {
+    let cli::Run { heap, time, then, metrics, max_in_flight, device_budget, host_limit, check, .. } = *arguments;
+    let options = Options {
+        heap: heap.into(),
+        exact_stacks: heap == cli::Heap::Exact,
+        limits: Limits { max_in_flight, device_budget, host_limit },
+        deadline: time.map(|after| Deadline { after, then: then.into() }),
+        output: arguments.output.clone(),
+        metrics,
+        gate: arguments.config.load()?,
+    };
+    let outcome = leakline_session::run(&Program::find(&arguments.command)?, AGENT, options)?;
+    let status = exit_status(programs_status(&outcome.recording.run), outcome.judgement.as_ref(), check);
+    // The process is about to end, and freeing a large recording takes a while.
+    std::mem::forget(outcome);
+    Ok(status)
+}
+
+/// The program's own status, unless the program succeeded and `--check` finds fault with it.
+fn exit_status(programs_status: u8, judgement: Option<&Judgement>, check: Option<Check>) -> u8 {
+    let (0, Some(check)) = (programs_status, check) else { return programs_status };
+    match judgement {
+        Some(judgement) if check == Check::All && judgement.has_faults() => failure::FAULT,
+        Some(judgement) if judgement.has_serious_faults() => failure::FAULT,
+        Some(judgement) if !judgement.is_unsure() => 0,
+        _ => failure::INCONCLUSIVE,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_that_could_not_be_judged_keeps_the_programs_status_or_is_inconclusive() {
+        let cases = [(3, None), (3, Some(Check::All)), (0, None), (0, Some(Check::All))];
+        assert_eq!(cases.map(|(own, check)| exit_status(own, None, check)), [3, 3, 0, failure::INCONCLUSIVE]);
+    }
+}
