@@ -44,7 +44,7 @@ use shared::Shared;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::time::{Duration, Instant};
-pub use symbols::{demangle, resolve_later};
+pub use symbols::resolve_later;
 
 /// How long events wait to be read, at the start of a run and later. Agents ring sooner when a ring is half full.
 const SHORTEST_NAP: Duration = Duration::from_millis(5);

@@ -1,25 +1,29 @@
 //! Another process's memory, with the pages that were read lately kept. Following references reads a few words at a
 //! time, mostly near words that were read before.
 
+use crate::abi::x86_64::WORD_BYTES;
 use crate::memory::{Memory, PAGE_BYTES};
 use std::cell::RefCell;
 use std::sync::Arc;
 
+const WORD: usize = WORD_BYTES as usize;
 /// How many pages are kept. Each has one place, by its number.
 const PAGES: usize = 1 << 14;
-/// Longer reads go past the kept pages.
+/// A read of more words than this goes past the kept pages.
 const LONG_WORDS: usize = 1024;
+/// No longer string is read.
 const MAX_C_STRING_WORDS: usize = 128;
 
 #[derive(Clone, Default)]
 struct Page {
     start: u64,
-    /// Empty if it can't be read.
+    /// It has no words if it can't be read.
     words: Vec<u64>,
 }
 
 #[derive(Clone)]
 pub struct Cached<'a> {
+    /// The memory itself, with the mappings that it had when the search began.
     pub direct: &'a Memory,
     /// The same with a later list of its mappings, since a running program's heap grows.
     renewed: RefCell<Option<Arc<Memory>>>,
@@ -49,14 +53,16 @@ impl<'a> Cached<'a> {
     fn rest_of_page<T>(&self, address: u64, read: impl FnOnce(&[u64]) -> T) -> T {
         let (start, mut pages) = (address - address % PAGE_BYTES, self.pages.borrow_mut());
         let page = &mut pages[(start / PAGE_BYTES) as usize % PAGES];
-        if !address.is_multiple_of(8) || page.start != start && self.now(|memory| memory.region(start).is_none()) {
+        if !address.is_multiple_of(WORD_BYTES)
+            || page.start != start && self.now(|memory| memory.region(start).is_none())
+        {
             return read(&[]);
         }
         if page.start != start {
             page.start = start;
-            self.now(|memory| memory.read_words(start, PAGE_BYTES as usize / 8, &mut page.words));
+            self.now(|memory| memory.read_words(start, PAGE_BYTES as usize / WORD, &mut page.words));
         }
-        read(page.words.get((address - start) as usize / 8..).unwrap_or_default())
+        read(page.words.get((address - start) as usize / WORD..).unwrap_or_default())
     }
 
     pub fn word(&self, address: u64) -> Option<u64> {
@@ -81,7 +87,7 @@ impl<'a> Cached<'a> {
         let mut all = Vec::with_capacity(count);
         while all.len() < count {
             let before = all.len();
-            let next = address.saturating_add(before as u64 * 8);
+            let next = address.saturating_add(before as u64 * WORD_BYTES);
             self.rest_of_page(next, |words| all.extend(words.iter().take(count - before)));
             if all.len() == before {
                 break;
@@ -92,13 +98,13 @@ impl<'a> Cached<'a> {
 
     /// As many of `count` bytes as can be read, from any address.
     pub fn bytes(&self, address: u64, count: usize) -> Vec<u8> {
-        let skipped = address as usize % 8;
-        let words = self.words(address - skipped as u64, (skipped + count).div_ceil(8));
+        let skipped = address as usize % WORD;
+        let words = self.words(address - skipped as u64, (skipped + count).div_ceil(WORD));
         words.into_iter().flat_map(u64::to_le_bytes).skip(skipped).take(count).collect()
     }
 
     pub fn c_string(&self, address: u64) -> Option<String> {
-        let bytes = self.bytes(address, MAX_C_STRING_WORDS * 8);
+        let bytes = self.bytes(address, MAX_C_STRING_WORDS * WORD);
         Some(std::ffi::CStr::from_bytes_until_nul(&bytes).ok()?.to_str().ok()?.to_owned())
     }
 }

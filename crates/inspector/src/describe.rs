@@ -1,108 +1,121 @@
 //! From the paths of a sample to the one that most of it shares, in names.
 
+use crate::Answer;
+use crate::abi::itanium_classes;
 use crate::graph::Node;
-use crate::leaks::Leaks;
-use crate::memory::Memory;
-use crate::modules;
+use crate::modules::Module;
 use crate::paths::{Path, Paths};
-use crate::python::Python;
 use crate::roots::{Kind, Rank, Root};
-use crate::search::Loaded;
-use leakline_recording::{
-    FrameId, FrameKind, HeldBy, HolderKind, Origin, Recording, Step, StepKind, Unnamed, file_name,
-};
+use crate::search::Search;
+use leakline_recording::{Frame, FrameId, FrameKind, HeldBy, HolderKind, Origin, Step, StepKind, Unnamed, file_name};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 /// A longer path loses its middle.
 const MAX_STEPS: usize = 8;
+/// A cycle of up to so many blocks is shown with every one of them, even if they are from one line.
+const SHORT_CYCLE: usize = 4;
 
 pub struct Describer<'a> {
-    pub recording: &'a Recording,
-    pub plumbing: &'a [bool],
-    pub leaks: &'a Leaks<'a>,
-    pub pid: u32,
-    pub memory: &'a Memory,
-    pub loaded: &'a Loaded,
+    pub search: Search<'a>,
     pub roots: &'a [Root],
-    pub python: Option<&'a Python<'a>>,
 }
 
-/// The value that comes most often, with all that have it.
-fn commonest<K: Ord, T>(items: impl Iterator<Item = (K, T)>) -> Option<(K, Vec<T>)> {
+/// What tells one holder from another. The elements of an array are one, and so are the stacks of all threads. Of two
+/// that have as much of a sample, the earlier is named.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Start {
+    Python,
+    Global { module: usize, name: Option<String> },
+    ThreadLocal,
+    Stack,
+    Cycle,
+    Lost,
+}
+
+/// The largest group of items that have one key. Of groups of one size, it is that with the least key.
+fn largest_group<K: Ord, T>(items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<T> {
     let mut groups = BTreeMap::<K, Vec<T>>::new();
-    items.for_each(|(key, item)| groups.entry(key).or_default().push(item));
-    groups.into_iter().rev().max_by_key(|(_, items)| items.len())
+    for item in items {
+        groups.entry(key(&item)).or_default().push(item);
+    }
+    groups.into_values().rev().max_by_key(Vec::len).unwrap_or_default()
 }
 
 impl Describer<'_> {
-    pub fn holder(&self, sample: &[Node], paths: &Paths) -> Result<HeldBy, Unnamed> {
-        // What was made furthest out in the program is the likeliest owner.
-        let order = |node: Node| {
-            let offsets: Vec<u64> =
-                self.stack(node).iter().map(|&id| self.recording.frames[id as usize].offset).collect();
-            (offsets.is_empty(), offsets.len(), offsets)
-        };
-        let ways = sample.iter().map(|&object| (object, paths.to(object, order)));
-        let (_, same_start) = commonest(ways.map(|way| (self.start(&way.1), way))).ok_or(Unnamed::OnlyGuesses)?;
+    /// What holds most of a site's sample.
+    pub fn holder(&self, sample: &[Node], paths: &Paths) -> Answer {
+        let ways = sample.iter().map(|&object| (object, paths.to(object, |node| self.order_as_owner(node)))).collect();
+        let same_start = largest_group(ways, |(_, path)| self.start(path));
         let (sampled, agreeing) = (sample.len() as u32, same_start.len() as u32);
-        let places = |(object, path): &(Node, Path)| {
-            let (Path::Rooted(.., nodes) | Path::Cycle(nodes) | Path::Lost(nodes)) = path;
-            self.collapse(nodes, *object).into_iter().map(|(node, _)| self.place(node)).collect::<Vec<_>>()
-        };
-        let (_, mut same_path) =
-            commonest(same_start.into_iter().map(|one| (places(&one), one))).ok_or(Unnamed::OnlyGuesses)?;
-        let (object, path) = same_path.swap_remove(same_path.len() / 2);
-        if let Some(path) = self.python_cycle(object, paths).filter(|_| !matches!(path, Path::Rooted(..))) {
-            return Ok(HeldBy { kind: HolderKind::Cycle, path, sampled, agreeing, ..HeldBy::default() });
+        let same_path = largest_group(same_start, |(object, path)| self.places(path, *object));
+        let (object, path) = same_path.get(same_path.len() / 2).ok_or(Unnamed::OnlyGuesses)?;
+        let (kind, path) = self.steps(path, *object, paths)?;
+        Ok(HeldBy { kind, path, sampled, agreeing, ..HeldBy::default() })
+    }
+
+    /// Sorts the likeliest owners first: those that were made furthest out in the program.
+    fn order_as_owner(&self, node: Node) -> impl Ord + use<> {
+        let offsets: Vec<u64> = self.frames(node).map(|frame| frame.offset).collect();
+        (offsets.is_empty(), offsets.len(), offsets)
+    }
+
+    /// The kind of holder that a path to an object starts at, and its steps in names.
+    fn steps(&self, path: &Path, object: Node, paths: &Paths) -> Result<(HolderKind, Vec<Step>), Unnamed> {
+        if !matches!(path, Path::Rooted { .. })
+            && let Some(cycle) = self.python_cycle(object, paths)
+        {
+            return Ok((HolderKind::Cycle, cycle));
         }
-        if self.python.is_none() && self.leaks.process.python.is_some() && self.depends_on_python(&path) {
+        let has_unread_python = self.search.python.is_none() && self.search.leaks.process.python.is_some();
+        if has_unread_python && self.depends_on_python(path) {
             return Err(Unnamed::OnlyGuesses);
         }
-        let (kind, path) = match &path {
-            Path::Rooted(root, place, nodes) => self.rooted(&self.roots[*root], *place, nodes, object)?,
-            Path::Cycle(nodes) if nodes.len() <= 4 => {
+        Ok(match path {
+            Path::Rooted { root, place, nodes } => self.rooted(&self.roots[*root], *place, nodes, object)?,
+            Path::Cycle(nodes) if nodes.len() <= SHORT_CYCLE => {
                 (HolderKind::Cycle, nodes.iter().map(|&node| self.block(node, false)).collect())
             }
             Path::Cycle(nodes) => (HolderKind::Cycle, self.blocks(nodes, nodes[0])),
             Path::Lost(nodes) => (HolderKind::Nothing, self.blocks(nodes, object)),
-        };
-        Ok(HeldBy { kind, path, sampled, agreeing, ..HeldBy::default() })
+        })
     }
 
     /// Whether a path means nothing unless the interpreter's objects can be read. Its cycle collector links them all, and
     /// those from its start are in no list, so any of those may hold what no root seems to reach.
     fn depends_on_python(&self, path: &Path) -> bool {
         let is_interpreters = |&node: &Node| {
-            let maker = self.stack(node).first().and_then(|&id| self.recording.frames[id as usize].module);
-            maker.is_some_and(|module| self.recording.modules[module as usize].origin == Origin::Interpreter)
+            let maker = self.frames(node).next().and_then(|frame| frame.module);
+            maker.is_some_and(|module| self.search.recording.modules[module as usize].origin == Origin::Interpreter)
         };
-        match path {
-            Path::Rooted(_, _, nodes) | Path::Lost(nodes) => nodes.iter().any(is_interpreters),
-            Path::Cycle(_) => true,
-        }
+        matches!(path, Path::Cycle(_)) || path.nodes().iter().any(is_interpreters)
     }
 
     /// The cycle of Python objects that keeps an object which no root reaches.
     fn python_cycle(&self, object: Node, paths: &Paths) -> Option<Vec<Step>> {
-        Some(self.python?.cycle_among(self.leaks.graph, paths.lost.topmost_knot(object).into_iter(), |_| true)?.0)
+        let python = self.search.python?;
+        let knot = paths.lost.topmost_knot(object);
+        let (cycle, _) = python.cycle_among(self.search.leaks.graph, knot.into_iter(), |_| true)?;
+        Some(cycle)
     }
 
-    /// What tells one holder from another. The elements of an array are one, and so are the stacks of all threads.
-    fn start(&self, path: &Path) -> (u8, usize, Option<String>) {
-        match path {
-            Path::Rooted(root, place, _) => match self.roots[*root].kind {
-                Kind::Python => (0, 0, None),
-                Kind::Global(_) if self.roots[*root].rank == Rank::Python => (0, 0, None),
-                Kind::Global(module) => (2, module, self.loaded.modules[module].global(*place)),
-                Kind::ThreadLocal(_) => (3, 0, None),
-                Kind::Stack(_) => (4, 0, None),
+    fn start(&self, path: &Path) -> Start {
+        match *path {
+            Path::Rooted { root, place, .. } => match self.roots[root].kind {
+                Kind::Python => Start::Python,
+                Kind::Global(_) if self.roots[root].rank == Rank::Python => Start::Python,
+                Kind::Global(module) => {
+                    Start::Global { module, name: self.search.loaded.modules[module].global(place) }
+                }
+                Kind::ThreadLocal(_) => Start::ThreadLocal,
+                Kind::Stack(_) => Start::Stack,
             },
-            Path::Cycle(_) => (5, 0, None),
-            Path::Lost(_) => (6, 0, None),
+            Path::Cycle(_) => Start::Cycle,
+            Path::Lost(_) => Start::Lost,
         }
     }
 
+    /// Names a path that starts with the pointer at `place` in a root.
     fn rooted(
         &self,
         root: &Root,
@@ -110,60 +123,85 @@ impl Describer<'_> {
         nodes: &[Node],
         object: Node,
     ) -> Result<(HolderKind, Vec<Step>), Unnamed> {
-        let (kind, step, name, module) = match root.kind {
+        if root.rank == Rank::Driver
+            && let Some(&last) = nodes.last()
+            && self.is_command(last)
+        {
+            return Ok((HolderKind::Command, self.blocks(&[last], object)));
+        }
+        let (kind, first) = match root.kind {
+            // What Python's variables really hold, the walk has named already.
             Kind::Python => return Err(Unnamed::OnlyGuesses),
             Kind::Global(_) if root.rank == Rank::Python => return Err(Unnamed::OnlyGuesses),
-            Kind::Global(module) => {
-                let module = &self.loaded.modules[module];
-                let name = module.global(place).unwrap_or_else(|| format!("at {:#x}", module.offset(place)));
-                (HolderKind::Global, StepKind::Global, Some(name), Some(module))
-            }
-            Kind::ThreadLocal(start) => {
-                let program = self.loaded.modules.iter().find(|module| module.path == self.leaks.process.executable);
-                let offset = start.map(|start| place.wrapping_sub(start));
-                let named = program.zip(offset).filter(|(program, offset)| *offset < program.thread_local_bytes);
-                (
-                    HolderKind::Stack,
-                    StepKind::ThreadLocal,
-                    named.and_then(|(program, at)| program.thread_local(at)),
-                    named.map(|(program, _)| program),
-                )
-            }
-            Kind::Stack(id) => {
-                let name = if id == u64::from(self.pid) { "the main thread".into() } else { format!("thread {id}") };
-                (HolderKind::Stack, StepKind::Stack, Some(name), None)
-            }
+            Kind::Global(module) => (HolderKind::Global, self.global(&self.search.loaded.modules[module], place)),
+            Kind::ThreadLocal(start) => (HolderKind::Stack, self.thread_local(start, place)),
+            Kind::Stack(thread) => (HolderKind::Stack, self.stack_of(thread)),
         };
-        if root.rank == Rank::Driver && nodes.last().is_some_and(|&node| self.is_command(node)) {
-            return Ok((HolderKind::Command, self.blocks(&nodes[nodes.len() - 1..], object)));
+        Ok((kind, [vec![first], self.blocks(nodes, object)].concat()))
+    }
+
+    fn global(&self, module: &Module, place: u64) -> Step {
+        let name = module.global(place).unwrap_or_else(|| format!("at {:#x}", module.offset(place)));
+        Step { kind: StepKind::Global, name: Some(name), module: Some(self.name_of(module)), ..Step::default() }
+    }
+
+    /// Only the program's own thread-local variables have names. `start` is where those start.
+    fn thread_local(&self, start: Option<u64>, place: u64) -> Step {
+        let mut step = Step { kind: StepKind::ThreadLocal, ..Step::default() };
+        let executable = &self.search.leaks.process.executable;
+        if let Some(program) = self.search.loaded.modules.iter().find(|module| module.path == *executable)
+            && let Some(offset) = start.map(|start| place.wrapping_sub(start))
+            && offset < program.thread_local_bytes
+        {
+            step.name = program.thread_local(offset);
+            step.module = Some(self.name_of(program));
         }
-        let module = module.map(|module| {
-            self.loaded
-                .known
-                .get(&module.path)
-                .map_or(file_name(&module.path), |&at| self.recording.modules[at].name())
-                .to_owned()
-        });
-        Ok((kind, [vec![Step { kind: step, name, module, ..Step::default() }], self.blocks(nodes, object)].concat()))
+        step
+    }
+
+    fn stack_of(&self, thread: u64) -> Step {
+        let is_main = thread == u64::from(self.search.census.pid);
+        let name = if is_main { "the main thread".into() } else { format!("thread {thread}") };
+        Step { kind: StepKind::Stack, name: Some(name), ..Step::default() }
+    }
+
+    /// The name that a module has in the recording's frames, or else that of its file.
+    fn name_of(&self, module: &Module) -> String {
+        match self.search.loaded.index_in_recording(module) {
+            Some(index) => self.search.recording.modules[index].name().to_owned(),
+            None => file_name(&module.path).to_owned(),
+        }
     }
 
     fn stack(&self, node: Node) -> &[FrameId] {
-        self.leaks.stack(Some(node))
+        self.search.leaks.stack(Some(node))
+    }
+
+    fn frames(&self, node: Node) -> impl Iterator<Item = &Frame> {
+        self.stack(node).iter().map(|&id| &self.search.recording.frames[id as usize])
     }
 
     /// A node's stack up to the line that asked for it.
     fn place(&self, node: Node) -> &[FrameId] {
         let stack = self.stack(node);
-        stack.iter().position(|&frame| !self.plumbing[frame as usize]).map_or(stack, |own| &stack[..=own])
+        let own = stack.iter().position(|&frame| !self.search.request.plumbing[frame as usize]);
+        own.map_or(stack, |own| &stack[..=own])
     }
 
+    /// The places of the steps that a path would be shown with.
+    fn places(&self, path: &Path, object: Node) -> Vec<&[FrameId]> {
+        self.collapse(path.nodes(), object).into_iter().map(|(node, _)| self.place(node)).collect()
+    }
+
+    /// Whether a driver made a block for a command, or for a callback that waits for one.
     fn is_command(&self, node: Node) -> bool {
-        let mut frames = self.stack(node).iter().map(|&id| &self.recording.frames[id as usize]);
-        let waits = |name: &str| name.starts_with("clEnqueue") || name == "clSetEventCallback";
-        frames.any(|frame| frame.kind == FrameKind::Api && frame.function.as_deref().is_some_and(waits))
+        let calls = self.frames(node).filter(|frame| frame.kind == FrameKind::Api);
+        let mut names = calls.filter_map(|frame| frame.function.as_deref());
+        names.any(|name| self.search.request.libraries.command_functions.has(name))
     }
 
-    /// Makes one node of each stretch that begins and ends with nodes from one place, and says which those are.
+    /// Makes one step of each stretch that begins and ends with nodes from one place, as a linked list has. Each step
+    /// comes with whether it stands for several such nodes, the object included.
     fn collapse(&self, nodes: &[Node], object: Node) -> Vec<(Node, bool)> {
         let last: FxHashMap<_, usize> = nodes.iter().enumerate().map(|(at, &node)| (self.place(node), at)).collect();
         let (mut steps, mut at) = (Vec::new(), 0);
@@ -183,7 +221,7 @@ impl Describer<'_> {
     }
 
     fn block(&self, node: Node, repeats: bool) -> Step {
-        let name = modules::class_of(self.memory, self.leaks.graph.nodes[node as usize].address);
+        let name = itanium_classes::class_of(self.search.memory, self.search.leaks.graph.addresses(node).start);
         Step { kind: StepKind::Block, name, module: None, stack: self.stack(node).to_vec(), repeats }
     }
 }

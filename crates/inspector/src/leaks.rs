@@ -11,22 +11,21 @@ const SAMPLE: usize = 24;
 /// Some objects of each of some sites.
 pub type Samples = BTreeMap<SiteId, Vec<Node>>;
 
+/// The graph of a process, with the site of each node. Its methods take an optional node, since a walk also comes to
+/// blocks that are in no list.
 pub struct Leaks<'a> {
     pub graph: &'a Graph,
     pub process: &'a Process,
-    /// Each of the census's sites in `process`.
+    /// For each of the census's sites, its id in `process`.
     pub ids: &'a [Option<SiteId>],
-    /// By site: it is a driver's.
+    /// For each site, whether it is a driver's bookkeeping.
     pub drivers: &'a [bool],
     /// The sites of all the process's leaks.
-    pub growing: &'a FxHashSet<SiteId>,
+    pub growing: FxHashSet<SiteId>,
     /// Whether the graph has a node for every block of the heap.
     pub lists_all_blocks: bool,
     /// The program runs, so its memory may have changed since the census.
     pub is_moving: bool,
-    pub samples: Samples,
-    /// The samples of the sites that are wanted for their garbage.
-    pub garbage: Samples,
 }
 
 impl<'a> Leaks<'a> {
@@ -47,7 +46,7 @@ impl<'a> Leaks<'a> {
         self.id(node).is_some_and(|id| self.growing.contains(&id))
     }
 
-    /// The same, but a folded site has much that was there all along too.
+    /// Whether a node is surely a part of a leak. A folded site that grows also has much that was there all along.
     pub fn is_leaked(&self, node: Option<Node>) -> bool {
         self.grows(node) && self.site(node).is_some_and(|site| site.folded.is_none())
     }
@@ -56,8 +55,8 @@ impl<'a> Leaks<'a> {
         self.id(node).is_some_and(|id| self.drivers[id as usize])
     }
 
-    /// Whether its words say nothing about who owns what. A driver knows of all its objects, and a mapping may be an
-    /// allocator's, full of what has been freed.
+    /// Whether a node's words say nothing about who owns what. A driver knows of all its objects, and a mapping may be
+    /// an allocator's, full of what has been freed.
     pub fn is_opaque(&self, node: Option<Node>) -> bool {
         self.is_drivers(node) || self.site(node).is_some_and(|site| site.resource != Resource::Heap)
     }
@@ -69,11 +68,14 @@ impl<'a> Leaks<'a> {
         }
         let mut objects: Samples = wanted.iter().map(|&id| (id, Vec::new())).collect();
         for node in 0..self.graph.nodes.len() as Node {
-            self.id(Some(node)).and_then(|id| objects.get_mut(&id)).into_iter().for_each(|nodes| nodes.push(node));
+            if let Some(nodes) = self.id(Some(node)).and_then(|id| objects.get_mut(&id)) {
+                nodes.push(node);
+            }
         }
         objects.retain(|_, nodes| !nodes.is_empty());
         for nodes in objects.values_mut() {
             let count = nodes.len().min(SAMPLE);
+            // The nodes are cut into equal parts, and the middle one of each is taken.
             *nodes = (0..count).map(|part| nodes[(2 * part + 1) * nodes.len() / (2 * count)]).collect();
         }
         objects

@@ -1,9 +1,10 @@
 //! Reads every block and notes what it points to. That is most of a search, so several threads share it.
 
+use crate::Failure;
+use crate::abi::x86_64::WORD_BYTES;
 use crate::graph::{Edge, Graph, Node};
 use crate::memory::Memory;
 use crate::python::Python;
-use crate::search::Failure;
 use leakline_collector::Live;
 use leakline_platform::threads;
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
@@ -12,20 +13,23 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+/// A search fails for good if reading takes longer than this, or finds more pointers than the next.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_EDGES: usize = 48_000_000;
 /// A thread takes this many nodes at a time.
 const PART_NODES: usize = 1 << 16;
 /// Small nodes are read together, up to this many bytes at once.
 const WINDOW_BYTES: u64 = 1 << 18;
+/// A node of more than this is read by itself.
+const LARGE_BYTES: u64 = WINDOW_BYTES / 4;
 /// A node whose first so many words that are not zero point nowhere is taken for an array of numbers.
 const DATA_WORDS: usize = 1 << 17;
 
-/// What some neighbouring nodes have in them.
+/// What some neighbouring nodes point to.
 #[derive(Default)]
 pub struct Links {
     pub edges: Vec<Edge>,
-    /// Each node's edges end here.
+    /// For each node, the index at which its edges end.
     pub ends: Vec<u32>,
     /// The unused parts of Python's containers.
     pub spare: Vec<Range<u64>>,
@@ -63,7 +67,7 @@ struct Spent {
 }
 
 impl Reader<'_> {
-    /// Returns why not, if that is past a limit.
+    /// Reads all nodes that have memory. It fails if that is past a limit.
     pub fn read(&self, python: Option<&Python>) -> Result<Links, Failure> {
         let spent = Spent { started: Instant::now(), edges: AtomicUsize::new(0) };
         let count = self.graph.with_memory;
@@ -78,10 +82,13 @@ impl Reader<'_> {
                 None => parts.into_iter().map(|part| self.read_part(part, python, &spent)).collect(),
             };
         let mut all = Links { edges: Vec::with_capacity(spent.edges.into_inner()), ..Links::default() };
-        parts?.into_iter().for_each(|part| all.append(part));
+        for part in parts? {
+            all.append(part);
+        }
         Ok(all)
     }
 
+    /// Fails if the reading has to stop. `new_edges` are those that this thread has not added to what is `spent`.
     fn check(&self, spent: &Spent, new_edges: usize) -> Result<(), Failure> {
         if (self.is_too_late)() {
             return Err(Failure::Passing);
@@ -97,23 +104,24 @@ impl Reader<'_> {
 
     fn read_part(&self, part: Range<usize>, python: Option<&Python>, spent: &Spent) -> Result<Links, Failure> {
         let (nodes, mut links) = (&self.graph.nodes[..part.end], Links::default());
+        // The window has the words that were read last, which start at the address `from`.
         let (mut window, mut from) = (Vec::new(), 0);
         for index in part {
             let live = &nodes[index];
-            let is_large = u64::from(live.bytes) > WINDOW_BYTES / 4;
+            let is_large = u64::from(live.bytes) > LARGE_BYTES;
             if is_large && !(self.is_data)(index as Node) {
                 self.check(spent, links.edges.len())?;
                 self.read_large(index as Node, &mut links.edges);
-            } else if !is_large && live.address.is_multiple_of(8) {
-                if live.end() > from + window.len() as u64 * 8 {
+            } else if !is_large && live.address.is_multiple_of(WORD_BYTES) {
+                if live.end() > from + window.len() as u64 * WORD_BYTES {
                     self.check(spent, links.edges.len())?;
                     let near = nodes[index..].iter().map(Live::end);
                     let end = near.take_while(|&end| end <= live.address + WINDOW_BYTES).last().unwrap_or(0);
                     from = live.address;
-                    self.memory.read_words(from, end.saturating_sub(from).div_ceil(8) as usize, &mut window);
+                    self.memory.read_words(from, end.saturating_sub(from).div_ceil(WORD_BYTES) as usize, &mut window);
                 }
-                let first = ((live.address - from) / 8) as usize;
-                let words = window.get(first..first + live.bytes as usize / 8).unwrap_or_default();
+                let first = ((live.address - from) / WORD_BYTES) as usize;
+                let words = window.get(first..first + live.bytes as usize / WORD_BYTES as usize).unwrap_or_default();
                 let object = python.and_then(|python| python.object(words, self.graph)).unwrap_or_default();
                 links.spare.extend(object.spare_room.into_iter().flatten());
                 self.add(index as Node, &words[..object.idle.start], &mut links.edges);
@@ -125,6 +133,7 @@ impl Reader<'_> {
         Ok(links)
     }
 
+    /// Reads a node piece by piece, and stops if it seems to have only numbers.
     fn read_large(&self, node: Node, edges: &mut Vec<Edge>) {
         let (live, before, mut used) = (&self.graph.nodes[node as usize], edges.len(), 0);
         self.memory.scan(live.address..live.end(), |_, words| {
@@ -134,6 +143,7 @@ impl Reader<'_> {
         });
     }
 
+    /// Adds the edges from some words of a node, but for those to the node itself.
     #[inline(always)]
     fn add(&self, node: Node, words: &[u64], edges: &mut Vec<Edge>) {
         for &word in words {

@@ -1,5 +1,6 @@
 //! Finds the block that an address lies in. A search asks that of every word of every block.
 
+use crate::abi::glibc_malloc::may_be_next_chunk;
 use crate::graph::Node;
 use leakline_collector::Live;
 use rustc_hash::FxHashMap;
@@ -14,6 +15,7 @@ const CELLS: usize = 1 << (STRETCH_BITS - CELL_BITS);
 /// Of a huge block only the start counts, or any number would point into it.
 const REACH_BYTES: u64 = 1 << 26;
 
+/// The range of nodes that has all the small blocks which lie in one stretch of addresses.
 struct Stretch {
     first: Node,
     end: Node,
@@ -21,16 +23,44 @@ struct Stretch {
     table: Option<Box<[u16; CELLS]>>,
 }
 
+/// An index of blocks by address.
 #[derive(Default)]
 pub struct Lookup {
+    /// The stretches that have small blocks, by the high bits of their addresses.
     stretches: FxHashMap<u64, Stretch>,
+    /// The large blocks, in order.
     large: Vec<Node>,
 }
 
+/// Whether a word counts as a pointer to a block. The word is not below the block's start.
 fn holds(live: &Live, word: u64) -> bool {
-    // glibc points to a free chunk by its header, which shares 8 bytes with the block before it.
-    let is_next_chunk = word.is_multiple_of(16) && word.saturating_add(8) >= live.end();
-    word == live.address || word < live.end() && !is_next_chunk && word - live.address < REACH_BYTES
+    let is_inside = word < live.end() && word - live.address < REACH_BYTES;
+    word == live.address || is_inside && !may_be_next_chunk(word, live.end())
+}
+
+impl Stretch {
+    /// Makes the table for the stretch that starts at this address.
+    fn make_table(&mut self, blocks: &[Live], start: u64) {
+        let inside = &blocks[self.first as usize..self.end as usize];
+        let mut before = 0;
+        let mut table = Box::new([0; CELLS]);
+        for (cell, entry) in (0u64..).zip(table.iter_mut()) {
+            let cell_start = start | cell << CELL_BITS;
+            before += inside[before..].iter().take_while(|live| live.address < cell_start).count();
+            *entry = before as u16;
+        }
+        self.table = Some(table);
+    }
+
+    /// The last of its blocks that starts at or before an address in it.
+    #[inline]
+    fn last_up_to(&self, blocks: &[Live], address: u64) -> Option<Node> {
+        let cell = (address >> CELL_BITS) as usize % CELLS;
+        let from = self.first + self.table.as_ref().map_or(0, |table| table[cell].into());
+        let rest = &blocks[from as usize..self.end as usize];
+        let after = from + rest.iter().take_while(|live| live.address <= address).count() as Node;
+        (after > self.first).then(|| after - 1)
+    }
 }
 
 impl Lookup {
@@ -43,35 +73,29 @@ impl Lookup {
                 continue;
             }
             for number in live.address >> STRETCH_BITS..=live.end() >> STRETCH_BITS {
-                lookup.stretches.entry(number).or_insert(Stretch { first: node, end: node, table: None }).end =
-                    node + 1;
+                let stretch = lookup.stretches.entry(number).or_insert(Stretch { first: node, end: node, table: None });
+                stretch.end = node + 1;
             }
         }
-        for (number, stretch) in lookup.stretches.iter_mut().filter(|(_, one)| one.end - one.first > FEW_BLOCKS) {
-            let (inside, mut before) = (&blocks[stretch.first as usize..stretch.end as usize], 0);
-            stretch.table = Some(Box::new(std::array::from_fn(|cell| {
-                let start = number << STRETCH_BITS | (cell as u64) << CELL_BITS;
-                before += inside[before..].iter().take_while(|live| live.address < start).count();
-                before as u16
-            })));
+        for (number, stretch) in &mut lookup.stretches {
+            if stretch.end - stretch.first > FEW_BLOCKS {
+                stretch.make_table(blocks, number << STRETCH_BITS);
+            }
         }
         lookup
     }
 
-    /// The one of the same `blocks` that a word points into.
+    /// The block that a word points into. `blocks` are those that the lookup was made from.
     #[inline]
     pub fn holding(&self, blocks: &[Live], word: u64) -> Option<Node> {
-        let small = self.stretches.get(&(word >> STRETCH_BITS)).and_then(|Stretch { first, end, table }| {
-            let cell = (word >> CELL_BITS) as usize % CELLS;
-            let from = first + table.as_ref().map_or(0, |table| table[cell].into());
-            let after = from
-                + blocks[from as usize..*end as usize].iter().take_while(|live| live.address <= word).count() as Node;
-            (after > *first).then(|| after - 1)
-        });
-        small.filter(|&node| holds(&blocks[node as usize], word)).or_else(|| {
-            let before = self.large.partition_point(|&node| blocks[node as usize].address <= word);
-            self.large[..before].last().copied().filter(|&node| holds(&blocks[node as usize], word))
-        })
+        if let Some(stretch) = self.stretches.get(&(word >> STRETCH_BITS))
+            && let Some(node) = stretch.last_up_to(blocks, word)
+            && holds(&blocks[node as usize], word)
+        {
+            return Some(node);
+        }
+        let before = self.large.partition_point(|&node| blocks[node as usize].address <= word);
+        self.large[..before].last().copied().filter(|&node| holds(&blocks[node as usize], word))
     }
 }
 

@@ -1,5 +1,5 @@
 //! What there is to say of the nodes that no root reaches: the cycle that keeps them, or the block that was lost with
-//! them in it.
+//! them in it. A *knot* is a set of nodes that all lead to each other.
 
 use crate::graph::{Graph, Node};
 use crate::paths::Path;
@@ -12,10 +12,27 @@ const MAX_VISITED: usize = 4096;
 /// How often the way up may start anew from a higher node.
 const MAX_CLIMBS: usize = 8;
 
+/// A pointer from one lost node to another.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct LostEdge {
+    pub to: Node,
+    pub from: Node,
+    /// Whether it points to the start of its target.
+    pub is_exact: bool,
+}
+
+/// Which pointers count.
+#[derive(Clone, Copy, PartialEq)]
+enum Pointers {
+    All,
+    /// Only those to the start of a block, as an owner has. A container's nodes point back into the middle of theirs.
+    Exact,
+}
+
 pub struct Lost<'a> {
     graph: &'a Graph,
-    /// Each edge's target and source, and whether it is exact. Sorted.
-    edges: Vec<(Node, Node, bool)>,
+    /// In the order of their targets.
+    edges: Vec<LostEdge>,
 }
 
 /// A node and those that lead to it.
@@ -26,7 +43,7 @@ struct Ancestors {
 }
 
 impl Ancestors {
-    /// From an ancestor up to, and not including, the node that it is one of.
+    /// The nodes from an ancestor down to the node itself, which is left out.
     fn chain(&self, from: Node) -> Vec<Node> {
         let mut nodes: Vec<Node> = std::iter::successors(Some(from), |node| self.toward.get(node).copied()).collect();
         nodes.pop();
@@ -35,33 +52,34 @@ impl Ancestors {
 }
 
 impl<'a> Lost<'a> {
-    pub fn new(graph: &'a Graph, mut edges: Vec<(Node, Node, bool)>) -> Lost<'a> {
+    pub fn new(graph: &'a Graph, mut edges: Vec<LostEdge>) -> Lost<'a> {
         edges.sort_unstable();
         Lost { graph, edges }
     }
 
-    /// All that one knot keeps must get the same cycle, so its members are tried in the `order` of their sites.
+    /// The cycle that keeps an object, or else the lost nodes above it. All that one knot keeps must get the same
+    /// cycle, so its members are tried in the `order` of their sites.
     pub fn path_to<K: Ord>(&self, object: Node, order: impl Fn(Node) -> K) -> Path {
-        let ancestors = self.ancestors(object, false);
+        let ancestors = self.ancestors(object, Pointers::All);
         let mut members = self.topmost_knot(object);
         members.sort_by_cached_key(|&node| order(node));
         if let Some(cycle) = members.iter().take(MEMBERS_TRIED).find_map(|&member| self.cycle_through(member)) {
             return Path::Cycle(cycle);
         }
-        let is_unowned = |member: &Node| self.sources(*member, true).next().is_none();
+        let is_unowned = |member: &Node| self.sources(*member, Pointers::Exact).next().is_none();
         let top =
             members.into_iter().find(is_unowned).filter(|top| *top == object || ancestors.toward.contains_key(top));
         Path::Lost(ancestors.chain(top.or(ancestors.nearest_first.last().copied()).unwrap_or(object)))
     }
 
-    /// Nodes that lead to the object and to each other, and that nothing else leads to. It may be a single one.
+    /// The knot above an object that nothing else leads to. It may be a single node.
     pub fn topmost_knot(&self, object: Node) -> Vec<Node> {
-        let mut ancestors = self.ancestors(object, false);
+        let mut ancestors = self.ancestors(object, Pointers::All);
         for _ in 0..MAX_CLIMBS {
             let knot = self.reached_among(&ancestors);
             let Some(&higher) = ancestors.nearest_first.iter().rfind(|node| !knot.contains(node)) else { break };
             let is_endless = ancestors.nearest_first.len() >= MAX_VISITED;
-            ancestors = self.ancestors(higher, false);
+            ancestors = self.ancestors(higher, Pointers::All);
             if is_endless {
                 break;
             }
@@ -80,15 +98,18 @@ impl<'a> Lost<'a> {
         reached
     }
 
-    fn sources(&self, node: Node, exact: bool) -> impl Iterator<Item = Node> {
-        let edges = &self.edges[self.edges.partition_point(|edge| edge.0 < node)..];
-        edges.iter().take_while(move |edge| edge.0 == node).filter(move |edge| edge.2 || !exact).map(|edge| edge.1)
+    /// The nodes that point to a node.
+    fn sources(&self, node: Node, pointers: Pointers) -> impl Iterator<Item = Node> {
+        let first = self.edges.partition_point(|edge| edge.to < node);
+        let edges = self.edges[first..].iter().take_while(move |edge| edge.to == node);
+        edges.filter(move |edge| edge.is_exact || pointers == Pointers::All).map(|edge| edge.from)
     }
 
-    fn ancestors(&self, node: Node, exact: bool) -> Ancestors {
+    fn ancestors(&self, node: Node, pointers: Pointers) -> Ancestors {
         let (mut nearest_first, mut toward, mut done) = (vec![node], FxHashMap::default(), 0);
         while done < nearest_first.len() && nearest_first.len() < MAX_VISITED {
-            for source in self.sources(nearest_first[done], exact).filter(|&source| source != node).take(MAX_VISITED) {
+            for source in self.sources(nearest_first[done], pointers).filter(|&source| source != node).take(MAX_VISITED)
+            {
                 if let Entry::Vacant(entry) = toward.entry(source) {
                     entry.insert(nearest_first[done]);
                     nearest_first.push(source);
@@ -99,9 +120,9 @@ impl<'a> Lost<'a> {
         Ancestors { nearest_first, toward }
     }
 
-    /// An owner points to the start of a block. A container's nodes point back into the middle of theirs.
+    /// The shortest cycle of exact pointers through a node, which comes first in it.
     fn cycle_through(&self, member: Node) -> Option<Vec<Node>> {
-        let ancestors = self.ancestors(member, true);
+        let ancestors = self.ancestors(member, Pointers::Exact);
         let owns = |next: &&Node| self.graph.edges(member).iter().any(|edge| edge.node() == **next && edge.is_exact());
         let next = *ancestors.nearest_first[1..].iter().find(owns)?;
         Some([vec![member], ancestors.chain(next)].concat())

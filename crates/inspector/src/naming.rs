@@ -2,8 +2,8 @@
 
 use crate::leaks::{Leaks, Samples};
 use crate::python::Python;
-use crate::search::{Failure, Reach, Search};
 use crate::walk::{Walk, Ways};
+use crate::{Failure, Reach, Request};
 use leakline_recording::{HeldBy, SiteId};
 use std::collections::BTreeMap;
 
@@ -12,21 +12,22 @@ use std::collections::BTreeMap;
 const MAX_TRIES: usize = 4;
 const MAX_STEPS_TRIED: usize = 300_000;
 
+/// The holders that have been found, by site.
 pub type Named = BTreeMap<SiteId, HeldBy>;
 
 pub struct Naming<'a> {
-    pub search: &'a Search<'a>,
+    pub request: &'a Request<'a>,
     pub python: &'a Python<'a>,
     pub leaks: &'a Leaks<'a>,
-    /// Whether a global variable has a block.
+    /// Says whether a global variable has the block at an address.
     pub is_globals: &'a dyn Fn(u64) -> bool,
 }
 
 impl Naming<'_> {
     /// What the user's variables hold by real references. In a running program this comes before any guess, which
     /// would otherwise fill the place of a way that was broken only for a moment.
-    pub fn without_guesses(&self) -> Result<Named, Failure> {
-        let (mut names, mut open, mut steps) = (Named::new(), self.leaks.samples.clone(), 0);
+    pub fn without_guesses(&self, samples: &Samples) -> Result<Named, Failure> {
+        let (mut names, mut open, mut steps) = (Named::new(), samples.clone(), 0);
         for _ in 0..MAX_TRIES {
             if open.is_empty() || steps > MAX_STEPS_TRIED {
                 break;
@@ -41,22 +42,23 @@ impl Naming<'_> {
         Ok(names)
     }
 
-    /// Goes as far as the search may.
+    /// What holds some samples, by any way within the request's reach.
     pub fn with_guesses(&self, samples: &Samples) -> Result<Named, Failure> {
         if samples.is_empty() {
             return Ok(Named::new());
         }
-        self.holders(self.walk(samples, Ways::All, self.search.reach)?, samples)
+        self.holders(self.walk(samples, Ways::All, self.request.reach)?, samples)
     }
 
-    /// What a bounded container has may be in another too, and then that one keeps it after the first has let go.
+    /// The holders that a walk has found. What a bounded container has may be in another too, and then that one keeps
+    /// it after the first has let go. So for such samples there is a second walk, which avoids bounded containers.
     fn holders(&self, walk: Walk, samples: &Samples) -> Result<Named, Failure> {
         let mut names = self.names(&walk, samples);
         let mut in_bounded = samples.clone();
         in_bounded.retain(|_, sample| walk.went_through_bounded(sample));
         drop(walk);
         if !in_bounded.is_empty() {
-            let walk = self.walk(&in_bounded, Ways::Unbounded, self.search.reach)?;
+            let walk = self.walk(&in_bounded, Ways::Unbounded, self.request.reach)?;
             names.extend(self.names(&walk, &in_bounded).into_iter().filter(|(_, held_by)| held_by.is_of_most()));
         }
         Ok(names)
@@ -67,7 +69,6 @@ impl Naming<'_> {
     }
 
     fn walk(&self, samples: &Samples, ways: Ways, reach: Reach) -> Result<Walk<'_>, Failure> {
-        let Search { judgement, is_too_late, .. } = self.search;
-        Walk::new(self.python, self.leaks, &judgement.names, samples, (ways, reach), is_too_late)
+        Walk::new(self.python, self.leaks, self.request, samples, ways, reach)
     }
 }

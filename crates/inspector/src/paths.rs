@@ -1,29 +1,50 @@
 //! The shortest way to each node from the best root that reaches it.
 
+use crate::abi::x86_64::with_places;
 use crate::graph::{Graph, Node};
-use crate::lost::Lost;
+use crate::lost::{Lost, LostEdge};
 use crate::memory::Memory;
 use crate::roots::{Rank, Root};
 
+// A *link* says what a node was reached from. It is one number, since there is one for each of millions of nodes.
+/// The link of a node that has not been reached.
 const UNREACHED: u32 = u32::MAX;
+/// The link of a node that no path may pass through.
 const BARRED: u32 = u32::MAX - 1;
-/// Below this a link is a node, and from it on an index into `starts`.
+/// A link below this is a node. From this on, it is an index into `starts` with this added.
 const START: u32 = 1 << 31;
 /// After so many nodes, a walk looks whether it has reached all that are wanted.
 const CHECK_EVERY: usize = 4096;
 
+/// What leads to an object.
 pub enum Path {
-    /// The index of the root, the place of the pointer in it, and the nodes before the object.
-    Rooted(usize, u64, Vec<Node>),
+    /// A root does, through some nodes.
+    Rooted {
+        /// The index of the root.
+        root: usize,
+        /// The address of the pointer in it.
+        place: u64,
+        /// The nodes before the object.
+        nodes: Vec<Node>,
+    },
+    /// No root does, but this cycle keeps it.
     Cycle(Vec<Node>),
-    /// The lost nodes that lead to the object.
+    /// Only these nodes do, which are lost too.
     Lost(Vec<Node>),
+}
+
+impl Path {
+    pub fn nodes(&self) -> &[Node] {
+        let (Path::Rooted { nodes, .. } | Path::Cycle(nodes) | Path::Lost(nodes)) = self;
+        nodes
+    }
 }
 
 pub struct Paths<'a> {
     graph: &'a Graph,
     /// For each node, what it was reached from.
     links: Vec<u32>,
+    /// For each node that a root points to, the index of that root and the address of the pointer.
     starts: Vec<(usize, u64)>,
     /// The wanted nodes that had not been reached at the last check.
     missing: Vec<Node>,
@@ -49,10 +70,12 @@ impl<'a> Paths<'a> {
             missing: wanted,
             lost: Lost::new(graph, Vec::new()),
         };
-        barred.iter().for_each(|&node| paths.links[node as usize] = BARRED);
+        for &node in barred {
+            paths.links[node as usize] = BARRED;
+        }
         let mut index = 0;
-        for same in roots.chunk_by(|a, b| a.rank == b.rank) {
-            let admits = |node: Node| match same[0].rank {
+        for same_rank in roots.chunk_by(|a, b| a.rank == b.rank) {
+            let admits = |node: Node| match same_rank[0].rank {
                 Rank::Driver => (node as usize) < graph.with_memory,
                 _ => !is_drivers(node),
             };
@@ -60,13 +83,13 @@ impl<'a> Paths<'a> {
                 return paths;
             }
             let mut queue = Vec::new();
-            for root in same {
+            for root in same_rank {
                 paths.start(index, root, memory, admits, &mut queue);
                 index += 1;
             }
             paths.spread(queue, admits);
         }
-        // The driver's nodes that only the program's point to, such as the one behind a handle.
+        // What remains are the driver's nodes that only the program's point to, such as the one behind a handle.
         let reached = (0..graph.with_memory as Node).filter(|&node| paths.links[node as usize] < BARRED).collect();
         paths.spread(reached, |to| (to as usize) < graph.with_memory);
 
@@ -74,13 +97,19 @@ impl<'a> Paths<'a> {
             return paths;
         }
         let is_lost = |node: Node| paths.links[node as usize] == UNREACHED;
-        let sources = (0..graph.with_memory as Node).filter(|&node| is_lost(node));
-        let edges =
-            sources.flat_map(|from| graph.edges(from).iter().map(move |edge| (edge.node(), from, edge.is_exact())));
-        let edges = edges.filter(|&(to, from, _)| is_lost(to) && (is_drivers(to) || !is_drivers(from)));
-        Paths { lost: Lost::new(graph, edges.collect()), ..paths }
+        let mut edges = Vec::new();
+        for from in (0..graph.with_memory as Node).filter(|&node| is_lost(node)) {
+            for edge in graph.edges(from) {
+                let to = edge.node();
+                if is_lost(to) && (is_drivers(to) || !is_drivers(from)) {
+                    edges.push(LostEdge { to, from, is_exact: edge.is_exact() });
+                }
+            }
+        }
+        Paths { lost: Lost::new(graph, edges), ..paths }
     }
 
+    /// Adds to the queue the nodes that the root with this index is the first to point to.
     fn start(
         &mut self,
         index: usize,
@@ -90,7 +119,7 @@ impl<'a> Paths<'a> {
         queue: &mut Vec<Node>,
     ) {
         let visit = |start: u64, words: &[u64]| {
-            for (place, &word) in (start..).step_by(8).zip(words) {
+            for (place, word) in with_places(start, words) {
                 self.graph.resolve(word, |edge| {
                     if self.links[edge.node() as usize] == UNREACHED && admits(edge.node()) {
                         self.links[edge.node() as usize] = START + self.starts.len() as u32;
@@ -110,6 +139,7 @@ impl<'a> Paths<'a> {
         self.missing.is_empty()
     }
 
+    /// Goes on from the nodes of the queue, breadth first, to all others that it `admits`.
     fn spread(&mut self, mut queue: Vec<Node>, admits: impl Fn(Node) -> bool) {
         let mut done = 0;
         while let Some(&from) = queue.get(done) {
@@ -126,7 +156,7 @@ impl<'a> Paths<'a> {
         }
     }
 
-    /// See [`Lost::path_to`] for the `order`.
+    /// The path to a wanted object. See [`Lost::path_to`] for the `order`.
     pub fn to<K: Ord>(&self, object: Node, order: impl Fn(Node) -> K) -> Path {
         let (mut nodes, mut link) = (Vec::new(), self.links[object as usize]);
         while link < START {
@@ -135,7 +165,7 @@ impl<'a> Paths<'a> {
         }
         nodes.reverse();
         match self.starts.get((link - START) as usize) {
-            Some(&(root, place)) => Path::Rooted(root, place, nodes),
+            Some(&(root, place)) => Path::Rooted { root, place, nodes },
             None => self.lost.path_to(object, order),
         }
     }

@@ -1,5 +1,7 @@
-//! Where paths begin, the most telling first.
+//! The *roots*: the places outside the heap at which paths begin, such as variables and stacks.
 
+use crate::abi::x86_64::WORD_BYTES;
+use crate::abi::{glibc_malloc, glibc_threads_x86_64};
 use crate::graph::{Graph, Node};
 use crate::memory::Memory;
 use crate::modules::Module;
@@ -8,67 +10,76 @@ use leakline_collector::Thread;
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 
-/// The part of a thread's descriptor that has the values of `pthread_setspecific`.
-const SPECIFIC: Range<u64> = 0x310..0x610;
+/// An object of up to this size that a global points to counts as a part of that global.
 const SINGLETON_BYTES: u32 = 256;
+/// No more of a stack is read.
 const MAX_STACK_BYTES: u64 = 1 << 30;
-const MAX_THREAD_LOCAL_BYTES: u64 = 1 << 24;
 
-/// Roots of one rank are walked to the end before any of the next.
+/// How much a root tells, the most telling first. Roots of one rank are walked to the end before any of the next.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
+    /// A global or a thread-local variable.
     Variable,
     /// Python's variables and the interpreter's own. What they really hold has been found by then, with its name.
     Python,
-    /// It has stale words too, so it says the least.
+    /// A thread's stack has stale words too, so it says less.
     Stack,
+    /// A driver's variables lead to all its objects, so they say the least.
     Driver,
 }
 
+/// What a root is.
 pub enum Kind {
+    /// The variables of a Python module or of a running function.
     Python,
-    /// The index of its module.
+    /// The global variables of the module with this index.
     Global(usize),
-    /// Where the program's own thread-local variables start.
+    /// Thread-local variables. The address is where the program's own start in that thread.
     ThreadLocal(Option<u64>),
-    /// The thread's id.
+    /// The stack of the thread with this id.
     Stack(u64),
 }
 
+/// A range of addresses, any word of which may hold a block.
 pub struct Root {
     pub rank: Rank,
     pub kind: Kind,
     pub words: Range<u64>,
 }
 
-pub fn globals(modules: &[Module], rank: impl Fn(&Module) -> Rank) -> Vec<Root> {
-    let of = |(index, module): (usize, &Module)| {
-        let rank = rank(module);
-        module.data.clone().into_iter().map(move |words| Root { rank, kind: Kind::Global(index), words })
-    };
-    modules.iter().enumerate().flat_map(of).collect()
+/// The global variables of all modules.
+pub fn globals(modules: &[Module], rank_of: impl Fn(&Module) -> Rank) -> Vec<Root> {
+    let mut roots = Vec::new();
+    for (index, module) in modules.iter().enumerate() {
+        let rank = rank_of(module);
+        roots.extend(module.data.iter().map(|words| Root { rank, kind: Kind::Global(index), words: words.clone() }));
+    }
+    roots
 }
 
 /// The blocks that global variables have, directly or in a small object such as a singleton.
 pub fn blocks_of_globals(modules: &[Module], memory: &Memory, graph: &Graph) -> FxHashSet<u64> {
-    let blocks_in = |ranges: &mut dyn Iterator<Item = Range<u64>>| {
-        let is_in_heap = |word: &&u64| memory.region(**word).is_some_and(|region| region.path.is_empty());
-        let mut blocks = FxHashSet::<u64>::default();
-        for range in ranges {
-            memory.scan(range, |_, words| {
-                blocks.extend(words.iter().filter(|&&word| word != 0 && word.is_multiple_of(16)).filter(is_in_heap));
-                true
-            });
-        }
-        blocks
-    };
-    let direct = blocks_in(&mut modules.iter().flat_map(|module| module.data.clone()));
+    let direct = pointers_to_blocks(modules.iter().flat_map(|module| module.data.clone()), memory);
     let small_object = |&address: &u64| {
         let live = graph.nodes[graph.holding(address)? as usize];
         (live.address == address && live.bytes <= SINGLETON_BYTES).then_some(address..live.end())
     };
-    let inside = blocks_in(&mut direct.iter().filter_map(small_object));
+    let inside = pointers_to_blocks(direct.iter().filter_map(small_object), memory);
     direct.into_iter().chain(inside).collect()
+}
+
+/// The words in some ranges that could be the address of a block.
+fn pointers_to_blocks(ranges: impl Iterator<Item = Range<u64>>, memory: &Memory) -> FxHashSet<u64> {
+    let is_in_heap = |word: u64| memory.region(word).is_some_and(|region| region.path.is_empty());
+    let may_be_block = |&word: &u64| word != 0 && word.is_multiple_of(glibc_malloc::ALIGNMENT) && is_in_heap(word);
+    let mut blocks = FxHashSet::default();
+    for range in ranges {
+        memory.scan(range, |_, words| {
+            blocks.extend(words.iter().copied().filter(may_be_block));
+            true
+        });
+    }
+    blocks
 }
 
 /// The variables of Python's modules and running functions, and the nodes that make up the modules' namespaces. Any
@@ -77,40 +88,29 @@ pub fn of_python(python: &Python, graph: &Graph) -> (Vec<Root>, Vec<Node>) {
     let (mut places, mut namespaces) = (Vec::new(), Vec::new());
     for module in python.imported() {
         let table = python.table_of(module.namespace).and_then(|table| graph.holding(table));
-        places.extend(table.map(|node| graph.nodes[node as usize]).map(|live| live.address..live.end()));
+        places.extend(table.map(|node| graph.addresses(node)));
         namespaces.extend([graph.holding(module.object), graph.holding(module.namespace), table].into_iter().flatten());
     }
     places.extend(python.running_frames().into_iter().filter_map(|frame| python.slots_of(frame)));
-    (places.into_iter().map(|words| Root { rank: Rank::Python, kind: Kind::Python, words }).collect(), namespaces)
+    let roots = places.into_iter().map(|words| Root { rank: Rank::Python, kind: Kind::Python, words });
+    (roots.collect(), namespaces)
 }
 
-/// A stack is read below its pointer too: `main` has returned by the time of the last search.
+/// A thread's own variables and its stack. The stack is read below its pointer too, since `main` has returned by the
+/// time of the last search.
 pub fn of_thread(thread: &Thread, memory: &Memory, graph: &Graph) -> Vec<Root> {
-    let pointer = thread.descriptor;
-    // The stack of a thread that has ended may have been unmapped, and something else be there.
-    if memory.word(pointer) != Some(pointer) {
-        return Vec::new();
-    }
-    // Its table has a length, a generation, and two words for each module: where its variables are, and what to free.
-    let table = memory.field(pointer, 8).unwrap_or(0);
-    let length = memory.word(table.wrapping_sub(16)).unwrap_or(0).min(1024);
-    let places: Vec<u64> = memory.words(table.wrapping_add(16), length as usize * 2).into_iter().step_by(2).collect();
-    let is_static = |place: &u64| {
-        (1..MAX_THREAD_LOCAL_BYTES).contains(&pointer.wrapping_sub(*place))
-            && memory.region(*place).is_some_and(|region| region.addresses.contains(&pointer))
-    };
-    let lowest = places.iter().copied().filter(is_static).min().unwrap_or(pointer);
-    let thread_local = |words| Root { rank: Rank::Variable, kind: Kind::ThreadLocal(places.first().copied()), words };
+    let Some(locals) = glibc_threads_x86_64::thread_locals(thread.descriptor, memory) else { return Vec::new() };
+    let thread_local = |words| Root { rank: Rank::Variable, kind: Kind::ThreadLocal(locals.of_program), words };
+    let mut roots = vec![thread_local(locals.below_descriptor.clone()), thread_local(locals.specific.clone())];
+    let blocks = locals.in_blocks.iter().filter_map(|&address| graph.holding(address));
+    roots.extend(blocks.map(|node| thread_local(graph.addresses(node))));
 
-    let mut roots = vec![thread_local(lowest..pointer), thread_local(pointer + SPECIFIC.start..pointer + SPECIFIC.end)];
-    let dynamic = places.iter().filter(|place| !is_static(place)).filter_map(|&place| graph.holding(place));
-    roots.extend(dynamic.map(|node| graph.nodes[node as usize]).map(|live| thread_local(live.address..live.end())));
-    if let Some(region) = memory.region(thread.stack_top.wrapping_sub(8)) {
-        let top = if thread.stack_top == pointer { lowest } else { thread.stack_top };
+    if let Some(region) = memory.region(thread.stack_top.wrapping_sub(WORD_BYTES)) {
+        let is_below_descriptor = thread.stack_top == thread.descriptor;
+        let top = if is_below_descriptor { locals.below_descriptor.start } else { thread.stack_top };
         // A stack that the program supplied lies in a block or a mapping of its own.
-        let bottom = graph
-            .holding(top.wrapping_sub(8))
-            .map_or(region.addresses.start, |node| graph.nodes[node as usize].address);
+        let supplied = graph.holding(top.wrapping_sub(WORD_BYTES));
+        let bottom = supplied.map_or(region.addresses.start, |node| graph.addresses(node).start);
         let words = bottom.max(top.saturating_sub(MAX_STACK_BYTES))..top;
         roots.push(Root { rank: Rank::Stack, kind: Kind::Stack(thread.id), words });
     }

@@ -1,67 +1,123 @@
-//! One search of one process: a [`Walk`] from Python's variables, and then the whole graph for what that left.
+//! One search of one process: a [`walk`](crate::walk) from Python's variables, and then the whole graph for what that left.
 
 use crate::describe::Describer;
 use crate::graph::{Graph, Node};
-use crate::leaks::Leaks;
+use crate::leaks::{Leaks, Samples};
 use crate::links::Reader;
 use crate::memory::Memory;
 use crate::modules::{self, Module};
-use crate::naming::Naming;
+use crate::naming::{Named, Naming};
 use crate::paths::Paths;
 use crate::python::Python;
-use crate::roots::{self, Rank};
-use crate::wanted::leaks_of;
-use crate::{Moment, allocators, garbage};
+use crate::roots::{self, Rank, Root};
+use crate::{Answers, Failure, Reach, Request, allocators, garbage};
 use leakline_collector::{Census, Live, Packages, Snapshot};
-use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, Process, SiteId, Unnamed};
-use leakline_verdict::Judgement;
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::{LazyCell, OnceCell};
+use leakline_recording::{HeapMode, HolderKind, Origin, Process, Recording, SiteId, Unnamed};
+use rustc_hash::FxHashMap;
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
-/// Why a search gave nothing.
-pub enum Failure {
-    /// The process ended meanwhile, or there was no more time. Another search may do better.
-    Passing,
-    /// The reason, as a clause.
-    Lasting(String),
+/// While the program runs, one core is left to it and one to the collector.
+const CORES_OF_A_RUN: usize = 2;
+
+/// Finds what holds the objects that a request asks about. The memory is that of `pid`: the process, or its copy.
+pub fn search(snapshot: &Snapshot, request: &Request, pid: u32, mut census: Census) -> Result<Answers, Failure> {
+    let recording = &snapshot.recording;
+    let process = &recording.processes[request.process];
+    let memory = Memory::open(pid).map_err(failure_to_open)?;
+    let site_ids: Vec<Option<SiteId>> =
+        census.sites.iter().map(|&name| snapshot.origins[request.process].find(name)).collect();
+    let has_whole_heap = recording.run.heap == HeapMode::Exact && !census.is_thinned;
+    let python = process.python.as_ref().and_then(|python| Python::new(&memory, python, census.python_roots?));
+
+    let mut loaded = Loaded::new(recording, &memory);
+    loaded.leave_out_allocators(&mut census, &memory, |live| module_that_made(live, recording, process, &site_ids));
+    if has_whole_heap && let Some(python) = &python {
+        python.split_arenas(&mut census);
+    }
+    let graph = Graph::new(&mut census);
+    let leaks = Leaks {
+        graph: &graph,
+        process,
+        ids: &site_ids,
+        drivers: request.bookkeeping_sites,
+        growing: request.growing.iter().copied().collect(),
+        // A program that runs has made more since the census, and the head of a chain is the newest of all.
+        lists_all_blocks: has_whole_heap && !census.is_partial && !request.is_moving,
+        is_moving: request.is_moving,
+    };
+    let python = python.as_ref();
+    Search {
+        recording,
+        request,
+        census: &census,
+        memory: &memory,
+        loaded: &loaded,
+        leaks: &leaks,
+        python,
+        has_whole_heap,
+    }
+    .run()
 }
 
-/// What holds each site, or why that can't be said.
-pub type Answers = Vec<(SiteId, Result<HeldBy, Unnamed>)>;
-
-/// How far a search goes. Each takes several times as long as the one before.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
-    /// From the user's variables, with no guess.
-    RealReferences,
-    UsersVariables,
-    AllOfPython,
-    Everything,
+fn failure_to_open(error: io::Error) -> Failure {
+    match error.kind() {
+        ErrorKind::PermissionDenied => {
+            Failure::Lasting("the system does not let leakline read its memory (see kernel.yama.ptrace_scope)".into())
+        }
+        _ => Failure::Passing,
+    }
 }
 
-pub struct Search<'a> {
-    pub snapshot: &'a Snapshot,
-    pub judgement: &'a Judgement,
-    /// The process, as an index into the snapshot.
-    pub index: usize,
-    pub wanted: &'a [SiteId],
-    /// The sites whose garbage has a cycle to be found.
-    pub garbage: &'a [SiteId],
-    pub moment: Moment,
-    pub reach: Reach,
-    pub is_too_late: &'a (dyn Fn() -> bool + Sync),
+/// The recording's index for the module that the innermost frame of an object's site is in.
+fn module_that_made(
+    live: &Live,
+    recording: &Recording,
+    process: &Process,
+    site_ids: &[Option<SiteId>],
+) -> Option<usize> {
+    let site = &process.sites[(*site_ids.get(live.site as usize)?)? as usize];
+    Some(recording.frames[*site.stack.first()? as usize].module? as usize)
 }
 
 /// The process's program and libraries.
 pub struct Loaded {
     pub modules: Vec<Module>,
-    /// The recording's modules, by their real paths.
-    pub known: FxHashMap<String, usize>,
+    /// The indices of the recording's modules, by their real paths.
+    known: FxHashMap<String, usize>,
 }
 
 impl Loaded {
+    fn new(recording: &Recording, memory: &Memory) -> Loaded {
+        let mut known = FxHashMap::default();
+        for (index, module) in recording.modules.iter().enumerate().filter(|(_, module)| !module.path.ends_with(".py"))
+        {
+            // The kernel names a file by its real path, and the loader by the one that it was asked for.
+            if let Ok(path) = std::fs::canonicalize(&module.path)
+                && let Some(path) = path.to_str()
+            {
+                known.insert(path.to_owned(), index);
+            }
+        }
+        Loaded { modules: modules::loaded(memory), known }
+    }
+
+    /// A module's index in the recording, if some frame is in it.
+    pub fn index_in_recording(&self, module: &Module) -> Option<usize> {
+        self.known.get(&module.path).copied()
+    }
+
+    /// Takes the allocators' variables out of the modules, and their own tables out of the census. `maker` gives the
+    /// recording's index for the module that made a mapping.
+    fn leave_out_allocators(&mut self, census: &mut Census, memory: &Memory, maker: impl Fn(&Live) -> Option<usize>) {
+        let allocators = allocators::leave_out(&mut self.modules, &census.allocators, memory);
+        let allocators: Vec<usize> =
+            allocators.into_iter().filter_map(|index| self.index_in_recording(&self.modules[index])).collect();
+        // What an allocator maps as it starts is for its own tables.
+        census.mappings.retain(|mapping| !maker(mapping).is_some_and(|module| allocators.contains(&module)));
+    }
+
     /// The packages of the extensions for Python that are not the standard library's.
     fn extensions(&self) -> Vec<String> {
         let mut packages = Packages::default();
@@ -76,52 +132,46 @@ impl Loaded {
     }
 }
 
-impl Search<'_> {
-    fn process(&self) -> &Process {
-        &self.snapshot.recording.processes[self.index]
+/// All that one search has read of its process before it follows any pointer.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub recording: &'a Recording,
+    pub request: &'a Request<'a>,
+    pub census: &'a Census,
+    pub memory: &'a Memory,
+    pub loaded: &'a Loaded,
+    pub leaks: &'a Leaks<'a>,
+    pub python: Option<&'a Python<'a>>,
+    /// Whether every block was watched and is in the census.
+    has_whole_heap: bool,
+}
+
+/// How far a search has come.
+struct Progress {
+    answers: Answers,
+    /// The samples of the wanted sites that have no answer yet.
+    open: Samples,
+}
+
+impl Progress {
+    fn add(&mut self, names: Named) {
+        self.open.retain(|site, _| !names.contains_key(site));
+        self.answers.extend(names.into_iter().map(|(site, name)| (site, Ok(name))));
     }
+}
 
-    /// The memory is that of `pid`: the process, or its copy.
-    pub fn run(&self, pid: u32, mut census: Census) -> Result<Answers, Failure> {
-        let (recording, origin) = (&self.snapshot.recording, &self.snapshot.origins[self.index]);
-        let process = self.process();
-        let memory = Memory::open(pid).map_err(|error| match error.kind() {
-            ErrorKind::PermissionDenied => Failure::Lasting(
-                "the system does not let leakline read its memory (see kernel.yama.ptrace_scope)".into(),
-            ),
-            _ => Failure::Passing,
-        })?;
-        let ids: Vec<Option<SiteId>> = census.sites.iter().map(|&name| origin.find(name)).collect();
-        let bookkeeping = leakline_verdict::bookkeeping(recording, &self.judgement.plumbing, self.index);
-        let has_whole_heap = recording.run.heap == HeapMode::Exact && !census.is_thinned;
-        let python = process.python.as_ref().and_then(|python| Python::new(&memory, python, census.python_roots?));
-        let loaded = self.leave_out_allocators(&mut census, &ids, &memory);
-        python.iter().filter(|_| has_whole_heap).for_each(|python| python.split_arenas(&mut census));
-
-        let graph = Graph::new(&mut census);
-        let growing: FxHashSet<SiteId> =
-            leaks_of(self.judgement, self.index).flat_map(|leak| leak.sites.clone()).collect();
-        let leaks = Leaks {
-            graph: &graph,
-            process,
-            ids: &ids,
-            drivers: &bookkeeping.sites,
-            growing: &growing,
-            // A program that runs has made more since the census, and the head of a chain is the newest of all.
-            lists_all_blocks: has_whole_heap && !census.is_partial && self.moment == Moment::Last,
-            is_moving: self.moment != Moment::Last,
-            samples: Default::default(),
-            garbage: Default::default(),
-        };
-        let mut leaks = Leaks { samples: leaks.sample(self.wanted), garbage: leaks.sample(self.garbage), ..leaks };
-
-        let of_globals = LazyCell::new(|| roots::blocks_of_globals(&loaded.modules, &memory, &graph));
+impl Search<'_> {
+    fn run(&self) -> Result<Answers, Failure> {
+        let Search { request, memory, leaks, .. } = *self;
+        let of_globals = LazyCell::new(|| roots::blocks_of_globals(&self.loaded.modules, memory, leaks.graph));
         let is_globals = &|block| of_globals.contains(&block);
-        let mut answers = Answers::new();
-        if let Some(python) = python.as_ref().filter(|_| leaks.is_moving) {
-            let names = Naming { search: self, python, leaks: &leaks, is_globals }.without_guesses()?;
-            leaks.samples.retain(|site, _| !names.contains_key(site));
-            answers.extend(names.into_iter().map(|(site, name)| (site, Ok(name))));
+        let naming = self.python.map(|python| Naming { request, python, leaks, is_globals });
+
+        let mut progress = Progress { answers: Answers::new(), open: leaks.sample(request.wanted) };
+        if request.is_moving
+            && let Some(naming) = &naming
+        {
+            progress.add(naming.without_guesses(&progress.open)?);
         }
         // In a process that has ended meanwhile, nothing seems to hold anything.
         if !memory.is_alive() {
@@ -129,98 +179,103 @@ impl Search<'_> {
         }
 
         // The rest can take seconds, and the program may end in them. What is known by now stands.
-        let known = answers.len();
-        let mut search_rest = || {
-            if let Some(python) = &python {
-                let names = Naming { search: self, python, leaks: &leaks, is_globals }.with_guesses(&leaks.samples)?;
-                leaks.samples.retain(|site, _| !names.contains_key(site));
-                answers.extend(names.into_iter().map(|(site, name)| (site, Ok(name))));
-            }
-            if !has_whole_heap && self.reach != Reach::UsersVariables {
-                answers.extend(leaks.samples.keys().map(|&site| (site, Err(Unnamed::NoPythonName))));
-            } else if self.reach == Reach::Everything && leaks.samples.len() + leaks.garbage.len() > 0 {
-                let modules = (&loaded, &bookkeeping.modules[..]);
-                answers.extend(self.search_graph(&leaks, &census, &memory, modules, python.as_ref())?);
-            }
-            Ok(())
-        };
-        let mut outcome = search_rest();
+        let known = progress.answers.len();
+        let mut outcome = self.search_with_guesses(naming.as_ref(), &mut progress);
         if !memory.is_alive() {
-            answers.truncate(known);
+            progress.answers.truncate(known);
             outcome = Err(Failure::Passing);
         }
-        if answers.is_empty() { outcome.map(|()| answers) } else { Ok(answers) }
-    }
-
-    /// Takes the allocators' own tables out of the census, and their variables out of the modules.
-    fn leave_out_allocators(&self, census: &mut Census, ids: &[Option<SiteId>], memory: &Memory) -> Loaded {
-        let recording = &self.snapshot.recording;
-        // The kernel names a file by its real path, and the loader by the one that it was asked for.
-        let known: FxHashMap<String, usize> = (recording.modules.iter().enumerate())
-            .filter(|(_, module)| !module.path.ends_with(".py"))
-            .filter_map(|(index, module)| Some((std::fs::canonicalize(&module.path).ok()?.to_str()?.to_owned(), index)))
-            .collect();
-        let mut modules = modules::loaded(memory);
-        let allocators = allocators::leave_out(&mut modules, &census.allocators, memory);
-        let maker = |live: &Live| {
-            let site = &recording.processes[self.index].sites[(*ids.get(live.site as usize)?)? as usize];
-            Some(recording.frames[*site.stack.first()? as usize].module? as usize)
-        };
-        // What an allocator maps as it starts is for its own tables.
-        let is_allocator = |module: usize| allocators.iter().any(|&at| known.get(&modules[at].path) == Some(&module));
-        census.mappings.retain(|mapping| !maker(mapping).is_some_and(is_allocator));
-        Loaded { modules, known }
-    }
-
-    /// Takes every word for a pointer. `drivers` says of each of the recording's modules whether it is a driver's.
-    fn search_graph(
-        &self,
-        leaks: &Leaks,
-        census: &Census,
-        memory: &Memory,
-        (loaded, drivers): (&Loaded, &[bool]),
-        python: Option<&Python>,
-    ) -> Result<Answers, Failure> {
-        let (recording, graph) = (&self.snapshot.recording, leaks.graph);
-        let is_drivers = |node: Node| leaks.is_drivers(Some(node));
-        // One for the program, and one for the collector.
-        let spare_cores = if self.moment == Moment::Last { 0 } else { 2 };
-        let reader = Reader { graph, memory, is_data: &is_drivers, is_too_late: self.is_too_late, spare_cores };
-        graph.link(reader.read(python)?, memory);
-
-        let cycle =
-            |(&site, sample): (&SiteId, &Vec<Node>)| Some((site, Ok(garbage::cycle_above(sample, leaks, python?)?)));
-        let cycles: Answers = leaks.garbage.iter().filter_map(cycle).collect();
-        if leaks.samples.is_empty() {
-            return Ok(cycles);
+        match outcome {
+            Err(failure) if progress.answers.is_empty() => Err(failure),
+            _ => Ok(progress.answers),
         }
+    }
 
-        let rank = |module: &Module| match loaded.known.get(&module.path) {
-            Some(&at) if drivers[at] => Rank::Driver,
-            Some(&at) if self.process().python.is_some() && recording.modules[at].origin == Origin::Interpreter => {
-                Rank::Python
-            }
-            _ => Rank::Variable,
+    /// Goes on as far as the request's reach allows.
+    fn search_with_guesses(&self, naming: Option<&Naming>, progress: &mut Progress) -> Result<(), Failure> {
+        if let Some(naming) = naming {
+            progress.add(naming.with_guesses(&progress.open)?);
+        }
+        let reach = self.request.reach;
+        if !self.has_whole_heap && reach != Reach::UsersVariables {
+            progress.answers.extend(progress.open.keys().map(|&site| (site, Err(Unnamed::NoPythonName))));
+        } else if reach == Reach::Everything {
+            progress.answers.extend(self.search_graph(&progress.open)?);
+        }
+        Ok(())
+    }
+
+    /// Takes every word for a pointer, to find the holders of some samples and the cycles above the garbage.
+    fn search_graph(&self, samples: &Samples) -> Result<Answers, Failure> {
+        let Search { request, memory, leaks, python, .. } = *self;
+        let garbage = leaks.sample(request.garbage);
+        if samples.is_empty() && garbage.is_empty() {
+            return Ok(Answers::new());
+        }
+        let reader = Reader {
+            graph: leaks.graph,
+            memory,
+            is_data: &|node| leaks.is_drivers(Some(node)),
+            is_too_late: request.is_too_late,
+            spare_cores: if request.is_moving { CORES_OF_A_RUN } else { 0 },
         };
-        let mut roots = roots::globals(&loaded.modules, rank);
-        roots.extend(census.threads.iter().flat_map(|thread| roots::of_thread(thread, memory, graph)));
-        let (of_python, namespaces) = python.map(|python| roots::of_python(python, graph)).unwrap_or_default();
+        leaks.graph.link(reader.read(python)?, memory);
+
+        let mut cycles = Answers::new();
+        if let Some(python) = python {
+            for (&site, sample) in &garbage {
+                cycles.extend(garbage::cycle_above(sample, leaks, python).map(|cycle| (site, Ok(cycle))));
+            }
+        }
+        let mut answers = if samples.is_empty() { Answers::new() } else { self.holders_by_paths(samples) };
+        answers.append(&mut cycles);
+        Ok(answers)
+    }
+
+    /// Finds the holders of some samples in the graph, which has been linked.
+    fn holders_by_paths(&self, samples: &Samples) -> Answers {
+        let (roots, namespaces) = self.roots();
+        let wanted = samples.values().flatten().copied().collect();
+        let is_drivers = |node: Node| self.leaks.is_drivers(Some(node));
+        let paths = Paths::new(self.leaks.graph, self.memory, &roots, &namespaces, wanted, is_drivers);
+
+        let describer = Describer { search: *self, roots: &roots };
+        let extensions = LazyCell::new(|| self.loaded.extensions());
+        let mut answers = Answers::new();
+        for (&site, sample) in samples {
+            let mut answer = describer.holder(sample, &paths);
+            if let Ok(held_by) = &mut answer
+                && held_by.kind == HolderKind::Nothing
+            {
+                if self.census.is_partial {
+                    answer = Err(Unnamed::ParentEnded);
+                } else if self.python.is_some() {
+                    // One of them may have taken a reference and never given it back.
+                    held_by.extensions = extensions.clone();
+                }
+            }
+            answers.push((site, answer));
+        }
+        answers
+    }
+
+    /// All roots in the order of their ranks, and the nodes of Python's namespaces, which no path may pass through.
+    fn roots(&self) -> (Vec<Root>, Vec<Node>) {
+        let graph = self.leaks.graph;
+        let mut roots = roots::globals(&self.loaded.modules, |module| self.rank_of_globals(module));
+        roots.extend(self.census.threads.iter().flat_map(|thread| roots::of_thread(thread, self.memory, graph)));
+        let (of_python, namespaces) = self.python.map(|python| roots::of_python(python, graph)).unwrap_or_default();
         roots.extend(of_python);
         roots.sort_by_key(|root| root.rank);
-        let wanted = leaks.samples.values().flatten().copied().collect();
-        let paths = Paths::new(graph, memory, &roots, &namespaces, wanted, is_drivers);
+        (roots, namespaces)
+    }
 
-        let plumbing = &self.judgement.plumbing;
-        let describer =
-            Describer { recording, plumbing, leaks, pid: census.pid, memory, loaded, roots: &roots, python };
-        let extensions = OnceCell::new();
-        let answer = |sample: &[Node]| match describer.holder(sample, &paths)? {
-            held_by if held_by.kind == HolderKind::Nothing && census.is_partial => Err(Unnamed::ParentEnded),
-            held_by if held_by.kind == HolderKind::Nothing && python.is_some() => {
-                Ok(HeldBy { extensions: extensions.get_or_init(|| loaded.extensions()).clone(), ..held_by })
-            }
-            held_by => Ok(held_by),
-        };
-        Ok(leaks.samples.iter().map(|(&site, sample)| (site, answer(sample))).chain(cycles).collect())
+    fn rank_of_globals(&self, module: &Module) -> Rank {
+        let runs_python = self.leaks.process.python.is_some();
+        match self.loaded.index_in_recording(module) {
+            Some(index) if self.request.bookkeeping_modules[index] => Rank::Driver,
+            Some(index) if runs_python && self.recording.modules[index].origin == Origin::Interpreter => Rank::Python,
+            _ => Rank::Variable,
+        }
     }
 }

@@ -3,25 +3,28 @@
 //! That count alone can make a leak of a site, so every doubt counts as a pointer. Unlike the search for holders, this
 //! reads all private memory, whoever made it, and passes over only what is known to be free or the allocator's own.
 
+use crate::abi::glibc_malloc::SPARE_BYTES;
+use crate::abi::x86_64::{ADDRESS_MASK, WORD_BYTES, with_places};
 use crate::graph::Graph;
 use crate::memory::Memory;
-use crate::python::Python;
+use crate::python::{HEADER_WORDS, Python};
 use crate::{allocators, modules};
 use leakline_collector::{Census, Live, Snapshot};
 use leakline_recording::{Amount, SiteId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
-/// Some programs keep a tag in the bits above these.
-const ADDRESS_MASK: u64 = (1 << 48) - 1;
-/// glibc's blocks can be this much larger than was asked for, and a program may use that room.
-const SPARE_BYTES: u64 = 24;
+/// The headers of neighbouring objects are read together, so many words at once.
+const WINDOW_WORDS: usize = 1024;
+/// Python's cycle collector keeps flags in these bits of its pointer to the previous object.
+const COLLECTORS_FLAGS: u64 = 3;
 /// Finding that addresses were never touched costs one part in this many of reading them.
 const UNTOUCHED_PART: u64 = 256;
 
 /// The objects of one site that the program no longer has.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Dropped {
+    /// Nothing points to these.
     pub unreferenced: Amount,
     /// Python keeps these for reuse until its next full collection, which never comes in a worker that calls `_exit`.
     pub in_free_lists: Amount,
@@ -37,12 +40,15 @@ struct Target {
     is_in_free_list: bool,
 }
 
-/// Tells the places whose words count from those that are left over in free memory.
+/// Tells the places whose words count from those that are left over in free memory. Each list is in order, and its
+/// ranges do not overlap.
 struct Places {
-    /// Each list is in order, and its ranges do not overlap. What is `in_use` counts even if it lies in an arena.
+    /// The ranges of the heap, in which all that is not in a block is free.
     arenas: Vec<Range<u64>>,
     blocks: Vec<Live>,
+    /// Stacks, mappings and variables. They count even if they lie in an arena.
     in_use: Vec<Range<u64>>,
+    /// The data of all modules. What of it is not `in_use` is the allocator's state.
     allocators: Vec<Range<u64>>,
 }
 
@@ -69,7 +75,8 @@ impl Places {
         let all_data = data(&modules);
         // How much spare room another allocator's blocks have is not known, so none of its memory is taken to be free.
         let is_glibc = allocators::leave_out(&mut modules, &census.allocators, memory).is_empty();
-        let stacks = census.threads.iter().filter_map(|thread| memory.region(thread.stack_top.wrapping_sub(8)));
+        let stacks =
+            census.threads.iter().filter_map(|thread| memory.region(thread.stack_top.wrapping_sub(WORD_BYTES)));
         let mappings = census.mappings.iter().map(|live| live.address..live.end());
         let in_use = joined(stacks.map(|region| region.addresses.clone()).chain(mappings).chain(data(&modules)));
         let mut blocks = census.blocks.clone();
@@ -91,13 +98,6 @@ fn ranges_to_read(memory: &Memory) -> impl Iterator<Item = Range<u64>> {
     regions.map(|region| region.addresses.clone())
 }
 
-/// About how many bytes [`count`] has to read, in the only process of a snapshot.
-pub fn cost(snapshot: &Snapshot, memory: &Memory) -> u64 {
-    let addresses: u64 = ranges_to_read(memory).map(|range| range.end - range.start).sum();
-    let books = snapshot.recording.processes[0].timeline.iter().rev().find_map(|sample| sample.books);
-    books.map_or(addresses, |books| books.anonymous + books.swapped + addresses / UNTOUCHED_PART)
-}
-
 /// The objects of the wanted sites, in the order of their addresses.
 fn targets(snapshot: &Snapshot, wanted: &[SiteId], census: &Census, memory: &Memory) -> Vec<Target> {
     let id_of = |&name| snapshot.origins[0].find(name).filter(|id| wanted.contains(id));
@@ -111,7 +111,9 @@ fn targets(snapshot: &Snapshot, wanted: &[SiteId], census: &Census, memory: &Mem
     targets.sort_by_key(|target| target.range.start);
     // A mapping that has blocks in it is an allocator's, which knows where it is.
     let next_starts: Vec<u64> = targets.iter().skip(1).map(|target| target.range.start).collect();
-    targets.iter_mut().zip(next_starts).for_each(|(target, next)| target.is_referenced = next < target.range.end);
+    for (target, next) in targets.iter_mut().zip(next_starts) {
+        target.is_referenced = next < target.range.end;
+    }
 
     let python = snapshot.recording.processes[0].python.as_ref();
     if let Some(python) = python.and_then(|python| Python::new(memory, python, census.python_roots?)) {
@@ -120,69 +122,120 @@ fn targets(snapshot: &Snapshot, wanted: &[SiteId], census: &Census, memory: &Mem
     targets
 }
 
+/// Notes which targets are in Python's free lists, and where its cycle collector lists the others.
 fn read_headers(targets: &mut [Target], python: &Python, memory: &Memory) {
-    const WINDOW_WORDS: usize = 1024;
-    const HEADER_WORDS: u64 = 6;
-    let (no_blocks, mut window, mut from) = (Graph::new(&mut Census::default()), Vec::new(), 0);
-    for target in targets.iter_mut().filter(|target| target.range.start.is_multiple_of(8)) {
-        let words = HEADER_WORDS.min((target.range.end - target.range.start) / 8);
-        if target.range.start + words * 8 > from + window.len() as u64 * 8 {
+    let no_blocks = Graph::new(&mut Census::default());
+    // The window has the words that were read last, which start at the address `from`.
+    let (mut window, mut from) = (Vec::new(), 0);
+    for target in targets.iter_mut().filter(|target| target.range.start.is_multiple_of(WORD_BYTES)) {
+        let words = (HEADER_WORDS as u64).min((target.range.end - target.range.start) / WORD_BYTES);
+        if target.range.start + words * WORD_BYTES > from + window.len() as u64 * WORD_BYTES {
             from = target.range.start;
             memory.read_words(from, WINDOW_WORDS, &mut window);
         }
-        let first = ((target.range.start - from) / 8) as usize;
+        let first = ((target.range.start - from) / WORD_BYTES) as usize;
         let header = window.get(first..first + words as usize).unwrap_or_default();
         target.is_in_free_list = python.is_in_free_list(header);
         target.is_referenced |= target.is_in_free_list;
-        let start =
-            python.object(header, &no_blocks).filter(|object| object.is_listed).map_or(0, |object| object.start);
-        if let [.., next, previous] = header[..start] {
-            target.listed_at = [next.wrapping_add(8), previous & !3];
+        if let Some(object) = python.object(header, &no_blocks).filter(|object| object.is_listed)
+            && let [.., next, previous] = header[..object.start]
+        {
+            // The next object points back to it with its second word, and the previous one on to it with its first.
+            target.listed_at = [next.wrapping_add(WORD_BYTES), previous & !COLLECTORS_FLAGS];
         }
     }
 }
 
-/// For each wanted site of the only process of a snapshot, what it has dropped. Nothing if the copy has ended meanwhile.
-pub fn count(
-    snapshot: &Snapshot,
-    wanted: &[SiteId],
-    census: &Census,
-    memory: &Memory,
-) -> Option<FxHashMap<SiteId, Dropped>> {
-    let (mut targets, places) = (targets(snapshot, wanted, census, memory), Places::new(census, memory));
-    let span = targets.first().map_or(0, |first| first.range.start)
-        ..targets.iter().map(|one| one.range.end).max().unwrap_or(0);
-    let mut open = targets.iter().filter(|target| !target.is_referenced).count();
-    // Returns whether some target is still without a pointer. A word that the kernel keeps has no place.
-    let mut note = |place: Option<u64>, word: u64| {
+/// Marks the targets that words point to.
+struct Marker {
+    targets: Vec<Target>,
+    places: Places,
+    /// The addresses from the first target to the end of the last.
+    span: Range<u64>,
+    /// How many targets are still without a pointer.
+    open: usize,
+}
+
+impl Marker {
+    fn new(targets: Vec<Target>, places: Places) -> Marker {
+        let start = targets.first().map_or(0, |first| first.range.start);
+        let end = targets.iter().map(|target| target.range.end).max().unwrap_or(0);
+        let open = targets.iter().filter(|target| !target.is_referenced).count();
+        Marker { targets, places, span: start..end, open }
+    }
+
+    /// Takes a word for a pointer. One that the kernel keeps has no place.
+    #[inline(always)]
+    fn note(&mut self, place: Option<u64>, word: u64) {
         let address = word & ADDRESS_MASK;
-        if span.contains(&address) {
-            let index = targets.partition_point(|target| target.range.start <= address) - 1;
-            let target = &mut targets[index];
-            let counts =
-                |place| !target.range.contains(&place) && !target.listed_at.contains(&place) && places.counts(place);
-            if !target.is_referenced && target.range.contains(&address) && place.is_none_or(counts) {
-                target.is_referenced = true;
-                open -= 1;
+        if !self.span.contains(&address) {
+            return;
+        }
+        let index = self.targets.partition_point(|target| target.range.start <= address) - 1;
+        let target = &mut self.targets[index];
+        let counts =
+            |place| !target.range.contains(&place) && !target.listed_at.contains(&place) && self.places.counts(place);
+        if !target.is_referenced && target.range.contains(&address) && place.is_none_or(counts) {
+            target.is_referenced = true;
+            self.open -= 1;
+        }
+    }
+
+    /// Reads memory until every target has a pointer, or all has been read.
+    fn read(&mut self, memory: &Memory) {
+        for range in ranges_to_read(memory) {
+            if self.open == 0 {
+                break;
             }
-        }
-        open > 0
-    };
-    let mut goes_on = census.kept_by_kernel.iter().all(|&word| note(None, word));
-    for range in ranges_to_read(memory) {
-        memory.scan(range, |start, words| {
-            goes_on = goes_on && (start..).step_by(8).zip(words).all(|(place, &word)| note(Some(place), word));
-            goes_on
-        });
-        if !goes_on {
-            break;
+            memory.scan(range, |start, words| {
+                for (place, word) in with_places(start, words) {
+                    self.note(Some(place), word);
+                }
+                self.open > 0
+            });
         }
     }
-    let mut dropped: FxHashMap<SiteId, Dropped> = wanted.iter().map(|&site| (site, Dropped::default())).collect();
-    for target in targets.iter().filter(|target| target.is_in_free_list || !target.is_referenced) {
-        let of_site = dropped.entry(target.site).or_default();
-        let sum = if target.is_in_free_list { &mut of_site.in_free_lists } else { &mut of_site.unreferenced };
-        *sum = *sum + Amount::one(target.range.end - target.range.start);
+}
+
+/// The memory of the copy that a process left as it began to end. Its methods take a snapshot of that process alone.
+pub struct FrozenCopy {
+    memory: Memory,
+}
+
+impl FrozenCopy {
+    /// Opens the copy with this process id. Nothing if it has ended, or may not be read.
+    pub fn open(pid: u32) -> Option<FrozenCopy> {
+        Some(FrozenCopy { memory: Memory::open(pid).ok()? })
     }
-    memory.is_alive().then_some(dropped)
+
+    /// About how many bytes [`FrozenCopy::count_dropped`] has to read.
+    pub fn bytes_to_read(&self, snapshot: &Snapshot) -> u64 {
+        let addresses: u64 = ranges_to_read(&self.memory).map(|range| range.end - range.start).sum();
+        let books = snapshot.recording.processes[0].timeline.iter().rev().find_map(|sample| sample.books);
+        books.map_or(addresses, |books| books.anonymous + books.swapped + addresses / UNTOUCHED_PART)
+    }
+
+    /// What each of the wanted sites has dropped. Nothing if the copy has ended meanwhile. The census must list exactly
+    /// the blocks of the copy.
+    pub fn count_dropped(
+        &self,
+        snapshot: &Snapshot,
+        wanted: &[SiteId],
+        census: &Census,
+    ) -> Option<FxHashMap<SiteId, Dropped>> {
+        let memory = &self.memory;
+        let mut marker = Marker::new(targets(snapshot, wanted, census, memory), Places::new(census, memory));
+        for &word in &census.kept_by_kernel {
+            marker.note(None, word);
+        }
+        marker.read(memory);
+
+        let mut dropped: FxHashMap<SiteId, Dropped> = wanted.iter().map(|&site| (site, Dropped::default())).collect();
+        for target in marker.targets.iter().filter(|target| target.is_in_free_list || !target.is_referenced) {
+            let of_site = dropped.entry(target.site).or_default();
+            let sum = if target.is_in_free_list { &mut of_site.in_free_lists } else { &mut of_site.unreferenced };
+            *sum = *sum + Amount::one(target.range.end - target.range.start);
+        }
+        memory.is_alive().then_some(dropped)
+    }
 }

@@ -69,7 +69,7 @@ impl Drop for Copies {
 /// Why a process should leave no copy, as a clause.
 fn obstacle(ending: &Ending) -> Option<String> {
     if ending.has_too_many {
-        return Some(leakline_inspector::too_many_objects());
+        return Some(crate::searches::too_many_objects());
     }
     // A process that has given up waiting and is gone has no memory. Asking it for a copy finds that out.
     let copy_bytes = bytes_kept_by_fork(ending.pid)?;

@@ -23,6 +23,7 @@ mod options;
 mod program;
 mod progress;
 mod room;
+mod searches;
 mod status;
 mod subject;
 mod warning;

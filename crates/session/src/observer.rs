@@ -2,12 +2,12 @@
 //! leak, and says when there is one. The collector's thread does none of that, since the program waits for it.
 
 use crate::destination::Destination;
+use crate::searches::{Moment, Searches};
 use crate::warning::Warning;
 use crate::{conclusion, progress};
 use leakline_collector::{Assembler, Collector, Draft, Remains, Snapshot};
 use leakline_files::excerpts;
 use leakline_gate::Gate;
-use leakline_inspector::{Holders, Moment};
 use leakline_platform::threads::own_cpu_time;
 use leakline_recording::{HeapMode, Recording, Run};
 use leakline_report::{Report, printable};
@@ -85,7 +85,7 @@ struct Observer {
     line: Line,
     outputs: Outputs,
     assembler: Assembler,
-    holders: Holders,
+    searches: Searches,
     warning: Warning,
     has_failed_to_write: bool,
 }
@@ -95,7 +95,7 @@ pub fn observe(jobs: Receiver<Job>, line: Line, outputs: Outputs) {
         line,
         outputs,
         assembler: Assembler::default(),
-        holders: Holders::default(),
+        searches: Searches::default(),
         warning: Warning::default(),
         has_failed_to_write: false,
     };
@@ -119,7 +119,7 @@ pub fn observe(jobs: Receiver<Job>, line: Line, outputs: Outputs) {
             }
             Err(RecvTimeoutError::Timeout) => {
                 // The searches have an allowance of their own, and must not put off the look that would find the real leak.
-                let spent = |observer: &Observer| own_cpu_time().saturating_sub(observer.holders.cpu_time());
+                let spent = |observer: &Observer| own_cpu_time().saturating_sub(observer.searches.cpu_time());
                 let started = spent(&observer);
                 conclusion::despite_bugs(|| observer.update());
                 // One slow look, such as the one that reads the symbols, says nothing about the next.
@@ -135,7 +135,7 @@ pub fn observe(jobs: Receiver<Job>, line: Line, outputs: Outputs) {
 impl Observer {
     fn snapshot(&mut self, draft: Draft) -> Snapshot {
         let mut snapshot = self.assembler.snapshot(draft, progress::reading_symbols);
-        self.holders.apply(&mut snapshot);
+        self.searches.apply(&mut snapshot);
         snapshot
     }
 
@@ -151,8 +151,8 @@ impl Observer {
             progress::searching();
             self.line.ask(move |collector, _| collector.census(image))?
         };
-        self.holders.search(snapshot, &judgement, moment, census, &|| self.line.is_ending());
-        self.holders.apply(snapshot);
+        self.searches.search(snapshot, &judgement, moment, census, &|| self.line.is_ending());
+        self.searches.apply(snapshot);
         judgement
     }
 
@@ -167,21 +167,21 @@ impl Observer {
         let mut judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
         if is_before_collection {
             let census = self.line.ask(|collector, _| collector.with_inherited(census));
-            return self.holders.search_garbage(&snapshot, &judgement, copy.pid().zip(census));
+            return self.searches.search_garbage(&snapshot, &judgement, copy.pid().zip(census));
         }
         let has_whole_heap = snapshot.recording.run.heap == HeapMode::Exact && !census.is_thinned;
         if let Some(pid) = copy.pid().filter(|_| is_consistent && has_whole_heap)
-            && self.holders.count_dropped(&snapshot, &judgement, pid, &census)
+            && self.searches.count_dropped(&snapshot, &judgement, pid, &census)
         {
             // A suspect may be a leak now, and want a holder.
-            self.holders.apply(&mut snapshot);
+            self.searches.apply(&mut snapshot);
             judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
         }
         let census = || {
             progress::searching();
             self.line.ask(|collector, _| collector.with_inherited(census))
         };
-        self.holders.search_copy(&snapshot, &judgement, (copy.pid(), is_consistent), census);
+        self.searches.search_copy(&snapshot, &judgement, (copy.pid(), is_consistent), census);
     }
 
     fn update(&mut self) {

@@ -26,6 +26,7 @@ mod makers;
 mod names;
 mod notes;
 mod processes;
+pub mod searches;
 mod triage;
 mod view;
 

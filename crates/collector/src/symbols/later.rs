@@ -1,11 +1,11 @@
 //! Resolves a finished recording again, with debug info that the recording machine did not have.
 
-use super::{ModuleSymbols, debug_file};
+use leakline_platform::files::FileId;
 use leakline_recording::{Frame, FrameId, FrameKind, Process, Recording, Stack};
+use leakline_symbols::ModuleSymbols;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// Gives functions, lines and inlined frames to the modules that have no lines yet, from the files under `folder` that
@@ -54,11 +54,13 @@ fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let list = |folder: &Path| fs::read_dir(folder).map(|entries| entries.flatten().map(|entry| entry.path()));
     let (mut open, mut seen, mut files) = (list(folder)?.collect::<Vec<_>>(), FxHashSet::default(), Vec::new());
     while let Some(path) = open.pop() {
-        match path.metadata() {
-            Ok(found) if !seen.insert((found.dev(), found.ino())) => {}
-            Ok(found) if found.is_dir() => open.extend(list(&path).into_iter().flatten()),
-            Ok(found) if found.is_file() => files.push(path),
-            _ => {}
+        if !FileId::at(&path).is_some_and(|id| seen.insert(id)) {
+            continue;
+        }
+        if path.is_dir() {
+            open.extend(list(&path).into_iter().flatten());
+        } else if path.is_file() {
+            files.push(path);
         }
     }
     files.sort();
@@ -66,28 +68,30 @@ fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Adds what a file knows, if it is one of the wanted modules. A stripped copy may lie beside the useful one.
-fn read_symbols(path: &Path, wanted: &mut FxHashMap<&str, ModuleSymbols>) -> Option<()> {
-    let (mut file, mut magic) = (File::open(path).ok()?, [0; 4]);
-    file.read_exact(&mut magic).ok().filter(|()| magic == *b"\x7fELF")?;
-    let bytes = debug_file::map(&file)?;
-    let object = object::File::parse(&*bytes).ok()?;
-    let symbols = wanted.get_mut(&debug_file::build_id(&object)[..])?;
-    symbols.table.add(&file);
-    if symbols.dwarf.is_none() && debug_file::has_dwarf(&object) {
-        symbols.dwarf = debug_file::load(path, &object);
+fn read_symbols(path: &Path, wanted: &mut FxHashMap<&str, ModuleSymbols>) {
+    if let Ok(file) = File::open(path)
+        && let Some(description) = leakline_symbols::describe(&file)
+        && let Some(symbols) = wanted.get_mut(description.build_id.as_str())
+    {
+        symbols.add_names(&file);
+        symbols.add_debug_info(&file, path);
     }
-    Some(())
 }
 
-fn stacks(process: &mut Process) -> impl Iterator<Item = &mut Stack> {
-    let of_sites = process.sites.iter_mut().flat_map(|site| {
-        let path = site.held_by.iter_mut().flat_map(|held_by| &mut held_by.path).map(|step| &mut step.stack);
-        site.references.iter_mut().map(|reference| &mut reference.stack).chain(path).chain([&mut site.stack])
-    });
-    of_sites
-        .chain(
-            process.misuses.iter_mut().flat_map(|misuse| [&mut misuse.stack, &mut misuse.created, &mut misuse.other]),
-        )
-        .chain(process.shared_streams.iter_mut().flat_map(|shared| &mut shared.stacks))
-        .chain(process.out_of_memory.iter_mut().map(|failure| &mut failure.stack))
+/// Every stack that a process has.
+fn stacks(process: &mut Process) -> Vec<&mut Stack> {
+    let mut stacks = Vec::new();
+    for site in &mut process.sites {
+        stacks.push(&mut site.stack);
+        stacks.extend(site.references.iter_mut().map(|reference| &mut reference.stack));
+        if let Some(held_by) = &mut site.held_by {
+            stacks.extend(held_by.path.iter_mut().map(|step| &mut step.stack));
+        }
+    }
+    for misuse in &mut process.misuses {
+        stacks.extend([&mut misuse.stack, &mut misuse.created, &mut misuse.other]);
+    }
+    stacks.extend(process.shared_streams.iter_mut().flat_map(|shared| &mut shared.stacks));
+    stacks.extend(process.out_of_memory.iter_mut().map(|failure| &mut failure.stack));
+    stacks
 }

@@ -1,4 +1,5 @@
-//! From the ways to a site's sample to the container that they have in common.
+//! From the ways to a site's sample to the container that they have in common. A *way* is the indices of
+//! the steps from a start to an object.
 
 use super::starts::LIBRARY;
 use super::{Kind, Step, Walk};
@@ -11,23 +12,28 @@ use std::collections::BTreeMap;
 const LEAST_PART: usize = 4;
 /// A link that comes more often than this on one way is a chain's.
 const DEEPEST_NESTING: usize = 8;
-/// A tensor, and what it knows of autograd.
+/// A tensor is this many native blocks: itself, and what it knows of autograd. More known ones in a row are its graph.
 const TENSOR_BLOCKS: usize = 2;
 /// The classes are taken from so many steps of a way, at most.
 const CLASSED_STEPS: usize = 48;
-/// No element of a tensor is larger, but for complex numbers.
-const ELEMENT_BYTES: u64 = 8;
-/// A pool rounds its blocks up, so a small tensor never fills its own.
-const LEAST_BASE_BYTES: u64 = 8 << 10;
 
 /// Where the ways to a sample part.
 struct Fork {
-    /// The steps up to there, and the ways that go through it.
+    /// The steps up to there.
     trunk: Vec<u32>,
+    /// The ways that begin with those steps.
     ways: Vec<Vec<u32>>,
     /// The next step, if that is one of the leaked objects and most ways take it: the head of a chain, or a container's
     /// own array.
     entry: Option<u32>,
+}
+
+/// Where the search for a fork stops.
+#[derive(Clone, Copy, PartialEq)]
+enum Stop {
+    WhereWaysPart,
+    /// There, or sooner if the next step is one of the leaked objects.
+    AlsoAtLeak,
 }
 
 impl Walk<'_> {
@@ -39,13 +45,14 @@ impl Walk<'_> {
             return None;
         }
         // Many objects know a library's one table, and it is the global that keeps it.
-        let shared = self.steps_at(&self.fork(ways.clone(), sample.len() / 2 + 1, false).trunk);
+        let shared = self.steps_at(&self.fork(ways.clone(), sample.len() / 2 + 1, Stop::WhereWaysPart).trunk);
         let is_guessed_block = |step: &&Step| step.is_guess && matches!(step.kind, Kind::Block { .. });
         if shared.iter().filter(is_guessed_block).any(|step| is_globals(step.address)) {
             return None;
         }
         let least = sample.len().div_ceil(LEAST_PART);
-        let fork = self.lasting_container(&ways, least).unwrap_or_else(|| self.fork(ways.clone(), least, true));
+        let fork =
+            self.lasting_container(&ways, least).unwrap_or_else(|| self.fork(ways.clone(), least, Stop::AlsoAtLeak));
         let fork = self.before_chain(fork, ways);
         let trunk = self.steps_at(&fork.trunk);
         let (container, entry) = (*trunk.last()?, fork.entry.map(|index| self.steps[index as usize]));
@@ -67,7 +74,9 @@ impl Walk<'_> {
             let name = self.native.class_at(container.address).map(|class| class.name.clone());
             let stack = self.leaks.stack(container.node).to_vec();
             let step = recording::Step { kind: StepKind::Block, name, stack, ..Default::default() };
-            path.extend((step.name.is_some() || !step.stack.is_empty()).then_some(step));
+            if step.name.is_some() || !step.stack.is_empty() {
+                path.push(step);
+            }
         }
         let owner = trunk.len().checked_sub(2).map_or(0, |before| trunk[before].address);
         Some(HeldBy {
@@ -113,23 +122,25 @@ impl Walk<'_> {
     /// The container that was there all along and in which nearly all ways part, though they may come to it through
     /// the newest of its entries, as through a child that knows its parent.
     fn lasting_container(&self, ways: &[Vec<u32>], least: usize) -> Option<Fork> {
-        let fork = self.fork(ways.to_vec(), least, false);
+        let fork = self.fork(ways.to_vec(), least, Stop::WhereWaysPart);
         let last = self.steps[*fork.trunk.last()? as usize];
         let is_container = last.kind == Kind::Object && self.python.class_of(last.address)?.shape.is_container();
         let has_nearly_all = ways.len() - fork.ways.len() <= ways.len() / LEAST_PART;
         (is_container && has_nearly_all && least > 1 && !self.leaks.is_leaked(last.node)).then_some(fork)
     }
 
-    /// Goes along with most of the ways, until they part, or if it `stops_at_leak`, come to what grows.
-    fn fork(&self, mut ways: Vec<Vec<u32>>, least: usize, stops_at_leak: bool) -> Fork {
+    /// Goes along with most of the ways, for as long as at `least` so many of them agree.
+    fn fork(&self, mut ways: Vec<Vec<u32>>, least: usize, stop: Stop) -> Fork {
         let mut trunk = Vec::new();
         loop {
             let mut counts = BTreeMap::<u32, usize>::new();
-            ways.iter().filter_map(|way| way.get(trunk.len())).for_each(|&next| *counts.entry(next).or_default() += 1);
+            for &next in ways.iter().filter_map(|way| way.get(trunk.len())) {
+                *counts.entry(next).or_default() += 1;
+            }
             let most = counts.values().copied().max().unwrap_or(0);
             // Two holders may share a site evenly. The order of the walk is the same in every run, and the sample is not.
             let next = counts.into_iter().find(|&(_, count)| count >= least && count * 2 > most).map(|(next, _)| next);
-            let may_stop = stops_at_leak && trunk.len() > 1;
+            let may_stop = stop == Stop::AlsoAtLeak && trunk.len() > 1;
             match next {
                 Some(next) if !may_stop || !self.leaks.is_leaked(self.steps[next as usize].node) => {
                     ways.retain(|way| way.get(trunk.len()) == Some(&next));
@@ -140,8 +151,8 @@ impl Walk<'_> {
         }
     }
 
-    /// The links of a chain that are in no list, as those made since the census, are not known to be leaked. So a trunk
-    /// runs into it.
+    /// Cuts a trunk back to where a chain begins. A trunk can run into one, since the links that are in no list, as
+    /// those made since the census, are not known to be leaked.
     fn before_chain(&self, mut fork: Fork, mut all_ways: Vec<Vec<u32>>) -> Fork {
         let trunk = self.steps_at(&fork.trunk);
         // The ways may part after only a few links, so an attribute counts all along the longest.
@@ -190,36 +201,11 @@ impl Walk<'_> {
                 _ => Vec::new(),
             };
             for name in of_step {
-                names.extend((!names.contains(&name)).then_some(name));
+                if !names.contains(&name) {
+                    names.push(name);
+                }
             }
         }
         names
-    }
-
-    /// Whether a way ends with a tensor or an array that shows a small part of the object, and keeps all of it.
-    fn ends_in_view(&self, way: &[Step]) -> bool {
-        let Some(node) = way.last().and_then(|last| last.node) else { return false };
-        let bytes = u64::from(self.leaks.graph.nodes[node as usize].bytes);
-        let shown_bytes = |step: &Step| match step.kind {
-            Kind::Object => self.python.bytes_of_array(step.address),
-            _ if self.native.class_at(step.address)?.name == "c10::TensorImpl" => {
-                Some(self.native.tensor_elements(step.address)?.saturating_mul(ELEMENT_BYTES))
-            }
-            _ => None,
-        };
-        // Other views may show the rest. Each refers to an array's base, or like that base, to a tensor's storage.
-        let views_of_base = |step: &Step| match step.kind {
-            Kind::Object => self.python.references_to_base(step.address),
-            _ if self.native.class_at(step.address)?.name == "c10::StorageImpl" => {
-                Some((self.python.memory.field(step.address, 8)? as u32).saturating_sub(1))
-            }
-            _ => None,
-        };
-        let views = u64::from(way.iter().find_map(views_of_base).unwrap_or(1).max(1));
-        // What an autograd graph has saved is no view of the tensor at its head.
-        let is_short = way.iter().rev().take_while(|step| step.kind != Kind::Object).count() <= 5;
-        is_short
-            && bytes >= LEAST_BASE_BYTES
-            && way.iter().find_map(shown_bytes).is_some_and(|shown| shown.saturating_mul(views) < bytes / 2)
     }
 }

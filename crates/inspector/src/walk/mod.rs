@@ -8,20 +8,22 @@ mod holder;
 mod native;
 mod spelling;
 mod starts;
+mod views;
 mod words;
 
 use crate::graph::Node;
 use crate::leaks::{Leaks, Samples};
 use crate::python::{Link, Python, Reference, Shape};
-use crate::search::{Failure, Reach};
-use leakline_verdict::Names;
+use crate::{Failure, Libraries, Reach, Request};
 use native::{Native, Rule};
 use rustc_hash::{FxHashMap, FxHashSet};
 use starts::{Scope, Sources, Start};
 use std::collections::VecDeque;
+use words::Owner;
 
+/// How doubtful a way is.
 type Cost = usize;
-/// A pointer to the start of a block. One into its middle is two guesses.
+/// The cost of a word that points to the start of a block. One that points into its middle costs twice as much.
 const GUESS: Cost = 2;
 /// A longer chain of guesses leads everywhere.
 const MAX_COST: Cost = 24 * GUESS;
@@ -33,19 +35,20 @@ const MAX_STEPS: usize = 4_000_000;
 const MAX_WORDS: usize = 16_000_000;
 /// After so many steps, the walk looks whether it can stop.
 const CHECK_EVERY: usize = 4096;
+/// One part in this many of a sample may stay unreached, since a few objects may be those of the pass under way.
+const UNREACHED_PART: usize = 4;
 
+/// What a step has come to.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// The index of a start.
+    /// The start with this index.
     Start(u32),
+    /// A Python object.
     Object,
+    /// The frame of a generator, or of a frame object.
     Frame,
     /// Native memory of this size, with the rule of its class, or of the class that it is an array of.
-    Block {
-        bytes: u32,
-        rule: Option<Rule>,
-        is_array: bool,
-    },
+    Block { bytes: u32, rule: Option<Rule>, is_array: bool },
     /// A device object, or memory that is not looked into.
     End,
 }
@@ -57,8 +60,11 @@ struct Step {
     kind: Kind,
     /// The index of the step before. A start has its own.
     from: u32,
+    /// How it is reached from the step before.
     link: Link,
+    /// The block that it is in, if that is listed.
     node: Option<Node>,
+    /// Whether it was reached by a word that only looks like a pointer.
     is_guess: bool,
     /// How many blocks that are in no list were guessed at on the way to it.
     unlisted: u8,
@@ -67,6 +73,7 @@ struct Step {
 /// The ways that a walk takes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ways {
+    /// Any way.
     All,
     /// None through a container that has a bound or through a framework's tables, and no guess but at a leaked object.
     Unbounded,
@@ -76,14 +83,15 @@ pub struct Walk<'a> {
     ways: Ways,
     python: &'a Python<'a>,
     leaks: &'a Leaks<'a>,
-    names: &'a Names,
+    libraries: Libraries<'a>,
     native: Native<'a>,
     sources: Sources<'a>,
     starts: Vec<Start>,
+    /// The steps that have been taken.
     steps: Vec<Step>,
-    /// By cost: the steps that have not been taken yet.
+    /// For each cost, the steps that have not been taken yet.
     waiting: Vec<VecDeque<Step>>,
-    /// The least cost at which each address has been put among those.
+    /// The least cost at which each step has been lined up, by its key.
     costs: FxHashMap<u64, u8>,
     words_left: usize,
     /// The sampled objects that have not been reached, and the step at which each of the others was.
@@ -96,19 +104,20 @@ impl<'a> Walk<'a> {
     pub fn new(
         python: &'a Python<'a>,
         leaks: &'a Leaks<'a>,
-        names: &'a Names,
+        request: &Request<'a>,
         samples: &Samples,
-        (ways, reach): (Ways, Reach),
-        is_too_late: &dyn Fn() -> bool,
+        ways: Ways,
+        reach: Reach,
     ) -> Result<Walk<'a>, Failure> {
+        let libraries = request.libraries;
         let mut sources = Sources::new(python);
         let mut walk = Walk {
             ways,
             python,
             leaks,
-            names,
-            native: Native::new(python, &names.references),
-            starts: sources.starts(names),
+            libraries,
+            native: Native::new(python, libraries.references),
+            starts: sources.starts(libraries.frameworks),
             sources,
             steps: Vec::new(),
             waiting: vec![VecDeque::new(); MAX_COST + 1],
@@ -118,19 +127,19 @@ impl<'a> Walk<'a> {
             reached: FxHashMap::default(),
         };
         walk.line_up_starts();
-        let most = match (reach, ways) {
+        let most_cost = match (reach, ways) {
             (Reach::RealReferences, _) => GUESS - 1,
             (Reach::UsersVariables, _) => starts::LIBRARY - 1,
             (_, Ways::Unbounded) => starts::FRAMEWORK - 1,
             (_, Ways::All) => MAX_COST,
         };
-        for cost in 0..=most {
+        for cost in 0..=most_cost {
             // A variable may point to what was made a moment ago, which no page that was read before has.
             if leaks.is_moving && cost < GUESS {
                 python.memory.renew();
             }
             while let Some(step) = walk.waiting[cost].pop_front() {
-                if walk.steps.len().is_multiple_of(CHECK_EVERY) && is_too_late() {
+                if walk.steps.len().is_multiple_of(CHECK_EVERY) && (request.is_too_late)() {
                     return Err(Failure::Passing);
                 }
                 walk.take(step, cost);
@@ -146,30 +155,31 @@ impl<'a> Walk<'a> {
         Ok(walk)
     }
 
-    /// A module or a running frame is only ever a start, however else it can be reached.
+    /// Lines up the starts. A module or a running frame is only ever a start, however else it can be reached.
     fn line_up_starts(&mut self) {
         for (index, start) in (0..).zip(&self.starts) {
-            let addresses = match &start.scope {
-                Scope::Module(module) => [module.object, module.namespace],
-                Scope::Frame(frame) => [*frame; 2],
+            let (object, variables) = match &start.scope {
+                Scope::Module(module) => (module.object, module.namespace),
+                Scope::Frame(frame) => (*frame, *frame),
             };
-            let is_new = self.costs.insert(addresses[0], 0).is_none();
-            self.costs.insert(addresses[1], 0);
-            let (address, kind) = (addresses[1], Kind::Start(index));
-            let step = Step { address, kind, from: 0, link: Link::Unnamed, node: None, is_guess: false, unlisted: 0 };
-            self.waiting[start.cost].extend(is_new.then_some(step));
+            let is_new = self.costs.insert(object, 0).is_none();
+            self.costs.insert(variables, 0);
+            if is_new {
+                self.waiting[start.cost].push_back(Step::new(variables, Kind::Start(index), 0, None));
+            }
         }
     }
 
-    /// A few objects of a site may be those of the pass that was under way.
+    /// Whether the walk has come to enough of a sample to stop.
     pub fn has_reached_most_of(&self, sample: &[Node]) -> bool {
-        sample.iter().filter(|node| self.missing.contains(node)).count() <= sample.len() / 4
+        sample.iter().filter(|node| self.missing.contains(node)).count() <= sample.len() / UNREACHED_PART
     }
 
     pub fn steps_taken(&self) -> usize {
         self.steps.len()
     }
 
+    /// Takes a step, unless a cheaper way to it has been found, and lines up those that lead on from it.
     fn take(&mut self, mut step: Step, cost: Cost) {
         let is_start = matches!(step.kind, Kind::Start(_));
         if !is_start && self.costs.get(&step.key()).is_some_and(|&least| usize::from(least) < cost) {
@@ -178,7 +188,11 @@ impl<'a> Walk<'a> {
         let index = self.steps.len() as u32;
         step.from = if is_start { index } else { step.from };
         self.steps.push(step);
-        self.reached.extend(step.node.filter(|node| self.missing.remove(node)).map(|node| (node, index)));
+        if let Some(node) = step.node
+            && self.missing.remove(&node)
+        {
+            self.reached.insert(node, index);
+        }
 
         let python = self.python;
         match step.kind {
@@ -191,7 +205,7 @@ impl<'a> Walk<'a> {
             Kind::Object => {
                 let Some(class) = python.class_of(step.address) else { return };
                 let rule = self.native.rule_of_type(&class);
-                let is_stateless = self.names.stateless_classes.has(&class.name);
+                let is_stateless = self.libraries.stateless_classes.has(&class.name);
                 python.references(step.address, &class, &mut |reference| match reference {
                     Reference::Word(_) if is_stateless => {}
                     _ => self.follow(reference, index, rule, cost),
@@ -229,38 +243,46 @@ impl<'a> Walk<'a> {
         self.costs.get(&key).is_none_or(|&least| cost < least.into())
     }
 
+    /// Lines up what a reference from the step `from` leads to. `rule` is that of the object which has the reference.
     fn follow(&mut self, reference: Reference, from: u32, rule: Option<Rule>, cost: Cost) {
-        let step =
-            |address, kind, node| Step { address, kind, from, link: Link::Unnamed, node, is_guess: false, unlisted: 0 };
         match reference {
-            Reference::Object(object, link) => _ = self.follow_object(object, (from, link), cost, false),
+            Reference::Object(object, link) => _ = self.follow_object(object, from, link, cost, false),
             Reference::Temporary(word, code) => {
-                self.follow_object(word, (from, Link::Temporary { code }), cost + GUESS, true);
+                self.follow_object(word, from, Link::Temporary { code }, cost + GUESS, true);
             }
-            Reference::Part(address) => self.line_up(step(address, Kind::End, self.leaks.graph.holding(address)), cost),
+            Reference::Part(address) => {
+                self.line_up(Step::new(address, Kind::End, from, self.leaks.graph.holding(address)), cost)
+            }
             // Before 3.11 a frame is its own object, and has been come to just now.
             Reference::Frame(frame) if frame == self.steps[from as usize].address => {
                 self.python.frame_references(frame, &mut |reference| self.follow(reference, from, None, cost));
             }
-            Reference::Frame(frame) => self.line_up(step(frame, Kind::Frame, None), cost),
-            Reference::Word(word) => _ = self.follow_word(word, from, rule.map(|rule| (rule, true)), cost),
+            Reference::Frame(frame) => self.line_up(Step::new(frame, Kind::Frame, from, None), cost),
+            Reference::Word(word) => {
+                _ = self.follow_word(word, from, rule.map(|rule| Owner { rule, is_within: true }), cost)
+            }
         }
     }
 
-    /// Returns whether an object is at the address.
-    fn follow_object(&mut self, address: u64, (from, link): (u32, Link), cost: Cost, is_guess: bool) -> bool {
+    /// Lines up the Python object at an address. Returns whether one is there.
+    fn follow_object(&mut self, address: u64, from: u32, link: Link, cost: Cost, is_guess: bool) -> bool {
         let Some(class) = self.python.class_of(address) else { return false };
         let node = self.leaks.graph.holding(address);
         // The constants of code that was there all along hold nothing that grows.
         let is_idle_code = class.shape == Shape::Code && !self.leaks.grows(node);
         let is_end = class.shape == Shape::Leaf && !class.is_heap_type || is_idle_code;
         let kind = if is_end { Kind::End } else { Kind::Object };
-        self.line_up(Step { address, kind, from, link, node, is_guess, unlisted: 0 }, cost);
+        self.line_up(Step { link, is_guess, ..Step::new(address, kind, from, node) }, cost);
         true
     }
 }
 
 impl Step {
+    /// A step that is no guess, by a link that has no name.
+    fn new(address: u64, kind: Kind, from: u32, node: Option<Node>) -> Step {
+        Step { address, kind, from, link: Link::Unnamed, node, is_guess: false, unlisted: 0 }
+    }
+
     /// What tells it from other steps. An end may be at the address of a block, as a handle often is. And a stale
     /// pointer into a block must not keep it from being read by its rule, nor an array from being read in full.
     fn key(&self) -> u64 {

@@ -1,8 +1,8 @@
 //! The native memory between Python's objects: how large a block is that nobody listed, and what class is in it.
 
-use crate::cached::Cached;
+use crate::abi::glibc_malloc::{self, MAX_SPARE_BYTES};
+use crate::abi::itanium_classes;
 use crate::memory::Region;
-use crate::modules;
 use crate::python::{Class, Python};
 use leakline_collector::Live;
 use leakline_model::KnownReferences;
@@ -14,14 +14,8 @@ use std::rc::Rc;
 const UNKNOWN_OBJECT_BYTES: u32 = 256;
 /// No more is read of any such block, since a word that only looks like a size can be huge.
 const MAX_UNLISTED_BYTES: u32 = 16 << 10;
-/// glibc gives a block at most so much more than was asked for.
-const MAX_SPARE_BYTES: u32 = 40;
-/// glibc's flags in the size of a chunk.
-const PREVIOUS_IN_USE: u64 = 1;
-const IS_MAPPED: u64 = 2;
-const FLAGS: u64 = 7;
 
-/// An index into the known references.
+/// What a class is known to own, as an index into the known references.
 pub type Rule = u8;
 
 /// A C++ class that has a virtual table.
@@ -33,9 +27,9 @@ pub struct NativeClass {
 pub struct Native<'a> {
     python: &'a Python<'a>,
     pub rules: &'a [KnownReferences],
-    /// By the address of a virtual table.
+    /// The class that has its virtual table at each address that was asked about.
     classes: RefCell<FxHashMap<u64, Option<Rc<NativeClass>>>>,
-    /// By the address of a Python type.
+    /// The rule of each Python type that was asked about, by its address.
     rules_of_types: RefCell<FxHashMap<u64, Option<Rule>>>,
 }
 
@@ -48,6 +42,7 @@ impl<'a> Native<'a> {
         self.rules.iter().position(|rule| rule.from.has(class))?.try_into().ok()
     }
 
+    /// The rule of a Python type, or of the nearest of its bases that has one.
     pub fn rule_of_type(&self, class: &Class) -> Option<Rule> {
         let find = || class.lineage().find_map(|class| self.rule_for(&class.name));
         *self.rules_of_types.borrow_mut().entry(class.address).or_insert_with(find)
@@ -59,7 +54,7 @@ impl<'a> Native<'a> {
         let table = memory.word(address)?;
         memory.direct.region(table).filter(|region| !region.path.is_empty())?;
         let read = || {
-            let name = modules::class_with_table(memory.direct, table)?;
+            let name = itanium_classes::class_with_table(memory.direct, table)?;
             Some(Rc::new(NativeClass { rule: self.rule_for(&name), name }))
         };
         self.classes.borrow_mut().entry(table).or_insert_with(read).clone()
@@ -69,39 +64,26 @@ impl<'a> Native<'a> {
     pub fn unlisted_block(&self, address: u64) -> Option<(u64, u32)> {
         let memory = &self.python.memory;
         let is_anonymous = |region: &Region| region.is_writable && region.path.is_empty();
-        memory.now(|memory| memory.region(address).is_some_and(is_anonymous)).then_some(())?;
-        let in_heap = || chunk_bytes(memory, address).or_else(|| self.class_at(address).map(|_| UNKNOWN_OBJECT_BYTES));
-        let in_pool = self.python.block_in_pool(address).map(|(start, bytes)| (start, bytes.min(MAX_UNLISTED_BYTES)));
-        in_pool.or_else(|| Some((address, in_heap()?))).filter(|block| block.0 == address)
+        if !memory.now(|memory| memory.region(address).is_some_and(is_anonymous)) {
+            return None;
+        }
+        if let Some((start, bytes)) = self.python.block_in_pool(address) {
+            return (start == address).then_some((address, bytes.min(MAX_UNLISTED_BYTES)));
+        }
+        let bytes = self.bytes_in_heap(address).or_else(|| self.class_at(address).map(|_| UNKNOWN_OBJECT_BYTES))?;
+        Some((address, bytes))
     }
 
     /// Whether the allocator has a block at an address that is not the one listed there.
     pub fn is_other_block(&self, address: u64, listed: Live) -> bool {
-        let is_listed = |bytes: u32| {
-            let spare = bytes.checked_sub(listed.bytes.min(MAX_UNLISTED_BYTES));
-            address == listed.address && spare.is_some_and(|spare| spare <= MAX_SPARE_BYTES)
-        };
-        chunk_bytes(&self.python.memory, address).is_some_and(|bytes| !is_listed(bytes))
+        let Some(bytes) = self.bytes_in_heap(address) else { return false };
+        let spare = bytes.checked_sub(listed.bytes.min(MAX_UNLISTED_BYTES));
+        let is_listed = address == listed.address && spare.is_some_and(|spare| spare <= MAX_SPARE_BYTES);
+        !is_listed
     }
 
-    /// How many elements a PyTorch tensor has. Its count of dimensions is followed by five sizes, five strides, an
-    /// offset and the product of the sizes. Where that starts depends on the version.
-    pub fn tensor_elements(&self, tensor: u64) -> Option<u64> {
-        let words = self.python.memory.words(tensor, 26);
-        words.windows(13).find_map(|fields| {
-            let sizes = fields[1..6].get(..fields[0] as usize).filter(|sizes| !sizes.is_empty())?;
-            sizes.iter().try_fold(1u64, |all, &size| all.checked_mul(size)).filter(|&all| all > 0 && all == fields[12])
-        })
+    /// How much may be read of the block that `malloc` has at an address, if it has one there.
+    fn bytes_in_heap(&self, address: u64) -> Option<u32> {
+        glibc_malloc::block_bytes(&self.python.memory, address).map(|bytes| bytes.min(MAX_UNLISTED_BYTES))
     }
-}
-
-/// glibc keeps a block's size in the word before it, and says in the next block's that this one is in use.
-fn chunk_bytes(memory: &Cached, address: u64) -> Option<u32> {
-    let header = memory.word(address.checked_sub(8)?).filter(|_| address.is_multiple_of(16))?;
-    let size = u32::try_from(header & !FLAGS).ok().filter(|size| *size >= 32 && size.is_multiple_of(16))?;
-    let is_in_use = match header & IS_MAPPED {
-        0 => memory.field(address - 8, size.into()).is_some_and(|next| next & PREVIOUS_IN_USE != 0 && next >> 40 == 0),
-        _ => address % 4096 == 16 && size.is_multiple_of(4096),
-    };
-    is_in_use.then_some(MAX_UNLISTED_BYTES.min(size - 8))
 }

@@ -12,11 +12,13 @@ const MAX_INNER_LINKS: usize = 4;
 /// A stretch of a way in which every link has a name.
 #[derive(Clone, Default)]
 struct Chain {
+    /// The Python expression so far.
     text: String,
     /// The function whose variable it starts at.
     function: Option<String>,
     /// The user's file that it starts in, unless it has since named a part of an installed package's object.
     users_file: Option<String>,
+    /// Whether it has come to an object whose class is from an installed package.
     is_at_library_object: bool,
     /// How many attributes and variables it names.
     names: usize,
@@ -77,7 +79,9 @@ impl Walk<'_> {
                 && !self.leaks.is_leaked(container.node)
         };
         let head = entry.filter(is_head);
-        trunk[1..].iter().chain(&head).for_each(|step| self.add_link(step, &mut chains));
+        for step in trunk[1..].iter().chain(&head) {
+            self.add_link(step, &mut chains);
+        }
 
         if trunk.len() == 1 {
             chains.last_mut()?.add_name("__dict__");
@@ -87,11 +91,11 @@ impl Walk<'_> {
 
         let class = self.python.class_of(container.address).filter(|_| container.kind == Kind::Object);
         let has_items = trunk.len() == 1 || head.is_none() && class.is_some_and(|class| class.shape.is_container());
-        let last = chains.last_mut()?;
-        let in_entry = inside.iter().skip(1).take(if has_items { MAX_INNER_LINKS } else { 0 });
-        last.text.extend(
-            has_items.then(|| ITEM.to_owned()).into_iter().chain(in_entry.map_while(|step| self.inner_link(step))),
-        );
+        if has_items {
+            let last = chains.last_mut()?;
+            last.text += ITEM;
+            last.text.extend(inside.iter().skip(1).take(MAX_INNER_LINKS).map_while(|step| self.inner_link(step)));
+        }
         let mut chains = named(chains);
         chains.first_mut()?.users_file.take_if(|_| !is_all_named);
         chains.extend(inside.iter().rev().find_map(|step| self.variable_chain(step.link)));
@@ -107,6 +111,7 @@ impl Walk<'_> {
         }
     }
 
+    /// The chain that starts at a link, if that is a function's variable or one of its temporary values.
     fn variable_chain(&self, link: Link) -> Option<Chain> {
         let (Link::Variable { code, .. } | Link::Temporary { code }) = link else { return None };
         let text = self.python.link_name(link).unwrap_or_else(|| "(temporary)".into());
@@ -119,6 +124,7 @@ impl Walk<'_> {
         })
     }
 
+    /// Adds a step's link to the last chain, or starts another chain if the link has no name there.
     fn add_link(&self, step: &Step, chains: &mut Vec<Chain>) {
         let class = self.python.class_of(step.address).filter(|_| step.kind == Kind::Object);
         let Some(chain) = chains.last_mut() else { return };
@@ -149,6 +155,8 @@ impl Walk<'_> {
             class => class,
         };
         let is_installed = named_class.is_some_and(|class| self.sources.is_installed(&self.python.full_name(&class)));
-        chains.last_mut().into_iter().for_each(|chain| chain.is_at_library_object |= is_installed);
+        if let Some(chain) = chains.last_mut() {
+            chain.is_at_library_object |= is_installed;
+        }
     }
 }

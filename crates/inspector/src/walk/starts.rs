@@ -3,11 +3,12 @@
 use super::{Cost, GUESS};
 use crate::python::{Imported, Python};
 use leakline_collector::Packages;
+use leakline_model::NameList;
 use leakline_recording::{Module, Origin, file_name};
-use leakline_verdict::Names;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
+// The costs of starts. The user's own modules cost nothing.
 /// A variable of a function comes after a global, which is still there when the program ends.
 const LOCAL: Cost = 1;
 /// The user's name for a thing comes first, even if it takes a few guesses to get through an extension's object.
@@ -15,8 +16,10 @@ pub const LIBRARY: Cost = 4 * GUESS;
 /// A framework knows of every array, and seldom keeps one alive.
 pub const FRAMEWORK: Cost = 6 * GUESS;
 
+/// What a start has the variables of.
 pub enum Scope {
     Module(Imported),
+    /// The running frame at this address.
     Frame(u64),
 }
 
@@ -31,7 +34,7 @@ pub struct Start {
 pub struct Sources<'a> {
     python: &'a Python<'a>,
     packages: RefCell<Packages>,
-    /// By the name of an outermost package.
+    /// Where each outermost package comes from, by its name.
     origins: FxHashMap<String, Origin>,
 }
 
@@ -55,8 +58,10 @@ impl<'a> Sources<'a> {
         self.origins.get(outermost(class)) == Some(&Origin::Installed)
     }
 
-    pub fn starts(&mut self, names: &Names) -> Vec<Start> {
-        let mut starts: Vec<Start> = self.python.imported().into_iter().map(|one| self.of_module(one, names)).collect();
+    /// All starts, in the order in which those of one cost are taken.
+    pub fn starts(&mut self, frameworks: &NameList) -> Vec<Start> {
+        let mut starts: Vec<Start> =
+            self.python.imported().into_iter().map(|one| self.of_module(one, frameworks)).collect();
         // The script's own name for a thing comes before that in the module which it was imported from.
         starts.sort_by_key(|start| !matches!(&start.scope, Scope::Module(module) if is_script(&module.name)));
         for frame in self.python.running_frames() {
@@ -67,24 +72,34 @@ impl<'a> Sources<'a> {
         starts
     }
 
-    fn of_module(&mut self, module: Imported, names: &Names) -> Start {
-        let (python, package) = (self.python, outermost(&module.name));
-        // The script loses its `__file__` as it ends. What was typed at a prompt never had one.
-        let of_loader = || python.attribute(python.value_of(module.namespace, "__loader__")?, "path");
-        let path = || match python.value_of(module.namespace, "__file__") {
-            None if is_script(package) => of_loader().and_then(|path| python.text(path)).or(Some(package.into())),
-            file => python.text(file?),
-        };
-        let origin = self.origins.get(package).copied().or_else(|| Some(self.origin(&path()?)));
-        self.origins.extend(origin.map(|origin| (package.to_owned(), origin)));
+    fn of_module(&mut self, module: Imported, frameworks: &NameList) -> Start {
+        let package = outermost(&module.name);
+        let origin = self.origins.get(package).copied().or_else(|| Some(self.origin(&self.path_of(&module)?)));
+        if let Some(origin) = origin {
+            self.origins.insert(package.to_owned(), origin);
+        }
         let is_users = origin == Some(Origin::Other);
         let cost = match package {
-            _ if names.wrapper_packages.has(package) => FRAMEWORK,
+            _ if frameworks.has(package) => FRAMEWORK,
             _ if is_users || is_script(package) => 0,
             _ => LIBRARY,
         };
-        let users_file = path().filter(|_| is_users).map(|path| file_name(&path).to_owned());
+        let users_file = self.path_of(&module).filter(|_| is_users).map(|path| file_name(&path).to_owned());
         Start { scope: Scope::Module(module), cost, users_file }
+    }
+
+    /// The path of a module's file.
+    fn path_of(&self, module: &Imported) -> Option<String> {
+        let (python, package) = (self.python, outermost(&module.name));
+        if let Some(file) = python.value_of(module.namespace, "__file__") {
+            return python.text(file);
+        }
+        if !is_script(package) {
+            return None;
+        }
+        // The script loses its `__file__` as it ends, but its loader has the path. What was typed at a prompt has none.
+        let of_loader = || python.text(python.attribute(python.value_of(module.namespace, "__loader__")?, "path")?);
+        Some(of_loader().unwrap_or_else(|| package.into()))
     }
 }
 
@@ -92,6 +107,7 @@ fn outermost(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)
 }
 
+/// Whether a module is the script that was run. A worker of `multiprocessing` has it under the second name.
 pub fn is_script(module: &str) -> bool {
     matches!(module, "__main__" | "__mp_main__")
 }

@@ -1,10 +1,9 @@
-//! A module's symbol table. An address outside every symbol gets no name: in a stripped library the nearest
+//! The functions in a module's symbol tables. An address outside every symbol gets no name: in a stripped library the nearest
 //! exported one would be wrong.
 //!
 //! A large library has half a million functions, of which a run meets a few thousand. So names stay in the file until
 //! they are asked for.
 
-use super::debug_file;
 use memmap2::{Mmap, UncheckedAdvice};
 use object::LittleEndian;
 use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC, STT_GNU_IFUNC};
@@ -12,7 +11,7 @@ use object::read::elf::{FileHeader, SectionHeader, Sym};
 use std::ffi::CStr;
 use std::fs::File;
 
-/// The length of glibc's `_start`.
+/// The length of glibc's `_start` on x86-64.
 const START_BYTES: u64 = 42;
 
 struct Symbol {
@@ -22,13 +21,19 @@ struct Symbol {
     name: usize,
 }
 
+impl Symbol {
+    fn name_in<'a>(&self, file: &'a [u8]) -> Option<&'a str> {
+        CStr::from_bytes_until_nul(file.get(self.name..)?).ok()?.to_str().ok()
+    }
+}
+
 #[derive(Default)]
-pub struct Table {
-    /// Each file's functions are sorted by their start.
+pub struct Functions {
+    /// Each file, with its functions sorted by their start.
     files: Vec<(Mmap, Vec<Symbol>)>,
 }
 
-fn functions(bytes: &[u8]) -> Option<Vec<Symbol>> {
+fn read_symbols(bytes: &[u8]) -> Option<Vec<Symbol>> {
     let header = FileHeader64::<LittleEndian>::parse(bytes).ok()?;
     let sections = header.sections(LittleEndian, bytes).ok()?;
     let mut symbols = Vec::new();
@@ -44,16 +49,18 @@ fn functions(bytes: &[u8]) -> Option<Vec<Symbol>> {
     }
     // Up to glibc 2.17, `_start` has no size.
     let is_entry = |symbol: &&mut Symbol| symbol.start == header.e_entry(LittleEndian) && symbol.size == 0;
-    symbols.iter_mut().filter(is_entry).for_each(|symbol| symbol.size = START_BYTES);
+    for symbol in symbols.iter_mut().filter(is_entry) {
+        symbol.size = START_BYTES;
+    }
     symbols.retain(|symbol| symbol.size > 0);
     symbols.sort_unstable_by_key(|symbol| symbol.start);
     Some(symbols)
 }
 
-impl Table {
+impl Functions {
     pub fn add(&mut self, file: &File) {
-        let Some(bytes) = debug_file::map(file) else { return };
-        self.files.extend(functions(&bytes).map(|symbols| (bytes, symbols)));
+        let Some(bytes) = super::map(file) else { return };
+        self.files.extend(read_symbols(&bytes).map(|symbols| (bytes, symbols)));
     }
 
     /// Takes the files' pages out of leakline's resident memory. They are read again when they are needed.
@@ -64,15 +71,14 @@ impl Table {
         }
     }
 
+    /// The symbol of the function that an address lies in. It is still mangled.
     pub fn name_at(&self, address: u64) -> Option<&str> {
         let mut names = Vec::new();
         for (bytes, symbols) in &self.files {
             let before = &symbols[..symbols.partition_point(|symbol| symbol.start <= address)];
             let same_start = before.chunk_by(|a, b| a.start == b.start).next_back().unwrap_or_default();
             for symbol in same_start.iter().filter(|symbol| address - symbol.start < symbol.size) {
-                names.extend(
-                    bytes.get(symbol.name..).and_then(|rest| CStr::from_bytes_until_nul(rest).ok()?.to_str().ok()),
-                );
+                names.extend(symbol.name_in(bytes));
             }
         }
         // Of several names for one function, the shortest is usually the public one.

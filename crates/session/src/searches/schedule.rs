@@ -1,15 +1,14 @@
 //! When a running process is searched, and how far. A search of a large one keeps a core busy for seconds, which the
 //! program may need.
 
-use crate::Moment;
-use crate::search::Reach;
-use crate::wanted::{are_little, leaks_of};
+use super::Moment;
 use leakline_collector::Snapshot;
+use leakline_inspector::Reach;
 use leakline_platform::process::resident_bytes;
 use leakline_platform::threads::own_cpu_time;
 use leakline_recording::{Folded, HeapMode};
-use leakline_verdict::Judgement;
-use rustc_hash::FxHashMap;
+use leakline_verdict::{Finding, searches};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 /// The searches that can be put off, or are about little memory, take this long in all, and this part of the run's time.
@@ -30,9 +29,9 @@ const MANY_STACKS: u64 = 2000;
 #[derive(Default)]
 pub struct Schedule {
     /// By image: how many of its stacks were folded at the last look.
-    folded_stacks: FxHashMap<u32, u64>,
+    folded_stacks: BTreeMap<u32, u64>,
     /// By image: how many seconds into the run it was last walked out of turn.
-    walked_at: FxHashMap<u32, f64>,
+    walked_at: BTreeMap<u32, f64>,
     /// What all searches have taken: by the clock, and of the calling thread's time.
     spent: Duration,
     pub cpu_time: Duration,
@@ -42,8 +41,10 @@ pub struct Schedule {
 #[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     pub snapshot: &'a Snapshot,
-    pub judgement: &'a Judgement,
+    /// Its index in the snapshot.
     pub index: usize,
+    /// Its findings whose holders matter.
+    pub findings: &'a [&'a Finding],
     /// Its last search failed, and so will the next.
     pub has_failed: bool,
 }
@@ -51,7 +52,7 @@ pub struct Candidate<'a> {
 impl Schedule {
     /// How far to search now. Nothing if that can't be done, or has to wait.
     pub fn reach(&mut self, candidate: Candidate, moment: Moment) -> Option<Reach> {
-        let Candidate { snapshot, judgement, index, has_failed } = candidate;
+        let Candidate { snapshot, index, findings, has_failed } = candidate;
         let has_python = snapshot.recording.processes[index].python.as_ref().is_some_and(|python| python.frames);
         if snapshot.recording.run.heap != HeapMode::Exact && !has_python {
             return None;
@@ -59,40 +60,45 @@ impl Schedule {
         if moment != Moment::Running {
             return Some(Reach::Everything);
         }
-        let are_little = are_little(leaks_of(judgement, index));
+        let are_little = searches::are_little(findings);
         // A compiler has small growth at every look, and is costly to search.
         let is_compiling = self.is_in_storm(snapshot, index) && are_little;
-        let is_on_host = leaks_of(judgement, index).all(|leak| leak.resource.is_host());
+        let is_on_host = findings.iter().all(|leak| leak.resource.is_host());
         let is_crowded = snapshot.origins.len() > 1 && resident_bytes(std::process::id()) > Some(CROWDED_BYTES);
         let is_put_off = is_compiling || is_on_host && is_crowded || has_failed || !self.has_time(snapshot);
-        // A function's variables are gone when the program ends, and the walk that names them costs little.
-        match (is_put_off, has_python, are_little) {
-            (false, true, true) => Some(Reach::UsersVariables),
-            (false, ..) => Some(Reach::Everything),
-            (true, true, false) if self.take_turn_to_walk(snapshot, index) => {
-                let is_far_behind = !self.is_within(FAR_BEHIND_SHARE, snapshot);
-                Some(if is_far_behind { Reach::UsersVariables } else { Reach::AllOfPython })
-            }
-            (true, ..) => None,
+        if !is_put_off {
+            return Some(if has_python && are_little { Reach::UsersVariables } else { Reach::Everything });
         }
+        // A function's variables are gone when the program ends, and the walk that names them costs little. So it may
+        // be made out of turn.
+        if !has_python || are_little || !self.take_turn_to_walk(snapshot, index) {
+            return None;
+        }
+        let is_far_behind = !self.is_within(FAR_BEHIND_SHARE, snapshot);
+        Some(if is_far_behind { Reach::UsersVariables } else { Reach::AllOfPython })
     }
 
+    /// Whether a process has had many new stacks since this was last asked.
     fn is_in_storm(&mut self, snapshot: &Snapshot, index: usize) -> bool {
         let sites = &snapshot.recording.processes[index].sites;
         let now = sites.iter().filter_map(|site| site.folded.as_ref()).map(Folded::stacks).sum();
         now > self.folded_stacks.insert(snapshot.origins[index].image, now).unwrap_or(0) + MANY_STACKS
     }
 
+    /// Whether a process may be walked out of turn now. If so, that is noted.
     fn take_turn_to_walk(&mut self, snapshot: &Snapshot, index: usize) -> bool {
         let (image, seconds) = (snapshot.origins[index].image, snapshot.recording.run.seconds);
         let is_due = match self.walked_at.get(&image) {
             Some(before) => seconds >= WALK_AGAIN_AFTER * before,
             None => self.walked_at.len() < MAX_WALKED,
         };
-        self.walked_at.extend(is_due.then_some((image, seconds)));
+        if is_due {
+            self.walked_at.insert(image, seconds);
+        }
         is_due
     }
 
+    /// Whether the searches so far have stayed within their share of the run.
     pub fn has_time(&self, snapshot: &Snapshot) -> bool {
         self.is_within(SHARE_OF_TIME, snapshot)
     }
