@@ -17,14 +17,14 @@ const MACHINERY: [&str; 7] = ["panic", "backtrace", "personality", "fmt::", "rus
 /// Each program, after the words in the names of the functions that it is run for.
 const PROGRAMS: [(&str, &str); 9] = [
     ("", "./every_hook"),
-    ("cuda hook limits hashbrown alloc::", "./stand-in/rarer texture 20"),
+    ("cuda intercept limits hashbrown alloc::", "./stand-in/rarer texture 20"),
     ("cuda", "./stand-in/rarer moved_child 2"),
     ("cuda", "./stand-in/scenes tensors 20"),
     ("cuda", "./stand-in/frameworks arrays 2"),
     ("cuda", "./stand-in/frameworks pinned 2"),
     ("opencl", "./opencl balanced 20"),
     ("opencl", "./opencl link_with_callback 1"),
-    ("python", "/usr/bin/python3 -Sc x=[[str(i)]for(i)in(range(999))];__import__('gc').collect();print(len(x))"),
+    ("python cupy", "/usr/bin/python3 -Sc x=[[str(i)]for(i)in(range(999))];__import__('gc').collect();print(len(x))"),
 ];
 
 struct Instruction<'a> {

@@ -172,7 +172,7 @@ fn every_launch_copy_and_fill_has_a_row_in_each_variant() {
 fn each_function_whose_arguments_moved_is_listed_with_its_release() {
     let Some(folder) = headers("cuda") else { return };
     let types = std::fs::read_to_string(format!("{folder}/cudaTypedefs.h")).unwrap();
-    let (rows, lookup) = (rows("cuda"), source_of("agent/src/cuda/lookup.rs"));
+    let (rows, lookup) = (rows("cuda"), source_of("agent/src/apis/cuda/lookup.rs"));
     let second_differs = |first: &&Row| {
         rows.iter().any(|second| second.name == format!("{}_v2", first.name) && second.given != first.given)
     };

@@ -5,6 +5,7 @@ mod cuda;
 #[path = "../e2e/lacking.rs"]
 #[allow(dead_code, reason = "all that these tests need can be installed")]
 mod lacking;
+mod layers;
 mod opencl;
 
 use std::collections::BTreeMap;
@@ -28,7 +29,7 @@ struct Prototype {
 }
 
 fn rows(api: &str) -> Vec<Row> {
-    let table = source_of(&format!("agent/src/{api}/table.rs"));
+    let table = source_of(&format!("agent/src/apis/{api}/table.rs"));
     let constants: Vec<_> = (table.lines().rev())
         .filter_map(|line| line.strip_prefix("const ")?.split_once(':'))
         .map(|(name, rest)| (name, rest.split_once(" = ").unwrap().1))

@@ -117,7 +117,7 @@ fn each_row_fits_its_prototype() {
 #[test]
 fn each_function_of_the_registry_has_a_row_or_is_known_to_make_and_free_nothing() {
     let Some(declared) = declared() else { return };
-    let (rows, extensions) = (rows("opencl"), source_of("agent/src/opencl/extensions.rs"));
+    let (rows, extensions) = (rows("opencl"), source_of("agent/src/apis/opencl/extensions.rs"));
     let left_alone: Vec<&str> = extensions.split(|letter: char| !letter.is_alphanumeric()).collect();
     let counts = |name: &str, c: &Prototype| {
         let changes = |word| ["clRetain", "clRelease"].iter().any(|verb| name.starts_with(&format!("{verb}{word}")));

@@ -1,56 +1,80 @@
 //! The library that is preloaded into the watched program. It records and never judges.
 //!
-//! Each source of events has a module: [`heap`], [`descriptors`], [`opencl`], [`cuda`], [`python`], [`marks`] and
-//! [`children`]. They reach the functions that they stand in for through [`hook`], take a [`thread::Guard`] to record,
-//! and have [`stack`] say where they are. Only [`limits`] changes what the program does, and only if the user asks.
-//! [`ending`] leaves a copy of a leaking process, and [`busy_files`] keeps that copy from being in a writer's way.
-//! Everything that knows about Linux, glibc or ELF is in [`os`].
+//! It is built in layers. Each uses only those above it in this table, which `tests/tables/layers.rs` checks.
+//!
+//! | Layer | Its job |
+//! |---|---|
+//! | [`hash`] | Picks places in tables. |
+//! | [`arch`] | Knows the processor, and has all the assembly. |
+//! | [`os`] | Knows the system, its loader and its C library. |
+//! | [`record`] | Gets events to the collector. |
+//! | [`stack`] | Says where a thread is. |
+//! | [`thread`] | Keeps each thread's state, and keeps hooks from recording inside one another. |
+//! | [`limits`] | Counts for `--device-budget` and `--max-in-flight`, the only options that change what a program does. |
+//! | [`intercept`] | Brings the calls of device APIs to their handlers. |
+//! | [`host`] | Watches the heap, descriptors, threads, children and the program's end. |
+//! | [`python`] | Watches CPython. |
+//! | [`apis`] | Watches each device API. |
+//!
+//! Where a layer needs something from a later one, it declares a trait. This file and the list of APIs implement those.
 //!
 //! Rules for all code here, since it runs inside somebody else's malloc: take no lock, call nothing that
 //! allocates from the program's heap or is a cancellation point, leave `errno` alone, and use little stack.
-//! Whatever could panic runs behind the [`shield`].
+//! Whatever could panic runs behind the [`record::shield`].
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
-compile_error!("leakline runs on Linux on x86-64 with glibc");
-
-mod busy_files;
-mod channel;
-mod children;
-mod cuda;
-mod descriptors;
-mod ending;
-mod heap;
-mod hook;
+mod apis;
+mod arch;
+mod hash;
+mod host;
+mod intercept;
 mod limits;
-mod marks;
-mod opencl;
 mod os;
-mod process;
 mod python;
-mod rings;
-mod sanitizer;
-mod shield;
-mod skipping;
+mod record;
 mod stack;
 mod thread;
-mod unwatched;
 
 #[global_allocator]
 static ALLOCATOR: os::PageAllocator = os::PageAllocator;
 
-/// Announces the process even if it never allocates, so that the collector knows that the agent loaded.
+impl thread::Composition for thread::Agent {
+    type Interpreted = python::Frames;
+    type Parts = Parts;
+}
+
+thread::parts! {
+    /// What the later layers keep for each thread.
+    pub struct Parts {
+        resolved: intercept::resolve::Cache,
+        deep_binding: intercept::deep::OpenRequest,
+        child_environment: host::children::LastEnvironment,
+        delayed_frees: python::DelayedFrees,
+        apis: apis::Parts,
+    }
+}
+
+impl<P> thread::Holds<P> for Parts
+where
+    apis::Parts: thread::Holds<P>,
+{
+    #[inline(always)]
+    fn part(&mut self) -> &mut P {
+        self.apis.part()
+    }
+}
+
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = {
-    extern "C" fn construct() {
-        os::note_start();
-        drop(thread::Guard::take());
-        shield::own(|| {
-            os::module::note_loads();
-            os::older::withdraw_what_glibc_lacks();
-            heap::redirect();
-            children::restore_environment();
-        });
-    }
-    construct
-};
+static CONSTRUCTOR: extern "C" fn() = start;
+
+/// Runs before `main`, though other libraries' constructors may have called hooks already.
+extern "C" fn start() {
+    os::note_start();
+    // This announces the process even if it never allocates, so that the collector knows that the agent loaded.
+    drop(thread::Guard::take());
+    record::shield::own(|| {
+        os::start();
+        host::heap::redirect();
+        host::children::restore_environment();
+    });
+}

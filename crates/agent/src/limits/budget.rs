@@ -1,9 +1,9 @@
 //! The device memory of the process, against `--device-budget`.
 
-use super::{DEVICE_BUDGET, Map, empty, lock};
-use crate::hook::Call;
+use super::locked::{Map, empty, lock};
 use crate::os;
-use leakline_wire::{Event, Handle, Resource};
+use crate::record::settings;
+use leakline_wire::{Event, Handle, ObjectFlags, Resource};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,6 +11,23 @@ use std::sync::atomic::Ordering::Relaxed;
 static USED: AtomicU64 = AtomicU64::new(0);
 static BIRTHS: AtomicU64 = AtomicU64::new(0);
 static OBJECTS: Mutex<Map<Handle, Object>> = Mutex::new(empty());
+
+/// How the objects of one kind count.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rule {
+    /// They are not followed here. Their API may [`Reserved::keep`] their bytes, and [`give_back`] those itself.
+    NotFollowed,
+    /// Their bytes count until their last reference is gone, and they keep their parents alive.
+    Memory,
+    /// As `Memory`, but their handles are addresses, and they end when those are unmapped.
+    Mapping,
+}
+
+impl Rule {
+    pub fn usual(resource: Resource) -> Rule {
+        if resource.is_device_memory() { Rule::Memory } else { Rule::NotFollowed }
+    }
+}
 
 /// Tells an object from the others that have had its handle.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,12 +39,12 @@ struct Object {
     bytes: u64,
     references: u64,
     parent: Handle,
-    context: u64,
+    scope: u64,
 }
 
 #[inline(always)]
 pub fn is_set() -> bool {
-    DEVICE_BUDGET.load(Relaxed) != 0
+    settings::device_budget().is_some()
 }
 
 /// Bytes that are set aside for an allocation in progress, until this is dropped.
@@ -52,57 +69,61 @@ pub fn give_back(bytes: u64) {
     }
 }
 
-/// Sets bytes aside, or says that the call is past the budget. It first waits so many milliseconds for a driver
+/// Sets bytes aside, or returns nothing if they would pass the budget. It first waits so many milliseconds for a driver
 /// that frees on a thread of its own.
-pub fn reserve(call: &Call, bytes: u64, patience_ms: u32) -> Option<Reserved> {
-    let budget = DEVICE_BUDGET.load(Relaxed);
-    if budget == 0 || bytes == 0 {
-        return Some(Reserved(0));
-    }
-    let fits =
-        || USED.fetch_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|&sum| sum <= budget)).is_ok();
-    let after_a_nap = |_| {
+pub fn reserve(bytes: u64, patience_ms: u32) -> Option<Reserved> {
+    let Some(budget) = settings::device_budget().filter(|_| bytes > 0) else { return Some(Reserved(0)) };
+    let add_if_it_fits = |used: u64| used.checked_add(bytes).filter(|&sum| sum <= budget);
+    let mut naps_left = if bytes <= budget { patience_ms } else { 0 };
+    while USED.fetch_update(Relaxed, Relaxed, add_if_it_fits).is_err() {
+        naps_left = naps_left.checked_sub(1)?;
         os::sleep_ns(1_000_000);
-        fits()
-    };
-    if fits() || bytes <= budget && (0..patience_ms).any(after_a_nap) {
-        return Some(Reserved(bytes));
     }
-    call.record(|recorder| recorder.send(Event::OverBudget {}));
-    None
+    Some(Reserved(bytes))
 }
 
-/// Follows the life of device memory through its events. `cl_mem` is not here, since its driver says when it ends.
+/// Follows the life of device memory through its events.
 #[cold]
-pub fn follow(event: Event) {
-    let counts = |handle: Handle| match handle.resource() {
-        Some(Resource::ClMem) | None => false,
-        Some(resource) => resource.is_device_memory() || resource == Resource::CudaMapping,
-    };
+pub fn follow(event: Event, rule_for: fn(Resource) -> Rule) {
+    let rule_of = |handle: Handle| handle.resource().map_or(Rule::NotFollowed, rule_for);
+    let is_followed = |handle: Handle| rule_of(handle) != Rule::NotFollowed;
     match event {
-        Event::Create { handle, parent, bytes, flags } if counts(handle) => {
-            let objects = &mut *lock(&OBJECTS);
-            if let Some(same) = objects.get_mut(&handle).filter(|_| flags.stacks) {
-                return same.references += 1;
+        Event::Create { handle, parent, bytes, flags } if is_followed(handle) => create(handle, parent, bytes, flags),
+        Event::Placed { handle, scope, .. } if is_followed(handle) => {
+            if let Some(object) = lock(&OBJECTS).get_mut(&handle) {
+                object.scope = scope;
             }
-            release(objects, handle, u64::MAX);
-            objects.get_mut(&parent).into_iter().for_each(|parent| parent.references += 1);
-            let (birth, bytes) = (Birth(BIRTHS.fetch_add(1, Relaxed)), if flags.on_host { 0 } else { bytes });
-            objects.insert(handle, Object { birth, bytes, references: 1, parent, context: 0 });
-            USED.fetch_add(bytes, Relaxed);
         }
-        Event::Placed { handle, scope: context, .. } if counts(handle) => {
-            lock(&OBJECTS).get_mut(&handle).into_iter().for_each(|object| object.context = context)
+        Event::Retain { handle } if is_followed(handle) => {
+            if let Some(object) = lock(&OBJECTS).get_mut(&handle) {
+                object.references += 1;
+            }
         }
-        Event::Retain { handle } if counts(handle) => {
-            lock(&OBJECTS).get_mut(&handle).into_iter().for_each(|object| object.references += 1)
+        Event::ScopeEnded { scope } if scope != 0 => release_all(|_, object| object.scope == scope),
+        Event::DeviceUnmap { address, bytes } => {
+            release_all(|handle, _| handle.value().wrapping_sub(address) < bytes && rule_of(handle) == Rule::Mapping)
         }
-        Event::ScopeEnded { scope: context } if context != 0 => release_all(|_, object| object.context == context),
-        Event::DeviceUnmap { address, bytes } => release_all(|handle, _| {
-            handle.resource() == Some(Resource::CudaMapping) && handle.value().wrapping_sub(address) < bytes
-        }),
         _ => {}
     }
+}
+
+fn create(handle: Handle, parent: Handle, bytes: u64, flags: ObjectFlags) {
+    let objects = &mut *lock(&OBJECTS);
+    if flags.stacks
+        && let Some(same) = objects.get_mut(&handle)
+    {
+        same.references += 1;
+        return;
+    }
+    // An object that had this handle before must have ended unseen.
+    release(objects, handle, u64::MAX);
+    if let Some(parent) = objects.get_mut(&parent) {
+        parent.references += 1;
+    }
+    let birth = Birth(BIRTHS.fetch_add(1, Relaxed));
+    let bytes = if flags.on_host { 0 } else { bytes };
+    objects.insert(handle, Object { birth, bytes, references: 1, parent, scope: 0 });
+    USED.fetch_add(bytes, Relaxed);
 }
 
 pub fn birth_of(handle: Handle) -> Option<Birth> {

@@ -3,11 +3,6 @@
 //! In a lane that keeps its order, only one command in a few is a *probe*, whose end is looked for. That stands for
 //! the end of those before it too. The command that fills a lane is always a probe, so room is sure to come.
 
-use super::MAX_IN_FLIGHT;
-use crate::hook::Call;
-use leakline_wire::Event;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 /// How long a lane that is known to wait for the program is given.
@@ -18,14 +13,6 @@ pub const DOUBTFUL_STALL: Duration = Duration::from_secs(2);
 pub const LONG_STALL: Duration = Duration::from_secs(30);
 /// One command in at most this many is a probe.
 const LONGEST_RUN: u32 = 16;
-
-static THROTTLED: AtomicBool = AtomicBool::new(false);
-
-/// The cap, if there is one.
-#[inline(always)]
-pub fn cap() -> Option<u32> {
-    Some(MAX_IN_FLIGHT.load(Relaxed)).filter(|&cap| cap != 0)
-}
 
 #[derive(Default)]
 pub struct Lane {
@@ -68,11 +55,5 @@ impl Lane {
     pub fn ended(&mut self, count: u32) {
         self.in_flight = self.in_flight.saturating_sub(count);
         self.is_open &= count == 0;
-    }
-}
-
-pub fn note_wait(call: &Call) {
-    if !THROTTLED.swap(true, Relaxed) {
-        call.record(|recorder| recorder.send(Event::Throttled {}));
     }
 }

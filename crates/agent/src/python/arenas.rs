@@ -2,11 +2,15 @@
 //! all objects do. Its allocator is wrapped, not replaced. What that takes from malloc or mmap happens under the guard,
 //! and so is not counted again.
 
-use super::{delayed, function};
-use crate::heap::{allocating, allocating_object, freeing, resizing, sampled};
-use crate::hook::{Caller, enter_with_caller};
-use crate::os::{self, elf::Exports, lasting};
-use crate::process;
+use super::c_api::function;
+use super::{callback, delayed};
+use crate::arch::{Caller, enter_with_caller};
+use crate::host::heap::{self, allocating, freeing, resizing, sampled};
+use crate::os::{self, Exports, lasting};
+use crate::record::settings;
+use crate::thread::Thread;
+use leakline_wire::Event;
+use leakline_wire::frame::at;
 use libc::c_int;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -38,9 +42,19 @@ pub const DOMAINS: [c_int; 2] = [1, 2];
 /// The thread whose trial block, from [`is_wrapped`], has not come to a wrapper yet. Zero: there is none.
 static AWAITED_THREAD: AtomicUsize = AtomicUsize::new(0);
 
+/// As [`heap::record`], but a block that Python makes only to call the agent is marked as such.
+#[inline(always)]
+fn record_object(thread: &mut Thread, block: usize, bytes: usize, caller: Caller) {
+    if callback::is_for_callback(bytes) {
+        thread.channel.send(block as u64, at::CALLBACK, Event::Alloc { address: block as u64, bytes: bytes as u64 });
+    } else {
+        heap::record(thread, block, bytes, caller);
+    }
+}
+
 extern "C" fn malloc(inner: &Allocator, bytes: usize, caller: Caller) -> usize {
     delayed::record_new();
-    allocating_object(bytes, caller, || inner.call(inner.malloc, bytes, 0))
+    heap::allocating_with(record_object, bytes, caller, || inner.call(inner.malloc, bytes, 0))
 }
 
 extern "C" fn calloc(inner: &Allocator, count: usize, bytes: usize, caller: Caller) -> usize {
@@ -64,7 +78,7 @@ extern "C" fn free(inner: &Allocator, block: usize) {
 /// With a sampled heap nearly every call passes straight on, and is spared the set-up that recording needs.
 extern "C" fn malloc_sampled(inner: &Allocator, bytes: usize, caller: Caller) -> usize {
     delayed::record_new();
-    sampled::allocating(bytes, caller, || inner.call(inner.malloc, bytes, 0))
+    sampled::allocating_with(record_object, bytes, caller, || inner.call(inner.malloc, bytes, 0))
 }
 
 extern "C" fn free_sampled(inner: &Allocator, block: usize) -> usize {
@@ -89,7 +103,7 @@ pub fn current(python: Exports, domain: c_int) -> Option<Allocator> {
 
 /// An allocator that records what `inner` does. Of two that lie on top of each other, only the outer one records.
 pub fn wrapper_of(inner: Allocator) -> Option<Allocator> {
-    let (malloc, free) = match process::heap_is_sampled() {
+    let (malloc, free) = match settings::heap_is_sampled() {
         true => (enter_malloc_sampled as *const (), free_sampled as *const ()),
         false => (enter_malloc as *const (), free as *const ()),
     };

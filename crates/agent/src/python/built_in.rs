@@ -1,8 +1,8 @@
 //! Python's built-in functions: makes new ones that call the agent, and wraps those of the interpreter.
 
-use super::frames::read;
-use super::{INTERPRETER, Interpreter, Object, function, some};
-use crate::os::{self, elf::Exports};
+use super::c_api::{Object, function, read, some};
+use super::interpreter::{INTERPRETER, Interpreter};
+use crate::os::{self, Exports};
 use libc::{c_char, c_int};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};

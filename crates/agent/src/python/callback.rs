@@ -4,8 +4,10 @@
 //! program's code that a collection runs, such as `__del__`. That code has frames of its own. Where frames can't be read,
 //! its small blocks are taken for the callback's too, and the collector shows those once there are too many.
 
-use super::frames::read;
-use super::{INTERPRETER, Interpreter, Object, function, threads};
+use super::c_api::{Object, function, read};
+use super::interpreter::{self, INTERPRETER, Interpreter};
+use super::threads;
+use crate::arch::MIN_PAGE_BYTES;
 use crate::os;
 use libc::c_int;
 use std::sync::atomic::AtomicUsize;
@@ -32,7 +34,7 @@ static STARTED_AT: AtomicUsize = AtomicUsize::new(0);
 pub fn find_flag(python: &Interpreter, callbacks: Object) -> Option<()> {
     (python.minor >= FIRST_MINOR).then_some(())?;
     let state = function!(python.exports, PyInterpreterState_Main: fn() -> usize)();
-    let is_readable = |place: &usize| !place.is_multiple_of(os::PAGE_BYTES) || os::is_readable(*place);
+    let is_readable = |place: &usize| !place.is_multiple_of(MIN_PAGE_BYTES) || os::is_readable(*place);
     let mut places = (state..state + STATE_BYTES).step_by(8).take_while(is_readable);
     // SAFETY: the first page has the interpreter's state, and each further one has been found to be readable.
     let pointer = places.find(|&place| unsafe { read::<Object>(place, 0) } == callbacks)?;
@@ -55,7 +57,7 @@ pub fn forget_flag() {
 /// Tells this thread from all others, and if frames can be read, its innermost Python frame too.
 fn position(python: &Interpreter) -> usize {
     let thread = (python.this_thread)();
-    let Some((_, layout)) = super::running() else { return thread };
+    let Some((_, layout)) = interpreter::running() else { return thread };
     // SAFETY: this is the thread's own state, read as this version lays it out.
     let follow = |at: usize, &offset: &usize| if at == 0 { 0 } else { unsafe { read(at, offset) } };
     Some(layout.to_frame.iter().fold(thread, follow)).filter(|&frame| frame != 0).unwrap_or(thread)

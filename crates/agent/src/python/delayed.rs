@@ -4,9 +4,11 @@
 //! such blocks in a queue of its own, and frees them hundreds at a time. Until then they would look like a leak. Nothing
 //! else can get the address of a block that is in a queue, so it does no harm to record its end early, or twice.
 
-use super::frames::read;
-use super::{INTERPRETER, Interpreter};
-use crate::{heap, os, thread};
+use super::c_api::{read, some};
+use super::interpreter::{INTERPRETER, Interpreter};
+use crate::host::heap;
+use crate::os;
+use crate::thread::{self, Part};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -44,6 +46,15 @@ pub struct DelayedFrees {
     added: usize,
 }
 
+impl Part for DelayedFrees {
+    fn new() -> Option<DelayedFrees> {
+        Some(DelayedFrees::default())
+    }
+
+    /// It is only compared with the new thread's chunks, and is replaced at the first look at those.
+    fn move_to_this_thread(&mut self) {}
+}
+
 /// Finds the head by its shape, since its place changes even between patch releases. The interpreter's start leaves one
 /// chunk in the queue of the main thread, on which this must run, with no other thread running Python.
 pub fn find_queue(python: &Interpreter) {
@@ -75,7 +86,7 @@ pub fn record_new() {
 #[inline(never)]
 fn record_queue(offset: usize) -> Option<()> {
     let python = INTERPRETER.get().filter(|python| (python.is_finalizing)() == 0)?;
-    let head = super::some((python.this_thread)())? + offset;
+    let head = some((python.this_thread)())? + offset;
     // SAFETY: it is the head of this thread's own queue, whose other members are chunks. None changes during this call.
     let chunk_before = |at: usize| unsafe {
         let previous = read::<Links>(at, 0).previous;
@@ -83,7 +94,7 @@ fn record_queue(offset: usize) -> Option<()> {
     };
     let last = chunk_before(head)?;
     let now = DelayedFrees { chunk: &raw const *last as usize, added: last.added };
-    let seen = thread::with(|thread| std::mem::replace(&mut thread.delayed_frees, now))?;
+    let seen = thread::with(|thread| std::mem::replace(thread.part::<DelayedFrees>(), now))?;
     if seen.chunk != now.chunk {
         chunk_before(now.chunk).into_iter().for_each(|full| record_chunk(full, seen));
     }

@@ -5,10 +5,11 @@
 //! at the next new stack. If the wrappers are gone then, they are put back, and the collector is told of the gap.
 
 use super::arenas::{self, Allocator, DOMAINS};
-use super::{Interpreter, MISSED_OBJECTS, threads, tracing};
-use crate::os::elf::Exports;
-use crate::os::module::Module;
-use crate::process;
+use super::interpreter::{Interpreter, MISSED_OBJECTS};
+use super::{threads, tracing};
+use crate::host::heap;
+use crate::os::{Exports, Module};
+use crate::record::{session, settings};
 use leakline_wire::Gap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
@@ -57,8 +58,8 @@ pub fn may_have_changed() -> bool {
 /// Puts back the wrappers that calls no longer reach. It must run on the main thread, with the GIL.
 pub fn check(python: &Interpreter) -> Option<()> {
     // While the guard is held, the trial block is not recorded.
-    let _guard = crate::heap::guard();
-    let is_watching = !process::heap_is_off() && !MISSED_OBJECTS.load(Relaxed);
+    let _guard = heap::guard();
+    let is_watching = !settings::heap_is_off() && !MISSED_OBJECTS.load(Relaxed);
     // An allocator is set word by word, so another thread could call a wrapper with the context of what it wraps.
     let may_wrap = !threads::may_run_in_parallel(python);
     if is_watching && may_wrap {
@@ -67,7 +68,7 @@ pub fn check(python: &Interpreter) -> Option<()> {
     }
     for (domain, watched) in DOMAINS.into_iter().zip(&WATCHED) {
         if is_watching && !arenas::is_wrapped(python.exports, domain)? {
-            process::report(Gap::PythonAllocatorSet);
+            session::report(Gap::PythonAllocatorSet);
             if may_wrap {
                 arenas::wrap(python.exports, domain);
             }

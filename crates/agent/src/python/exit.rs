@@ -8,11 +8,12 @@
 //! program's code.
 
 use super::built_in::{METH_FASTCALL, METH_KEYWORDS, METH_VARARGS, Method, Wrapped, returning_none};
-use super::frames::read;
-use super::{
-    INTERPRETER, Interpreter, Object, callback, displaced, function, ignoring_errors, imported, send, some, threads,
-};
-use crate::os::{self, elf::Exports};
+use super::c_api::{Object, function, ignoring_errors, imported, read, some};
+use super::interpreter::{INTERPRETER, Interpreter};
+use super::{callback, displaced, threads};
+use crate::host::ending;
+use crate::os::{self, Exports};
+use crate::thread;
 use leakline_wire::{Event, Sweep};
 use libc::c_int;
 use std::sync::OnceLock;
@@ -113,12 +114,12 @@ extern "C" fn on_exit(_: Object, _: Object) -> Object {
         (LOOKED_AT.swap(os::process_id(), Relaxed) != os::process_id()).then_some(())?;
         displaced::check(python);
         // What daemon threads did meanwhile would count as the program's work, and spoil the copy.
-        threads::while_others_wait(python, crate::ending::pause_before_collection);
+        threads::while_others_wait(python, ending::pause_before_collection);
         function!(python.exports, PyGC_Collect: fn() -> isize)();
         callback::forget_flag();
         clear_names(python.exports)?;
-        send(Event::PythonEnding {});
-        threads::while_others_wait(python, || crate::ending::pause());
+        thread::send(Event::PythonEnding {});
+        threads::while_others_wait(python, || ending::pause());
         (python.minor <= LAST_MINOR_WITH_STALE_REQUESTS).then(|| let_others_run(python.exports))?
     })
 }
@@ -139,8 +140,8 @@ extern "C-unwind" fn on_immediate_exit(module: Object, arguments: usize, count: 
 /// The cache of attribute lookups keeps up to 4,096 names alive, and takes long to fill.
 fn clear_names(python: Exports) -> Option<()> {
     let clear_cache = function!(python, PyType_ClearCache: fn() -> u32);
-    send(Event::Sweeping { sweep: Sweep::Caches });
+    thread::send(Event::Sweeping { sweep: Sweep::Caches });
     clear_cache();
-    send(Event::Sweeping { sweep: Sweep::None });
+    thread::send(Event::Sweeping { sweep: Sweep::None });
     Some(())
 }

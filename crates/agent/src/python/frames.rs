@@ -4,12 +4,18 @@
 //! Importing a large package passes through a hundred thousand stacks that say nothing about a loop. All that
 //! happens inside an import is put down to the line that asked for it.
 
+use super::attach;
+use super::c_api::{Object, read};
+use super::interpreter::{self, Interpreter};
 use super::lines::Lines;
-use super::{Interpreter, Object};
-use crate::channel::Channel;
+use crate::os::Module;
+use crate::record::Channel;
 use crate::stack::shadow::{MAX_WALKED, Shadow};
+use crate::stack::{self, Interpreter as _};
+use crate::{hash, intercept};
 use leakline_wire::python::{CodeCopies, Entry, Layout, Position, has_split_references};
 use leakline_wire::{Event, PythonFrame};
+use std::ops::Range;
 use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::{AtomicUsize, fence};
 
@@ -41,14 +47,6 @@ pub struct Frames {
     lines: Lines,
     /// How many blocks have been counted since the stack last changed.
     blocks_here: u32,
-}
-
-/// # Safety
-/// The address must hold a `T`.
-#[inline(always)]
-pub(super) unsafe fn read<T>(base: usize, offset: usize) -> T {
-    // SAFETY: the caller vouches for it.
-    unsafe { ((base + offset) as *const T).read_unaligned() }
 }
 
 impl Level {
@@ -140,13 +138,8 @@ unsafe fn has_references(object: Object, layout: &Layout) -> bool {
     }
 }
 
-#[inline(always)]
-fn place_of(address: usize) -> usize {
-    address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - PLACES.ilog2())
-}
-
-impl Frames {
-    pub fn new() -> Option<Frames> {
+impl stack::Interpreter for Frames {
+    fn new() -> Option<Frames> {
         // SAFETY: a level is three integers.
         let shadow = unsafe { Shadow::new()? };
         let lines = Lines::new()?;
@@ -162,20 +155,20 @@ impl Frames {
         })
     }
 
-    pub fn move_to_this_thread(&mut self) {
+    fn move_to_this_thread(&mut self) {
         self.comparable = 0;
     }
 
     /// Whether the thread was running Python code at the last update.
     #[inline(always)]
-    pub fn is_active(&self) -> bool {
+    fn is_active(&self) -> bool {
         self.comparable > 0
     }
 
     /// Counts a block. Returns whether the thread runs no Python, or has made so many in one call of native code that
     /// this is no pass of the user's loop. A loop of that one call would by then have been seen to repeat.
     #[inline(always)]
-    pub fn is_far_from_python(&mut self) -> bool {
+    fn is_long_in_native_code(&mut self) -> bool {
         const LONG_CALL_BLOCKS: u32 = 65_536;
         self.blocks_here = self.blocks_here.saturating_add(1);
         !self.is_active() || self.blocks_here > LONG_CALL_BLOCKS
@@ -183,9 +176,9 @@ impl Frames {
 
     /// Tells the collector where this thread's Python code is, if it has moved. Returns whether it is importing.
     #[inline(always)]
-    pub fn update(&mut self, reach: usize, channel: &mut Channel) -> bool {
+    fn update(&mut self, reach: usize, channel: &mut Channel) -> bool {
         self.reach = reach;
-        match super::running() {
+        match interpreter::running() {
             Some((python, layout)) => self.look(python, layout, channel),
             None if self.shadow.levels().is_empty() => {}
             None => {
@@ -197,6 +190,33 @@ impl Frames {
         self.import.is_some()
     }
 
+    fn notice(module: &Module, channel: &mut Channel) {
+        interpreter::notice(module, channel);
+    }
+
+    fn evaluator_in(module: &Module) -> Option<Range<u64>> {
+        interpreter::evaluator_in(module)
+    }
+
+    fn is_its_own_file(name: &[u8]) -> bool {
+        name.windows(b"python".len()).any(|part| part == b"python")
+    }
+
+    #[inline(always)]
+    fn poll(channel: &mut Channel) {
+        attach::poll(channel);
+    }
+
+    fn announce(channel: &mut Channel) {
+        interpreter::announce(channel);
+    }
+
+    fn is_running() -> bool {
+        interpreter::running().is_some()
+    }
+}
+
+impl Frames {
     #[inline(never)]
     fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
         // SAFETY: this is the thread's own state, read as this version lays it out.
@@ -233,7 +253,7 @@ impl Frames {
         while frame != 0 && count < MAX_WALKED {
             // SAFETY: the thread's state leads to a live frame, and each of those to the next.
             let (level, back) = unsafe { (Level::of(frame, layout), read(frame, layout.frame_back)) };
-            let index = usize::from(self.places[place_of(frame)]);
+            let index = usize::from(self.places[hash::place(frame, PLACES)]);
             if self.shadow.levels()[..comparable].get(index) == Some(&level) {
                 match self.changed_caller(index, back, layout) {
                     None => return (index + 1, count),
@@ -275,7 +295,7 @@ impl Frames {
         let mut first = MAX_WALKED;
         for index in kept..depth {
             let level = self.shadow.levels()[index];
-            self.places[place_of(level.address)] = index as u16;
+            self.places[hash::place(level.address, PLACES)] = index as u16;
             if self.import.is_some() {
                 continue;
             }
@@ -294,7 +314,9 @@ impl Frames {
             channel.write(0, Event::PythonStack { kept: kept as u64, frames: &self.shadow.frames[first..] });
         }
         if was_importing && self.import.is_none() {
-            super::look_for_cupy();
+            for api in intercept::apis() {
+                api.python_has_imported();
+            }
         }
     }
 }

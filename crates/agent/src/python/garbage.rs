@@ -1,7 +1,10 @@
 //! Tells the collector which frees are the cycle collector's, so that garbage is not taken for a leak.
 
 use super::built_in::{Method, returning_none};
-use super::{Interpreter, Object, callback, function, ignoring_errors, imported, send};
+use super::c_api::{Object, function, ignoring_errors, imported};
+use super::callback;
+use super::interpreter::Interpreter;
+use crate::thread;
 use leakline_wire::{Event, Sweep};
 use libc::{c_char, c_int};
 
@@ -29,7 +32,7 @@ extern "C" fn on_collection(_: Object, arguments: Object) -> Object {
         let compare = function!(python, PyUnicode_CompareWithASCIIString: fn(Object, *const c_char) -> c_int);
         if compare(item(arguments, 0), c"start".as_ptr()) != 0 {
             callback::note_stop();
-            send(Event::Sweeping { sweep: Sweep::None });
+            thread::send(Event::Sweeping { sweep: Sweep::None });
             return Some(());
         }
         callback::note_start(interpreter);
@@ -40,7 +43,7 @@ extern "C" fn on_collection(_: Object, arguments: Object) -> Object {
         let as_number = function!(python, PyLong_AsLong: fn(Object) -> i64);
         // A free-threaded build has no generations, whichever one it names.
         let is_full = interpreter.is_free_threaded || generation != 0 && as_number(generation) == OLDEST_GENERATION;
-        send(Event::Sweeping { sweep: if is_full { Sweep::AllGarbage } else { Sweep::YoungGarbage } });
+        thread::send(Event::Sweeping { sweep: if is_full { Sweep::AllGarbage } else { Sweep::YoungGarbage } });
         Some(())
     })
 }

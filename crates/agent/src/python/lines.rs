@@ -2,10 +2,11 @@
 //!
 //! The interpreter finds a line by reading the code's table from its start, so the answers are kept.
 
-use super::frames::read;
-use super::{Interpreter, Object, line_table};
-use crate::channel::Channel;
+use super::c_api::{Object, read};
+use super::interpreter::Interpreter;
+use super::line_table;
 use crate::os::lasting;
+use crate::record::Channel;
 use crate::stack::cache::Cache;
 use leakline_wire::frame::{hash, mix};
 use leakline_wire::python::Layout;

@@ -1,6 +1,7 @@
 //! The interpreter's other threads than the calling one: whether there are any, and how to hold them up.
 
-use super::{Interpreter, function};
+use super::c_api::function;
+use super::interpreter::Interpreter;
 
 /// It takes no lock, and reads no other thread's state. Nothing if this version can't say.
 pub fn has_others(python: &Interpreter) -> Option<bool> {

@@ -5,9 +5,9 @@
 
 use super::arenas::{self, Allocator, DOMAINS};
 use super::built_in::{METH_FASTCALL, METH_VARARGS, Wrapped};
-use super::{INTERPRETER, Interpreter, Object, function, ignoring_errors, imported};
-use crate::os::elf::Exports;
-use crate::os::module::Module;
+use super::c_api::{Object, function, ignoring_errors, imported};
+use super::interpreter::{INTERPRETER, Interpreter};
+use crate::os::{Exports, Module};
 use libc::{c_int, c_uint};
 
 static START: Wrapped = Wrapped::new();

@@ -2,6 +2,7 @@
 //!
 //! An entry holds its key mixed with its value. One that is read while it is being written matches no key.
 
+use crate::hash;
 use crate::os::lasting;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -40,9 +41,9 @@ impl<const BITS: u32> Cache<BITS> {
 
     #[inline(always)]
     fn pair(&self, key: u64) -> &[Entry; 2] {
-        let index = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BITS);
+        let index = hash::place(key as usize, 1 << BITS);
         // SAFETY: the index has only `BITS` bits.
-        unsafe { self.0.get_unchecked(index as usize) }
+        unsafe { self.0.get_unchecked(index) }
     }
 
     #[inline(always)]

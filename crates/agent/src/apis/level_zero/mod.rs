@@ -1,0 +1,15 @@
+//! Level Zero, whose objects are not followed. Its use is noticed, so that no verdict passes a device that was never seen.
+
+mod table;
+
+use crate::intercept::{DeviceApi, Function};
+
+pub struct LevelZero;
+
+impl DeviceApi for LevelZero {
+    fn result_without_library(&self, _: &Function) -> usize {
+        /// Any status but zero is an error.
+        const FAILED: isize = -1001;
+        FAILED as usize
+    }
+}

@@ -1,0 +1,156 @@
+//! Calls that create, retain and release objects.
+
+use super::calls::{CL_MEM_OBJECT_ALLOCATION_FAILURE, Use, announce, forward_with_status, handle, plain, succeeded};
+use super::dispatch;
+use super::size::Size;
+use crate::intercept::Call;
+use crate::limits::budget::{self, Reserved};
+use leakline_wire::{Api, Event, Handle, ObjectFlags, Resource, pack_text};
+use std::iter::empty;
+
+/// A driver may destroy a buffer a moment after `clFinish` has returned.
+const PATIENCE_MS: u32 = 20;
+
+fn created(call: &Call, resource: Resource, value: u64, parent: Handle, bytes: u64) {
+    // Asking for a device's default queue again returns the same one.
+    let flags = ObjectFlags { stacks: resource == Resource::ClCommandQueue, on_host: false };
+    call.send(Event::Create { handle: Handle::new(resource, value), parent, bytes, flags });
+}
+
+/// Makes one object, which keeps the first of `uses` alive.
+pub fn create(call: &mut Call, resource: Resource, uses: &[Use], size: Size) -> usize {
+    announce(call, uses, empty());
+    let asked = if budget::is_set() { size.bytes(call) } else { 0 };
+    let Some(reserved) = call.reserve(asked, PATIENCE_MS) else { return refuse(call, asked) };
+    let (object, status) = forward_with_status(call);
+    if object != 0 {
+        if resource == Resource::ClMem && asked > 0 {
+            count_until_destroyed(call, object, reserved);
+        }
+        let parent = size.viewed(call).or(uses.first().map(|&used| handle(call, used)));
+        created(call, resource, object as u64, parent.unwrap_or(Handle::NONE), size.bytes(call));
+    } else if status != 0 && size.is_safe_after(status) {
+        succeeded(call, status, size.bytes(call));
+    }
+    object
+}
+
+/// Fails a call that returns an object and stores its status, as a full device would.
+fn refuse(call: &Call, bytes: u64) -> usize {
+    // SAFETY: the last argument is null or points to a status.
+    if let Some(status) = unsafe { (call.arguments[call.function.arity - 1] as *mut i32).as_mut() } {
+        *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    }
+    succeeded(call, CL_MEM_OBJECT_ALLOCATION_FAILURE, bytes);
+    0
+}
+
+/// A buffer lives on after its release while a command or a sub-buffer uses it, so the driver is asked when it ends.
+fn count_until_destroyed(call: &Call, memory: usize, reserved: Reserved) {
+    type Destructor = extern "C" fn(usize, u64);
+    extern "C" fn destroyed(_memory: usize, bytes: u64) {
+        budget::give_back(bytes);
+    }
+    let Some(set) = dispatch::sibling(call, memory, c"clSetMemObjectDestructorCallback") else { return };
+    // SAFETY: that function's signature.
+    let set = unsafe { std::mem::transmute::<usize, extern "C" fn(usize, Destructor, u64) -> i32>(set) };
+    let bytes = reserved.keep();
+    if set(memory, destroyed, bytes) != 0 {
+        budget::give_back(bytes);
+    }
+}
+
+/// `clCloneKernel`: the copy does not keep the original alive.
+pub fn clone_kernel(call: &mut Call) -> usize {
+    let copy = plain(call, &[(0, Resource::ClKernel)]);
+    if copy != 0 {
+        const CL_KERNEL_PROGRAM: u32 = 0x1194;
+        let [program] = info(call, c"clGetKernelInfo", copy, CL_KERNEL_PROGRAM).unwrap_or([0]);
+        created(call, Resource::ClKernel, copy as u64, Handle::new(Resource::ClProgram, program), 0);
+    }
+    copy
+}
+
+/// Shared virtual memory, whose size is the third argument and which has no status.
+pub fn allocate_shared(call: &mut Call) -> usize {
+    let bytes = call.arguments[2] as u64;
+    let reserved = call.reserve(bytes, PATIENCE_MS);
+    let pointer = if reserved.is_some() { plain(call, &[(0, Resource::ClContext)]) } else { 0 };
+    if pointer != 0 {
+        created(call, Resource::ClSvm, pointer as u64, handle(call, (0, Resource::ClContext)), bytes);
+    } else if bytes > 0 {
+        succeeded(call, CL_MEM_OBJECT_ALLOCATION_FAILURE, bytes);
+    }
+    pointer
+}
+
+/// Makes a list of objects. The last three arguments are its room, the list and its length.
+pub fn create_many(call: &mut Call, resource: Resource, parent: Use) -> usize {
+    let (last, mut count) = (call.function.arity - 1, 0u32);
+    if call.arguments[last] == 0 && call.arguments[last - 1] != 0 {
+        call.arguments[last] = &raw mut count as usize;
+    }
+    let status = plain(call, &[parent]);
+    if succeeded(call, status as i32, 0) {
+        // SAFETY: the driver has stored the length, and that many objects if it was given a list.
+        let objects = unsafe {
+            let count = call.arguments.read::<u32>(last).unwrap_or(0) as usize;
+            call.arguments.list(last - 1, count.min(call.arguments.int(last - 2)))
+        };
+        objects.for_each(|object| created(call, resource, object, handle(call, parent), 0));
+    }
+    status
+}
+
+/// Makes a context, and tells the collector about its first device.
+pub fn create_context(call: &mut Call) -> usize {
+    const CL_CONTEXT_DEVICES: u32 = 0x1081;
+    const CL_DEVICE_GLOBAL_MEM_SIZE: u32 = 0x101f;
+    const CL_DEVICE_NAME: u32 = 0x102b;
+    const CL_DRIVER_VERSION: u32 = 0x102d;
+    let context = create(call, Resource::ClContext, &[], Size::None);
+    if context != 0
+        && let Some([device, ..]) = info::<32>(call, c"clGetContextInfo", context, CL_CONTEXT_DEVICES)
+        && let Some([bytes]) = info(call, c"clGetDeviceInfo", device as usize, CL_DEVICE_GLOBAL_MEM_SIZE)
+    {
+        let texts = [CL_DEVICE_NAME, CL_DRIVER_VERSION]
+            .map(|what| info::<32>(call, c"clGetDeviceInfo", device as usize, what).unwrap_or_default());
+        let [name, version] = texts.each_ref().map(|words| {
+            // SAFETY: words can be read as bytes.
+            unsafe { words.align_to::<u8>() }.1.split(|&byte| byte == 0).next().unwrap_or_default()
+        });
+        let mut text = [0; 66];
+        let text = pack_text(&[name, version], &mut text);
+        call.send(Event::Device { api: Api::Opencl, number: -1, bytes, text });
+    }
+    context
+}
+
+/// Asks one of the `clGet…Info` functions, unseen by the hooks.
+pub fn info<const N: usize>(call: &Call, function: &std::ffi::CStr, object: usize, name: u32) -> Option<[u64; N]> {
+    let mut value = [0; N];
+    // SAFETY: they all have this signature, and are given the buffer's size.
+    let get: extern "C" fn(usize, u32, usize, *mut u64, usize) -> i32 =
+        unsafe { std::mem::transmute(dispatch::sibling(call, object, function)?) };
+    (get(object, name, size_of_val(&value), value.as_mut_ptr(), 0) == 0).then_some(value)
+}
+
+pub fn retain(call: &mut Call, resource: Resource) -> usize {
+    call.send(Event::Retain { handle: handle(call, (0, resource)) });
+    call.forward()
+}
+
+pub fn release(call: &mut Call, object: Use) -> usize {
+    call.releasing(handle(call, object), |status| status == 0)
+}
+
+/// `clSVMFree`, which has no status.
+pub fn free_shared(call: &mut Call) -> usize {
+    call.releasing(handle(call, (1, Resource::ClSvm)), |_| true)
+}
+
+/// Registers a callback, which may get the object after the program has released it.
+pub fn lend(call: &mut Call, resource: Resource) -> usize {
+    call.send(Event::Lend { handle: handle(call, (0, resource)) });
+    call.forward()
+}

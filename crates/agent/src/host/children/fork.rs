@@ -1,0 +1,34 @@
+//! `fork` and `vfork`.
+
+use crate::arch::{Jump, before};
+use crate::os::next;
+use crate::record::ONE_ORDER;
+use crate::thread;
+use leakline_wire::Event;
+
+/// The collector would not know of a child that calls no hook before its parent ends.
+pub fn note_child(pid: libc::pid_t) {
+    thread::with(|thread| {
+        if !thread.calls.in_driver() {
+            thread.channel.send(ONE_ORDER, 0, Event::Child { pid: pid as u64 });
+        }
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn fork() -> libc::pid_t {
+    // SAFETY: the real function, which takes nothing. It runs the program's handlers, and those may throw.
+    let pid = unsafe { std::mem::transmute::<usize, unsafe extern "C-unwind" fn() -> libc::pid_t>(next!(fork))() };
+    if pid > 0 {
+        note_child(pid);
+    }
+    pid
+}
+
+// A vfork child runs on its parent's memory. If it were the first to need the thread's state, that state would be
+// filed under the child's ids. The real vfork must be jumped to, since it returns twice.
+before!(vfork, before_vfork);
+extern "C" fn before_vfork(unused: usize) -> Jump {
+    drop(thread::Guard::take());
+    Jump { to: next!(vfork), first_argument: unused }
+}

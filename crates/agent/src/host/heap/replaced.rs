@@ -1,0 +1,66 @@
+//! jemalloc, tcmalloc and mimalloc have their own `new` and `delete`, which do not pass through malloc.
+//!
+//! Exporting those names would also override the operators of every library that is loaded outside the global
+//! scope, in every program. So they are redirected only where such an allocator is the one behind malloc.
+
+use super::blocks::{allocating, freeing, resizing};
+use crate::arch::{Saved, enter_with_saved};
+use crate::os::allocators;
+use crate::record::{session, settings};
+use leakline_wire::Gap;
+use std::ffi::CStr;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+extern "C-unwind" fn allocate(saved: &Saved, real: &AtomicUsize) -> usize {
+    // SAFETY: the real function, with the program's arguments.
+    allocating(saved.argument(0), saved.caller(), || unsafe { saved.arguments(3).call(real.load(Relaxed)) })
+}
+
+extern "C-unwind" fn resize(saved: &Saved, real: &AtomicUsize) -> usize {
+    // SAFETY: as above.
+    resizing(saved.argument(0), saved.argument(1), saved.caller(), || unsafe {
+        saved.arguments(3).call(real.load(Relaxed))
+    })
+}
+
+extern "C-unwind" fn free(saved: &Saved, real: &AtomicUsize) {
+    // SAFETY: as above.
+    freeing(saved.argument(0), || _ = unsafe { saved.arguments(3).call(real.load(Relaxed)) });
+}
+
+macro_rules! functions {
+    ($($body:ident: $($name:literal)*;)*) => {
+        &[$($({
+            static REAL: AtomicUsize = AtomicUsize::new(0);
+            enter_with_saved!(enter, $body, REAL);
+            ($name, &REAL, enter)
+        },)*)*]
+    };
+}
+
+static FUNCTIONS: &[(&CStr, &AtomicUsize, unsafe extern "C" fn())] = functions! {
+    allocate: c"_Znwm" c"_Znam" c"_ZnwmRKSt9nothrow_t" c"_ZnamRKSt9nothrow_t" c"_ZnwmSt11align_val_t"
+        c"_ZnamSt11align_val_t" c"_ZnwmSt11align_val_tRKSt9nothrow_t" c"_ZnamSt11align_val_tRKSt9nothrow_t"
+        c"mallocx" c"tc_malloc" c"mi_malloc";
+    resize: c"rallocx" c"tc_realloc" c"mi_realloc";
+    free: c"_ZdlPv" c"_ZdaPv" c"_ZdlPvm" c"_ZdaPvm" c"_ZdlPvRKSt9nothrow_t" c"_ZdaPvRKSt9nothrow_t"
+        c"_ZdlPvSt11align_val_t" c"_ZdaPvSt11align_val_t" c"_ZdlPvmSt11align_val_t" c"_ZdaPvmSt11align_val_t"
+        c"_ZdlPvSt11align_val_tRKSt9nothrow_t" c"_ZdaPvSt11align_val_tRKSt9nothrow_t"
+        c"dallocx" c"sdallocx" c"tc_free" c"tc_free_sized" c"mi_free" c"mi_free_size";
+};
+
+/// Runs before `main`.
+pub fn redirect() {
+    if session::watching().is_none() || settings::heap_is_off() {
+        return;
+    }
+    let Some(allocator) = allocators::behind_agent() else { return };
+    for &(name, real, enter) in FUNCTIONS {
+        let Some(address) = allocator.find(name) else { continue };
+        real.store(address, Relaxed);
+        if allocator.redirect(name, enter as usize).is_none() {
+            session::report(Gap::OwnAllocator);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The set of blocks in the sample, so that the free of any other costs two reads. It has one bit for every 8 bytes of
+//! addresses, and takes up memory only where a bit has been set.
+
+use crate::arch::{ADDRESS_BITS, Caller};
+use crate::os::Pages;
+use crate::record::session;
+use crate::thread::{Guard, Thread};
+use leakline_wire::Gap;
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
+
+const REGION_BITS: u32 = 30;
+const REGIONS: usize = 1 << (ADDRESS_BITS - REGION_BITS);
+const WORDS: usize = 1 << (REGION_BITS - 9);
+
+static MAPS: [AtomicPtr<AtomicU64>; REGIONS] = [const { AtomicPtr::new(null_mut()) }; REGIONS];
+
+#[inline(always)]
+fn map_of(block: usize) -> &'static AtomicPtr<AtomicU64> {
+    &MAPS[(block >> REGION_BITS) % REGIONS]
+}
+
+#[inline(always)]
+fn bit(block: usize) -> Option<(&'static AtomicU64, u64)> {
+    let map = map_of(block).load(Acquire);
+    // SAFETY: a map has `WORDS` words, and is never freed.
+    (!map.is_null()).then(|| (unsafe { &*map.add((block >> 9) % WORDS) }, 1 << ((block >> 3) % 64)))
+}
+
+/// Returns whether there was room.
+#[inline(never)]
+pub fn insert(block: usize) -> bool {
+    if bit(block).is_none()
+        && let Some(new) = Pages::words(WORDS).map(Pages::into_raw)
+        && map_of(block).compare_exchange(null_mut(), new.cast(), AcqRel, Acquire).is_err()
+    {
+        // SAFETY: another thread was first, so nobody else has seen these pages.
+        drop(unsafe { Pages::from_raw(new, WORDS) });
+    }
+    let Some((word, bit)) = bit(block) else {
+        session::report(Gap::LostEvents);
+        return false;
+    };
+    word.fetch_or(bit, Relaxed);
+    true
+}
+
+/// Returns whether the block was in the set.
+#[inline(always)]
+pub fn remove(block: usize) -> bool {
+    bit(block).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0 && word.fetch_and(!bit, Relaxed) & bit != 0)
+}
+
+#[inline(always)]
+pub fn contains(block: usize) -> bool {
+    bit(block).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0)
+}
+
+/// As [`super::allocating_with`], for a caller who knows that the heap is sampled.
+#[inline(always)]
+pub fn allocating_with<R>(record: R, bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize) -> usize
+where
+    R: FnOnce(&mut Thread, usize, usize, Caller),
+{
+    let Some(mut guard) = Guard::take() else { return allocate() };
+    let block = allocate();
+    if guard.with(|thread| thread.sampler.takes(bytes as u64)) == Some(true) {
+        add_to_sample(record, guard, block, bytes, caller);
+    }
+    block
+}
+
+#[cold]
+#[inline(never)]
+fn add_to_sample<R>(record: R, mut guard: Guard, block: usize, bytes: usize, caller: Caller)
+where
+    R: FnOnce(&mut Thread, usize, usize, Caller),
+{
+    guard.with(|thread| {
+        if block != 0 && insert(block) {
+            record(thread, block, bytes, caller);
+        }
+    });
+}

@@ -1,0 +1,47 @@
+//! Takes a call from a hook's entry code to its handler.
+
+use super::call::{Call, Function};
+use super::resolve;
+use crate::arch::SavedWithFloats;
+use crate::record::shield;
+use crate::stack::Entered;
+use crate::thread;
+
+/// Handles a call that came in through an exported name.
+pub extern "C-unwind" fn exported(saved: &SavedWithFloats, function: &'static Function) -> usize {
+    match resolve::real(function.name, saved.words.caller()) {
+        // SAFETY: it is what the loader would have bound this name to for this caller.
+        Some(real) => unsafe { handle(saved, function, real) },
+        None => function.api().map_or(0, |api| api.result_without_library(function)),
+    }
+}
+
+/// Puts the thread back into the outer call when it is dropped, as it is when a callback throws through the driver.
+struct Leave(Entered);
+
+impl Drop for Leave {
+    fn drop(&mut self) {
+        thread::with(|thread| thread.calls.leave(self.0));
+    }
+}
+
+/// Notes that the thread is in this function, and runs its handler.
+///
+/// # Safety
+/// `real` must be the function that the saved arguments were meant for, and `function` its row.
+pub(super) unsafe fn handle(saved: &SavedWithFloats, function: &'static Function, real: usize) -> usize {
+    // SAFETY: the caller vouches for it.
+    let mut call = unsafe { Call::new(function, real, saved) };
+    let entered = Entered {
+        name: function.name,
+        number: function.number,
+        first_argument: call.arguments[0],
+        real,
+        return_place: call.caller().return_place(),
+    };
+    // A loader that passes a call to another loader must not have it counted twice.
+    let Some(outer) = thread::with(|thread| thread.calls.enter(entered)).flatten() else { return call.forward() };
+    call.nested = outer.number != 0;
+    let _leave = Leave(outer);
+    shield::around_call(|| (function.handler)(&mut call)).unwrap_or_else(|| call.finish_unwatched())
+}

@@ -1,0 +1,28 @@
+//! How calls of device APIs reach the agent, and how they go on from there.
+//!
+//! A [`DeviceApi`] has a [`Table`] of [`Function`]s. A call arrives through an exported name, whose real function is
+//! found by [`resolve`], or through a [`stub`] that was handed out in place of a pointer: by [`dlsym`], by the API's own
+//! way to ask for an address, or by [`deep`] to a plugin that the loader binds past the agent. Then [`dispatch`] gives
+//! the function's handler a [`Call`], which it forwards, and whose events it sends through a [`Recorder`].
+//!
+//! This layer names no API. It gets them from the [`ApiList`].
+
+mod api;
+mod call;
+mod checked;
+pub mod deep;
+pub mod dispatch;
+mod dlsym;
+mod hooks;
+mod recorder;
+pub mod resolve;
+pub mod stub;
+mod table;
+pub mod unknown;
+
+pub use api::{ApiList, DeviceApi, HasTable, Wrapper, apis};
+pub use call::{Call, Function, Returned};
+pub use checked::{Plain, checked_read};
+pub(crate) use hooks::function_table;
+pub use recorder::{Recorder, Release};
+pub use table::{Table, index_length, index_of_names};

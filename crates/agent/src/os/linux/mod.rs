@@ -1,0 +1,28 @@
+//! Linux with glibc. System calls are made directly: libc's wrappers set `errno`, may be cancellation points, and may
+//! be hooked, by the agent or by somebody else.
+
+pub mod allocators;
+pub mod copy;
+pub mod elf;
+pub mod exceptions;
+pub mod file;
+pub mod imports;
+pub mod lasting;
+mod loaded;
+pub mod loader;
+mod maps;
+pub mod memory;
+pub mod module;
+pub mod next;
+mod older;
+pub mod pages;
+pub mod process;
+pub mod strings;
+pub mod threads;
+
+/// The work that has to wait for the agent's constructor. It takes the loader's lock.
+pub fn start() {
+    memory::note_program_variables(module::program_variables().unwrap_or_default());
+    loader::note_loads();
+    older::withdraw_what_glibc_lacks();
+}

@@ -1,0 +1,15 @@
+//! Gets events to the collector.
+//!
+//! The process joins a [`session`], each thread gets one of the [`rings`] and writes to it through a [`Channel`], and the
+//! [`shield`] ends all that if the agent fails. This layer does not know what the events are about.
+
+mod channel;
+mod nursery;
+mod rings;
+pub mod session;
+pub mod settings;
+pub mod shield;
+mod skipping;
+
+pub use channel::{Channel, ONE_ORDER};
+pub use skipping::Skipping;

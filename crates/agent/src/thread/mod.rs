@@ -1,0 +1,13 @@
+//! What each thread has to itself, and the [`Guard`] that keeps hooks from recording inside one another.
+//!
+//! A [`Thread`] has its channel and its stacks. Higher layers keep their own state in it as [`Part`]s.
+
+mod guard;
+mod list;
+mod parts;
+mod state;
+
+pub use guard::{Guard, send, with};
+pub(crate) use parts::parts;
+pub use parts::{Agent, Composition, Holds, Interpreted, Part};
+pub use state::Thread;

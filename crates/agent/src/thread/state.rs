@@ -1,0 +1,113 @@
+//! The state of one thread.
+
+use super::parts::{AllParts, Holds, Interpreted, Part};
+use crate::arch::Caller;
+use crate::os::{self, lasting};
+use crate::record::session::Session;
+use crate::record::{Channel, ONE_ORDER, Skipping};
+use crate::stack::{self, Calls, Interpreter, NativeStack};
+use leakline_wire::frame::at;
+use leakline_wire::ring::Storm;
+use leakline_wire::sampling::Sampler;
+use leakline_wire::session::Image;
+use leakline_wire::{Event, pack_text};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A longer list or text is cut short, so that any event fits into a ring.
+const SCRATCH_WORDS: usize = 1024;
+
+pub struct Thread {
+    pub channel: Channel,
+    pub native_stack: NativeStack,
+    interpreted: Interpreted,
+    pub calls: Calls,
+    pub sampler: Sampler,
+    pub skipping: Skipping,
+    /// Room for the list of handles or the text of one event.
+    pub scratch: &'static mut [u64],
+    parts: AllParts,
+}
+
+impl Thread {
+    pub(super) fn new(session: &'static Session, image: Image) -> Option<Thread> {
+        // The ring comes last, since one that has been claimed can't be given back.
+        Some(Thread {
+            native_stack: NativeStack::new()?,
+            interpreted: Interpreted::new()?,
+            scratch: lasting::words(SCRATCH_WORDS)?,
+            parts: Part::new()?,
+            channel: Channel::new(session, session.new_ring(image)?),
+            calls: Calls::new(),
+            sampler: Sampler::new(session.new_seed(image)),
+            skipping: Skipping::new(session),
+        })
+    }
+
+    pub(super) fn move_to_this_thread(&mut self) {
+        self.native_stack.move_to_this_thread();
+        self.interpreted.move_to_this_thread();
+        self.parts.move_to_this_thread();
+    }
+
+    /// The thread's [`Part`] of this type.
+    #[inline(always)]
+    pub fn part<P>(&mut self) -> &mut P
+    where
+        AllParts: Holds<P>,
+    {
+        self.parts.part()
+    }
+
+    /// Tells the collector whose thread writes from here on.
+    pub fn begin(&mut self, of_driver: bool) {
+        self.calls.begin_thread(of_driver);
+        let (id, stack_top, descriptor) = (os::thread_id().into(), os::stack_top() as u64, os::thread_pointer() as u64);
+        self.skipping.thread_id = id;
+        self.channel.send(ONE_ORDER, 0, Event::Thread { id, of_driver, stack_top, descriptor });
+    }
+
+    /// Tells the collector which program this image runs, and which image it was forked from.
+    pub(super) fn describe_program(&mut self, image: Image) {
+        // A forked child inherits its parent's values, and an exec starts them at zero.
+        static LAST_IMAGE: AtomicU32 = AtomicU32::new(0);
+        static LAST_PID: AtomicU32 = AtomicU32::new(0);
+        let forked_from = LAST_IMAGE.swap(image.number, Relaxed).into();
+        let parent = LAST_PID.swap(image.pid, Relaxed).into();
+        let Some(mut room) = os::Pages::bytes(2 * os::MAX_PATH_BYTES) else { return };
+        let text = pack_text(&[os::program_path(&mut room)], self.scratch);
+        self.channel.write(0, Event::Program { forked_from, parent, text });
+        self.channel.write(0, Event::Allocators { addresses: os::allocators::addresses() });
+        Interpreted::announce(&mut self.channel);
+    }
+
+    /// Brings the collector's copies of this thread's stacks up to date. `caller` is the top of the native one.
+    /// Returns which of them the next event happens [`at`].
+    #[inline(always)]
+    pub fn stack(&mut self, caller: Caller) -> u32 {
+        self.update_stacks(caller, Storm::None, usize::MAX)
+    }
+
+    /// As [`Thread::stack`], for a heap block. Only those may have their stacks guessed, and only in a storm.
+    #[inline(always)]
+    pub fn stack_of_block(&mut self, bytes: usize, caller: Caller) -> u32 {
+        self.update_stacks(caller, self.channel.storm(), bytes)
+    }
+
+    #[inline(always)]
+    fn update_stacks(&mut self, caller: Caller, storm: Storm, bytes: usize) -> u32 {
+        let reach = stack::reach(storm != Storm::None && self.interpreted.is_active());
+        if self.interpreted.update(reach, &mut self.channel) && !self.calls.in_driver() {
+            return at::PYTHON_STACK;
+        }
+        // A block made inside a device call is the driver's, so a skipped stack must not cross into one or out of it.
+        let may_skip = storm == Storm::InThread
+            && self.interpreted.is_long_in_native_code()
+            && self.native_stack.is_in_same_call(&self.calls);
+        if may_skip && self.skipping.skips(bytes) {
+            return at::SKIPPED_STACK;
+        }
+        self.native_stack.update::<Interpreted>(caller, reach, &mut self.calls, &mut self.channel);
+        at::BOTH_STACKS
+    }
+}
