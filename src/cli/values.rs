@@ -67,10 +67,25 @@ mod tests {
 
     #[test]
     fn times_are_read_as_people_type_them() {
-        let times =
-            ["90", "90s", "10 Min", "1.5h", "1h 30m", "500ms"].map(|text| duration(text).unwrap().as_secs_f64());
-        assert_eq!(times, [90.0, 90.0, 600.0, 5400.0, 5400.0, 0.5]);
-        for text in ["", "0", "-1", "m", "1h30", "1,5h", "10 parsecs", "1e400"] {
+        for (millis, spellings) in [
+            (500, &["500ms", "500 MS", "0.5", ".5", ".5s"][..]),
+            (90_000, &["90", "90.", " 90 ", "90s", "90 sec", "90secs", "90 second", "90 Seconds", "1m30s", "30s 1m"]),
+            (600_000, &["10m", "10M", "10 Min", "10mins", "10 minute", "10 minutes", "5m5m", "10.m"]),
+            (5_400_000, &["1.5h", "1h30m", "1h 30m", "1h.5h", "1.5hr", "1.5 hrs", "1 hour 30 minutes", "1.5 hours"]),
+            (1_198_800, &["0.333h", ".333h"]),
+            (129_600_000, &["1.5d", "1 day 12h", "1.5 days"]),
+        ] {
+            for text in spellings {
+                assert_eq!(duration(text), Ok(Duration::from_millis(millis)), "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_unclear_time_is_refused() {
+        let not_positive = ["", "0", "0s", "0h0m", "-1", "1h-5m"];
+        let malformed = ["m", "1h30", "1,5h", "1:30", "1.2.3s", "1_000", "10 parsecs", "1w", "5us", "1e3", "inf", "nan"];
+        for text in not_positive.into_iter().chain(malformed).chain(["1e400", "99999999999999999999d"]) {
             assert!(duration(text).is_err(), "{text}");
         }
     }

@@ -41,14 +41,34 @@ mod tests {
 
     #[test]
     fn sizes_are_read_as_people_type_them() {
-        let sizes = ["4096", "2K", "2KiB", " 1.5 mb ", "0", "1_000 bytes", ".5G"].map(|text| parse_size(text).unwrap());
-        assert_eq!(sizes, [4096, 2048, 2048, 3 << 19, 0, 1000, 1 << 29]);
+        for (bytes, spellings) in [
+            (0, &["0", "0K", "0.4"][..]),
+            (1, &["1b", "1 B", "1 byte", "1Bytes", "0.5", "001"]),
+            (1000, &["1000", "1_000 bytes", "1000.", "1000.0"]),
+            (2 << 10, &["2048", "2K", "2k", "2 kB", "2Ki", "2KiB", "2\tK", "2\u{a0}KiB", "2.k"]),
+            (3 << 19, &["1.5M", " 1.5 mb ", "1.5Mi", "1.5 MIB"]),
+            (1 << 29, &[".5G", "0.5 GB", ".5gi", "0.5GiB"]),
+            (1 << 40, &["1T", "1tb", "1Ti", "1 TiB"]),
+            (102, &["0.1K"]),
+        ] {
+            for text in spellings {
+                assert_eq!(parse_size(text), Ok(bytes), "{text}");
+            }
+        }
     }
 
     #[test]
-    fn what_is_unclear_is_refused() {
-        for text in ["", "K", "-1", "1,5M", "1.2.3", "2 KX", "nan", "1 000", "99999999999T"] {
-            assert!(parse_size(text).is_err(), "{text}");
+    fn what_is_unclear_is_refused_with_advice() {
+        for (advice, spellings) in [
+            ("a number of zero or more", &["", " ", "K", ".", ".K", "-1", "+1", "1.2.3", "nan", "inf", "two"][..]),
+            ("a comma", &["1,5M", "1,500"]),
+            ("the units are", &["2 KX", "0x10", "1K2", "1 000", "1 5G", "1 bit", "50%"]),
+            ("less than 16 EiB", &["99999999999T", "18446744073709551616"]),
+        ] {
+            for text in spellings {
+                let message = parse_size(text).unwrap_err().to_string();
+                assert!(message.starts_with(&format!("`{text}` is not a size")) && message.contains(advice), "{message}");
+            }
         }
     }
 }
