@@ -158,7 +158,7 @@ fn a_mistake_gets_one_line_before_the_program_starts() {
         ("[threshold.heap]\nbytes =\u{a0}1", "2: this is not valid TOML: the line has a no-break space"),
         ("[threshold.heap]\nobjects = nan", "2: `nan` is not a count"),
         ("[threshold.heap]", "1: this threshold is empty"),
-        ("[threshold]\nheap = 5", "2: a table belongs here"),
+        ("[threshold]\nheap = 5", "2: invalid type: integer `5`, expected a table, as in `heap = {"),
         ("[threshold]\nheap.bytes = 1\nHeap.bytes = 2", "3: `heap` is spelled in two ways"),
         ("\n\n[[suppress]]\nid = 'a'", "3: this suppression has no `reason`"),
         ("\n[[habit]]\nclasses = 'Scene'", "2: this habit has no `fix`"),

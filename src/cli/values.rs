@@ -1,8 +1,10 @@
 //! Sizes, counts, times and addresses as people type them.
 
+use fundu::{CustomDurationParser, CustomTimeUnit, TimeUnit};
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
+/// A limit in bytes, which is more than 0.
 pub fn size(text: &str) -> Result<u64, String> {
     match leakline_gate::parse_size(text) {
         Ok(0) => Err("it must be more than 0; for no limit, leave the flag out".into()),
@@ -10,6 +12,7 @@ pub fn size(text: &str) -> Result<u64, String> {
     }
 }
 
+/// A whole number from 1 up.
 pub fn count(text: &str) -> Result<u32, String> {
     let count = text.trim().replace('_', "").parse().ok().filter(|&count| count > 0);
     count.ok_or(format!("write a whole number from 1 to {}", u32::MAX))
@@ -18,24 +21,26 @@ pub fn count(text: &str) -> Result<u32, String> {
 /// `90`, `90s`, `10 min`, `1.5h` or `1h30m`. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     const ADVICE: &str = "write a time of more than 0, as in 90s, 10m or 1h30m";
+    const UNITS: [CustomTimeUnit; 5] = [
+        CustomTimeUnit::with_default(TimeUnit::MilliSecond, &["ms"]),
+        CustomTimeUnit::with_default(TimeUnit::Second, &["s", "sec", "secs", "second", "seconds"]),
+        CustomTimeUnit::with_default(TimeUnit::Minute, &["m", "min", "mins", "minute", "minutes"]),
+        CustomTimeUnit::with_default(TimeUnit::Hour, &["h", "hr", "hrs", "hour", "hours"]),
+        CustomTimeUnit::with_default(TimeUnit::Day, &["d", "day", "days"]),
+    ];
+    let parser = CustomDurationParser::builder().time_units(&UNITS).disable_exponent().disable_infinity().build();
     let plain = text.to_ascii_lowercase().replace(' ', "");
-    let is_number = |c: char| c.is_ascii_digit() || c == '.';
-    let (mut rest, mut seconds) = (&plain[..], 0.0);
-    while !rest.is_empty() {
-        let (number, after) = rest.split_at(rest.find(|c| !is_number(c)).unwrap_or(rest.len()));
-        let (unit, after) = after.split_at(after.find(is_number).unwrap_or(after.len()));
-        let factor = match unit {
-            "" if rest.len() == plain.len() => 1.0,
-            "ms" => 0.001,
-            "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
-            "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
-            "h" | "hr" | "hrs" | "hour" | "hours" => 3600.0,
-            "d" | "day" | "days" => 86_400.0,
-            _ => return Err(ADVICE.into()),
-        };
-        (seconds, rest) = (seconds + factor * number.parse::<f64>().map_err(|_| ADVICE)?, after);
+    // A part ends with its unit. The parser's own way to split them would read `1.2.3s` as 1.2 and 0.3 seconds.
+    let parts = plain.as_bytes().chunk_by(|byte, next| !byte.is_ascii_alphabetic() || next.is_ascii_alphabetic());
+    let mut total = Duration::ZERO;
+    for part in parts.map(String::from_utf8_lossy) {
+        // The 30 of `1h30` may be minutes or seconds.
+        let lacks_unit = part != plain && !part.ends_with(char::is_alphabetic);
+        let time = parser.parse(&part).ok().filter(|_| !lacks_unit).ok_or(ADVICE)?;
+        total = total.saturating_add(time.try_into().map_err(|_| ADVICE)?);
     }
-    Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero()).ok_or(ADVICE.into())
+    // A time that is too long to count comes back as the longest that there is.
+    if total.is_zero() || total == Duration::MAX { Err(ADVICE.into()) } else { Ok(total) }
 }
 
 /// `9464` or `:9464`, which are on loopback, or `HOST:9464`.

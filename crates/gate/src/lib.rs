@@ -6,7 +6,9 @@
 
 #![forbid(unsafe_code)]
 
+mod lenient;
 mod parse;
+mod schema;
 mod size;
 mod suppression;
 mod text;
@@ -60,19 +62,16 @@ impl Gate {
 
     /// Excuses the findings that the rules allow, notes the suppressions that match none, and settles the verdict.
     pub fn apply(&self, recording: &Recording, judgement: &mut Judgement) {
-        let faults: Vec<usize> =
-            (0..judgement.findings.len()).filter(|&at| judgement.findings[at].is_fault()).collect();
+        // A fault that an earlier suppression has excused still counts as a match for a later one.
+        let mut faults: Vec<_> = judgement.findings.iter_mut().filter(|finding| finding.is_fault()).collect();
         for suppression in &self.suppressions {
             let place = format!("{}:{}", self.file, suppression.line);
-            let mut used = false;
-            for &at in &faults {
-                let finding = &mut judgement.findings[at];
-                if suppression.matches(recording, finding) {
-                    used = true;
-                    finding.excused.get_or_insert_with(|| format!("{} ({place})", suppression.reason));
-                }
+            let mut is_used = false;
+            for finding in faults.iter_mut().filter(|finding| suppression.matches(recording, finding)) {
+                is_used = true;
+                finding.excused.get_or_insert_with(|| format!("{} ({place})", suppression.reason));
             }
-            if !used {
+            if !is_used {
                 judgement.notes.push(Note::UnusedSuppression(place));
             }
         }

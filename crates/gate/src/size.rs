@@ -1,5 +1,8 @@
 //! Sizes as people type them.
 
+const GENERAL_ADVICE: &str =
+    "write a number of zero or more, as in 4096, 2K or 1.5 MiB; the units are B, KiB, MiB, GiB and TiB";
+
 /// Why some text is not a size.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{text}` is not a size: {advice}")]
@@ -17,22 +20,21 @@ pub struct SizeError {
 /// ```
 pub fn parse_size(text: &str) -> Result<u64, SizeError> {
     let error = |advice| SizeError { text: text.into(), advice };
-    let plain = text.trim().to_ascii_lowercase().replace('_', "");
-    if plain.contains(',') {
+    if text.contains(',') {
         return Err(error("a comma can be read in two ways, so write 1500 or 1.5"));
     }
-    let (number, unit) = plain.split_at(plain.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(plain.len()));
-    let number: f64 = number.parse().map_err(|_| error("write a number of zero or more, as in 4096, 2K or 1.5 MiB"))?;
-    let power = match unit.trim_start() {
-        "" | "b" | "byte" | "bytes" => 0,
-        "k" | "kb" | "ki" | "kib" => 1,
-        "m" | "mb" | "mi" | "mib" => 2,
-        "g" | "gb" | "gi" | "gib" => 3,
-        "t" | "tb" | "ti" | "tib" => 4,
-        _ => return Err(error("the units are B, KiB, MiB, GiB and TiB")),
-    };
-    let bytes = (number * 1024f64.powi(power)).round();
-    if bytes < u64::MAX as f64 { Ok(bytes as u64) } else { Err(error("it must be less than 16 EiB")) }
+    let words_with_digits = text.split_whitespace().filter(|word| word.contains(char::is_numeric)).count();
+    if words_with_digits != 1 {
+        return Err(error(GENERAL_ADVICE));
+    }
+    // The crate that reads it knows no word for bytes, only the plain space, and no number that starts with its point.
+    let plain = text.to_ascii_lowercase().replace(|c: char| c.is_whitespace() || c == '_', "");
+    let plain = plain.replace("bytes", "b").replace("byte", "b");
+    let plain = if plain.starts_with('.') { format!("0{plain}") } else { plain };
+    parse_size::Config::new().with_binary().parse_size(plain).map_err(|cause| match cause {
+        parse_size::Error::PosOverflow => error("it must be less than 16 EiB"),
+        _ => error(GENERAL_ADVICE),
+    })
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use leakline_verdict::{Class, Excess, Finding, Judgement, Note, Rate};
 /// Rates are estimates, so one that is exactly at its threshold may come out a little above it.
 const SLACK: f64 = 1.01;
 
-/// At least one of the two amounts is set.
+/// One `[threshold.RESOURCE]`. At least one of the two amounts is set.
 #[derive(Debug)]
 pub struct Threshold {
     pub line: usize,
@@ -25,22 +25,27 @@ impl Threshold {
             return;
         }
         let mut sum = Rate::default();
-        leaks.iter().for_each(|leak| sum += leak.rate);
+        for leak in &leaks {
+            sum += leak.rate;
+        }
         let (resource, place) = (self.resource, format!("{file}:{}", self.line));
         match self.excess(sum) {
             Some(excess) => judgement.notes.push(Note::OverThreshold { resource, place, excess }),
             None => {
                 let excuse = format!("within the {} threshold ({place})", resource.name());
-                leaks.into_iter().for_each(|leak| leak.excused = Some(excuse.clone()))
+                for leak in leaks {
+                    leak.excused = Some(excuse.clone());
+                }
             }
         }
     }
 
+    /// How a rate is over the threshold, if it is.
     fn excess(&self, sum: Rate) -> Option<Excess> {
         match (self.bytes, self.objects) {
             (Some(most), _) if sum.bytes > most as f64 * SLACK => Some(Excess::Bytes(sum.bytes, most)),
             (_, Some(most)) if sum.objects > most * SLACK => Some(Excess::Objects(sum.objects, most)),
-            // Otherwise any number of events or kernels would pass.
+            // A threshold in bytes alone would let any number of events or kernels pass.
             (_, None) if sum.bytes == 0.0 => Some(Excess::NoSize),
             _ => None,
         }
