@@ -89,7 +89,8 @@ mod tests {
     #[test]
     fn an_unclear_time_is_refused() {
         let not_positive = ["", "0", "0s", "0h0m", "-1", "1h-5m"];
-        let malformed = ["m", "1h30", "1,5h", "1:30", "1.2.3s", "1_000", "10 parsecs", "1w", "5us", "1e3", "inf", "nan"];
+        let malformed =
+            ["m", "1h30", "1,5h", "1:30", "1.2.3s", "1_000", "10 parsecs", "1w", "5us", "1e3", "inf", "nan"];
         for text in not_positive.into_iter().chain(malformed).chain(["1e400", "99999999999999999999d"]) {
             assert!(duration(text).is_err(), "{text}");
         }

@@ -1,5 +1,10 @@
-//! What follows from judged recordings: the figures behind the pictures ([`views`]), the comparison of two runs
-//! ([`diff`]), and one judgement for the ranks of a job ([`ranks`]).
+//! What follows from judged recordings. Reports put these figures into words, and work none out themselves.
+//!
+//! - [`topics`] says what a report is about, and which of that the user should see.
+//! - [`totals`] adds up findings.
+//! - [`views`] has the figures behind the pictures.
+//! - [`diff`] compares two runs.
+//! - [`ranks`] makes one judgement for the ranks of a job.
 //!
 //! Loops, findings and blame all come from the verdict. Nothing here looks for them again.
 
@@ -7,4 +12,6 @@
 
 pub mod diff;
 pub mod ranks;
+pub mod topics;
+pub mod totals;
 pub mod views;

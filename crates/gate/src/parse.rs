@@ -28,8 +28,8 @@ impl<'a> Source<'a> {
 
     pub fn gate(&self) -> Result<Gate> {
         let document = toml::Deserializer::parse(self.text).map_err(|error| self.not_toml(&error))?;
-        let Table(file) =
-            Table::<schema::File>::deserialize(document).map_err(|error| self.error_of_toml(&error, error.message()))?;
+        let Table(file) = Table::<schema::File>::deserialize(document)
+            .map_err(|error| self.error_of_toml(&error, error.message()))?;
 
         let mut gate = Gate { file: self.file.into(), ..Gate::default() };
         if let Some(Table(schema::Thresholds(mut by_name))) = file.threshold {
@@ -49,7 +49,8 @@ impl<'a> Source<'a> {
                 }
             }
         }
-        let habits: Vec<_> = file.habit.into_iter().flat_map(each).map(|entry| self.habit(entry)).collect::<Result<_>>()?;
+        let habits: Vec<_> =
+            file.habit.into_iter().flat_map(each).map(|entry| self.habit(entry)).collect::<Result<_>>()?;
         // The user's habits come before the built-in ones.
         gate.names.habits.splice(..0, habits);
         Ok(gate)

@@ -69,7 +69,10 @@ mod tests {
         ] {
             for text in spellings {
                 let message = parse_size(text).unwrap_err().to_string();
-                assert!(message.starts_with(&format!("`{text}` is not a size")) && message.contains(advice), "{message}");
+                assert!(
+                    message.starts_with(&format!("`{text}` is not a size")) && message.contains(advice),
+                    "{message}"
+                );
             }
         }
     }

@@ -20,7 +20,11 @@ fn all_spellings_of_a_rule_mean_the_same() {
             "[threshold]\nheap.bytes = \" 2 kib \"",
         ],
         &["threshold.cl_event.objects = 0.5", "threshold.cl_event.objects = '.5'", "threshold.cl_event.objects = 5e-1"],
-        &["threshold.thread.objects = 1000", "threshold.thread.objects = ' 1_000 '", "threshold.thread.objects = +1_000"],
+        &[
+            "threshold.thread.objects = 1000",
+            "threshold.thread.objects = ' 1_000 '",
+            "threshold.thread.objects = +1_000",
+        ],
         &[
             "threshold.heap = { bytes = 1, objects = 2 }\nthreshold.cl_mem.bytes = 0",
             "threshold.cl_mem.bytes = 0\nthreshold.heap = { objects = 2, bytes = 1 }",

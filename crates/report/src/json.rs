@@ -1,12 +1,12 @@
 //! The JSON report. Fields are only ever added; `docs/reference.md` lists them.
 
-use crate::topic::Topic;
 use crate::words::steers;
 use crate::{Comparison, Report, wording};
 use leakline_analysis::diff::Entry;
-use leakline_analysis::views::{self, is_notable};
+use leakline_analysis::topics::{Topic, is_notable};
+use leakline_analysis::views::{self, Peak};
 use leakline_recording::{Amount, Exit, FrameId, FrameKind, HeldBy, Origin, Step, Stop};
-use leakline_verdict::{Cause, Failure, Finding, Holder, Job, Judgement, Member, Share, Spread};
+use leakline_verdict::{Cause, Failure, Finding, Holder, Job, Judgement, Member, Share, SharedStream, Spread};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 
@@ -25,11 +25,12 @@ fn device(device: &leakline_recording::Device) -> Value {
 /// Writes the report as JSON.
 pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
     let (judgement, recording) = (report.judgement, report.recording);
-    let devices: Vec<_> =
-        recording.processes.iter().flat_map(|process| &process.devices).fold(Vec::new(), |mut all, device| {
-            all.extend(Some(device).filter(|device| !all.contains(device)));
-            all
-        });
+    let mut devices = Vec::new();
+    for device in recording.processes.iter().flat_map(|process| &process.devices) {
+        if !devices.contains(&device) {
+            devices.push(device);
+        }
+    }
     let mut value = json!({
         "format": 1,
         "verdict": judgement.verdict,
@@ -54,14 +55,9 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
             parts["rss"] = memory.total().into();
             parts
         }),
-        "shared_stream": judgement.shared_stream.as_ref().map(|shared| {
-            json!({ "resource": shared.resource, "turns": shared.turns, "stacks": shared.stacks.each_ref().map(|one| stack(report, one)) })
-        }),
+        "shared_stream": judgement.shared_stream.as_ref().map(|shared| shared_stream(report, shared)),
         "out_of_memory": judgement.failure.as_ref().map(|one| failure(report, one)),
-        "peak": views::peak(recording, judgement).map(|peak| {
-            let line = |&(amount, frames): &(Amount, &[FrameId])| json!({ "bytes": amount.bytes, "objects": amount.objects, "stack": stack(report, frames) });
-            json!({ "bytes": peak.bytes, "pass": peak.pass, "lines": peak.lines.iter().take(PEAK_LINES).map(line).collect::<Vec<_>>() })
-        }),
+        "peak": views::peak(recording, judgement).map(|fullest| peak(report, &fullest)),
         "causes": judgement.causes.iter().map(|one| cause(report, one)).collect::<Vec<_>>(),
         "findings": judgement.findings.iter().map(|one| finding(report, one)).collect::<Vec<_>>(),
     });
@@ -72,8 +68,19 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
     write(&value, out)
 }
 
+fn shared_stream(report: Report, shared: &SharedStream) -> Value {
+    let stacks = shared.stacks.each_ref().map(|frames| stack(report, frames));
+    json!({ "resource": shared.resource, "turns": shared.turns, "stacks": stacks })
+}
+
+fn peak(report: Report, peak: &Peak) -> Value {
+    let line = |&(amount, frames): &(Amount, &[FrameId])| json!({ "bytes": amount.bytes, "objects": amount.objects, "stack": stack(report, frames) });
+    let lines: Vec<_> = peak.lines.iter().take(PEAK_LINES).map(line).collect();
+    json!({ "bytes": peak.bytes, "pass": peak.pass, "lines": lines })
+}
+
 fn cause(report: Report, cause: &Cause) -> Value {
-    let topic = Topic::new(report.judgement.findings_of(cause).iter().collect(), Some(cause));
+    let topic = Topic::of_cause(report.judgement, cause);
     json!({
         "id": cause.id,
         "severity": cause.severity,
@@ -188,7 +195,8 @@ pub(crate) fn write(value: &Value, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", &text[written..])
 }
 
-/// Rounded to what the measurement can bear, and written as an integer where it is one.
+/// A rate to five digits, which is all that the measurement can bear, or to the nearest whole number if it has more. It is
+/// written as an integer where it is one.
 pub(crate) fn rate(value: f64) -> Value {
     let rounded: f64 = if value >= 1e5 { value.round() } else { format!("{value:.4e}").parse().unwrap_or(value) };
     if rounded.fract() == 0.0 { json!(rounded as u64) } else { json!(rounded) }
@@ -294,6 +302,7 @@ fn failure(report: Report, failure: &Failure) -> Value {
     })
 }
 
+/// Without `--all`, a stack with Python's frames leaves out the interpreter's own.
 fn stack(report: Report, stack: &[FrameId]) -> Value {
     let frame = |&id: &FrameId| {
         let (frame, module) = (report.frame(id), report.module(report.frame(id)));

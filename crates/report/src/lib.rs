@@ -1,5 +1,7 @@
-//! Views of a judgement, and of the comparison of two. Each format has its own module, and none works anything out
-//! for itself: figures come from the verdict, and sentences from [`wording`].
+//! Reports of a judgement, and of the comparison of two.
+//!
+//! This crate holds words and formats. Figures come from the verdict and from `leakline-analysis`. [`wording`] turns
+//! them into sentences, [`words`] spells numbers and names, and each other module lays those out in one format.
 
 #![forbid(unsafe_code)]
 
@@ -13,7 +15,6 @@ mod prometheus;
 mod redact;
 mod sarif;
 mod text;
-mod topic;
 mod wording;
 mod words;
 
@@ -31,11 +32,10 @@ pub use wording::cause::alert;
 pub use wording::{Line, Tone};
 pub use words::{bytes, duration, printable};
 
-use leakline_analysis::diff::{Diff, Entry};
-use leakline_analysis::views::is_notable;
+use leakline_analysis::diff::{self, Changed, Diff, Entry};
+use leakline_analysis::topics::{self, Topic};
 use leakline_recording::{Frame, FrameId, Module, Recording};
-use leakline_verdict::{Class, Finding, Judgement};
-use topic::{Changed, Topic};
+use leakline_verdict::{Finding, Judgement};
 
 /// What a report is about.
 #[derive(Clone, Copy)]
@@ -69,37 +69,19 @@ impl<'a> Report<'a> {
         self.module(self.frame(id)).is_some_and(is_run)
     }
 
+    /// Whether a finding is shown in its own right, and not only as part of a sum.
     fn shows(&self, finding: &Finding) -> bool {
-        self.all
-            || is_notable(finding) && (!finding.is_minor() || self.has_only_minor_news()) && !self.is_dwarfed(finding)
+        self.all || topics::is_prominent(self.judgement, finding)
     }
 
-    /// Whether it is growth in doubt that is slight beside a serious leak, which has to be fixed first.
-    fn is_dwarfed(&self, finding: &Finding) -> bool {
-        let worst = self.judgement.leaks().next().filter(|leak| !leak.is_minor());
-        let is_in_doubt = finding.class == Class::Plateau && finding.undecided && finding.resource.is_host_memory();
-        is_in_doubt && worst.is_some_and(|leak| finding.held.bytes < leak.gained / 10)
-    }
-
-    /// Whether a minor leak would be all that there is to say. Beside anything worse, minor leaks share one line.
-    fn has_only_minor_news(&self) -> bool {
-        !self.judgement.has_serious_faults() && !self.judgement.is_unsure()
-    }
-
-    /// The causes, and the findings that belong to none, in the order of the findings.
-    fn topics(&self, is_wanted: impl Fn(&Finding) -> bool) -> Vec<Topic<'a>> {
-        let judgement = self.judgement;
-        let topic = |(index, finding)| match judgement.cause_of(index) {
-            Some(cause) if cause.findings.start != index => None,
-            Some(cause) => Some(Topic::new(judgement.findings_of(cause).iter().collect(), Some(cause))),
-            None => Some(Topic::of_one(finding)),
-        };
-        judgement.findings.iter().enumerate().filter(|(_, finding)| is_wanted(finding)).filter_map(topic).collect()
+    /// As many of something as are shown: `limit`, or with `--all`, every one.
+    fn limit(&self, limit: usize) -> usize {
+        if self.all { usize::MAX } else { limit }
     }
 
     /// What people are shown. Every format numbers it in this order, from 1.
     fn shown(&self) -> Vec<Topic<'a>> {
-        self.topics(|finding| self.shows(finding))
+        topics::topics(self.judgement, |finding| self.shows(finding))
     }
 }
 
@@ -125,20 +107,8 @@ impl<'a> Comparison<'a> {
         self.diff.entries.iter().filter(|entry| self.after.all || entry.counts()).collect()
     }
 
-    /// Some entries, with those together that have one cause and changed alike.
-    fn by_cause(entries: &[&'a Entry<'a>]) -> Vec<Changed<'a>> {
-        let (mut groups, mut places) = (Vec::<Vec<&Entry>>::new(), std::collections::BTreeMap::new());
-        for &entry in entries {
-            let id = entry.cause.map_or(&entry.latest.id, |cause| &cause.id);
-            let place = *places.entry((id, entry.change, entry.is_minor())).or_insert(groups.len());
-            groups.resize(groups.len().max(place + 1), Vec::new());
-            groups[place].push(entry);
-        }
-        groups.iter().map(|entries| Changed::new(entries)).collect()
-    }
-
     /// The changes that people are shown.
     fn changes(&self) -> Vec<Changed<'a>> {
-        Comparison::by_cause(&self.shown())
+        diff::by_cause(self.shown())
     }
 }

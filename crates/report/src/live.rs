@@ -1,9 +1,9 @@
 //! The words of the live view. Whoever draws it adds only the layout.
 
 use crate::Report;
-use crate::topic::Topic;
 use crate::wording::{Line, Tone, cause, headline, holder, incident, rest, run, stack, total};
 use crate::words::{self, bytes};
+use leakline_analysis::topics::Topic;
 use leakline_analysis::views::{Gauge, Gauges};
 use leakline_recording::Exit;
 
@@ -44,6 +44,7 @@ pub struct Meter {
     pub top: f64,
 }
 
+/// The meter of a device or of the host. `what` follows the size that is in use.
 fn memory(label: String, what: &str, gauge: &Gauge) -> Meter {
     let size = gauge.room.map(|room| format!(" of {}", bytes(room.size_bytes as f64))).unwrap_or_default();
     let full = gauge.seconds_until_full().map(|seconds| format!(", full in {}", words::duration(seconds)));
@@ -56,6 +57,20 @@ fn memory(label: String, what: &str, gauge: &Gauge) -> Meter {
         history: gauge.history.clone(),
         top: gauge.history.iter().copied().fold(1.0, f64::max),
     }
+}
+
+/// The title of a finding, and then its details.
+fn entry(report: Report, number: usize, topic: &Topic) -> Vec<String> {
+    let found = &topic.whole;
+    let so_far = total::so_far(found).map(|so_far| format!(", {so_far}")).unwrap_or_default();
+    let mut lines = vec![
+        format!("{number}. {}{so_far}", cause::in_a_line(report, topic)),
+        format!("in {}", stack::place(report, &found.stack)),
+    ];
+    if let Some(held_by) = &found.held_by {
+        lines.push(format!("held by {}", holder::in_words(report, held_by)));
+    }
+    lines
 }
 
 /// Puts a judged recording and its gauges into words.
@@ -72,18 +87,6 @@ pub fn live(report: Report, gauges: &Gauges) -> Live {
     let meters =
         gauges.devices.iter().map(device).chain([memory("Host".into(), " resident", &gauges.host)]).chain(queues);
 
-    let entry = |(number, topic): (usize, Topic)| {
-        let found = &topic.whole;
-        let so_far = total::so_far(found).map(|so_far| format!(", {so_far}")).unwrap_or_default();
-        let lines = [
-            format!("{number}. {}{so_far}", cause::in_a_line(report, &topic)),
-            format!("in {}", stack::place(report, &found.stack)),
-        ];
-        lines
-            .into_iter()
-            .chain(found.held_by.iter().map(|one| format!("held by {}", holder::in_words(report, one))))
-            .collect()
-    };
     let mut headline = headline::lines(report);
     headline.extend(incident::all(report).map(|incident| incident.line));
     if run.exit == Exit::Running && run.stop.is_none() {
@@ -100,7 +103,11 @@ pub fn live(report: Report, gauges: &Gauges) -> Live {
         age: words::duration(run.seconds),
         headline,
         meters: meters.collect(),
-        findings: (1..).zip(report.shown()).take(MAX_FINDINGS).map(entry).collect(),
+        findings: (1..)
+            .zip(report.shown())
+            .take(MAX_FINDINGS)
+            .map(|(number, topic)| entry(report, number, &topic))
+            .collect(),
         rest: rest::sentences(report),
     }
 }

@@ -1,20 +1,23 @@
 //! A bug report that is ready to paste, in GitHub's flavour of Markdown.
 
-use crate::topic::Topic;
 use crate::wording::remarks::remarks;
 use crate::wording::{
     Line, Table, answer, cause, diff, finding, headline, holder, incident, job, owners, rest, run, stack, total,
 };
 use crate::{Comparison, Report};
 use leakline_analysis::diff::Change;
+use leakline_analysis::topics::Topic;
 use leakline_analysis::views;
 use leakline_recording::FrameId;
 use leakline_verdict::Finding;
 use std::io::{self, Write};
 
-/// Without `--all`, this many findings are shown in full, and no list is longer than this. Trackers limit a text's size.
+/// Without `--all`, this many findings are shown in full, since trackers limit the size of a text.
 const IN_FULL: usize = 5;
-const ROWS: usize = 20;
+/// For the same reason, no table is longer than this.
+const MAX_ROWS: usize = 20;
+/// The names in a stack are padded to no more than this width.
+const WIDEST_NAME: usize = 60;
 
 /// Writes the report as Markdown.
 pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
@@ -23,23 +26,31 @@ pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
         Some(worst) => cause::title(report, worst),
         None => format!("Memory of {}", run::program(report)),
     };
-    writeln!(out, "## {}\n", text(&title))?;
-    headline::lines(report).iter().try_for_each(|line| write_line(line, out))?;
-    let (answers, notes) = answer::apart(run::notes(report));
+    writeln!(out, "## {}\n", escaped(&title))?;
+    for line in &headline::lines(report) {
+        write_line(line, out)?;
+    }
+    let (answers, notes) = answer::split_off(run::notes(report));
     list(answers.into_iter().chain(rest::sentences(report)), out)?;
-    report.judgement.job.iter().try_for_each(|ranks| table(report, &job::table(ranks).0, out))?;
+    if let Some(ranks) = &report.judgement.job {
+        table(report, &job::table(ranks).0, out)?;
+    }
     for incident in incident::all(report) {
         write_line(&incident.line, out)?;
-        incident.stacks.iter().try_for_each(|(label, stack)| write_stack(report, label, stack, out))?;
-        writeln!(out, "{}\n", text(&incident.remark))?;
+        for (label, stack) in &incident.stacks {
+            write_stack(report, label, stack, out)?;
+        }
+        writeln!(out, "{}\n", escaped(&incident.remark))?;
         list(incident.items, out)?;
     }
 
-    let (full, brief) = shown.split_at(if report.all { shown.len() } else { shown.len().min(IN_FULL) });
+    let (full, brief) = shown.split_at(shown.len().min(report.limit(IN_FULL)));
     for (number, topic) in (1..).zip(full) {
         let so_far = total::so_far(&topic.whole).map(|so_far| format!(": {so_far}")).unwrap_or_default();
-        writeln!(out, "### {number}. {}{so_far}\n", text(&cause::title(report, topic)))?;
-        cause::subtitle(topic).iter().try_for_each(|rate| writeln!(out, "{}\n", text(rate)))?;
+        writeln!(out, "### {number}. {}{so_far}\n", escaped(&cause::title(report, topic)))?;
+        if let Some(rate) = &cause::subtitle(topic) {
+            writeln!(out, "{}\n", escaped(rate))?;
+        }
         evidence(report, &topic.whole, out)?;
         list(remarks(report, topic), out)?;
         table(report, &cause::parts(report, topic), out)?;
@@ -67,12 +78,17 @@ pub fn markdown(report: Report, out: &mut dyn Write) -> io::Result<()> {
 /// Writes the comparison as Markdown.
 pub fn markdown_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> {
     let (shown, after) = (comparison.changes(), comparison.after);
-    writeln!(out, "## Leaks of {}, before and after\n", text(&run::program(after)))?;
+    writeln!(out, "## Leaks of {}, before and after\n", escaped(&run::program(after)))?;
     write_line(&diff::headline(comparison), out)?;
     table(after, &diff::entries(comparison, &shown), out)?;
     let of_note = shown.iter().filter(|changed| after.all || changed.entry.change <= Change::Unknown);
-    for changed in of_note.take(if after.all { usize::MAX } else { IN_FULL }) {
-        writeln!(out, "### {}: {}\n", capital(diff::label(changed.entry).1), text(&diff::title(comparison, changed)))?;
+    for changed in of_note.take(after.limit(IN_FULL)) {
+        writeln!(
+            out,
+            "### {}: {}\n",
+            capital(diff::label(changed.entry).1),
+            escaped(&diff::title(comparison, changed))
+        )?;
         evidence(comparison.report_of(changed.entry), &changed.latest.whole, out)?;
         list(diff::remarks(changed), out)?;
     }
@@ -82,9 +98,11 @@ pub fn markdown_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<
 }
 
 fn evidence(report: Report, found: &Finding, out: &mut dyn Write) -> io::Result<()> {
-    finding::stacks(report, found).into_iter().try_for_each(|(label, stack)| write_stack(report, label, stack, out))?;
+    for (label, stack) in finding::stacks(report, found) {
+        write_stack(report, label, stack, out)?;
+    }
     match &found.held_by {
-        Some(held_by) => writeln!(out, "**Held by** {}\n", text(&holder::in_words(report, held_by))),
+        Some(held_by) => writeln!(out, "**Held by** {}\n", escaped(&holder::in_words(report, held_by))),
         None => Ok(()),
     }
 }
@@ -94,26 +112,34 @@ fn write_line(line: &Line, out: &mut dyn Write) -> io::Result<()> {
         write!(out, "**{}**: ", line.label)?;
     }
     let basis = line.basis.as_ref().map(|basis| format!(" ({basis})")).unwrap_or_default();
-    writeln!(out, "{}\n", text(&format!("{}{basis}", line.text)))?;
-    line.advice.iter().try_for_each(|advice| writeln!(out, "{}\n", text(advice)))
+    writeln!(out, "{}\n", escaped(&format!("{}{basis}", line.text)))?;
+    if let Some(advice) = &line.advice {
+        writeln!(out, "{}\n", escaped(advice))?;
+    }
+    Ok(())
 }
 
 fn write_stack(report: Report, label: &str, frames: &[FrameId], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "**{}**\n", capital(label))?;
     let rows = stack::abridged(report, frames);
-    let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(60);
+    let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(WIDEST_NAME);
     let mut lines: Vec<_> = rows.iter().map(|(name, location)| format!("{name:width$}  {location}")).collect();
     if let Some(own) = stack::own(report, frames) {
         let source = stack::source(report, own);
-        lines.extend(source.first().map(|_| String::new()));
+        if !source.is_empty() {
+            lines.push(String::new());
+        }
         let mark = |number| if Some(number) == own.line { '>' } else { ' ' };
         lines.extend(source.iter().map(|(number, line)| format!("{}{number:5} | {line}", mark(*number))));
     }
     code("text", lines, out)?;
-    stack::without_debug_info(report, frames).iter().try_for_each(|note| writeln!(out, "{}.\n", text(note)))
+    if let Some(note) = &stack::without_debug_info(report, frames) {
+        writeln!(out, "{}.\n", escaped(note))?;
+    }
+    Ok(())
 }
 
-/// The fence is longer than any run of backticks inside it.
+/// A block of code. Its fence is longer than any run of backticks inside it.
 fn code(language: &str, lines: impl IntoIterator<Item = String>, out: &mut dyn Write) -> io::Result<()> {
     let body: String = lines.into_iter().map(|line| format!("{}\n", line.trim_end())).collect();
     let fence = "`".repeat(body.split(|c| c != '`').map(str::len).fold(2, usize::max) + 1);
@@ -121,7 +147,7 @@ fn code(language: &str, lines: impl IntoIterator<Item = String>, out: &mut dyn W
 }
 
 fn list(items: impl IntoIterator<Item = String>, out: &mut dyn Write) -> io::Result<()> {
-    let body: String = items.into_iter().map(|item| format!("- {}\n", text(&item))).collect();
+    let body: String = items.into_iter().map(|item| format!("- {}\n", escaped(&item))).collect();
     if body.is_empty() { Ok(()) } else { writeln!(out, "{body}") }
 }
 
@@ -129,10 +155,10 @@ fn table(report: Report, table: &Table, out: &mut dyn Write) -> io::Result<()> {
     if table.rows.is_empty() {
         return Ok(());
     }
-    let (rows, rest) = table.rows.split_at(if report.all { table.rows.len() } else { table.rows.len().min(ROWS) });
+    let (rows, rest) = table.rows.split_at(table.rows.len().min(report.limit(MAX_ROWS)));
     writeln!(out, "| {} |\n|{}", table.headings.join(" | "), "---|".repeat(table.headings.len()))?;
     for row in rows {
-        writeln!(out, "| {} |", row.iter().map(|cell| text(cell)).collect::<Vec<_>>().join(" | "))?;
+        writeln!(out, "| {} |", row.iter().map(|cell| escaped(cell)).collect::<Vec<_>>().join(" | "))?;
     }
     if rest.is_empty() { writeln!(out) } else { writeln!(out, "\nAnd {} more.\n", rest.len()) }
 }
@@ -142,8 +168,8 @@ fn capital(word: &str) -> String {
 }
 
 /// Escapes whatever could start markup or a link, and little else: people read this unrendered too.
-fn text(plain: &str) -> String {
-    let (plain, mut escaped) = (plain.trim(), String::new());
+fn escaped(plain: &str) -> String {
+    let (plain, mut markdown) = (plain.trim(), String::new());
     for (at, c) in plain.char_indices() {
         let (before, after) = (&plain[..at], &plain[at + c.len_utf8()..]);
         let starts_block = before.bytes().all(|byte| byte.is_ascii_digit());
@@ -155,7 +181,10 @@ fn text(plain: &str) -> String {
             '-' | '+' | '=' => at == 0,
             _ => false,
         };
-        escaped.extend(is_markup.then_some('\\').into_iter().chain([c]));
+        if is_markup {
+            markdown.push('\\');
+        }
+        markdown.push(c);
     }
-    escaped
+    markdown
 }

@@ -10,11 +10,14 @@ use std::collections::BTreeMap;
 
 /// The first so many leaks of a run get labels of their own. All later ones are added up.
 const MAX_LEAKS: usize = 20;
+/// No more devices than this get a series.
 const MAX_DEVICES: usize = 16;
+/// The value of a label is cut to this length. The name of a function can fill a page.
 const MAX_LABEL_CHARS: usize = 100;
 
 /// Writes the pages of one run.
 pub struct Metrics {
+    /// The labels of `leakline_info`.
     info: String,
     looks: u64,
     /// The labels of each leak by its id, as they were at first: a change would start a new series.
@@ -33,9 +36,11 @@ fn labels(pairs: &[(&str, &str)]) -> String {
 struct Page(String);
 
 impl Page {
+    /// Adds a metric with the labels and the value of each series. One without any series is left out.
     fn add(&mut self, name: &str, help: &str, series: impl IntoIterator<Item = (String, f64)>) {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         let series = series.into_iter().filter(|(_, value)| value.is_finite());
+        // Adding 0 turns the -0 of an empty sum into 0.
         let lines: String =
             series.map(|(labels, value)| format!("leakline_{name}{labels} {}\n", value + 0.0)).collect();
         if !lines.is_empty() {
@@ -43,6 +48,7 @@ impl Page {
         }
     }
 
+    /// Adds a metric that has no labels.
     fn one(&mut self, name: &str, help: &str, value: Option<f64>) {
         self.add(name, help, value.map(|value| (String::new(), value)));
     }
@@ -94,8 +100,13 @@ impl Metrics {
             (labels(&[("class", finding::class(class))]), found.count() as f64)
         });
         page.add("findings", "The findings that are not excused.", classes);
+        self.add_leaks(report, &mut page);
+        add_gauges(gauges, &mut page);
+        page.0
+    }
 
-        let leaks: Vec<_> = judgement.leaks().map(|leak| (self.labels_of(report, leak), leak)).collect();
+    fn add_leaks(&mut self, report: Report, page: &mut Page) {
+        let leaks: Vec<_> = report.judgement.leaks().map(|leak| (self.labels_of(report, leak), leak)).collect();
         let mut of_leaks = |name, help, value: fn(&Finding) -> Option<f64>| {
             let mut sums = BTreeMap::<String, f64>::new();
             for (labels, value) in leaks.iter().filter_map(|(labels, leak)| Some((labels, value(leak)?))) {
@@ -109,32 +120,6 @@ impl Metrics {
         of_leaks("leak_bytes_per_second", "The bytes that a leak takes in a second.", |leak| {
             Some(leak.rate.bytes / leak.seconds_per_pass?)
         });
-
-        let name = |device: &Gauge| {
-            let api = device.api.map_or("", |api| api.name());
-            device.gpu.map_or(api.into(), |number| format!("{api}:{number}"))
-        };
-        let devices = gauges.devices.iter().take(MAX_DEVICES).map(|device| (name(device), device));
-        let memories: Vec<_> = devices.chain([("host".into(), &gauges.host)]).collect();
-        let mut of_memories = |name, help, value: fn(&Gauge) -> Option<f64>| {
-            let series = memories.iter().filter_map(|(name, gauge)| Some((labels(&[("memory", name)]), value(gauge)?)));
-            page.add(name, help, series);
-        };
-        of_memories("memory_used_bytes", "What the program holds.", |gauge| Some(gauge.used_bytes as f64));
-        of_memories("memory_size_bytes", "The size of the memory.", |gauge| Some(gauge.room?.size_bytes as f64));
-        of_memories(
-            "memory_full_in_seconds",
-            "How long the leaks take to fill what is left.",
-            Gauge::seconds_until_full,
-        );
-        let queues = gauges.queues.as_ref();
-        page.one("commands_in_flight", "The commands that have not ended.", queues.map(|all| all.in_flight as f64));
-        page.one(
-            "queue_depth_peak",
-            "The most commands that one queue ever had.",
-            queues.map(|all| all.deepest as f64),
-        );
-        page.0
     }
 
     fn labels_of(&mut self, report: Report, leak: &Finding) -> String {
@@ -148,4 +133,23 @@ impl Metrics {
         };
         self.leaks.entry(leak.id.clone()).or_insert_with(own).clone()
     }
+}
+
+fn add_gauges(gauges: &Gauges, page: &mut Page) {
+    let name = |device: &Gauge| {
+        let api = device.api.map_or("", |api| api.name());
+        device.gpu.map_or(api.into(), |number| format!("{api}:{number}"))
+    };
+    let devices = gauges.devices.iter().take(MAX_DEVICES).map(|device| (name(device), device));
+    let memories: Vec<_> = devices.chain([("host".into(), &gauges.host)]).collect();
+    let mut of_memories = |name, help, value: fn(&Gauge) -> Option<f64>| {
+        let series = memories.iter().filter_map(|(name, gauge)| Some((labels(&[("memory", name)]), value(gauge)?)));
+        page.add(name, help, series);
+    };
+    of_memories("memory_used_bytes", "What the program holds.", |gauge| Some(gauge.used_bytes as f64));
+    of_memories("memory_size_bytes", "The size of the memory.", |gauge| Some(gauge.room?.size_bytes as f64));
+    of_memories("memory_full_in_seconds", "How long the leaks take to fill what is left.", Gauge::seconds_until_full);
+    let queues = gauges.queues.as_ref();
+    page.one("commands_in_flight", "The commands that have not ended.", queues.map(|all| all.in_flight as f64));
+    page.one("queue_depth_peak", "The most commands that one queue ever had.", queues.map(|all| all.deepest as f64));
 }

@@ -3,18 +3,19 @@
 //! GitHub's code scanning refuses a whole log if one location has no file. It also opens an alert for every result,
 //! whatever its `suppressions` or `baselineState`, so what is excused or fixed is a result only if all is asked for.
 
-use crate::topic::{Changed, Topic};
 use crate::wording::remarks::remarks;
 use crate::wording::{cause, diff, finding, holder, incident, job, run, stack};
 use crate::words::printable;
 use crate::{Comparison, Report, json};
-use leakline_analysis::diff::{Change, Entry};
-use leakline_analysis::views::is_notable;
+use leakline_analysis::diff::{Change, Changed, Entry, by_cause};
+use leakline_analysis::topics::{Topic, is_notable, topics};
 use leakline_recording::{Frame, FrameId};
-use leakline_verdict::{Class, is_users_container};
+use leakline_verdict::{Class, Finding, is_users_container};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 
+/// The id and the description of each rule.
 const RULES: [(&str, &str); 6] = [
     ("leak", "Memory, descriptors, threads or device objects grow with every pass of the program's loop."),
     ("misuse", "An object was released twice, used after its release, or raced on."),
@@ -26,7 +27,7 @@ const RULES: [(&str, &str); 6] = [
 
 /// Writes the report as SARIF.
 pub fn sarif(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    let wanted = report.topics(|found| report.all || is_notable(found) && found.excused.is_none());
+    let wanted = topics(report.judgement, |found| report.all || is_notable(found) && found.excused.is_none());
     let results =
         wanted.iter().map(|topic| result(report, topic, cause::in_a_line(report, topic), remarks(report, topic)));
     log(report, results.collect(), out)
@@ -51,10 +52,11 @@ pub fn sarif_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()>
     };
     let is_open = |entry: &Entry| entry.change != Change::Fixed && entry.latest.excused.is_none();
     let wanted = comparison.diff.entries.iter().filter(|entry| comparison.after.all || is_open(entry));
-    let changes = Comparison::by_cause(&wanted.collect::<Vec<_>>());
+    let changes = by_cause(wanted);
     log(comparison.after, changes.iter().map(compared).collect(), out)
 }
 
+/// Writes a whole log around some results.
 fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Result<()> {
     let doubts = crate::wording::doubt::doubts(report.judgement)
         .into_iter()
@@ -98,26 +100,6 @@ fn result(report: Report, topic: &Topic, title: String, remarks: Vec<String>) ->
     let found = &topic.whole;
     let held = found.held_by.as_ref().map(|held_by| format!("Held by {}.", holder::in_words(report, held_by)));
     let text: Vec<_> = [format!("{title}.")].into_iter().chain(held).chain(remarks).collect();
-    let stacks = finding::stacks(report, found).into_iter().map(|(label, frames)| {
-        let frames = stack::telling(report, frames).into_iter().map(|id| report.frame(id)).map(|frame| {
-            let mut value = json!({ "location": location(report, frame) });
-            report.module(frame).into_iter().for_each(|module| value["module"] = module.name().into());
-            value
-        });
-        json!({ "message": message(label), "frames": frames.collect::<Vec<_>>() })
-    });
-    let steps = found.held_by.iter().flat_map(|held_by| &held_by.path);
-    let placed = steps.filter_map(|step| Some((step, nearest(report, &step.stack)?)));
-    let holders = placed.filter(|(_, frame)| file_of(report, frame).is_some()).zip(1..).map(|((step, frame), id)| {
-        let mut value = location(report, frame);
-        (value["id"], value["message"]) = (json!(id), message(&format!("Held by {}", holder::step(report, step).0)));
-        value
-    });
-    // The fix for a retain that nothing balances is there, and not where the object was made.
-    // So is the fix for a container of the user's at the line that fills it.
-    let filled = found.held_by.iter().filter(|_| is_users_container(found)).flat_map(|held_by| held_by.path.first());
-    let filled = filled.filter_map(|name| stack::users_frame(report, &name.stack)).next();
-    let at = filled.or_else(|| nearest(report, found.retains.first().unwrap_or(&found.stack)));
     let suppressions = found.excused.iter().map(|why| json!({ "kind": "external", "justification": why }));
     json!({
         "ruleId": finding::class(found.class),
@@ -128,12 +110,9 @@ fn result(report: Report, topic: &Topic, title: String, remarks: Vec<String>) ->
             _ => "note",
         },
         "message": message(&text.join(" ")),
-        "locations": [primary_location(report, at)],
-        "relatedLocations": holders.collect::<Vec<_>>(),
-        "stacks": stacks.fold(Vec::new(), |mut all, one| {
-            all.extend(Some(one).filter(|one| !all.contains(one)));
-            all
-        }),
+        "locations": [primary_location(report, frame_to_fix(report, found))],
+        "relatedLocations": holders(report, found),
+        "stacks": stacks(report, found),
         "partialFingerprints": { "leaklineId/v1": found.id },
         "suppressions": suppressions.collect::<Vec<_>>(),
         "properties": {
@@ -146,6 +125,52 @@ fn result(report: Report, topic: &Topic, title: String, remarks: Vec<String>) ->
             "findings": topic.parts.iter().map(|part| &part.id).collect::<Vec<_>>(),
         },
     })
+}
+
+/// A finding's stacks. SARIF allows no two of them to be equal.
+fn stacks(report: Report, found: &Finding) -> Vec<Value> {
+    let mut stacks = Vec::new();
+    for (label, frames) in finding::stacks(report, found) {
+        let frames: Vec<_> = stack::telling(report, frames).into_iter().map(|id| stack_frame(report, id)).collect();
+        let stack = json!({ "message": message(label), "frames": frames });
+        if !stacks.contains(&stack) {
+            stacks.push(stack);
+        }
+    }
+    stacks
+}
+
+fn stack_frame(report: Report, id: FrameId) -> Value {
+    let frame = report.frame(id);
+    let mut value = json!({ "location": location(report, frame) });
+    if let Some(module) = report.module(frame) {
+        value["module"] = module.name().into();
+    }
+    value
+}
+
+/// The steps to a finding's holder that have a file, as locations that are numbered from 1.
+fn holders(report: Report, found: &Finding) -> Vec<Value> {
+    let mut locations = Vec::new();
+    for step in found.held_by.iter().flat_map(|held_by| &held_by.path) {
+        let Some(frame) = nearest(report, &step.stack).filter(|frame| file_of(report, frame).is_some()) else {
+            continue;
+        };
+        let mut value = location(report, frame);
+        value["id"] = json!(locations.len() + 1);
+        value["message"] = message(&format!("Held by {}", holder::step(report, step).0));
+        locations.push(value);
+    }
+    locations
+}
+
+/// Where the fix belongs: at the line that fills a container of the user's, or at a retain that nothing balances, or
+/// else where the object was made.
+fn frame_to_fix<'a>(report: Report<'a>, found: &Finding) -> Option<&'a Frame> {
+    let container =
+        found.held_by.as_ref().filter(|_| is_users_container(found)).and_then(|held_by| held_by.path.first());
+    let filling_line = container.and_then(|step| stack::users_frame(report, &step.stack));
+    filling_line.or_else(|| nearest(report, found.retains.first().unwrap_or(&found.stack)))
 }
 
 /// The innermost frame that an editor could open, or failing that, the owner's.
@@ -196,11 +221,10 @@ fn message(plain: &str) -> Value {
     json!({ "text": linkless.replace('{', "{{").replace('}', "}}") })
 }
 
+/// A path as a URI, which is relative if the path is.
 fn uri(path: &str) -> String {
-    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~+".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    let encoded: String = path.trim_start_matches("./").bytes().map(encode).collect();
-    if path.starts_with('/') { format!("file://{encoded}") } else { encoded }
+    const ENCODED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'+');
+    let scheme = if path.starts_with('/') { "file://" } else { "" };
+    format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), ENCODED))
 }

@@ -4,8 +4,8 @@
 //! nor the memory of the process may still grow as much.
 
 use super::Side;
-use super::matching::Print;
-use super::unit::{Pace, Paces};
+use super::matching::Fingerprint;
+use super::pace::{Pace, Paces};
 use leakline_recording::{Amount, HeapMode, Resource, Sample, Site, SiteId};
 use leakline_verdict::{Class, Finding, Verdict};
 use rustc_hash::FxHashSet;
@@ -36,27 +36,33 @@ pub enum Blindness {
     MemoryGrows,
 }
 
-/// One run, as a witness that a fault is absent.
-pub struct Witness<'a> {
+/// One run, as evidence that a fault is absent.
+pub struct Evidence<'a> {
     side: Side<'a>,
     pub paces: Paces<'a>,
     /// Its findings that are no faults.
-    rest: Vec<Print<'a>>,
+    rest: Vec<Fingerprint<'a>>,
     resources: FxHashSet<Resource>,
     /// The sites whose growth has an explanation of its own, each with its process: another leak, or garbage.
     explained: FxHashSet<(usize, SiteId)>,
 }
 
-impl<'a> Witness<'a> {
-    pub fn new(side: Side<'a>, rest: Vec<Print<'a>>) -> Witness<'a> {
+impl<'a> Evidence<'a> {
+    pub fn new(side: Side<'a>, rest: Vec<Fingerprint<'a>>) -> Evidence<'a> {
         let sites = side.recording.processes.iter().flat_map(|process| &process.sites);
         let explaining = side.judgement.findings.iter().filter(|found| found.class == Class::Leak || found.is_garbage);
         let explained = explaining.flat_map(|found| found.sites.iter().map(|&id| (found.process, id))).collect();
-        Witness { side, paces: Paces::new(side), rest, resources: sites.map(|site| site.resource).collect(), explained }
+        Evidence {
+            side,
+            paces: Paces::new(side),
+            rest,
+            resources: sites.map(|site| site.resource).collect(),
+            explained,
+        }
     }
 
     /// Why this run might lack a fault of the other one even if it were there.
-    pub fn blindness(&self, other: &Witness, fault: &Print) -> Option<Blindness> {
+    pub fn blindness(&self, other: &Evidence, fault: &Fingerprint) -> Option<Blindness> {
         let (judgement, finding) = (self.side.judgement, fault.finding);
         // A fix may do away with a resource altogether, but hardly with its API.
         let api = |resource: Resource| resource.name().split('_').next();
@@ -77,11 +83,14 @@ impl<'a> Witness<'a> {
         let factor = loops.map_or(1.0, |(theirs, mine)| theirs.passes_in_one_of(mine, None));
         let (bytes, objects) = (finding.rate.bytes * factor, finding.rate.objects * factor);
         let passes = loops.map(|(_, mine)| mine.counted.passes).or(judgement.passes).unwrap_or(0);
-        let keeps_pace = |print: &Print| {
-            let found = print.finding;
+        let keeps_pace = |fingerprint: &Fingerprint| {
+            let found = fingerprint.finding;
             let is_as_fast = bytes > 0.0 && found.rate.bytes >= AS_MUCH * bytes
                 || objects > 0.0 && found.rate.objects >= AS_MUCH * objects;
-            found.resource == finding.resource && is_as_fast && !found.is_garbage && fault.likeness(print).is_some()
+            found.resource == finding.resource
+                && is_as_fast
+                && !found.is_garbage
+                && fault.likeness(fingerprint).is_some()
         };
         if objects > 0.0 && objects * (passes as f64) < TELLING_OBJECTS {
             Some(Blindness::TooShort)
@@ -100,15 +109,18 @@ impl<'a> Witness<'a> {
         let Some(site) = leak.sites.first().map(|&id| other.site(leak.process, id)) else { return false };
         let Some(leaked) = kept_per_late_hit(site) else { return false };
         let place = other.place(site);
-        self.side.judgement.processes.iter().any(|process| {
-            self.side.sites(process.index).any(|(id, mine)| {
-                mine.resource == site.resource
-                    && !mine.ignored
-                    && !self.explained.contains(&(process.index, id))
-                    && kept_per_late_hit(mine).is_some_and(|kept| kept >= AS_MUCH * leaked)
-                    && self.side.place(mine) == place
-            })
-        })
+        for process in &self.side.judgement.processes {
+            for (id, mine) in self.side.sites(process.index) {
+                if mine.resource != site.resource || mine.ignored || self.explained.contains(&(process.index, id)) {
+                    continue;
+                }
+                let keeps_as_much = kept_per_late_hit(mine).is_some_and(|kept| kept >= AS_MUCH * leaked);
+                if keeps_as_much && self.side.place(mine) == place {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     /// Whether what the system counts rose late in a loop about as a leak of so many bytes a pass would make it.
@@ -118,7 +130,7 @@ impl<'a> Witness<'a> {
             true => sample.books?.device,
             false => sample.books.map(|books| books.resident).or(sample.memory.map(|memory| memory.total())),
         };
-        let ((start, end), passes) = pace.late();
+        let ((start, end), passes) = pace.second_half();
         let timeline = &self.side.recording.processes[pace.process].timeline;
         let late = timeline.iter().filter(|sample| (start..=end).contains(&sample.time));
         let looks: Vec<(u64, u64)> = late.filter_map(|sample| Some((sample.time, measured(sample)?))).collect();

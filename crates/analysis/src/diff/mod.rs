@@ -1,25 +1,27 @@
 //! Compares the leaks and misuses of two runs.
 //!
-//! [`matching`] pairs the faults, and [`unit`] makes their rates comparable. A fault that has no counterpart in the
+//! [`matching`] pairs the faults, and [`pace`] makes their rates comparable. A fault that has no counterpart in the
 //! second run is fixed only if that run would have shown it, which [`blindness`] decides.
 
 mod blindness;
+mod changed;
 mod matching;
+mod pace;
 mod places;
-mod unit;
 
 pub use blindness::Blindness;
+pub use changed::{Changed, by_cause};
 
-use blindness::Witness;
+use blindness::Evidence;
 use leakline_recording::Recording;
 use leakline_verdict::{Cause, Class, Finding, Judgement, MINOR_BYTES_PER_PASS, Verdict};
-use matching::Print;
+use matching::Fingerprint;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-/// Two runs of one program differ by less than this part of a rate, if each saw many objects leak...
+/// Two runs of one program differ by less than this part of a rate, if each saw many objects leak.
 const NOISE: f64 = 0.1;
-/// ...and by less than this part, however few they saw.
+/// They differ by less than this part, however few they saw.
 const MOST_NOISE: f64 = 0.35;
 /// Small leaks are outweighed by a fix that saves this many times as much. A large leak often hides small ones.
 const OUTWEIGHS: f64 = 100.0;
@@ -101,34 +103,33 @@ pub struct Diff<'a> {
 
 /// Compares two runs.
 pub fn diff<'a>(before: Side<'a>, after: Side<'a>) -> Diff<'a> {
-    let prints = |side: Side<'a>| -> (Vec<Print<'a>>, Vec<Print<'a>>) {
-        let all = side.judgement.findings.iter().map(|finding| Print::new(side, finding));
-        all.partition(|print| matches!(print.finding.class, Class::Leak | Class::Misuse))
-    };
-    let ((old, old_rest), (new, new_rest)) = (prints(before), prints(after));
-    let (old_run, new_run) = (Witness::new(before, old_rest), Witness::new(after, new_rest));
+    let (old, old_run) = faults_and_evidence(before);
+    let (new, new_run) = faults_and_evidence(after);
     let partners = matching::pair(&old, &new);
 
     let mut is_new = vec![true; new.len()];
     let mut entries = Vec::new();
-    for (print, partner) in old.iter().zip(partners) {
-        let (latest, before) = (print.finding, Some(print.finding));
+    for (fingerprint, partner) in old.iter().zip(partners) {
+        let (latest, before) = (fingerprint.finding, Some(fingerprint.finding));
         entries.push(match partner {
             Some(partner) => {
                 is_new[partner] = false;
-                let (old, new) = (print.finding, new[partner].finding);
-                let loops = old_run.paces.of(old).zip(new_run.paces.of(new));
-                compare(old, new, loops.map_or(1.0, |(first, second)| first.passes_in_one_of(second, Some((old, new)))))
+                let (old, new) = (fingerprint.finding, new[partner].finding);
+                let pass_ratio = match (old_run.paces.of(old), new_run.paces.of(new)) {
+                    (Some(first), Some(second)) => first.passes_in_one_of(second, Some((old, new))),
+                    _ => 1.0,
+                };
+                compare(old, new, pass_ratio)
             }
             None => {
-                let blindness = new_run.blindness(&old_run, print);
+                let blindness = new_run.blindness(&old_run, fingerprint);
                 let change = if blindness.is_some() { Change::Unknown } else { Change::Fixed };
                 Entry { before, blindness, ..Entry::of(change, latest) }
             }
         });
     }
-    for (print, _) in new.iter().zip(is_new).filter(|&(_, is_new)| is_new) {
-        let (latest, blindness) = (print.finding, old_run.blindness(&new_run, print));
+    for (fingerprint, _) in new.iter().zip(is_new).filter(|&(_, is_new)| is_new) {
+        let (latest, blindness) = (fingerprint.finding, old_run.blindness(&new_run, fingerprint));
         entries.push(Entry { after: Some(latest), blindness, ..Entry::of(Change::New, latest) });
     }
     add_causes(&mut entries, before.judgement, after.judgement);
@@ -143,21 +144,48 @@ pub fn diff<'a>(before: Side<'a>, after: Side<'a>) -> Diff<'a> {
     }
 }
 
+/// The faults of a run, and what it has to say about faults that it lacks.
+fn faults_and_evidence(side: Side<'_>) -> (Vec<Fingerprint<'_>>, Evidence<'_>) {
+    let all = side.judgement.findings.iter().map(|finding| Fingerprint::new(side, finding));
+    let (faults, rest) = all.partition(|one| matches!(one.finding.class, Class::Leak | Class::Misuse));
+    (faults, Evidence::new(side, rest))
+}
+
+/// The causes of one run.
+struct Causes<'a> {
+    by_finding_id: FxHashMap<&'a str, &'a Cause>,
+    /// The ids of those that have a leak in common with a cause of the other run.
+    in_both_runs: FxHashSet<&'a str>,
+}
+
+impl<'a> Causes<'a> {
+    fn new(judgement: &'a Judgement) -> Causes<'a> {
+        let mut by_finding_id = FxHashMap::default();
+        for cause in &judgement.causes {
+            by_finding_id.extend(judgement.findings_of(cause).iter().map(|leak| (leak.id.as_str(), cause)));
+        }
+        Causes { by_finding_id, in_both_runs: FxHashSet::default() }
+    }
+
+    fn of(&self, finding: Option<&Finding>) -> Option<&'a Cause> {
+        self.by_finding_id.get(finding?.id.as_str()).copied()
+    }
+}
+
+/// Sets [`Entry::cause`] and [`Entry::is_detail`].
 fn add_causes<'a>(entries: &mut [Entry<'a>], before: &'a Judgement, after: &'a Judgement) {
-    let by_id = |judgement: &'a Judgement| -> FxHashMap<&str, &Cause> {
-        let of_cause = |cause| judgement.findings_of(cause).iter().map(move |leak| (&leak.id[..], cause));
-        judgement.causes.iter().flat_map(of_cause).collect()
-    };
-    let causes = [by_id(before), by_id(after)];
-    let cause_in = |run: usize, finding: Option<&Finding>| causes[run].get(&finding?.id[..]).copied();
-    let paired = entries.iter().filter_map(|entry| cause_in(0, entry.before).zip(cause_in(1, entry.after)));
-    let in_both: FxHashSet<(usize, &str)> =
-        paired.flat_map(|(old, new)| [(0, &old.id[..]), (1, &new.id[..])]).collect();
+    let (mut old, mut new) = (Causes::new(before), Causes::new(after));
+    for entry in entries.iter() {
+        if let (Some(old_cause), Some(new_cause)) = (old.of(entry.before), new.of(entry.after)) {
+            old.in_both_runs.insert(&old_cause.id);
+            new.in_both_runs.insert(&new_cause.id);
+        }
+    }
     for entry in entries {
-        let run = usize::from(entry.after.is_some());
-        entry.cause = cause_in(run, Some(entry.latest));
+        let causes = if entry.after.is_some() { &new } else { &old };
+        entry.cause = causes.of(Some(entry.latest));
         let is_small = entry.before.into_iter().chain(entry.after).all(Finding::is_small);
-        let is_part = |cause: &Cause| cause.findings.len() > 1 && in_both.contains(&(run, &cause.id[..]));
+        let is_part = |cause: &Cause| cause.findings.len() > 1 && causes.in_both_runs.contains(cause.id.as_str());
         entry.is_detail = is_small && entry.change != Change::Same && entry.cause.is_some_and(is_part);
     }
 }
@@ -204,14 +232,18 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// The entry of a fault that both runs have.
 fn compare<'a>(before: &'a Finding, after: &'a Finding, pass_ratio: f64) -> Entry<'a> {
     // What a driver spends differs from one machine to the next.
     let bytes = |finding: &Finding| finding.cost() - finding.driver_host_rate;
-    let ratio = match () {
-        _ if bytes(before) > 0.0 && bytes(after) > 0.0 => Some(bytes(after) / bytes(before) / pass_ratio),
-        _ if before.rate.objects > 0.0 => Some(after.rate.objects / before.rate.objects / pass_ratio),
-        _ => None,
+    let ratio = if bytes(before) > 0.0 && bytes(after) > 0.0 {
+        Some(bytes(after) / bytes(before) / pass_ratio)
+    } else if before.rate.objects > 0.0 {
+        Some(after.rate.objects / before.rate.objects / pass_ratio)
+    } else {
+        None
     };
+    // One object more or less is noise too.
     let noise = (NOISE + 1.0 / before.held.objects.min(after.held.objects).max(1) as f64).min(MOST_NOISE);
     let change = match ratio {
         Some(ratio) if ratio > 1.0 + noise => Change::Worse,

@@ -4,7 +4,7 @@ use leakline_recording::Exit;
 use leakline_verdict::{Doubt, Job, Note};
 use std::collections::BTreeMap;
 
-/// Notes that name a process differ on every rank.
+/// Notes that name a process differ on every rank, so a job keeps no more than this.
 const MAX_NOTES: usize = 12;
 
 /// Things that were said, in the order in which they first came, each with the members that said it.
@@ -20,7 +20,8 @@ impl<T: PartialEq> ByMember<T> {
     pub fn add(&mut self, member: usize, all: impl IntoIterator<Item = T>) {
         for one in all {
             match self.0.iter_mut().find(|(known, _)| *known == one) {
-                Some((_, members)) => members.extend(Some(member).filter(|member| members.last() != Some(member))),
+                Some((_, members)) if members.last() == Some(&member) => {}
+                Some((_, members)) => members.push(member),
                 None => self.0.push((one, vec![member])),
             }
         }
@@ -29,18 +30,26 @@ impl<T: PartialEq> ByMember<T> {
 
 /// Finds the ranks that are missing, and those that come twice.
 pub fn check_numbering(job: &mut Job) {
-    let mut files = BTreeMap::<u32, usize>::new();
-    job.members.iter().filter_map(|member| member.rank).for_each(|rank| *files.entry(rank).or_default() += 1);
-    job.members.iter_mut().for_each(|member| member.shares_rank = member.rank.is_some_and(|rank| files[&rank] > 1));
-    let expected = [0].into_iter().chain(files.keys().map(|rank| rank.saturating_add(1)));
+    let mut files_of_rank = BTreeMap::<u32, usize>::new();
+    for rank in job.members.iter().filter_map(|member| member.rank) {
+        *files_of_rank.entry(rank).or_default() += 1;
+    }
+    for member in &mut job.members {
+        member.shares_rank = member.rank.is_some_and(|rank| files_of_rank[&rank] > 1);
+    }
+    // Each rank should follow the one before it, and the job's size should follow the last.
+    let expected = [0].into_iter().chain(files_of_rank.keys().map(|rank| rank.saturating_add(1)));
     let size = job.seen().filter_map(|(_, seen)| seen.ranks).max();
-    let gaps = expected.zip(files.keys().chain(&size)).filter(|&(expected, &rank)| expected < rank);
+    let gaps = expected.zip(files_of_rank.keys().chain(&size)).filter(|&(expected, &rank)| expected < rank);
     job.missing = gaps.map(|(expected, rank)| expected..=rank - 1).collect();
 }
 
+/// The doubts about the job as a whole, and then those that its ranks had.
 pub fn doubts(job: &Job, said: ByMember<Doubt>) -> Vec<Doubt> {
     let (mut doubts, mut errors) = (Vec::new(), ByMember::default());
-    job.members.iter().enumerate().for_each(|(at, member)| errors.add(at, member.seen.as_ref().err()));
+    for (index, member) in job.members.iter().enumerate() {
+        errors.add(index, member.seen.as_ref().err());
+    }
     for (error, members) in errors.0 {
         doubts.push(Doubt::UnreadableRanks { members, error: error.clone() });
     }
@@ -56,13 +65,20 @@ pub fn doubts(job: &Job, said: ByMember<Doubt>) -> Vec<Doubt> {
     doubts
 }
 
+/// The notes of the job. One that not all ranks had says which did.
 pub fn notes(job: &Job, said: ByMember<Note>) -> Vec<Note> {
-    let twice: Vec<_> = job.members.iter().filter(|one| one.shares_rank).filter_map(|one| one.rank).collect();
-    let twice = (!twice.is_empty()).then_some(Note::RepeatedRanks(twice));
-    let more = (said.0.len() > MAX_NOTES).then_some(Note::MoreOnRanks);
-    let note = |(note, members): (Note, Vec<usize>)| match members.len() == job.seen().count() {
-        true => note,
-        false => Note::OnRanks(members, Box::new(note)),
-    };
-    twice.into_iter().chain(said.0.into_iter().take(MAX_NOTES).map(note)).chain(more).collect()
+    let mut notes = Vec::new();
+    let repeated: Vec<_> = job.members.iter().filter(|one| one.shares_rank).filter_map(|one| one.rank).collect();
+    if !repeated.is_empty() {
+        notes.push(Note::RepeatedRanks(repeated));
+    }
+    let has_more = said.0.len() > MAX_NOTES;
+    for (note, members) in said.0.into_iter().take(MAX_NOTES) {
+        let is_on_all = members.len() == job.seen().count();
+        notes.push(if is_on_all { note } else { Note::OnRanks(members, Box::new(note)) });
+    }
+    if has_more {
+        notes.push(Note::MoreOnRanks);
+    }
+    notes
 }

@@ -1,9 +1,10 @@
 //! Folds the ranks into one, in room that follows the number of different findings.
 
-use super::copy::{Copier, Target};
 use super::doubts::{self, ByMember};
+use super::frames::{Copier, Target};
 use super::spread;
-use crate::views::{MAX_CHARTS, is_notable};
+use crate::topics::is_notable;
+use crate::views::MAX_CHARTS;
 use leakline_recording::{Excerpt, Exit, Limited, Memory, Process, Recording, Run};
 use leakline_verdict::{
     Class, Doubt, Failure, Finding, Job, JudgedProcess, Judgement, Member, Names, Note, Seen, Share, SharedStream,
@@ -17,9 +18,7 @@ use std::cmp::Ordering;
 pub struct Merger {
     job: Job,
     target: Target,
-    findings: Vec<Merged>,
-    /// By id.
-    places: FxHashMap<String, usize>,
+    findings: MergedFindings,
     /// The ranks with the worst findings, the very worst first.
     whole: Vec<Whole>,
     doubts: ByMember<Doubt>,
@@ -37,6 +36,32 @@ struct Merged {
     spread: Spread,
 }
 
+/// The findings of all ranks, each kept once.
+#[derive(Default)]
+struct MergedFindings {
+    all: Vec<Merged>,
+    index_by_id: FxHashMap<String, usize>,
+}
+
+impl MergedFindings {
+    /// Notes that a member has a finding, and keeps the finding itself if it is the worst of its id so far.
+    fn add(&mut self, member: usize, mut finding: Finding, copier: &mut Copier) {
+        let share = Share { member, rate: finding.rate, far: None };
+        let index = *self.index_by_id.entry(finding.id.clone()).or_insert(self.all.len());
+        if self.all.get(index).is_none_or(|known| worst_first(&finding, &known.finding).is_lt()) {
+            let outline = copier.outline(&finding);
+            copier.finding(&mut finding);
+            match self.all.get_mut(index) {
+                Some(known) => (known.finding, known.outline) = (finding, outline),
+                None => self.all.push(Merged { finding, outline, spread: Spread::default() }),
+            }
+            self.all[index].spread.worst = member;
+        }
+        self.all[index].spread.shares.push(share);
+    }
+}
+
+/// A rank that is kept with its whole recording, for the charts.
 struct Whole {
     member: usize,
     recording: Recording,
@@ -80,7 +105,9 @@ impl Merger {
         self.notes.add(member, judgement.notes);
         self.smallest_leak = self.smallest_leak.into_iter().chain(judgement.smallest_leak).reduce(f64::max);
         for excerpt in &recording.run.excerpts {
-            self.excerpts.extend(Some(excerpt).filter(|excerpt| !self.excerpts.contains(excerpt)).cloned());
+            if !self.excerpts.contains(excerpt) {
+                self.excerpts.push(excerpt.clone());
+            }
         }
 
         let mut copier = Copier::new(&recording, &plumbing, &mut self.target);
@@ -94,24 +121,16 @@ impl Merger {
             copier.stacks(&mut shared.stacks);
             self.shared_stream = Some((shared, exit));
         }
-        for mut finding in judgement.findings {
-            let (share, next) = (Share { member, rate: finding.rate, far: None }, self.findings.len());
-            let place = *self.places.entry(finding.id.clone()).or_insert(next);
-            if self.findings.get(place).is_none_or(|known| worst_first(&finding, &known.finding).is_lt()) {
-                let outline = copier.outline(&finding);
-                copier.finding(&mut finding);
-                let shares = self.findings.get_mut(place).map(|known| std::mem::take(&mut known.spread.shares));
-                let spread = Spread { worst: member, shares: shares.unwrap_or_default(), ..Spread::default() };
-                self.findings.splice(place..next.min(place + 1), [Merged { finding, outline, spread }]);
-            }
-            self.findings[place].spread.shares.push(share);
+        for finding in judgement.findings {
+            self.findings.add(member, finding, &mut copier);
         }
         self.whole.push(Whole { member, recording, plumbing, memory, judged, names });
         self.drop_uncharted();
     }
 
+    /// Keeps only the whole recordings that will get a chart: those with the worst findings, and at least one.
     fn drop_uncharted(&mut self) {
-        let mut notable: Vec<_> = self.findings.iter().filter(|merged| is_notable(&merged.finding)).collect();
+        let mut notable: Vec<_> = self.findings.all.iter().filter(|merged| is_notable(&merged.finding)).collect();
         notable.sort_by(|a, b| worst_first(&a.finding, &b.finding));
         let place = |whole: &Whole| notable.iter().position(|merged| merged.spread.worst == whole.member);
         self.whole.sort_by_key(|whole| (place(whole).unwrap_or(usize::MAX), whole.recording.processes.is_empty()));
@@ -121,7 +140,7 @@ impl Merger {
 
     /// The job as one run. If no file could be read, this says why the first could not.
     pub fn finish(self) -> Result<(Recording, Judgement), String> {
-        let Merger { mut job, mut target, mut findings, whole, .. } = self;
+        let Merger { mut job, mut target, findings: MergedFindings { all: mut findings, .. }, whole, .. } = self;
         let Some(lead) = whole.first() else {
             return Err(job.members.into_iter().find_map(|member| member.seen.err()).unwrap_or_default());
         };
@@ -129,26 +148,31 @@ impl Merger {
         job.lead = lead.member;
         doubts::check_numbering(&mut job);
 
-        let (mut processes, mut all_judged, mut starts) = (Vec::new(), Vec::new(), FxHashMap::default());
+        let (mut processes, mut all_judged) = (Vec::new(), Vec::new());
+        let mut first_process_of = FxHashMap::default();
         for Whole { member, mut recording, plumbing, judged, .. } in whole {
             let mut own = std::mem::take(&mut recording.processes);
             let mut copier = Copier::new(&recording, &plumbing, &mut target);
-            own.iter_mut().for_each(|process| copier.process(process));
-            own.iter_mut()
-                .flat_map(|one| &mut one.devices)
-                .for_each(|one| _ = one.memory.take_if(|_| member != job.lead));
+            for process in &mut own {
+                copier.process(process);
+                // A report accounts for the memory of the lead's devices only.
+                if member != job.lead {
+                    process.devices.iter_mut().for_each(|device| device.memory = None);
+                }
+            }
             for JudgedProcess { index, mut loops } in judged {
                 copier.stacks(loops.iter_mut().map(|found| &mut found.stack));
                 all_judged.push(JudgedProcess { index: processes.len() + index, loops });
             }
-            starts.insert(member, processes.len());
+            first_process_of.insert(member, processes.len());
             processes.append(&mut own);
             job.member_of.resize(processes.len(), member);
         }
         job.whole_processes = processes.len();
         findings.sort_by(|a, b| worst_first(&a.finding, &b.finding));
-        let place = |Merged { mut finding, outline, mut spread }| {
-            match starts.get(&spread.worst) {
+        // A finding from a rank that was not kept whole gets its outline as its process.
+        let with_process = |Merged { mut finding, outline, mut spread }| {
+            match first_process_of.get(&spread.worst) {
                 Some(start) => finding.process += start,
                 None => {
                     (finding.process, finding.sites) = (processes.len(), (0..outline.sites.len() as u32).collect());
@@ -159,7 +183,7 @@ impl Merger {
             spread::compare(&mut spread, finding.class == Class::Leak);
             Finding { spread: Some(spread), ..finding }
         };
-        let findings = findings.into_iter().map(place).collect();
+        let findings = findings.into_iter().map(with_process).collect();
 
         let (shared_stream, exit) = self.shared_stream.unzip();
         let run = Run { exit: exit.unwrap_or(run.exit), excerpts: self.excerpts, ..run };

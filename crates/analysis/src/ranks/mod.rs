@@ -4,9 +4,10 @@
 //! recordings for the charts, and a few figures for every rank. The result is a recording and a judgement like any
 //! other, with a `Job` and a `Spread` for each finding added.
 
-mod copy;
 mod doubts;
+mod frames;
 mod merge;
 mod spread;
 
 pub use merge::Merger;
+pub use spread::{Outliers, outliers};

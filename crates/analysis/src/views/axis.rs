@@ -4,9 +4,11 @@ use super::View;
 use leakline_verdict::CountedLoop;
 use std::ops::RangeInclusive;
 
-/// The steps that all loops share, and those of each stretch before, between and after them.
+/// The steps that all loops share. It divides evenly among any number of them.
 const LOOP_STEPS: usize = 144;
+/// The steps of the stretch before each loop. What follows the last loop gets half as many.
 const OUTSIDE_STEPS: usize = 12;
+/// More loops than this would each be too narrow to read.
 const MAX_LOOPS: usize = 4;
 
 /// The moments at which a chart has values.
@@ -67,25 +69,30 @@ impl Axis {
         self.passes.push(pass);
     }
 
+    /// Adds even steps outside any loop, up to a time.
     fn run_to(&mut self, end: u64, steps: usize) {
         let (start, length) = (self.now(), u128::from(end.saturating_sub(self.now())));
-        (1..=steps).for_each(|step| self.push(start + (length * step as u128 / steps as u128) as u64, None));
+        for step in 1..=steps {
+            self.push(start + (length * step as u128 / steps as u128) as u64, None);
+        }
     }
 
     /// For each step, the stretch of time that leads up to it. In a loop that is at least a whole pass.
     pub(super) fn windows(&self) -> Vec<(u64, u64)> {
-        let window = |step: usize| {
-            let is_recent = |before: &usize| {
-                self.passes[*before].zip(self.passes[step]).is_some_and(|(then, now)| then.saturating_add(1) >= now)
-            };
-            let first = (0..step).rev().take_while(is_recent).last().unwrap_or(step);
-            (self.times[first.saturating_sub(1)], self.times[step])
+        (0..self.times.len()).map(|step| self.window(step)).collect()
+    }
+
+    fn window(&self, step: usize) -> (u64, u64) {
+        let is_in_this_pass_or_the_last = |&earlier: &usize| match (self.passes[earlier], self.passes[step]) {
+            (Some(then), Some(now)) => then.saturating_add(1) >= now,
+            _ => false,
         };
-        (0..self.times.len()).map(window).collect()
+        let first = (0..step).rev().take_while(is_in_this_pass_or_the_last).last().unwrap_or(step);
+        (self.times[first.saturating_sub(1)], self.times[step])
     }
 
     /// The first step at which the first pass, with all its one-time work, is over.
-    pub(super) fn warm(&self) -> Option<usize> {
+    pub(super) fn first_warm_step(&self) -> Option<usize> {
         self.passes.iter().position(|pass| pass.is_some_and(|pass| pass > 2))
     }
 }

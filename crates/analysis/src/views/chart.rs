@@ -1,7 +1,9 @@
 //! What a process held at each step of an axis, split by finding.
 
-use super::{Axis, Measure, View, is_notable};
-use leakline_recording::{Amount, Keeper, Resource, Site, SiteId};
+use super::history::{add, level, peaks};
+use super::{Axis, Measure, View};
+use crate::topics::is_notable;
+use leakline_recording::{Amount, Keeper, Resource, SiteId};
 use leakline_verdict::{Class, CountedLoop, Judgement};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -9,7 +11,7 @@ use std::collections::BTreeMap;
 /// Only this many findings get a band of their own.
 const MAX_BANDS: usize = 6;
 /// Findings that are a smaller part of a panel than this would not show on top of all that start-up left.
-const VISIBLE: f64 = 0.15;
+const VISIBLE_SHARE: f64 = 0.15;
 /// How far a chain of objects that keep each other alive is followed.
 const MAX_KEEPERS: usize = 16;
 
@@ -59,6 +61,13 @@ pub enum Source {
     Rest,
 }
 
+impl Source {
+    /// Whether it stands for findings, and not for what is left beside them.
+    pub fn is_of_findings(self) -> bool {
+        matches!(self, Source::Finding(_) | Source::OtherLeaks)
+    }
+}
+
 pub(super) fn chart(view: &View, loops: &[CountedLoop], judgement: &Judgement) -> Chart {
     let axis = Axis::new(view, loops);
     let (sources, windows) = (Sources::new(view, judgement), axis.windows());
@@ -73,7 +82,7 @@ pub(super) fn chart(view: &View, loops: &[CountedLoop], judgement: &Judgement) -
         // A pool's blocks lie in memory that is counted already, and address space is no memory.
         let is_left_out =
             view.process.is_counted_elsewhere(site) || site.resource == Resource::Pool || view.is_address_space(id);
-        let Some(measure) = Measure::of(site.resource).filter(|_| !is_left_out || source < Source::Driver) else {
+        let Some(measure) = Measure::of(site.resource).filter(|_| !is_left_out || source.is_of_findings()) else {
             continue;
         };
         let band = bands.entry((measure, source)).or_insert_with(|| vec![0.0; axis.times.len()]);
@@ -88,24 +97,33 @@ pub(super) fn chart(view: &View, loops: &[CountedLoop], judgement: &Judgement) -
         queue_depth.clear();
     }
 
-    let panel = |measure| {
+    let mut panels = Vec::new();
+    for measure in Measure::ALL {
         let own = bands.iter().filter(|((of, _), values)| *of == measure && highest(values) > 0.0);
-        let bands: Vec<_> = own.map(|(&(_, source), values)| Band { source, values: values.clone() }).collect();
-        let counts_objects = |band: &Band| match band.source {
-            Source::Finding(at) => Measure::of(judgement.findings[at].resource) == Some(Measure::Objects),
-            _ => false,
-        };
-        let is_wanted = if measure == Measure::Objects { bands.iter().any(counts_objects) } else { !bands.is_empty() };
-        is_wanted.then(|| without_start_up(Panel { measure, bands, left_out: 0.0 }, &axis))
-    };
-    let mut panels: Vec<_> = Measure::ALL.into_iter().filter_map(panel).collect();
+        let own = own.map(|(&(_, source), values)| Band { source, values: values.clone() });
+        let panel = Panel { measure, bands: own.collect(), left_out: 0.0 };
+        if is_worth_showing(&panel, judgement) {
+            panels.push(without_start_up(panel, &axis));
+        }
+    }
+    // Panels without a finding all sort alike, and so keep their order.
     panels.sort_by_key(|panel| panel.bands.first().map(|band| band.source.min(Source::Driver)));
     Chart { process: view.index, axis, panels, queue_depth }
+}
+
+/// Every program has some objects, so those are drawn only if a finding is about them.
+fn is_worth_showing(panel: &Panel, judgement: &Judgement) -> bool {
+    let counts_objects = |band: &Band| match band.source {
+        Source::Finding(index) => Measure::of(judgement.findings[index].resource) == Some(Measure::Objects),
+        _ => false,
+    };
+    if panel.measure == Measure::Objects { panel.bands.iter().any(counts_objects) } else { !panel.bands.is_empty() }
 }
 
 /// Which band each site goes to.
 struct Sources {
     of_site: FxHashMap<SiteId, Source>,
+    /// The band of the first backlog, which also gets what waiting commands keep alive.
     backlog: Option<Source>,
 }
 
@@ -126,11 +144,14 @@ impl Sources {
                 _ => continue,
             };
             sources.of_site.extend(finding.sites.iter().map(|&id| (id, source)));
-            sources.backlog = sources.backlog.or((finding.class == Class::Backlog).then_some(source));
+            if finding.class == Class::Backlog {
+                sources.backlog.get_or_insert(source);
+            }
         }
         sources
     }
 
+    /// An object that is kept alive by a leaked one goes to the band of that leak.
     fn of(&self, view: &View, id: SiteId) -> Source {
         let keeper = |&id: &SiteId| match view.site(id).keeper {
             Keeper::Object(keeper) => Some(keeper),
@@ -142,55 +163,17 @@ impl Sources {
     }
 }
 
-pub(super) fn add(sum: &mut [f64], values: impl Iterator<Item = f64>) {
-    sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
-}
-
 fn highest(values: &[f64]) -> f64 {
     values.iter().copied().fold(0.0, f64::max)
 }
 
-/// What a site held for certain at a time. Checkpoints come right after hits, so their own amounts would add every
-/// temporary of every site together.
-pub(super) fn level(site: &Site, time: u64, measure: Measure) -> f64 {
-    let value = |amount: Amount| measure.pick(amount.bytes, amount.objects) as f64;
-    let after = site.points.partition_point(|point| point.time <= time);
-    let Some(before) = after.checked_sub(1).map(|index| site.points[index]) else { return 0.0 };
-    match site.points.get(after).filter(|next| next.hits > before.hits) {
-        None => value(before.live),
-        Some(next) if next.hits - before.hits == 1 || value(next.low) == 0.0 => value(next.low),
-        Some(next) => {
-            let part = (time - before.time) as f64 / (next.time - before.time) as f64;
-            value(next.low) + part * (value(next.live) - value(before.live)).max(0.0)
-        }
-    }
-}
-
-/// The most that a site was seen to hold in each stretch of time. A queue is deep only for moments.
-pub(super) fn peaks(site: &Site, windows: &[(u64, u64)], measure: Measure) -> impl Iterator<Item = f64> {
-    let up_to = |time: u64| site.points.partition_point(|point| point.time <= time);
-    windows.iter().map(move |&(start, time)| {
-        let within = &site.points[up_to(start)..up_to(time)];
-        let seen = within.iter().map(|point| measure.pick(point.live.bytes, point.live.objects) as f64);
-        // Between checkpoints that are several hits apart, it is taken to go on as it does at both.
-        let around = site.points.get(up_to(time).wrapping_sub(1)..=up_to(time)).unwrap_or_default();
-        let unseen = match around {
-            [before, next] if next.hits - before.hits > 1 => before.live.min(next.live),
-            _ => Amount::default(),
-        };
-        seen.fold(level(site, time, measure).max(measure.pick(unseen.bytes, unseen.objects) as f64), f64::max)
-    })
-}
-
+/// If the findings would be too thin to see, takes from the other bands what they held when the loop began.
 fn without_start_up(mut panel: Panel, axis: &Axis) -> Panel {
-    let (found, rest) = {
-        let count = panel.bands.partition_point(|band| band.source < Source::Driver);
-        panel.bands.split_at_mut(count)
-    };
+    let of_findings = panel.bands.partition_point(|band| band.source.is_of_findings());
+    let (found, rest) = panel.bands.split_at_mut(of_findings);
     let total = |bands: &[Band]| bands.iter().map(|band| highest(&band.values)).sum::<f64>();
-    let Some(warm) = axis.warm().filter(|_| !found.is_empty() && total(found) < VISIBLE * total(rest)) else {
-        return panel;
-    };
+    let is_too_thin = !found.is_empty() && total(found) < VISIBLE_SHARE * total(rest);
+    let Some(warm) = axis.first_warm_step().filter(|_| is_too_thin) else { return panel };
     let end = axis.loops.last().map_or(0, |last| *last.steps.end());
     for band in rest {
         let (before, at_end) = (band.values[warm], band.values[end]);

@@ -1,7 +1,7 @@
 //! A run by the wall clock: what it holds now, how that came about, and when there will be no more room.
 
 use super::Measure;
-use super::chart::{level, peaks};
+use super::history::{level, peaks};
 use leakline_recording::{Api, Device, Process, Recording, Sample, Site};
 use leakline_verdict::{Finding, Judgement, Severity};
 use std::collections::BTreeMap;
@@ -110,7 +110,7 @@ impl<'a> Life<'a> {
 
 fn add(sum: &mut Vec<f64>, values: impl Iterator<Item = f64>) {
     sum.resize(STEPS, 0.0);
-    super::chart::add(sum, values);
+    super::history::add(sum, values);
 }
 
 /// Reads the gauges. `host` is the room on the machine, if the program is running on this one.

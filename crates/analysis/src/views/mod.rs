@@ -7,20 +7,22 @@ mod axis;
 mod chart;
 mod flame;
 mod gauges;
+mod history;
 mod owners;
 mod peak;
 mod view;
 
 pub use axis::{Axis, Stretch};
 pub use chart::{Band, Chart, Panel, Source};
-pub use flame::{Flame, FlameNode, Share, flames, shares};
+pub use flame::{Flame, FlameNode, StackShare, flames, shares};
 pub use gauges::{Gauge, Gauges, Queues, Room, gauges};
 pub use owners::{OwnerGrowth, Standing};
 pub use peak::{Peak, peak};
 
-use leakline_model::{Role, Trait};
+use crate::topics::is_notable;
+use leakline_model::Role;
 use leakline_recording::{Recording, Resource};
-use leakline_verdict::{Class, Finding, Judgement};
+use leakline_verdict::{CountedLoop, Judgement};
 use view::View;
 
 /// A loop that takes less than this part of the main one's time is charted only if it has a finding.
@@ -43,6 +45,7 @@ pub enum Measure {
 impl Measure {
     const ALL: [Measure; 3] = [Measure::Device, Measure::Host, Measure::Objects];
 
+    /// Nothing for a resource that holds nothing, such as a command.
     fn of(resource: Resource) -> Option<Measure> {
         match resource.role() {
             Role::Clock | Role::Command => None,
@@ -52,6 +55,7 @@ impl Measure {
         }
     }
 
+    /// Whichever of the two this measure counts.
     fn pick<T>(self, bytes: T, objects: T) -> T {
         if self == Measure::Objects { objects } else { bytes }
     }
@@ -66,44 +70,43 @@ pub struct Overview {
     pub owners: Vec<OwnerGrowth>,
 }
 
-/// Whether a finding is one that the user should see without asking.
-pub fn is_notable(finding: &Finding) -> bool {
-    // Running far ahead of a stream and then waiting for it is how every framework keeps a GPU busy.
-    let is_routine = finding.resource.has(Trait::Bounded) && finding.rate.objects == 0.0;
-    finding.is_fault() || finding.class == Class::Backlog && !is_routine || finding.undecided
-}
-
 /// Works out the overview of a judged recording.
 pub fn overview(recording: &Recording, judgement: &Judgement) -> Overview {
     let mut owners = owners::Owners::of_findings(judgement);
-    let chart = |index| {
+    let mut charts = Vec::new();
+    for index in charted_processes(recording, judgement) {
         let view = View::new(recording, judgement, index);
         let mut loops = judgement.loops_of(index).to_vec();
-        loops.sort_by_key(|found| Some(found.passes) != judgement.passes);
+        // The loop that the verdict speaks of comes first.
+        loops.sort_by_key(|counted| Some(counted.passes) != judgement.passes);
         owners.add_sites(&view, &loops, judgement);
-        // A framework's import and its exit have brief loops, which would crowd out the work.
-        let main_seconds = loops.first().and_then(|main| main.seconds).unwrap_or(0.0);
-        let has_finding =
-            |passes| judgement.findings.iter().any(|found| is_notable(found) && found.passes == Some(passes));
-        loops.retain(|of| {
-            of.phase.is_some() || has_finding(of.passes) || of.seconds.unwrap_or(0.0) >= BRIEF_SHARE * main_seconds
-        });
-        chart::chart(&view, &loops, judgement)
-    };
-    let charts = charted_processes(recording, judgement).into_iter().map(chart).collect();
+        drop_brief_loops(&mut loops, judgement);
+        charts.push(chart::chart(&view, &loops, judgement));
+    }
     Overview { charts, owners: owners.ranked() }
 }
 
+/// A framework's import and its exit have brief loops, which would crowd the work out of a chart.
+fn drop_brief_loops(loops: &mut Vec<CountedLoop>, judgement: &Judgement) {
+    let main_seconds = loops.first().and_then(|main| main.seconds).unwrap_or(0.0);
+    let has_finding = |passes| judgement.findings.iter().any(|found| is_notable(found) && found.passes == Some(passes));
+    loops.retain(|counted| {
+        let is_long = counted.seconds.unwrap_or(0.0) >= BRIEF_SHARE * main_seconds;
+        is_long || counted.phase.is_some() || has_finding(counted.passes)
+    });
+}
+
+/// The processes with the worst findings, or else the main one. Of a job, only some ranks are kept with their histories.
 fn charted_processes(recording: &Recording, judgement: &Judgement) -> Vec<usize> {
-    let whole = judgement.job.as_ref().map_or(recording.processes.len(), |job| job.whole_processes);
+    let with_history = judgement.job.as_ref().map_or(recording.processes.len(), |job| job.whole_processes);
     let mut processes = Vec::new();
-    for finding in judgement.findings.iter().filter(|finding| is_notable(finding) && finding.process < whole) {
+    for finding in judgement.findings.iter().filter(|finding| is_notable(finding) && finding.process < with_history) {
         if processes.len() < MAX_CHARTS && !processes.contains(&finding.process) {
             processes.push(finding.process);
         }
     }
     if processes.is_empty() {
-        processes.extend(judgement.processes.iter().map(|judged| judged.index).find(|&index| index < whole));
+        processes.extend(judgement.processes.iter().map(|judged| judged.index).find(|&index| index < with_history));
     }
     processes
 }

@@ -1,6 +1,6 @@
 //! Growth by owner. It lists those who do not leak too, since that is what ends an argument about whose fault it is.
 
-use super::chart::level;
+use super::history::level;
 use super::{Measure, View};
 use leakline_recording::{Keeper, Resource};
 use leakline_verdict::{Class, CountedLoop, Judgement, Owner, Role, hits_within};
@@ -44,6 +44,7 @@ pub enum Standing {
     Innocent,
 }
 
+/// The rows while they are being added up.
 pub(super) struct Owners(FxHashMap<Owner, OwnerGrowth>);
 
 impl Owners {
@@ -85,6 +86,7 @@ impl Owners {
         })
     }
 
+    /// Adds what each owner made and held in one process.
     pub fn add_sites(&mut self, view: &View, loops: &[CountedLoop], judgement: &Judgement) {
         // A leak's owner is not always whoever made the objects: it may have retained them.
         let leaks = judgement.leaks().filter(|leak| leak.process == view.index);
@@ -101,15 +103,15 @@ impl Owners {
             if site.keeper == Keeper::Program {
                 row.made = row.made.saturating_add((hits_within(site, (start, end)) * site.weight()).round() as u64);
             }
-            if !view.process.is_counted_elsewhere(site)
-                && site.resource != Resource::Pool
-                && (leaked.contains_key(&id) || !view.is_address_space(id))
-            {
+            let is_counted_elsewhere = view.process.is_counted_elsewhere(site) || site.resource == Resource::Pool;
+            let is_memory = leaked.contains_key(&id) || !view.is_address_space(id);
+            if is_memory && !is_counted_elsewhere {
                 row.held_bytes = row.held_bytes.saturating_add(level(site, end, Measure::Host) as u64);
             }
         }
     }
 
+    /// The rows that have something to say, the worst first.
     pub fn ranked(self) -> Vec<OwnerGrowth> {
         let mut rows: Vec<_> = self.0.into_values().collect();
         rows.retain(|row| row.standing != Standing::Innocent || row.made > 0 || row.held_bytes > 0);

@@ -11,7 +11,7 @@ pub(super) struct View<'a> {
     pub index: usize,
     pub process: &'a Process,
     makers: Vec<Maker>,
-    /// By site.
+    /// For each site, the answer of [`View::is_address_space`].
     is_address_space: Vec<bool>,
 }
 
@@ -19,8 +19,8 @@ impl<'a> View<'a> {
     pub fn new(recording: &'a Recording, judgement: &Judgement, index: usize) -> View<'a> {
         let process = &recording.processes[index];
         let looks = || process.timeline.iter().filter_map(|sample| sample.memory);
-        let (resident, of_mappings) =
-            (looks().map(|memory| memory.total()).max(), looks().map(|memory| memory.mappings).max());
+        let resident = looks().map(|memory| memory.total()).max();
+        let of_mappings = looks().map(|memory| memory.mappings).max();
         // What comes and goes may have been resident only between two looks.
         let is_untouched = |site: &Site| {
             resident.is_some_and(|most| site.peak.bytes > most)

@@ -1,156 +1,187 @@
 //! The inside of a finding's card: its stacks with their source, its holder, and its growth.
 
-use super::chart;
-use super::page::{self, Text};
+use super::{page, plot};
 use crate::Report;
-use crate::topic::Topic;
-use crate::wording::{Tone, cause, finding, holder, stack, total};
+use crate::wording::{cause, finding, holder, stack, total};
 use crate::words::{self, printable};
-use leakline_recording::{Frame, FrameId, FrameKind, HeldBy, HolderKind};
+use leakline_analysis::topics::Topic;
+use leakline_recording::{Frame, FrameId, FrameKind, HeldBy, HolderKind, Step};
 use leakline_verdict::{Class, Finding};
-use std::io::{self, Write};
+use maud::{Markup, html};
 
 /// A longer stack loses its middle.
-const FRAMES: usize = 40;
-/// A finding has no more stacks than this, and a path no more steps.
-const STACKS: usize = 12;
-const STEPS: usize = 32;
+const MAX_FRAMES: usize = 40;
+/// A card has no more stacks than this.
+const MAX_STACKS: usize = 12;
+/// A longer path to a holder loses its end.
+const MAX_STEPS: usize = 32;
 
-pub fn body(report: Report, topic: &Topic, remarks: Vec<String>, out: &mut dyn Write) -> io::Result<()> {
+pub fn body(report: Report, topic: &Topic, remarks: &[String]) -> Markup {
     let found = &topic.whole;
-    write!(out, r#"<div class="columns"><div>"#)?;
-    finding::stacks(report, found)
-        .iter()
-        .take(STACKS)
-        .try_for_each(|(label, frames)| stack(report, label, frames, out))?;
-    write!(out, "</div><aside>")?;
-    if let Some(floor) = finding::curve(found) {
-        growth(found, floor, out)?;
+    let parts = cause::parts(report, topic);
+    html! {
+        div.columns {
+            div {
+                @for (label, frames) in finding::stacks(report, found).iter().take(MAX_STACKS) {
+                    (stack(report, label, frames))
+                }
+            }
+            aside {
+                @if let Some(floor) = finding::curve(found) { (growth(found, floor)) }
+                (page::list("remarks", remarks))
+                p.id { "id " (topic.id()) }
+            }
+        }
+        @if let Some(held_by) = &found.held_by { (path(report, found, held_by)) }
+        @if !parts.rows.is_empty() {
+            details {
+                summary { "Its " (parts.rows.len()) " findings" }
+                (page::table("rows", &parts, 0))
+            }
+        }
     }
-    page::list("remarks", remarks, out)?;
-    writeln!(out, r#"<p class="id">id {}</p></aside></div>"#, Text(topic.id()))?;
-    found.held_by.iter().try_for_each(|held_by| path(report, found, held_by, out))?;
-    let mut parts = cause::parts(report, topic);
-    if !parts.rows.is_empty() {
-        writeln!(out, "<details><summary>Its {} findings</summary>", parts.rows.len())?;
-        let left_out = parts.rows.drain(page::ROWS.min(topic.parts.len())..).count();
-        page::table("rows", &parts, left_out, |_| Tone::Plain, out)?;
-        writeln!(out, "</details>")?;
-    }
-    Ok(())
 }
 
-fn growth(found: &Finding, floor: &[f64], out: &mut dyn Write) -> io::Result<()> {
+fn growth(found: &Finding, floor: &[f64]) -> Markup {
     let top = floor.iter().copied().fold(0.0, f64::max);
-    let caption = total::so_far(found).unwrap_or_else(|| finding::held(found));
-    write!(out, r#"<h4>growth</h4><figure class="growth"><figcaption>{}</figcaption>"#, Text(&caption))?;
-    write!(out, r#"<svg {} role="img" aria-label="The least that it held from each pass on">"#, chart::CANVAS)?;
-    chart::area("", &vec![0.0; floor.len()], floor, top, out)?;
-    let last = words::count(found.passes.unwrap_or(0));
-    writeln!(out, r#"</svg><div class="ends"><span>pass 1</span><span>{last}</span></div></figure>"#)
+    html! {
+        h4 { "growth" }
+        figure.growth {
+            figcaption { (total::so_far(found).unwrap_or_else(|| finding::held(found))) }
+            svg viewBox=(plot::VIEW_BOX) preserveAspectRatio="none" role="img"
+                aria-label="The least that it held from each pass on"
+            {
+                (plot::area("", &vec![0.0; floor.len()], floor, top))
+            }
+            div.ends { span { "pass 1" } span { (words::count(found.passes.unwrap_or(0))) } }
+        }
+    }
 }
 
-pub fn stack(report: Report, label: &str, frames: &[FrameId], out: &mut dyn Write) -> io::Result<()> {
+/// The telling frames with their source, and all of the frames folded away below them.
+pub fn stack(report: Report, label: &str, frames: &[FrameId]) -> Markup {
     let telling = stack::telling(report, frames);
-    write!(out, r#"<h4>{label}</h4>"#)?;
-    rows(report, &telling, true, out)?;
-    if let Some(note) = stack::without_debug_info(report, frames) {
-        write!(
-            out,
-            r#"<p class="faint">{}. <code>leakline report --symbols DIR</code> resolves it.</p>"#,
-            Text(&note)
-        )?;
+    html! {
+        h4 { (label) }
+        (frame_list(report, &telling, true))
+        @if let Some(note) = stack::without_debug_info(report, frames) {
+            p.faint { (note) ". " code { "leakline report --symbols DIR" } " resolves it." }
+        }
+        @if telling.len() < frames.len() {
+            details.whole {
+                summary { "All " (frames.len()) " frames" }
+                (frame_list(Report { all: true, ..report }, frames, false))
+            }
+        }
     }
-    if telling.len() < frames.len() {
-        write!(out, r#"<details class="whole"><summary>All {} frames</summary>"#, frames.len())?;
-        rows(Report { all: true, ..report }, frames, false, out)?;
-        write!(out, "</details>")?;
-    }
-    Ok(())
 }
 
 /// With `with_source`, a frame whose source is known unfolds to it, and the first such frame starts unfolded.
-fn rows(report: Report, frames: &[FrameId], with_source: bool, out: &mut dyn Write) -> io::Result<()> {
-    write!(out, r#"<ol class="stack">"#)?;
-    let (mut open, skipped) = (" open", FRAMES / 2..frames.len().saturating_sub(FRAMES / 2));
-    for (at, &id) in frames.iter().enumerate() {
-        if skipped.contains(&at) {
-            if at == skipped.start {
-                write!(out, r#"<li class="frame plumbing">… {} more</li>"#, skipped.len())?;
+fn frame_list(report: Report, frames: &[FrameId], with_source: bool) -> Markup {
+    let skipped = MAX_FRAMES / 2..frames.len().saturating_sub(MAX_FRAMES / 2);
+    let mut is_first_with_source = true;
+    let mut items = Vec::new();
+    for (index, &id) in frames.iter().enumerate() {
+        if skipped.contains(&index) {
+            if index == skipped.start {
+                items.push(html! { li.frame.plumbing { "… " (skipped.len()) " more" } });
             }
             continue;
         }
         let frame = report.frame(id);
         let source = if with_source { stack::source(report, frame) } else { Vec::new() };
         if source.is_empty() {
-            let class = if report.is_plumbing(id) && frame.kind != FrameKind::Api { " plumbing" } else { "" };
-            write!(out, r#"<li class="frame{class}">{}</li>"#, row(report, frame))?;
-            continue;
+            let is_faint = report.is_plumbing(id) && frame.kind != FrameKind::Api;
+            items.push(html! { li.frame.plumbing[is_faint] { (frame_row(report, frame)) } });
+        } else {
+            items.push(frame_with_source(report, frame, &source, is_first_with_source));
+            is_first_with_source = false;
         }
-        write!(out, r#"<li><details{open}><summary class="frame">{}</summary><pre>"#, row(report, frame))?;
-        for (number, text) in source {
-            let element = if Some(number) == frame.line { "mark" } else { "span" };
-            write!(out, r#"<{element} data-line="{number}">{}</{element}>"#, Text(&text))?;
-        }
-        write!(out, "</pre></details></li>")?;
-        open = "";
     }
-    writeln!(out, "</ol>")
+    html! { ol.stack { @for item in items { (item) } } }
 }
 
-fn row(report: Report, frame: &Frame) -> String {
-    let whole = Report { all: true, ..report };
-    let title = format!("{} {}", stack::name(whole, frame), stack::location(whole, frame));
+fn frame_with_source(report: Report, frame: &Frame, source: &[(u32, String)], is_open: bool) -> Markup {
+    html! {
+        li {
+            details open[is_open] {
+                summary.frame { (frame_row(report, frame)) }
+                pre {
+                    @for (number, text) in source {
+                        @if Some(*number) == frame.line {
+                            mark data-line=(number) { (text) }
+                        } @else {
+                            span data-line=(number) { (text) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn frame_row(report: Report, frame: &Frame) -> Markup {
+    let in_full = Report { all: true, ..report };
+    let title = format!("{} {}", stack::name(in_full, frame), stack::location(in_full, frame));
+    // Without a file, the location names the module already.
     let module = report.module(frame).filter(|_| frame.file.is_some() && frame.kind != FrameKind::Python);
-    format!(
-        r#"<b title="{}">{}</b> <span>{}</span> <i>{}</i>"#,
-        Text(title.trim_end()),
-        Text(&stack::name(report, frame)),
-        Text(&stack::location(report, frame)),
-        Text(&printable(module.map_or("", |module| module.name()))),
-    )
+    html! {
+        b title=(title.trim_end()) { (stack::name(report, frame)) }
+        " " span { (stack::location(report, frame)) }
+        " " i { @if let Some(module) = module { (printable(module.name())) } }
+    }
 }
 
 /// The holder, as boxes with arrows between them that end at the leaked objects.
-fn path(report: Report, found: &Finding, held_by: &HeldBy, out: &mut dyn Write) -> io::Result<()> {
-    let sentence = holder::in_words(report, held_by);
-    write!(out, r#"<h4>held by</h4><div class="path" role="group" aria-label="Held by {}">"#, Text(&sentence))?;
-    let (lead, is_cycle) = (holder::lead(held_by), held_by.kind == HolderKind::Cycle);
-    match (lead, held_by.path.is_empty()) {
-        (Some(lead), true) => write!(out, r#"<div class="step lead"><b>{lead}</b></div>"#)?,
-        (Some(lead), false) => write!(out, r#"<div class="group"><em>{lead}</em>"#)?,
-        (None, _) => {}
-    }
-    let arrow = |sign: char| format!(r#"<span class="arrow" aria-hidden="true">{sign}</span>"#);
-    for (at, step) in held_by.path.iter().take(STEPS).enumerate() {
-        if at > 0 {
-            write!(out, "{}", arrow(if is_cycle && held_by.path.len() == 2 { '⇄' } else { '→' }))?;
+fn path(report: Report, found: &Finding, held_by: &HeldBy) -> Markup {
+    let nothing_points_to_it = held_by.kind == HolderKind::Nothing && held_by.path.is_empty();
+    html! {
+        h4 { "held by" }
+        div.path role="group" aria-label={ "Held by " (holder::in_words(report, held_by)) } {
+            @match holder::lead(held_by) {
+                Some(lead) if held_by.path.is_empty() => div.step.lead { b { (lead) } },
+                Some(lead) => div.group { em { (lead) } (steps(report, held_by)) },
+                None => (steps(report, held_by)),
+            }
+            @if !nothing_points_to_it && found.class != Class::Backlog { (arrow('→')) (held_objects(report, found)) }
+            @if let Some(doubt) = holder::doubt(held_by) { span.faint { (doubt) } }
         }
-        let (what, place) = holder::step(report, step);
-        write!(out, r#"<div class="step{}"><b>{}</b>"#, if step.repeats { " repeats" } else { "" }, Text(&what))?;
-        place.iter().try_for_each(|place| write!(out, " <span>{}</span>", Text(place)))?;
-        if let Some(frame) = stack::own(report, &step.stack) {
-            let line = stack::source(report, frame).into_iter().find(|&(number, _)| Some(number) == frame.line);
-            line.iter().try_for_each(|(_, text)| write!(out, r#"<code title="{0}">{0}</code>"#, Text(text.trim())))?;
+    }
+}
+
+fn steps(report: Report, held_by: &HeldBy) -> Markup {
+    let is_cycle = held_by.kind == HolderKind::Cycle;
+    let is_pair = is_cycle && held_by.path.len() == 2;
+    html! {
+        @for (index, one) in held_by.path.iter().take(MAX_STEPS).enumerate() {
+            @if index > 0 { (arrow(if is_pair { '⇄' } else { '→' })) }
+            (step(report, one))
         }
-        write!(out, "</div>")?;
+        @if held_by.path.len() > MAX_STEPS { (arrow('…')) }
+        @if is_cycle && !is_pair { (arrow('↺')) }
     }
-    if held_by.path.len() > STEPS {
-        write!(out, "{}", arrow('…'))?;
+}
+
+fn step(report: Report, step: &Step) -> Markup {
+    let (what, place) = holder::step(report, step);
+    let own_line = stack::own(report, &step.stack)
+        .and_then(|frame| stack::source(report, frame).into_iter().find(|&(number, _)| Some(number) == frame.line));
+    html! {
+        div.step.repeats[step.repeats] {
+            b { (what) }
+            @if let Some(place) = place { " " span { (place) } }
+            @if let Some((_, text)) = own_line { code title=(text.trim()) { (text.trim()) } }
+        }
     }
-    if is_cycle && ![0, 2].contains(&held_by.path.len()) {
-        write!(out, "{}", arrow('↺'))?;
-    }
-    if lead.is_some() && !held_by.path.is_empty() {
-        write!(out, "</div>")?;
-    }
-    let points_nowhere = held_by.kind == HolderKind::Nothing && held_by.path.is_empty();
-    if !points_nowhere && found.class != Class::Backlog {
-        let made = stack::own(report, &found.stack).map(|frame| stack::location(report, frame)).unwrap_or_default();
-        let what = if found.resource.is_host_memory() { "memory" } else { found.resource.name() };
-        let what = format!("{} {what}", if found.is_minor() { "kept" } else { "leaked" });
-        write!(out, r#"{}<div class="step held"><b>{what}</b> <span>from {}</span></div>"#, arrow('→'), Text(&made))?;
-    }
-    holder::doubt(held_by).iter().try_for_each(|doubt| write!(out, r#"<span class="faint">{doubt}</span>"#))?;
-    writeln!(out, "</div>")
+}
+
+fn held_objects(report: Report, found: &Finding) -> Markup {
+    let made_at = stack::own(report, &found.stack).map(|frame| stack::location(report, frame)).unwrap_or_default();
+    let how = if found.is_minor() { "kept" } else { "leaked" };
+    let what = if found.resource.is_host_memory() { "memory" } else { found.resource.name() };
+    html! { div.step.held { b { (how) " " (what) } " " span { "from " (made_at) } } }
+}
+
+fn arrow(sign: char) -> Markup {
+    html! { span.arrow aria-hidden="true" { (sign) } }
 }

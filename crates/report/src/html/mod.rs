@@ -1,192 +1,151 @@
 //! One page that needs no other file and no network. All of it is there without scripts, which add the theme's switch,
 //! the charts' readings and the flame graph's zoom. Its size is bounded, however many sites there are.
+//!
+//! It is built with maud, which escapes all text and attributes, so no name from the watched program can become markup.
 
+mod cards;
 mod chart;
 mod diff;
 mod finding;
 mod flame;
 mod page;
+mod plot;
 
 pub use diff::html_diff;
 pub use page::is_html_report;
 
 use crate::Report;
-use crate::topic::Topic;
 use crate::wording::remarks::remarks;
 use crate::wording::{self, Table, Tone, cause, headline, incident, job, owners, rest, run, stack};
 use crate::words::counted;
-use leakline_analysis::views::{self, OwnerGrowth, Standing};
-use leakline_verdict::{Class, Finding};
-use page::{Text, Title};
-use std::collections::HashMap;
+use cards::Cards;
+use leakline_analysis::topics::{self, Topic, is_notable};
+use leakline_analysis::views::{self, OwnerGrowth, Peak, Standing};
+use maud::{Markup, html};
+use page::Section;
 use std::io::{self, Write};
 
-/// This many findings get a card, and with `--all` this many. The rest get a row.
-const CARDS: usize = 20;
-const ALL_CARDS: usize = 200;
 /// So many lines of the peak are listed.
 const PEAK_ROWS: usize = 20;
-/// This many findings have a colour of their own in the style sheet.
-const COLOURS: usize = 6;
+/// So many findings are listed right under the verdict.
+const SUMMARY_ROWS: usize = 3;
 
 /// Writes the report as an HTML page.
 pub fn html(report: Report, out: &mut dyn Write) -> io::Result<()> {
+    let cards = Cards::new(report);
     let mut overview = views::overview(report.recording, report.judgement);
     overview.charts.retain(|chart| !chart.panels.is_empty());
     let flames = views::flames(report.recording, report.judgement);
-    let peak = views::peak(report.recording, report.judgement);
-    let sections = [
-        (!overview.charts.is_empty(), ("memory", "Memory")),
-        (!report.judgement.findings.is_empty(), ("findings", "Findings")),
-        (peak.is_some(), ("peak", "Peak")),
-        (!overview.owners.is_empty(), ("owners", "Owners")),
-        (!flames.is_empty(), ("flames", "Flame graph")),
-        (true, ("run", "The run")),
-    ];
-    let sections: Vec<_> = sections.into_iter().filter_map(|(is_there, section)| is_there.then_some(section)).collect();
-    page::begin(&format!("{}: {}", run::program(report), headline::in_brief(report)), &sections, out)?;
 
-    let numbers = Numbers::new(report);
-    headline(report, &numbers, out)?;
+    let mut sections = Vec::new();
+    let mut add = |id, link, heading, body| sections.push(Section { id, link, heading, body });
     if !overview.charts.is_empty() {
-        page::section("memory", "Memory against passes", out)?;
-        overview
-            .charts
-            .iter()
-            .try_for_each(|one| chart::chart(report, &numbers, one, overview.charts.len() > 1, out))?;
+        add("memory", "Memory", "Memory against passes", chart::charts(report, &cards, &overview.charts));
     }
     if !report.judgement.findings.is_empty() {
-        page::section("findings", "Findings", out)?;
-        findings(report, &numbers, out)?;
+        add("findings", "Findings", "Findings", findings(report, &cards));
     }
-    if let Some(peak) = &peak {
-        page::section("peak", "The device at its fullest", out)?;
-        writeln!(out, r#"<p class="faint">{}</p>"#, Text(&wording::peak::caption(report, peak)))?;
-        let table = wording::peak::table(report, peak, PEAK_ROWS);
-        page::table("peak", &table, peak.lines.len() - table.rows.len(), |_| Tone::Plain, out)?;
+    if let Some(fullest) = views::peak(report.recording, report.judgement) {
+        add("peak", "Peak", "The device at its fullest", peak(report, &fullest));
     }
     if !overview.owners.is_empty() {
-        page::section("owners", "Growth by owner", out)?;
-        owners(report, &overview.owners, out)?;
+        add("owners", "Owners", "Growth by owner", owners(report, &overview.owners));
     }
     if !flames.is_empty() {
-        page::section("flames", "Flame graph of growth", out)?;
-        flame::flames(report, &numbers, &flames, out)?;
+        add("flames", "Flame graph", "Flame graph of growth", flame::flames(report, &cards, &flames));
     }
-    page::section("run", "The run", out)?;
-    the_run(report, out)?;
-    page::end(out)
+    add("run", "The run", "The run", the_run(report));
+
+    let title = format!("{}: {}", run::program(report), headline::in_brief(report));
+    let opening = html! { (verdict(report, &cards)) (ranks_and_incidents(report)) };
+    out.write_all(page::document(&title, opening, &sections).into_string().as_bytes())
 }
 
-/// The causes and findings that have a card. Each has one number and one colour all through the page.
-struct Numbers<'a> {
-    /// The first has the number 1.
-    cards: Vec<Topic<'a>>,
-    /// Those that are shown, but only as a row.
-    rows: Vec<Topic<'a>>,
-    /// By the id of a finding.
-    numbers: HashMap<&'a str, usize>,
-}
-
-impl<'a> Numbers<'a> {
-    fn new(report: Report<'a>) -> Numbers<'a> {
-        let mut cards = report.shown();
-        let rows = cards.split_off(cards.len().min(if report.all { ALL_CARDS } else { CARDS }));
-        let of_card = |(number, topic): (usize, &Topic<'a>)| {
-            topic.parts.clone().into_iter().map(move |part| (&part.id[..], number))
-        };
-        Numbers { numbers: (1..).zip(&cards).flat_map(of_card).collect(), cards, rows }
-    }
-
-    fn of(&self, finding: &Finding) -> Option<usize> {
-        self.numbers.get(&finding.id[..]).copied()
-    }
-
-    /// A class of the style sheet.
-    fn colour(&self, found: &Finding) -> String {
-        match self.of(found) {
-            _ if found.class == Class::Backlog => "queue".into(),
-            _ if found.is_minor() => "minor".into(),
-            Some(number @ ..=COLOURS) if views::is_notable(found) => format!("c{number}"),
-            _ if found.class == Class::Leak && found.is_fault() => "other".into(),
-            _ => "rest".into(),
+fn verdict(report: Report, cards: &Cards) -> Markup {
+    let notable = (1..).zip(&cards.numbered).filter(|(_, topic)| is_notable(&topic.whole));
+    html! {
+        section.verdict {
+            @for (index, line) in headline::lines(report).iter().enumerate() {
+                @if index == 0 { h1 { (page::statement(line)) } } @else { p { (page::statement(line)) } }
+                (page::basis_and_advice(line))
+            }
+            p.command { (run::command(report)) }
+            ol.summary {
+                @for (number, topic) in notable.take(SUMMARY_ROWS) {
+                    li {
+                        span.number.(cards.colour_of(&topic.whole)) { (number) }
+                        a href={ "#finding-" (number) } { (page::title(&cause::in_a_line(report, topic))) }
+                        " " span.faint { "in " (stack::place(report, &topic.whole.stack)) }
+                    }
+                }
+            }
+            (page::list("notes", &[run::notes(report), rest::sentences(report)].concat()))
         }
     }
 }
 
-fn headline(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Result<()> {
-    write!(out, r#"<section class="verdict">"#)?;
-    for (index, line) in headline::lines(report).iter().enumerate() {
-        page::line(if index == 0 { "h1" } else { "p" }, line, out)?;
+fn ranks_and_incidents(report: Report) -> Markup {
+    html! {
+        @if let Some((table, tones)) = report.judgement.job.as_ref().map(job::table) {
+            (page::table_with_tones("ranks", &table, 0, &tones))
+        }
+        @for incident in incident::all(report) {
+            article.card {
+                h3 { (page::statement(&incident.line)) }
+                (page::basis_and_advice(&incident.line))
+                @for (label, frames) in &incident.stacks { (finding::stack(report, label, frames)) }
+                p { (incident.remark) }
+                (page::list("remarks", &incident.items))
+            }
+        }
     }
-    writeln!(out, r#"<p class="command">{}</p>"#, Text(&run::command(report)))?;
-    write!(out, r#"<ol class="summary">"#)?;
-    for (number, topic) in (1..).zip(&numbers.cards).filter(|(_, topic)| views::is_notable(&topic.whole)).take(3) {
-        let (title, place) = (cause::in_a_line(report, topic), stack::place(report, &topic.whole.stack));
-        write!(out, r#"<li><span class="number {}">{number}</span>"#, numbers.colour(&topic.whole))?;
-        write!(
-            out,
-            r##"<a href="#finding-{number}">{}</a> <span class="faint">in {}</span></li>"##,
-            Title(&title),
-            Text(&place)
-        )?;
-    }
-    writeln!(out, "</ol>")?;
-    page::list("notes", [run::notes(report), rest::sentences(report)].concat(), out)?;
-    writeln!(out, "</section>")?;
-    if let Some((table, tones)) = report.judgement.job.as_ref().map(job::table) {
-        page::table("ranks", &table, 0, |row| tones[row], out)?;
-    }
-    for incident in incident::all(report) {
-        write!(out, r#"<article class="card">"#)?;
-        page::line("h3", &incident.line, out)?;
-        incident.stacks.iter().try_for_each(|(label, frames)| finding::stack(report, label, frames, out))?;
-        writeln!(out, "<p>{}</p>", Text(&incident.remark))?;
-        page::list("remarks", incident.items, out)?;
-        writeln!(out, "</article>")?;
-    }
-    Ok(())
 }
 
-fn findings(report: Report, numbers: &Numbers, out: &mut dyn Write) -> io::Result<()> {
-    for (number, topic) in (1..).zip(&numbers.cards) {
-        writeln!(out, r#"<article class="card finding {}" id="finding-{number}">"#, numbers.colour(&topic.whole))?;
-        writeln!(out, r#"<h3><span class="number">{number}</span>{}</h3>"#, Title(&cause::in_a_line(report, topic)))?;
-        finding::body(report, topic, remarks(report, topic), out)?;
-        writeln!(out, "</article>")?;
+fn findings(report: Report, cards: &Cards) -> Markup {
+    let quiet = topics::topics(report.judgement, |finding| !report.shows(finding));
+    html! {
+        @for (number, topic) in (1..).zip(&cards.numbered) {
+            article.card.finding.(cards.colour_of(&topic.whole)) id={ "finding-" (number) } {
+                h3 { span.number { (number) } (page::title(&cause::in_a_line(report, topic))) }
+                (finding::body(report, topic, &remarks(report, topic)))
+            }
+        }
+        (in_rows(report, &cards.in_rows))
+        @if !quiet.is_empty() {
+            details {
+                summary { (counted(quiet.len() as u64, "other finding", "other findings")) }
+                (in_rows(report, &quiet))
+            }
+        }
     }
-    let in_rows = |findings: &[Topic], out: &mut dyn Write| {
-        let row = |topic: &Topic| {
-            let found = &topic.whole;
-            let class = match found.excused {
-                Some(_) => "excused",
-                None if found.is_minor() => "minor",
-                None => wording::finding::class(found.class),
-            };
-            vec![class.into(), cause::in_a_line(report, topic), stack::place(report, &found.stack)]
+}
+
+/// A table of findings that get no card.
+fn in_rows(report: Report, topics: &[Topic]) -> Markup {
+    let row = |topic: &Topic| {
+        let finding = &topic.whole;
+        let class = match finding.excused {
+            Some(_) => "excused",
+            None if finding.is_minor() => "minor",
+            None => wording::finding::class(finding.class),
         };
-        let rows = findings.iter().take(page::ROWS).map(row).collect();
-        let table = Table { headings: &["Class", "Finding", "Where"], rows };
-        page::table("rows", &table, findings.len() - table.rows.len(), |_| Tone::Plain, out)
+        vec![class.into(), cause::in_a_line(report, topic), stack::place(report, &finding.stack)]
     };
-    in_rows(&numbers.rows, out)?;
-
-    let quiet = report.topics(|found| !report.shows(found));
-    if !quiet.is_empty() {
-        writeln!(
-            out,
-            "<details><summary>{}</summary>",
-            counted(quiet.len() as u64, "other finding", "other findings")
-        )?;
-        in_rows(&quiet, out)?;
-        writeln!(out, "</details>")?;
-    }
-    Ok(())
+    let rows = topics.iter().take(page::MAX_ROWS).map(row).collect();
+    let table = Table { headings: &["Class", "Finding", "Where"], rows };
+    page::table("rows", &table, topics.len() - table.rows.len())
 }
 
-fn owners(report: Report, owners: &[OwnerGrowth], out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, r#"<p class="faint">{}</p>"#, owners::caption(report))?;
-    let tone = |row: usize| match owners[row].standing {
+fn peak(report: Report, peak: &Peak) -> Markup {
+    let table = wording::peak::table(report, peak, PEAK_ROWS);
+    html! {
+        p.faint { (wording::peak::caption(report, peak)) }
+        (page::table("peak", &table, peak.lines.len() - table.rows.len()))
+    }
+}
+
+fn owners(report: Report, owners: &[OwnerGrowth]) -> Markup {
+    let tone = |owner: &OwnerGrowth| match owner.standing {
         Standing::Leaks | Standing::Misuses => Tone::Bad,
         Standing::Excused | Standing::Undecided => Tone::Unsure,
         Standing::Minor => Tone::Plain,
@@ -194,19 +153,26 @@ fn owners(report: Report, owners: &[OwnerGrowth], out: &mut dyn Write) -> io::Re
         _ if report.judgement.doubts.is_empty() => Tone::Good,
         _ => Tone::Plain,
     };
-    page::table("owners", &owners::table(owners), 0, tone, out)
+    let tones: Vec<Tone> = owners.iter().map(tone).collect();
+    html! {
+        p.faint { (owners::caption(report)) }
+        (page::table_with_tones("owners", &owners::table(owners), 0, &tones))
+    }
 }
 
-fn the_run(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    let memory = run::memory(Report { all: true, ..report }).into_iter().map(|line| ("Memory", line));
-    page::facts(run::facts(report).into_iter().chain(memory).collect(), out)?;
-    page::list("notes", incident::in_passing(report), out)?;
-    page::table("modules", &run::modules(report, false), 0, |_| Tone::Plain, out)?;
-    let all = run::modules(report, true);
-    if !all.rows.is_empty() {
-        writeln!(out, "<details><summary>The build ids of all {} modules</summary>", all.rows.len())?;
-        page::table("modules", &all, 0, |_| Tone::Plain, out)?;
-        writeln!(out, "</details>")?;
+fn the_run(report: Report) -> Markup {
+    let mut facts = run::facts(report);
+    facts.extend(run::memory(Report { all: true, ..report }).into_iter().map(|line| ("Memory", line)));
+    let all_modules = run::modules(report, true);
+    html! {
+        (page::facts(&facts))
+        (page::list("notes", incident::in_passing(report).as_slice()))
+        (page::table("modules", &run::modules(report, false), 0))
+        @if !all_modules.rows.is_empty() {
+            details {
+                summary { "The build ids of all " (all_modules.rows.len()) " modules" }
+                (page::table("modules", &all_modules, 0))
+            }
+        }
     }
-    Ok(())
 }

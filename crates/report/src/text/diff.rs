@@ -27,7 +27,9 @@ pub fn text_diff(comparison: Comparison, out: &mut dyn Write) -> io::Result<()> 
         } else {
             writeln!(out, "   {FAINT}in{FAINT:#} {}", stack::place(report, &entry.latest.stack))?;
         }
-        diff::remarks(changed).iter().try_for_each(|remark| writeln!(out, "   {remark}"))?;
+        for remark in &diff::remarks(changed) {
+            writeln!(out, "   {remark}")?;
+        }
     }
     writeln!(out)?;
     if let Some(line) = diff::not_shown(comparison) {

@@ -1,10 +1,10 @@
 //! One cause, or one finding of another class, as text.
 
-use super::{FAINT, STRONG};
+use super::{FAINT, STRONG, column_width};
 use crate::Report;
-use crate::topic::Topic;
 use crate::wording::remarks::remarks;
 use crate::wording::{cause, finding, holder, stack, total};
+use leakline_analysis::topics::Topic;
 use leakline_recording::FrameId;
 use leakline_verdict::Finding;
 use std::io::{self, Write};
@@ -13,14 +13,18 @@ use std::io::{self, Write};
 const CURVE_AT: usize = 60;
 /// A holder that is longer than this gets a line for each step.
 const WIDEST_PATH: usize = 108;
+/// A function with a longer name does not widen the column of names.
 const WIDEST_NAME: usize = 48;
 
+/// A rising curve as eight bars.
 fn sparkline(floor: &[f64]) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let (first, last) = (floor[0], floor[floor.len() - 1]);
     let bar = |step: usize| {
         let value = floor[step * (floor.len() - 1) / (BARS.len() - 1)];
-        BARS[(((value - first) / (last - first) * 7.0).round() as usize).min(7)]
+        let highest = BARS.len() - 1;
+        let height = ((value - first) / (last - first) * highest as f64).round() as usize;
+        BARS[height.min(highest)]
     };
     (0..BARS.len()).map(bar).collect()
 }
@@ -37,13 +41,18 @@ pub fn in_full(report: Report, number: usize, topic: &Topic, out: &mut dyn Write
         write!(out, "{:gap$}  {curve}", "", gap = CURVE_AT.saturating_sub(title.chars().count()))?;
     }
     writeln!(out, "{}", total::so_far(found).map(|so_far| format!("  {so_far}")).unwrap_or_default())?;
-    cause::subtitle(topic).iter().try_for_each(|rate| writeln!(out, "   {rate}"))?;
+    if let Some(rate) = &cause::subtitle(topic) {
+        writeln!(out, "   {rate}")?;
+    }
     stacks_and_holder(report, found, out)?;
-    remarks(report, topic).iter().try_for_each(|remark| writeln!(out, "   {remark}"))?;
+    for remark in &remarks(report, topic) {
+        writeln!(out, "   {remark}")?;
+    }
     if report.all {
         writeln!(out, "   {FAINT}id {}{FAINT:#}", topic.id())?;
     }
-    for (index, part) in (1..).zip(&topic.parts).filter(|_| report.all && topic.parts.len() > 1) {
+    let parts = if report.all && topic.parts.len() > 1 { &topic.parts[..] } else { &[] };
+    for (index, part) in (1..).zip(parts) {
         writeln!(out, "\n   {STRONG}{number}.{index} {}{STRONG:#}", finding::title(part))?;
         stacks_and_holder(report, part, out)?;
         writeln!(out, "   {FAINT}id {}{FAINT:#}", part.id)?;
@@ -52,7 +61,9 @@ pub fn in_full(report: Report, number: usize, topic: &Topic, out: &mut dyn Write
 }
 
 pub fn stacks_and_holder(report: Report, found: &Finding, out: &mut dyn Write) -> io::Result<()> {
-    finding::stacks(report, found).into_iter().try_for_each(|(label, one)| write_stack(report, label, one, out))?;
+    for (label, one) in finding::stacks(report, found) {
+        write_stack(report, label, one, out)?;
+    }
     match &found.held_by {
         Some(held_by) => {
             let path = holder::in_words(report, held_by);
@@ -66,8 +77,7 @@ pub fn stacks_and_holder(report: Report, found: &Finding, out: &mut dyn Write) -
 
 pub fn write_stack(report: Report, label: &str, frames: &[FrameId], out: &mut dyn Write) -> io::Result<()> {
     let rows = stack::abridged(report, frames);
-    let width =
-        rows.iter().map(|(name, _)| name.chars().count()).filter(|&width| width <= WIDEST_NAME).max().unwrap_or(0);
+    let width = column_width(rows.iter().map(|(name, _)| name), WIDEST_NAME);
     for (index, (name, location)) in rows.iter().enumerate() {
         let label = if index == 0 { label } else { "" };
         writeln!(out, "{}", format!("   {FAINT}{label:8}{FAINT:#} {name:width$}  {location}").trim_end())?;

@@ -11,17 +11,21 @@ use crate::wording::incident::{self, Incident};
 use crate::wording::{Line, Tone, answer, headline, job, rest, run};
 use crate::{Report, words};
 use anstyle::{AnsiColor, Style};
+use leakline_analysis::topics::has_only_minor_news;
 use leakline_verdict::Job;
 use std::io::{self, Write};
 
 const STRONG: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();
 
-/// Without `--all`, this many causes are shown in full and this many more in one line each.
+/// Without `--all`, this many causes are shown in full, so that the report fits on a screen.
 const IN_FULL: usize = 3;
+/// This many more get one line each.
 const IN_BRIEF: usize = 5;
 /// A wider cell does not widen its column.
 const WIDEST_CELL: usize = 40;
+/// The column of the table of ranks that is coloured.
+const VERDICT_COLUMN: usize = 1;
 
 /// Writes the report as text.
 pub fn text(report: Report, out: &mut dyn Write) -> io::Result<()> {
@@ -30,8 +34,12 @@ pub fn text(report: Report, out: &mut dyn Write) -> io::Result<()> {
         write_incident(report, &shared, out)?;
         writeln!(out)?;
     }
-    headline::lines(report).iter().try_for_each(|line| write_line(line, out))?;
-    report.judgement.job.iter().try_for_each(|ranks| write_ranks(ranks, out))?;
+    for line in &headline::lines(report) {
+        write_line(line, out)?;
+    }
+    if let Some(ranks) = &report.judgement.job {
+        write_ranks(ranks, out)?;
+    }
     if let Some(failure) = incident::out_of_memory(report) {
         writeln!(out)?;
         write_incident(report, &failure, out)?;
@@ -74,51 +82,59 @@ fn write_line(line: &Line, out: &mut dyn Write) -> io::Result<()> {
     if let Some(basis) = &line.basis {
         writeln!(out, "{:indent$}{basis}", "", indent = line.label.len() + 2)?;
     }
-    line.advice.iter().try_for_each(|advice| writeln!(out, "{advice}"))
-}
-
-fn write_ranks(ranks: &Job, out: &mut dyn Write) -> io::Result<()> {
-    let (table, tones) = job::table(ranks);
-    let width = |column: usize| {
-        table
-            .rows
-            .iter()
-            .map(|row| row[column].chars().count())
-            .filter(|&width| width <= WIDEST_CELL)
-            .max()
-            .unwrap_or(0)
-    };
-    writeln!(out)?;
-    for (row, &tone) in table.rows.iter().zip(&tones) {
-        let cells = row.iter().enumerate().map(|(column, cell)| {
-            let (style, gap) = (
-                if column == 1 { style(tone) } else { Style::new() },
-                width(column).saturating_sub(cell.chars().count()),
-            );
-            format!("{style}{cell}{style:#}{:gap$}", "")
-        });
-        writeln!(out, "   {}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+    if let Some(advice) = &line.advice {
+        writeln!(out, "{advice}")?;
     }
     Ok(())
 }
 
+fn write_ranks(ranks: &Job, out: &mut dyn Write) -> io::Result<()> {
+    let (table, tones) = job::table(ranks);
+    let widths: Vec<usize> = (0..table.headings.len())
+        .map(|column| column_width(table.rows.iter().map(|row| &row[column]), WIDEST_CELL))
+        .collect();
+    writeln!(out)?;
+    for (row, &tone) in table.rows.iter().zip(&tones) {
+        let mut line = String::new();
+        for (column, cell) in row.iter().enumerate() {
+            let style = if column == VERDICT_COLUMN { style(tone) } else { Style::new() };
+            let gap = widths[column].saturating_sub(cell.chars().count());
+            line += &format!("{style}{cell}{style:#}{:gap$}  ", "");
+        }
+        writeln!(out, "   {}", line.trim_end())?;
+    }
+    Ok(())
+}
+
+/// The width of the widest cell, of those that are no wider than `widest`.
+fn column_width<'a>(cells: impl Iterator<Item = &'a String>, widest: usize) -> usize {
+    cells.map(|cell| cell.chars().count()).filter(|&width| width <= widest).max().unwrap_or(0)
+}
+
 fn write_incident(report: Report, incident: &Incident, out: &mut dyn Write) -> io::Result<()> {
     write_line(&incident.line, out)?;
-    incident.stacks.iter().try_for_each(|(label, stack)| findings::write_stack(report, label, stack, out))?;
+    for (label, stack) in &incident.stacks {
+        findings::write_stack(report, label, stack, out)?;
+    }
     writeln!(out, "   {}", incident.remark)?;
-    incident.items.iter().try_for_each(|item| writeln!(out, "     {item}"))
+    for item in &incident.items {
+        writeln!(out, "     {item}")?;
+    }
+    Ok(())
 }
 
 fn footer(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    let (answers, mut lines) = answer::apart(run::notes(report));
-    // These may be all that the user came for, so they are not faint.
-    answers.iter().try_for_each(|answer| writeln!(out, "\n{answer}"))?;
+    let (answers, mut lines) = answer::split_off(run::notes(report));
+    // The answers may be all that the user came for, so they are not faint.
+    for answer in &answers {
+        writeln!(out, "\n{answer}")?;
+    }
     let mut not_shown = rest::sentences(report);
     if let Some(last) = not_shown.last_mut() {
         last.push_str(" --all shows it.");
     }
     lines.extend(not_shown.into_iter().chain(incident::in_passing(report)).chain(run::memory(report)));
-    if report.judgement.has_faults() && report.has_only_minor_news() {
+    if report.judgement.has_faults() && has_only_minor_news(report.judgement) {
         lines.push("--check fails for a minor leak too, and --check=serious does not.".into());
     }
     if !report.all && !report.judgement.findings.is_empty() && !["", "/dev/null"].contains(&report.file) {

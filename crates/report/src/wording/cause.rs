@@ -2,20 +2,20 @@
 
 use super::{Table, finding, list, stack};
 use crate::Report;
-use crate::topic::Topic;
 use crate::words::{self, bytes, counted, printable};
+use leakline_analysis::topics::Topic;
 use leakline_recording::HolderKind;
 use leakline_verdict::{Class, Finding, is_users_container};
 
 /// A title names this many kinds of resource besides host memory.
-const KINDS: usize = 3;
+const MAX_KINDS: usize = 3;
 
 /// Who does what, without a full stop.
 pub fn title(report: Report, topic: &Topic) -> String {
     if topic.whole.class == Class::Leak { leak_title(report, topic, false) } else { finding::title(&topic.whole) }
 }
 
-/// With the verb in the tense that is wanted.
+/// The title of a leak. It is in the past tense for one that has been fixed.
 pub fn leak_title(report: Report, topic: &Topic, is_past: bool) -> String {
     let (leak, holder) = (&topic.whole, users_name(report, &topic.whole));
     let is_lost = leak.lost || leak.held_by.as_ref().is_some_and(|held_by| held_by.kind == HolderKind::Nothing);
@@ -39,6 +39,7 @@ pub fn in_a_line(report: Report, topic: &Topic) -> String {
     title(report, topic) + &subtitle(topic).map(|rate| format!(": {rate}")).unwrap_or_default()
 }
 
+/// What a known habit says is kept, which takes the place of the rate in a title.
 fn kept_things(leak: &Finding) -> Option<String> {
     leak.habit.as_ref()?.keeps.as_deref().map(printable)
 }
@@ -47,9 +48,10 @@ fn kept_things(leak: &Finding) -> Option<String> {
 fn users_name(report: Report, leak: &Finding) -> Option<String> {
     let held_by = leak.held_by.as_ref().filter(|_| is_users_container(leak) && leak.other_containers.is_empty())?;
     let (step, name) = (held_by.path.first()?, held_by.container_name()?.split(" → ").next()?);
-    let (variable, function) = name
-        .rsplit_once(" in ")
-        .map_or((name, String::new()), |(variable, function)| (variable, format!(" in {function}")));
+    let (variable, function) = match name.rsplit_once(" in ") {
+        Some((variable, function)) => (variable, format!(" in {function}")),
+        None => (name, String::new()),
+    };
     let line = stack::users_frame(report, &step.stack).map(|frame| stack::location(report, frame));
     let place = line.or_else(|| step.module.as_deref().map(printable)).map(|place| format!(" ({place})"));
     Some(format!("`{}`{}{}", printable(variable), printable(&function), place.unwrap_or_default()))
@@ -63,15 +65,14 @@ pub fn amounts(topic: &Topic) -> String {
     {
         return format!("{about}{}", finding::rate(&topic.whole, rate));
     }
-    let (on_host, others): (Vec<_>, Vec<_>) =
-        topic.sum.rates.iter().partition(|(resource, _)| resource.is_host_memory());
+    let others: Vec<_> = topic.sum.rates.iter().filter(|(resource, _)| !resource.is_host_memory()).collect();
     let mut parts: Vec<String> =
-        others.iter().take(KINDS).map(|&&(resource, rate)| words::rate(resource, rate)).collect();
-    if others.len() > KINDS {
-        parts.push(counted((others.len() - KINDS) as u64, "other kind of object", "other kinds of object"));
+        others.iter().take(MAX_KINDS).map(|&&(resource, rate)| words::rate(resource, rate)).collect();
+    if others.len() > MAX_KINDS {
+        parts.push(counted((others.len() - MAX_KINDS) as u64, "other kind of object", "other kinds of object"));
     }
-    if !on_host.is_empty() {
-        parts.push(format!("{about}{} of host memory", bytes(on_host.iter().map(|(_, rate)| rate.bytes).sum())));
+    if let Some(host_bytes) = topic.host_bytes_per_pass() {
+        parts.push(format!("{about}{} of host memory", bytes(host_bytes)));
     }
     list(parts)
 }

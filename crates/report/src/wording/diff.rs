@@ -2,9 +2,9 @@
 
 use super::{Line, Table, Tone, cause, headline, list, run, stack};
 use crate::Comparison;
-use crate::topic::{Changed, Topic};
 use crate::words::{self, counted, printable};
-use leakline_analysis::diff::{Blindness, Change, Entry, Outcome};
+use leakline_analysis::diff::{Blindness, Change, Changed, Entry, Outcome, by_cause};
+use leakline_analysis::topics::Topic;
 use leakline_verdict::Verdict;
 use std::collections::BTreeMap;
 
@@ -23,10 +23,12 @@ pub fn label(entry: &Entry) -> (Tone, &'static str) {
 }
 
 /// `2 leaks fixed and 1 new`.
-fn tally(entries: &[&Entry]) -> String {
+fn tally(changes: &[Changed]) -> String {
     let mut counts = BTreeMap::<_, u64>::new();
-    entries.iter().for_each(|entry| *counts.entry((entry.change, label(entry).1)).or_default() += 1);
-    let has_misuse = entries.iter().any(|entry| entry.latest.misuse.is_some());
+    for Changed { entry, .. } in changes {
+        *counts.entry((entry.change, label(entry).1)).or_default() += 1;
+    }
+    let has_misuse = changes.iter().any(|changed| changed.entry.latest.misuse.is_some());
     let (one, many) = if has_misuse { ("fault", "faults") } else { ("leak", "leaks") };
     let parts = counts.into_iter().enumerate().map(|(index, ((_, change), count))| {
         format!("{} {change}", if index == 0 { counted(count, one, many) } else { words::count(count) })
@@ -34,10 +36,11 @@ fn tally(entries: &[&Entry]) -> String {
     list(parts.collect())
 }
 
+/// What the comparison amounts to, in one line.
 pub fn headline(comparison: Comparison) -> Line {
     let (diff, after) = (comparison.diff, comparison.after.judgement);
-    let counting: Vec<_> = diff.entries.iter().filter(|entry| entry.counts()).collect();
-    let tally = tally(&Comparison::by_cause(&counting).iter().map(|changed| changed.entry).collect::<Vec<_>>());
+    let counting = by_cause(diff.entries.iter().filter(|entry| entry.counts()));
+    let tally = tally(&counting);
     // A minor leak must not hide that nothing can be said about serious ones.
     let outcome = if diff.serious_outcome == Outcome::Inconclusive { Outcome::Inconclusive } else { diff.outcome };
     match outcome {
@@ -107,13 +110,10 @@ pub fn entries(comparison: Comparison, entries: &[Changed]) -> Table {
     }
 }
 
+/// By how much a fault changed, and what limits that comparison.
 pub fn remarks(changed: &Changed) -> Vec<String> {
     let (entry, mut remarks) = (changed.entry, Vec::new());
-    let of_sums =
-        |(before, after): (&Topic, &Topic)| after.whole.rate.bytes / before.whole.rate.bytes / entry.pass_ratio;
-    let sums = changed.before.as_ref().zip(changed.after.as_ref()).filter(|_| changed.latest.parts.len() > 1);
-    let ratio = sums.map(of_sums).filter(|ratio| ratio.is_finite()).or(entry.ratio);
-    if let (Some(ratio), Change::Worse | Change::Better) = (ratio, entry.change) {
+    if let (Some(ratio), Change::Worse | Change::Better) = (changed.ratio(), entry.change) {
         let now = match ratio {
             2.0.. => format!("{} times as much", words::number(ratio)),
             1.0.. => format!("{:.0}% more", (ratio - 1.0) * 100.0),

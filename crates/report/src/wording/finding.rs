@@ -84,7 +84,7 @@ pub fn stacks<'a>(report: Report, finding: &'a Finding) -> Vec<(&'static str, &'
             vec![(made, &finding.stack)]
         }
     };
-    let retains = finding.retains.iter().take(if report.all { usize::MAX } else { RETAINS });
+    let retains = finding.retains.iter().take(report.limit(RETAINS));
     stacks.extend(retains.map(|retain| ("retained", &retain[..])));
     stacks.retain(|(_, stack)| !stack.is_empty());
     stacks

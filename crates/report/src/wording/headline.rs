@@ -3,9 +3,9 @@
 use super::{Line, Tone, doubt, job, list, stack};
 use crate::Report;
 use crate::words::{self, bytes, counted, printable};
+use leakline_analysis::totals;
 use leakline_recording::Resource;
-use leakline_verdict::{Class, Doubt, Finding, Rate, Severity, Undecided};
-use std::collections::BTreeMap;
+use leakline_verdict::{Class, Doubt, Judgement, Rate, Severity, Undecided};
 
 /// Without `--all`, this many doubts are shown besides the one that is the answer.
 const OTHER_DOUBTS: usize = 2;
@@ -20,16 +20,7 @@ pub fn lines(report: Report) -> Vec<Line> {
         lines.push(Line::new(Tone::Bad, "MISUSE", text));
     }
 
-    // Beside a serious leak, a doubt about the same owner's smaller growth would read as a doubt about that leak.
-    let has_serious_leak = |owner: &str, resource: Resource| {
-        judgement.leaks().any(|leak| !leak.is_minor() && leak.owner.module == owner && leak.resource == resource)
-    };
-    let is_shown = |doubt: &Doubt| match doubt {
-        Doubt::Undecided { why: Undecided::TooFewSteps | Undecided::StillFilling, owner, resource } => {
-            report.all || !has_serious_leak(owner, *resource)
-        }
-        _ => true,
-    };
+    let is_shown = |doubt: &Doubt| report.all || !would_mislead(judgement, doubt);
     let mut doubts =
         doubt::worded(judgement, is_shown).into_iter().map(|doubt| (printable(&doubt.why), printable(&doubt.advice)));
     let passes = passes(report);
@@ -55,9 +46,22 @@ pub fn lines(report: Report) -> Vec<Line> {
         Line::new(Tone::Good, "CLEAN", format!("no leak {watched}"))
     });
 
-    let others = doubts.take(if report.all { usize::MAX } else { OTHER_DOUBTS });
+    let others = doubts.take(report.limit(OTHER_DOUBTS));
     lines.extend(others.map(|(why, advice)| Line::plain(format!("Also, {why}. {advice}"))));
     lines
+}
+
+/// Beside a serious leak, a doubt about the same owner's smaller growth would read as a doubt about that leak.
+fn would_mislead(judgement: &Judgement, doubt: &Doubt) -> bool {
+    let has_serious_leak = |owner: &str, resource: Resource| {
+        judgement.leaks().any(|leak| !leak.is_minor() && leak.owner.module == owner && leak.resource == resource)
+    };
+    match doubt {
+        Doubt::Undecided { why: Undecided::TooFewSteps | Undecided::StillFilling, owner, resource } => {
+            has_serious_leak(owner, *resource)
+        }
+        _ => false,
+    }
 }
 
 /// The verdict in one line.
@@ -69,6 +73,7 @@ pub fn in_brief(report: Report) -> String {
     lines(report).into_iter().filter(|line| !line.label.is_empty()).map(brief).collect::<Vec<_>>().join("; ")
 }
 
+/// The line that says how much leaks. `ending` follows the amount.
 fn leak(report: Report, tone: Tone, label: &'static str, ending: &str) -> Line {
     let judgement = report.judgement;
     let text = format!("{} each pass{ending}", total(report));
@@ -89,26 +94,19 @@ fn passes(report: Report) -> String {
     }
 }
 
-/// What the leaks add up to that are as severe as the worst one, and in its loop.
+/// `4 MiB of device memory, 1 cl_event and 384 B of host memory`.
 fn total(report: Report) -> String {
-    let judgement = report.judgement;
-    let Some(worst) = judgement.leaks().next() else { return String::new() };
-    let leaks = || judgement.leaks().filter(|leak| (leak.passes, leak.severity) == (worst.passes, worst.severity));
+    let leakage = totals::leakage(report.judgement);
     let mut parts = Vec::new();
-    let device: f64 = leaks().map(Finding::device_rate).sum();
-    if device > 0.0 {
-        parts.push(format!("{} of device memory", bytes(device)));
+    if leakage.device_bytes > 0.0 {
+        parts.push(format!("{} of device memory", bytes(leakage.device_bytes)));
     }
-    let is_counted = |resource: Resource| !resource.is_host_memory() && (!resource.is_device_memory() || device == 0.0);
-    let mut objects = BTreeMap::<_, Rate>::new();
-    for leak in leaks().filter(|leak| is_counted(leak.resource) && !leak.on_host) {
-        objects.entry(leak.resource).or_default().objects += leak.rate.objects;
+    for (resource, objects) in leakage.objects {
+        parts.push(words::rate(resource, Rate { objects, bytes: 0.0 }));
     }
-    parts.extend(objects.into_iter().map(|(resource, rate)| words::rate(resource, rate)));
-    let on_host = || leaks().filter(|leak| leak.resource.is_host_memory() || leak.on_host);
-    if on_host().next().is_some() {
-        let about = if on_host().any(|leak| leak.error.is_some()) { "about " } else { "" };
-        parts.push(format!("{about}{} of host memory", bytes(on_host().map(Finding::own_bytes).sum())));
+    if let Some(host_bytes) = leakage.host_bytes {
+        let about = if leakage.host_is_estimate { "about " } else { "" };
+        parts.push(format!("{about}{} of host memory", bytes(host_bytes)));
     }
     list(parts)
 }

@@ -6,6 +6,7 @@ use crate::words::printable;
 use leakline_model::symbol_names::short_function;
 use leakline_recording::{HeldBy, HolderKind, Step, StepKind};
 
+/// Without `--all`, a longer native name loses its template arguments, which can fill a screen.
 const LONGEST_NAME: usize = 48;
 
 /// What kind of holder it is, where the path does not say so itself.
@@ -24,7 +25,6 @@ pub fn lead(held_by: &HeldBy) -> Option<&'static str> {
 
 /// What a step is, and where: `the global shared` and `in liblink.so`.
 pub fn step(report: Report, step: &Step) -> (String, Option<String>) {
-    // A template's arguments can fill a screen.
     let is_long = |name: &str| !report.all && step.kind != StepKind::Python && name.len() > LONGEST_NAME;
     let name =
         step.name.as_deref().map(|name| printable(&if is_long(name) { short_function(name) } else { name.into() }));
@@ -74,5 +74,8 @@ pub fn in_words(report: Report, held_by: &HeldBy) -> String {
         _ => Some(steps.join(" → ")),
     };
     let parts: Vec<&str> = lead(held_by).into_iter().chain(path.as_deref()).collect();
-    [parts.join(": ")].into_iter().chain(doubt(held_by)).collect::<Vec<_>>().join(" ")
+    match doubt(held_by) {
+        Some(doubt) => format!("{} {doubt}", parts.join(": ")),
+        None => parts.join(": "),
+    }
 }

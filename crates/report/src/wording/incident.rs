@@ -5,6 +5,11 @@ use crate::Report;
 use crate::words::{self, bytes, counted, printable};
 use leakline_recording::{Exit, FrameId};
 
+/// SIGILL, SIGABRT, SIGBUS and SIGSEGV.
+const CRASH_SIGNALS: [i32; 4] = [4, 6, 7, 11];
+/// Without `--all`, this many holders of the memory are listed for a call that ran out of it.
+const MAX_HOLDERS: usize = 4;
+
 /// A statement with its evidence.
 pub struct Incident<'a> {
     pub line: Line,
@@ -14,12 +19,13 @@ pub struct Incident<'a> {
     pub items: Vec<String>,
 }
 
-/// A scratch allocator that threads share gets corrupted, and the abort comes later and elsewhere.
+/// A shared stream matters most after a crash: a scratch allocator that threads share gets corrupted, and the abort
+/// comes later and elsewhere.
 pub fn crashed(report: Report) -> bool {
-    matches!(report.recording.run.exit, Exit::Signal(4 | 6 | 7 | 11))
+    matches!(report.recording.run.exit, Exit::Signal(signal) if CRASH_SIGNALS.contains(&signal))
 }
 
-/// Those that deserve more than a line.
+/// The incidents that deserve more than a line.
 pub fn all(report: Report) -> impl Iterator<Item = Incident> {
     shared_stream(report).filter(|_| crashed(report) || report.all).into_iter().chain(out_of_memory(report))
 }
@@ -48,7 +54,7 @@ pub fn out_of_memory(report: Report) -> Option<Incident> {
     let asked = if failure.bytes > 0 { format!(" for {}", bytes(failure.bytes as f64)) } else { String::new() };
     let again = if failure.count > 1 { format!(" ({} times)", words::count(failure.count)) } else { String::new() };
     let text = format!("a call{asked} failed with {}{again}", printable(&failure.error));
-    let holders = failure.holders.iter().take(if report.all { usize::MAX } else { 4 }).map(|holder| {
+    let holders = failure.holders.iter().take(report.limit(MAX_HOLDERS)).map(|holder| {
         let waiting = if holder.by_commands { ", released but kept by waiting commands" } else { "" };
         let (amount, place) = (words::amount(holder.resource, holder.amount), stack::place(report, &holder.stack));
         format!("{amount} from {place}{waiting}")

@@ -4,13 +4,15 @@ use super::ranks::{self, ranges};
 use super::{Table, Tone, run};
 use crate::Report;
 use crate::words::{self, counted, printable};
+use leakline_analysis::ranks::outliers;
 use leakline_recording::{Exit, Stop};
-use leakline_verdict::{Finding, Job, Member, Seen, Severity, Share, Verdict};
+use leakline_verdict::{Finding, Job, Member, Seen, Severity, Verdict};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// No more hosts than this are named in one row.
 const MAX_HOSTS: usize = 3;
 
+/// As [`ranks::name`], made printable.
 pub fn name(job: &Job, members: impl IntoIterator<Item = usize>) -> String {
     printable(&ranks::name(job, members))
 }
@@ -39,27 +41,29 @@ pub fn clean(job: &Job, passes: &str) -> String {
 pub fn remarks(report: Report, finding: &Finding) -> Vec<String> {
     let Some((job, spread)) = report.judgement.job.as_ref().zip(finding.spread.as_ref()) else { return Vec::new() };
     let having: BTreeSet<usize> = spread.members().collect();
-    let (ranks, others) = (name(job, spread.members()), job.seen().map(|(at, _)| at).filter(|at| !having.contains(at)));
-    let mut remarks = vec![match having.len() == job.seen().count() {
-        true => format!("On {ranks}."),
-        false => format!("Only on {ranks}; not seen on {}.", name(job, others)),
-    }];
-    for is_fast in [true, false] {
-        let is_far = |share: &&Share| share.far.is_some_and(|ratio| (ratio > 1.0) == is_fast);
-        let far = || spread.shares.iter().filter(is_far);
-        let times = far().filter_map(|share| share.far).map(|ratio| ratio.max(1.0 / ratio)).reduce(f64::max);
-        remarks.extend(times.map(|times| {
-            let (word, up_to) =
-                (if is_fast { "faster" } else { "slower" }, if far().count() > 1 { "up to " } else { "" });
-            let (which, usual) =
-                (name(job, far().map(|share| share.member)), super::finding::rate(finding, spread.usual));
-            format!("On {which} it is {up_to}{} times {word} than the usual {usual} each pass.", words::number(times))
-        }));
+    let ranks = name(job, spread.members());
+    let mut remarks = Vec::new();
+    if having.len() == job.seen().count() {
+        remarks.push(format!("On {ranks}."));
+    } else {
+        let others = job.seen().map(|(member, _)| member).filter(|member| !having.contains(member));
+        remarks.push(format!("Only on {ranks}; not seen on {}.", name(job, others)));
     }
-    remarks.extend((having.len() > 1).then(|| format!("The figures are those of {}.", name(job, [spread.worst]))));
+    for side in outliers(spread) {
+        let up_to = if side.members.len() > 1 { "up to " } else { "" };
+        let factor = words::number(side.factor);
+        let how = if side.are_faster { "faster" } else { "slower" };
+        let usual = super::finding::rate(finding, spread.usual);
+        let which = name(job, side.members);
+        remarks.push(format!("On {which} it is {up_to}{factor} times {how} than the usual {usual} each pass."));
+    }
+    if having.len() > 1 {
+        remarks.push(format!("The figures are those of {}.", name(job, [spread.worst])));
+    }
     remarks
 }
 
+/// How a member's run ended.
 fn ending(seen: &Seen) -> String {
     let ending = match (seen.stop, seen.exit) {
         (Some(Stop::HostLimit(_)), _) => "stopped at --host-limit".into(),
@@ -100,40 +104,44 @@ pub fn table(job: &Job) -> (Table, Vec<Tone>) {
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, members)| (members.len(), members[0]));
-    let row = |((verdict, ending), group): ((&str, String), Vec<usize>)| {
-        let members = || group.iter().map(|&at| &job.members[at]);
-        let passes = || members().filter_map(|member| member.seen.as_ref().ok()?.passes);
-        let passes = passes().min().zip(passes().max()).map(|(least, most)| match least == most {
-            true => counted(most, "pass", "passes"),
-            false => format!("{} to {} passes", words::count(least), words::count(most)),
-        });
-        let hosts: BTreeSet<_> = members().filter_map(|member| member.host.as_deref()).collect();
-        let hosts = match hosts.len() {
-            ..=MAX_HOSTS => printable(&Vec::from_iter(hosts).join(", ")),
-            many => format!("{many} hosts"),
-        };
-        let cells = vec![name(job, group.clone()), verdict.into(), passes.unwrap_or_default(), ending, hosts];
-        (cells, standing(&job.members[group[0]]).0)
-    };
-    let missing = Some(&job.missing).filter(|missing| !missing.is_empty()).map(|missing| {
-        ([ranges(missing.clone()), "missing".into()].into_iter().chain(vec![String::new(); 3]).collect(), Tone::Unsure)
-    });
-    let (rows, tones) = missing.into_iter().chain(groups.into_iter().map(row)).unzip();
+
+    let (mut rows, mut tones) = (Vec::new(), Vec::new());
+    if !job.missing.is_empty() {
+        rows.push(vec![ranges(job.missing.clone()), "missing".into(), String::new(), String::new(), String::new()]);
+        tones.push(Tone::Unsure);
+    }
+    for ((verdict, ending), group) in groups {
+        let members: Vec<&Member> = group.iter().map(|&index| &job.members[index]).collect();
+        rows.push(vec![name(job, group), verdict.into(), passes(&members), ending, hosts(&members)]);
+        tones.push(standing(members[0]).0);
+    }
     (Table { headings: &["Ranks", "Verdict", "Passes", "End", "Hosts"], rows }, tones)
+}
+
+/// `200 passes`, or `180 to 200 passes`.
+fn passes(members: &[&Member]) -> String {
+    let passes = || members.iter().filter_map(|member| member.seen.as_ref().ok()?.passes);
+    match passes().min().zip(passes().max()) {
+        Some((least, most)) if least == most => counted(most, "pass", "passes"),
+        Some((least, most)) => format!("{} to {} passes", words::count(least), words::count(most)),
+        None => String::new(),
+    }
+}
+
+fn hosts(members: &[&Member]) -> String {
+    let hosts: BTreeSet<_> = members.iter().filter_map(|member| member.host.as_deref()).collect();
+    match hosts.len() {
+        ..=MAX_HOSTS => printable(&Vec::from_iter(hosts).join(", ")),
+        many => format!("{many} hosts"),
+    }
 }
 
 /// The rows of [`table`], for a format without tables.
 pub fn sentences(report: Report) -> Vec<String> {
+    let Some(job) = &report.judgement.job else { return Vec::new() };
     let sentence = |mut cells: Vec<String>| {
         cells.retain(|cell| !cell.is_empty());
         format!("{}: {}.", cells[0], cells[1..].join(", "))
     };
-    report
-        .judgement
-        .job
-        .iter()
-        .flat_map(|job| table(job).0.rows)
-        .filter(|cells| !cells[0].is_empty())
-        .map(sentence)
-        .collect()
+    table(job).0.rows.into_iter().filter(|cells| !cells[0].is_empty()).map(sentence).collect()
 }

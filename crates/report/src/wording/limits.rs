@@ -2,68 +2,70 @@
 
 use crate::Report;
 use crate::words::{self, bytes, counted};
-use leakline_recording::{Exit, Limited, Stop};
+use leakline_analysis::totals;
+use leakline_recording::{Exit, Limited, Recording, Stop};
+
+const SIGKILL: i32 = 9;
 
 pub fn notes(report: Report) -> Vec<String> {
-    let run = &report.recording.run;
-    let limited: Vec<&Limited> = match &report.judgement.job {
-        Some(job) => job.seen().flat_map(|(_, seen)| &seen.limited).collect(),
-        None => report.recording.processes.iter().map(|process| &process.limited).collect(),
-    };
-    let sum = |part: fn(&Limited) -> u64| limited.iter().map(|one| part(one)).fold(0, u64::saturating_add);
-    let after = words::duration(run.seconds);
-    let how = if run.exit == Exit::Signal(9) { "SIGKILL, since SIGTERM was not enough" } else { "SIGTERM" };
-    let mut notes = Vec::from_iter(match (run.stop, run.exit) {
-        // The table of the ranks says how each ended.
-        _ if report.judgement.job.is_some() => None,
-        (Some(Stop::HostLimit(used)), _) => Some(format!(
-            "The program passed --host-limit {}, with {} resident, and leakline stopped it with {how}.",
-            bytes(run.limits.host_limit.unwrap_or(0) as f64),
-            bytes(used as f64)
-        )),
-        (Some(Stop::TimeUp), _) => {
-            Some(format!("The time was up (--for), and leakline stopped the program with {how}."))
-        }
-        (Some(Stop::Detached(pid)), _) => {
-            Some(format!("The time was up (--for). The program goes on unwatched, as pid {pid}."))
-        }
-        (None, Exit::Running) if !report.recording.cut_short => {
-            Some(format!("The program was still running when this was recorded, {after} after its start."))
-        }
-        _ => None,
-    });
-    let mut say = |wanted: bool, note: String| notes.extend(wanted.then_some(note));
-    if let Some(cap) = run.limits.max_in_flight {
-        let (gated, stalled) = (sum(|limited| limited.gated), sum(|limited| limited.stalled));
-        let times = |count| if count == 1 { "once".into() } else { counted(count, "time", "times") };
-        match sum(|limited| limited.throttled.into()) {
-            0 => say(true, format!("No queue reached --max-in-flight {cap}.")),
-            _ => say(true, format!("Enqueues waited for --max-in-flight {cap}.")),
-        }
-        say(
-            gated > 0,
-            format!(
-                "Work was let through past that cap {}, since it waited on a user event that was not set yet.",
-                times(gated)
-            ),
-        );
-        say(
-            stalled > 0,
-            format!("Work was let through past that cap {}, since its queue made no progress.", times(stalled)),
-        );
+    let limits = &report.recording.run.limits;
+    let limited = totals::limited(report.recording, report.judgement);
+    let mut notes = Vec::new();
+    // For a job, the table of the ranks says how each ended.
+    if report.judgement.job.is_none() {
+        notes.extend(early_end(report.recording));
     }
-    if let (Some(budget), refused @ 1..) = (run.limits.device_budget, sum(|limited| limited.refused)) {
-        let refused = counted(refused, "allocation", "allocations");
-        say(true, format!("leakline refused {refused} past --device-budget {}.", bytes(budget as f64)));
+    if let Some(cap) = limits.max_in_flight {
+        notes.extend(on_max_in_flight(cap, limited));
     }
-    if let Some(smallest) = report.judgement.smallest_leak {
-        say(
-            true,
+    if let Some(budget) = limits.device_budget
+        && limited.refused > 0
+    {
+        let refused = counted(limited.refused, "allocation", "allocations");
+        notes.push(format!("leakline refused {refused} past --device-budget {}.", bytes(budget as f64)));
+    }
+    if let Some(smallest) = report.judgement.smallest_leak.map(bytes) {
+        notes.push(format!(
+            "The heap was sampled: a leak of small blocks under {smallest} a pass could have gone unseen."
+        ));
+    }
+    notes
+}
+
+/// Why the recording ends before the program would have.
+fn early_end(recording: &Recording) -> Option<String> {
+    let run = &recording.run;
+    let signal = if run.exit == Exit::Signal(SIGKILL) { "SIGKILL, since SIGTERM was not enough" } else { "SIGTERM" };
+    Some(match run.stop {
+        Some(Stop::HostLimit(used)) => {
+            let (limit, used) = (bytes(run.limits.host_limit.unwrap_or(0) as f64), bytes(used as f64));
             format!(
-                "The heap was sampled: a leak of small blocks under {} a pass could have gone unseen.",
-                bytes(smallest)
-            ),
-        );
+                "The program passed --host-limit {limit}, with {used} resident, and leakline stopped it with {signal}."
+            )
+        }
+        Some(Stop::TimeUp) => format!("The time was up (--for), and leakline stopped the program with {signal}."),
+        Some(Stop::Detached(pid)) => format!("The time was up (--for). The program goes on unwatched, as pid {pid}."),
+        None if run.exit == Exit::Running && !recording.cut_short => {
+            let age = words::duration(run.seconds);
+            format!("The program was still running when this was recorded, {age} after its start.")
+        }
+        None => return None,
+    })
+}
+
+fn on_max_in_flight(cap: u32, limited: Limited) -> Vec<String> {
+    let mut notes = vec![if limited.throttled {
+        format!("Enqueues waited for --max-in-flight {cap}.")
+    } else {
+        format!("No queue reached --max-in-flight {cap}.")
+    }];
+    let exceptions = [
+        (limited.gated, "it waited on a user event that was not set yet"),
+        (limited.stalled, "its queue made no progress"),
+    ];
+    for (count, why) in exceptions.into_iter().filter(|&(count, _)| count > 0) {
+        let times = if count == 1 { "once".into() } else { counted(count, "time", "times") };
+        notes.push(format!("Work was let through past that cap {times}, since {why}."));
     }
     notes
 }

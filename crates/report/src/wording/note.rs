@@ -14,7 +14,9 @@ fn note(judgement: &Judgement, one: &Note) -> String {
     match one {
         Note::Unwatched(program) => format!("Not watched: {program}."),
         Note::HeapOff => "Host memory was not watched (--heap off).".into(),
-        Note::StacksFolded => "The heap had very many stacks, so some are folded into their common callers. No bytes are lost, but when those grew is an estimate. --heap exact keeps them apart.".into(),
+        Note::StacksFolded => "The heap had very many stacks, so some are folded into their common callers. No bytes \
+            are lost, but when those grew is an estimate. --heap exact keeps them apart."
+            .into(),
         Note::ProcessesLeftOut(count) => format!("The {count} least busy processes are left out."),
         Note::Outlived { executable, pid } => {
             format!("{} (pid {pid}) was still running when the program ended.", file_name(executable))

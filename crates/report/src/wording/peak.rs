@@ -6,6 +6,7 @@ use crate::words::{bytes, count, printable};
 use leakline_analysis::views::Peak;
 use leakline_recording::{Amount, FrameId, file_name};
 
+/// When the peak was, whose it was, and how large.
 pub fn caption(report: Report, peak: &Peak) -> String {
     let process = &report.recording.processes[peak.process];
     let who = match process.is_root {
@@ -16,6 +17,7 @@ pub fn caption(report: Report, peak: &Peak) -> String {
     format!("At its fullest{when} {who} had {} of device memory in use.", bytes(peak.bytes as f64))
 }
 
+/// The lines that held the most, up to `rows` of them.
 pub fn table(report: Report, peak: &Peak, rows: usize) -> Table {
     let row = |&(amount, frames): &(Amount, &[FrameId])| {
         let share = format!("{:.0}%", 100.0 * amount.bytes as f64 / peak.bytes.max(1) as f64);

@@ -15,9 +15,16 @@ pub fn name(job: &Job, members: impl IntoIterator<Item = usize>) -> String {
             None => files.push(member.file.clone()),
         }
     }
-    let more = files.len().checked_sub(MAX_FILES).filter(|&more| more > 0).map(|more| format!("{more} more"));
-    let ranks = (!ranks.is_empty()).then(|| ranges(ranks));
-    ranks.into_iter().chain(files.into_iter().take(MAX_FILES)).chain(more).collect::<Vec<_>>().join(", ")
+    let mut parts = Vec::new();
+    if !ranks.is_empty() {
+        parts.push(ranges(ranks));
+    }
+    let more = files.len().saturating_sub(MAX_FILES);
+    parts.extend(files.into_iter().take(MAX_FILES));
+    if more > 0 {
+        parts.push(format!("{more} more"));
+    }
+    parts.join(", ")
 }
 
 /// As [`name`], for the job that a judgement is about.
@@ -29,10 +36,12 @@ pub fn name_in(judgement: &Judgement, members: &[usize]) -> String {
 pub fn ranges(ranks: impl IntoIterator<Item = RangeInclusive<u32>>) -> String {
     let mut ranks: Vec<(u32, u32)> = ranks.into_iter().map(RangeInclusive::into_inner).collect();
     ranks.sort_unstable();
-    ranks.dedup_by(|next, run| {
-        let joins = next.0 <= run.1.saturating_add(1);
-        run.1 = if joins { run.1.max(next.1) } else { run.1 };
-        joins
+    ranks.dedup_by(|(next_first, next_last), (_, last)| {
+        let is_adjacent = *next_first <= last.saturating_add(1);
+        if is_adjacent {
+            *last = (*last).max(*next_last);
+        }
+        is_adjacent
     });
     let word = if matches!(ranks[..], [(first, last)] if first == last) { "rank" } else { "ranks" };
     let one = |&(first, last): &(u32, u32)| if first == last { first.to_string() } else { format!("{first}-{last}") };

@@ -3,8 +3,8 @@
 use super::finding::rate;
 use super::stack;
 use crate::Report;
-use crate::topic::Topic;
 use crate::words::{self, bytes, counted, printable, roughly};
+use leakline_analysis::topics::Topic;
 use leakline_recording::{Resource, file_name};
 use leakline_verdict::{Cause, Class, Doubt, Finding, MINOR_BYTES_GAINED, MINOR_BYTES_PER_PASS, Role, RoomLimit};
 use std::collections::HashSet;

@@ -3,17 +3,17 @@
 use super::{list, stack};
 use crate::Report;
 use crate::words::{bytes, counted, printable};
+use leakline_analysis::topics::topics;
+use leakline_analysis::totals::{bytes_per_pass, held_by_group};
 use leakline_recording::Resource;
 use leakline_verdict::{Class, Finding, Role};
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 /// A part that holds this much is worth its line, whatever the verdict: the user may not know that it is there.
 const MUCH_BYTES: u64 = 4 << 20;
 /// No more parts than this get their line.
 const MAX_NAMED: usize = 3;
 
-/// A sentence for each of those three that there are.
+/// A sentence each for the minor leaks, the excused findings and what is no leak, if there are any.
 pub fn sentences(report: Report) -> Vec<String> {
     minor(report).into_iter().chain(excused(report)).chain(not_leaks(report)).collect()
 }
@@ -22,8 +22,9 @@ fn hidden<'a>(report: Report<'a>) -> impl Iterator<Item = &'a Finding> {
     report.judgement.findings.iter().filter(move |finding| !report.shows(finding))
 }
 
+/// The largest minor leak by name, and the others as one sum.
 fn minor(report: Report) -> Option<String> {
-    let topics = report.topics(|finding| finding.is_fault() && !report.shows(finding));
+    let topics = topics(report.judgement, |finding| finding.is_fault() && !report.shows(finding));
     let leaks: Vec<&Finding> = topics.iter().map(|topic| &topic.whole).collect();
     let (largest, others) = leaks.split_first()?;
     let (rate, place) = (bytes(largest.rate.bytes), stack::users_line(report, &largest.stack).unwrap_or_default());
@@ -34,7 +35,7 @@ fn minor(report: Report) -> Option<String> {
     let more = match others.len() as u64 {
         0 => String::new(),
         count => {
-            let rate = bytes(others.iter().map(|leak| leak.rate.bytes).sum());
+            let rate = bytes(bytes_per_pass(others.iter().copied()));
             format!(", and {} {rate}", counted(count, "other leak takes", "other leaks take"))
         }
     };
@@ -49,13 +50,13 @@ fn excused(report: Report) -> Option<String> {
 /// What the findings that are no faults add up to, by kind. The largest come first, each with its line.
 fn not_leaks(report: Report) -> Option<String> {
     let quiet = || hidden(report).filter(|finding| finding.excused.is_none() && !finding.is_fault());
-    let mut named = largest_first(quiet().filter_map(|finding| Some((with_line(report, finding)?, finding))));
+    let mut named = held_by_group(quiet().filter_map(|finding| Some((with_line(report, finding)?, finding))));
     named.retain(|&(_, size)| size >= MUCH_BYTES);
     named.truncate(MAX_NAMED);
     let is_named = |finding: &Finding| {
         !named.is_empty() && with_line(report, finding).is_some_and(|words| named.iter().any(|part| part.0 == words))
     };
-    let others = largest_first(quiet().filter(|finding| !is_named(finding)).map(|one| (kind(one).to_owned(), one)));
+    let others = held_by_group(quiet().filter(|finding| !is_named(finding)).map(|one| (kind(one).to_owned(), one)));
 
     let parts = named.iter().chain(&others).filter(|(_, size)| *size > 0);
     let parts: Vec<_> = parts.map(|(words, size)| format!("{} {words}", bytes(*size as f64))).collect();
@@ -67,19 +68,7 @@ fn not_leaks(report: Report) -> Option<String> {
     (!parts.is_empty()).then(|| format!("{lead}: {}.", list(parts)))
 }
 
-/// Adds up the bytes of the findings that have the same words.
-fn largest_first<'a>(findings: impl Iterator<Item = (String, &'a Finding)>) -> Vec<(String, u64)> {
-    let mut sums = BTreeMap::<String, u64>::new();
-    for (words, finding) in findings {
-        let sum = sums.entry(words).or_default();
-        *sum = sum.saturating_add(finding.held.bytes);
-    }
-    let mut sums: Vec<_> = sums.into_iter().collect();
-    sums.sort_by_key(|&(_, size)| Reverse(size));
-    sums
-}
-
-/// The words that follow a size.
+/// What kind of memory a finding is, in the words that follow its size.
 fn kind(finding: &Finding) -> &'static str {
     match finding.class {
         _ if finding.owner.role == Role::Driver => "of driver start-up",

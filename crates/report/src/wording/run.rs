@@ -7,7 +7,12 @@ use leakline_recording::{Device, Exit, FrameKind, HeapMode, Memory, file_name};
 use leakline_verdict::Doubt;
 use std::collections::BTreeSet;
 
-/// The name of the program's file.
+/// No more devices than this get a line on their memory.
+const MAX_DEVICES: usize = 8;
+/// Without `--all`, the memory of a smaller process is not worth a line.
+const NOTABLE_RESIDENT_BYTES: u64 = 16 << 20;
+
+/// The name of the program's file, or of the script that Python was given.
 pub fn program(report: Report) -> String {
     let command = &report.recording.run.command;
     let script = command.iter().take(2).find(|word| word.ends_with(".py"));
@@ -37,7 +42,8 @@ pub fn notes(report: Report) -> Vec<String> {
 
 /// Where the memory of the devices and the process went.
 pub fn memory(report: Report) -> Vec<String> {
-    let devices = report.recording.processes.iter().flat_map(|process| &process.devices).filter_map(on_device).take(8);
+    let devices =
+        report.recording.processes.iter().flat_map(|process| &process.devices).filter_map(on_device).take(MAX_DEVICES);
     let rank = report.judgement.job.as_ref().map(|job| format!("On {}: ", super::job::name(job, [job.lead])));
     let lines = devices.chain(report.judgement.memory.and_then(|memory| resident(memory, report.all)));
     lines.map(|line| format!("{}{line}", rank.as_deref().unwrap_or_default())).collect()
@@ -57,25 +63,25 @@ pub fn facts(report: Report) -> Vec<(&'static str, String)> {
         None => ("Ended", ended),
     };
     let mut facts = vec![("Command", command(report)), second];
-    let mut add = |name, values: &mut dyn Iterator<Item = String>| {
-        facts.extend(values.collect::<BTreeSet<_>>().iter().map(|value| (name, printable(value))));
+    let mut add = |name, values: BTreeSet<String>| {
+        facts.extend(values.iter().map(|value| (name, printable(value))));
     };
     let devices = || processes.iter().flat_map(|process| &process.devices);
     let described = |device: &Device| match device.bytes {
         0 => device.title(),
         size => format!("{} ({})", device.title(), bytes(size as f64)),
     };
-    add("Device", &mut devices().map(described));
-    add("Driver", &mut devices().filter_map(|device| device.driver.clone()));
-    add("Python", &mut processes.iter().filter_map(|process| Some(process.python.as_ref()?.version.clone())));
-    add("System", &mut [run.system.clone()].into_iter());
-    add("Environment", &mut run.environment.iter().map(|(name, value)| format!("{name}={value}")));
+    add("Device", devices().map(described).collect());
+    add("Driver", devices().filter_map(|device| device.driver.clone()).collect());
+    add("Python", processes.iter().filter_map(|process| Some(process.python.as_ref()?.version.clone())).collect());
+    add("System", [run.system.clone()].into());
+    add("Environment", run.environment.iter().map(|(name, value)| format!("{name}={value}")).collect());
     let heap = match run.heap {
         HeapMode::Exact => String::new(),
         other => format!(", with --heap {}", serde_json::json!(other).as_str().unwrap_or_default()),
     };
-    add("Recorded by", &mut [format!("leakline {}{heap}", run.version)].into_iter());
-    add("Recording", &mut [report.file.to_owned()].into_iter());
+    add("Recorded by", [format!("leakline {}{heap}", run.version)].into());
+    add("Recording", [report.file.to_owned()].into());
     facts.retain(|(_, value)| !value.is_empty());
     facts
 }
@@ -95,7 +101,7 @@ pub fn modules(report: Report, all: bool) -> Table {
     Table { headings: &["Module", "Build id", "Path"], rows: rows.into_iter().collect() }
 }
 
-/// Where the memory went. For a small process that is not worth a line.
+/// What the resident memory is made of. Without `--all`, parts under a hundredth of it are left out.
 fn resident(memory: Memory, all: bool) -> Option<String> {
     let parts = [
         (memory.heap, "live heap"),
@@ -109,7 +115,7 @@ fn resident(memory: Memory, all: bool) -> Option<String> {
         .iter()
         .filter(|&&(size, _)| all || size >= memory.total() / 100)
         .map(|&(size, name)| format!("{} {name}", bytes(size as f64)));
-    (all || memory.total() >= 16 << 20)
+    (all || memory.total() >= NOTABLE_RESIDENT_BYTES)
         .then(|| format!("RSS {}: {}.", bytes(memory.total() as f64), shown.collect::<Vec<_>>().join(", ")))
 }
 
@@ -134,6 +140,7 @@ fn on_device(device: &Device) -> Option<String> {
         .then(|| format!("GPU {}{used}: {}.{rest}", device.gpu.or(device.number).unwrap_or(0), parts.join(", ")))
 }
 
+/// `SIGSEGV`. The numbers are those of the recording, whatever system reads it.
 pub fn signal_name(signal: i32) -> String {
     const NAMES: [&str; 15] = [
         "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM",

@@ -5,37 +5,46 @@ use crate::words::printable;
 use leakline_model::symbol_names::short_function;
 use leakline_recording::{Frame, FrameId, FrameKind, Module, Origin, file_name};
 
-/// Without `--all`, this many frames are shown at each end of a long stack.
+/// Without `--all`, this many frames are shown at the inner end of a long stack.
 const INNERMOST: usize = 4;
+/// And this many at its outer end.
 const OUTERMOST: usize = 2;
+/// And this many of the outermost places where it passes from one module to another.
+const CROSSINGS: usize = 2;
 /// This many lines of source are shown on each side of a frame's line.
 const CONTEXT: u32 = 3;
 
 /// The frames worth showing: the device call, and everything that is not plumbing. With `--all`, every one.
 pub fn telling(report: Report, stack: &[FrameId]) -> Vec<FrameId> {
+    if report.all {
+        return stack.to_vec();
+    }
     let is_call = |id: FrameId| report.frame(id).kind == FrameKind::Api && report.frame(id).function.is_some();
-    let kept: Vec<_> = stack.iter().copied().filter(|&id| is_call(id) || !report.is_plumbing(id)).collect();
-    let python: Vec<_> = stack.iter().copied().filter(|&id| report.frame(id).kind == FrameKind::Python).collect();
-    [kept, python].into_iter().find(|frames| !report.all && !frames.is_empty()).unwrap_or_else(|| stack.to_vec())
+    let mut kept: Vec<_> = stack.iter().copied().filter(|&id| is_call(id) || !report.is_plumbing(id)).collect();
+    // If all of it is plumbing, Python's frames say the most.
+    if kept.is_empty() {
+        kept.extend(stack.iter().filter(|&&id| report.frame(id).kind == FrameKind::Python));
+    }
+    if kept.is_empty() { stack.to_vec() } else { kept }
 }
 
+/// A frame's function. Without `--all`, it has no parameters.
 pub fn name(report: Report, frame: &Frame) -> String {
     let name = frame.function.as_deref().unwrap_or("?");
     printable(&if report.all { name.to_owned() } else { short_function(name) })
 }
 
+/// `train.py:14`, or without debug info, `libfoo.so+0x1a2b`. With `--all`, a file has its whole path.
 pub fn location(report: Report, frame: &Frame) -> String {
-    printable(&match (&frame.file, report.module(frame)) {
-        (Some(file), _) if cell(file).is_some() && !report.all => {
-            format!("{}, line {}", cell(file).unwrap_or_default(), frame.line.unwrap_or(0))
-        }
-        (Some(file), _) => {
-            let file = if report.all { file } else { file_name(file) };
-            frame.line.map_or(file.to_owned(), |line| format!("{file}:{line}"))
-        }
-        (None, Some(module)) => format!("{}+{:#x}", module.name(), frame.offset),
-        (None, None) => String::new(),
-    })
+    let Some(file) = &frame.file else {
+        let in_module = report.module(frame).map(|module| format!("{}+{:#x}", module.name(), frame.offset));
+        return printable(&in_module.unwrap_or_default());
+    };
+    if let Some(cell) = cell(file).filter(|_| !report.all) {
+        return printable(&format!("{cell}, line {}", frame.line.unwrap_or(0)));
+    }
+    let file = if report.all { file } else { file_name(file) };
+    printable(&frame.line.map_or(file.to_owned(), |line| format!("{file}:{line}")))
 }
 
 /// IPython names a cell's code by its number, and Jupyter's kernel by a hash.
@@ -51,7 +60,7 @@ pub fn own<'a>(report: Report<'a>, stack: &[FrameId]) -> Option<&'a Frame> {
     stack.iter().find(|&&id| !report.is_plumbing(id)).or_else(python).or(stack.first()).map(|&id| report.frame(id))
 }
 
-/// That frame, in a few words.
+/// The function and the location of the stack's [`own`] frame.
 pub fn place(report: Report, stack: &[FrameId]) -> String {
     own(report, stack)
         .map_or("an unknown place".into(), |frame| format!("{} ({})", name(report, frame), location(report, frame)))
@@ -77,7 +86,7 @@ fn is_users(report: Report, id: FrameId) -> bool {
     !report.is_plumbing(id) && frame.file.is_some() && !report.module(frame).is_none_or(is_of_library)
 }
 
-/// The whereabouts of that line, or failing that, of the owner's frame.
+/// The [`whereabouts`] of the [`users_frame`], or failing that, of the innermost frame that is not plumbing.
 pub fn users_line(report: Report, stack: &[FrameId]) -> Option<String> {
     let owners = || stack.iter().find(|&&id| !report.is_plumbing(id)).map(|&id| report.frame(id));
     whereabouts(report, users_frame(report, stack).or_else(owners)?)
@@ -88,7 +97,7 @@ pub fn abridged(report: Report, stack: &[FrameId]) -> Vec<(String, String)> {
     let frames = telling(report, stack);
     // Where control passes from one module to another is where the user's code comes in.
     let enters = |at: usize| report.frame(frames[at]).module != report.frame(frames[at - 1]).module;
-    let crossings: Vec<usize> = (INNERMOST..frames.len()).rev().filter(|&at| enters(at)).take(2).collect();
+    let crossings: Vec<usize> = (INNERMOST..frames.len()).rev().filter(|&at| enters(at)).take(CROSSINGS).collect();
     // A library's code may call the user's, so no line of the user's Python is ever left out but a recursive one.
     let is_users_python = |at: usize| {
         report.frame(frames[at]).kind == FrameKind::Python
@@ -109,10 +118,9 @@ pub fn abridged(report: Report, stack: &[FrameId]) -> Vec<(String, String)> {
     let mut rows = Vec::new();
     for run in (0..frames.len()).collect::<Vec<_>>().chunk_by(|&a, &b| is_shown(a) == is_shown(b)) {
         if is_shown(run[0]) || run.len() == 1 {
-            rows.extend(
-                run.iter()
-                    .map(|&at| (name(report, report.frame(frames[at])), location(report, report.frame(frames[at])))),
-            );
+            for frame in run.iter().map(|&at| report.frame(frames[at])) {
+                rows.push((name(report, frame), location(report, frame)));
+            }
         } else {
             rows.push(("…".into(), format!("{} more", run.len())));
         }

@@ -11,7 +11,7 @@ use leakline_verdict::{CountedLoop, Finding, hits_within};
 use rustc_hash::FxHashMap;
 
 /// An outer loop holds its inner one at least twice. Passes that differ by less than this factor are the same.
-const DIFFERENT: f64 = 1.5;
+const DIFFERENT_FACTOR: f64 = 1.5;
 /// With fewer hits than this, one more or less would matter.
 const ENOUGH_HITS: f64 = 5.0;
 
@@ -27,7 +27,7 @@ impl<'a> Pace<'a> {
     pub fn new(side: Side<'a>, process: usize, counted: &'a CountedLoop) -> Pace<'a> {
         let mut pace = Pace { side, process, counted, hits_per_pass: FxHashMap::default() };
         for (_, site) in side.sites(process) {
-            if let Some(hits) = pace.of(site) {
+            if let Some(hits) = pace.hits_of(site) {
                 *pace.hits_per_pass.entry(side.place(site)).or_default() += hits;
             }
         }
@@ -35,7 +35,7 @@ impl<'a> Pace<'a> {
     }
 
     /// The second half of the loop, which has no warm-up in it: its times, and how many passes it has.
-    pub fn late(&self) -> ((u64, u64), f64) {
+    pub fn second_half(&self) -> ((u64, u64), f64) {
         let last = self.counted.passes.saturating_sub(1);
         let middle = last / 2;
         let span = (self.counted.time_of(middle as f64).saturating_add(1), self.counted.time_of(last as f64));
@@ -43,30 +43,32 @@ impl<'a> Pace<'a> {
     }
 
     /// How often a site is hit in a pass, if it is hit often enough to tell.
-    fn of(&self, site: &Site) -> Option<f64> {
-        let (span, passes) = self.late();
+    fn hits_of(&self, site: &Site) -> Option<f64> {
+        let (span, passes) = self.second_half();
         let hits = hits_within(site, span);
         (hits >= ENOUGH_HITS).then(|| hits * site.weight() / passes)
     }
 
-    fn of_finding(&self, finding: &Finding) -> Option<f64> {
+    fn hits_of_finding(&self, finding: &Finding) -> Option<f64> {
         let sites = finding.sites.iter().map(|&id| self.side.site(finding.process, id));
-        sites.filter_map(|site| self.of(site)).reduce(|sum, hits| sum + hits)
+        sites.filter_map(|site| self.hits_of(site)).reduce(|sum, hits| sum + hits)
     }
 
+    /// The sites whose hits were counted as passes.
     fn clocks(&self) -> impl Iterator<Item = &'a Site> {
         self.counted.clocks.iter().map(|&id| self.side.site(self.process, id))
     }
 
     /// Whether both count the same thing for certain: marks, or the same line as often.
-    fn counts_as(&self, other: &Pace) -> bool {
+    fn counts_the_same_as(&self, other: &Pace) -> bool {
         let is_marked = |pace: &Pace| pace.clocks().any(|clock| clock.resource == Resource::Mark);
         let ticks =
             |pace: &Pace| pace.clocks().map(|clock| clock.hits() as f64).sum::<f64>() / pace.counted.passes as f64;
-        let ticks_alike = (1.0 / DIFFERENT..DIFFERENT).contains(&(ticks(self) / ticks(other)));
+        let ticks_alike = (1.0 / DIFFERENT_FACTOR..DIFFERENT_FACTOR).contains(&(ticks(self) / ticks(other)));
         is_marked(self) && is_marked(other) || ticks_alike && self.line() == other.line()
     }
 
+    /// The functions and lines of those sites, without plumbing.
     fn line(&self) -> Vec<(Option<&str>, u64)> {
         let own =
             self.clocks().flat_map(|clock| &clock.stack).filter(|&&id| !self.side.judgement.plumbing[id as usize]);
@@ -77,11 +79,11 @@ impl<'a> Pace<'a> {
     /// How many passes of this loop do the work of one pass of the other. `fault` is a finding in each of them, which
     /// is the same code even if its functions were renamed.
     pub fn passes_in_one_of(&self, other: &Pace, fault: Option<(&Finding, &Finding)>) -> f64 {
-        if self.counts_as(other) {
+        if self.counts_the_same_as(other) {
             return 1.0;
         }
         let shared = self.hits_per_pass.iter().filter_map(|(place, hits)| Some(other.hits_per_pass.get(place)? / hits));
-        let own = fault.and_then(|(mine, theirs)| Some(other.of_finding(theirs)? / self.of_finding(mine)?));
+        let own = fault.and_then(|(mine, theirs)| Some(other.hits_of_finding(theirs)? / self.hits_of_finding(mine)?));
         common_factor(shared.chain(own).collect())
     }
 }
@@ -90,10 +92,11 @@ impl<'a> Pace<'a> {
 fn common_factor(mut ratios: Vec<f64>) -> f64 {
     ratios.sort_by(f64::total_cmp);
     let Some(last) = ratios.len().checked_sub(1) else { return 1.0 };
+    // A quarter of the ratios may disagree.
     let strays = ratios.len() / 4;
-    if ratios[strays] > DIFFERENT {
+    if ratios[strays] > DIFFERENT_FACTOR {
         ratios[last / 2]
-    } else if ratios[last - strays] < 1.0 / DIFFERENT {
+    } else if ratios[last - strays] < 1.0 / DIFFERENT_FACTOR {
         ratios[last.div_ceil(2)]
     } else {
         1.0

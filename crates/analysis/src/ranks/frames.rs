@@ -13,11 +13,31 @@ pub struct Target {
     frames: FxHashMap<(Frame, bool), FrameId>,
 }
 
-/// Renumbers the frames of one rank.
+impl Target {
+    /// Adds the module if it is new.
+    fn module_id(&mut self, module: &Module) -> u32 {
+        *self.modules.entry(module.clone()).or_insert_with(|| {
+            self.recording.modules.push(module.clone());
+            self.recording.modules.len() as u32 - 1
+        })
+    }
+
+    /// Adds the frame if it is new. Its module must be the target's already.
+    fn frame_id(&mut self, frame: Frame, is_plumbing: bool) -> FrameId {
+        *self.frames.entry((frame, is_plumbing)).or_insert_with_key(|(frame, _)| {
+            self.recording.frames.push(frame.clone());
+            self.plumbing.push(is_plumbing);
+            self.plumbing.len() as FrameId - 1
+        })
+    }
+}
+
+/// Copies the frames of one rank to the target. Each method changes the ids in what it is given to the target's.
 pub struct Copier<'a> {
     from: &'a Recording,
     plumbing: &'a [bool],
     to: &'a mut Target,
+    /// For each frame of the rank, its id in the target, once it has been copied.
     known: Vec<Option<FrameId>>,
 }
 
@@ -27,25 +47,18 @@ impl<'a> Copier<'a> {
     }
 
     fn frame(&mut self, id: usize) -> FrameId {
-        let Target { recording, plumbing, modules, frames } = self.to;
-        *self.known[id].get_or_insert_with(|| {
-            let mut frame = self.from.frames[id].clone();
-            frame.module = frame.module.map(|at| {
-                *modules.entry(self.from.modules[at as usize].clone()).or_insert_with_key(|module| {
-                    recording.modules.push(module.clone());
-                    recording.modules.len() as u32 - 1
-                })
-            });
-            *frames.entry((frame, self.plumbing[id])).or_insert_with_key(|(frame, is_plumbing)| {
-                recording.frames.push(frame.clone());
-                plumbing.push(*is_plumbing);
-                plumbing.len() as FrameId - 1
-            })
-        })
+        if let Some(known) = self.known[id] {
+            return known;
+        }
+        let mut frame = self.from.frames[id].clone();
+        frame.module = frame.module.map(|module| self.to.module_id(&self.from.modules[module as usize]));
+        *self.known[id].insert(self.to.frame_id(frame, self.plumbing[id]))
     }
 
     pub fn stacks<'s>(&mut self, stacks: impl IntoIterator<Item = &'s mut Stack>) {
-        stacks.into_iter().flatten().for_each(|id| *id = self.frame(*id as usize));
+        for id in stacks.into_iter().flatten() {
+            *id = self.frame(*id as usize);
+        }
     }
 
     fn holder(&mut self, held_by: &mut Option<HeldBy>) {
