@@ -73,6 +73,7 @@ enum Entry<'a> {
     Fold(&'a Fold),
 }
 
+/// One process of the recording. `root` is the id of the process that was started.
 fn assemble(
     process: &ProcessDraft,
     root: u32,
@@ -89,36 +90,12 @@ fn assemble(
     };
     let identities: Vec<Identity> = entries.iter().map(identity).collect();
     let origin = Origin { image: process.image, ids: identities.iter().copied().zip(0..).collect(), identities };
-    // Only device objects refer to other sites, and those are never folded.
-    let renumber = |old: SiteId| {
-        let at = process.sites.binary_search_by_key(&old, |&(id, _)| id).ok();
-        at.and_then(|at| origin.id(process.sites[at].1.identity)).unwrap_or_default()
-    };
 
     let mut sites = Vec::with_capacity(entries.len());
     for entry in entries {
         sites.push(match entry {
             Entry::Fold(fold) => fold.fill(blank(fold.traits, resolve(&fold.stack))),
-            Entry::Site(state) => {
-                let ledger = Some(&state.ledger.0).filter(|ledger| ledger.iter().any(|&(_, count)| count > 0));
-                let reference =
-                    |&(id, count): &(StackId, i64)| Reference { stack: resolve(&process.stacks.get(id)), count };
-                let references = ledger.into_iter().flatten().map(reference).collect();
-                let keeper = match state.traits.keeper {
-                    Keeper::Object(keeper) => Keeper::Object(renumber(keeper)),
-                    other => other,
-                };
-                let beside = origin.id(Fold::identity(state.traits, state.trunk));
-                Site {
-                    references,
-                    keeper,
-                    beside,
-                    resident: process.resident.get(&state.identity).cloned().unwrap_or_default(),
-                    origin: state.origin.map(renumber),
-                    bound_to: state.binding.as_ref().and_then(|binding| binding.memory).map(renumber),
-                    ..site(state, resolve(&state.stack))
-                }
-            }
+            Entry::Site(state) => linked_site(state, process, &origin, resolve),
         });
     }
 
@@ -156,6 +133,40 @@ fn assemble(
     )
 }
 
+/// A site, with the stacks of its references, and with the other sites that it refers to under their new ids.
+fn linked_site(
+    state: &SiteState,
+    process: &ProcessDraft,
+    origin: &Origin,
+    resolve: &mut impl FnMut(&stacks::Stack) -> Stack,
+) -> Site {
+    // Only device objects refer to other sites, and those are never folded.
+    let renumber = |old: SiteId| {
+        let index = process.sites.binary_search_by_key(&old, |&(id, _)| id).ok();
+        index.and_then(|index| origin.id(process.sites[index].1.identity)).unwrap_or_default()
+    };
+    let mut references = Vec::new();
+    let was_retained = state.ledger.0.iter().any(|&(_, count)| count > 0);
+    if was_retained {
+        for &(stack, count) in &state.ledger.0 {
+            references.push(Reference { stack: resolve(&process.stacks.get(stack)), count });
+        }
+    }
+    let keeper = match state.traits.keeper {
+        Keeper::Object(keeper) => Keeper::Object(renumber(keeper)),
+        other => other,
+    };
+    Site {
+        references,
+        keeper,
+        beside: origin.id(Fold::identity(state.traits, state.trunk)),
+        resident: process.resident.get(&state.identity).cloned().unwrap_or_default(),
+        origin: state.origin.map(renumber),
+        ..site(state, resolve(&state.stack))
+    }
+}
+
+/// A site without a history.
 fn blank(Traits { resource, on_driver_thread, ignored, .. }: Traits, stack: Stack) -> Site {
     Site { on_driver_thread, ignored, ..Site::new(resource, stack) }
 }

@@ -9,9 +9,9 @@ use leakline_recording::{HeapMode, Run};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
-/// The most heap sites of one process in a recording, and of all together. Each has to be resolved, written and judged
-/// at every look.
+/// The most heap sites of one process in a recording. Each has to be resolved, written and judged at every look.
 pub(crate) const SITES_OF_A_PROCESS: usize = 6000;
+/// The same for all processes together.
 const SITES_OF_A_RUN: usize = 12_000;
 /// The same for a worker that is judged alone as it ends, only to learn whether to search it. Many may end at once.
 const SITES_OF_AN_ENDING_WORKER: usize = 1000;
@@ -21,10 +21,13 @@ const FEWEST_SITES: usize = 24;
 const MAIN_WEIGHT: usize = 16;
 /// Beyond this many ended processes, the least important are left out.
 const MAX_ENDED: usize = 512;
+/// So many are kept then, so that they need not be sorted again at the next end.
+const KEPT_ENDED: usize = MAX_ENDED * 3 / 4;
 
 /// A copy of the collector's tables at one moment.
 pub struct Draft {
     pub(crate) run: Run,
+    /// The id of the process that was started.
     pub(crate) root: u32,
     pub(crate) processes: Vec<Arc<ProcessDraft>>,
     pub(crate) catalog: Catalog,
@@ -34,13 +37,16 @@ pub struct Draft {
 #[derive(Default)]
 pub(crate) struct Ended {
     drafts: Vec<Arc<ProcessDraft>>,
+    /// How many were dropped for lack of room.
     left_out: u64,
+    /// How many of those had grown.
     growing_left_out: u64,
     /// How many sites have been added since the room was last shared out.
     new_sites: usize,
 }
 
 impl Collector {
+    /// Keeps the last draft of a process that has ended, or that has `outlived` the program.
     pub(crate) fn end(&mut self, process: &mut Process, outlived: bool) {
         self.endings.note_copy_of(process);
         if process.is_waiting && self.shared.heap == HeapMode::Exact {
@@ -54,7 +60,7 @@ impl Collector {
             ended
                 .drafts
                 .sort_by_key(|process| std::cmp::Reverse((process.facts.pid == self.root, process.importance())));
-            for process in ended.drafts.drain(MAX_ENDED * 3 / 4..) {
+            for process in ended.drafts.drain(KEPT_ENDED..) {
                 ended.left_out += 1;
                 ended.growing_left_out += u64::from(process.grown_bytes.is_some());
             }
@@ -64,7 +70,8 @@ impl Collector {
         }
     }
 
-    /// Shrinks the ended processes to their parts, for good. Returns the parts of the running ones.
+    /// Gives each process its part of the room for sites. Ended processes are shrunk to theirs for good. Returns the
+    /// parts of the running ones.
     fn share_out_room(&mut self) -> Vec<usize> {
         let wish = |sites: usize, is_main: bool| (sites.min(SITES_OF_A_PROCESS), if is_main { MAIN_WEIGHT } else { 1 });
         let root = self.root;
@@ -72,7 +79,9 @@ impl Collector {
             self.running.values().map(|one| wish(one.sites.count(), one.image.pid == root || one.uses_device()));
         let ended = self.ended.drafts.iter().map(|one| wish(one.sites.len(), one.facts.pid == root || one.uses_device));
         let mut parts = share_out(SITES_OF_A_RUN, &running.chain(ended).collect::<Vec<_>>());
-        parts.iter_mut().for_each(|part| *part = FEWEST_SITES.max(*part));
+        for part in &mut parts {
+            *part = FEWEST_SITES.max(*part);
+        }
         for (draft, room) in self.ended.drafts.iter_mut().zip(parts.split_off(self.running.len())) {
             if room < draft.sites.len().min(SITES_OF_A_PROCESS) {
                 Arc::make_mut(draft).shrink_to(room, self.shared.exact_stacks);

@@ -20,16 +20,21 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
 
-/// So many words at one time are a busy thread's or process's.
+/// A thread or a process is busy if so many of its words wait at one read.
 const BUSY_WORDS: usize = ring::WORDS / 8;
 
+/// No epoch that was really given out lies this far past the fence.
+const MAX_EPOCHS_AHEAD: u64 = 1 << 32;
+
+/// The reading side of all the rings of a run.
 #[derive(Default)]
 pub struct Rings {
-    /// By slot.
+    /// The state of each slot of the shared memory.
     states: Vec<State>,
-    /// By image number.
+    /// The readers of each image, by its number.
     readers: BTreeMap<u32, Vec<Reader>>,
     taps: Taps,
+    /// The threads that read other processes beside the busiest. They are started when they are first needed.
     threads: OnceCell<Option<ThreadPool>>,
     last_fence: u64,
     last_read: Option<Instant>,
@@ -42,7 +47,7 @@ enum State {
     #[default]
     Free,
     Open(Image),
-    /// Its image has been buried, and the ring could not be recycled.
+    /// Its image has ended. If the ring could not be recycled, the slot still names that image, and must not be read.
     Spent(Image),
 }
 
@@ -51,28 +56,24 @@ pub struct Reader {
     slot: usize,
     pub tap: Arc<Tap>,
     has_been_busy: bool,
-    /// What has been taken from the ring. Of the first chunk, so many words are `done`.
+    /// What has been taken from the ring, and waits to be applied.
     chunks: Chunks,
+    /// How many words of the first chunk have been applied.
     done: usize,
+    /// The epoch that its next record belongs to.
     epoch: u64,
     pub source: Source,
 }
 
 impl Rings {
+    /// Applies all that the program has written up to now. `new` makes the process for an image that was not known.
     pub fn read(&mut self, shared: &Shared, processes: &mut BTreeMap<u32, Process>, new: impl Fn(Image) -> Process) {
-        let in_storm = processes.values().filter(|process| process.is_in_storm());
-        let young_of = |process: &Process| {
-            Some((process.image.number, storms::young_blocks(self.readers.get(&process.image.number)?)))
-        };
-        let young: BTreeMap<u32, Vec<Young>> = in_storm.filter_map(young_of).collect();
+        // The nurseries are read before the fence goes up, so that all that came before their blocks is applied first.
+        let young = self.young_blocks(processes);
         let fence = shared.header().clock.fence();
         let slots = shared.header().slots();
-        let is_taken =
-            |(slot, state): (&Slot, &State)| matches!(*state, State::Open(image) if slot.owner() != Some(image));
-        self.is_damaged |= !shared.is_intact()
-            || fence <= std::mem::replace(&mut self.last_fence, fence)
-            || slots.len() < self.states.len()
-            || slots.iter().zip(&self.states).any(is_taken);
+        self.is_damaged |= !shared.is_intact() || !self.is_consistent(fence, slots);
+        self.last_fence = fence;
         if self.is_damaged {
             return shared.close();
         }
@@ -102,7 +103,8 @@ impl Rings {
             storms::adopt(process, readers, young.get(&process.image.number).map_or(&[], Vec::as_slice));
         };
         let are_several_busy = to_apply.get(1).is_some_and(|(_, readers)| words(readers) >= BUSY_WORDS);
-        match are_several_busy.then(|| self.threads.get_or_init(|| threads::pool(0)).as_ref()).flatten() {
+        let pool = if are_several_busy { self.threads.get_or_init(|| threads::pool(0)).as_ref() } else { None };
+        match pool {
             Some(threads) => {
                 let (busiest, others) = to_apply.split_at_mut(1);
                 threads.in_place_scope(|scope| {
@@ -113,6 +115,27 @@ impl Rings {
             None => to_apply.iter_mut().for_each(apply_one),
         }
         self.readers.extend(to_apply.into_iter().map(|(process, readers)| (process.image.number, readers)));
+    }
+
+    /// The blocks that wait in the nursery of each image that is in a storm, by the image's number.
+    fn young_blocks(&self, processes: &BTreeMap<u32, Process>) -> BTreeMap<u32, Vec<Young>> {
+        let mut young = BTreeMap::new();
+        for process in processes.values().filter(|process| process.is_in_storm()) {
+            if let Some(readers) = self.readers.get(&process.image.number) {
+                young.insert(process.image.number, storms::young_blocks(readers));
+            }
+        }
+        young
+    }
+
+    /// Whether the header follows from what it was at the last read: the clock has gone on, and no open ring has
+    /// vanished or changed its owner.
+    fn is_consistent(&self, fence: u64, slots: &[Slot]) -> bool {
+        let has_changed_owner =
+            |(slot, state): (&Slot, &State)| matches!(*state, State::Open(image) if slot.owner() != Some(image));
+        fence > self.last_fence
+            && slots.len() >= self.states.len()
+            && !slots.iter().zip(&self.states).any(has_changed_owner)
     }
 
     /// Opens the rings that have been claimed since the last time.
@@ -170,6 +193,7 @@ fn apply(process: &mut Process, readers: &mut [Reader], fence: u64) {
     let waiting = readers.iter().enumerate().filter(|(_, reader)| !reader.chunks.is_empty());
     let mut ready: BinaryHeap<_> = waiting.map(|(index, reader)| Reverse((reader.epoch, index))).collect();
     while let Some(Reverse((_, index))) = ready.pop() {
+        // The earliest reader goes on until another has an earlier epoch than its own.
         let limit = ready.peek().map_or(fence, |&Reverse((next, _))| fence.min(next.saturating_add(1)));
         readers[index].apply(limit, process);
         if process.sites.is_crowded() {
@@ -181,7 +205,7 @@ fn apply(process: &mut Process, readers: &mut [Reader], fence: u64) {
             continue;
         }
         // An epoch waits for one fence at most. One that lies further ahead was never given out.
-        if reader.epoch > fence.saturating_add(1 << 32) {
+        if reader.epoch > fence.saturating_add(MAX_EPOCHS_AHEAD) {
             process.note(Gap::Damaged);
             reader.epoch = 0;
         }

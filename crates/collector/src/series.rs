@@ -1,4 +1,8 @@
 //! A site's history, in bounded room however long the run.
+//!
+//! A *hit* is an event that makes something at the site. Every so many hits or frees, the series keeps a *checkpoint*:
+//! what the site holds then, and its *floor*, the least that it has held since the checkpoint before. When there are too
+//! many checkpoints, every other one is dropped.
 
 use leakline_recording::{Amount, Point, Site};
 
@@ -19,17 +23,20 @@ pub struct Series {
     /// The state after the last hit.
     last_hit: Point,
     peak: Amount,
+    /// How many runs of hits it has had. A hit after a free starts a new one.
     bursts: u64,
-    /// Hits, and frees, since the last checkpoint.
+    /// The hits since the last checkpoint.
     hits_since: u64,
+    /// The frees since then.
     frees_since: u64,
     /// One less than the number of hits from one checkpoint to the next.
-    skipped: u64,
+    hits_to_skip: u64,
     points: Vec<Point>,
     /// The most bytes that it has held all the way from one checkpoint to the next.
     highest_floor: u64,
-    /// How often that has risen, and when it last did.
+    /// How often that floor has risen.
     rises: u32,
+    /// The time at which it last did.
     last_rise: u64,
     is_brief: bool,
 }
@@ -94,7 +101,7 @@ impl Series {
         first.windows(2).all(|pair| pair[0].live.bytes < pair[1].live.bytes)
     }
 
-    /// A hit that makes `amount`.
+    /// Counts a hit that makes `amount`.
     #[inline(always)]
     pub fn add(&mut self, time: u64, amount: Amount) {
         self.bursts += u64::from(self.now.time != self.last_hit.time || self.now.hits == 0);
@@ -103,7 +110,7 @@ impl Series {
         self.last_hit = now;
         self.peak = self.peak.max(now.live);
         self.hits_since += 1;
-        if self.hits_since > self.skipped {
+        if self.hits_since > self.hits_to_skip {
             self.checkpoint();
         }
     }
@@ -116,18 +123,18 @@ impl Series {
         self.peak = self.peak.max(self.now.live);
     }
 
-    /// A free.
+    /// Counts a free of `amount`.
     #[inline(always)]
     pub fn remove(&mut self, time: u64, amount: Amount) {
         let live = self.now.live - amount;
         (self.now.time, self.now.live, self.now.low) = (time, live, self.now.low.min(live));
         self.frees_since += 1;
-        if self.frees_since > 2 * self.skipped + 2 {
+        if self.frees_since > 2 * self.hits_to_skip + 2 {
             self.checkpoint();
         }
     }
 
-    /// A hit that turns `old` into `new` with no dip between, as realloc does.
+    /// Counts a hit that turns `old` into `new` with no dip between, as realloc does.
     pub fn replace(&mut self, time: u64, old: Amount, new: Amount) {
         self.now.live = self.now.live - old;
         self.now.low = self.now.low.min(self.now.live + new);
@@ -153,17 +160,20 @@ impl Series {
         }
     }
 
+    /// Drops every other checkpoint. The next one that is kept takes over the floor of each.
     fn thin(&mut self) {
         let (last, last_hit) = (self.points.len() - 1, self.last_hit.time);
-        let (mut index, mut low) = (0, None);
+        let (mut index, mut dropped_low) = (0, None);
         self.points.retain_mut(|point| {
-            point.low = low.take().map_or(point.low, |low| point.low.min(low));
+            if let Some(low) = dropped_low.take() {
+                point.low = point.low.min(low);
+            }
             let keep = index < KEPT_FIRST || index % 2 == 1 || index == last || point.time == last_hit;
-            low = (!keep).then_some(point.low);
+            dropped_low = (!keep).then_some(point.low);
             index += 1;
             keep
         });
-        self.skipped = self.skipped * 2 + 1;
+        self.hits_to_skip = self.hits_to_skip * 2 + 1;
     }
 
     /// Fills in a site's history.

@@ -1,4 +1,7 @@
 //! Lets the threads of a compiler leave out most stacks, and takes in the blocks that they have not sent.
+//!
+//! A *storm* is a flood of new stacks under one caller. During one, a thread may put its small blocks in the process's
+//! [`Nursery`] in place of sending them, and the collector *adopts* those that are still there at its next read.
 
 use crate::folding::StormGauge;
 use crate::process::Process;
@@ -11,7 +14,7 @@ use std::time::Duration;
 /// about a tenth as much once they skip.
 const BUSY_WORDS_A_SECOND: f64 = 2e5;
 
-/// Tells each thread how exact its stacks must be. Their words have come in this much `time`.
+/// Tells each thread how exact its stacks must be. `time` is how long the waiting words took to come.
 ///
 /// A thread that makes the storm may skip stacks, unless it may go on to the user's loop before it hears otherwise. In
 /// Python it can tell that by itself. Elsewhere it takes several busy ones, and the main thread is never among them.
@@ -46,9 +49,10 @@ pub fn young_blocks(readers: &[Reader]) -> Vec<Young> {
 
 /// Counts those of the blocks that have not been freed meanwhile, each in the fold of its thread's last skipped stack.
 pub fn adopt(process: &mut Process, readers: &[Reader], blocks: &[Young]) {
-    let Some(nursery) = blocks.first().and_then(|_| nursery_of(readers)) else {
+    if blocks.is_empty() {
         return;
-    };
+    }
+    let Some(nursery) = nursery_of(readers) else { return };
     let mut folds = [None; THREAD_TAGS as usize];
     for Reader { source, .. } in readers {
         let fold = &mut folds[(source.thread % THREAD_TAGS) as usize];

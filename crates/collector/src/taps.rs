@@ -21,12 +21,15 @@ const NAP_NS: u32 = 500_000_000;
 /// Words from one ring, oldest first. Each chunk has whole records, and none is empty.
 pub type Chunks = VecDeque<Vec<u64>>;
 
+/// What the collector and the rescuer share for one ring.
 #[derive(Default)]
 struct Inbox {
+    /// How many words have been read from the ring.
     position: u64,
+    /// What the rescuer has read, and the collector has not taken yet.
     rescued: Chunks,
     is_damaged: bool,
-    /// The ring may be another thread's by now.
+    /// The ring must not be read any more, since it may be another thread's.
     is_closed: bool,
 }
 
@@ -57,7 +60,9 @@ impl Tap {
     }
 
     fn take_rescued(&self, inbox: &mut Inbox) -> Chunks {
-        inbox.rescued.iter().for_each(|chunk| _ = self.all.rescued_words.fetch_sub(chunk.len(), Relaxed));
+        for chunk in &inbox.rescued {
+            self.all.rescued_words.fetch_sub(chunk.len(), Relaxed);
+        }
         std::mem::take(&mut inbox.rescued)
     }
 
@@ -65,10 +70,12 @@ impl Tap {
         self.mapped.ring().set_storm(storm);
     }
 
+    /// The ring as a nursery, if its process has made it one.
     pub fn nursery(&self) -> Option<Nursery<'_>> {
         self.mapped.ring().is_nursery().then(|| self.mapped.ring().as_nursery())
     }
 
+    /// Moves the words of a ring that is at least half full to its inbox.
     fn rescue(&self) {
         let inbox = &mut *locked(&self.inbox);
         if !inbox.is_closed
@@ -80,7 +87,7 @@ impl Tap {
         }
     }
 
-    /// After this, the ring is not touched again.
+    /// Drops what was rescued, and has the rescuer leave the ring alone.
     pub fn close(&self) {
         let mut inbox = locked(&self.inbox);
         self.take_rescued(&mut inbox);
@@ -88,13 +95,15 @@ impl Tap {
     }
 }
 
+/// What the rescuer shares with all taps.
 #[derive(Default)]
 struct AllTaps {
-    /// Those that have been busy. The rescuer looks at no others.
+    /// The taps that have been busy. The rescuer looks at no others.
     busy: Mutex<Vec<Weak<Tap>>>,
     rescued_words: AtomicUsize,
 }
 
+/// Opens taps, and starts the rescuer for the first busy one.
 #[derive(Default)]
 pub struct Taps {
     all: Arc<AllTaps>,
@@ -116,12 +125,17 @@ impl Taps {
     }
 }
 
+/// The rescuer's thread. It ends once the [`Taps`] and every tap have been dropped.
 fn rescue(all: &Weak<AllTaps>, header: &SharedHeader) {
     loop {
         let has_rung = header.alarm.listen(NAP_NS);
         let Some(all) = all.upgrade() else { return };
         if has_rung && all.rescued_words.load(Relaxed) < MAX_RESCUED_WORDS {
-            locked(&all.busy).retain(|tap| tap.upgrade().inspect(|tap| tap.rescue()).is_some());
+            locked(&all.busy).retain(|tap| {
+                let Some(tap) = tap.upgrade() else { return false };
+                tap.rescue();
+                true
+            });
         }
     }
 }

@@ -10,12 +10,13 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 /// How many copies there can be at one time.
 pub const MAX_COPIES: usize = 16;
 
+// The states of a `Question`.
 const GO_ON: u32 = 0;
 const ASKING: u32 = 1;
-/// From here on, the answer is the index of the place for a copy.
+/// An answer of this or more asks for a copy. What is over it is the index of the place for that.
 const COPY: u32 = 2;
 
-/// One process's question. Zero is no question.
+/// A process's question whether to leave a copy, and then the answer. Zero is no question.
 #[repr(transparent)]
 pub struct Question(AtomicU32);
 
@@ -58,6 +59,7 @@ impl Question {
     }
 }
 
+// The states of a `Place` that has no copy.
 const FREE: u32 = 0;
 const RESERVED: u32 = u32::MAX;
 

@@ -39,9 +39,9 @@ pub enum Frame {
 /// What native code is to a Python program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
-    /// Nothing special.
+    /// Code that is no part of the interpreter.
     Plain,
-    /// The interpreter's.
+    /// The interpreter's own code.
     Interpreter,
     /// The interpreter's function that runs Python frames.
     Evaluator,
@@ -99,7 +99,7 @@ impl PythonFrame {
         hash >> Self::CODE_SHIFT
     }
 
-    /// A line past half a million counts as unknown, which is 0.
+    /// The frame at a line of the code with this id. A line past half a million counts as unknown, which is 0.
     pub const fn new(code: u64, line: u32) -> PythonFrame {
         let line = if line >> Self::LINE_BITS == 0 { line } else { 0 };
         PythonFrame(code << Self::CODE_SHIFT | (line as u64) << 1)

@@ -30,7 +30,7 @@ pub struct Nursery<'a>(pub(crate) &'a [AtomicU64; WORDS]);
 pub struct Young(u64);
 
 impl Young {
-    /// Nothing if the block does not fit an entry.
+    /// The entry for a block that this thread made. Nothing if its size or its address does not fit one.
     #[inline(always)]
     pub fn new(address: u64, bytes: u64, thread: u64) -> Option<Young> {
         let young = Young((address / ALIGNMENT) << ADDRESS_SHIFT | (thread % THREAD_TAGS) << SIZE_BITS | bytes);
@@ -55,14 +55,16 @@ impl Young {
 }
 
 impl<'a> Nursery<'a> {
-    /// Neighbours get neighbouring places, so that threads seldom share a cache line.
+    /// The one place that a block can have. Neighbours get neighbouring places, so that threads seldom share a cache
+    /// line.
     #[inline(always)]
     fn place(self, address: u64) -> &'a AtomicU64 {
+        // Each MiB of addresses starts at a place that its hash picks, and has one place for every 32 bytes.
         let start_of_region = (address >> 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48;
         &self.0[((address >> 5) + start_of_region) as usize % WORDS]
     }
 
-    /// Returns whether there was room.
+    /// Puts a block in. Returns whether its place was free.
     #[inline(always)]
     pub fn admit(self, young: Young) -> bool {
         self.place(young.address()).compare_exchange(0, young.0, AcqRel, Relaxed).is_ok()

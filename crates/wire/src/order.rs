@@ -17,14 +17,16 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 /// Keeps a word on a cache line of its own.
 #[repr(C, align(128))]
 #[derive(Default)]
-pub(crate) struct Line<T>(pub T);
+pub(crate) struct CacheLine<T>(pub T);
 
 /// The counter and the fence. They lie in shared memory.
 #[repr(C)]
 #[derive(Default)]
 pub struct Clock {
-    latest: Line<AtomicU64>,
-    fence: Line<AtomicU64>,
+    /// The number of the epoch that began last.
+    latest: CacheLine<AtomicU64>,
+    /// Epochs below this one have been ended by the collector.
+    fence: CacheLine<AtomicU64>,
 }
 
 impl Clock {
@@ -60,12 +62,14 @@ impl Shards {
     }
 }
 
-/// Where one thread stands.
+/// Where one thread stands in the order of epochs.
 pub struct Position {
     epoch: u64,
     /// Events left before it looks at the counter again.
     skip: u32,
+    /// What `skip` was set to when this epoch began. It doubles while the thread runs flat out.
     window: u32,
+    /// When this epoch began.
     started_ns: u64,
 }
 
@@ -77,7 +81,9 @@ impl Default for Position {
 }
 
 impl Position {
+    /// A thread that runs flat out may miss other threads' epochs for at most this many events.
     const MAX_WINDOW: u32 = 128;
+    /// The same for a thread of a compiler, whose order in time matters less.
     const LINGERING: u32 = 2048;
     /// A thread that records an event more often than this is running flat out.
     const FLAT_OUT_NS: u64 = 400;

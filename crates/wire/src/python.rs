@@ -162,6 +162,7 @@ impl Layout {
 
     /// Reads the word of a string that follows its length and its hash.
     pub fn string_state(&self, state: u32) -> StringState {
+        // Three bits of width are followed by the flags `compact` and `ascii`.
         let bits = state >> self.string_width_bit;
         let (is_compact, is_ascii) = (bits >> 3 & 1 == 1, bits >> 4 & 1 == 1);
         StringState { width: bits as usize & 7, data: is_compact.then_some(self.string_data[usize::from(!is_ascii)]) }

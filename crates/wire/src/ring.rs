@@ -2,21 +2,27 @@
 
 use crate::Event;
 use crate::nursery::Nursery;
-use crate::order::Line;
+use crate::order::CacheLine;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// How many words a ring holds.
 pub const WORDS: usize = 1 << 16;
 
+/// How far ahead of its record a writer asks for a cache line.
+const PREFETCH_WORDS: usize = 64;
+
 /// The ring itself, as it lies in shared memory. All zeros is an empty ring.
 #[repr(C, align(4096))]
 pub struct Ring {
-    written: Line<AtomicU64>,
-    read: Line<AtomicU64>,
-    storm: Line<AtomicU64>,
+    /// How many words have ever been written.
+    written: CacheLine<AtomicU64>,
+    /// How many have ever been read.
+    read: CacheLine<AtomicU64>,
+    /// A [`Storm`], as a number.
+    storm: CacheLine<AtomicU64>,
     /// Nonzero if it is no queue, and its words are a [`Nursery`].
-    is_nursery: Line<AtomicU64>,
+    is_nursery: CacheLine<AtomicU64>,
     words: [AtomicU64; WORDS],
 }
 
@@ -48,7 +54,7 @@ impl Ring {
         self.is_nursery.0.store(1, Release);
     }
 
-    /// Whether it has become that.
+    /// Whether [`Ring::become_nursery`] has been called.
     pub fn is_nursery(&self) -> bool {
         self.is_nursery.0.load(Acquire) != 0
     }
@@ -77,8 +83,8 @@ impl Ring {
         }
         let start = *position as usize % WORDS;
         *position = position.wrapping_add(count);
-        let sane = count <= WORDS as u64;
-        if sane {
+        let is_sane = count <= WORDS as u64;
+        if is_sane {
             out.reserve(count as usize);
             let before_wrap = (count as usize).min(WORDS - start);
             for part in [&self.words[start..start + before_wrap], &self.words[..count as usize - before_wrap]] {
@@ -91,7 +97,7 @@ impl Ring {
             }
         }
         self.read.0.store(*position, Release);
-        sane.then_some(()).ok_or(Damaged)
+        if is_sane { Ok(()) } else { Err(Damaged) }
     }
 }
 
@@ -139,7 +145,7 @@ impl<'a> Writer<'a> {
         self.written.wrapping_add(words as u64) <= self.limit
     }
 
-    /// Looks at how far the reader has come.
+    /// Looks at how far the reader has come, and says how well so many `words` fit.
     pub fn look(&mut self, words: usize) -> Room {
         let read = self.ring.read.0.load(Acquire);
         for (span, room) in [(WORDS / 2, Room::Plenty), (WORDS / 4 * 3, Room::Little), (WORDS, Room::Scarce)] {
@@ -148,7 +154,7 @@ impl<'a> Writer<'a> {
                 return room;
             }
         }
-        // Said again, in case it has been written over and the reader sees nothing to read.
+        // The count is stored again, in case it has been written over and the reader sees nothing to read.
         self.ring.written.0.store(self.written, Release);
         Room::None
     }
@@ -162,13 +168,20 @@ impl<'a> Writer<'a> {
             at = at.wrapping_add(1);
         });
         self.written = at;
-        // The reader's core has had these lines since the last time round.
-        // SAFETY: a hint about a word of the ring.
-        unsafe {
-            let ahead = ring.words[(at as usize + 64) % WORDS].as_ptr();
-            std::arch::asm!("prefetchw [{}]", in(reg) ahead, options(nostack, preserves_flags, readonly));
-        }
+        // The reader's core has had the next cache lines since the last time round, so they are asked for early.
+        prefetch_for_write(&ring.words[(at as usize + PREFETCH_WORDS) % WORDS]);
         ring.written.0.store(at, Release);
+    }
+}
+
+/// Asks for the cache line of a word that will soon be written. On other processors than x86-64 it does nothing.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn prefetch_for_write(word: &AtomicU64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes no memory and no register.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) word.as_ptr(), options(nostack, preserves_flags, readonly));
     }
 }
 

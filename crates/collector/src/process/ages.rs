@@ -7,6 +7,7 @@
 use leakline_recording::{self as recording, Amount};
 
 const COHORT_BITS: u32 = 4;
+/// More cohorts would tell ages apart better, and take more bits in the word of every live block.
 const COHORTS: u64 = 1 << COHORT_BITS;
 
 /// When an object was made: how often the length of cohorts had doubled by then, and the index of its cohort.
@@ -14,7 +15,7 @@ const COHORTS: u64 = 1 << COHORT_BITS;
 pub struct Birth(pub u16);
 
 impl Birth {
-    /// How many of its low bits are used.
+    /// How many of its low bits are used: 6 for the doublings of a 64-bit count, and those of the cohort.
     pub const BITS: u32 = 6 + COHORT_BITS;
 
     fn doublings(self) -> u32 {
@@ -27,6 +28,7 @@ impl Birth {
     }
 }
 
+/// The objects that were made in one stretch of a site's hits.
 #[derive(Clone)]
 struct Cohort {
     index: u64,
@@ -39,6 +41,7 @@ struct Cohort {
 /// The live objects of one site, by cohort.
 #[derive(Clone, Default)]
 pub struct Ages {
+    /// The birth that a new object gets.
     newest: Birth,
     /// The older cohorts of which something is alive.
     older: Vec<Cohort>,
@@ -54,6 +57,7 @@ impl Ages {
         self.newest
     }
 
+    /// Stores the newest cohort among the older ones, and joins neighbours if the cohorts are used up.
     #[inline(never)]
     fn begin_cohort(&mut self, hits: u64, live: Amount) {
         let mut doublings = self.newest.doublings();
@@ -101,8 +105,8 @@ impl Ages {
         }
     }
 
-    /// The ages at the last of so many `hits`, when the site held `then`, and `now`. What was freed between the two may
-    /// be tear-down.
+    /// The ages for the recording. The site held `then` at the last of its `hits`, and holds `now`. Both are recorded,
+    /// since what was freed between the two may be tear-down.
     pub fn recorded(&self, hits: u64, then: Amount, now: Amount) -> recording::Ages {
         let at_last_hit =
             |cohort: &Cohort| if cohort.hits == hits { cohort.alive + cohort.freed } else { cohort.alive };

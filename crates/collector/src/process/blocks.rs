@@ -6,8 +6,7 @@ use super::resident::Extent;
 use super::sites::{Booking, Sites};
 use crate::census::Live;
 use leakline_recording::{Amount, SiteId, sampling};
-use rustc_hash::FxBuildHasher;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 use std::num::NonZeroU64;
 use std::ops::Range;
@@ -29,6 +28,7 @@ const MAX_BYTES: u64 = 1 << 40;
 /// The ids of sites are below this.
 pub const MAX_SITES: usize = 1 << (u64::BITS - SITE_SHIFT);
 
+/// The word is one more than its fields, so that it is never zero.
 #[inline(always)]
 fn pack(Block { booking, bytes }: Block) -> NonZeroU64 {
     let word = u64::from(booking.site) << SITE_SHIFT | u64::from(booking.birth.0) << SIZE_BITS | bytes.min(HUGE_BYTES);
@@ -42,6 +42,7 @@ fn unpack(word: NonZeroU64) -> Block {
     Block { booking: Booking { site: (word >> SITE_SHIFT) as SiteId, birth }, bytes: word % (1 << SIZE_BITS) }
 }
 
+/// The live heap blocks of one process.
 pub struct Blocks {
     live: Addresses,
     /// The sizes of the huge ones, by address.
@@ -71,6 +72,7 @@ impl Blocks {
         self.count
     }
 
+    /// Every live block.
     pub fn all(&self) -> Vec<Live> {
         let mut all = Vec::with_capacity(self.count);
         self.live.iter().for_each(|(address, word)| {
@@ -112,13 +114,13 @@ impl Blocks {
         });
     }
 
-    /// One block of a sample has the bytes of all that it stands for.
+    /// What a block counts as. One block of a sample has the bytes of all that it stands for.
     #[inline(always)]
     fn amount(&self, bytes: u64) -> Amount {
         Amount::one(if self.is_sampled { (bytes as f64 / sampling::chance(bytes)).round() as u64 } else { bytes })
     }
 
-    /// As [`Blocks::amount`], for a block that is new.
+    /// As [`Blocks::amount`], for a block that is new. Its site also counts the hits that the sample left out.
     #[inline(always)]
     fn new_amount(&self, bytes: u64, site: SiteId, sites: &mut Sites) -> Amount {
         if self.is_sampled {
@@ -135,7 +137,7 @@ impl Blocks {
         self.insert(address, Block { booking, bytes }, sites);
     }
 
-    /// A block that is freed at once.
+    /// Counts a block that is freed at once, without listing it.
     #[inline(always)]
     pub fn come_and_go(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
         let bytes = bytes.min(MAX_BYTES);
@@ -146,7 +148,8 @@ impl Blocks {
         sites.remove(booking, amount);
     }
 
-    /// A block that is still listed at this address was freed unseen, as from a signal handler inside a hook.
+    /// Lists a block. One that is still listed at this address was freed unseen, as from a signal handler inside a
+    /// hook.
     #[inline(always)]
     fn insert(&mut self, address: u64, block: Block, sites: &mut Sites) {
         self.extent.add(address, block.bytes);
@@ -180,7 +183,7 @@ impl Blocks {
         }
     }
 
-    /// Frees the address, and leaves the block counted.
+    /// Takes a block out of the table, and leaves it counted at its site.
     #[inline(always)]
     pub fn take(&mut self, address: u64) -> Option<Block> {
         let word = self.live.remove(address)?;
@@ -198,6 +201,7 @@ impl Blocks {
         sites: &mut Sites,
     ) {
         match (old, address) {
+            // The new address is 0 if the resize failed, or if it freed the block by asking for no bytes.
             (None, 0) => {}
             (None, _) => self.allocate(address, bytes, site(sites), sites),
             (Some((_, old)), 0) if bytes == 0 => sites.remove(old.booking, self.amount(old.bytes)),

@@ -8,13 +8,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// What is left of a mapping in one run of pages.
 struct Piece {
     end: u64,
     /// Shared by the pieces of one mapping.
     booking: Arc<Booking>,
 }
 
-/// By start address.
+/// The pieces, by the address at which each starts.
 #[derive(Default)]
 pub struct Mappings(BTreeMap<u64, Piece>);
 
@@ -31,6 +32,7 @@ pub fn pages(address: u64, bytes: u64) -> Range<u64> {
 pub type Cut = Vec<(Booking, Amount)>;
 
 impl Mappings {
+    /// Counts a new mapping, which replaces whatever lay there.
     pub fn map(&mut self, address: u64, bytes: u64, site: SiteId, sites: &mut Sites) {
         self.unmap(address, bytes, sites);
         let end = end_of(address, bytes);
@@ -38,7 +40,9 @@ impl Mappings {
     }
 
     pub fn unmap(&mut self, address: u64, bytes: u64, sites: &mut Sites) {
-        self.cut(address, bytes).into_iter().for_each(|(booking, amount)| sites.remove(booking, amount));
+        for (booking, amount) in self.cut(address, bytes) {
+            sites.remove(booking, amount);
+        }
     }
 
     /// The mapping that starts at this address.
@@ -49,7 +53,9 @@ impl Mappings {
     /// Puts what was cut out at a new place. A range that was not seen being mapped is not followed there.
     pub fn remap(&mut self, mut old: Cut, address: u64, bytes: u64, place: Place, sites: &mut Sites) {
         let Some(last) = old.pop() else { return self.unmap(address, bytes, sites) };
-        old.into_iter().for_each(|(booking, amount)| sites.remove(booking, amount));
+        for (booking, amount) in old {
+            sites.remove(booking, amount);
+        }
         self.unmap(address, bytes, sites);
         let end = end_of(address, bytes);
         let site = sites.find(place, sites[last.0.site].traits.resource);
@@ -65,18 +71,20 @@ impl Mappings {
         self.0.iter().map(|(&start, piece)| (start..piece.end, piece.booking.site))
     }
 
-    /// Takes a range out.
+    /// Takes a range out of the table, and leaves it counted at its sites.
     pub fn cut(&mut self, start: u64, bytes: u64) -> Cut {
         let (end, mut lost) = (end_of(start, bytes), Vec::new());
         while let Some((&first, _)) =
             self.0.range(..end).next_back().filter(|(_, piece)| piece.end > start && end > start)
         {
             let Some(piece) = self.0.remove(&first) else { break };
+            // What lies before and after the range stays.
             for (from, to) in [(first, start), (end, piece.end)] {
                 if from < to {
                     self.0.insert(from, Piece { end: to, booking: piece.booking.clone() });
                 }
             }
+            // A mapping ends with its last piece.
             let objects = u64::from(Arc::strong_count(&piece.booking) == 1);
             lost.push((*piece.booking, Amount { objects, bytes: piece.end.min(end) - first.max(start) }));
         }

@@ -36,7 +36,7 @@ impl Traits {
     }
 }
 
-/// Net references by stack, in the order in which the stacks first came.
+/// Retains less releases, by stack, in the order in which the stacks first came.
 #[derive(Clone, Default)]
 pub struct Ledger(pub Vec<(StackId, i64)>);
 
@@ -45,22 +45,23 @@ impl Ledger {
     const MAX_STACKS: usize = 256;
 
     pub fn add(&mut self, stack: StackId, count: i64) {
-        let stack = match self.0.iter().position(|&(known, _)| known == stack) {
-            Some(index) => return self.0[index].1 += count,
-            None if self.0.len() < Self::MAX_STACKS || stack == StackId::default() => stack,
-            None => return self.add(StackId::default(), count),
-        };
-        self.0.push((stack, count));
+        match self.0.iter().position(|&(known, _)| known == stack) {
+            Some(index) => self.0[index].1 += count,
+            None if self.0.len() < Self::MAX_STACKS || stack == StackId::default() => self.0.push((stack, count)),
+            None => self.add(StackId::default(), count),
+        }
     }
 }
 
 /// What an interpreter freed of its own accord.
 #[derive(Clone, Default)]
 pub struct Swept {
-    /// Garbage, since the site was hit for the `hits`th time.
+    /// What its cycle collector freed since the site was hit for the `hits`th time.
     pub garbage: Amount,
     pub hits: u64,
+    /// The most bytes that `garbage` has had.
     pub most_garbage_bytes: u64,
+    /// What it freed when it emptied its caches.
     pub cached: Amount,
 }
 
@@ -90,30 +91,39 @@ pub enum Use {
     Vacant,
 }
 
-/// The fields that every event needs come first, so that they lie together.
+/// All that is known of a site. The fields that every event needs come first, so that they lie together.
 #[derive(Clone)]
 #[repr(C)]
 pub struct SiteState {
+    /// Whether this place in the table still holds a site.
     pub used_as: Use,
     pub ages: Ages,
     pub series: Series,
     pub identity: Identity,
     pub traits: Traits,
     pub stack: Stack,
+    /// The outer part of its stack, which says what fold it would go to.
     pub trunk: Trunk,
     /// How often its stack had been hit when it was last folded.
     pub earlier_hits: u32,
     /// How many new stacks it counts as.
     pub novelty: u32,
+    /// For a site of objects that something else keeps alive, the site that they were made at.
     pub origin: Option<SiteId>,
+    /// It runs kernels.
     pub launches: bool,
+    /// A framework's pool hands out blocks from what it makes.
     pub is_capacity: bool,
+    /// The number of the device of its latest object.
     pub device: Option<u32>,
     pub binding: Option<Box<Binding>>,
     /// The names that its latest objects were given.
     pub names: Vec<String>,
+    /// For commands, the most that were in flight on a queue when one of them was added.
     pub queue_depth: u64,
+    /// Where its objects were retained and released.
     pub ledger: Ledger,
+    /// What an interpreter freed of its objects.
     pub swept: Swept,
     /// About how many hits were left out of the sample.
     pub unseen_hits: f64,

@@ -1,4 +1,7 @@
-//! A process's sites, and the logical clock that they share.
+//! A process's sites, and the logical clock that they share. The clock counts each hit and each free.
+//!
+//! A [`SiteId`] is a place in one table. When a heap site is [folded](crate::folding), its place stands for the fold
+//! for as long as live blocks refer to it, and is then used again.
 
 use super::ages::Birth;
 use super::blocks::MAX_SITES;
@@ -29,7 +32,7 @@ pub struct Place {
     pub ignored: bool,
 }
 
-/// Where an object is counted.
+/// Where an object is counted: at which site, and in which of its cohorts.
 #[derive(Clone, Copy)]
 pub struct Booking {
     pub site: SiteId,
@@ -43,11 +46,14 @@ pub struct Callback {
     pub collections: u64,
 }
 
+/// The table of the sites of one process.
 #[derive(Default)]
 pub struct Sites {
     pub callback: Callback,
     pub peak: super::Peak,
+    /// The places, by [`SiteId`].
     states: Vec<SiteState>,
+    /// The place of each site that has not been folded.
     ids: FxHashMap<Identity, SiteId>,
     time: u64,
     /// What kind the frees are that are being applied.
@@ -64,8 +70,9 @@ pub struct Sites {
     new_sites: usize,
     /// The latest time at which there was a storm.
     stormed_at: Option<u64>,
-    /// If it has less than [`FULL_ROOM`].
+    /// Its room for heap sites, if that is less than [`FULL_ROOM`].
     pub smaller_room: Option<usize>,
+    /// The places that may be used again.
     vacant: Vec<SiteId>,
     /// The places of folded sites that blocks may still refer to.
     folded: Vec<SiteId>,
@@ -81,6 +88,7 @@ impl Sites {
         self.time += events;
     }
 
+    /// The site of a resource at a place. It is made if it is new.
     pub fn find(&mut self, Place { stack, on_driver_thread, ignored }: Place, resource: Resource) -> SiteId {
         let traits = Traits { resource, keeper: Keeper::Program, on_driver_thread, ignored };
         let identity = traits.identity(self.stacks.hash(stack));
@@ -151,6 +159,7 @@ impl Sites {
         place
     }
 
+    /// Adds a site that can be found by its identity.
     #[inline(always)]
     fn insert(&mut self, state: SiteState) -> SiteId {
         let identity = state.identity;
@@ -159,6 +168,7 @@ impl Sites {
         id
     }
 
+    /// Puts a state in a vacant place, or in a new one.
     #[inline(always)]
     fn occupy(&mut self, state: SiteState) -> SiteId {
         let id = self.vacant.pop().unwrap_or(self.states.len() as SiteId);
@@ -174,6 +184,7 @@ impl Sites {
         self.states.len() - self.vacant.len() > MAX_SITES / 2
     }
 
+    /// Counts a hit that makes an object.
     #[inline(always)]
     pub fn add(&mut self, site: SiteId, amount: Amount) -> Booking {
         self.time += 1;
@@ -187,6 +198,7 @@ impl Sites {
         Booking { site, birth }
     }
 
+    /// Counts the end of an object, or of a part of one.
     #[inline(always)]
     pub fn remove(&mut self, Booking { site, birth }: Booking, amount: Amount) {
         self.time += 1;
@@ -201,6 +213,7 @@ impl Sites {
         }
     }
 
+    /// Counts a free that an interpreter made of its own accord.
     #[cold]
     fn note_swept(&mut self, site: SiteId, amount: Amount) {
         let SiteState { series, swept, .. } = &mut self.states[site as usize];
@@ -286,8 +299,8 @@ impl Sites {
         self.stormed_at.is_some_and(|time| self.time - time < STORM_EVENTS)
     }
 
-    /// Folds the heap sites that there is no room for. Their ids are no longer those of sites. `with_storms`: stacks
-    /// may go straight to a fold from now on.
+    /// Folds the heap sites that there is no room for. Their ids are no longer those of sites. With `with_storms`, new
+    /// stacks may go straight to a fold from now on.
     pub fn fold(&mut self, exact_stacks: bool, with_storms: bool) {
         let mut counts = FxHashMap::<usize, usize>::default();
         self.storms.clear();

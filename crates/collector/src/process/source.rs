@@ -1,4 +1,7 @@
-//! The state of the thread that writes to one ring.
+//! The state of the thread that writes to one ring, and the way from its stacks to the site of each of its events.
+//!
+//! An event does not carry its stack. Its `stacks` is one of the constants in [`at`], which says which of the thread's
+//! [`Shadows`] it happened at.
 
 use super::blocks::Block;
 use super::site::Traits;
@@ -22,6 +25,7 @@ impl UsersCode {
         UsersCode { catalog, known: FxHashMap::default() }
     }
 
+    /// Whether the code with this id is the user's.
     fn has(&mut self, id: u64) -> bool {
         if let Some(&known) = self.known.get(&id) {
             return known;
@@ -32,14 +36,20 @@ impl UsersCode {
     }
 }
 
+/// What the collector knows of the thread that is writing to a ring.
 #[derive(Default)]
 pub struct Source {
+    /// The collector's copies of its native and Python stacks.
     pub shadows: Shadows,
+    /// Its id in the system.
     pub thread: u64,
+    /// A driver started it.
     of_driver: bool,
-    /// Its place among the process's workers.
+    /// The index of its tally among the process's workers.
     pub tally: usize,
+    /// How many marks to ignore what it makes are open.
     ignore_depth: u32,
+    /// What kind its frees are at the moment.
     pub sweep: Sweep,
     /// The block that is being resized, and where it lay.
     pub resizing: Option<(u64, Block)>,
@@ -94,6 +104,7 @@ impl Source {
         sites.admit(self.newcomer(stacks, traits, users_code))
     }
 
+    /// Where to count a block whose stack the thread did not take.
     #[inline(never)]
     fn place_of_skipped(&mut self, traits: Traits, sites: &mut Sites, users_code: &mut UsersCode) -> SiteId {
         // The rest of the round is made and freed unseen. Without its time, a loop would seem to change its pace.

@@ -1,30 +1,35 @@
 //! When each busy thread worked. Growth that ends because its thread does has not reached a bound.
 
-/// A thread with fewer events is not worth listing, and only so many are.
+/// A thread with fewer events is not worth listing.
 const MIN_EVENTS: u64 = 40;
+/// No more threads than this are listed.
 const MAX_THREADS: usize = 4096;
 
-/// At this many times, every other one is dropped.
+/// A tally with more times than this drops every other one.
 const MAX_TIMES: usize = 64;
 
+/// What one thread has made and freed, and when.
 #[derive(Clone, Default)]
 pub struct Tally {
-    /// The time of each hit whose number has none of the bits of `skipped`.
+    /// The times of its hits, evenly thinned.
     times: Vec<u64>,
-    skipped: u64,
+    /// One less than the number of hits from one of those times to the next, which is a power of two.
+    hits_to_skip: u64,
     made: u64,
     freed: u64,
+    /// It has launched a kernel.
     pub launches: bool,
     of_driver: bool,
 }
 
 impl Tally {
+    /// Counts a free, or else a hit at this time.
     #[inline(always)]
     pub fn count(&mut self, time: u64, frees: bool) {
         if frees {
             self.freed += 1;
         } else {
-            if self.made & self.skipped == 0 {
+            if self.made & self.hits_to_skip == 0 {
                 self.note(time);
             }
             self.made += 1;
@@ -36,17 +41,18 @@ impl Tally {
         self.times.push(time);
         if self.times.len() > MAX_TIMES {
             self.times = self.times.iter().copied().step_by(2).collect();
-            self.skipped = self.skipped * 2 + 1;
+            self.hits_to_skip = self.hits_to_skip * 2 + 1;
         }
     }
 
-    /// Whether it did more than load data.
+    /// Whether it did more than load data: it launched kernels, or freed at least two in five of the blocks that it
+    /// made.
     fn worked(&self) -> bool {
         !self.of_driver && self.made + self.freed >= MIN_EVENTS && (self.launches || self.freed * 5 >= self.made * 2)
     }
 }
 
-/// The first tally takes the events of threads that have none of their own.
+/// The tallies of a process's threads. The first takes the events of threads that have none of their own.
 pub struct Workers(Vec<Tally>);
 
 impl Default for Workers {
@@ -56,7 +62,7 @@ impl Default for Workers {
 }
 
 impl Workers {
-    /// Returns the tally for a thread that takes the place of the one whose tally is `before`.
+    /// Returns the index of the tally for a thread that takes over the ring of the one whose tally is `before`.
     pub fn begin(&mut self, before: usize, of_driver: bool) -> usize {
         let tally = Tally { of_driver, ..Tally::default() };
         if before != 0 && !self.0[before].worked() {

@@ -9,17 +9,18 @@ const GROUPS: usize = SLOTS / GROUP_SLOTS;
 /// A new page has room for the blocks of most pages, so that it seldom has to move while it fills.
 const FIRST_CAPACITY: usize = 64;
 
-/// Only the slots that have had a block take up room. One that is freed stays listed, since an allocator soon uses it
-/// again.
+/// A list of words by slot. Only the slots that have had a block take up room. One that is freed stays listed, since an
+/// allocator soon uses it again.
 pub struct Page {
+    /// Its address divided by the size of a page.
     pub number: u64,
     /// A bit for each slot that is listed.
     listed: [u64; GROUPS],
     /// How many slots are listed before each group.
     before: [u8; GROUPS],
-    /// How many of the words are there.
+    /// How many of the listed slots have a live block.
     used: u32,
-    /// In the order of their slots.
+    /// One for each listed slot, in the order of the slots.
     words: Vec<Option<NonZeroU64>>,
 }
 
