@@ -35,7 +35,7 @@ pub struct Header {
     /// The collector's thread id, or 0 once it has stopped reading. It is a robust futex, so the kernel takes the id
     /// out when the collector dies, before anybody has reaped it.
     pub collector: AtomicU32,
-    /// A [`Heap`].
+    /// How host memory is recorded, as the number of a [`Heap`].
     pub heap: AtomicU32,
     /// The most unfinished commands on one queue, or 0 for no limit.
     pub max_in_flight: AtomicU32,
@@ -47,8 +47,11 @@ pub struct Header {
     pub turned_away: AtomicU32,
     /// The copies of processes that have begun to end.
     pub copies: [Place; MAX_COPIES],
+    /// How many images have been numbered.
     images: AtomicU32,
+    /// No slot from this index on has ever been claimed.
     slots_used: AtomicU32,
+    /// Each ring has the slot of the same index.
     slots: [Slot; MAX_RINGS],
 }
 
@@ -66,10 +69,12 @@ pub enum Heap {
 /// Says whose a ring is.
 #[repr(C)]
 pub struct Slot {
+    /// An [`Image`], with its number in the high half and its process id in the low one. It is 0 while the ring is
+    /// free.
     owner: AtomicU64,
     /// The [`crate::Gap`]s of the process, kept in the slot of its first ring.
     pub gaps: AtomicU32,
-    /// In that slot too: whether to leave a copy.
+    /// Where the process asks, as it ends, whether to leave a copy. This too is in the slot of its first ring.
     pub ending: Question,
 }
 
@@ -121,6 +126,6 @@ impl Header {
 
     /// Whether nobody reads the rings any more.
     pub fn is_abandoned(&self) -> bool {
-        self.collector.load(Acquire) & libc::FUTEX_TID_MASK == 0
+        !crate::futex::has_holder(self.collector.load(Acquire))
     }
 }
