@@ -1,11 +1,12 @@
 //! Takes user names, paths and source text out of a judged recording, so that no format can show them.
 
-use leakline_recording::{HeldBy, Recording, file_name};
+use leakline_recording::{HeldBy, Recording, Run, file_name};
 use leakline_verdict::{Doubt, Judgement, Note};
 use std::collections::BTreeSet;
 
-/// What stands for a user's name, and for an argument that was left out.
+/// This stands for a user's name.
 const USER: &str = "USER";
+/// This stands for an argument that was left out.
 const LEFT_OUT: &str = "...";
 /// Accounts that are nobody's name, and whose names are common words in code.
 const NOBODY: &[&str] = &["root", "user", "admin", "runner", "ubuntu", "build", "test", "app", "dev"];
@@ -15,61 +16,100 @@ const HOMES: &[&str] = &["home", "Users", "users"];
 /// Takes user names, paths and source text out of a recording and its judgement. `file` is the recording's name.
 pub fn redact(recording: &mut Recording, judgement: &mut Judgement, file: &mut String) {
     let redactor = Redactor::new(recording, file);
-    let (path, text) = (|one: &mut String| *one = redactor.path(one), |one: &mut String| *one = redactor.text(one));
-    let holder = |held_by: &mut HeldBy| {
-        held_by.container.iter_mut().chain(&mut held_by.extensions).for_each(text);
-        held_by.path.iter_mut().flat_map(|step| step.name.iter_mut().chain(&mut step.module)).for_each(text);
-    };
-    path(file);
+    *file = redactor.path(file);
+    redact_run(&mut recording.run, &redactor);
+    redact_hosts(&mut recording.run, judgement);
+    redact_places(recording, &redactor);
+    number_devices(recording);
+    redact_judgement(judgement, &redactor);
+}
 
-    let run = &mut recording.run;
+fn redact_run(run: &mut Run, redactor: &Redactor) {
     run.excerpts.clear();
     if let Some((program, arguments)) = run.command.split_first_mut() {
-        path(program);
-        arguments.iter_mut().for_each(|word| *word = redactor.argument(word));
-    }
-    run.host = None;
-    // A launcher may pass the name of one machine to all ranks.
-    let hosts: BTreeSet<_> =
-        judgement.job.iter_mut().flat_map(|job| &mut job.members).filter_map(|one| one.host.take()).collect();
-    let is_host = |word: &str| hosts.iter().any(|host| word.contains(host.split('.').next().unwrap_or(host)));
-    run.command.iter_mut().skip(1).filter(|word| is_host(word)).for_each(|word| *word = LEFT_OUT.into());
-    run.environment.values_mut().chain([&mut run.system]).for_each(text);
-    recording.modules.iter_mut().for_each(|module| path(&mut module.path));
-    for frame in &mut recording.frames {
-        frame.file.iter_mut().for_each(path);
-        frame.function.iter_mut().for_each(text);
-    }
-    // A GPU's UUID names one card in the world. Its place among those of the run tells it from the others as well.
-    let devices = recording.processes.iter().flat_map(|process| &process.devices);
-    let ids: BTreeSet<String> = devices.filter_map(|device| device.id.clone()).collect();
-    for process in &mut recording.processes {
-        path(&mut process.executable);
-        for id in process.devices.iter_mut().flat_map(|device| &mut device.id) {
-            *id = ids.range(..id.clone()).count().to_string();
+        *program = redactor.path(program);
+        for word in arguments {
+            *word = redactor.argument(word);
         }
-        process.devices.iter_mut().flat_map(|device| &mut device.driver).for_each(text);
     }
-    // Reports take owners' names from the modules too.
-    recording.modules.iter_mut().flat_map(|module| &mut module.package).for_each(text);
+    redactor.clean_texts(run.environment.values_mut());
+    redactor.clean_texts([&mut run.system]);
+}
 
-    judgement.notes.iter_mut().flat_map(Note::texts_mut).for_each(text);
-    judgement.doubts.iter_mut().filter_map(Doubt::text_mut).for_each(text);
-    judgement.failure.iter_mut().flat_map(|failure| &mut failure.holders).for_each(|one| text(&mut one.owner.module));
-    for finding in &mut judgement.findings {
-        [&mut finding.owner.module].into_iter().chain(&mut finding.phase).chain(&mut finding.excused).for_each(text);
-        finding.handed_to.iter_mut().flatten().chain(&mut finding.other_containers).for_each(text);
-        finding.names.clear();
-        finding.held_by.iter_mut().for_each(holder);
+fn redact_hosts(run: &mut Run, judgement: &mut Judgement) {
+    run.host = None;
+    let members = judgement.job.iter_mut().flat_map(|job| &mut job.members);
+    let hosts: BTreeSet<String> = members.filter_map(|member| member.host.take()).collect();
+    let short_names: Vec<&str> = hosts.iter().map(|host| host.split('.').next().unwrap_or(host)).collect();
+    // A launcher may pass the name of one machine to all ranks.
+    for word in run.command.iter_mut().skip(1) {
+        if short_names.iter().any(|name| word.contains(name)) {
+            *word = LEFT_OUT.into();
+        }
     }
 }
 
+/// Redacts the modules, the frames, the programs and their drivers.
+fn redact_places(recording: &mut Recording, redactor: &Redactor) {
+    for module in &mut recording.modules {
+        redactor.clean_paths([&mut module.path]);
+        // Reports take the names of owners from the packages.
+        redactor.clean_texts(&mut module.package);
+    }
+    for frame in &mut recording.frames {
+        redactor.clean_paths(&mut frame.file);
+        redactor.clean_texts(&mut frame.function);
+    }
+    for process in &mut recording.processes {
+        redactor.clean_paths([&mut process.executable]);
+        redactor.clean_texts(process.devices.iter_mut().flat_map(|device| &mut device.driver));
+    }
+}
+
+/// A GPU's UUID names one card in the world. Its place among those of the run tells it from the others just as well.
+fn number_devices(recording: &mut Recording) {
+    let devices = recording.processes.iter_mut().flat_map(|process| &mut process.devices);
+    let ids: Vec<&mut String> = devices.flat_map(|device| &mut device.id).collect();
+    let sorted: BTreeSet<String> = ids.iter().map(|id| id.to_string()).collect();
+    for id in ids {
+        *id = sorted.range(..id.clone()).count().to_string();
+    }
+}
+
+fn redact_judgement(judgement: &mut Judgement, redactor: &Redactor) {
+    redactor.clean_texts(judgement.notes.iter_mut().flat_map(Note::texts_mut));
+    redactor.clean_texts(judgement.doubts.iter_mut().filter_map(Doubt::text_mut));
+    if let Some(failure) = &mut judgement.failure {
+        redactor.clean_texts(failure.holders.iter_mut().map(|holder| &mut holder.owner.module));
+    }
+    for finding in &mut judgement.findings {
+        redactor.clean_texts([&mut finding.owner.module]);
+        redactor.clean_texts(finding.phase.iter_mut().chain(&mut finding.excused));
+        redactor.clean_texts(finding.handed_to.iter_mut().flatten().chain(&mut finding.other_containers));
+        finding.names.clear();
+        if let Some(held_by) = &mut finding.held_by {
+            redact_holder(held_by, redactor);
+        }
+    }
+}
+
+fn redact_holder(held_by: &mut HeldBy, redactor: &Redactor) {
+    redactor.clean_texts(held_by.container.iter_mut().chain(&mut held_by.extensions));
+    for step in &mut held_by.path {
+        redactor.clean_texts(step.name.iter_mut().chain(&mut step.module));
+    }
+}
+
+/// Knows the users and the folders of one recording, and takes them out of text.
 struct Redactor {
+    /// The names of the users that the paths tell of, and of the user who asks for the report.
     users: BTreeSet<String>,
-    /// The known folders that have characters at which a path in free text would seem to end. Longest first.
+    /// The known folders that have characters at which a path in free text would seem to end. Each comes before
+    /// the folders above it.
     odd_folders: Vec<String>,
 }
 
+/// Whether a path in free text is taken to end at this character.
 fn ends_path(c: char) -> bool {
     c.is_whitespace() || "\"'`()[]<>{},;:=".contains(c)
 }
@@ -81,20 +121,19 @@ impl Redactor {
         let files = recording.frames.iter().flat_map(|frame| &frame.file);
         let known = modules.chain(files).chain(&run.command).chain(run.environment.values()).chain(&run.unwatched);
         let paths: BTreeSet<&str> = known.map(String::as_str).chain([file]).collect();
+        Redactor { users: users_in(&paths), odd_folders: odd_folders_in(&paths) }
+    }
 
-        let in_paths = paths.iter().flat_map(|path| {
-            let parts = path.split('/');
-            parts.clone().zip(parts.skip(1)).filter(|(folder, _)| HOMES.contains(folder)).map(|(_, user)| user)
-        });
-        let in_paths =
-            in_paths.flat_map(|user| [user, user.split(ends_path).next().unwrap_or(user)]).map(str::to_owned);
-        let own = ["USER", "LOGNAME"].into_iter().filter_map(|name| std::env::var(name).ok());
-        let users = in_paths.chain(own).filter(|user| user.len() > 1 && !NOBODY.contains(&&user[..])).collect();
+    fn clean_paths<'a>(&self, paths: impl IntoIterator<Item = &'a mut String>) {
+        for path in paths {
+            *path = self.path(path);
+        }
+    }
 
-        let folders = paths.iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..=at]));
-        let folders: BTreeSet<_> =
-            folders.filter(|folder| folder.starts_with('/') && folder.contains(ends_path)).collect();
-        Redactor { users, odd_folders: folders.into_iter().rev().map(str::to_owned).collect() }
+    fn clean_texts<'a>(&self, texts: impl IntoIterator<Item = &'a mut String>) {
+        for text in texts {
+            *text = self.text(text);
+        }
     }
 
     /// The name of the file alone.
@@ -131,18 +170,45 @@ impl Redactor {
 
     /// Replaces a name wherever no letter is next to it.
     fn without_users(&self, text: &str) -> String {
-        self.users.iter().rev().fold(text.to_owned(), |text, user| {
-            let (mut clean, mut done) = (String::new(), 0);
-            for (at, _) in text.match_indices(user) {
-                let end = at + user.len();
-                if !text[..at].ends_with(char::is_alphabetic) && !text[end..].starts_with(char::is_alphabetic) {
-                    clean.extend([&text[done..at], USER]);
-                    done = end;
-                }
-            }
-            clean + &text[done..]
-        })
+        // In this order, a name comes before any that it begins with.
+        self.users.iter().rev().fold(text.to_owned(), |text, user| without_user(&text, user))
     }
+}
+
+fn without_user(text: &str, user: &str) -> String {
+    let mut clean = String::new();
+    let mut done = 0;
+    for (start, _) in text.match_indices(user) {
+        let end = start + user.len();
+        if !text[..start].ends_with(char::is_alphabetic) && !text[end..].starts_with(char::is_alphabetic) {
+            clean.extend([&text[done..start], USER]);
+            done = end;
+        }
+    }
+    clean + &text[done..]
+}
+
+fn users_in(paths: &BTreeSet<&str>) -> BTreeSet<String> {
+    let mut users: BTreeSet<_> = ["USER", "LOGNAME"].into_iter().filter_map(|name| std::env::var(name).ok()).collect();
+    for path in paths {
+        let parts = path.split('/');
+        for (_, user) in parts.clone().zip(parts.skip(1)).filter(|(folder, _)| HOMES.contains(folder)) {
+            // The path may be followed by other text, so the name may end sooner than its part does.
+            let first_word = user.split(ends_path).next().unwrap_or(user);
+            users.extend([user, first_word].map(str::to_owned));
+        }
+    }
+    users.retain(|user| user.len() > 1 && !NOBODY.contains(&user.as_str()));
+    users
+}
+
+fn odd_folders_in(paths: &BTreeSet<&str>) -> Vec<String> {
+    let mut folders = BTreeSet::new();
+    for path in paths.iter().filter(|path| path.starts_with('/')) {
+        let above = path.match_indices('/').map(|(slash, _)| &path[..=slash]);
+        folders.extend(above.filter(|folder| folder.contains(ends_path)));
+    }
+    folders.into_iter().rev().map(str::to_owned).collect()
 }
 
 #[cfg(test)]
