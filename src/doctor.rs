@@ -5,7 +5,6 @@ use crate::{AGENT, failure, internal};
 use anyhow::{Result, ensure};
 use leakline_recording::Exit;
 use leakline_report::{bytes, printable};
-use std::collections::BTreeSet;
 use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -70,13 +69,9 @@ pub fn list_devices() -> Result<()> {
         row("OpenCL loader", &format!("no {LOADER}; programs that bundle their own can still be watched"));
         return Ok(());
     };
-    let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
-    let loaders: BTreeSet<_> = maps
-        .lines()
-        .filter_map(|line| Some(&line[line.find('/')?..]))
-        .filter(|path| path.contains("/libOpenCL"))
-        .collect();
-    loaders.iter().for_each(|path| row("OpenCL loader", path));
+    for path in leakline_platform::own::loaded_files().iter().filter(|path| path.contains("/libOpenCL")) {
+        row("OpenCL loader", path);
+    }
     for platform in cl.platforms()? {
         let [name, version] =
             [CL_PLATFORM_NAME, CL_PLATFORM_VERSION].map(|what| cl.text("clGetPlatformInfo", platform, what));

@@ -1,8 +1,8 @@
 //! The mappings of a process, from `/proc/PID/maps` and `/proc/PID/smaps`.
 //!
-//! These are parsed here, and not by `procfs`. It fills a hash table for each mapping of `smaps`, so a listing of 30,000
-//! mappings took it 237 ms against 132 ms here, of which 106 ms were the kernel's. A run takes many such listings. The
-//! lines of `maps` are in `smaps` too, so one parser serves both.
+//! These are parsed here, and not by `procfs`. It fills a hash table for each mapping of `smaps`, so a listing of
+//! 30,000 mappings took it 237 ms against 132 ms here, of which 106 ms were the kernel's. A run takes many such
+//! listings. The lines of `maps` are in `smaps` too, so one parser serves both.
 
 use super::proc;
 use super::process::resident_bytes;
@@ -72,8 +72,9 @@ pub fn readable_regions(pid: u32) -> io::Result<Vec<Region>> {
 /// The figures for each mapping of a process, in the order of their addresses. Gives nothing if the process has ended,
 /// or if its memory would not hold still. Asking costs in proportion to the size of the process.
 pub fn usage_by_mapping(pid: u32) -> Option<Vec<MappingUsage>> {
-    // Memory that moves while the text is read is counted twice or not at all, so the sum is checked against the kernel's
-    // own total. That total is only approximate on some kernels, so two listings that agree are believed as well.
+    // Memory that moves while the text is read is counted twice or not at all, so the sum is checked against the
+    // kernel's own total. That total is only approximate on some kernels, so two listings that agree are believed as
+    // well.
     let mut first_sum = None;
     for _ in 0..2 {
         let total_before = resident_bytes(pid)?;

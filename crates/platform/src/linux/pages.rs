@@ -1,7 +1,7 @@
 //! The state of each page of a process, from `/proc/PID/pagemap`. That file has one word for each page.
 //!
-//! The reader of `procfs` asks the kernel about at least 1,024 pages at a time. For 2,000 blocks of 32 pages each it took
-//! 14 ms, against 3 ms here.
+//! The reader of `procfs` asks the kernel about at least 1,024 pages at a time. For 2,000 blocks of 32 pages each it
+//! took 14 ms, against 3 ms here.
 
 use super::machine::page_bytes;
 use super::proc;

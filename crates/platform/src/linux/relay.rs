@@ -56,7 +56,8 @@ extern "C" fn relay(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_v
     if program == 0 || signal == libc::SIGCHLD {
         return;
     }
-    // SAFETY: the kernel gives a handler a valid siginfo. The other calls take no pointers and are allowed in a handler.
+    // SAFETY: the kernel gives a handler a valid siginfo. The other calls take no pointers and are allowed in a
+    // handler.
     unsafe {
         let errno = *libc::__errno_location();
         let sender = (*info).si_pid();

@@ -32,7 +32,8 @@ impl RemoteMemory {
     /// Reads from `address` on, and returns how many bytes of `out` it filled. The addresses must lie in one of the
     /// [`RemoteMemory::regions`], since a read of a device's memory can have effects on the process.
     pub fn read(&self, address: u64, out: &mut [u8]) -> io::Result<usize> {
-        // The system call copies once where the file copies twice, a page at a time. But some sandboxes refuse the call.
+        // The system call copies once where the file copies twice, a page at a time. But some sandboxes refuse the
+        // call.
         if out.len() as u64 > page_bytes() {
             let local = libc::iovec { iov_base: out.as_mut_ptr().cast(), iov_len: out.len() };
             let remote = libc::iovec { iov_base: address as _, ..local };

@@ -87,14 +87,16 @@ fn set_length(file: &File, bytes: u64) -> io::Result<()> {
 /// Puts this thread's id in a word of shared memory. The system takes the id out when the thread dies, however that
 /// is, so other processes can tell at once. A thread can hold only one word, and a second call gives up the first.
 pub fn hold_until_death(word: &AtomicU32) {
-    // The word is a robust futex. This list takes the place of glibc's list of robust mutexes, of which leakline has none.
-    // It has a head (the first entry, the distance from an entry to its word, the pending entry), and then one entry.
+    // The word is a robust futex. This list takes the place of glibc's list of robust mutexes, of which leakline has
+    // none. It has a head (the first entry, the distance from an entry to its word, the pending entry), and then one
+    // entry.
     let list = Box::leak(Box::new([0usize; 4]));
     let head = list.as_ptr() as usize;
     let entry = &raw const list[3] as usize;
     *list = [entry, (word.as_ptr() as usize).wrapping_sub(entry), 0, head];
     word.store(rustix::thread::gettid().as_raw_pid() as u32, Ordering::Release);
-    // SAFETY: the list is never freed. As the thread dies, the kernel passes over a word that is unmapped or has no such id.
+    // SAFETY: the list is never freed. As the thread dies, the kernel passes over a word that is unmapped or has no
+    // such id.
     unsafe { libc::syscall(libc::SYS_set_robust_list, head, 3 * size_of::<usize>()) };
 }
 

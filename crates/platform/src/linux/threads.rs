@@ -3,7 +3,8 @@
 use rustix::time::{ClockId, clock_gettime};
 use std::time::Duration;
 
-/// Changes which signals this thread holds back, and returns those that it held back before. A fork's child may call it.
+/// Changes which signals this thread holds back, and returns those that it held back before. A fork's child may call
+/// it.
 pub(super) fn change_mask(how: libc::c_int, signals: &libc::sigset_t) -> libc::sigset_t {
     // SAFETY: all zeros is a valid set, and both sets outlive the call.
     unsafe {
