@@ -43,7 +43,8 @@ impl Reader<'_> {
         Ok(self.redacted(self.read_unredacted(path, true)?))
     }
 
-    /// Reads the recordings of a job's ranks, and merges them. A file that can't be read becomes a doubt, unless none can.
+    /// Reads the recordings of a job's ranks, and merges them. A file that can't be read becomes a doubt, unless none
+    /// can.
     pub fn read_job(&self, paths: &[&Path]) -> Result<Judged> {
         Ok(self.redacted(ranks::merge(paths, self)?))
     }

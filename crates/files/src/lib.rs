@@ -1,4 +1,5 @@
-//! The files that a user names: it reads recordings, `leakline.toml` and source, and sends reports where they should go.
+//! The files that a user names: it reads recordings, `leakline.toml` and source, and sends reports where they should
+//! go.
 //!
 //! The verdict, the analysis and the reports open no files. This crate does that for them, and words the errors.
 

@@ -2,7 +2,7 @@
 //! the file nor the program's status.
 
 use crate::destination::Destination;
-use crate::observer::Outputs;
+use crate::outputs::Outputs;
 use anyhow::Result;
 use leakline_files::excerpts;
 use leakline_recording::Recording;

@@ -6,7 +6,7 @@
 //! - `watch` runs on the main thread. It has the collector read the events, enforces the limits, and decides which
 //!   ending processes leave `copies`.
 //! - The `observer` runs on a thread of its own. It judges the run so far, searches for holders, and keeps the file at
-//!   the [`Destination`] current.
+//!   the [`Destination`] current. The two talk through the `link`.
 //! - The `conclusion` writes the final recording, judges it, and words the report.
 
 #![forbid(unsafe_code)]
@@ -17,9 +17,11 @@ mod copies;
 mod destination;
 mod facts;
 mod host_limit;
+mod link;
 mod metrics;
 mod observer;
 mod options;
+mod outputs;
 mod program;
 mod progress;
 mod room;
@@ -40,7 +42,7 @@ pub use subject::{Running, Subject};
 use anyhow::Result;
 use leakline_recording::{Recording, Run};
 use leakline_verdict::Judgement;
-use observer::Outputs;
+use outputs::Outputs;
 
 /// What came of a run.
 pub struct Outcome {

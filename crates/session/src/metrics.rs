@@ -1,6 +1,6 @@
 //! Connects the observer to the server for Prometheus.
 
-use crate::observer::Outputs;
+use crate::outputs::Outputs;
 use crate::room::host_room;
 use anyhow::{Result, anyhow};
 use leakline_recording::Run;

@@ -1,88 +1,56 @@
-//! The thread that judges the run while it lasts. It keeps the recording on disk current, looks for what holds each
-//! leak, and says when there is one. The collector's thread does none of that, since the program waits for it.
+//! The thread that judges the run while it lasts. The main thread does none of that, since the program waits for it.
+//!
+//! Every few seconds the observer makes an *update*: it takes a draft from the collector, judges it, searches for what
+//! holds each leak, replaces the recording on disk, and warns of a leak. In between, it does the main thread's
+//! [`Job`]s.
 
+use crate::conclusion::despite_bugs;
 use crate::destination::Destination;
+use crate::link::{Job, Message, ToMainThread};
+use crate::outputs::Outputs;
+use crate::progress;
 use crate::searches::{Moment, Searches};
 use crate::warning::Warning;
-use crate::{conclusion, progress};
 use leakline_collector::{Assembler, Collector, Draft, Remains, Snapshot};
 use leakline_files::excerpts;
-use leakline_gate::Gate;
 use leakline_platform::threads::own_cpu_time;
-use leakline_recording::{HeapMode, Recording, Run};
+use leakline_recording::{HeapMode, Recording};
 use leakline_report::{Report, printable};
 use leakline_verdict::Judgement;
 use std::io::{Write, stderr};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-/// Looks come after this long, and then twice as late each time, up to `EVERY`.
-const FIRST_LOOK: Duration = Duration::from_millis(500);
-const EVERY: Duration = Duration::from_secs(2);
-/// After a look comes a rest this many times as long, which bounds their cost.
+/// The first updates come this soon, to find the holders of leaks that the program frees before it ends. The pause then
+/// doubles up to the usual one.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const USUAL_PAUSE: Duration = Duration::from_secs(2);
+/// A pause is at least this many times as long as an update takes, which bounds their cost.
 const REST: u32 = 15;
 
-pub enum Job {
-    /// Look for holders now, in all processes. [`Message::Searched`] follows.
-    Search(Moment),
-    /// Look for holders in what a process has left as it began to end.
-    SearchRemains(Box<Remains>),
-    /// The run is over.
-    Finish(Box<Draft>),
+/// When the next update is due.
+struct Pace {
+    due: Instant,
+    pause: Duration,
+    last_cost: Duration,
 }
 
-/// Work for the collector's thread, which gets the run so far.
-pub type Errand = Box<dyn FnOnce(&mut Collector, Run) + Send>;
-
-pub enum Message {
-    Errand(Errand),
-    Searched,
-    Finished(Box<(Recording, Outputs)>),
-}
-
-/// The way to the collector's thread.
-pub struct Line {
-    pub messages: Sender<Message>,
-    pub wake: Box<dyn Fn() + Send + Sync>,
-    /// The last look is on its way.
-    pub is_ending: Arc<AtomicBool>,
-}
-
-impl Line {
-    fn tell(&self, message: Message) {
-        let _ = self.messages.send(message);
-        (self.wake)();
+impl Pace {
+    fn new() -> Pace {
+        Pace { due: Instant::now() + FIRST_PAUSE, pause: FIRST_PAUSE, last_cost: Duration::ZERO }
     }
 
-    /// Has the collector's thread do something. Gives nothing if that is gone.
-    fn ask<T: Send + 'static>(&self, work: impl FnOnce(&mut Collector, Run) -> T + Send + 'static) -> Option<T> {
-        let (reply, answer) = mpsc::channel();
-        self.tell(Message::Errand(Box::new(move |collector, run| _ = reply.send(work(collector, run)))));
-        answer.recv().ok()
+    fn after_update(&mut self, cost: Duration) {
+        // One slow update, such as the one that reads the symbols, says nothing about the next.
+        let usual_cost = cost.min(self.last_cost);
+        self.last_cost = cost;
+        self.due = Instant::now() + self.pause.max(usual_cost * REST);
+        self.pause = USUAL_PAUSE.min(self.pause * 2);
     }
-
-    fn is_ending(&self) -> bool {
-        self.is_ending.load(Ordering::Relaxed)
-    }
-}
-
-/// Is told of each look.
-pub type Listener = Box<dyn FnMut(Report) + Send>;
-
-/// Where the looks go.
-#[derive(Default)]
-pub struct Outputs {
-    pub gate: Gate,
-    pub destination: Option<Destination>,
-    pub listeners: Vec<Listener>,
-    /// Each gets a thread, once the program has started.
-    pub servers: Vec<Box<dyn FnOnce() + Send>>,
 }
 
 struct Observer {
-    line: Line,
+    main_thread: ToMainThread,
     outputs: Outputs,
     assembler: Assembler,
     searches: Searches,
@@ -90,42 +58,36 @@ struct Observer {
     has_failed_to_write: bool,
 }
 
-pub fn observe(jobs: Receiver<Job>, line: Line, outputs: Outputs) {
+/// Runs the observer on this thread, until it has made the final recording or the main thread has let go of the link.
+pub fn observe(jobs: Receiver<Job>, main_thread: ToMainThread, outputs: Outputs) {
     let mut observer = Observer {
-        line,
+        main_thread,
         outputs,
         assembler: Assembler::default(),
         searches: Searches::default(),
         warning: Warning::default(),
         has_failed_to_write: false,
     };
-    // Early looks are for the holders of leaks that the program frees before it ends.
-    let (mut pause, mut last_cost) = (FIRST_LOOK, Duration::ZERO);
-    let mut due = Instant::now() + pause;
+    let mut pace = Pace::new();
     loop {
-        // A stream of jobs must not keep the looks from being made.
-        let rest = due.checked_duration_since(Instant::now());
-        match rest.map_or(Err(RecvTimeoutError::Timeout), |rest| jobs.recv_timeout(rest)) {
+        // An update that is due comes first, so that a stream of jobs can't keep it from being made.
+        let job = match pace.due.checked_duration_since(Instant::now()) {
+            Some(time_left) => jobs.recv_timeout(time_left),
+            None => Err(RecvTimeoutError::Timeout),
+        };
+        match job {
             Ok(Job::Search(moment)) => {
-                conclusion::despite_bugs(|| observer.search_all(moment));
-                observer.line.tell(Message::Searched);
+                despite_bugs(|| observer.search_all(moment));
+                observer.main_thread.tell(Message::Searched);
             }
-            Ok(Job::SearchRemains(remains)) => _ = conclusion::despite_bugs(|| observer.search_remains(*remains)),
-            Ok(Job::Finish(draft)) => {
-                let recording = observer.snapshot(*draft).recording;
-                observer.line.tell(Message::Finished(Box::new((recording, observer.outputs))));
-                // Freeing the symbols would only keep the user waiting.
-                return std::mem::forget(observer.assembler);
+            Ok(Job::SearchRemains(remains)) => {
+                despite_bugs(|| observer.search_remains(*remains));
             }
+            Ok(Job::Finish(draft)) => return observer.finish(*draft),
             Err(RecvTimeoutError::Timeout) => {
-                // The searches have an allowance of their own, and must not put off the look that would find the real leak.
-                let spent = |observer: &Observer| own_cpu_time().saturating_sub(observer.searches.cpu_time());
-                let started = spent(&observer);
-                conclusion::despite_bugs(|| observer.update());
-                // One slow look, such as the one that reads the symbols, says nothing about the next.
-                let cost = std::mem::replace(&mut last_cost, spent(&observer).saturating_sub(started)).min(last_cost);
-                due = Instant::now() + pause.max(cost * REST);
-                pause = EVERY.min(pause * 2);
+                let spent_before = observer.time_spent();
+                despite_bugs(|| observer.update());
+                pace.after_update(observer.time_spent().saturating_sub(spent_before));
             }
             Err(RecvTimeoutError::Disconnected) => return,
         }
@@ -133,6 +95,24 @@ pub fn observe(jobs: Receiver<Job>, line: Line, outputs: Outputs) {
 }
 
 impl Observer {
+    /// How long this thread has computed, without the searches. They have an allowance of their own, and must not put
+    /// off the update that would find the real leak.
+    fn time_spent(&self) -> Duration {
+        own_cpu_time().saturating_sub(self.searches.cpu_time())
+    }
+
+    fn finish(mut self, draft: Draft) {
+        let recording = self.snapshot(draft).recording;
+        self.main_thread.tell(Message::Finished(Box::new((recording, self.outputs))));
+        // Freeing the symbols would only keep the user waiting.
+        std::mem::forget(self.assembler);
+    }
+
+    fn judge(&self, snapshot: &Snapshot) -> Judgement {
+        leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names())
+    }
+
+    /// Resolves the symbols of a draft, and adds what the searches have found so far.
     fn snapshot(&mut self, draft: Draft) -> Snapshot {
         let mut snapshot = self.assembler.snapshot(draft, progress::reading_symbols);
         self.searches.apply(&mut snapshot);
@@ -140,33 +120,34 @@ impl Observer {
     }
 
     fn run_so_far(&mut self) -> Option<Snapshot> {
-        let draft = self.line.ask(Collector::draft)?;
+        let draft = self.main_thread.ask(Collector::draft)?;
         Some(self.snapshot(draft))
     }
 
     /// Judges the run so far, and adds the holders of its leaks.
     fn judge_and_search(&mut self, snapshot: &mut Snapshot, moment: Moment) -> Judgement {
-        let judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
+        let judgement = self.judge(snapshot);
         let census = |image| {
             progress::searching();
-            self.line.ask(move |collector, _| collector.census(image))?
+            self.main_thread.ask(move |collector, _| collector.census(image))?
         };
-        self.searches.search(snapshot, &judgement, moment, census, &|| self.line.is_ending());
+        self.searches.search(snapshot, &judgement, moment, census, &|| self.main_thread.is_ending());
         self.searches.apply(snapshot);
         judgement
     }
 
-    fn search_all(&mut self, moment: Moment) -> Option<Judgement> {
-        let mut snapshot = self.run_so_far()?;
-        Some(self.judge_and_search(&mut snapshot, moment))
+    fn search_all(&mut self, moment: Moment) {
+        if let Some(mut snapshot) = self.run_so_far() {
+            self.judge_and_search(&mut snapshot, moment);
+        }
     }
 
-    /// The copy ends as this returns.
+    /// Searches the copy that an ending process has left. The copy ends as this returns.
     fn search_remains(&mut self, Remains { draft, census, copy, is_before_collection, is_consistent, .. }: Remains) {
         let mut snapshot = self.snapshot(draft);
-        let mut judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
+        let mut judgement = self.judge(&snapshot);
         if is_before_collection {
-            let census = self.line.ask(|collector, _| collector.with_inherited(census));
+            let census = self.main_thread.ask(|collector, _| collector.with_inherited(census));
             return self.searches.search_garbage(&snapshot, &judgement, copy.pid().zip(census));
         }
         let has_whole_heap = snapshot.recording.run.heap == HeapMode::Exact && !census.is_thinned;
@@ -175,22 +156,26 @@ impl Observer {
         {
             // A suspect may be a leak now, and want a holder.
             self.searches.apply(&mut snapshot);
-            judgement = leakline_verdict::judge_with(&snapshot.recording, self.outputs.gate.names());
+            judgement = self.judge(&snapshot);
         }
         let census = || {
             progress::searching();
-            self.line.ask(|collector, _| collector.with_inherited(census))
+            self.main_thread.ask(|collector, _| collector.with_inherited(census))
         };
         self.searches.search_copy(&snapshot, &judgement, (copy.pid(), is_consistent), census);
     }
 
     fn update(&mut self) {
-        let Some(mut snapshot) = (!self.line.is_ending()).then(|| self.run_so_far()).flatten() else { return };
-        if self.line.is_ending() {
+        if self.main_thread.is_ending() {
+            return;
+        }
+        let Some(mut snapshot) = self.run_so_far() else { return };
+        // Reading the symbols can take long enough for the run to end meanwhile.
+        if self.main_thread.is_ending() {
             return;
         }
         // The recording is worth writing even without a verdict.
-        let mut judgement = conclusion::despite_bugs(|| self.judge_and_search(&mut snapshot, Moment::Running));
+        let mut judgement = despite_bugs(|| self.judge_and_search(&mut snapshot, Moment::Running));
         let mut recording = snapshot.recording;
         if let Some(judgement) = &mut judgement {
             self.outputs.gate.apply(&recording, judgement);

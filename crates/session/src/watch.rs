@@ -4,8 +4,10 @@
 use crate::agent::Agent;
 use crate::copies::Copies;
 use crate::host_limit::MemoryMeter;
-use crate::observer::{self, Job, Line, Message, Outputs};
+use crate::link::{self, Job, Message, ToObserver};
+use crate::observer;
 use crate::options::{Deadline, Then};
+use crate::outputs::Outputs;
 use crate::program::unwatchable_child;
 use crate::progress::Wait;
 use crate::searches::Moment;
@@ -17,9 +19,7 @@ use leakline_platform::control::{self, Request};
 use leakline_platform::{own, threads};
 use leakline_recording::{Exit, Recording, Run, Stop};
 use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 /// A program whose time is up is killed this long after it was asked to end.
@@ -29,7 +29,7 @@ const SHORT_GRACE: Duration = Duration::from_secs(2);
 /// It is killed sooner if it passes the limit by one part in this many.
 const OVERSHOOT_PART: u64 = 8;
 /// A program that takes longer than this to exit is still at work, as Python is while its exit handler waits for the
-/// workers. The looks at the run then go on.
+/// workers. The updates then go on.
 const USUAL_ENDING: Duration = Duration::from_secs(2);
 /// Helpers that end when they see the program end do so within this time. Any child that takes longer has outlived it.
 const CHILDRENS_GRACE: Duration = Duration::from_millis(700);
@@ -59,11 +59,7 @@ struct Watch {
     deadline: Option<Deadline>,
     stage: Stage,
     meter: MemoryMeter,
-    /// The way to the observer, and the way back.
-    jobs: Sender<Job>,
-    messages: Receiver<Message>,
-    /// Tells the observer that the final recording is on its way, so that no update is worth finishing.
-    is_ending: Arc<AtomicBool>,
+    observer: ToObserver,
     /// When the program left its copy.
     began_to_end: Option<Instant>,
     copies: Copies,
@@ -97,12 +93,9 @@ pub fn record(
     // A program that is started would inherit what follows, so none of it may come earlier. The collector keeps every
     // module open, and the first thread changes how signals are handled.
     own::allow_many_open_files();
-    let (jobs, observers_jobs) = mpsc::channel();
-    let (observers_messages, messages) = mpsc::channel();
-    let is_ending = Arc::<AtomicBool>::default();
-    let line = Line { messages: observers_messages, wake: Box::new(collector.waker()), is_ending: is_ending.clone() };
+    let (to_observer, to_main_thread, jobs) = link::new(collector.waker());
     let serving = outputs.servers.drain(..).try_for_each(threads::spawn);
-    let observing = threads::spawn(move || observer::observe(observers_jobs, line, outputs));
+    let observing = threads::spawn(move || observer::observe(jobs, to_main_thread, outputs));
     observing.and(serving).context("can't start a thread, so the program goes on unwatched")?;
 
     let mut watch = Watch {
@@ -113,9 +106,7 @@ pub fn record(
         deadline,
         stage: Stage::Running,
         meter: MemoryMeter::new(),
-        jobs,
-        messages,
-        is_ending,
+        observer: to_observer,
         began_to_end: None,
         copies: Copies::default(),
     };
@@ -147,11 +138,11 @@ impl Watch {
             }
             self.pass_on_remains();
             if self.began_to_end.take_if(|began| began.elapsed() >= USUAL_ENDING).is_some() {
-                self.is_ending.store(false, Ordering::Relaxed);
+                self.observer.set_ending(false);
             }
             self.note_unwatched();
             self.enforce_limits();
-            while let Ok(message) = self.messages.try_recv() {
+            while let Ok(message) = self.observer.messages.try_recv() {
                 self.handle(message);
             }
             match self.stage {
@@ -177,20 +168,20 @@ impl Watch {
     fn pass_on_remains(&mut self) {
         for remains in self.copies.attend(&mut self.collector, || run_so_far(&self.run, self.started)) {
             if remains.census.pid == self.program.pid() {
-                self.is_ending.store(true, Ordering::Relaxed);
+                self.observer.set_ending(true);
                 self.began_to_end = Some(Instant::now());
             }
-            let _ = self.jobs.send(Job::SearchRemains(Box::new(remains)));
+            self.observer.give(Job::SearchRemains(Box::new(remains)));
         }
         self.copies.reap(self.program.pid());
     }
 
     fn handle(&mut self, message: Message) {
         match message {
-            Message::Errand(errand) => {
+            Message::Work(work) => {
                 // The program may have moved on since the last read, and its memory is about to be searched.
                 self.collector.read();
-                errand(&mut self.collector, run_so_far(&self.run, self.started));
+                work(&mut self.collector, run_so_far(&self.run, self.started));
             }
             Message::Searched => self.stop_after_search(),
             Message::Finished(_) => {}
@@ -241,7 +232,7 @@ impl Watch {
             self.request(Request::Pause);
         }
         let moment = if is_paused { Moment::Last } else { Moment::TimeUp };
-        let has_observer = self.jobs.send(Job::Search(moment)).is_ok();
+        let has_observer = self.observer.give(Job::Search(moment));
         if !has_observer {
             self.stop_after_search();
         }
@@ -294,20 +285,20 @@ impl Watch {
     fn finish(mut self) -> Result<Recorded> {
         // The wait for the children is no part of the run's length.
         let mut run = run_so_far(&self.run, self.started);
-        self.is_ending.store(true, Ordering::Relaxed);
+        self.observer.set_ending(true);
         self.await_children();
         self.collector.close();
         self.note_unwatched();
         run.unwatched = self.run.unwatched;
-        let _ = self.jobs.send(Job::Finish(Box::new(self.collector.draft(run.clone()))));
+        self.observer.give(Job::Finish(Box::new(self.collector.draft(run.clone()))));
         let mut wait = Wait::begin();
         loop {
-            match self.messages.recv_timeout(PROGRESS_INTERVAL) {
+            match self.observer.messages.recv_timeout(PROGRESS_INTERVAL) {
                 Ok(Message::Finished(finished)) => {
                     let (recording, outputs) = *finished;
                     return Ok(Recorded { recording, outputs, copies: self.copies });
                 }
-                Ok(Message::Errand(errand)) => errand(&mut self.collector, run.clone()),
+                Ok(Message::Work(work)) => work(&mut self.collector, run.clone()),
                 Ok(Message::Searched) => {}
                 Err(RecvTimeoutError::Timeout) => wait.tick(),
                 Err(RecvTimeoutError::Disconnected) => {

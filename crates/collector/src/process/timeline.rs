@@ -110,8 +110,8 @@ impl Timeline {
         wall >= self.due || self.is_last_look_due
     }
 
-    /// Takes a sample, at `wall` into a run that `began` then. `look` adds the memory to it and to the curves, when that
-    /// is due too.
+    /// Takes a sample, at `wall` into a run that `began` then. `look` adds the memory to it and to the curves, when
+    /// that is due too.
     pub fn sample(
         &mut self,
         (pid, time, heap_bytes): (u32, u64, u64),

@@ -19,7 +19,8 @@ use task::Task;
 /// A running process is searched this often for a better holder than a stack, or than none.
 const MAX_TRIES: u32 = 3;
 /// Counting unreferenced objects reads all of a process's memory. It may read this much in the program, and as much in
-/// all its children together. A MiB takes a few milliseconds at worst, so a long run gets a few parts in a hundred longer.
+/// all its children together. A MiB takes a few milliseconds at worst, so a long run gets a few parts in a hundred
+/// longer.
 const FIRST_BYTES_READ: u64 = 64 << 20;
 const BYTES_READ_A_SECOND: f64 = (16 << 20) as f64;
 const MOST_BYTES_READ: u64 = 4 << 30;

@@ -11,7 +11,8 @@ use leakline_verdict::{Finding, searches};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-/// The searches that can be put off, or are about little memory, take this long in all, and this part of the run's time.
+/// The searches that can be put off, or are about little memory, take this long in all, and this part of the run's
+/// time.
 const ALLOWANCE: Duration = Duration::from_millis(300);
 const SHARE_OF_TIME: f64 = 0.1;
 /// Past this part, a walk out of turn starts only from the user's variables. No look is made while a search lasts, and

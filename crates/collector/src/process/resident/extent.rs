@@ -60,7 +60,8 @@ impl Extent {
         if bytes >= LARGE_BYTES {
             self.large.insert(address, bytes);
         }
-        // A block with a mapping of its own leaves nothing behind. Other large blocks lie in an arena, which keeps them.
+        // A block with a mapping of its own leaves nothing behind. Other large blocks lie in an arena, which keeps
+        // them.
         let has_own_mapping =
             bytes >= LARGE_BYTES && (address % page_bytes() == MAPPED_HEADER_BYTES || bytes >= ALWAYS_MAPPED_BYTES);
         if !has_own_mapping {
