@@ -1,14 +1,19 @@
 //! `leakline doctor`: what is on this machine, and whether leakline can work here.
 
-use crate::opencl::{LOADER, OpenCl};
 use crate::{AGENT, failure, internal};
-use anyhow::{Result, ensure};
-use leakline_recording::Exit;
+use anyhow::{Context, Result, ensure};
+use leakline_platform::program::{Invocation, Started, Termination};
+use leakline_recording::{Api, Exit};
 use leakline_report::{bytes, printable};
+use std::env;
 use std::io::{Write, stdout};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
+use std::slice::from_raw_parts;
+use std::time::Duration;
+
+/// Tells the doctor's child which API to list.
+const API_VARIABLE: &str = "LEAKLINE_LIST_API";
 
 fn row(label: &str, text: &str) {
     // A reader that has left early is no reason to fail.
@@ -22,17 +27,33 @@ pub fn doctor() -> Result<u8> {
         Ok(path) => row("Agent", &format!("loads, from {}", path.display())),
         Err(error) => row("Agent", &format!("does not load: {error:#}")),
     }
-    let drivers = registered_drivers();
-    drivers.iter().for_each(|driver| row("OpenCL driver", driver));
-    if drivers.is_empty() {
-        row("OpenCL driver", "none is registered; on Debian, pocl-opencl-icd is one that needs no GPU");
+    let Ok(agent) = agent else { return Ok(failure::OWN) };
+    for &api in Api::ALL.iter().filter(|api| api.kinds().next().is_some()) {
+        match list_in_child(api, &agent)? {
+            Termination::Status(0) => {}
+            Termination::Status(status) => {
+                row(api.title(), &format!("listing its devices failed with status {status}"))
+            }
+            Termination::Signal(signal) => {
+                row(api.title(), &format!("listing its devices was ended by signal {signal}"))
+            }
+        }
     }
-    // In a process of its own, since a broken driver can crash.
-    let listed = Command::new(env::current_exe()?).args(["internal", "list-devices"]).status()?;
-    if !listed.success() {
-        row("Devices", &format!("a driver failed while they were being listed ({listed})"));
+    Ok(0)
+}
+
+/// Each API gets a process of its own, since a broken driver can crash.
+fn list_in_child(api: Api, agent: &Path) -> Result<Termination> {
+    let path = env::current_exe()?;
+    let command = [path.clone().into(), "internal".into(), "list-devices".into()];
+    let variable = (API_VARIABLE, api.name());
+    let mut child = Started::start(&Invocation { path: &path, command: &command, library: agent, variable })?;
+    loop {
+        match child.termination()? {
+            Some(termination) => return Ok(termination),
+            None => std::thread::sleep(Duration::from_millis(5)),
+        }
     }
-    Ok(if agent.is_ok() { 0 } else { failure::OWN })
 }
 
 fn try_agent() -> Result<PathBuf> {
@@ -43,75 +64,22 @@ fn try_agent() -> Result<PathBuf> {
     AGENT.install()
 }
 
-/// The libraries that the loader's `.icd` files name, each with its file.
-fn registered_drivers() -> Vec<String> {
-    let chosen =
-        ["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"].iter().find_map(env::var_os).filter(|place| !place.is_empty());
-    let place = Path::new("/etc/OpenCL/vendors").join(chosen.clone().unwrap_or_default());
-    let mut files: Vec<PathBuf> =
-        fs::read_dir(&place).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    files.push(place.clone());
-    files.retain(|file| file.extension().is_some_and(|end| end == "icd"));
-    files.sort();
-    let named = |file: &PathBuf| Some(format!("{} ({})", fs::read_to_string(file).ok()?.trim(), file.display()));
-    let mut drivers: Vec<String> = files.iter().filter_map(named).collect();
-    let library = chosen.filter(|name| name.to_string_lossy().contains(".so")).or(env::var_os("OCL_ICD_FILENAMES"));
-    drivers.extend(library.map(|name| format!("{} (from the environment)", name.display())));
-    drivers
-}
-
+/// Prints what the agent finds of one API.
 pub fn list_devices() -> Result<()> {
-    const CL_PLATFORM_VERSION: u32 = 0x901;
-    const CL_PLATFORM_NAME: u32 = 0x902;
-    const CL_DEVICE_GLOBAL_MEM_SIZE: u32 = 0x101f;
-    list_cuda_devices();
-    let Ok(cl) = OpenCl::open() else {
-        row("OpenCL loader", &format!("no {LOADER}; programs that bundle their own can still be watched"));
-        return Ok(());
-    };
-    for path in leakline_platform::own::loaded_files().iter().filter(|path| path.contains("/libOpenCL")) {
-        row("OpenCL loader", path);
+    type Show = extern "C" fn(*const u8, usize, *const u8, usize, u64);
+    extern "C" fn show(label: *const u8, label_length: usize, text: *const u8, text_length: usize, size: u64) {
+        // SAFETY: the agent passes two texts, each with its length.
+        let parts = unsafe { [from_raw_parts(label, label_length), from_raw_parts(text, text_length)] };
+        let [label, text] = parts.map(String::from_utf8_lossy);
+        row(&label, &if size > 0 { format!("{text}, {}", bytes(size as f64)) } else { text.into() });
     }
-    for platform in cl.platforms()? {
-        let [name, version] =
-            [CL_PLATFORM_NAME, CL_PLATFORM_VERSION].map(|what| cl.text("clGetPlatformInfo", platform, what));
-        row("OpenCL platform", &format!("{}, {}", name?, version?));
-        let devices = cl.devices(platform)?;
-        for &device in &devices {
-            let size = cl
-                .info("clGetDeviceInfo", device, CL_DEVICE_GLOBAL_MEM_SIZE)?
-                .first_chunk()
-                .map_or(0, |size| u64::from_le_bytes(*size));
-            row("  device", &format!("{}, {}", cl.device_name(device)?, bytes(size as f64)));
-        }
-        if devices.is_empty() {
-            row("  device", "none");
-        }
+    let wanted = env::var(API_VARIABLE)?;
+    let api = Api::ALL.iter().find(|api| api.name() == wanted).context("no such API")?;
+    // SAFETY: the agent was loaded as this process started, and is never unloaded. The function has this type in the
+    // agent that is built into this program.
+    unsafe {
+        let agent = ManuallyDrop::new(libloading::Library::new(AGENT.install()?)?);
+        agent.get::<extern "C" fn(u8, Show)>(b"leakline_survey")?(*api as u8, show);
     }
     Ok(())
-}
-
-fn list_cuda_devices() {
-    // SAFETY: the driver's constructors are harmless. It is never unloaded, since it leaves threads behind.
-    let Ok(driver) = (unsafe { libloading::Library::new("libcuda.so.1") }).map(std::mem::ManuallyDrop::new) else {
-        return row("CUDA driver", "no libcuda.so.1");
-    };
-    // SAFETY: each use gives the function's arguments, of which it takes at most three.
-    let call = |name: &str, [a, b, c]: [usize; 3]| unsafe {
-        driver
-            .get::<extern "C" fn(usize, usize, usize) -> i32>(name.as_bytes())
-            .map_or(-1, |function| function(a, b, c))
-    };
-    let (mut version, mut count) = (0i32, 0u32);
-    call("cuDriverGetVersion", [&raw mut version as usize, 0, 0]);
-    let status = call("cuInit", [0; 3]);
-    let problem = if status == 0 { String::new() } else { format!(", but it does not start (error {status})") };
-    row("CUDA driver", &format!("for CUDA {}.{}{problem}", version / 1000, version % 1000 / 10));
-    call("cuDeviceGetCount", [&raw mut count as usize, 0, 0]);
-    for device in 0..count as usize {
-        let (mut name, mut size) = ([0u8; 256], 0u64);
-        call("cuDeviceGetName", [name.as_mut_ptr() as usize, name.len() - 1, device]);
-        call("cuDeviceTotalMem_v2", [&raw mut size as usize, device, 0]);
-        row("  device", &format!("{}, {}", String::from_utf8_lossy(&name).trim_end_matches('\0'), bytes(size as f64)));
-    }
 }

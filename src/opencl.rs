@@ -1,4 +1,4 @@
-//! The little OpenCL that `demo` and `doctor` use. The loader is opened at run time, so leakline needs none.
+//! The little OpenCL that `demo` uses. The loader is opened at run time, so leakline needs none.
 
 use anyhow::{Result, ensure};
 use libloading::Library;

@@ -151,7 +151,7 @@ pub struct Site {
     /// Its objects lie in a heap of a device's that is really the host's memory.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_host: bool,
-    /// The site of the memory that its objects were bound to.
+    /// The site of the memory that its objects were bound to, or of the pool or context that they end with.
     #[serde(default, skip_serializing_if = "is_default")]
     pub bound_to: Option<SiteId>,
     /// For such memory, how much of it had nothing bound to it when the site last made more.

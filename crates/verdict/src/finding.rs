@@ -297,6 +297,8 @@ pub struct Finding {
     pub on_host: bool,
     /// Its objects' bytes are those of memory that is judged on its own, and cost nothing more.
     pub is_counted_elsewhere: bool,
+    /// The site of the memory, pool or context that its objects lie in, if that leaks too.
+    pub lies_in: Option<SiteId>,
     /// A few of the names that the program gave its objects.
     pub names: Vec<String>,
     /// The phase that the program had named.

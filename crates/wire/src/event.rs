@@ -345,6 +345,13 @@ impl<'a> Record<'a> {
     }
 }
 
+/// A GPU's UUID as `nvidia-smi -L` spells it, which is how an [`Event::Device`] gives it.
+pub fn spell_uuid(uuid: [u8; 16]) -> String {
+    let uuid = u128::from_be_bytes(uuid);
+    let [a, b, c, d] = [96, 80, 64, 48].map(|shift| uuid >> shift);
+    format!("GPU-{a:08x}-{:04x}-{:04x}-{:04x}-{:012x}", b as u16, c as u16, d as u16, uuid & ((1 << 48) - 1))
+}
+
 /// Packs strings into `out`, each ended by a zero byte. Whatever does not fit is cut off.
 pub fn pack_text<'a>(parts: &[&[u8]], out: &'a mut [u64]) -> &'a [u64] {
     let mut used = 0;

@@ -17,7 +17,7 @@ pub mod python;
 pub mod ring;
 pub mod session;
 
-pub use event::{CommandFlags, Event, ObjectFlags, Record, Sweep, WHOLE, pack_text, unpack_text};
+pub use event::{CommandFlags, Event, ObjectFlags, Record, Sweep, WHOLE, pack_text, spell_uuid, unpack_text};
 pub use frame::{Frame, PythonFrame};
 pub use futex::Bell;
 pub use gap::Gap;

@@ -1,11 +1,13 @@
 //! What the agent needs to know of a device API.
 
 use super::call::Function;
+use super::survey::{Show, Survey};
 use super::table::Table;
 use crate::limits::budget;
 use crate::os::Module;
+use crate::record::shield;
 use crate::thread::Agent;
-use leakline_wire::Resource;
+use leakline_wire::{Api, Resource};
 use std::ffi::CStr;
 
 /// Gets the address of a real function. Returns what to hand out in its place, or nothing to leave it alone.
@@ -18,6 +20,9 @@ pub trait HasTable {
 
 /// A device API. Any of these functions may be called on any thread, in a program that does not use the API.
 pub trait DeviceApi: HasTable + Sync {
+    /// Which of the model's APIs it is.
+    fn id(&self) -> Api;
+
     /// The result of an exported function that nothing else in the process defines. Only a weak reference gets this
     /// far, and without the agent it would have been null.
     fn result_without_library(&self, function: &Function) -> usize;
@@ -27,6 +32,15 @@ pub trait DeviceApi: HasTable + Sync {
     fn is_loader(&self, _module: &Module) -> bool {
         false
     }
+
+    /// Whether its calls are watched when they come from inside another device call or from a driver's thread. That is
+    /// where a program's callbacks run.
+    fn watches_drivers(&self) -> bool {
+        true
+    }
+
+    /// Lists this machine's loaders, drivers and devices for `leakline doctor`.
+    fn survey(&self, _survey: &Survey) {}
 
     /// How to wrap a function that is in no table, when a program asks one library for it with `dlsym`.
     fn wrapper_for(&self, _name: &CStr) -> Option<Wrapper> {
@@ -69,4 +83,11 @@ impl Function {
     pub fn sibling(&self, name: &[u8]) -> Option<&'static Function> {
         self.api()?.table().named(name)
     }
+}
+
+/// Gives the doctor the rows of one API.
+/// `api` is a number from [`Api`].
+#[unsafe(no_mangle)]
+extern "C" fn leakline_survey(api: u8, show: Show) {
+    shield::own(|| apis().filter(|known| known.id() as u8 == api).for_each(|known| known.survey(&Survey(show))));
 }

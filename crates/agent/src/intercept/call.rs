@@ -16,7 +16,7 @@ pub struct Function {
     pub handler: fn(&mut Call) -> usize,
 }
 
-/// What a handler may return: a word, or nothing for a function that returns `void`.
+/// What a handler may return: a word, a status, or nothing for a function that returns `void`.
 pub trait Returned {
     fn word(self) -> usize;
 }
@@ -25,6 +25,13 @@ impl Returned for usize {
     #[inline(always)]
     fn word(self) -> usize {
         self
+    }
+}
+
+impl Returned for i32 {
+    #[inline(always)]
+    fn word(self) -> usize {
+        self as usize
     }
 }
 

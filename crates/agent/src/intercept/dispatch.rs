@@ -39,8 +39,12 @@ pub(super) unsafe fn handle(saved: &SavedWithFloats, function: &'static Function
         real,
         return_place: call.caller().return_place(),
     };
-    // A loader that passes a call to another loader must not have it counted twice.
-    let Some(outer) = thread::with(|thread| thread.calls.enter(entered)).flatten() else { return call.forward() };
+    let enter = |thread: &mut thread::Thread| {
+        let is_left_alone = thread.calls.in_driver() && function.api().is_some_and(|api| !api.watches_drivers());
+        // A loader that passes a call to another loader must not have it counted twice.
+        if is_left_alone { None } else { thread.calls.enter(entered) }
+    };
+    let Some(outer) = thread::with(enter).flatten() else { return call.forward() };
     call.nested = outer.number != 0;
     let _leave = Leave(outer);
     shield::around_call(|| (function.handler)(&mut call)).unwrap_or_else(|| call.finish_unwatched())

@@ -17,6 +17,7 @@ mod hooks;
 mod recorder;
 pub mod resolve;
 pub mod stub;
+mod survey;
 mod table;
 pub mod unknown;
 
@@ -25,4 +26,5 @@ pub use call::{Call, Function, Returned};
 pub use checked::{Plain, checked_read};
 pub(crate) use hooks::function_table;
 pub use recorder::{Recorder, Release};
+pub use survey::{Survey, text_in};
 pub use table::{Table, index_length, index_of_names};

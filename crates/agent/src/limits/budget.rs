@@ -3,7 +3,7 @@
 use super::locked::{Map, empty, lock};
 use crate::os;
 use crate::record::settings;
-use leakline_wire::{Event, Handle, ObjectFlags, Resource};
+use leakline_wire::{Event, Handle, ObjectFlags, Resource, Role};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -25,7 +25,7 @@ pub enum Rule {
 
 impl Rule {
     pub fn usual(resource: Resource) -> Rule {
-        if resource.is_device_memory() { Rule::Memory } else { Rule::NotFollowed }
+        if matches!(resource.role(), Role::Memory | Role::Capacity) { Rule::Memory } else { Rule::NotFollowed }
     }
 }
 

@@ -12,6 +12,7 @@ pub use native::elf::Exports;
 pub use native::exceptions::stop_own_panic;
 pub use native::file::{File, MAX_PATH_BYTES, current_folder, file_number, may_read, unshare};
 pub use native::imports::Import;
+pub use native::library::Library;
 pub use native::memory::{is_always_readable, is_mapped, is_readable, make_writable, readable_bytes, segment_bytes};
 pub use native::module::{Module, program_path};
 pub(crate) use native::next::next;

@@ -73,7 +73,7 @@ pub struct Binding {
     /// For memory: what has nothing bound to it now, and what had not when the site last made more.
     pub empty: Amount,
     pub empty_at_last_hit: Amount,
-    /// For objects: the site of their memory.
+    /// For objects: the site of their memory, or of the pool or context that they end with.
     pub memory: Option<SiteId>,
 }
 

@@ -16,7 +16,7 @@ pub struct Ties {
     pub call: Option<u64>,
     /// The line that made it. If its holder is not known, it goes with the other leaks of that line.
     pub line: u64,
-    /// The stack that made the memory that it is, or that it leaks together with.
+    /// For device objects, the stack that made the leaking memory, pool or context that they lie in, or else themselves.
     pub memory: Option<u64>,
     /// The holder without any line, for an id that outlives an edit.
     pub name: u64,
@@ -90,11 +90,7 @@ pub fn of(view: &View, growing: &GrowingLines, leak: &Finding) -> Ties {
 }
 
 fn memory_tie(view: &View, leak: &Finding) -> Option<u64> {
-    let first = *leak.sites.first()?;
-    let memory = match leak.resource.role() {
-        leakline_model::Role::Capacity => first,
-        _ => view.site(first).bound_to.filter(|_| leak.is_counted_elsewhere)?,
-    };
+    let memory = leak.lies_in.or(leak.sites.first().copied()).filter(|_| leak.resource.is_device_object())?;
     let lines: Vec<String> = view.own_stack(memory).iter().map(|&frame| line(view, Some(frame))).collect();
     Some(hash(lines.iter().map(String::as_str)))
 }

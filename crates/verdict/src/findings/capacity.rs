@@ -29,11 +29,12 @@ fn is_own_leak(site: &Site, of: &Loop, growth: &Growth) -> bool {
     site.resource.role() == Role::Capacity && growth.leaks() && (comes_in_most_passes || is_mostly_empty)
 }
 
-/// Objects that leak together with the memory that they are bound to add nothing to its bytes.
-pub fn count_memory_once(view: &View, found: &mut [Finding]) {
+/// Notes which objects leak together with what they lie in. If that is memory, they add nothing to its bytes.
+pub fn link_to_containers(view: &View, found: &mut [Finding]) {
     let leaking: Vec<SiteId> = found.iter().flat_map(|leak| leak.sites.iter().copied()).collect();
     for leak in found {
-        leak.is_counted_elsewhere |= view.site(leak.sites[0]).bound_to.is_some_and(|memory| leaking.contains(&memory));
+        leak.lies_in = view.site(leak.sites[0]).bound_to.filter(|container| leaking.contains(container));
+        leak.is_counted_elsewhere |= leak.lies_in.is_some() && leak.resource.role() == Role::Bound;
         if leak.is_counted_elsewhere {
             leak.gained = 0;
         }

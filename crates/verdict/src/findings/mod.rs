@@ -104,7 +104,7 @@ fn in_loop(view: &View, of: &Loop, gathered: &mut Gathered) {
         blocks.driver_host_rate += bookkeeping;
     }
     parts::fold_parts(view, &mut found);
-    capacity::count_memory_once(view, &mut found);
+    capacity::link_to_containers(view, &mut found);
     let mut in_queues_and_pools = waiting.rate();
     in_queues_and_pools += pool.rate;
     let driver_host_rate = driver::explain(view, of, &mut rising, &mut found, in_queues_and_pools);
@@ -179,6 +179,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         device: None,
         on_host: false,
         is_counted_elsewhere: false,
+        lies_in: None,
         names: Vec::new(),
         phase: None,
         undecided: false,

@@ -3,7 +3,7 @@
 use super::calls::ask;
 use crate::intercept::Call;
 use crate::record::session;
-use leakline_wire::{Api, Event, pack_text};
+use leakline_wire::{Api, Event, pack_text, spell_uuid};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -38,16 +38,10 @@ pub fn describe(call: &Call, device: i32) {
     let has_uuid = [c"cuDeviceGetUuid_v2", c"cuDeviceGetUuid"]
         .iter()
         .any(|function| ask(call, function, [uuid.as_mut_ptr() as usize, device as usize]));
-    let uuid = if has_uuid { spell_uuid(u128::from_be_bytes(uuid)) } else { String::new() };
+    let uuid = if has_uuid { spell_uuid(uuid) } else { String::new() };
     let [name, bus] = [&name[..], &bus[..]].map(|part| part.split(|&byte| byte == 0).next().unwrap_or_default());
     let mut text = [0; 32];
     let driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
     let text = pack_text(&[name, driver.as_bytes(), bus, uuid.as_bytes()], &mut text);
     call.send(Event::Device { api: Api::Cuda, number: device, bytes, text });
-}
-
-/// As `nvidia-smi -L` does.
-fn spell_uuid(uuid: u128) -> String {
-    let [a, b, c, d] = [96, 80, 64, 48].map(|shift| uuid >> shift);
-    format!("GPU-{a:08x}-{:04x}-{:04x}-{:04x}-{:012x}", b as u16, c as u16, d as u16, uuid & ((1 << 48) - 1))
 }

@@ -15,20 +15,29 @@ mod objects;
 mod pools;
 mod probes;
 mod streams;
+mod survey;
 mod table;
 mod throttle;
 
 pub use backlog::Streams;
 
-use crate::intercept::{DeviceApi, Function, Wrapper};
+use crate::intercept::{DeviceApi, Function, Survey, Wrapper};
 use crate::limits::budget;
-use leakline_wire::Resource;
+use leakline_wire::{Api, Resource};
 use pools::{cupy, pjrt};
 use std::ffi::CStr;
 
 pub struct Cuda;
 
 impl DeviceApi for Cuda {
+    fn id(&self) -> Api {
+        Api::Cuda
+    }
+
+    fn survey(&self, survey: &Survey) {
+        survey::list(survey);
+    }
+
     fn result_without_library(&self, _: &Function) -> usize {
         const CUDA_ERROR_NOT_INITIALIZED: usize = 3;
         CUDA_ERROR_NOT_INITIALIZED

@@ -3,10 +3,15 @@
 mod table;
 
 use crate::intercept::{DeviceApi, Function};
+use leakline_wire::Api;
 
 pub struct Hip;
 
 impl DeviceApi for Hip {
+    fn id(&self) -> Api {
+        Api::Hip
+    }
+
     fn result_without_library(&self, _: &Function) -> usize {
         /// Any status but zero is an error.
         const FAILED: isize = -1001;

@@ -10,19 +10,28 @@ mod kernels;
 mod link;
 mod objects;
 mod size;
+mod survey;
 mod table;
 mod throttle;
 
 pub use commands::Queues;
 
-use crate::intercept::{DeviceApi, Function};
+use crate::intercept::{DeviceApi, Function, Survey};
 use crate::limits::budget;
 use crate::os::Module;
-use leakline_wire::Resource;
+use leakline_wire::{Api, Resource};
 
 pub struct OpenCl;
 
 impl DeviceApi for OpenCl {
+    fn id(&self) -> Api {
+        Api::Opencl
+    }
+
+    fn survey(&self, survey: &Survey) {
+        survey::list(survey);
+    }
+
     /// This is what a loader without drivers would answer.
     fn result_without_library(&self, function: &Function) -> usize {
         const CL_PLATFORM_NOT_FOUND_KHR: i32 = -1001;

@@ -8,6 +8,7 @@ pub mod exceptions;
 pub mod file;
 pub mod imports;
 pub mod lasting;
+pub mod library;
 mod loaded;
 pub mod loader;
 mod maps;

@@ -23,7 +23,7 @@ struct Span {
 /// Where one object lies.
 #[derive(Clone, Copy)]
 pub struct Position {
-    /// The agent's key for the scope that it ends with, or 0.
+    /// The agent's key for the scope that it ends with, or 0. If the scope is an object, that is its handle's word.
     pub scope: u64,
     /// The API's number for its device.
     pub device: Option<u32>,
@@ -47,6 +47,9 @@ impl Placement {
         }
         let Some((origin, backing)) = objects.origins(handle) else { return };
         sites[origin].device = position.device;
+        if let Some((owner, _)) = objects.origins(Handle::from_word(position.scope)) {
+            sites[origin].binding.get_or_insert_default().memory.get_or_insert(owner);
+        }
         if extent > 0 {
             let end = handle.value().saturating_add(extent);
             self.spans.insert(handle.value(), Span { end, handle, site: backing });

@@ -24,16 +24,17 @@ impl Devices {
     /// Adds a device that the agent has told of. The text is that of [`Event::Device`](leakline_wire::Event::Device).
     pub(super) fn describe(&mut self, pid: u32, device: Device, text: &[u64]) {
         let [name, version, bus, uuid] = unpack_text(text).map(|part| String::from_utf8_lossy(&part).trim().to_owned());
+        let key = (device.api, device.number, device.bytes, &name);
+        if self.list.iter().any(|known| (known.api, known.number, known.bytes, &known.name) == key) {
+            return;
+        }
         let gpu = nvml::number_of(pid, &name, &bus, &uuid);
         let driver = match gpu.and_then(|_| nvml::driver_version()) {
             Some(release) if !version.contains(&release) => format!("{release}, {version}"),
             _ => version,
         };
         let id = [uuid, bus].into_iter().find(|id| !id.is_empty());
-        let new = Device { name, gpu, id, driver: Some(driver), ..device };
-        if self.list.iter().all(|known| Device { memory: None, heap: None, ..known.clone() } != new) {
-            add_once(&mut self.list, new);
-        }
+        add_once(&mut self.list, Device { name, gpu, id, driver: Some(driver), ..device });
     }
 
     /// Brings each GPU's figures up to date. Returns the sum of what has come that no object explains.
