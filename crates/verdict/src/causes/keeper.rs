@@ -4,9 +4,13 @@ use super::ties::GrowingLines;
 use crate::constants::SLIGHT;
 use crate::loops::clock::hits_within;
 use crate::{Finding, Owner, Role, View, findings};
-use leakline_recording::{FrameId, HeldBy, HolderKind, Origin, Resource, Site, Step, StepKind};
+use leakline_recording::{FrameId, HeldBy, HolderKind, Origin, Resource, Step, StepKind};
 use std::collections::BTreeSet;
 
+/// An extension must have been at work at least this often to be suspected for that.
+const FEWEST_HITS: u64 = 2;
+
+/// Makes a leak's keeper its owner, if one is known.
 pub fn assign(view: &View, growing: &GrowingLines, leak: &mut Finding) {
     leak.handed_to = suspected_extensions(view, leak);
     // A retain that nothing balances has named the keeper already, and a driver's leak is in no container of the program.
@@ -15,12 +19,13 @@ pub fn assign(view: &View, growing: &GrowingLines, leak: &mut Finding) {
     }
     if let Some([only]) = leak.handed_to.as_deref() {
         leak.owner = Owner { module: only.clone(), role: Role::Library };
-    } else if let Some(keeper) = leak.held_by.as_ref().and_then(|held_by| of(view, growing, held_by)) {
+    } else if let Some(keeper) = leak.held_by.as_ref().and_then(|held_by| filler(view, growing, held_by)) {
         leak.owner = keeper;
     }
 }
 
-/// A finding is split only by the user's own containers, so it may fill several of a library's.
+/// The containers that hold much of a leak, besides the one that it is named for. A finding is split only by the user's
+/// own containers, so it may fill several of a library's.
 pub fn other_containers(view: &View, leak: &Finding) -> Vec<String> {
     let sites = leak.sites.iter().map(|&id| view.site(id));
     let large = sites.filter(|site| site.peak.bytes as f64 * SLIGHT >= leak.held.bytes as f64);
@@ -28,8 +33,8 @@ pub fn other_containers(view: &View, leak: &Finding) -> Vec<String> {
     names.into_iter().filter(|&name| Some(name) != leak.container_name()).map(str::to_owned).collect()
 }
 
-/// Whose code fills the container.
-fn of(view: &View, growing: &GrowingLines, held_by: &HeldBy) -> Option<Owner> {
+/// The module whose code fills the container of a holder.
+fn filler(view: &View, growing: &GrowingLines, held_by: &HeldBy) -> Option<Owner> {
     let container = match held_by.kind {
         HolderKind::Python => held_by.path.first(),
         HolderKind::Global | HolderKind::Stack => growing.split(view, &held_by.path).1.first(),
@@ -71,18 +76,7 @@ fn suspected_extensions<'a>(view: &View<'a>, leak: &'a Finding) -> Option<Vec<St
     let made_by = leak.stack.iter().copied().find(|id| !is_interpreters(id));
     let is_object = leak.resource == Resource::Heap && is_lost && findings::is_object(view, leak.sites[0]);
     let made_at = made_by.filter(|&id| is_object && view.stacks.is_python(id) && view.stacks.is_program(id))?;
-    let first = view.site(leak.sites[0]);
-    let least_hits = (first.hits().min(leak.passes.unwrap_or(0)) / 2).max(2) as f64;
-    let is_around = |site: &Site| {
-        let is_same_file = |&id: &FrameId| view.stacks.module(id) == view.stacks.module(made_at);
-        hits_within(site, first.span()) >= least_hits && site.stack.iter().any(is_same_file)
-    };
-    let modules = view.sites().filter(|(_, site)| is_around(site)).flat_map(|(_, site)| &site.stack);
-    let extensions = modules.filter_map(|&id| view.stacks.module(id)).filter(|module| module.is_extension());
-    let at_work = extensions
-        .filter(|module| module.origin != Origin::Standard)
-        .map(|module| module.package.as_deref().unwrap_or(module.name()));
-    let at_work: BTreeSet<&str> = at_work.collect();
+    let at_work = extensions_at_work(view, leak, made_at);
     let loaded: BTreeSet<&str> =
         leak.held_by.iter().flat_map(|held_by| &held_by.extensions).map(String::as_str).collect();
     // A framework that nearly every program uses is the last to suspect.
@@ -93,4 +87,20 @@ fn suspected_extensions<'a>(view: &View<'a>, leak: &'a Finding) -> Option<Vec<St
         .into_iter()
         .find(|names| !names.is_empty());
     Some(suspects.unwrap_or_default().into_iter().map(str::to_owned).collect())
+}
+
+/// The extensions that allocated under the file of the frame `made_at`, about as often as a leak was made there.
+fn extensions_at_work<'a>(view: &View<'a>, leak: &Finding, made_at: FrameId) -> BTreeSet<&'a str> {
+    let first = view.site(leak.sites[0]);
+    let least_hits = (first.hits().min(leak.passes.unwrap_or(0)) / 2).max(FEWEST_HITS) as f64;
+    let is_same_file = |&id: &FrameId| view.stacks.module(id) == view.stacks.module(made_at);
+    let mut names = BTreeSet::new();
+    for (_, site) in view.sites() {
+        if hits_within(site, first.span()) >= least_hits && site.stack.iter().any(is_same_file) {
+            let modules = site.stack.iter().filter_map(|&id| view.stacks.module(id));
+            let extensions = modules.filter(|module| module.is_extension() && module.origin != Origin::Standard);
+            names.extend(extensions.map(|module| module.package.as_deref().unwrap_or(module.name())));
+        }
+    }
+    names
 }

@@ -18,6 +18,9 @@ use rustc_hash::FxHashMap;
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
+/// A cause's id is a hash without so many of its lowest bits, which leaves twelve hexadecimal digits.
+const BITS_DROPPED_FROM_ID: u32 = 16;
+
 /// One thing to fix.
 #[derive(Clone, Debug)]
 pub struct Cause {
@@ -63,14 +66,16 @@ impl Sum {
     /// The `parts` that this is the sum of, as one finding. It has the first one's stack and resource, the bytes of all,
     /// and whatever one of them knows about the holder.
     pub fn as_one(&self, parts: &[&Finding]) -> Finding {
-        let (mut whole, all) = (parts[0].clone(), || parts.iter().copied());
+        let all = || parts.iter().copied();
+        let mut whole = parts[0].clone();
         let speaker = best_held(all()).unwrap_or(parts[0]);
         (whole.held_by, whole.ties) = (speaker.held_by.clone(), speaker.ties);
         let is_large = |part: &&Finding| part.cost() * SLIGHT >= self.cost;
-        let of_part = |part: &Finding| {
-            [part.container_name().into_iter().map(str::to_owned).collect(), part.other_containers.clone()].concat()
-        };
-        let containers: BTreeSet<String> = all().filter(is_large).flat_map(of_part).collect();
+        let mut containers = BTreeSet::new();
+        for part in all().filter(is_large) {
+            containers.extend(part.container_name().map(str::to_owned));
+            containers.extend(part.other_containers.iter().cloned());
+        }
         whole.other_containers =
             containers.into_iter().filter(|name| Some(&name[..]) != speaker.container_name()).collect();
         whole.habit = all().find_map(|part| part.habit.clone());
@@ -79,14 +84,13 @@ impl Sum {
         whole.is_counted_elsewhere = all().all(|part| part.is_counted_elsewhere);
         (whole.gained, whole.driver_host_rate) = (self.gained, self.driver_host_rate);
         for retain in all().skip(1).flat_map(|part| &part.retains) {
-            whole.retains.extend(Some(retain).filter(|retain| !whole.retains.contains(retain)).cloned());
+            if !whole.retains.contains(retain) {
+                whole.retains.push(retain.clone());
+            }
         }
-        let pace = self.cost + whole.pinned_rate;
-        whole
-            .consequence
-            .iter_mut()
-            .filter(|end| !end.fills_device)
-            .for_each(|end| end.passes = end.bytes as f64 / pace);
+        if let Some(consequence) = whole.consequence.as_mut().filter(|consequence| !consequence.fills_device) {
+            consequence.passes = consequence.bytes as f64 / (self.cost + whole.pinned_rate);
+        }
         whole
     }
 }
@@ -127,12 +131,17 @@ pub(crate) fn settle(findings: &mut Vec<Finding>) -> Vec<Cause> {
     for mut group in groups {
         let (severity, start) = (severity(&group), first + ordered.len());
         let speaker = best_held(&group).unwrap_or(&group[0]);
-        let (name, keeper) = (speaker.ties.name >> 16, is_users_container(speaker).then(|| speaker.owner.clone()));
+        let name = speaker.ties.name >> BITS_DROPPED_FROM_ID;
+        let keeper = is_users_container(speaker).then(|| speaker.owner.clone());
         let count = *used.entry(name).and_modify(|count| *count += 1).or_insert(1);
         let id = if count == 1 { format!("c{name:012x}") } else { format!("c{name:012x}-{count}") };
         for leak in &mut group {
             leak.severity = Some(severity);
-            leak.owner = keeper.clone().filter(|_| leak.owner.role != Role::Driver).unwrap_or(leak.owner.clone());
+            if let Some(keeper) = &keeper
+                && leak.owner.role != Role::Driver
+            {
+                leak.owner = keeper.clone();
+            }
         }
         causes.push(Cause { id, severity, findings: start..start + group.len() });
         ordered.append(&mut group);
@@ -146,11 +155,12 @@ pub(crate) fn settle(findings: &mut Vec<Finding>) -> Vec<Cause> {
     causes
 }
 
-/// Whether it is held by a container that the user's own Python code fills.
+/// Whether a leak is held by a container that the user's own Python code fills.
 pub fn is_users_container(leak: &Finding) -> bool {
     leak.held_by.as_ref().is_some_and(|held_by| held_by.kind == HolderKind::Python) && leak.ties.call.is_none()
 }
 
+/// How much some leaks matter together.
 fn severity(leaks: &[Finding]) -> Severity {
     let sum = Sum::of(leaks);
     let is_minor = leaks.iter().all(|leak| leak.is_host_only() && leak.pinned_rate == 0.0)
@@ -159,7 +169,8 @@ fn severity(leaks: &[Finding]) -> Severity {
     if is_minor { Severity::Minor } else { Severity::Serious }
 }
 
-/// Device memory outranks host bytes. Leaks in different loops are compared by what they cost in all.
+/// Orders groups of leaks by their device bytes, then by all their bytes, and then by their objects. Leaks in different
+/// loops are compared by what they cost in all.
 fn worse_first<'a>(a: impl IntoIterator<Item = &'a Finding>, b: impl IntoIterator<Item = &'a Finding>) -> Ordering {
     let add = |[device, bytes, objects]: [f64; 3], leak: &Finding| {
         let passes = leak.passes.unwrap_or(1) as f64;

@@ -2,9 +2,10 @@
 
 use crate::growth::level;
 use crate::{Consequence, Finding, OpaquePool, RoomLimit, View};
-use leakline_recording::{FrameId, Keeper, Resource};
+use leakline_recording::{FrameId, Keeper, Resource, Site};
 use rustc_hash::FxHashMap;
 
+/// A leak that fills no device is told by how long it takes to lose this much.
 const GIB: u64 = 1 << 30;
 
 /// Where a leak would lead if it were the only one.
@@ -27,13 +28,14 @@ fn room_left(view: &View, leak: &Finding) -> Option<(u64, Option<RoomLimit>)> {
     let device = devices.min_by_key(|device| device.bytes)?;
     let ended = view.span(*leak.sites.first()?).1;
     // What a pool has not handed out is still there to be taken.
-    let holding = view.sites().map(|(_, site)| site).filter(|site| {
+    let takes_room = |site: &&Site| {
         let made_at = site.origin.filter(|_| site.keeper != Keeper::Program).map_or(*site, |id| view.site(id));
         site.resource.is_device_memory()
             && device.has(site.resource, made_at.device)
             && !view.process.is_counted_elsewhere(site)
-    });
-    let held = holding.map(|site| level(site, ended, ended).bytes).fold(0, u64::saturating_add).max(leak.held.bytes);
+    };
+    let levels = view.process.sites.iter().filter(takes_room).map(|site| level(site, ended, ended).bytes);
+    let held = levels.fold(0, u64::saturating_add).max(leak.held.bytes);
     let overhead =
         device.memory.map_or(0, |memory| memory.context.unwrap_or(0).saturating_add(memory.unexplained.unwrap_or(0)));
     let size = device.bytes.saturating_sub(overhead);
@@ -59,7 +61,8 @@ fn fixed_pool(view: &View, leak: &Finding) -> Option<u64> {
     (only.hits() == 1 && only.peak.bytes >= LEAST_BYTES).then_some(only.peak.bytes)
 }
 
-/// A device fills at the pace of all the leaks on it, the excused ones too.
+/// Corrects how soon each leak fills its device. A device fills at the pace of all the leaks on it, the excused ones
+/// too.
 pub fn together(leaks: &mut [Finding]) {
     let mut in_all = FxHashMap::<_, f64>::default();
     for leak in leaks.iter() {
@@ -67,6 +70,8 @@ pub fn together(leaks: &mut [Finding]) {
     }
     for leak in leaks {
         let pace = in_all[&leak.device_key()] / leak.passes.unwrap_or(1) as f64;
-        leak.consequence.iter_mut().filter(|end| end.fills_device).for_each(|end| end.passes = end.bytes as f64 / pace);
+        if let Some(consequence) = leak.consequence.as_mut().filter(|consequence| consequence.fills_device) {
+            consequence.passes = consequence.bytes as f64 / pace;
+        }
     }
 }

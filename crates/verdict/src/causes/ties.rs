@@ -7,7 +7,8 @@ use crate::{Class, Finding, Role, View};
 use leakline_recording::{FrameId, HeldBy, HolderKind, Step, StepKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Each is a hash of names and lines, so that those of several processes and ranks can be compared.
+/// What a leak may have in common with others. Each tie is a hash of names and lines, so that those of several
+/// processes and ranks can be compared.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ties {
     /// What holds it, or where it was lost. Nothing if that is not known.
@@ -27,12 +28,14 @@ fn own_frame(view: &View, stack: &[FrameId]) -> Option<FrameId> {
     stack.get(view.stacks.blame(stack, false).own).or(stack.first()).copied()
 }
 
+/// A frame's owner and function, as a text to be hashed.
 fn function(view: &View, frame: Option<FrameId>) -> String {
     let module = frame.and_then(|id| view.stacks.owner_name(id)).unwrap_or_default();
     format!("{module} {}", frame.and_then(|id| view.stacks.frame(id).function.as_deref()).unwrap_or_default())
 }
 
-/// Compilers copy a line, and each copy has its own frame.
+/// A frame's line, as a text to be hashed. The frame itself would not do: compilers copy a line, and each copy has its
+/// own.
 fn line(view: &View, frame: Option<FrameId>) -> String {
     match frame.map(|id| view.stacks.frame(id)) {
         Some(leakline_recording::Frame { file: Some(file), line: Some(line), .. }) => format!("{file}:{line}"),
@@ -57,6 +60,7 @@ impl GrowingLines {
     }
 }
 
+/// The ties of a leak, whose owner has been settled.
 pub fn of(view: &View, growing: &GrowingLines, leak: &Finding) -> Ties {
     let users_line =
         |stack: &[FrameId]| stack.iter().copied().find(|&id| view.stacks.is_python(id) && view.stacks.is_program(id));
@@ -132,34 +136,57 @@ fn holder_in_words(
     }
 }
 
-/// Groups leaks that come worst first. So do the leaks of each group.
+/// Groups the leaks that share a tie. They are given worst first, and so are the leaks of each group.
 pub fn group(leaks: Vec<Finding>) -> Vec<Vec<Finding>> {
-    // Each leak points to a worse one of its cause, or to itself.
-    let mut worse: Vec<usize> = (0..leaks.len()).collect();
-    let worst = |worse: &[usize], leak: usize| {
-        std::iter::successors(Some(leak), |&at| Some(worse[at]).filter(|&next| next != at)).last().unwrap_or(leak)
-    };
-    let (mut first_with, mut first_of_line) = (FxHashMap::default(), FxHashMap::default());
-    let known_first =
-        |wanted: bool| leaks.iter().enumerate().filter(move |(_, leak)| leak.ties.holder.is_some() == wanted);
-    for (index, leak) in known_first(true).chain(known_first(false)) {
+    let mut causes = Causes { worse: (0..leaks.len()).collect() };
+    // Each of these has the first leak that was met with a tie.
+    let mut by_holder = FxHashMap::default();
+    let mut by_call = FxHashMap::default();
+    let mut by_line = FxHashMap::default();
+    // A leak whose holder is not known joins one of its line whose holder is, so those come first.
+    let (held, unheld): (Vec<_>, Vec<_>) = leaks.iter().enumerate().partition(|(_, leak)| leak.ties.holder.is_some());
+    for (index, leak) in held.into_iter().chain(unheld) {
         let Ties { holder, call, memory, line, .. } = leak.ties;
-        let of_line = *first_of_line.entry(line).or_insert(index);
-        let by_holder = holder.map_or(of_line, |holder| *first_with.entry((holder, false)).or_insert(index));
-        let by_call = call.map_or(index, |call| *first_with.entry((call, true)).or_insert(index));
-        let by_memory = memory.map_or(index, |memory| *first_with.entry((memory, false)).or_insert(index));
-        let others = leak.other_containers.iter().map(|name| hash([&name[..]].into_iter()));
-        let by_others = others.map(|holder| *first_with.entry((holder, false)).or_insert(index));
-        let roots: Vec<usize> = [index, by_holder, by_call, by_memory]
-            .into_iter()
-            .chain(by_others)
-            .map(|leak| worst(&worse, leak))
-            .collect();
-        let root = roots.iter().copied().min().unwrap_or(index);
-        roots.into_iter().chain([index]).for_each(|other| worse[other] = root);
+        let first_of_line = *by_line.entry(line).or_insert(index);
+        if holder.is_none() {
+            causes.join(index, first_of_line);
+        }
+        if let Some(call) = call {
+            causes.join(index, *by_call.entry(call).or_insert(index));
+        }
+        let other_containers = leak.other_containers.iter().map(|name| hash([&name[..]].into_iter()));
+        for tie in holder.into_iter().chain(memory).chain(other_containers) {
+            causes.join(index, *by_holder.entry(tie).or_insert(index));
+        }
     }
     let mut groups: Vec<Vec<Finding>> = leaks.iter().map(|_| Vec::new()).collect();
-    leaks.into_iter().enumerate().for_each(|(index, leak)| groups[worst(&worse, index)].push(leak));
+    for (index, leak) in leaks.into_iter().enumerate() {
+        groups[causes.worst(index)].push(leak);
+    }
     groups.retain(|group| !group.is_empty());
     groups
+}
+
+/// Sets of leaks, which are known by their indices. A smaller index is a worse leak.
+struct Causes {
+    /// Each leak points to a worse one of its set, or to itself if it is the worst.
+    worse: Vec<usize>,
+}
+
+impl Causes {
+    /// The worst leak of a leak's set.
+    fn worst(&self, mut leak: usize) -> usize {
+        while self.worse[leak] != leak {
+            leak = self.worse[leak];
+        }
+        leak
+    }
+
+    /// Makes one set of those of two leaks.
+    fn join(&mut self, a: usize, b: usize) {
+        let (worst_of_a, worst_of_b) = (self.worst(a), self.worst(b));
+        for leak in [worst_of_a, worst_of_b, a, b] {
+            self.worse[leak] = worst_of_a.min(worst_of_b);
+        }
+    }
 }

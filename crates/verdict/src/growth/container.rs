@@ -12,8 +12,12 @@ const TOGETHER: f64 = 0.04;
 const LAST_ENLARGEMENTS: usize = 6;
 /// The next enlargement may come this much later than the pace so far would have it.
 const PATIENCE: f64 = 1.15;
+/// It may be this many passes later still, since passes are counted whole.
+const PATIENCE_PASSES: f64 = 2.0;
+/// So many steps in a row, each larger than the last, are no chance.
+const FEWEST_ENLARGEMENTS: usize = 3;
 
-/// The trend of the contents and their bytes a pass, if these bytes are a container's.
+/// The trend of the contents, and how many bytes they gain in each pass. Nothing unless these bytes are a container's.
 pub fn test(bytes: &Curve, proof: Proof) -> Option<(Trend, f64)> {
     let steps = enlargements(bytes);
     let contents: Vec<Rise> = steps.windows(2).map(|pair| Rise { pass: pair[1].pass, level: pair[0].level }).collect();
@@ -21,7 +25,7 @@ pub fn test(bytes: &Curve, proof: Proof) -> Option<(Trend, f64)> {
     let pace = (latest.level - before.level) / (latest.pass - before.pass);
     // A last checkpoint can have the old block and the new one at once.
     let room = f64::min(bytes.last(), latest.level * latest.level / before.level) - latest.level;
-    if bytes.end - latest.pass > PATIENCE * room / pace + 2.0 {
+    if bytes.end - latest.pass > PATIENCE * room / pace + PATIENCE_PASSES {
         return Some((Trend::Stopped, 0.0));
     }
     let has_lasted = latest.pass - contents[0].pass >= MIN_SHARE_OF_LOOP * bytes.end;
@@ -46,8 +50,8 @@ fn enlargements(bytes: &Curve) -> Vec<Rise> {
             && last.level >= MIN_ENLARGEMENT * middle.level
     };
     let enlarged = steps.windows(3).take_while(is_enlarged).count();
-    // One larger step among many others is chance.
-    let is_container = enlarged >= 3 || enlarged > 0 && enlarged + 2 == steps.len();
+    // Fewer will do if the curve has no other steps.
+    let is_container = enlarged >= FEWEST_ENLARGEMENTS || enlarged > 0 && enlarged + 2 == steps.len();
     steps.truncate(if is_container { LAST_ENLARGEMENTS.min(enlarged + 2) } else { 0 });
     steps.reverse();
     steps

@@ -4,6 +4,8 @@
 const DRAWN_STEPS: f64 = 96.0;
 /// The test looks at no more than about this many rises. Closer ones are taken as one.
 const MOST_RISES: f64 = 32.0;
+/// Rises are one burst too if they are closer than this part of the usual gap.
+const BURST_SHARE_OF_GAP: f64 = 0.25;
 
 /// The level that a curve had reached at a pass.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +33,7 @@ pub fn gaps_between(rises: &[Rise]) -> Option<(f64, f64)> {
     Some((mean, variance.sqrt()))
 }
 
+/// A level for each pass of a loop, which never falls.
 #[derive(Clone, Debug, Default)]
 pub struct Curve {
     /// The level when the first pass, with all its one-time work, was over.
@@ -58,11 +61,13 @@ impl Curve {
         curve
     }
 
-    /// Several curves together.
+    /// The sum of several curves.
     pub fn sum<'a>(curves: impl Iterator<Item = &'a Curve>) -> Curve {
         let (mut start, mut end, mut swing, mut gains) = (0.0, 0.0, 0.0, Vec::new());
         for curve in curves {
-            (start, end, swing) = (start + curve.start, curve.end.max(end), curve.swing.max(swing));
+            start += curve.start;
+            end = curve.end.max(end);
+            swing = curve.swing.max(swing);
             gains.extend(curve.gains());
         }
         gains.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -74,14 +79,17 @@ impl Curve {
         Curve { swing, ..Curve::new([Rise { pass: 0.0, level: start }].into_iter().chain(levels), 0.0, end) }
     }
 
+    /// Its level at its end.
     pub fn last(&self) -> f64 {
         self.rises.last().map_or(self.start, |rise| rise.level)
     }
 
+    /// Its level at a pass.
     pub fn at(&self, pass: f64) -> f64 {
         self.rises[..self.rises.partition_point(|rise| rise.pass <= pass)].last().map_or(self.start, |rise| rise.level)
     }
 
+    /// What it gained after its start.
     pub fn gain(&self) -> f64 {
         self.last() - self.start
     }
@@ -110,7 +118,8 @@ impl Curve {
         }
     }
 
-    /// The gain in each pass from one on: from rise to rise, so that it does not matter where between two it ends.
+    /// What it gains in each pass, from a pass on. That is measured from rise to rise, so that it does not matter where
+    /// between two rises the curve ends.
     pub fn pace_from(&self, pass: f64) -> f64 {
         match self.bursts_from(pass)[..] {
             [first, .., last] => (last.level - first.level) / (last.pass - first.pass),
@@ -125,7 +134,7 @@ impl Curve {
         let length = last.pass - first.pass;
         // This is the length of the gap that a pass picked at random lies in.
         let usual_gap = rises.windows(2).map(|pair| (pair[1].pass - pair[0].pass).powi(2)).sum::<f64>() / length;
-        let close = f64::max(length / MOST_RISES, usual_gap / 4.0);
+        let close = f64::max(length / MOST_RISES, usual_gap * BURST_SHARE_OF_GAP);
         let mut bursts: Vec<Rise> = rises.iter().rev().copied().collect();
         bursts.dedup_by(|earlier, kept| kept.pass - earlier.pass < close);
         bursts.reverse();

@@ -17,22 +17,32 @@ pub struct Fit {
     degrees_of_freedom: f64,
 }
 
+/// The stretch between two neighbouring rises.
+struct Gap {
+    /// Its share of all the passes.
+    passes: f64,
+    /// Its share of the whole gain.
+    gain: f64,
+    /// How far before the middle it lies, as a share of all the passes.
+    earliness: f64,
+}
+
 impl Fit {
-    /// It takes four rises.
+    /// Fits a line to some rises. Nothing if there are fewer than four.
     pub fn new(rises: &[Rise]) -> Option<Fit> {
         let &[first, _, _, .., last] = rises else { return None };
         let (length, height) = (last.pass - first.pass, last.level - first.level);
-        // For each gap: its share of the passes, its share of the gain, and how far before the middle it lies.
         let gaps = || {
-            rises.windows(2).map(move |pair| {
-                let earliness = 0.5 - ((pair[0].pass + pair[1].pass) / 2.0 - first.pass) / length;
-                ((pair[1].pass - pair[0].pass) / length, (pair[1].level - pair[0].level) / height, earliness)
+            rises.windows(2).map(move |pair| Gap {
+                passes: (pair[1].pass - pair[0].pass) / length,
+                gain: (pair[1].level - pair[0].level) / height,
+                earliness: 0.5 - ((pair[0].pass + pair[1].pass) / 2.0 - first.pass) / length,
             })
         };
-        let spread: f64 = gaps().map(|(passes, _, earliness)| passes * earliness * earliness).sum();
-        let decay = gaps().map(|(_, gain, earliness)| gain * earliness).sum::<f64>() / spread;
-        let scatter: f64 =
-            gaps().map(|(passes, gain, earliness)| (gain - passes * (1.0 + decay * earliness)).powi(2)).sum();
+        let spread: f64 = gaps().map(|gap| gap.passes * gap.earliness * gap.earliness).sum();
+        let decay = gaps().map(|gap| gap.gain * gap.earliness).sum::<f64>() / spread;
+        let scatter: f64 = gaps().map(|gap| (gap.gain - gap.passes * (1.0 + decay * gap.earliness)).powi(2)).sum();
+        // There is one gap fewer than there are rises, and the line has two parameters.
         let degrees_of_freedom = rises.len() as f64 - 3.0;
         let variance = scatter / spread * (degrees_of_freedom + 2.0) / degrees_of_freedom;
         Some(Fit { decay, error: variance.sqrt().max(LEAST_ERROR), degrees_of_freedom })

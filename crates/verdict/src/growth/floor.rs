@@ -1,4 +1,7 @@
 //! A site's floor: for each pass, the least that it holds from then to the end of the loop.
+//!
+//! A site is on an *excursion* while it holds more than its floor for whole passes. The *swing* is the height of the
+//! highest excursion.
 
 use super::curve::{Curve, Rise};
 use crate::View;
@@ -8,7 +11,12 @@ use leakline_recording::{Amount, Point, Site};
 
 /// So many checkpoints show what a site holds only for the moment.
 const LAST_CHECKPOINTS: usize = 8;
+/// A gain of up to this many swings may be only the swing itself.
+const SWINGS: f64 = 2.0;
+/// Such a gain counts once it has lasted as long as this many of the longest excursions.
+const EXCURSIONS_TO_OUTLAST: f64 = 2.0;
 
+/// A floor, in both measures.
 #[derive(Clone, Debug, Default)]
 pub struct Floor {
     pub bytes: Curve,
@@ -42,17 +50,19 @@ impl Floor {
         }
     }
 
+    /// What the floor has reached at its end.
     pub fn held(&self) -> Amount {
         Amount { objects: self.objects.last().round() as u64, bytes: self.bytes.last().round() as u64 }
     }
 
-    /// Bytes, or objects if they have no size.
+    /// The curve that matters most: that of the bytes, or of the objects if they have no size.
     pub fn main(&self) -> &Curve {
         if self.bytes.last() > 0.0 { &self.bytes } else { &self.objects }
     }
 }
 
-/// What a site held at the least around a time.
+/// The least that a site held between the checkpoints around a time. The later one counts only if it is not after
+/// `until`.
 pub fn level(site: &Site, time: u64, until: u64) -> Amount {
     let after = site.points.partition_point(|point| point.time <= time);
     let before = after.checked_sub(1).map(|index| site.points[index].live).unwrap_or_default();
@@ -69,7 +79,7 @@ fn checkpoints(site: &Site, (start, end): (u64, u64)) -> &[Point] {
     &site.points[first..inside + usize::from(goes_on)]
 }
 
-/// `passes` has the pass of each checkpoint.
+/// The floor of some checkpoints in one measure. `passes` has the pass of each checkpoint.
 fn curve(points: &[Point], passes: &[f64], measure: fn(Amount) -> u64, warm_up: f64, end: f64) -> Curve {
     let live = |index: usize| measure(points[index].live) as f64;
     let low = |index: usize| measure(points[index].low) as f64;
@@ -82,50 +92,69 @@ fn curve(points: &[Point], passes: &[f64], measure: fn(Amount) -> u64, warm_up: 
     // The last hit is taken to hold as much for the moment as any of the checkpoints before it did.
     let ends_with_hit = last > 0 && points[last].hits > points[last - 1].hits;
     let for_the_moment = |index: usize| live(index) - low(index + 1).min(live(index));
-    let passing = (last.saturating_sub(LAST_CHECKPOINTS)..last).map(for_the_moment).fold(0.0, f64::max);
+    let momentary = (last.saturating_sub(LAST_CHECKPOINTS)..last).map(for_the_moment).fold(0.0, f64::max);
     if ends_with_hit {
-        floors[last] = (live(last) - passing).max(low(last));
+        floors[last] = (live(last) - momentary).max(low(last));
     }
 
-    // An excursion lasts from when the site leaves its floor until it is back.
-    let (mut swing, mut longest_excursion, mut left_at) = (0.0, 0.0, None);
-    for index in 1..points.len() {
-        let above = low(index) - floors[index - 1];
-        if above > 0.0 && passes[index] > warm_up {
-            swing = f64::max(swing, above);
-            left_at.get_or_insert(passes[index.saturating_sub(2)]);
-        } else if let Some(pass) = left_at.take() {
-            longest_excursion = f64::max(longest_excursion, passes[index] - pass);
-        }
-    }
-    if let Some(pass) = left_at {
-        longest_excursion = f64::max(longest_excursion, passes[last] - pass);
-    }
-
+    let excursions = Excursions::find(passes, warm_up, |index| low(index) - floors[index - 1]);
     let levels = passes.iter().zip(&floors).map(|(&pass, &level)| Rise { pass, level });
-    let mut curve = Curve { swing, ..Curve::new(levels, warm_up, end) };
-    // In the last pass that is only a guess, and a curve with many rises can do without it.
-    if ends_with_hit && passing > 0.0 && passes[last] >= end - 1.0 && curve.rises.len() > 2 * LAST_CHECKPOINTS {
+    let mut curve = Curve { swing: excursions.swing, ..Curve::new(levels, warm_up, end) };
+    // In the last pass, what is held for the moment is only a guess. A curve with many rises can do without it.
+    if ends_with_hit && momentary > 0.0 && passes[last] >= end - 1.0 && curve.rises.len() > 2 * LAST_CHECKPOINTS {
         curve.rises.retain(|rise| rise.pass < passes[last]);
     }
     // Nor does it need the part of a pass that follows the clock's last tick.
     if curve.rises.len() > MIN_RISES {
         curve.rises.retain(|rise| rise.pass <= end);
     }
-    // What came last may be one more excursion, which had no time to end.
-    let shown = end - longest_excursion;
-    if swing > 0.0 && curve.last() - curve.at(shown) <= 2.0 * swing {
-        curve.rises.retain(|rise| rise.pass <= shown);
-        // But a swing hides growth only for as long as the pace takes to outgrow it.
-        let hidden = 2.0 * swing / curve.pace_from(0.0).max(f64::MIN_POSITIVE);
-        curve.end = f64::max(shown, end - hidden).max(1.0);
-    }
-    // A gain that is small beside the swing must have outlasted two excursions.
-    let length = curve.rises.first().map_or(0.0, |first| curve.end - first.pass);
-    if curve.gain() <= 2.0 * swing && length < 2.0 * longest_excursion {
-        curve.rises.drain(..curve.rises.len().saturating_sub(1));
-    }
+    excursions.discount(&mut curve);
     curve
+}
+
+/// How far a site strays from its floor, and for how long.
+struct Excursions {
+    swing: f64,
+    /// The most passes from leaving the floor to being back.
+    longest: f64,
+}
+
+impl Excursions {
+    /// `height` says how far above its floor the site stayed up to the checkpoint with an index, from 1 on.
+    fn find(passes: &[f64], warm_up: f64, height: impl Fn(usize) -> f64) -> Excursions {
+        let mut found = Excursions { swing: 0.0, longest: 0.0 };
+        let mut left_at = None;
+        for index in 1..passes.len() {
+            let above = height(index);
+            if above > 0.0 && passes[index] > warm_up {
+                found.swing = found.swing.max(above);
+                left_at.get_or_insert(passes[index.saturating_sub(2)]);
+            } else if let Some(pass) = left_at.take() {
+                found.longest = found.longest.max(passes[index] - pass);
+            }
+        }
+        if let Some(pass) = left_at {
+            found.longest = found.longest.max(passes[passes.len() - 1] - pass);
+        }
+        found
+    }
+
+    /// Takes away the rises of a floor that may be no more than an excursion.
+    fn discount(&self, curve: &mut Curve) {
+        let doubtful_gain = SWINGS * self.swing;
+        // What came last may be one more excursion, which had no time to end.
+        let shown = curve.end - self.longest;
+        if self.swing > 0.0 && curve.last() - curve.at(shown) <= doubtful_gain {
+            curve.rises.retain(|rise| rise.pass <= shown);
+            // But a swing hides growth only for as long as the pace takes to outgrow it.
+            let hidden = doubtful_gain / curve.pace_from(0.0).max(f64::MIN_POSITIVE);
+            curve.end = f64::max(shown, curve.end - hidden).max(1.0);
+        }
+        let length = curve.rises.first().map_or(0.0, |first| curve.end - first.pass);
+        if curve.gain() <= doubtful_gain && length < EXCURSIONS_TO_OUTLAST * self.longest {
+            curve.rises.drain(..curve.rises.len().saturating_sub(1));
+        }
+    }
 }
 
 #[cfg(test)]

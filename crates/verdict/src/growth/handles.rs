@@ -23,6 +23,7 @@ pub fn trend(view: &View, of: &Loop, mapping: SiteId, pages: &Curve, asked_for: 
     decide(pages, handles.unwrap_or(Trend::Stopped), of.duration_ms)
 }
 
+/// The trend of some pages, given that of the `handles` on the heap. Nothing where the two disagree.
 fn decide(pages: &Curve, handles: Trend, loop_ms: f64) -> Option<Trend> {
     let goes_on = pages.last() - level_between_looks(pages, pages.end / 2.0) >= LEAST_LATE_SHARE * pages.last();
     match handles {

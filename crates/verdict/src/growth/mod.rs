@@ -24,13 +24,20 @@ use crate::{Rate, View};
 use leakline_recording::{Site, SiteId};
 use std::collections::BTreeMap;
 
+/// A site reuses its room if it has made this many objects for each that it held at its peak.
+const TURNOVER: u64 = 2;
+/// A container has at most this many blocks for each enlargement, and gains at most as many in the loop's second half.
+const CONTAINER_BLOCKS: f64 = 2.0;
+
 /// The sites that gained something in one loop.
 pub type Rising = BTreeMap<SiteId, Growth>;
 
+/// What one site gained in one loop, and what the test made of that.
 #[derive(Clone, Debug)]
 pub struct Growth {
     pub floor: Floor,
     pub trend: Trend,
+    /// What it gains in each pass. That is nothing if it has stopped.
     pub rate: Rate,
     pub evidence: Evidence,
 }
@@ -73,6 +80,7 @@ impl Growth {
     }
 }
 
+/// Judges every site that gained something in a loop.
 pub fn in_loop(view: &View, of: &Loop) -> Rising {
     let active = view.sites().filter(|&(id, site)| !site.ignored && view.is_active(id, of.span));
     let mut floors: Vec<(SiteId, Floor)> =
@@ -82,41 +90,52 @@ pub fn in_loop(view: &View, of: &Loop) -> Rising {
 
     let mut rising = Rising::new();
     for (rank, (id, floor)) in (1..).zip(floors) {
-        let (site, proof) = (view.site(id), of.proof(rank));
-        let mut growth = judge(floor, proof);
-        // A table whose entries are replaced one by one is a working set too, though it has no swing.
-        let has_working_set = growth.floor.main().swing > 0.0 || site.hits() / 2 >= site.peak.objects;
-        if !growth.leaks() && has_working_set {
-            let says_more = |by_age: &Growth| by_age.leaks() || growth.trend < Trend::Filling;
-            growth = survivors::judge_by_age(view, of, site, proof).filter(says_more).unwrap_or(growth);
-        }
-        let seems_bounded = growth.trend < Trend::Filling && !site.resource.is_host_memory();
-        if seems_bounded && rare::may_come_at_random(&growth.floor.objects) {
-            growth.trend = Trend::Unsure;
-        }
+        let site = view.site(id);
+        let growth = judge_site(view, of, site, floor, of.proof(rank));
         if growth.floor.main().gain() > 0.0 {
-            rising.insert(id, if is_lost(site, &growth) { lose(of, site, growth) } else { growth });
+            rising.insert(id, if is_lost(site, &growth) { leak_of_lost_objects(of, site, growth) } else { growth });
         }
     }
     rising.extend(pages::in_loop(view, of, &rising));
     rising
 }
 
+/// Judges a site by its floor, and where that can hide a leak, by other evidence too.
+fn judge_site(view: &View, of: &Loop, site: &Site, floor: Floor, proof: Proof) -> Growth {
+    let mut growth = judge(floor, proof);
+    // A table whose entries are replaced one by one is a working set too, though it has no swing.
+    let has_working_set = growth.floor.main().swing > 0.0 || site.hits() / TURNOVER >= site.peak.objects;
+    if !growth.leaks()
+        && has_working_set
+        && let Some(by_age) = survivors::judge_by_age(view, of, site, proof)
+        && (by_age.leaks() || growth.trend < Trend::Filling)
+    {
+        growth = by_age;
+    }
+    let seems_bounded = growth.trend < Trend::Filling && !site.resource.is_host_memory();
+    if seems_bounded && rare::may_come_at_random(&growth.floor.objects) {
+        growth.trend = Trend::Unsure;
+    }
+    growth
+}
+
 /// Puts the test to a floor.
 pub fn judge(floor: Floor, proof: Proof) -> Growth {
-    if let Some((trend, bytes)) = container::test(&floor.bytes, proof) {
-        // A few large objects can look like enlargements among many small ones.
-        if floor.objects.gain() <= 2.0 * floor.bytes.rises.len() as f64 && floor.objects.late_gain() <= 2.0 {
-            return Growth { floor, trend, rate: Rate { bytes, objects: 0.0 }, evidence: Evidence::Container };
-        }
+    // A few large objects can look like enlargements among many small ones.
+    let has_few_blocks = floor.objects.gain() <= CONTAINER_BLOCKS * floor.bytes.rises.len() as f64
+        && floor.objects.late_gain() <= CONTAINER_BLOCKS;
+    if has_few_blocks && let Some((trend, bytes)) = container::test(&floor.bytes, proof) {
+        return Growth { floor, trend, rate: Rate { bytes, objects: 0.0 }, evidence: Evidence::Container };
     }
+    let (by_bytes, bytes_from) = test(&floor.bytes, proof);
+    let (by_count, count_from) = test(&floor.objects, proof);
     // Counts are steadier than sizes, but a fixed number of blocks can grow too.
-    let (by_bytes, by_objects) = (test(&floor.bytes, proof), test(&floor.objects, proof));
-    let bytes_follow = floor.bytes.last() == 0.0 || by_bytes.0 > Trend::Stopped;
-    let is_counted = floor.bytes.last() == 0.0 || bytes_follow && by_objects.0 == Trend::Steady;
+    let has_no_size = floor.bytes.last() == 0.0;
+    let count_is_steady = by_count == Trend::Steady;
     // Where the count slows, sizes that vary can hide that from the test of the bytes.
-    let is_eased = by_bytes.0 < Trend::Steady && matches!(by_objects.0, Trend::Slowing | Trend::Filling);
-    let (trend, from) = if is_counted || is_eased && bytes_follow { by_objects } else { by_bytes };
+    let count_slows = by_bytes < Trend::Steady && matches!(by_count, Trend::Slowing | Trend::Filling);
+    let goes_by_count = has_no_size || by_bytes > Trend::Stopped && (count_is_steady || count_slows);
+    let (trend, from) = if goes_by_count { (by_count, count_from) } else { (by_bytes, bytes_from) };
     let pace = |curve: &Curve| if trend == Trend::Stopped { 0.0 } else { curve.pace_from(from) };
     let rate = Rate { bytes: pace(&floor.bytes), objects: pace(&floor.objects) };
     Growth { floor, trend, rate, evidence: Evidence::Floor }
@@ -129,7 +148,8 @@ pub fn recurs_late(growth: &Growth) -> bool {
     objects.gain() >= MIN_LOST_OBJECTS as f64 - 1.0 && goes_on
 }
 
-/// Large losses at random times can pause for longer than the test would wait for.
+/// Whether a floor that seems to have stopped may only pause. Large losses at random times can pause for longer than
+/// the test would wait for.
 fn may_only_pause(Floor { objects, bytes }: &Floor) -> bool {
     let [first, .., last] = objects.rises[..] else { return false };
     let usual_gap = (last.pass - first.pass) / (last.level - first.level);
@@ -138,7 +158,8 @@ fn may_only_pause(Floor { objects, bytes }: &Floor) -> bool {
 
 /// Whether a site keeps losing every pointer to its objects.
 pub fn is_lost(site: &Site, growth: &Growth) -> bool {
-    let (lost, objects) = (site.unreferenced.map_or(0, |lost| lost.objects), &growth.floor.objects);
+    let lost = site.unreferenced.map_or(0, |lost| lost.objects);
+    let objects = &growth.floor.objects;
     // Among very many objects, a few seem lost because their pointers are encoded.
     let is_more_than_chance = lost >= MIN_LOST_OBJECTS && lost as f64 * SLIGHT * SLIGHT >= objects.gain();
     // A cache that a local variable held loses all its entries at once, when `main` returns. So it takes either
@@ -153,8 +174,8 @@ pub fn is_lost(site: &Site, growth: &Growth) -> bool {
     is_more_than_chance && lost as f64 > objects.start && recurs_late(growth) && (are_others_held || !is_like_a_cache)
 }
 
-/// Lost objects are a leak in any rhythm.
-fn lose(of: &Loop, site: &Site, growth: Growth) -> Growth {
+/// Makes a leak of a site that loses its objects, in whatever rhythm it does.
+fn leak_of_lost_objects(of: &Loop, site: &Site, growth: Growth) -> Growth {
     if growth.leaks() {
         return growth;
     }

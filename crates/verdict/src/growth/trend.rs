@@ -8,6 +8,12 @@ use crate::constants::*;
 const STARTS: u32 = 10;
 /// A pace is measured over the longest part whose error is at most this, or about as small as any part's.
 const GOOD_ERROR: f64 = 0.1;
+/// An error of up to this many times the least is about as small.
+const ERROR_FACTOR: f64 = 2.0;
+/// Growth is a new beginning if its pace is this many times that before it.
+const NEW_PACE_FACTOR: f64 = 2.0;
+/// Gaps and gains are alike if they differ by no more than this part.
+const ALIKE_SHARE: f64 = 0.15;
 
 /// What a curve does, from the least to the most alarming.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,17 +35,19 @@ pub enum Trend {
 pub struct Proof {
     /// The chance of a mistake that is allowed.
     pub chance: f64,
+    /// The fewest rises that it must have.
     pub rises: usize,
 }
 
 impl Proof {
-    /// For the curve that gained the nth most, counted from 1. Among thousands of sites some look steady by chance.
+    /// The proof for the curve that gained the nth most, counted from 1. Among thousands of sites some look steady by
+    /// chance.
     pub fn for_rank(rank: usize) -> Proof {
         Proof { chance: CHANCE / rank as f64, rises: MIN_RISES }
     }
 }
 
-/// The trend, and the pass from which to measure the pace.
+/// A curve's trend, and the pass from which to measure its pace.
 pub fn test(curve: &Curve, proof: Proof) -> (Trend, f64) {
     match steady_from(curve, proof) {
         Some(pass) => (Trend::Steady, pass),
@@ -59,6 +67,7 @@ pub fn test_looks(curve: &Curve, proof: Proof) -> (Trend, f64) {
     }
 }
 
+/// The pass from which a curve is steady up to its end, if there is one.
 fn steady_from(curve: &Curve, proof: Proof) -> Option<f64> {
     if curve.rises.len() < proof.rises {
         return None;
@@ -80,16 +89,17 @@ fn steady_from(curve: &Curve, proof: Proof) -> Option<f64> {
         // Any smooth curve looks straight over a short part. So a part that follows growth of its own size is held
         // to the length of the whole loop, and only a new beginning to its own length.
         let pace_before = (curve.at(from) - curve.start) / first.pass;
-        let is_new = pace_before * 2.0 <= curve.pace_from(from);
+        let is_new = pace_before * NEW_PACE_FACTOR <= curve.pace_from(from);
         let is_tail = !is_new && (is_slowing || start > 1);
         let limit = if is_tail { TAIL_DECAY * share } else { CACHE_DECAY };
         // Each later start is one more try.
-        if fit.chance_with(limit) * f64::from(1 + u32::from(first != curve.rises[0]) * start) < proof.chance {
+        let tries = if first == curve.rises[0] { 1 } else { 1 + start };
+        if fit.chance_with(limit) * f64::from(tries) < proof.chance {
             steady.push((from, fit.error));
         }
     }
     let least_error = steady.iter().map(|&(_, error)| error).fold(f64::MAX, f64::min);
-    steady.into_iter().find(|&(_, error)| error <= GOOD_ERROR.max(2.0 * least_error)).map(|(from, _)| from)
+    steady.into_iter().find(|&(_, error)| error <= GOOD_ERROR.max(ERROR_FACTOR * least_error)).map(|(from, _)| from)
 }
 
 /// Whether another rise should have come by the pass `end`.
@@ -98,8 +108,10 @@ pub fn is_overdue(rises: &[Rise], end: f64) -> bool {
     end - last.pass > OVERDUE_GAPS * mean + OVERDUE_DEVIATIONS * deviation + 1.0
 }
 
+/// The trend of a curve that has not been shown to be steady.
 fn short_of_steady(curve: &Curve) -> Trend {
-    let (all, late) = (curve.bursts_from(0.0), curve.bursts_from(curve.end / 2.0));
+    let all = curve.bursts_from(0.0);
+    let late = curve.bursts_from(curve.end / 2.0);
     if keeps_some_of_each_part(curve, &all) {
         return Trend::Unsure;
     }
@@ -113,11 +125,14 @@ fn short_of_steady(curve: &Curve) -> Trend {
     // This is what the second half of a cache near its bound gains.
     let has_eased = late_share <= 1.0 / (1.0 + (NEAR_BOUND_DECAY / 2.0).exp());
     let eases_on = tail.is_none_or(|tail| tail.chance_with(NEAR_BOUND_DECAY / 2.0) > CHANCE);
+    // A huge late gain is called harmless only if the late rises themselves are shown to slow.
     let is_shown = curve.late_gain() < HUGE_BYTES || tail.is_some_and(|tail| tail.is_slowing());
-    match () {
-        _ if has_eased && eases_on && is_shown => Trend::Slowing,
-        _ if has_eased || Fit::new(&all).is_some_and(|whole| whole.is_slowing()) => Trend::Filling,
-        _ => Trend::Unsure,
+    if has_eased && eases_on && is_shown {
+        Trend::Slowing
+    } else if has_eased || Fit::new(&all).is_some_and(|whole| whole.is_slowing()) {
+        Trend::Filling
+    } else {
+        Trend::Unsure
     }
 }
 
@@ -126,7 +141,7 @@ fn short_of_steady(curve: &Curve) -> Trend {
 fn keeps_some_of_each_part(curve: &Curve, rises: &[Rise]) -> bool {
     let [first, second, ..] = *rises else { return false };
     let (gap, gain) = (second.pass - first.pass, second.level - first.level);
-    let is_about = |value: f64, usual: f64| (value - usual).abs() <= 0.15 * usual;
+    let is_about = |value: f64, usual: f64| (value - usual).abs() <= ALIKE_SHARE * usual;
     let is_alike =
         |pair: &[Rise]| is_about(pair[1].pass - pair[0].pass, gap) && is_about(pair[1].level - pair[0].level, gain);
     let has_three = rises.len() > 2 || curve.start > 0.0 && is_about(first.pass, gap);

@@ -6,6 +6,12 @@ use leakline_recording::Site;
 const PARTS: usize = 8;
 /// Its pauses are told from its busy time in this many.
 const FINE_PARTS: u64 = 16;
+/// A part is at about the usual pace if it is at most this many times slower or quicker.
+const PACE_FACTOR: u64 = 4;
+/// A regular site has more parts than this at about its usual pace.
+const REGULAR_PARTS: usize = 5;
+/// A site's unevenness is measured in this many parts.
+const UNEVENNESS_PARTS: u64 = 48;
 
 /// How often the site had been hit at `time`, taken as even between checkpoints.
 pub fn hits_at(site: &Site, time: u64) -> f64 {
@@ -50,10 +56,12 @@ fn lengths_of_parts(site: &Site) -> [u64; PARTS] {
 pub fn is_regular(site: &Site) -> bool {
     let lengths = lengths_of_parts(site);
     let usual = lengths[PARTS / 2];
-    lengths.iter().filter(|&&length| length.saturating_mul(4) >= usual && length / 4 <= usual).count() > PARTS * 5 / 8
+    let is_usual = |&length: &u64| length.saturating_mul(PACE_FACTOR) >= usual && length / PACE_FACTOR <= usual;
+    lengths.into_iter().filter(is_usual).count() > REGULAR_PARTS
 }
 
-/// Whether all of its hits do: the slowest part takes at most half as long again as the quickest.
+/// Whether all of its hits come at about the same pace: the slowest part takes at most half as long again as the
+/// quickest.
 pub fn is_even(site: &Site) -> bool {
     let [shortest, .., longest] = lengths_of_parts(site);
     longest - shortest <= shortest / 2
@@ -65,15 +73,15 @@ fn cuts(site: &Site, most_parts: u64) -> Vec<f64> {
     (0..=parts).map(|part| 1.0 + ((site.hits() - 1) as f64 * part as f64 / parts as f64).round()).collect()
 }
 
-/// A site's span without the parts at either end that are far slower than usual, as those in which a compiler runs
-/// are, and how long its hits would take at their usual pace.
+/// A site's *core*, and how long all its hits would take at their usual pace. The core is its span without the parts at
+/// either end that are far slower than usual, as those in which a compiler runs are.
 pub fn core(site: &Site) -> ((u64, u64), f64) {
     let cuts: Vec<u64> = cuts(site, FINE_PARTS).into_iter().map(|hit| time_of(site, hit)).collect();
     let length = |pair: &[u64]| pair[1].saturating_sub(pair[0]) as f64;
     let mut lengths: Vec<f64> = cuts.windows(2).map(length).collect();
     let parts = lengths.len();
     let usual = *lengths.select_nth_unstable_by(parts / 2, f64::total_cmp).1;
-    let mut usual_parts = cuts.windows(2).filter(|pair| length(pair) <= 4.0 * usual);
+    let mut usual_parts = cuts.windows(2).filter(|pair| length(pair) <= PACE_FACTOR as f64 * usual);
     let first = usual_parts.next().unwrap_or(&cuts);
     ((first[0], usual_parts.next_back().unwrap_or(first)[1]), parts as f64 * usual)
 }
@@ -83,7 +91,7 @@ pub fn core(site: &Site) -> ((u64, u64), f64) {
 pub fn unevenness(site: &Site, reference: &Site) -> f64 {
     let reference_at = |hit: f64| hits_at(reference, time_of(site, hit));
     let (mut hits, mut gaps, mut squares) = (0.0, 0.0, 0.0);
-    for pair in cuts(site, 3 * FINE_PARTS).windows(2) {
+    for pair in cuts(site, UNEVENNESS_PARTS).windows(2) {
         let share = f64::max(pair[1] - pair[0], 1.0);
         let gap = reference_at(pair[1]) - reference_at(pair[0]);
         hits += share;

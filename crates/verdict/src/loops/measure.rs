@@ -1,8 +1,8 @@
 //! The facts about one loop: its passes, its line, how long it takes and what it does.
 
 use super::clock::hits_within;
-use super::copies::Copies;
-use super::{Loop, OwnSites, Place, count, counter, wall};
+use super::unrolled::Unrolled;
+use super::{Loop, OwnSites, Place, count, python_counter, wall};
 use crate::View;
 use crate::constants::BYTE_MS;
 use leakline_recording::{Amount, FrameId, Keeper, Resource, Site, SiteId, Stack};
@@ -11,8 +11,11 @@ use leakline_recording::{Amount, FrameId, Keeper, Resource, Site, SiteId, Stack}
 const NEW_SITES: usize = 3;
 /// In a sample it takes more: as many again as chance brings in so many passes.
 const CHANCE_PASSES: usize = 4;
+/// That chance is measured in the last of this many parts of the loop.
+const LATE_PARTS: usize = 4;
 
-/// Marks beat inference: each phase with enough of them is a loop, whatever else repeats.
+/// The loop whose passes end at the marks of a site. Marks beat inference: each phase with enough of them is a loop,
+/// whatever else repeats.
 pub fn marked(view: &View, clock: SiteId) -> Loop {
     let site = view.site(clock);
     let phase =
@@ -23,14 +26,14 @@ pub fn marked(view: &View, clock: SiteId) -> Loop {
 }
 
 /// The loop whose passes these clocks count, if there are any.
-pub fn inferred(view: &View, own: &OwnSites, copies: &Copies, clocks: &[SiteId]) -> Option<Loop> {
+pub fn inferred(view: &View, own: &OwnSites, unrolled: &Unrolled, clocks: &[SiteId]) -> Option<Loop> {
     let exact: Vec<SiteId> = clocks.iter().copied().filter(|&id| view.site(id).estimated_hits.is_none()).collect();
     let ((passes, clock), error) = match (&exact[..], clocks) {
         (_, []) => return None,
         ([], _) => count::estimate(view, clocks),
         _ => {
-            let (voted, clock) = count::passes(view, copies, &exact);
-            let passes = counter::passes(view, own, &exact, clock, voted).unwrap_or(voted);
+            let (voted, clock) = count::passes(view, unrolled, &exact);
+            let passes = python_counter::passes(view, own, &exact, clock, voted).unwrap_or(voted);
             let once_a_pass = exact.iter().copied().find(|&id| passes != voted && view.site(id).hits() == passes);
             ((passes, once_a_pass.unwrap_or(clock)), 0.0)
         }
@@ -96,14 +99,16 @@ fn line_of_pass(view: &View, clocks: &[SiteId], clock: SiteId) -> Stack {
     let has_python = view.site(clock).stack.iter().any(|&frame| view.stacks.is_python(frame));
     let is_line = |&frame: &FrameId| !view.stacks.is_plumbing(frame) && (!has_python || view.stacks.is_python(frame));
     let outer_lines = |id: SiteId| view.site(id).stack.iter().rev().copied().filter(is_line);
-    let shared_with = |id: SiteId| outer_lines(id).zip(outer_lines(clock)).take_while(|(a, b)| a == b).count();
+    let outermost_function = |id: SiteId| {
+        let frame = view.stacks.frame(outer_lines(id).next()?);
+        Some((frame.module, &frame.function))
+    };
     // Another thread's stacks part from these at once, and say nothing of where the loop is.
-    let function =
-        |frame: Option<FrameId>| frame.map(|id| (view.stacks.frame(id).module, &view.stacks.frame(id).function));
-    let of_thread =
-        || clocks.iter().copied().filter(|&id| function(outer_lines(id).next()) == function(outer_lines(clock).next()));
-    let shared = of_thread().map(shared_with).min().unwrap_or(0);
-    let once_a_pass = of_thread().filter(|&id| view.site(id).hits() == view.site(clock).hits());
+    let of_thread: Vec<SiteId> =
+        clocks.iter().copied().filter(|&id| outermost_function(id) == outermost_function(clock)).collect();
+    let shared_with = |&id: &SiteId| outer_lines(id).zip(outer_lines(clock)).take_while(|(a, b)| a == b).count();
+    let shared = of_thread.iter().map(shared_with).min().unwrap_or(0);
+    let once_a_pass = of_thread.into_iter().filter(|&id| view.site(id).hits() == view.site(clock).hits());
     let outermost = once_a_pass.min_by_key(|&id| (view.own_stack(id).len(), view.span(id).0)).unwrap_or(clock);
     let stack = &view.site(outermost).stack;
     let places: Vec<usize> = (0..stack.len()).rev().filter(|&at| is_line(&stack[at])).collect();
@@ -115,17 +120,18 @@ fn users_calls(view: &View, id: SiteId) -> Stack {
     users_line(view, id).iter().copied().filter(|&frame| !view.stacks.is_plumbing(frame)).collect()
 }
 
+/// Whose loop it is that these clocks count.
 fn place(view: &View, own: &OwnSites, clocks: &[SiteId], span: (u64, u64), passes: u64) -> Place {
     let mut lines = clocks.iter().map(|&id| users_calls(view, id)).filter(|line| !line.is_empty());
     let Some(line) = lines.next() else { return Place::Library };
     // A line that the user's loop repeats hits the same sites in its last pass as in those before.
     let is_new_after = |&&(id, _): &&(SiteId, &Site)| view.span(id).0 > span.1 && users_calls(view, id) == line;
     // A sample comes upon new sites in every pass, by chance.
-    let late = span.1 - (span.1 - span.0) / 4..span.1;
+    let late = span.1 - (span.1 - span.0) / LATE_PARTS as u64..span.1;
     let is_sampled_late = |&&(id, site): &&(SiteId, &Site)| {
         site.weight() > 1.0 && late.contains(&view.span(id).0) && users_calls(view, id) == line
     };
-    let by_chance = || own.iter().filter(is_sampled_late).count() * 4 * CHANCE_PASSES / passes.max(1) as usize;
+    let by_chance = || own.iter().filter(is_sampled_late).count() * LATE_PARTS * CHANCE_PASSES / passes.max(1) as usize;
     let went_on = || own.iter().filter(is_new_after).nth(NEW_SITES - 1 + by_chance()).is_some();
     // One call of a pool's `map` has the user's function run in each pass, though on another thread.
     let is_users_job = |&(id, site): &(SiteId, &Site)| {

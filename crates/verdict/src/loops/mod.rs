@@ -1,16 +1,19 @@
 //! Finds the stretches in which a process repeats itself, and tells its work from its set-up.
 //!
 //! A site that is hit at a steady pace is a [`clock`]. Clocks that run through the same time are a [`stretch`], whose
-//! passes they [`count`]. How long each stretch takes, and what follows it, gives its [`standing`].
+//! passes its [`voters`] [`count`]. How long each stretch takes, and what follows it, gives its [`standing`].
 
+mod branches;
 pub mod clock;
-mod copies;
 mod count;
-mod counter;
-mod kinds;
 mod measure;
+mod nesting;
+mod python_counter;
 mod standing;
 mod stretch;
+mod unrolled;
+mod voters;
+mod votes;
 pub mod wall;
 
 pub use measure::is_made_by_user;
@@ -20,8 +23,19 @@ use crate::constants::{MIN_MARKED_PASSES, MIN_PASSES};
 use crate::growth::{Curve, Proof, Rise, lower_to_floor};
 use crate::{CountedLoop, View};
 use clock::{hits_at, time_of};
-use copies::Copies;
 use leakline_recording::{Keeper, Resource, Site, SiteId, Stack};
+use unrolled::Unrolled;
+
+/// A loop's length is told in seconds only if the wall clock was read over at least this long.
+const LEAST_TIMED_SECONDS: f64 = 0.5;
+/// Those readings must also span this part of its passes.
+const LEAST_TIMED_SHARE: f64 = 0.5;
+/// A site that runs through a loop may miss this many passes at either end, or have this many too few or too many.
+const SPARE_PASSES: f64 = 2.0;
+/// But it may be off by no more than one hit in this many passes.
+const PASSES_FOR_A_SPARE_HIT: f64 = 100.0;
+/// A figure that rose by no more than this many of its swings has not been shown to grow.
+const SWINGS: f64 = 2.0;
 
 /// One stretch of repeating work.
 #[derive(Clone, Debug, Default)]
@@ -39,9 +53,11 @@ pub struct Loop {
     pub duration_ms: f64,
     /// It runs kernels in most passes.
     pub launches: bool,
+    /// Some of its clocks are calls to a device API.
     pub calls_device: bool,
     /// The program marked the end of each pass.
     pub is_marked: bool,
+    /// The name that the program gave to its marks.
     pub phase: Option<String>,
     /// The part of what it made that it kept.
     pub kept: f64,
@@ -72,7 +88,7 @@ impl Loop {
         let (first, last) = (inside().next()?, inside().rfind(|sample| sample.time < self.span.1)?);
         let part = (self.pass_at(view, last.time) - self.pass_at(view, first.time)) / self.passes as f64;
         let seconds = last.wall_ms.saturating_sub(first.wall_ms) as f64 / 1000.0;
-        (seconds >= 0.5 && part >= 0.5).then(|| seconds / part)
+        (seconds >= LEAST_TIMED_SECONDS && part >= LEAST_TIMED_SHARE).then(|| seconds / part)
     }
 
     /// How many passes have gone by at `time`, with their fraction.
@@ -90,7 +106,8 @@ impl Loop {
     /// the loop's is estimated between checkpoints.
     pub fn hits_a_pass(&self, view: &View, site: &Site) -> Option<f64> {
         let (first, last) = site.span();
-        let is_throughout = self.pass_at(view, first) <= 2.0 && self.pass_at(view, last) >= self.last_pass(view) - 2.0;
+        let is_throughout = self.pass_at(view, first) <= SPARE_PASSES
+            && self.pass_at(view, last) >= self.last_pass(view) - SPARE_PASSES;
         self.multiple(site).filter(|_| view.site(self.clock).points.len() < self.passes as usize && is_throughout)
     }
 
@@ -98,7 +115,8 @@ impl Loop {
     pub fn multiple(&self, site: &Site) -> Option<f64> {
         let (hits, passes) = (site.hits() as f64, self.passes as f64);
         let each = (hits / passes).round();
-        (each >= 1.0 && (hits - each * passes).abs() <= (2.0 * each).min(passes / 100.0)).then_some(each)
+        (each >= 1.0 && (hits - each * passes).abs() <= (SPARE_PASSES * each).min(passes / PASSES_FOR_A_SPARE_HIT))
+            .then_some(each)
     }
 
     /// The last pass whose end is known. A sampled or unrolled clock ticks last some passes before the loop ends.
@@ -111,6 +129,7 @@ impl Loop {
         if self.is_marked { 0.0 } else { 1.0 }
     }
 
+    /// The time at which so many passes had gone by.
     pub fn time_of(&self, view: &View, pass: f64) -> u64 {
         let clock = view.site(self.clock);
         time_of(clock, 1.0 + pass * clock.hits() as f64 / self.passes as f64)
@@ -130,7 +149,7 @@ impl Loop {
         let swing = lower_to_floor(&mut levels);
         let [first, .., last] = levels[..] else { return Curve::default() };
         // The floor of anything that swings rises toward the end, where there is no time left to fall.
-        if last.level - first.level <= 2.0 * swing {
+        if last.level - first.level <= SWINGS * swing {
             return Curve::default();
         }
         Curve::new(levels, first.pass, last.pass)
@@ -155,7 +174,7 @@ impl Loop {
 pub struct Survey {
     /// Once they are [`settle`]d, the main loop is first.
     pub loops: Vec<Loop>,
-    /// The passes of something that repeated too few times.
+    /// If there is no loop, the passes of something that repeated too few times.
     pub too_few: Option<u64>,
     /// The stretches of such work.
     pub short_stretches: Vec<(u64, u64)>,
@@ -166,6 +185,7 @@ pub struct Survey {
 /// The sites that are hit by the program's own doing, in its own time.
 type OwnSites<'a> = [(SiteId, &'a Site)];
 
+/// Whether a site is one of the [`OwnSites`].
 fn is_own(view: &View, id: SiteId) -> bool {
     let (site, blame) = (view.site(id), view.blame(id));
     let nested_call = !site.resource.is_host() && site.stack.iter().filter(|&&id| view.stacks.is_api(id)).count() > 1;
@@ -192,13 +212,13 @@ pub fn survey(view: &View) -> Survey {
     let own: Vec<(SiteId, &Site)> = view.sites().filter(|&(id, _)| is_own(view, id)).collect();
     // A folded site does work, but its hits are those of many stacks, and count no passes.
     let single: Vec<(SiteId, &Site)> = own.iter().copied().filter(|(_, site)| site.folded.is_none()).collect();
-    let copies = Copies::new(view, &single);
-    let mut survey = stretch::find(view, &own, &copies);
+    let unrolled = Unrolled::new(view, &single);
+    let mut survey = stretch::find(view, &own, &unrolled);
     if survey.loops.is_empty() {
         let calls_device = own.iter().any(|(_, site)| site.resource == Resource::Call);
         let repeated = single.iter().filter(|(_, site)| (site.resource == Resource::Call) == calls_device);
         survey.too_few =
-            repeated.map(|&(id, _)| copies.hits(view, id)).filter(|hits| (2..MIN_PASSES).contains(hits)).max();
+            repeated.map(|&(id, _)| unrolled.hits(view, id)).filter(|hits| (2..MIN_PASSES).contains(hits)).max();
     }
     survey
 }

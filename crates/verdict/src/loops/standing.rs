@@ -32,22 +32,24 @@ struct Sequel {
     life_ms: f64,
 }
 
+/// By the wall clock, the time from a process's start to the end of the first pass of its longest loop with kernels.
+/// Compilers run in that.
+struct FirstPass {
+    process: usize,
+    start_ms: f64,
+    end_ms: f64,
+}
+
 /// Gives each loop of each process its standing, and puts each process's main loop first.
 pub fn settle(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
-    let first_passes: Vec<(usize, (f64, f64))> = views.iter().zip(&surveys).filter_map(first_pass).collect();
-    let settled = |(view, survey): (&View, &Survey)| {
-        let is_warm_up = |found: &Loop| {
-            let (start, end) = (wall::ms_at(view.process, found.span.0), wall::ms_at(view.process, found.span.1));
-            let surrounds =
-                |&(other, pass): &(usize, (f64, f64))| other != view.index && pass.0 < start && end < pass.1;
-            let is_helpers = !view.process.is_root && first_passes.iter().any(surrounds);
-            is_helpers || survey.loops.iter().any(|outer| is_in_first_pass(view, found, outer))
-        };
+    let first_passes: Vec<FirstPass> = views.iter().zip(&surveys).filter_map(first_pass).collect();
+    let mut all_loops = Vec::new();
+    for (view, survey) in views.iter().zip(&surveys) {
         let mut loops = survey.loops.clone();
         loops.sort_by_key(|found| found.span);
         let mut longest_work_ms = 0.0;
         for found in loops.iter_mut().filter(|found| !found.is_marked) {
-            found.standing = if is_warm_up(found) {
+            found.standing = if is_warm_up(view, survey, found, &first_passes) {
                 Standing::SetUp
             } else {
                 standing(found, sequel(views, &surveys, view, survey, found), longest_work_ms)
@@ -58,10 +60,17 @@ pub fn settle(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
         }
         let rank = |found: &Loop| (found.standing, found.place != Place::Program, found.is_background, !found.launches);
         loops.sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.duration_ms.total_cmp(&a.duration_ms)));
-        loops
-    };
-    let loops: Vec<Vec<Loop>> = views.iter().zip(&surveys).map(settled).collect();
-    surveys.into_iter().zip(loops).map(|(survey, loops)| Survey { loops, ..survey }).collect()
+        all_loops.push(loops);
+    }
+    surveys.into_iter().zip(all_loops).map(|(survey, loops)| Survey { loops, ..survey }).collect()
+}
+
+/// Whether a loop lies in the first pass of another: one of its own process, or if that is a helper, of any other.
+fn is_warm_up(view: &View, survey: &Survey, found: &Loop, first_passes: &[FirstPass]) -> bool {
+    let (start_ms, end_ms) = (wall::ms_at(view.process, found.span.0), wall::ms_at(view.process, found.span.1));
+    let surrounds = |pass: &FirstPass| pass.process != view.index && pass.start_ms < start_ms && end_ms < pass.end_ms;
+    let is_helpers = !view.process.is_root && first_passes.iter().any(surrounds);
+    is_helpers || survey.loops.iter().any(|outer| is_in_first_pass(view, found, outer))
 }
 
 /// Whether a loop ran under the line that a longer one counts as its pass, before that had come round once.
@@ -74,28 +83,30 @@ fn is_in_first_pass(view: &View, inner: &Loop, outer: &Loop) -> bool {
         && lines(&view.site(inner.clock).stack).ends_with(&lines(&outer.stack))
 }
 
-/// By the wall clock, when the first pass of a process's longest loop with kernels was. Compilers run in that.
-fn first_pass((view, survey): (&View, &Survey)) -> Option<(usize, (f64, f64))> {
+/// The first pass of a process, if it has a loop with kernels.
+fn first_pass((view, survey): (&View, &Survey)) -> Option<FirstPass> {
     let launching = survey.loops.iter().filter(|found| found.launches && found.place == Place::Program);
     let main = launching.max_by(|a, b| a.duration_ms.total_cmp(&b.duration_ms))?;
-    Some((view.index, (wall::ms_at(view.process, 0), wall::ms_at(view.process, main.time_of(view, 1.0)))))
+    let end_ms = wall::ms_at(view.process, main.time_of(view, 1.0));
+    Some(FirstPass { process: view.index, start_ms: wall::ms_at(view.process, 0), end_ms })
 }
 
+/// What follows a loop `of` one process, in that process and in its forks.
 fn sequel(views: &[View], surveys: &[Survey], view: &View, survey: &Survey, of: &Loop) -> Sequel {
     let process = view.process;
     let (began_ms, ended_ms) = (wall::ms_at(process, of.span.0), wall::ms_at(process, of.span.1));
     // A process that loads its data and then forks has its workers do the work.
     let is_fork =
         |other: &View| other.process.forked_from == Some(process.pid) && wall::ms_at(other.process, 0) >= began_ms;
-    let forks = views.iter().zip(surveys).filter(|(other, _)| is_fork(other)).flat_map(|(other, survey)| {
-        let middle_ms = move |found: &Loop| wall::ms_at(other.process, found.span.0.midpoint(found.span.1));
-        survey.loops.iter().filter(move |found| middle_ms(found) >= ended_ms)
-    });
     // What is over by the end of another loop's first pass has come before that loop too.
     let is_later = |other: &&Loop| other.clock != of.clock && other.time_of(view, 1.0) >= of.span.1;
-    let later = survey.loops.iter().filter(is_later).chain(forks);
+    let mut later: Vec<&Loop> = survey.loops.iter().filter(is_later).collect();
+    for (fork, its_survey) in views.iter().zip(surveys).filter(|(other, _)| is_fork(other)) {
+        let middle_ms = |found: &Loop| wall::ms_at(fork.process, found.span.0.midpoint(found.span.1));
+        later.extend(its_survey.loops.iter().filter(|found| middle_ms(found) >= ended_ms));
+    }
     let time = |wanted: fn(&Loop) -> bool| {
-        later.clone().filter(|later| wanted(later)).map(|later| later.duration_ms).reduce(|sum, ms| sum + ms)
+        later.iter().filter(|found| wanted(found)).map(|found| found.duration_ms).reduce(|sum, ms| sum + ms)
     };
     let short = survey.short_stretches.iter().filter(|span| span.0 >= of.span.1);
     let short_ms: f64 = short.map(|&span| wall::duration_ms(process, span)).sum();
@@ -111,7 +122,7 @@ fn sequel(views: &[View], surveys: &[Survey], view: &View, survey: &Survey, of: 
     }
 }
 
-/// `earlier_ms` is the time of the longest work before the loop.
+/// A loop's standing, by the first rule that applies. `earlier_ms` is the time of the longest work before the loop.
 fn standing(found: &Loop, sequel: Sequel, earlier_ms: f64) -> Standing {
     let duration = found.duration_ms;
     let fills = found.kept >= FILLING_SHARE;
@@ -121,9 +132,9 @@ fn standing(found: &Loop, sequel: Sequel, earlier_ms: f64) -> Standing {
         _ => 1.0,
     };
     let is_outlasted = |by_ms: f64, times: f64| by_ms >= times * duration;
-    let before = |next_ms: f64| match duration < LOADING_MS || is_outlasted(next_ms, 1.0 / SLIGHT) {
-        true => Standing::SetUp,
-        false => Standing::Unsure,
+    // A loop that seems to prepare for what comes next is taken to do so, unless it is long beside that.
+    let before = |next_ms: f64| {
+        if duration < LOADING_MS || is_outlasted(next_ms, 1.0 / SLIGHT) { Standing::SetUp } else { Standing::Unsure }
     };
     match (found.place, sequel.users_ms, sequel.kernels_ms) {
         // A library's loop before the user's own loads a model or compiles, unless it alone runs the kernels.
@@ -134,13 +145,16 @@ fn standing(found: &Loop, sequel: Sequel, earlier_ms: f64) -> Standing {
         (_, _, Some(next_ms)) if !found.calls_device || !found.launches && is_outlasted(next_ms, 1.0) => {
             before(next_ms)
         }
+        // Far more work follows it.
         _ if is_outlasted(sequel.work_ms, SLIGHT) && (fills || !found.launches) => Standing::SetUp,
         _ if is_outlasted(sequel.work_ms, SLIGHT) => Standing::Unsure,
         _ if found.launches && !fills => Standing::Work,
+        // What follows it is too long to be only a summary of it.
         _ if fills && is_outlasted(sequel.work_ms, 1.0) => Standing::SetUp,
         _ if !found.calls_device && is_outlasted(sequel.work_ms, summary_share) => Standing::Unsure,
         // One call that builds its result, as fitting a forest does, grows until it is done.
         (Place::OneCall, ..) if !found.launches => Standing::Unsure,
+        // It is slight beside the work before it, or beside the rest of the run.
         _ if fills && is_outlasted(earlier_ms, SLIGHT) => Standing::SetUp,
         _ if is_outlasted(earlier_ms, SLIGHT) || fills && is_outlasted(sequel.life_ms, SLIGHT) => Standing::Brief,
         _ => Standing::Work,

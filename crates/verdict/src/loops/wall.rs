@@ -1,4 +1,4 @@
-//! From a process's logical clock, which counts its events, to time.
+//! Turns a process's logical clock, which counts its events, into time.
 
 use crate::constants::{EVENT_MS, WALL_CLOCK_BLUR_MS};
 use leakline_recording::Process;

@@ -5,21 +5,35 @@ use leakline_recording::{FrameId, Site, SiteId};
 use rustc_hash::FxHashMap;
 
 /// For the sites that have copies, how often the call was made. The first copy has it all, and the others 0.
-pub struct Copies(FxHashMap<SiteId, u64>);
+pub struct Unrolled(FxHashMap<SiteId, u64>);
 
-impl Copies {
-    pub fn new(view: &View, own: &[(SiteId, &Site)]) -> Copies {
-        let mut places = FxHashMap::default();
-        let mut firsts = FxHashMap::<FrameId, FrameId>::default();
-        let mut first_like = |id: FrameId| {
-            *firsts.entry(id).or_insert_with(|| match view.stacks.frame(id) {
-                frame if frame.line.is_none() => id,
-                frame => *places.entry((&frame.file, &frame.function, frame.line, frame.column)).or_insert(id),
-            })
-        };
+/// A file, a function, a line and a column.
+type SourcePlace<'a> = (&'a Option<String>, &'a Option<String>, Option<u32>, Option<u32>);
+
+/// Gives one id to all frames that are at one place in the source.
+#[derive(Default)]
+struct SameLines<'a> {
+    by_place: FxHashMap<SourcePlace<'a>, FrameId>,
+    /// The answers so far.
+    by_frame: FxHashMap<FrameId, FrameId>,
+}
+
+impl<'a> SameLines<'a> {
+    /// The first frame that was asked about at this one's place. A frame without a line is like no other.
+    fn first_like(&mut self, view: &View<'a>, id: FrameId) -> FrameId {
+        *self.by_frame.entry(id).or_insert_with(|| match view.stacks.frame(id) {
+            frame if frame.line.is_none() => id,
+            frame => *self.by_place.entry((&frame.file, &frame.function, frame.line, frame.column)).or_insert(id),
+        })
+    }
+}
+
+impl Unrolled {
+    pub fn new(view: &View, own: &[(SiteId, &Site)]) -> Unrolled {
+        let mut lines = SameLines::default();
         let mut calls = FxHashMap::<_, Vec<SiteId>>::default();
         for &(id, site) in own {
-            let stack: Vec<FrameId> = site.stack.iter().map(|&frame| first_like(frame)).collect();
+            let stack: Vec<FrameId> = site.stack.iter().map(|&frame| lines.first_like(view, frame)).collect();
             calls.entry((site.resource, stack)).or_default().push(id);
         }
         let mut hits = FxHashMap::default();
@@ -32,9 +46,10 @@ impl Copies {
                 hits.extend(copies.iter().map(|&id| (id, if id == copies[0] { total } else { 0 })));
             }
         }
-        Copies(hits)
+        Unrolled(hits)
     }
 
+    /// How often the call that a site stands for was made.
     pub fn hits(&self, view: &View, id: SiteId) -> u64 {
         self.0.get(&id).copied().unwrap_or(view.site(id).hits())
     }
