@@ -74,7 +74,10 @@ fn shared_stream(report: Report, shared: &SharedStream) -> Value {
 }
 
 fn peak(report: Report, peak: &Peak) -> Value {
-    let line = |&(amount, frames): &(Amount, &[FrameId])| json!({ "bytes": amount.bytes, "objects": amount.objects, "stack": stack(report, frames) });
+    let line = |&(Amount { bytes, objects }, frames): &(Amount, &[FrameId])| {
+        let stack = stack(report, frames);
+        json!({ "bytes": bytes, "objects": objects, "stack": stack })
+    };
     let lines: Vec<_> = peak.lines.iter().take(PEAK_LINES).map(line).collect();
     json!({ "bytes": peak.bytes, "pass": peak.pass, "lines": lines })
 }
@@ -195,8 +198,8 @@ pub(crate) fn write(value: &Value, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", &text[written..])
 }
 
-/// A rate to five digits, which is all that the measurement can bear, or to the nearest whole number if it has more. It is
-/// written as an integer where it is one.
+/// A rate to five digits, which is all that the measurement can bear, or to the nearest whole number if it has more.
+/// It is written as an integer where it is one.
 pub(crate) fn rate(value: f64) -> Value {
     let rounded: f64 = if value >= 1e5 { value.round() } else { format!("{value:.4e}").parse().unwrap_or(value) };
     if rounded.fract() == 0.0 { json!(rounded as u64) } else { json!(rounded) }

@@ -91,7 +91,9 @@ pub fn live(report: Report, gauges: &Gauges) -> Live {
     headline.extend(incident::all(report).map(|incident| incident.line));
     if run.exit == Exit::Running && run.stop.is_none() {
         // Advice is for a run that is over: this one may only need more time.
-        headline.iter_mut().filter(|line| line.tone == Tone::Unsure).for_each(|line| line.advice = None);
+        for line in headline.iter_mut().filter(|line| line.tone == Tone::Unsure) {
+            line.advice = None;
+        }
     }
     Live {
         command: run.rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default() + &run::command(report),

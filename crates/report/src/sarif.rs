@@ -77,7 +77,8 @@ fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Resu
         .chain(job::sentences(report).into_iter().chain(run::notes(report)).map(|note| ("note", note)))
         .map(|(level, text)| json!({ "level": level, "message": message(&text) }));
     let rules = RULES.map(|(id, text)| {
-        json!({ "id": id, "shortDescription": { "text": text }, "fullDescription": { "text": text }, "help": { "text": text } })
+        let text = json!({ "text": text });
+        json!({ "id": id, "shortDescription": text, "fullDescription": text, "help": text })
     });
     let value = json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
@@ -90,7 +91,11 @@ fn log(report: Report, mut results: Vec<Value>, out: &mut dyn Write) -> io::Resu
                 "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
             }],
             "results": results,
-            "properties": { "verdict": report.judgement.verdict, "severity": report.judgement.severity, "passes": report.judgement.passes },
+            "properties": {
+                "verdict": report.judgement.verdict,
+                "severity": report.judgement.severity,
+                "passes": report.judgement.passes,
+            },
         }],
     });
     json::write(&value, out)

@@ -92,7 +92,9 @@ pub(super) fn chart(view: &View, loops: &[CountedLoop], judgement: &Judgement) -
         }
     }
     // The sites of one queue peak at different moments.
-    queue_depth.iter_mut().for_each(|depth| *depth = depth.min(deepest as f64));
+    for depth in &mut queue_depth {
+        *depth = depth.min(deepest as f64);
+    }
     if queue_depth.iter().all(|&depth| depth == 0.0) {
         queue_depth.clear();
     }

@@ -96,7 +96,7 @@ fn drop_brief_loops(loops: &mut Vec<CountedLoop>, judgement: &Judgement) {
     });
 }
 
-/// The processes with the worst findings, or else the main one. Of a job, only some ranks are kept with their histories.
+/// The processes with the worst findings, or else the main one. Only some ranks of a job keep their histories.
 fn charted_processes(recording: &Recording, judgement: &Judgement) -> Vec<usize> {
     let with_history = judgement.job.as_ref().map_or(recording.processes.len(), |job| job.whole_processes);
     let mut processes = Vec::new();

@@ -5,7 +5,8 @@ use crate::words;
 use maud::{Markup, PreEscaped, html};
 
 /// Every page starts with this.
-const START: &str = "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta name=\"generator\" content=\"leakline\">\n";
+const START: &str = "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+    <meta name=\"generator\" content=\"leakline\">\n";
 /// The page may load nothing, whatever it holds.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 /// No table is longer than this.

@@ -125,7 +125,8 @@ pub fn remarks(changed: &Changed) -> Vec<String> {
         let (longer, shorter) = if entry.pass_ratio > 1.0 { ("second", "first") } else { ("first", "second") };
         let times = words::number(entry.pass_ratio.max(1.0 / entry.pass_ratio));
         remarks.push(format!(
-            "A pass of the {longer} run is {times} passes of the {shorter}, so the rates are compared for the same work."
+            "A pass of the {longer} run is {times} passes of the {shorter}, so the rates are compared \
+             for the same work."
         ));
     }
     if let Some(blindness) = entry.blindness {

@@ -22,7 +22,8 @@ fn note(judgement: &Judgement, one: &Note) -> String {
             format!("{} (pid {pid}) was still running when the program ended.", file_name(executable))
         }
         Note::PythonFramesUnread(version) => format!(
-            "The frames of this Python {version} can't be read, so stacks are native only. CPython 3.9 to 3.15 have lines."
+            "The frames of this Python {version} can't be read, so stacks are native only. \
+             CPython 3.9 to 3.15 have lines."
         ),
         Note::PassesEstimated(error) => {
             format!("The passes were counted from the sample, to within {:.0}%.", (error * 100.0).ceil())
@@ -57,7 +58,8 @@ fn no_holder(why: &NoHolder) -> &str {
             "Python's objects lead to it, but only by words that may be stale pointers"
         }
         NoHolder::Unnamed(Unnamed::NoPythonName) => {
-            "no name in Python leads to it, and finding any other holder takes the whole heap, with at most 4 million blocks"
+            "no name in Python leads to it, and finding any other holder takes the whole heap, \
+             with at most 4 million blocks"
         }
         NoHolder::Unnamed(Unnamed::WasMoving) => {
             "no pointer to it was found, but the program was still changing its memory, so one may have been missed"

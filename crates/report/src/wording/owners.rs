@@ -45,7 +45,8 @@ pub fn table(owners: &[OwnerGrowth]) -> Table {
 pub fn caption(report: Report) -> &'static str {
     match report.judgement.passes {
         _ if report.judgement.job.is_some() => {
-            "Each leak counts as on its worst rank. Allocations and Holds are those of the ranks with the worst findings."
+            "Each leak counts as on its worst rank. Allocations and Holds are those of the ranks with the worst \
+             findings."
         }
         Some(_) => "Allocations are those made during the loop, and Holds is what was live at its end.",
         None => "Allocations are those of the whole run, and Holds is what was live at its end.",
