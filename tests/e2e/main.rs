@@ -1,5 +1,6 @@
 //! Runs the real binary on real programs and a real OpenCL driver. Without a compiler or PoCL these tests fail.
 
+mod arguments;
 mod causes;
 mod children;
 mod command;

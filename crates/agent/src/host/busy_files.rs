@@ -7,13 +7,15 @@ use super::ending;
 use crate::arch::{Jump, before};
 use crate::os::{self, next};
 use crate::record::session;
+use leakline_wire::ending::Place;
 use libc::{AT_FDCWD, O_ACCMODE, O_RDONLY, c_int};
 
 const NAP_NS: u32 = 1_000_000;
-/// How long a copy that is no longer wanted may take to end and be reaped.
+/// How long a copy that the collector has finished with may take to end and be reaped.
 const LONGEST_END_NS: u64 = 2_000_000_000;
 
-/// `path` is relative to `folder`. It makes no system call unless there is a copy.
+/// Waits for the copies that run the file at `path`, which is relative to `folder`. It makes no system call unless
+/// there is a copy.
 fn await_copies_of(folder: c_int, path: usize, is_for_writing: impl Fn() -> bool) {
     let Some(session) = session::joined() else { return };
     for place in &session.header.copies {
@@ -21,15 +23,19 @@ fn await_copies_of(folder: c_int, path: usize, is_for_writing: impl Fn() -> bool
         if os::process_has_ended(copy.pid) {
             place.forget(copy);
         } else if os::file_number(folder, path) == Some(copy.file_number) {
-            let came = os::now_ns();
-            let mut last_wanted = came;
-            while !os::process_has_ended(copy.pid) && os::now_ns() - last_wanted < LONGEST_END_NS {
-                if place.copy() == Some(copy.pid) && os::now_ns() - came < ending::LONGEST_COPY_NS {
-                    last_wanted = os::now_ns();
-                }
-                os::sleep_ns(NAP_NS);
-            }
+            await_end(place, copy.pid);
         }
+    }
+}
+
+fn await_end(place: &Place, pid: u32) {
+    let started = os::now_ns();
+    let mut last_wanted = started;
+    while !os::process_has_ended(pid) && os::now_ns() - last_wanted < LONGEST_END_NS {
+        if place.copy() == Some(pid) && os::now_ns() - started < ending::LONGEST_COPY_NS {
+            last_wanted = os::now_ns();
+        }
+        os::sleep_ns(NAP_NS);
     }
 }
 
@@ -51,6 +57,7 @@ fn before_change(path: usize, _: usize) {
     await_copies_of(AT_FDCWD, path, || true);
 }
 
+/// Each row: what is done with a function's first two arguments before it is jumped to, and the functions.
 macro_rules! hooks {
     ($($prepare:ident: $($name:ident),*;)*) => {$($(
         const _: () = {

@@ -26,7 +26,8 @@ fn bit_of(descriptor: c_int) -> Option<(&'static AtomicU64, u64)> {
     Some((RECORDED.get(descriptor as usize / 64)?, 1 << (descriptor as usize % 64)))
 }
 
-/// A vfork child has descriptors of its own, and a stack for signals may have no room for a stack walk.
+/// The thread's guard, if it may record a descriptor. A vfork child has descriptors of its own, and a stack for signals
+/// may have no room for a stack walk.
 fn guard() -> Option<Guard> {
     if settings::heap_is_off() || session::is_on_parents_memory() || os::is_on_signal_stack() {
         return None;
@@ -38,11 +39,14 @@ fn guard() -> Option<Guard> {
 #[inline(never)]
 fn record_opened(descriptors: [c_int; 2], caller: Caller) -> Option<()> {
     let descriptors = descriptors.into_iter().filter(|&descriptor| descriptor >= 0);
+    // A call that has failed needs no stack.
     descriptors.clone().next()?;
     guard()?.with(|thread| {
         let stack = thread.stack(caller);
         for descriptor in descriptors {
-            bit_of(descriptor).inspect(|&(word, bit)| _ = word.fetch_or(bit, Relaxed));
+            if let Some((word, bit)) = bit_of(descriptor) {
+                word.fetch_or(bit, Relaxed);
+            }
             thread.channel.send(ONE_ORDER, stack, Event::Opened { descriptor: descriptor as u64 });
         }
     })
@@ -61,6 +65,7 @@ fn record_segment(descriptor: c_int, name: usize, caller: Caller) -> Option<()> 
     })
 }
 
+/// Records that the descriptors from `first` to `last` are about to be closed.
 #[inline(never)]
 fn record_closing(first: c_int, last: u32) -> Option<()> {
     let only_bit = bit_of(first).filter(|_| first as u32 == last);
@@ -68,61 +73,66 @@ fn record_closing(first: c_int, last: u32) -> Option<()> {
         return None;
     }
     guard()?.with(|thread| {
-        only_bit.inspect(|&(word, bit)| _ = word.fetch_and(!bit, Relaxed));
+        if let Some((word, bit)) = only_bit {
+            word.fetch_and(!bit, Relaxed);
+        }
         thread.channel.send(ONE_ORDER, 0, Event::Closing { first: first as u64, last: last.into() });
     })
 }
 
 /// How a function gives its new descriptors.
 #[derive(Clone, Copy)]
-enum Gives {
+enum Opens {
     Nothing,
     Number,
     /// A number, for shared memory that is made under the name at this address.
     Segment(usize),
     /// Two numbers, at this address, if it returns zero.
     Pair(usize),
+    /// A `FILE *`.
     Stream,
+    /// A `DIR *`.
     Folder,
 }
 
-impl Gives {
+impl Opens {
     fn descriptors(self, result: usize) -> [c_int; 2] {
         match self {
-            Gives::Number | Gives::Segment(_) => [result as c_int, -1],
+            Opens::Number | Opens::Segment(_) => [result as c_int, -1],
             // SAFETY: the call has succeeded, and so has written both numbers there.
-            Gives::Pair(address) if result as c_int == 0 => unsafe { (address as *const [c_int; 2]).read_unaligned() },
-            Gives::Stream => [of_stream(result), -1],
-            Gives::Folder => [of_folder(result), -1],
-            Gives::Nothing | Gives::Pair(_) => [-1; 2],
+            Opens::Pair(address) if result as c_int == 0 => unsafe { (address as *const [c_int; 2]).read_unaligned() },
+            Opens::Stream => [of_stream(result), -1],
+            Opens::Folder => [of_folder(result), -1],
+            Opens::Nothing | Opens::Pair(_) => [-1; 2],
         }
     }
 }
 
 /// The descriptor of a `FILE *` that is open or null. Negative if it has none.
 fn of_stream(stream: usize) -> c_int {
-    // SAFETY: libc has just returned the stream, or the program is about to close it.
+    // SAFETY: libc has just returned the stream, or is about to close it and will follow it without a check too.
     if stream == 0 { -1 } else { os::keeping_errno(|| unsafe { libc::fileno(stream as _) }) }
 }
 
-/// The same for a `DIR *`.
+/// The descriptor of a `DIR *` that is open or null.
 fn of_folder(folder: usize) -> c_int {
-    // SAFETY: as for a stream.
+    // SAFETY: libc has just returned the folder, or is about to close it and will follow it without a check too.
     if folder == 0 { -1 } else { unsafe { libc::dirfd(folder as _) } }
 }
 
-fn closes(descriptor: c_int) -> Gives {
+fn closes(descriptor: c_int) -> Opens {
     closes_range(descriptor, descriptor as u32)
 }
 
-fn closes_range(first: c_int, last: u32) -> Gives {
+fn closes_range(first: c_int, last: u32) -> Opens {
     record_closing(first, last);
-    Gives::Nothing
+    Opens::Nothing
 }
 
-/// Where there is nothing to record, the call is a jump, which leaves no frame for a sanitizer to stumble over.
+/// Makes the real call, and records what it opens. Where there is nothing to record the call is a jump, which leaves no
+/// frame for a sanitizer to stumble over.
 #[inline(always)]
-fn call(real: usize, [a, b, c, d]: Arguments, gives: Gives, caller: Caller) -> usize {
+fn call(real: usize, [a, b, c, d]: Arguments, opens: Opens, caller: Caller) -> usize {
     if real == 0 {
         return os::fail_as_missing();
     }
@@ -130,12 +140,12 @@ fn call(real: usize, [a, b, c, d]: Arguments, gives: Gives, caller: Caller) -> u
     let call = || unsafe {
         std::mem::transmute::<usize, unsafe extern "C-unwind" fn(usize, usize, usize, usize) -> usize>(real)(a, b, c, d)
     };
-    if matches!(gives, Gives::Nothing) || settings::heap_is_off() {
+    if matches!(opens, Opens::Nothing) || settings::heap_is_off() {
         return call();
     }
     let result = call();
-    record_opened(gives.descriptors(result), caller);
-    if let Gives::Segment(name) = gives {
+    record_opened(opens.descriptors(result), caller);
+    if let Opens::Segment(name) = opens {
         record_segment(result as c_int, name, caller);
     }
     result
@@ -146,7 +156,7 @@ macro_rules! hooks {
     ($($($name:ident),*: |$arguments:pat_param| $before:expr;)*) => {$(
         const _: () = {
             #[inline(always)]
-            fn before($arguments: Arguments) -> Gives {
+            fn before($arguments: Arguments) -> Opens {
                 $before
             }
             $(const _: () = {
@@ -163,37 +173,37 @@ macro_rules! hooks {
 hooks! {
     open, open64, __open_2, __open64_2: |[path, flags, ..]| {
         busy_files::before_open(libc::AT_FDCWD, path, flags as c_int);
-        Gives::Number
+        Opens::Number
     };
     openat, openat64, __openat_2, __openat64_2: |[folder, path, flags, _]| {
         busy_files::before_open(folder as c_int, path, flags as c_int);
-        Gives::Number
+        Opens::Number
     };
     creat, creat64: |[path, ..]| {
         busy_files::before_open(libc::AT_FDCWD, path, libc::O_WRONLY);
-        Gives::Number
+        Opens::Number
     };
     fopen, fopen64: |[path, mode, ..]| {
         busy_files::before_stream(path, mode);
-        Gives::Stream
+        Opens::Stream
     };
-    tmpfile, tmpfile64: |_| Gives::Stream;
+    tmpfile, tmpfile64: |_| Opens::Stream;
     popen: |_| {
         children::leave_if_lost();
-        Gives::Stream
+        Opens::Stream
     };
-    opendir: |_| Gives::Folder;
+    opendir: |_| Opens::Folder;
     socket, accept, accept4, dup, eventfd, epoll_create, epoll_create1, timerfd_create, inotify_init, inotify_init1,
     memfd_create, mkstemp, mkstemp64, mkostemp, mkostemp64, mkstemps, mkstemps64, mkostemps, mkostemps64,
-    pidfd_open: |_| Gives::Number;
-    shm_open: |[name, flags, ..]| if flags as c_int & libc::O_CREAT != 0 { Gives::Segment(name) } else { Gives::Number };
-    signalfd: |[to_change, ..]| if to_change as c_int == -1 { Gives::Number } else { Gives::Nothing };
-    pipe, pipe2: |[pair, ..]| Gives::Pair(pair);
-    socketpair: |[.., pair]| Gives::Pair(pair);
-    dup2, dup3: |[old, new, ..]| if old as c_int == new as c_int { Gives::Nothing } else { Gives::Number };
+    pidfd_open: |_| Opens::Number;
+    shm_open: |[name, flags, ..]| if flags as c_int & libc::O_CREAT != 0 { Opens::Segment(name) } else { Opens::Number };
+    signalfd: |[to_change, ..]| if to_change as c_int == -1 { Opens::Number } else { Opens::Nothing };
+    pipe, pipe2: |[pair, ..]| Opens::Pair(pair);
+    socketpair: |[.., pair]| Opens::Pair(pair);
+    dup2, dup3: |[old, new, ..]| if old as c_int == new as c_int { Opens::Nothing } else { Opens::Number };
     fcntl, fcntl64: |[_, command, ..]| match command as c_int {
-        libc::F_DUPFD | libc::F_DUPFD_CLOEXEC => Gives::Number,
-        _ => Gives::Nothing,
+        libc::F_DUPFD | libc::F_DUPFD_CLOEXEC => Opens::Number,
+        _ => Opens::Nothing,
     };
     close: |[descriptor, ..]| closes(descriptor as c_int);
     fclose, pclose: |[stream, ..]| closes(of_stream(stream));
@@ -201,6 +211,6 @@ hooks! {
     closefrom: |[first, ..]| closes_range((first as c_int).max(0), u32::MAX);
     close_range: |[first, last, flags, _]| match flags as u32 & libc::CLOSE_RANGE_CLOEXEC {
         0 => closes_range(first as c_int, last as u32),
-        _ => Gives::Nothing,
+        _ => Opens::Nothing,
     };
 }

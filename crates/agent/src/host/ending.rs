@@ -6,7 +6,7 @@ use crate::intercept::deep;
 use crate::os::{self, next};
 use crate::record::{ONE_ORDER, session, shield};
 use crate::stack::Interpreter;
-use crate::thread::{self, Interpreted};
+use crate::thread::{self, Interpreted, Thread};
 use leakline_wire::Event;
 use leakline_wire::ending::{Occupant, Place};
 use leakline_wire::session::Header;
@@ -21,32 +21,38 @@ pub const LONGEST_COPY_NS: u64 = 180_000_000_000;
 /// How long a thread that was paused is given to end the process, before another one may.
 const HEAD_START_NS: u64 = 500_000_000;
 
+/// The address of the program's `main`.
 static MAIN: AtomicUsize = AtomicUsize::new(0);
 /// The image that has had its pause.
-static PAUSED: AtomicU32 = AtomicU32::new(0);
-/// The thread that was paused, and for how long. Zero: it still is.
+static PAUSED_IMAGE: AtomicU32 = AtomicU32::new(0);
 static PAUSED_THREAD: AtomicU32 = AtomicU32::new(0);
+/// How long that thread was paused, or zero while it still is.
 static PAUSED_FOR_NS: AtomicU64 = AtomicU64::new(0);
 
+/// Holds up a process that begins to end, until it has left a copy or the collector has said that it wants none.
 pub extern "C" fn pause() {
     shield::own(deep::report_open_requests);
-    thread::with(|thread| {
-        let session = session::joined()?;
-        let image = session.first_slot().map(|_| session.image())?;
-        // A vfork child is not the image that it runs in.
-        if image.pid != os::process_id() {
-            return None;
+    thread::with(pause_once);
+}
+
+fn pause_once(thread: &mut Thread) {
+    let Some(session) = session::joined().filter(|session| session.first_slot().is_some()) else { return };
+    let image = session.image();
+    // A vfork child is not the image that it runs in.
+    if image.pid != os::process_id() {
+        return;
+    }
+    if PAUSED_IMAGE.swap(image.number, Relaxed) == image.number {
+        if PAUSED_THREAD.load(Relaxed) != os::thread_id() {
+            stay_behind();
         }
-        if PAUSED.swap(image.number, Relaxed) == image.number {
-            return (PAUSED_THREAD.load(Relaxed) != os::thread_id()).then(stay_behind);
-        }
-        PAUSED_THREAD.store(os::thread_id(), Relaxed);
-        PAUSED_FOR_NS.store(0, Relaxed);
-        let started = os::now_ns();
-        offer_copy(thread, Event::Ending {});
-        PAUSED_FOR_NS.store((os::now_ns() - started).max(1), Relaxed);
-        Some(())
-    });
+        return;
+    }
+    PAUSED_THREAD.store(os::thread_id(), Relaxed);
+    PAUSED_FOR_NS.store(0, Relaxed);
+    let started = os::now_ns();
+    offer_copy(thread, Event::Ending {});
+    PAUSED_FOR_NS.store((os::now_ns() - started).max(1), Relaxed);
 }
 
 /// Offers a copy that still has Python's garbage, in which the collector can find the cycles.
@@ -55,7 +61,7 @@ pub fn pause_before_collection() {
 }
 
 /// Asks the collector, by this event, whether it wants a copy now, and makes one if so.
-fn offer_copy(thread: &mut thread::Thread, question: Event) -> Option<()> {
+fn offer_copy(thread: &mut Thread, question: Event) -> Option<()> {
     let session = session::joined()?;
     let (slot, started) = (session.first_slot()?, os::now_ns());
     slot.ending.ask();
@@ -92,7 +98,10 @@ fn leave_copy(header: &Header, place: &Place) {
 /// Holds up a second thread that ends the process for as long as the first was, or it would get to choose the status.
 fn stay_behind() {
     let came = os::now_ns();
-    let delay = || Some(PAUSED_FOR_NS.load(Relaxed)).filter(|&ns| ns != 0).unwrap_or(LONGEST_WAIT_NS) + HEAD_START_NS;
+    let delay = || match PAUSED_FOR_NS.load(Relaxed) {
+        0 => LONGEST_WAIT_NS + HEAD_START_NS,
+        paused_for => paused_for + HEAD_START_NS,
+    };
     while os::now_ns() - came < delay() {
         os::sleep_ns(NAP_NS);
     }

@@ -26,7 +26,7 @@ extern "C" fn before_listing(visitor: usize) -> Jump {
 }
 
 unsafe extern "C" fn visit_others(info: *mut dl_phdr_info, size: usize, data: *mut c_void) -> c_int {
-    // SAFETY: the loader's description of a module, and the visitor that it was meant for.
+    // SAFETY: `info` is the loader's, and `before_listing` has stored the visitor that these arguments were meant for.
     unsafe {
         let visitor = std::mem::transmute::<usize, Visitor>(VISITOR.load(Relaxed));
         if Module::listed(&*info).exports().is_agent() { 0 } else { visitor(info, size, data) }

@@ -1,9 +1,9 @@
 //! Plugins that are opened with `RTLD_DEEPBIND`. The loader binds them, and the libraries that come with them, to their
 //! own dependencies first, and so past the agent.
 //!
-//! The hook of `dlopen` only notes the request. When the agent gets control again, in `__gmon_start__`, it points the new
-//! modules' imports at the hooks. A plugin that does not call that is dealt with at the thread's next `dlsym`. Whatever
-//! can't be redirected in time is reported as a gap.
+//! The hook of `dlopen` only notes the request. When the agent gets control again, in `__gmon_start__`, it points the
+//! new modules' imports at the hooks. A plugin that does not call that is dealt with at the thread's next `dlsym`.
+//! Whatever can't be redirected in time is reported as a gap.
 
 use super::api::function_named;
 use super::resolve::{clear_dlerror, real_dlsym};

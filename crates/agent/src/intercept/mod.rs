@@ -1,9 +1,9 @@
 //! How calls of device APIs reach the agent, and how they go on from there.
 //!
 //! A [`DeviceApi`] has a [`Table`] of [`Function`]s. A call arrives through an exported name, whose real function is
-//! found by [`resolve`], or through a [`stub`] that was handed out in place of a pointer: by [`dlsym`], by the API's own
-//! way to ask for an address, or by [`deep`] to a plugin that the loader binds past the agent. Then [`dispatch`] gives
-//! the function's handler a [`Call`], which it forwards, and whose events it sends through a [`Recorder`].
+//! found by [`resolve`], or through a [`stub`] that was handed out in place of a pointer: by [`dlsym`], by the API's
+//! own way to ask for an address, or by [`deep`] to a plugin that the loader binds past the agent. Then [`dispatch`]
+//! gives the function's handler a [`Call`], which it forwards, and whose events it sends through a [`Recorder`].
 //!
 //! This layer names no API. It gets them from the [`ApiList`].
 

@@ -54,18 +54,18 @@ impl Call<'_> {
 #[must_use]
 pub struct Release {
     handle: Handle,
-    in_budget: Option<budget::Birth>,
+    in_budget: Option<budget::Serial>,
 }
 
 impl Release {
     pub fn begin(call: &Call, handle: Handle) -> Release {
         call.send(Event::Releasing { handle });
-        Release { handle, in_budget: budget::is_set().then(|| budget::birth_of(handle)).flatten() }
+        Release { handle, in_budget: budget::is_set().then(|| budget::serial_of(handle)).flatten() }
     }
 
     pub fn end(self, succeeded: bool) {
-        if let Some(birth) = self.in_budget.filter(|_| succeeded) {
-            budget::released(self.handle, birth);
+        if let Some(serial) = self.in_budget.filter(|_| succeeded) {
+            budget::released(self.handle, serial);
         }
         thread::send(Event::Outcome { key: self.handle.word(), succeeded });
     }

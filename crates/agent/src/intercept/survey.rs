@@ -1,5 +1,6 @@
-//! Lists what a machine has of each API, for `leakline doctor`. It lies in the agent so that all that is known of an API
-//! is in one folder. The doctor loads the agent into a process of its own for this, and no watched program calls it.
+//! Lists what a machine has of each API, for `leakline doctor`. It lies in the agent so that all that is known of an
+//! API is in one folder. The doctor loads the agent into a process of its own for this, and no watched program calls
+//! it.
 
 /// Takes one row: a label, a text, and a number of bytes or zero. Each text is a pointer and a length.
 pub(super) type Show = extern "C" fn(*const u8, usize, *const u8, usize, u64);

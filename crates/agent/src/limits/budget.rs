@@ -8,8 +8,9 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// The bytes of live objects, and those that are set aside.
 static USED: AtomicU64 = AtomicU64::new(0);
-static BIRTHS: AtomicU64 = AtomicU64::new(0);
+static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
 static OBJECTS: Mutex<Map<Handle, Object>> = Mutex::new(empty());
 
 /// How the objects of one kind count.
@@ -31,11 +32,11 @@ impl Rule {
 
 /// Tells an object from the others that have had its handle.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Birth(u64);
+pub struct Serial(u64);
 
 /// Device memory, or a mapping that keeps some alive.
 struct Object {
-    birth: Birth,
+    serial: Serial,
     bytes: u64,
     references: u64,
     parent: Handle,
@@ -120,20 +121,20 @@ fn create(handle: Handle, parent: Handle, bytes: u64, flags: ObjectFlags) {
     if let Some(parent) = objects.get_mut(&parent) {
         parent.references += 1;
     }
-    let birth = Birth(BIRTHS.fetch_add(1, Relaxed));
+    let serial = Serial(NEXT_SERIAL.fetch_add(1, Relaxed));
     let bytes = if flags.on_host { 0 } else { bytes };
-    objects.insert(handle, Object { birth, bytes, references: 1, parent, scope: 0 });
+    objects.insert(handle, Object { serial, bytes, references: 1, parent, scope: 0 });
     USED.fetch_add(bytes, Relaxed);
 }
 
-pub fn birth_of(handle: Handle) -> Option<Birth> {
-    lock(&OBJECTS).get(&handle).map(|object| object.birth)
+pub fn serial_of(handle: Handle) -> Option<Serial> {
+    lock(&OBJECTS).get(&handle).map(|object| object.serial)
 }
 
 /// The program has given up one reference. Another thread may have a new object with that handle by now.
-pub fn released(handle: Handle, birth: Birth) {
+pub fn released(handle: Handle, serial: Serial) {
     let objects = &mut *lock(&OBJECTS);
-    if objects.get(&handle).is_some_and(|object| object.birth == birth) {
+    if objects.get(&handle).is_some_and(|object| object.serial == serial) {
         release(objects, handle, 1);
     }
 }
@@ -153,5 +154,7 @@ fn release_all(is_meant: impl Fn(Handle, &Object) -> bool) {
     let objects = &mut *lock(&OBJECTS);
     let meant: Vec<Handle> =
         objects.iter().filter(|(handle, object)| is_meant(**handle, object)).map(|(&handle, _)| handle).collect();
-    meant.into_iter().for_each(|handle| release(objects, handle, u64::MAX));
+    for handle in meant {
+        release(objects, handle, u64::MAX);
+    }
 }

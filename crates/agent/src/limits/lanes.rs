@@ -5,14 +5,16 @@
 
 use std::time::Duration;
 
-/// How long a lane that is known to wait for the program is given.
+/// A full lane that is known to wait for the program is let past the cap after this long.
 pub const SHORT_STALL: Duration = Duration::from_millis(250);
-/// How long a lane is given that may be waiting for the program.
+/// One that may be waiting for the program is let past after this long.
 pub const DOUBTFUL_STALL: Duration = Duration::from_secs(2);
-/// Beyond this, a kernel is more likely to be waiting for the host than working.
+/// Any other is let past after this long, since its kernel is then more likely to be waiting for the host than working.
 pub const LONG_STALL: Duration = Duration::from_secs(30);
 /// One command in at most this many is a probe.
 const LONGEST_RUN: u32 = 16;
+/// With several probes in a full lane, room comes before the device has run out of work.
+const PROBES_IN_FULL_LANE: u32 = 4;
 
 #[derive(Default)]
 pub struct Lane {
@@ -28,6 +30,7 @@ impl Lane {
         self.in_flight < cap || self.is_open
     }
 
+    /// Whether no probe of it is waiting.
     pub fn is_idle(&self) -> bool {
         self.in_flight == self.unprobed
     }
@@ -35,7 +38,8 @@ impl Lane {
     /// Counts a command that is about to be enqueued. Returns how many it stands for, or 0 if it is no probe.
     pub fn admit(&mut self, cap: u32, must_probe: bool) -> u32 {
         self.in_flight = self.in_flight.saturating_add(1);
-        if must_probe || self.unprobed + 1 >= (cap / 4).clamp(1, LONGEST_RUN) || self.in_flight == cap {
+        if must_probe || self.unprobed + 1 >= (cap / PROBES_IN_FULL_LANE).clamp(1, LONGEST_RUN) || self.in_flight == cap
+        {
             self.take_unprobed() + 1
         } else {
             0

@@ -39,7 +39,7 @@ impl Allocator {
 /// `PYMEM_DOMAIN_MEM` and `PYMEM_DOMAIN_OBJ`. The raw domain is malloc.
 pub const DOMAINS: [c_int; 2] = [1, 2];
 
-/// The thread whose trial block, from [`is_wrapped`], has not come to a wrapper yet. Zero: there is none.
+/// The thread whose trial block, from [`is_wrapped`], has not come to a wrapper yet, or zero.
 static AWAITED_THREAD: AtomicUsize = AtomicUsize::new(0);
 
 /// As [`heap::record`], but a block that Python makes only to call the agent is marked as such.

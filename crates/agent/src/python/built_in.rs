@@ -66,8 +66,9 @@ impl Wrapped {
     /// `wrapper`. That is done only if the entry has one of these sets of `flags`.
     pub fn wrap(&self, python: &Interpreter, built_in: Object, flags: &[c_int], wrapper: Call) -> Option<()> {
         let real = some(function!(python.exports, PyCFunction_GetFunction: fn(Object) -> usize)(built_in))?;
-        // SAFETY: it is a built-in function, whose entry is its first field. The entry is changed only if it is readable
-        // and has that function. CPython's tables of methods are variables, and a caller may get either pointer.
+        // SAFETY: it is a built-in function, whose entry is its first field. The entry is changed only if it is
+        // readable and has that function. CPython's tables of methods are variables, and a caller may get either
+        // pointer.
         unsafe {
             let method = read::<*mut Method>(built_in, python.header_bytes);
             let is_its_entry = os::is_readable(method as usize) && (*method).function as usize == real;

@@ -1,8 +1,8 @@
 //! Tells the blocks that Python makes only to call the agent at a collection from those of the program.
 //!
 //! The interpreter builds the callback's arguments while its flag for a running collection is set, and so does the
-//! program's code that a collection runs, such as `__del__`. That code has frames of its own. Where frames can't be read,
-//! its small blocks are taken for the callback's too, and the collector shows those once there are too many.
+//! program's code that a collection runs, such as `__del__`. That code has frames of its own. Where frames can't be
+//! read, its small blocks are taken for the callback's too, and the collector shows those once there are too many.
 
 use super::c_api::{Object, function, read};
 use super::interpreter::{self, INTERPRETER, Interpreter};
@@ -22,7 +22,7 @@ const LARGEST_BYTES: usize = 256;
 /// Earlier versions keep the collector's state elsewhere.
 const FIRST_MINOR: u32 = 9;
 
-/// Where the interpreter keeps its pointer to `gc.callbacks`, and its flag. Zero: not known.
+/// Where the interpreter keeps its pointer to `gc.callbacks`, and its flag. Each is zero until it is known.
 static CALLBACKS: AtomicUsize = AtomicUsize::new(0);
 static FLAG: AtomicUsize = AtomicUsize::new(0);
 /// The places at which the flag may be, since they were clear outside a collection. The others are zero.
@@ -32,7 +32,9 @@ static STARTED_AT: AtomicUsize = AtomicUsize::new(0);
 
 /// Looks for the pointer to the list of `callbacks`, beside which [`note_start`] will find the flag.
 pub fn find_flag(python: &Interpreter, callbacks: Object) -> Option<()> {
-    (python.minor >= FIRST_MINOR).then_some(())?;
+    if python.minor < FIRST_MINOR {
+        return None;
+    }
     let state = function!(python.exports, PyInterpreterState_Main: fn() -> usize)();
     let is_readable = |place: &usize| !place.is_multiple_of(MIN_PAGE_BYTES) || os::is_readable(*place);
     let mut places = (state..state + STATE_BYTES).step_by(8).take_while(is_readable);
@@ -49,18 +51,21 @@ pub fn find_flag(python: &Interpreter, callbacks: Object) -> Option<()> {
     Some(())
 }
 
-/// For when the interpreter is about to free its state.
+/// Must be called before the interpreter frees its state.
 pub fn forget_flag() {
-    CANDIDATES.iter().chain([&CALLBACKS, &FLAG]).for_each(|address| address.store(0, Relaxed));
+    for address in CANDIDATES.iter().chain([&CALLBACKS, &FLAG]) {
+        address.store(0, Relaxed);
+    }
 }
 
 /// Tells this thread from all others, and if frames can be read, its innermost Python frame too.
 fn position(python: &Interpreter) -> usize {
     let thread = (python.this_thread)();
     let Some((_, layout)) = interpreter::running() else { return thread };
-    // SAFETY: this is the thread's own state, read as this version lays it out.
-    let follow = |at: usize, &offset: &usize| if at == 0 { 0 } else { unsafe { read(at, offset) } };
-    Some(layout.to_frame.iter().fold(thread, follow)).filter(|&frame| frame != 0).unwrap_or(thread)
+    match python.innermost_frame(layout) {
+        0 => thread,
+        frame => frame,
+    }
 }
 
 pub fn note_start(python: &Interpreter) {
@@ -90,7 +95,8 @@ fn is_outside_the_programs_code() -> bool {
     let (Some(python), pointer @ 1..) = (INTERPRETER.get().filter(is_alive), CALLBACKS.load(Relaxed)) else {
         return false;
     };
-    // SAFETY: the interpreter is running, so its state points to the list of callbacks, whose length follows its header.
+    // SAFETY: the interpreter is running, so its state points to the list of callbacks, whose length follows its
+    // header.
     let callbacks: isize = unsafe { read(read(pointer, 0), python.header_bytes) };
     // If the program has callbacks of its own, the arguments would be made without the agent too.
     callbacks == 1

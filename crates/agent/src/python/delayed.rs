@@ -1,8 +1,9 @@
 //! Records a block as freed when a free-threaded interpreter has finished with it, and not when it gives it back.
 //!
 //! Other threads may still be reading the old array of a list, or the old table of a dictionary. So each thread puts
-//! such blocks in a queue of its own, and frees them hundreds at a time. Until then they would look like a leak. Nothing
-//! else can get the address of a block that is in a queue, so it does no harm to record its end early, or twice.
+//! such blocks in a queue of its own, and frees them hundreds at a time. Until then they would look like a leak.
+//! Nothing else can get the address of a block that is in a queue, so it does no harm to record its end early, or
+//! twice.
 
 use super::c_api::{read, some};
 use super::interpreter::{INTERPRETER, Interpreter};
@@ -36,7 +37,7 @@ struct Chunk {
     items: [[usize; 2]; ITEMS],
 }
 
-/// From a thread's state to the head of its queue. Zero: there is none.
+/// From a thread's state to the head of its queue, or zero if threads have no queues.
 static HEAD: AtomicUsize = AtomicUsize::new(0);
 
 /// How far one thread's queue has been recorded.
@@ -95,8 +96,10 @@ fn record_queue(offset: usize) -> Option<()> {
     let last = chunk_before(head)?;
     let now = DelayedFrees { chunk: &raw const *last as usize, added: last.added };
     let seen = thread::with(|thread| std::mem::replace(thread.part::<DelayedFrees>(), now))?;
-    if seen.chunk != now.chunk {
-        chunk_before(now.chunk).into_iter().for_each(|full| record_chunk(full, seen));
+    if seen.chunk != now.chunk
+        && let Some(full) = chunk_before(now.chunk)
+    {
+        record_chunk(full, seen);
     }
     record_chunk(last, seen);
     Some(())

@@ -25,8 +25,8 @@ const TYPE_COMPARISON: usize = 184;
 const IS_HEAP_TYPE: u64 = 1 << 9;
 /// Before this version, nothing but the GIL keeps two threads from changing the list of handlers at once.
 const FIRST_MINOR_WITH_LOCK: u32 = 14;
-/// Up to this version, a daemon thread that is ended leaves its request for the GIL behind. The next finalizer in Python
-/// then waits for ever for that thread to take it.
+/// Up to this version, a daemon thread that is ended leaves its request for the GIL behind. The next finalizer in
+/// Python then waits for ever for that thread to take it.
 const LAST_MINOR_WITH_STALE_REQUESTS: u32 = 10;
 
 /// What it takes to move the agent's handler.
@@ -111,7 +111,9 @@ fn has_own_comparison(python: &Interpreter, object: Object) -> Option<bool> {
 
 extern "C" fn on_exit(_: Object, _: Object) -> Object {
     returning_none(|python| {
-        (LOOKED_AT.swap(os::process_id(), Relaxed) != os::process_id()).then_some(())?;
+        if LOOKED_AT.swap(os::process_id(), Relaxed) == os::process_id() {
+            return None;
+        }
         displaced::check(python);
         // What daemon threads did meanwhile would count as the program's work, and spoil the copy.
         threads::while_others_wait(python, ending::pause_before_collection);
@@ -137,7 +139,7 @@ extern "C-unwind" fn on_immediate_exit(module: Object, arguments: usize, count: 
     IMMEDIATE_EXIT.call(module, [arguments, count, keywords])
 }
 
-/// The cache of attribute lookups keeps up to 4,096 names alive, and takes long to fill.
+/// Empties the cache of attribute lookups, which keeps up to 4,096 names alive, and takes long to fill.
 fn clear_names(python: Exports) -> Option<()> {
     let clear_cache = function!(python, PyType_ClearCache: fn() -> u32);
     thread::send(Event::Sweeping { sweep: Sweep::Caches });

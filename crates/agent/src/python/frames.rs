@@ -24,6 +24,9 @@ const PLACES: usize = 512;
 /// As [`crate::stack::reach`], inside an import. Every import ends in code that allocates.
 const REACH_IN_IMPORTS: usize = 2;
 
+/// A frame whose owner has this number or a higher one is the interpreter's own.
+const FIRST_INTERNAL_OWNER: u8 = 3;
+
 /// A frame, and the words of it that say where it is.
 #[derive(Clone, Copy, PartialEq)]
 struct Level {
@@ -36,9 +39,9 @@ pub struct Frames {
     shadow: Shadow<Level>,
     /// How many of the shadow's levels may be compared.
     comparable: usize,
-    /// That of the update in progress.
+    /// The [`stack::reach`] of the update in progress.
     reach: usize,
-    /// By a hash of a frame's address: the level that it last had.
+    /// The level that each frame last had, by a hash of its address.
     places: [u16; PLACES],
     /// The outermost level that is the import system's. The collector has none of those inside it.
     import: Option<usize>,
@@ -77,10 +80,10 @@ impl Level {
             let is_entry = match layout.entry {
                 Entry::Every => true,
                 Entry::Flag(flag) => read::<u8>(self.address, flag) != 0,
-                Entry::Marker(owner) if read::<u8>(self.address, owner) >= 3 => return None,
+                Entry::Marker(owner) if read::<u8>(self.address, owner) >= FIRST_INTERNAL_OWNER => return None,
                 Entry::Marker(owner) => {
                     let back = read(self.address, layout.frame_back);
-                    back == 0 || read::<u8>(back, owner) >= 3
+                    back == 0 || read::<u8>(back, owner) >= FIRST_INTERNAL_OWNER
                 }
             };
             // Since 3.14 the low bits are a tag.
@@ -219,9 +222,7 @@ impl stack::Interpreter for Frames {
 impl Frames {
     #[inline(never)]
     fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
-        // SAFETY: this is the thread's own state, read as this version lays it out.
-        let follow = |at: usize, &offset: &usize| if at == 0 { 0 } else { unsafe { read(at, offset) } };
-        let top = layout.to_frame.iter().fold((python.this_thread)(), follow);
+        let top = python.innermost_frame(layout);
         let (depth, mut comparable) = (self.shadow.levels().len(), self.comparable);
         loop {
             let (kept, count) = self.walk(top, comparable, layout);
@@ -238,7 +239,8 @@ impl Frames {
         }
     }
 
-    /// A code object's address can go to another while the frames look the same, but hardly a caller's alone.
+    /// Whether the innermost frame's code has been freed and its address given to other code, which leaves the frames
+    /// looking the same. That can hardly happen to a caller's code alone.
     #[inline(always)]
     fn has_new_code(&self, layout: &Layout) -> bool {
         // SAFETY: the innermost frame has just been found to have this code still.

@@ -25,8 +25,10 @@ pub struct Interpreter {
     evaluator: Range<u64>,
     /// None for a version whose frames can't be read.
     pub layout: Option<&'static Layout>,
+    // These four functions of the interpreter may be called without the GIL.
     pub is_initialized: extern "C" fn() -> c_int,
     pub is_finalizing: extern "C" fn() -> c_int,
+    /// Returns the calling thread's state, or zero.
     pub this_thread: extern "C" fn() -> usize,
     pub line_of: extern "C" fn(Object, c_int) -> c_int,
     pub code_type: Object,
@@ -34,7 +36,7 @@ pub struct Interpreter {
 
 // SAFETY: `exports` points into a module that stays loaded: CPython can't be unloaded once it has run.
 unsafe impl Sync for Interpreter {}
-// SAFETY: as above.
+// SAFETY: its pointers lead into that module too, and so are valid on any thread.
 unsafe impl Send for Interpreter {}
 
 pub static INTERPRETER: OnceLock<Interpreter> = OnceLock::new();
@@ -75,6 +77,20 @@ impl Interpreter {
             line_of: function!(exports, PyCode_Addr2Line: fn(Object, c_int) -> c_int),
             code_type: exports.find(c"PyCode_Type")?,
         })
+    }
+
+    /// The calling thread's innermost frame, or zero. `layout` must come from [`running`].
+    #[inline(always)]
+    pub fn innermost_frame(&self, layout: &Layout) -> usize {
+        let mut address = (self.this_thread)();
+        for &offset in layout.to_frame {
+            if address == 0 {
+                break;
+            }
+            // SAFETY: these pointers lead on from the thread's own state, as this version lays it out.
+            address = unsafe { read(address, offset) };
+        }
+        address
     }
 
     /// Has the main thread run `call` soon, with the GIL. Returns whether it will.

@@ -14,8 +14,11 @@ pub fn line_at(table: &[u8], first_line: u32, offset: usize) -> Option<u32> {
     for entry in table.chunk_by(|_, next| next & STARTS_ENTRY == 0) {
         let (head, rest) = entry.split_first()?;
         let step = match head >> 3 & 15 {
+            // These instructions have no line.
             15 => None,
+            // A number follows that says how far the line moves.
             13 | 14 => Some(signed_number(rest)),
+            // The line moves by 0, 1 or 2.
             form @ 10..=12 => Some(i32::from(form) - 10),
             _ => Some(0),
         };

@@ -71,7 +71,7 @@ impl Lines {
         if let Some([frame, imports]) = self.known.get(key) {
             return Line { frame: PythonFrame(frame), imports: imports != 0 };
         }
-        // SAFETY: as above.
+        // SAFETY: the caller vouches for the code.
         unsafe { self.work_out(key, (code, offset), (python, layout), channel) }
     }
 

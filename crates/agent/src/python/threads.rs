@@ -3,7 +3,8 @@
 use super::c_api::function;
 use super::interpreter::Interpreter;
 
-/// It takes no lock, and reads no other thread's state. Nothing if this version can't say.
+/// Whether the interpreter has other threads, or nothing if this version can't say. It takes no lock, and reads no
+/// other thread's state.
 pub fn has_others(python: &Interpreter) -> Option<bool> {
     let main = function!(python.exports, PyInterpreterState_Main: fn() -> usize)();
     let newest_interpreter = function!(python.exports, PyInterpreterState_Head: fn() -> usize)();
@@ -21,8 +22,8 @@ pub fn may_run_in_parallel(python: &Interpreter) -> bool {
     python.is_free_threaded && has_others(python) != Some(false)
 }
 
-/// Runs `work`, which must call no function of Python's, while other threads wait as they would for the GIL. Python 3.13t
-/// does not offer that, and there they go on.
+/// Runs `work`, which must call no function of Python's, while other threads wait as they would for the GIL. Python
+/// 3.13t does not offer that, and there they go on.
 pub fn while_others_wait(python: &Interpreter, work: impl FnOnce()) {
     let functions = || {
         let stop = function!(python.exports, _PyEval_StopTheWorld: fn(usize));

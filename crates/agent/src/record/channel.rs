@@ -6,6 +6,7 @@ use leakline_wire::Event;
 use leakline_wire::order::{Clock, Position, Shards};
 use leakline_wire::ring::{Ring, Room, Storm, Writer};
 
+/// For each group of addresses, this has the latest epoch in which any thread touched one.
 static SHARDS: Shards = Shards::new();
 
 /// The address under which events are ordered that can relate to any other of their kind: those about mapped
@@ -46,6 +47,7 @@ impl Channel {
         }
     }
 
+    /// Starts a new epoch in this ring, if another thread has touched the address in a later one.
     #[cold]
     fn catch_up(&mut self, address: u64) {
         if let Some(epoch) = self.position.catch_up(self.clock, &SHARDS, address, os::now_ns) {
@@ -56,10 +58,13 @@ impl Channel {
         }
     }
 
-    /// Waiting keeps the recording exact. It ends, and so does watching, if the collector is gone.
+    /// Wakes the collector if the ring is filling, and waits if it is full, which keeps the recording exact. Returns
+    /// whether there is room. If the collector is gone there is none, and the watching ends.
     #[cold]
     fn await_room(&mut self, words: usize) -> bool {
-        let mut pause_ns = 20_000;
+        const FIRST_PAUSE_NS: u32 = 20_000;
+        const LONGEST_PAUSE_NS: u32 = 2_000_000;
+        let mut pause_ns = FIRST_PAUSE_NS;
         loop {
             let room = self.writer.look(words);
             if room != Room::Plenty {
@@ -76,7 +81,7 @@ impl Channel {
                 return false;
             }
             os::sleep_ns(pause_ns);
-            pause_ns = (pause_ns * 2).min(2_000_000);
+            pause_ns = (pause_ns * 2).min(LONGEST_PAUSE_NS);
         }
     }
 }

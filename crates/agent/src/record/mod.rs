@@ -1,7 +1,7 @@
 //! Gets events to the collector.
 //!
-//! The process joins a [`session`], each thread gets one of the [`rings`] and writes to it through a [`Channel`], and the
-//! [`shield`] ends all that if the agent fails. This layer does not know what the events are about.
+//! The process joins a [`session`], each thread gets one of the [`rings`] and writes to it through a [`Channel`], and
+//! the [`shield`] ends all that if the agent fails. This layer does not know what the events are about.
 
 mod channel;
 mod nursery;

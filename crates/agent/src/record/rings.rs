@@ -7,7 +7,7 @@ use leakline_wire::session::{self, Header, Image, MAX_RINGS};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-/// A new window has room for this part of the rings that the process has already.
+/// A new window has room for the rings that the process has already, divided by this.
 const GROWTH: usize = 4;
 
 /// All zeros is a process without rings.
@@ -42,7 +42,7 @@ impl Window {
 
     fn ring(&self, index: usize) -> Option<&'static Ring> {
         let place = index.checked_sub(self.first).filter(|&place| place < self.count)?;
-        // SAFETY: the window has so many rings, and is never unmapped.
+        // SAFETY: the place lies within the window, which is never unmapped once it has been published.
         Some(unsafe { &*(self.address as *const Ring).add(place) })
     }
 }
@@ -82,7 +82,7 @@ impl Rings {
         }
     }
 
-    /// For a forked child.
+    /// A forked child starts without rings.
     pub fn forget(&self) {
         self.claimed.store(0, Relaxed);
         self.next.store(0, Relaxed);

@@ -12,7 +12,7 @@ pub struct Skipping {
     session: &'static Session,
     nursery: &'static SharedNursery,
     pub thread_id: u64,
-    /// Where it is in the round.
+    /// Where the thread is in its round. Block 0 has its stack taken, and block 1 is sent without one.
     turn: u32,
 }
 
@@ -29,9 +29,9 @@ impl Skipping {
         is_small && self.turn != 0
     }
 
-    /// Whether the block that was just skipped now waits in the nursery, and so needs no event.
+    /// Whether the block that was just skipped could be left in the nursery, and so needs no event.
     #[inline(always)]
-    pub fn puts_off(&mut self, block: usize, bytes: usize) -> bool {
+    pub fn puts_in_nursery(&mut self, block: usize, bytes: usize) -> bool {
         let Some(nursery) = self.nursery.get() else {
             self.claim_nursery();
             return false;
@@ -41,7 +41,7 @@ impl Skipping {
 
     /// Whether a block that is about to be freed was still waiting, and so needs no event.
     #[inline(always)]
-    pub fn forgets(&self, block: usize) -> bool {
+    pub fn takes_from_nursery(&self, block: usize) -> bool {
         self.nursery.get().is_some_and(|nursery| nursery.forget(block as u64))
     }
 

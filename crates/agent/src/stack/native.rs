@@ -20,15 +20,15 @@ use std::ops::Range;
 /// A frame without tables is taken to end where its frame pointer says only if that makes it smaller than this.
 const MAX_GUESSED_FRAME_BYTES: usize = 1 << 16;
 
-/// Where a return address sits, and what it is.
+/// One frame of the stack: where its return address sits, and what that is.
 #[derive(Clone, Copy)]
-struct Slot {
+struct Level {
     address: usize,
     value: usize,
 }
 
 pub struct NativeStack {
-    shadow: Shadow<Slot>,
+    shadow: Shadow<Level>,
     /// How many of the shadow's levels may be compared. They lie on the thread's own stack, in falling order.
     comparable: usize,
     /// The number of the device function that the thread was in at the last update.
@@ -36,6 +36,7 @@ pub struct NativeStack {
     /// The outermost level that is a device call's.
     outermost_call_level: usize,
     memory: Memory,
+    /// The value of [`loader::unloads`] at the last update.
     unloads: u32,
     rules: Rules,
 }
@@ -54,7 +55,7 @@ struct Walked {
 impl NativeStack {
     pub fn new() -> Option<NativeStack> {
         Some(NativeStack {
-            // SAFETY: a slot is two integers.
+            // SAFETY: a level is two integers.
             shadow: unsafe { Shadow::new()? },
             comparable: 0,
             function: 0,
@@ -82,7 +83,7 @@ impl NativeStack {
         self.function == calls.innermost()
     }
 
-    /// `caller` is the top of the stack.
+    /// Sends what has changed since the last update. `caller` is the innermost frame.
     #[inline(always)]
     pub fn update<I: Interpreter>(&mut self, caller: Caller, reach: usize, calls: &mut Calls, channel: &mut Channel) {
         if self.unloads != loader::unloads() {
@@ -109,10 +110,11 @@ impl NativeStack {
         let levels = &self.shadow.levels()[..self.comparable];
         let mut end = levels.iter().rposition(|level| level.address >= sp).map_or(0, |last| last + 1);
         // SAFETY: these levels lie between the stack pointer and the top of the thread's own stack.
-        let difference = |level: &Slot| unsafe { (level.address as *const usize).read_volatile() } ^ level.value;
+        let difference = |level: &Level| unsafe { (level.address as *const usize).read_volatile() } ^ level.value;
         loop {
             let start = end.saturating_sub(reach);
-            let is_same = |four: &&[Slot]| four.iter().fold(0, |changed, level| changed | difference(level)) == 0;
+            // Four levels are compared at a time, so that the processor can fetch their words together.
+            let is_same = |four: &&[Level]| four.iter().fold(0, |changed, level| changed | difference(level)) == 0;
             let checked = start + 4 * levels[start..end].chunks_exact(4).take_while(is_same).count();
             end = checked + levels[checked..end].iter().take_while(|level| difference(level) == 0).count();
             // Frames that have returned may have left their words behind, so a change moves the reach outward.
@@ -158,17 +160,17 @@ impl NativeStack {
         let mut api = calls.frame(channel);
         // The hook of a device call is itself the innermost frame; inside the call it is met on the way out.
         if calls.is_entered_at(caller) {
-            self.shadow.walked[0] = Slot { address: 0, value: 0 };
+            self.shadow.walked[0] = Level { address: 0, value: 0 };
             self.shadow.frames[0] = api.take().unwrap_or(Frame::Unknown).encode();
             walked.count = 1;
         }
         self.memory.start_at(caller.return_place());
         let mut registers = caller.registers();
-        let mut slot = Slot { address: caller.return_place(), value: registers.pc };
+        let mut current = Level { address: caller.return_place(), value: registers.pc };
         while registers.pc != 0 && walked.count < MAX_WALKED {
             let known = &self.shadow.levels()[..unchanged];
-            unchanged = known.iter().rposition(|level| level.address >= slot.address).map_or(0, |last| last + 1);
-            if unchanged > 0 && known[unchanged - 1].address == slot.address {
+            unchanged = known.iter().rposition(|level| level.address >= current.address).map_or(0, |last| last + 1);
+            if unchanged > 0 && known[unchanged - 1].address == current.address {
                 return Walked { kept: unchanged, ..walked };
             }
             let rule = self.rules.at::<I>(registers.pc, self.unloads, channel);
@@ -178,19 +180,19 @@ impl NativeStack {
                 let otherwise = if calls.innermost() == 0 { Frame::Agent } else { Frame::OUTER_API };
                 (frame, walked.last_entry) = (api.take().unwrap_or(otherwise).encode(), Some(walked.count));
             }
-            (self.shadow.walked[walked.count], self.shadow.frames[walked.count]) = (slot, frame);
+            (self.shadow.walked[walked.count], self.shadow.frames[walked.count]) = (current, frame);
             walked.count += 1;
-            walked.is_comparable &= self.memory.is_own(slot.address);
+            walked.is_comparable &= self.memory.is_own(current.address);
 
             let Some(next) = self.leave_frame(rule, registers, &mut walked) else { break };
-            (registers, slot) = next;
+            (registers, current) = next;
         }
         walked
     }
 
     /// Returns the registers of a frame's caller, and where its program counter was found.
     #[inline(always)]
-    fn leave_frame(&mut self, rule: Rule, registers: Registers, walked: &mut Walked) -> Option<(Registers, Slot)> {
+    fn leave_frame(&mut self, rule: Rule, registers: Registers, walked: &mut Walked) -> Option<(Registers, Level)> {
         let Registers { sp, fp, .. } = registers;
         let top = match rule.step() {
             Step::FromSp(size) => sp.wrapping_add_signed(size as isize),
@@ -214,16 +216,16 @@ impl NativeStack {
             Some(place) => self.memory.read(place)?,
             None => fp,
         };
-        Some((Registers { pc, sp: top, fp }, Slot { address, value: pc }))
+        Some((Registers { pc, sp: top, fp }, Level { address, value: pc }))
     }
 
     #[inline(always)]
-    fn leave_signal_frame(&mut self, sp: usize, walked: &mut Walked) -> Option<(Registers, Slot)> {
+    fn leave_signal_frame(&mut self, sp: usize, walked: &mut Walked) -> Option<(Registers, Level)> {
         let [address, place_of_sp, place_of_fp] = arch::linux::places_in_signal_frame(sp);
         let (pc, sp, fp) = (self.memory.read(address)?, self.memory.read(place_of_sp)?, self.memory.read(place_of_fp)?);
         // The handler may run on a stack of its own that lies within the thread's.
         walked.is_comparable &= sp > address;
         // Rules are looked up one byte before a return address, and this is the interrupted instruction itself.
-        Some((Registers { pc: pc.wrapping_add(1), sp, fp }, Slot { address, value: pc }))
+        Some((Registers { pc: pc.wrapping_add(1), sp, fp }, Level { address, value: pc }))
     }
 }

@@ -8,13 +8,15 @@ use leakline_wire::Frame;
 pub enum Step {
     /// The outermost frame, or one that can't be left.
     End,
+    /// The top lies this far from the stack pointer.
     FromSp(i32),
+    /// The top lies this far from the frame pointer.
     FromFp(i32),
     /// The function realigned its stack, and saved the top at this distance from the frame pointer.
     Realigned(i32),
     /// The kernel's frame under a signal handler.
     Signal,
-    /// No tables. JITs usually keep frame pointers.
+    /// The code has no tables, so the frame pointer is tried. JITs usually keep one.
     Guess,
 }
 
@@ -24,7 +26,7 @@ pub struct Rule {
     pub frame: u64,
     /// Which [`Step`] it is, and its distance.
     step: (u8, i32),
-    /// Where the caller's frame pointer is saved, from the frame's top. Zero: it is still in its register.
+    /// Where the caller's frame pointer is saved, from the frame's top, or zero if it is still in its register.
     fp_offset: i16,
 }
 

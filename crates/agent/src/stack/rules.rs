@@ -14,7 +14,7 @@ use std::sync::OnceLock;
 /// What all threads have worked out. Keys have the number of unloads in them, so an unload makes every entry stale.
 #[derive(Clone, Copy)]
 struct Known {
-    /// By return address. A compiler passes through some tens of thousands.
+    /// The rule for each return address. A compiler passes through some tens of thousands.
     rules: Cache<15>,
     /// The modules that the collector has been told of: their ids, and whether they are the interpreter.
     modules: Cache<9>,
@@ -70,7 +70,8 @@ impl Rules {
         rule
     }
 
-    /// The frame for an address of a module's file. A frame has room for 32 bits of it, and the module's id for the rest.
+    /// The frame for an address of a module's file. A frame has room for 32 bits of it, and the module's id for the
+    /// rest.
     fn frame<I: Interpreter>(&mut self, module: &Module, address: u64, unloads: u32, channel: &mut Channel) -> Frame {
         let base = address >> 32 << 32;
         let key = key(module.key() ^ (base << 16) as usize, unloads);

@@ -1,6 +1,7 @@
 //! The way to the calling thread's state.
 //!
-//! Each thread has one word of its own. It is the address of the thread's [`Entry`], plus [`BUSY`] while a guard is held.
+//! Each thread has one word of its own. It is the address of the thread's [`Entry`], plus [`BUSY`] while a guard is
+//! held.
 
 use super::list::Entry;
 use super::state::Thread;
@@ -30,7 +31,8 @@ impl Guard {
         }
     }
 
-    /// Serves the first hook of a thread, or the first after a fork. Then `stale` is the entry that it had in the parent.
+    /// Serves the first hook of a thread, or the first after a fork. Then `stale` is the entry that it had in the
+    /// parent.
     #[cold]
     fn take_first(stale: Option<&Entry>) -> Option<Guard> {
         // SAFETY: no other thread uses this thread's entry, and this one holds no guard.

@@ -39,7 +39,7 @@ impl Entry {
         Entry::take_over(session, image, thread_id).or_else(|| Entry::add(session, image, thread_id))
     }
 
-    /// It is not in a forked child, which has a copy of its parent's entries, nor once the watching has ended.
+    /// Whether its image is the one being watched. A forked child has copies of its parent's entries, which are not.
     #[inline(always)]
     pub fn is_in_use(&self) -> bool {
         self.current.image.load(Relaxed) == self.image

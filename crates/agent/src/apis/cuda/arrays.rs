@@ -1,6 +1,6 @@
 //! The size of a CUDA array. The driver tells it only for arrays that have no memory yet, and pads it a little.
 
-use super::objects::{Life, create_sized};
+use super::objects::{Placement, create_sized};
 use crate::intercept::{Call, Plain};
 use leakline_wire::Resource;
 
@@ -42,7 +42,12 @@ pub fn create_array(call: &mut Call, shape: Shape) -> usize {
         Shape::Solid | Shape::Mipmapped => call.checked_read::<Descriptor>(1),
     };
     let levels = if shape == Shape::Mipmapped { call.arguments.int(2) as u32 } else { 1 };
-    create_sized(call, Resource::CudaArray, Life::Context, descriptor.map_or(0, |descriptor| descriptor.bytes(levels)))
+    create_sized(
+        call,
+        Resource::CudaArray,
+        Placement::InContext,
+        descriptor.map_or(0, |descriptor| descriptor.bytes(levels)),
+    )
 }
 
 impl Descriptor {

@@ -6,20 +6,23 @@ use leakline_wire::{Api, Event, Handle, Resource};
 use std::ffi::CStr;
 
 const CUDA_ERROR_OUT_OF_MEMORY: i32 = 2;
-/// The handles of the default streams.
+/// The handle of a context's default stream.
 const CU_STREAM_LEGACY: usize = 1;
+/// The handle of the calling thread's default stream.
 pub const CU_STREAM_PER_THREAD: usize = 2;
 
 /// Calls another function of the driver that `call` goes to, unseen by the hooks. Returns whether it succeeded.
-pub fn ask<const N: usize>(call: &Call, name: &CStr, arguments: [usize; N]) -> bool {
-    status_of(call, name, arguments) == Some(0)
+pub fn call_driver<const N: usize>(call: &Call, name: &CStr, arguments: [usize; N]) -> bool {
+    status_from_driver(call, name, arguments) == Some(0)
 }
 
-pub fn status_of<const N: usize>(call: &Call, name: &CStr, arguments: [usize; N]) -> Option<i32> {
+/// As [`call_driver`], but returns the status. Nothing if the driver has no such function.
+pub fn status_from_driver<const N: usize>(call: &Call, name: &CStr, arguments: [usize; N]) -> Option<i32> {
     type Function = extern "C" fn(usize, usize, usize, usize) -> i32;
     let [a, b, c, d] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
     let address = Module::at(call.real)?.exports().find(name)?;
-    // SAFETY: each use gives the function's arguments, of which it takes at most four.
+    // SAFETY: every caller in this folder passes the arguments of the function that it names, at most four words.
+    // Their pointers are the agent's own, and the driver checks the handles as it does the program's.
     Some(unsafe { std::mem::transmute::<usize, Function>(address)(a, b, c, d) })
 }
 
@@ -37,6 +40,7 @@ pub enum Stream {
 }
 
 impl Stream {
+    /// The handle of the stream that this call works on.
     pub fn value(self, call: &Call) -> usize {
         match self {
             Stream::At(index) | Stream::PerThread(index) => self.named(call.arguments[index]),
@@ -44,6 +48,7 @@ impl Stream {
         }
     }
 
+    /// The handle that `value` stands for, if that is the null stream.
     pub fn named(self, value: usize) -> usize {
         match (self, value) {
             (Stream::At(_) | Stream::Legacy, 0) => CU_STREAM_LEGACY,
@@ -53,9 +58,23 @@ impl Stream {
     }
 }
 
-/// A stream's handle, and for a thread's default stream, that thread.
-pub fn stream_key(stream: usize) -> (usize, u32) {
-    (stream, if stream == CU_STREAM_PER_THREAD { os::thread_id() } else { 0 })
+/// Tells a stream from the others of its context.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct StreamId {
+    pub handle: usize,
+    /// The threads' default streams share one handle, and this says whose it is. It is zero for any other stream.
+    pub thread: u32,
+}
+
+impl StreamId {
+    pub fn of(handle: usize) -> StreamId {
+        StreamId { handle, thread: if handle == CU_STREAM_PER_THREAD { os::thread_id() } else { 0 } }
+    }
+}
+
+/// Whether the word that a function returned is `CUDA_SUCCESS`.
+pub fn is_success(status: usize) -> bool {
+    status as i32 == 0
 }
 
 /// Makes the call, and records it if it fails for lack of memory.
@@ -64,17 +83,19 @@ pub fn forward(call: &Call, bytes: u64) -> usize {
     if status as i32 == CUDA_ERROR_OUT_OF_MEMORY { out_of_memory(call, bytes) } else { status }
 }
 
+/// Records a failure for lack of memory, and returns its status.
 pub fn out_of_memory(call: &Call, bytes: u64) -> usize {
     call.send(Event::OutOfMemory { api: Api::Cuda, code: CUDA_ERROR_OUT_OF_MEMORY, bytes });
     CUDA_ERROR_OUT_OF_MEMORY as usize
 }
 
+/// Tells of the call, and of the one or two objects that it uses. This comes first, since the driver may crash on a
+/// dead one.
 pub fn announce(call: &Call, uses: &[(usize, Resource)]) {
     let mut handles = [0; 2];
-    handles
-        .iter_mut()
-        .zip(uses)
-        .for_each(|(out, &(index, resource))| *out = Handle::new(resource, call.arguments[index] as u64).word());
+    for (handle, &(index, resource)) in handles.iter_mut().zip(uses) {
+        *handle = Handle::new(resource, call.arguments[index] as u64).word();
+    }
     call.send(Event::Call { handles: &handles[..uses.len()] });
 }
 

@@ -1,8 +1,8 @@
 //! Contexts, which take their objects with them when they end.
 
-use super::calls::ask;
+use super::calls::{call_driver, is_success};
 use super::devices::{MAX_DEVICES, describe};
-use super::objects::{destroy, making};
+use super::objects::{destroy, forward_creation};
 use super::streams::forget_context;
 use crate::intercept::Call;
 use leakline_wire::{Event, Handle, Resource};
@@ -21,7 +21,7 @@ pub fn destroy_context(call: &mut Call) -> usize {
     // Another thread may get its handle for a new context before the call returns.
     forget_context(call, call.arguments[0]);
     let status = destroy(call, Resource::CudaContext);
-    if status as i32 == 0 {
+    if is_success(status) {
         ended(call, call.arguments[0]);
     }
     status
@@ -30,7 +30,7 @@ pub fn destroy_context(call: &mut Call) -> usize {
 /// What was made under a green context belongs to the device's primary one, and lives on.
 pub fn destroy_green_context(call: &mut Call) -> usize {
     let mut context = 0usize;
-    if ask(call, c"cuCtxFromGreenCtx", [&raw mut context as usize, call.arguments[0]]) {
+    if call_driver(call, c"cuCtxFromGreenCtx", [&raw mut context as usize, call.arguments[0]]) {
         forget_context(call, context);
     }
     destroy(call, Resource::CudaGreenContext)
@@ -40,7 +40,7 @@ pub fn destroy_green_context(call: &mut Call) -> usize {
 pub fn detach_context(call: &mut Call) -> usize {
     let (status, context) = (destroy(call, Resource::CudaContext), call.arguments[0]);
     let mut current = context;
-    if status as i32 == 0 && ask(call, c"cuCtxGetCurrent", [&raw mut current as usize]) && current != context {
+    if is_success(status) && call_driver(call, c"cuCtxGetCurrent", [&raw mut current as usize]) && current != context {
         ended(call, context);
     }
     status
@@ -48,7 +48,7 @@ pub fn detach_context(call: &mut Call) -> usize {
 
 /// A device has one primary context however often it is retained, so that is no object of the program's.
 pub fn retain_primary(call: &mut Call) -> usize {
-    let (status, context, _) = making(call, Resource::CudaContext, 0);
+    let (status, context, _) = forward_creation(call, Resource::CudaContext, 0);
     if let Some(primary) = PRIMARY.get(call.arguments.int(1)).filter(|_| context != Handle::NONE) {
         primary.store(context.value() as usize, Relaxed);
         describe(call, call.arguments.int(1) as i32);
@@ -60,8 +60,8 @@ pub fn retain_primary(call: &mut Call) -> usize {
 pub fn release_primary(call: &mut Call, always_ends: bool) -> usize {
     let (status, device) = (call.forward(), call.arguments.int(0));
     let (mut flags, mut active) = (0u32, 1i32);
-    ask(call, c"cuDevicePrimaryCtxGetState", [device, &raw mut flags as usize, &raw mut active as usize]);
-    if let Some(primary) = PRIMARY.get(device).filter(|_| status as i32 == 0 && (always_ends || active == 0)) {
+    call_driver(call, c"cuDevicePrimaryCtxGetState", [device, &raw mut flags as usize, &raw mut active as usize]);
+    if let Some(primary) = PRIMARY.get(device).filter(|_| is_success(status) && (always_ends || active == 0)) {
         ended(call, primary.load(Relaxed));
     }
     status

@@ -1,21 +1,21 @@
 //! Who owns a graph. The program has to destroy those that it makes, but not the body of a conditional node, nor a
 //! child that it has moved into its parent. A capture into a graph that exists makes none.
 
-use super::calls::{Stream, plain, stream_key};
-use super::objects::{Life, created};
+use super::calls::{Stream, StreamId, is_success, plain};
+use super::objects::{Placement, record_new};
 use crate::intercept::Call;
 use crate::limits::locked::{Map, empty, lock};
 use leakline_wire::{Event, Handle, Resource};
 use std::sync::Mutex;
 
 /// The graph that each stream is being captured into, if that existed before.
-static TARGETS: Mutex<Map<(usize, u32), u64>> = Mutex::new(empty());
+static TARGETS: Mutex<Map<StreamId, u64>> = Mutex::new(empty());
 
 /// A capture into the graph at this place among the arguments.
 pub fn begin_capture_into(call: &mut Call, stream: Stream, graph: usize) -> usize {
     let status = plain(call, &[]);
-    if status as i32 == 0 {
-        lock(&TARGETS).insert(stream_key(stream.value(call)), call.arguments[graph] as u64);
+    if is_success(status) {
+        lock(&TARGETS).insert(StreamId::of(stream.value(call)), call.arguments[graph] as u64);
     }
     status
 }
@@ -27,11 +27,11 @@ pub fn end_capture(call: &mut Call, stream: Stream) -> usize {
     if NOT_ENDED.contains(&(status as i32)) {
         return status;
     }
-    let target = lock(&TARGETS).remove(&stream_key(stream.value(call)));
-    // SAFETY: on success the driver has stored a graph, if it was given a place.
-    let graph = (status as i32 == 0).then(|| unsafe { call.arguments.read::<u64>(1) }).flatten();
+    let target = lock(&TARGETS).remove(&StreamId::of(stream.value(call)));
+    // SAFETY: it is read only if the call has succeeded, and so has stored a graph unless the pointer is null.
+    let graph = (is_success(status)).then(|| unsafe { call.arguments.read::<u64>(1) }).flatten();
     if let Some(graph) = graph.filter(|&graph| graph != 0 && Some(graph) != target) {
-        created(call, Handle::new(Resource::CudaGraph, graph), Life::Own.into());
+        record_new(call, Handle::new(Resource::CudaGraph, graph), Placement::OnCurrentDevice.into());
     }
     status
 }
@@ -41,9 +41,9 @@ pub fn add_node(call: &mut Call, parameters: usize) -> usize {
     const CHILD_GRAPH: u32 = 4;
     const MOVED: u32 = 1;
     let status = call.forward();
-    // SAFETY: the driver has accepted the parameters. They start with the node's type, and a child graph's go on with
-    // the graph and its ownership.
-    let node = (status as i32 == 0).then(|| unsafe { call.arguments.read::<[u64; 4]>(parameters) }).flatten();
+    // SAFETY: the parameters are read only if the call has succeeded, and so has read them too. They start with the
+    // node's type, and a child graph's go on with the graph and its ownership.
+    let node = (is_success(status)).then(|| unsafe { call.arguments.read::<[u64; 4]>(parameters) }).flatten();
     if let Some([kind, _, child, ownership]) = node
         && (kind as u32, ownership as u32) == (CHILD_GRAPH, MOVED)
     {

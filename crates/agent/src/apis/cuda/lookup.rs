@@ -1,5 +1,6 @@
 //! Which row of the table a name stands for.
 
+use super::calls::is_success;
 use crate::intercept::{Call, Function, stub};
 use std::ffi::CStr;
 
@@ -46,8 +47,8 @@ pub fn get_address(call: &mut Call) -> usize {
     const PER_THREAD_DEFAULT_STREAM: usize = 2;
     let status = call.forward();
     let [name, out, _, flags, ..] = *call.arguments;
-    if status as i32 == 0 && name != 0 && out != 0 {
-        // SAFETY: the driver has read the name and written the pointer.
+    if is_success(status) && name != 0 && out != 0 {
+        // SAFETY: the call has succeeded, and so has read the name to its end and has written a pointer to `out`.
         let (name, out) = unsafe { (CStr::from_ptr(name as _).to_bytes(), &mut *(out as *mut usize)) };
         let function = function_in(call, call.arguments.int(2), name, flags & PER_THREAD_DEFAULT_STREAM != 0);
         if let Some(function) = function {

@@ -1,20 +1,22 @@
-//! The many ways to get memory from CUDA.
+//! Calls that allocate, register or map memory.
 
-use super::calls::{Stream, announce, ask, forward, out_of_memory};
-use super::objects::{Life, New, create_sized, created, making, making_if_room, stored};
+use super::calls::{Stream, announce, call_driver, forward, is_success, out_of_memory};
+use super::objects::{
+    NewObject, Placement, create_sized, forward_creation, forward_within_budget, record_new, stored_word,
+};
 use crate::intercept::Call;
 use leakline_wire::{Event, Handle, Resource};
 
-/// The size is the second argument.
+/// Allocates memory whose size is the second argument.
 pub fn allocate(call: &mut Call, resource: Resource) -> usize {
-    create_sized(call, resource, Life::Context, call.arguments[1] as u64)
+    create_sized(call, resource, Placement::InContext, call.arguments[1] as u64)
 }
 
 pub fn allocate_pitched(call: &mut Call) -> usize {
     let [_, _, width, height, ..] = call.arguments.map(|word| word as u64);
-    let (status, handle, _reserved) = making(call, Resource::CudaMem, width.saturating_mul(height));
-    let bytes = stored(call, status, 1).saturating_mul(height);
-    created(call, handle, New { bytes, extent: bytes, ..Life::Context.into() });
+    let (status, handle, _reserved) = forward_creation(call, Resource::CudaMem, width.saturating_mul(height));
+    let bytes = stored_word(call, status, 1).saturating_mul(height);
+    record_new(call, handle, NewObject { bytes, extent: bytes, ..Placement::InContext.into() });
     status
 }
 
@@ -29,49 +31,54 @@ pub enum Pool {
 
 pub fn allocate_on_stream(call: &mut Call, stream: Stream, pool: Pool) -> usize {
     let (stream, bytes, mut capturing) = (stream.value(call), call.arguments[1] as u64, 0i32);
-    ask(call, c"cuStreamIsCapturing", [stream, &raw mut capturing as usize]);
+    call_driver(call, c"cuStreamIsCapturing", [stream, &raw mut capturing as usize]);
     if capturing != 0 {
         // This only adds a node. The memory comes and goes with the graph's launches.
-        let (status, handle, _) = making(call, Resource::CudaMem, 0);
+        let (status, handle, _) = forward_creation(call, Resource::CudaMem, 0);
         call.send(Event::Foreign { handle });
         return status;
     }
-    let (status, handle, _reserved) = making_if_room(call, Resource::CudaMem, bytes, pool == Pool::OfStream);
+    let (status, handle, _reserved) = forward_within_budget(call, Resource::CudaMem, bytes, pool == Pool::OfStream);
     if handle == Handle::NONE {
         return status;
     }
-    let life = place_of(call, handle.value());
+    let placement = place_of(call, handle.value());
     // Only now is it known whether a named pool's memory counts against the budget.
-    let late_bytes = if pool == Pool::Named && life != Life::OnHost { bytes } else { 0 };
+    let late_bytes = if pool == Pool::Named && placement != Placement::OnHost { bytes } else { 0 };
     let Some(_reserved) = call.reserve(late_bytes, 0) else {
-        ask(call, c"cuMemFreeAsync", [handle.value() as usize, stream]);
+        call_driver(call, c"cuMemFreeAsync", [handle.value() as usize, stream]);
         return out_of_memory(call, bytes);
     };
-    created(call, handle, New { bytes, extent: bytes, ..life.into() });
+    record_new(call, handle, NewObject { bytes, extent: bytes, ..placement.into() });
     status
 }
 
 /// Asks the driver where the memory at an address lies.
-fn place_of(call: &Call, address: u64) -> Life {
-    /// The type of the memory, and its device's number.
+fn place_of(call: &Call, address: u64) -> Placement {
+    /// These ask for the type of the memory, and for its device's number.
     const ATTRIBUTES: [i32; 2] = [2, 9];
     const HOST_MEMORY: i32 = 1;
     let (mut kind, mut device) = (0i32, -1i32);
     let (attributes, answers) = (ATTRIBUTES, [&raw mut kind, &raw mut device]);
     let arguments = [attributes.len(), attributes.as_ptr() as usize, answers.as_ptr() as usize, address as usize];
-    match ask(call, c"cuPointerGetAttributes", arguments) {
-        true if kind == HOST_MEMORY => Life::OnHost,
-        true if kind != 0 && device >= 0 => Life::On(device),
-        _ => Life::Own,
+    match call_driver(call, c"cuPointerGetAttributes", arguments) {
+        true if kind == HOST_MEMORY => Placement::OnHost,
+        true if kind != 0 && device >= 0 => Placement::OnDevice(device),
+        _ => Placement::OnCurrentDevice,
     }
 }
 
+/// `cuMemHostRegister`, which pins memory that the program has already.
 pub fn register(call: &mut Call) -> usize {
     announce(call, &[]);
     let [address, bytes, ..] = call.arguments.map(|word| word as u64);
     let status = forward(call, bytes);
-    if status as i32 == 0 {
-        created(call, Handle::new(Resource::CudaRegistered, address), New { bytes, ..Life::Context.into() });
+    if is_success(status) {
+        record_new(
+            call,
+            Handle::new(Resource::CudaRegistered, address),
+            NewObject { bytes, ..Placement::InContext.into() },
+        );
     }
     status
 }
@@ -84,13 +91,14 @@ pub fn create_physical(call: &mut Call) -> usize {
     const IN_LOCALITY_DOMAIN: i32 = 6;
     let bytes = call.arguments[1] as u64;
     // The third and fourth integers of the properties are the location.
-    let life = match call.checked_read::<[i32; 4]>(2).unwrap_or_default() {
-        [_, _, kind, _] if ON_HOST.contains(&kind) => Life::OnHost,
-        [_, _, IN_LOCALITY_DOMAIN, location] => Life::On(location & 0xff),
-        [.., device] => Life::On(device),
+    let placement = match call.checked_read::<[i32; 4]>(2).unwrap_or_default() {
+        [_, _, kind, _] if ON_HOST.contains(&kind) => Placement::OnHost,
+        [_, _, IN_LOCALITY_DOMAIN, location] => Placement::OnDevice(location & 0xff),
+        [.., device] => Placement::OnDevice(device),
     };
-    let (status, handle, _reserved) = making_if_room(call, Resource::CudaPhysical, bytes, life != Life::OnHost);
-    created(call, handle, New { bytes, ..life.into() });
+    let (status, handle, _reserved) =
+        forward_within_budget(call, Resource::CudaPhysical, bytes, placement != Placement::OnHost);
+    record_new(call, handle, NewObject { bytes, ..placement.into() });
     status
 }
 
@@ -98,17 +106,21 @@ pub fn create_physical(call: &mut Call) -> usize {
 pub fn map(call: &mut Call) -> usize {
     announce(call, &[(3, Resource::CudaPhysical)]);
     let (status, [address, bytes, _, physical, ..]) = (forward(call, 0), call.arguments.map(|word| word as u64));
-    if status as i32 == 0 {
+    if is_success(status) {
         let parent = Handle::new(Resource::CudaPhysical, physical);
-        created(call, Handle::new(Resource::CudaMapping, address), New { parent, extent: bytes, ..Life::Own.into() });
+        record_new(
+            call,
+            Handle::new(Resource::CudaMapping, address),
+            NewObject { parent, extent: bytes, ..Placement::OnCurrentDevice.into() },
+        );
     }
     status
 }
 
-/// The addresses are the program's own, so nothing can be mapped there before it has returned.
+/// An unmap is recorded after the call. The addresses stay the program's own, so nothing else can get them meanwhile.
 pub fn unmap(call: &mut Call) -> usize {
     let (status, [address, bytes, ..]) = (call.forward(), call.arguments.map(|word| word as u64));
-    if status as i32 == 0 {
+    if is_success(status) {
         call.send(Event::DeviceUnmap { address, bytes });
     }
     status

@@ -1,6 +1,6 @@
 //! Calls that put work on a stream, and what the agent keeps about streams.
 
-use super::calls::{CU_STREAM_PER_THREAD, Stream, forward};
+use super::calls::{CU_STREAM_PER_THREAD, Stream, forward, is_success};
 use super::objects::destroy;
 use super::{backlog, throttle};
 use crate::intercept::Call;
@@ -14,7 +14,7 @@ fn submit(call: &Call, stream: usize, launch: bool) -> usize {
         Some(cap) => throttle::submit(call, stream, cap, || forward(call, 0)),
         None => forward(call, 0),
     };
-    if status as i32 == 0 {
+    if is_success(status) {
         backlog::count(call, stream);
     }
     status
@@ -38,12 +38,12 @@ pub fn transfer(call: &mut Call, stream: Stream) -> usize {
 pub fn destroy_stream(call: &mut Call) -> usize {
     let stream = call.arguments[0];
     throttle::forget_stream(call, stream);
-    backlog::forget(call, |key| key.1.0 == stream, true);
+    backlog::forget(call, |key| key.stream.handle == stream, true);
     destroy(call, Resource::CudaStream)
 }
 
 /// A context takes its events with it, the agent's too.
 pub fn forget_context(call: &Call, context: usize) {
     throttle::forget_context(context);
-    backlog::forget(call, |key| key.0 == context, false);
+    backlog::forget(call, |key| key.context == context, false);
 }

@@ -1,7 +1,8 @@
 //! Every function of CUDA's driver API that the agent watches: its name, its number of arguments, and what it does.
 //!
 //! `cuGetProcAddress` may return a later version than the row that it is given. So the arguments that a row looks
-//! at are the same in all versions, but for those that [`super::lookup`] names, and its number of arguments is the largest.
+//! at are the same in all versions, but for those that [`super::lookup`] names, and its number of arguments is the
+//! largest.
 
 use super::Cuda;
 use super::arrays::Shape::{Flat, Mipmapped, Solid};
@@ -14,7 +15,7 @@ use super::graphs::{add_node, begin_capture_into, end_capture};
 use super::lookup::get_address;
 use super::memory::Pool::{Named, OfStream};
 use super::memory::*;
-use super::objects::Life::{Context, Own};
+use super::objects::Placement::{InContext, OnCurrentDevice};
 use super::objects::*;
 use super::streams::{destroy_stream, launch, launch_configured, transfer};
 use super::throttle::wait_for_host;
@@ -34,17 +35,17 @@ function_table! {
         cuDevicePrimaryCtxRelease_v2 1 => release_primary(false);
         cuDevicePrimaryCtxReset 1 => release_primary(true);
         cuDevicePrimaryCtxReset_v2 1 => release_primary(true);
-        cuCtxCreate_v2 6 => create(CudaContext, Own);
-        cuCtxCreate_v3 6 => create(CudaContext, Own);
-        cuCtxCreate_v4 6 => create(CudaContext, Own);
+        cuCtxCreate_v2 6 => create(CudaContext, OnCurrentDevice);
+        cuCtxCreate_v3 6 => create(CudaContext, OnCurrentDevice);
+        cuCtxCreate_v4 6 => create(CudaContext, OnCurrentDevice);
         cuCtxDestroy_v2 1 => destroy_context();
         cuCtxAttach 2 => retain(CudaContext);
         cuCtxDetach 1 => detach_context();
         cuCtxSynchronize 1 => wait_for_context();
         cuCtxSynchronize_v2 1 => wait_for_context();
-        cuGLCtxCreate_v2 3 => create(CudaContext, Own);
-        cuVDPAUCtxCreate_v2 5 => create(CudaContext, Own);
-        cuGreenCtxCreate 4 => create(CudaGreenContext, Own);
+        cuGLCtxCreate_v2 3 => create(CudaContext, OnCurrentDevice);
+        cuVDPAUCtxCreate_v2 5 => create(CudaContext, OnCurrentDevice);
+        cuGreenCtxCreate 4 => create(CudaGreenContext, OnCurrentDevice);
         cuGreenCtxDestroy 1 => destroy_green_context();
 
         cuMemAlloc_v2 2 => allocate(CudaMem);
@@ -63,50 +64,50 @@ function_table! {
         cuMemAllocFromPoolAsync_ptsz 4 => allocate_on_stream(PerThread(3), Named);
         cuMemFreeAsync 2 => destroy(CudaMem);
         cuMemFreeAsync_ptsz 2 => destroy(CudaMem);
-        cuMemPoolCreate 2 => create(CudaMemPool, Own);
+        cuMemPoolCreate 2 => create(CudaMemPool, OnCurrentDevice);
         cuMemPoolDestroy 1 => destroy(CudaMemPool);
-        cuMemPoolImportFromShareableHandle 4 => import(CudaMemPool, Own);
-        cuMemPoolImportPointer 3 => import(CudaMem, Own);
-        cuExternalMemoryGetMappedBuffer 3 => import(CudaMem, Context);
-        cuIpcOpenMemHandle 14 => import(CudaIpcMem, Context);
-        cuIpcOpenMemHandle_v2 14 => import(CudaIpcMem, Context);
+        cuMemPoolImportFromShareableHandle 4 => import(CudaMemPool, OnCurrentDevice);
+        cuMemPoolImportPointer 3 => import(CudaMem, OnCurrentDevice);
+        cuExternalMemoryGetMappedBuffer 3 => import(CudaMem, InContext);
+        cuIpcOpenMemHandle 14 => import(CudaIpcMem, InContext);
+        cuIpcOpenMemHandle_v2 14 => import(CudaIpcMem, InContext);
         cuIpcCloseMemHandle 1 => destroy(CudaIpcMem);
-        cuMemAddressReserve 5 => create(CudaAddressRange, Own);
+        cuMemAddressReserve 5 => create(CudaAddressRange, OnCurrentDevice);
         cuMemAddressFree 2 => destroy(CudaAddressRange);
         cuMemCreate 4 => create_physical();
         cuMemRetainAllocationHandle 2 => retain(CudaPhysical);
-        cuMemImportFromShareableHandle 3 => import(CudaPhysical, Own);
-        cuMulticastCreate 2 => import(CudaPhysical, Own);
+        cuMemImportFromShareableHandle 3 => import(CudaPhysical, OnCurrentDevice);
+        cuMulticastCreate 2 => import(CudaPhysical, OnCurrentDevice);
         cuMemRelease 1 => destroy(CudaPhysical);
         cuMemMap 5 => map();
         cuMemUnmap 2 => unmap();
         cuArrayCreate_v2 2 => create_array(Flat);
         cuArray3DCreate_v2 2 => create_array(Solid);
         cuMipmappedArrayCreate 3 => create_array(Mipmapped);
-        cuExternalMemoryGetMappedMipmappedArray 3 => import(CudaArray, Context);
+        cuExternalMemoryGetMappedMipmappedArray 3 => import(CudaArray, InContext);
         cuArrayDestroy 1 => destroy(CudaArray);
         cuMipmappedArrayDestroy 1 => destroy(CudaArray);
         cuTexObjectCreate 4 => create_numbered(CudaTexture);
         cuTexObjectDestroy 1 => destroy_numbered(CudaTexture);
-        cuTexRefCreate 1 => create(CudaTexture, Context);
+        cuTexRefCreate 1 => create(CudaTexture, InContext);
         cuTexRefDestroy 1 => destroy(CudaTexture);
         cuSurfObjectCreate 2 => create_numbered(CudaSurface);
         cuSurfObjectDestroy 1 => destroy_numbered(CudaSurface);
 
-        cuImportExternalMemory 2 => create(CudaExternalMemory, Context);
+        cuImportExternalMemory 2 => create(CudaExternalMemory, InContext);
         cuDestroyExternalMemory 1 => destroy(CudaExternalMemory);
-        cuImportExternalSemaphore 2 => create(CudaExternalSemaphore, Context);
+        cuImportExternalSemaphore 2 => create(CudaExternalSemaphore, InContext);
         cuDestroyExternalSemaphore 1 => destroy(CudaExternalSemaphore);
-        cuGraphicsGLRegisterBuffer 3 => create(CudaGraphicsResource, Context);
-        cuGraphicsGLRegisterImage 4 => create(CudaGraphicsResource, Context);
-        cuGraphicsEGLRegisterImage 3 => create(CudaGraphicsResource, Context);
-        cuGraphicsVDPAURegisterVideoSurface 3 => create(CudaGraphicsResource, Context);
-        cuGraphicsVDPAURegisterOutputSurface 3 => create(CudaGraphicsResource, Context);
+        cuGraphicsGLRegisterBuffer 3 => create(CudaGraphicsResource, InContext);
+        cuGraphicsGLRegisterImage 4 => create(CudaGraphicsResource, InContext);
+        cuGraphicsEGLRegisterImage 3 => create(CudaGraphicsResource, InContext);
+        cuGraphicsVDPAURegisterVideoSurface 3 => create(CudaGraphicsResource, InContext);
+        cuGraphicsVDPAURegisterOutputSurface 3 => create(CudaGraphicsResource, InContext);
         cuGraphicsUnregisterResource 1 => destroy(CudaGraphicsResource);
 
-        cuStreamCreate 2 => create(CudaStream, Context);
-        cuStreamCreateWithPriority 3 => create(CudaStream, Context);
-        cuGreenCtxStreamCreate 4 => create(CudaStream, Own);
+        cuStreamCreate 2 => create(CudaStream, InContext);
+        cuStreamCreateWithPriority 3 => create(CudaStream, InContext);
+        cuGreenCtxStreamCreate 4 => create(CudaStream, OnCurrentDevice);
         cuStreamDestroy_v2 1 => destroy_stream();
         cuLaunchHostFunc 4 => wait_for_host();
         cuLaunchHostFunc_ptsz 4 => wait_for_host();
@@ -126,10 +127,10 @@ function_table! {
         cuStreamSynchronize_ptsz 1 => wait_for_stream(PerThread(0));
         cuStreamWaitEvent 3 => plain(&[(0, CudaStream), (1, CudaEvent)]);
         cuStreamWaitEvent_ptsz 3 => plain(&[(0, CudaStream), (1, CudaEvent)]);
-        cuEventCreate 2 => create(CudaEvent, Context);
-        cuEventCreateFromEGLSync 3 => create(CudaEvent, Context);
+        cuEventCreate 2 => create(CudaEvent, InContext);
+        cuEventCreateFromEGLSync 3 => create(CudaEvent, InContext);
         // Its handle is passed by value, and fills eight words of the stack.
-        cuIpcOpenEventHandle 14 => create(CudaEvent, Context);
+        cuIpcOpenEventHandle 14 => create(CudaEvent, InContext);
         cuEventDestroy_v2 1 => destroy(CudaEvent);
         cuEventRecord 2 => plain(&[(0, CudaEvent), (1, CudaStream)]);
         cuEventRecord_ptsz 2 => plain(&[(0, CudaEvent), (1, CudaStream)]);
@@ -137,20 +138,20 @@ function_table! {
         cuEventRecordWithFlags_ptsz 3 => plain(&[(0, CudaEvent), (1, CudaStream)]);
         cuEventSynchronize 1 => plain(&[(0, CudaEvent)]);
 
-        cuModuleLoad 2 => create(CudaModule, Context);
-        cuModuleLoadData 2 => create(CudaModule, Context);
-        cuModuleLoadDataEx 5 => create(CudaModule, Context);
-        cuModuleLoadFatBinary 2 => create(CudaModule, Context);
+        cuModuleLoad 2 => create(CudaModule, InContext);
+        cuModuleLoadData 2 => create(CudaModule, InContext);
+        cuModuleLoadDataEx 5 => create(CudaModule, InContext);
+        cuModuleLoadFatBinary 2 => create(CudaModule, InContext);
         cuModuleUnload 1 => destroy(CudaModule);
-        cuLibraryLoadData 8 => create(CudaLibrary, Own);
-        cuLibraryLoadFromFile 8 => create(CudaLibrary, Own);
+        cuLibraryLoadData 8 => create(CudaLibrary, OnCurrentDevice);
+        cuLibraryLoadFromFile 8 => create(CudaLibrary, OnCurrentDevice);
         cuLibraryUnload 1 => destroy(CudaLibrary);
         cuLinkCreate 4 => create_linker();
         cuLinkCreate_v2 4 => create_linker();
         cuLinkDestroy 1 => destroy(CudaLinker);
 
-        cuGraphCreate 2 => create(CudaGraph, Own);
-        cuGraphClone 2 => create(CudaGraph, Own);
+        cuGraphCreate 2 => create(CudaGraph, OnCurrentDevice);
+        cuGraphClone 2 => create(CudaGraph, OnCurrentDevice);
         cuStreamBeginCaptureToGraph 6 => begin_capture_into(At(0), 1);
         cuStreamBeginCaptureToGraph_ptsz 6 => begin_capture_into(PerThread(0), 1);
         cuStreamBeginRecaptureToGraph 5 => begin_capture_into(At(0), 2);
@@ -161,11 +162,11 @@ function_table! {
         cuGraphAddNode_v2 6 => add_node(5);
         cuGraphAddNode_v3 6 => add_node(5);
         cuGraphDestroy 1 => destroy(CudaGraph);
-        cuGraphInstantiate 5 => create(CudaGraphExec, Context);
-        cuGraphInstantiate_v2 5 => create(CudaGraphExec, Context);
-        cuGraphInstantiateWithFlags 3 => create(CudaGraphExec, Context);
-        cuGraphInstantiateWithParams 3 => create(CudaGraphExec, Context);
-        cuGraphInstantiateWithParams_ptsz 3 => create(CudaGraphExec, Context);
+        cuGraphInstantiate 5 => create(CudaGraphExec, InContext);
+        cuGraphInstantiate_v2 5 => create(CudaGraphExec, InContext);
+        cuGraphInstantiateWithFlags 3 => create(CudaGraphExec, InContext);
+        cuGraphInstantiateWithParams 3 => create(CudaGraphExec, InContext);
+        cuGraphInstantiateWithParams_ptsz 3 => create(CudaGraphExec, InContext);
         cuGraphExecDestroy 1 => destroy(CudaGraphExec);
 
         cuLaunchKernel 11 => launch(At(8));

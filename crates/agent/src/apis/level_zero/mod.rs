@@ -1,4 +1,5 @@
-//! Level Zero, whose objects are not followed. Its use is noticed, so that no verdict passes a device that was never seen.
+//! Level Zero, whose objects are not followed. Its use is noticed, so that no verdict passes a device that was never
+//! seen.
 
 mod table;
 

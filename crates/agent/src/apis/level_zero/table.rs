@@ -1,5 +1,5 @@
-//! The functions that show a program to be using Level Zero. Those that look for devices do not: many libraries call them,
-//! and go on without one.
+//! The functions that show a program to be using Level Zero. Those that look for devices do not: many libraries call
+//! them, and go on without one.
 
 use super::LevelZero;
 use crate::intercept::{Call, function_table};

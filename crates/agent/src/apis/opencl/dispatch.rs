@@ -8,8 +8,8 @@ use crate::os::{self, Module};
 use crate::record::session;
 use leakline_wire::{Api, Gap};
 use std::ffi::CStr;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 /// The order of a dispatch table, which `cl_khr_icd` fixes.
 const ORDER: &str = "clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo clCreateContext clCreateContextFromType \
@@ -46,56 +46,67 @@ const ORDER: &str = "clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDevi
     clSetProgramSpecializationConstant clCreateBufferWithProperties clCreateImageWithProperties \
     clSetContextDestructorCallback";
 
+/// Whether stubs have been put into any driver's table.
 static PATCHED: AtomicBool = AtomicBool::new(false);
 
 fn index_of(name: &[u8]) -> Option<usize> {
     ORDER.split(' ').position(|entry| entry.as_bytes() == name)
 }
 
-/// `clIcdGetPlatformIDsKHR`.
+/// `clIcdGetPlatformIDsKHR`, whose arguments are the room in a list, that list, and the place for its length.
 pub fn list_platforms(call: &mut Call) -> usize {
     let status = call.forward();
-    if status as i32 == 0 && !call.nested {
-        // SAFETY: the driver has filled the list and the count, where they were given.
-        unsafe {
-            let count = call.arguments.read::<u32>(2).map_or(usize::MAX, |count| count as usize);
-            for platform in call.arguments.list(1, count.min(call.arguments.int(0))).filter(|&platform| platform != 0) {
-                if patch(call, platform as usize).is_none() {
-                    session::report(Gap::UnseenLoader(Api::Opencl));
-                }
-            }
+    if status as i32 != 0 || call.nested {
+        return status;
+    }
+    // SAFETY: the call has succeeded, and so has filled the list and the length, where they were given.
+    let platforms = unsafe {
+        let count = call.arguments.read::<u32>(2).map_or(usize::MAX, |count| count as usize);
+        call.arguments.list(1, count.min(call.arguments.int(0)))
+    };
+    for platform in platforms.filter(|&platform| platform != 0) {
+        // SAFETY: the driver has just given this platform.
+        if unsafe { patch(call, platform as usize) }.is_none() {
+            session::report(Gap::UnseenLoader(Api::Opencl));
         }
     }
     status
 }
 
+/// Puts stubs into a platform's dispatch table. Nothing if that can't be done.
+///
 /// # Safety
 /// `platform` must come from the driver that `call` goes to.
 unsafe fn patch(call: &Call, platform: usize) -> Option<()> {
-    // SAFETY: an object starts with the address of its table.
+    // SAFETY: an object of an installable driver starts with the address of its table.
     let table = unsafe { *(platform as *const *mut usize) };
     let driver = Module::at(call.real)?.key();
     // An older driver's table is shorter, and what follows it must not be taken for functions.
-    // SAFETY: every table has the functions of OpenCL 1.2.
+    // SAFETY: it is this platform's table.
     let last = unsafe { last_function(platform, table) };
     let length = index_of(last)? + 1;
-    if !os::make_writable(table as usize, length * 8, false) {
+    if !os::make_writable(table as usize, length * size_of::<usize>(), false) {
         return None;
     }
     PATCHED.store(true, Relaxed);
     for (index, name) in ORDER.split(' ').enumerate().take(length) {
-        // SAFETY: the entry lies in the table, which is writable now. No call has gone through it yet.
-        let entry = unsafe { &mut *table.add(index) };
+        // SAFETY: the entry is an aligned word of the table, which is writable. Another loader may be calling through
+        // it, and then gets either the real function or a stub for it.
+        let entry = unsafe { AtomicUsize::from_ptr(table.add(index)) };
+        let real = entry.load(Relaxed);
         if let Some(function) = call.function.sibling(name.as_bytes())
-            && Module::at(*entry).is_some_and(|module| module.key() == driver)
+            && Module::at(real).is_some_and(|module| module.key() == driver)
         {
-            *entry = stub::wrap(function, *entry);
+            entry.store(stub::wrap(function, real), Release);
         }
     }
     Some(())
 }
 
 /// The last function in the table of a platform of this version.
+///
+/// # Safety
+/// `table` must be the dispatch table of `platform`.
 unsafe fn last_function(platform: usize, table: *const usize) -> &'static [u8] {
     const CL_PLATFORM_VERSION: u32 = 0x901;
     let mut version = [0u8; 512];
@@ -118,7 +129,8 @@ pub fn sibling(call: &Call, object: usize, name: &CStr) -> Option<usize> {
     if let Some(exported) = Module::at(call.real).and_then(|module| module.exports().find(name)) {
         return Some(exported);
     }
-    // The names that are asked for are all in the table of OpenCL 1.2. The object may be one that the driver will refuse.
+    // The names that are asked for are all in the table of OpenCL 1.2. The object may be one that the driver will
+    // refuse.
     let index = index_of(name.to_bytes()).filter(|_| PATCHED.load(Relaxed))?;
     let table: usize = checked_read(object)?;
     let entry = checked_read(table.wrapping_add(index * size_of::<usize>()))?;

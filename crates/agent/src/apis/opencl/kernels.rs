@@ -1,4 +1,6 @@
-//! Kernel arguments: which buffers a launch will keep alive, and the one call that OpenCL does not make thread-safe.
+//! Kernel arguments, which say what buffers a launch will keep alive.
+//!
+//! Setting one is the only call that OpenCL does not make thread-safe, so two threads that do it at once are reported.
 
 use super::calls::handle;
 use crate::hash;

@@ -3,7 +3,7 @@
 //! The driver is given a callback of the agent's, so that the program is recorded before any code can use it. No other
 //! function of OpenCL passes the object that it creates to a callback.
 
-use super::calls::{Use, announce, forward_with_status, handle, succeeded};
+use super::calls::{ObjectArgument, announce, forward_with_status, handle, succeeded};
 use super::objects::create;
 use super::size::Size;
 use crate::arch::{Caller, enter_with_caller};
@@ -13,7 +13,7 @@ use crate::record::shield;
 use leakline_wire::{Event, Handle, ObjectFlags, Resource};
 use std::sync::OnceLock;
 
-const CONTEXT: Use = (0, Resource::ClContext);
+const CONTEXT: ObjectArgument = (0, Resource::ClContext);
 const CALLBACK_ARGUMENT: usize = 6;
 const USER_DATA_ARGUMENT: usize = 7;
 
@@ -65,7 +65,8 @@ pub fn link_program(call: &mut Call) -> usize {
 fn stand_in_for_callback(call: &mut Call) -> Option<&'static Link> {
     let callback = Some(call.arguments[CALLBACK_ARGUMENT]).filter(|&address| address != 0)?;
     let link: &Link = lasting::keep(Link {
-        // SAFETY: the API requires a function that takes the program and the user's data.
+        // SAFETY: it is only called where the driver calls the stand-in, and so would have called it with this
+        // signature.
         callback: unsafe { std::mem::transmute::<usize, extern "C-unwind" fn(usize, usize)>(callback) },
         user_data: call.arguments[USER_DATA_ARGUMENT],
         context: handle(call, CONTEXT),

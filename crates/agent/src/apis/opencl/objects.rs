@@ -1,6 +1,8 @@
 //! Calls that create, retain and release objects.
 
-use super::calls::{CL_MEM_OBJECT_ALLOCATION_FAILURE, Use, announce, forward_with_status, handle, plain, succeeded};
+use super::calls::{
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, ObjectArgument, announce, forward_with_status, handle, plain, succeeded,
+};
 use super::dispatch;
 use super::size::Size;
 use crate::intercept::Call;
@@ -11,14 +13,14 @@ use std::iter::empty;
 /// A driver may destroy a buffer a moment after `clFinish` has returned.
 const PATIENCE_MS: u32 = 20;
 
-fn created(call: &Call, resource: Resource, value: u64, parent: Handle, bytes: u64) {
+fn record_new(call: &Call, resource: Resource, value: u64, parent: Handle, bytes: u64) {
     // Asking for a device's default queue again returns the same one.
     let flags = ObjectFlags { stacks: resource == Resource::ClCommandQueue, on_host: false };
     call.send(Event::Create { handle: Handle::new(resource, value), parent, bytes, flags });
 }
 
 /// Makes one object, which keeps the first of `uses` alive.
-pub fn create(call: &mut Call, resource: Resource, uses: &[Use], size: Size) -> usize {
+pub fn create(call: &mut Call, resource: Resource, uses: &[ObjectArgument], size: Size) -> usize {
     announce(call, uses, empty());
     let asked = if budget::is_set() { size.bytes(call) } else { 0 };
     let Some(reserved) = call.reserve(asked, PATIENCE_MS) else { return refuse(call, asked) };
@@ -28,8 +30,8 @@ pub fn create(call: &mut Call, resource: Resource, uses: &[Use], size: Size) -> 
             count_until_destroyed(call, object, reserved);
         }
         let parent = size.viewed(call).or(uses.first().map(|&used| handle(call, used)));
-        created(call, resource, object as u64, parent.unwrap_or(Handle::NONE), size.bytes(call));
-    } else if status != 0 && size.is_safe_after(status) {
+        record_new(call, resource, object as u64, parent.unwrap_or(Handle::NONE), size.bytes(call));
+    } else if status != 0 && size.may_be_cause_of(status) {
         succeeded(call, status, size.bytes(call));
     }
     object
@@ -37,7 +39,7 @@ pub fn create(call: &mut Call, resource: Resource, uses: &[Use], size: Size) -> 
 
 /// Fails a call that returns an object and stores its status, as a full device would.
 fn refuse(call: &Call, bytes: u64) -> usize {
-    // SAFETY: the last argument is null or points to a status.
+    // SAFETY: no driver has seen this pointer, but each stores through it, without a check, whenever a call fails.
     if let Some(status) = unsafe { (call.arguments[call.function.arity - 1] as *mut i32).as_mut() } {
         *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     }
@@ -52,7 +54,7 @@ fn count_until_destroyed(call: &Call, memory: usize, reserved: Reserved) {
         budget::give_back(bytes);
     }
     let Some(set) = dispatch::sibling(call, memory, c"clSetMemObjectDestructorCallback") else { return };
-    // SAFETY: that function's signature.
+    // SAFETY: this is the signature of that function.
     let set = unsafe { std::mem::transmute::<usize, extern "C" fn(usize, Destructor, u64) -> i32>(set) };
     let bytes = reserved.keep();
     if set(memory, destroyed, bytes) != 0 {
@@ -66,7 +68,7 @@ pub fn clone_kernel(call: &mut Call) -> usize {
     if copy != 0 {
         const CL_KERNEL_PROGRAM: u32 = 0x1194;
         let [program] = info(call, c"clGetKernelInfo", copy, CL_KERNEL_PROGRAM).unwrap_or([0]);
-        created(call, Resource::ClKernel, copy as u64, Handle::new(Resource::ClProgram, program), 0);
+        record_new(call, Resource::ClKernel, copy as u64, Handle::new(Resource::ClProgram, program), 0);
     }
     copy
 }
@@ -77,7 +79,7 @@ pub fn allocate_shared(call: &mut Call) -> usize {
     let reserved = call.reserve(bytes, PATIENCE_MS);
     let pointer = if reserved.is_some() { plain(call, &[(0, Resource::ClContext)]) } else { 0 };
     if pointer != 0 {
-        created(call, Resource::ClSvm, pointer as u64, handle(call, (0, Resource::ClContext)), bytes);
+        record_new(call, Resource::ClSvm, pointer as u64, handle(call, (0, Resource::ClContext)), bytes);
     } else if bytes > 0 {
         succeeded(call, CL_MEM_OBJECT_ALLOCATION_FAILURE, bytes);
     }
@@ -85,19 +87,22 @@ pub fn allocate_shared(call: &mut Call) -> usize {
 }
 
 /// Makes a list of objects. The last three arguments are its room, the list and its length.
-pub fn create_many(call: &mut Call, resource: Resource, parent: Use) -> usize {
+pub fn create_many(call: &mut Call, resource: Resource, parent: ObjectArgument) -> usize {
     let (last, mut count) = (call.function.arity - 1, 0u32);
     if call.arguments[last] == 0 && call.arguments[last - 1] != 0 {
         call.arguments[last] = &raw mut count as usize;
     }
     let status = plain(call, &[parent]);
     if succeeded(call, status as i32, 0) {
-        // SAFETY: the driver has stored the length, and that many objects if it was given a list.
+        // SAFETY: the call has succeeded, and so has stored the length and, within the room that it was given, the
+        // objects.
         let objects = unsafe {
             let count = call.arguments.read::<u32>(last).unwrap_or(0) as usize;
             call.arguments.list(last - 1, count.min(call.arguments.int(last - 2)))
         };
-        objects.for_each(|object| created(call, resource, object, handle(call, parent), 0));
+        for object in objects {
+            record_new(call, resource, object, handle(call, parent), 0);
+        }
     }
     status
 }
@@ -113,23 +118,26 @@ pub fn create_context(call: &mut Call) -> usize {
         && let Some([device, ..]) = info::<32>(call, c"clGetContextInfo", context, CL_CONTEXT_DEVICES)
         && let Some([bytes]) = info(call, c"clGetDeviceInfo", device as usize, CL_DEVICE_GLOBAL_MEM_SIZE)
     {
-        let texts = [CL_DEVICE_NAME, CL_DRIVER_VERSION]
-            .map(|what| info::<32>(call, c"clGetDeviceInfo", device as usize, what).unwrap_or_default());
-        let [name, version] = texts.each_ref().map(|words| {
-            // SAFETY: words can be read as bytes.
-            unsafe { words.align_to::<u8>() }.1.split(|&byte| byte == 0).next().unwrap_or_default()
-        });
+        let text_of = |what| info::<32>(call, c"clGetDeviceInfo", device as usize, what).unwrap_or_default();
+        let (name, version) = (text_of(CL_DEVICE_NAME), text_of(CL_DRIVER_VERSION));
         let mut text = [0; 66];
-        let text = pack_text(&[name, version], &mut text);
+        let text = pack_text(&[until_nul(&name), until_nul(&version)], &mut text);
         call.send(Event::Device { api: Api::Opencl, number: -1, bytes, text });
     }
     context
 }
 
+/// The C string that a driver has written into these words.
+fn until_nul(words: &[u64]) -> &[u8] {
+    // SAFETY: any words can be read as bytes.
+    let (_, bytes, _) = unsafe { words.align_to::<u8>() };
+    bytes.split(|&byte| byte == 0).next().unwrap_or_default()
+}
+
 /// Asks one of the `clGet…Info` functions, unseen by the hooks.
 pub fn info<const N: usize>(call: &Call, function: &std::ffi::CStr, object: usize, name: u32) -> Option<[u64; N]> {
     let mut value = [0; N];
-    // SAFETY: they all have this signature, and are given the buffer's size.
+    // SAFETY: all those functions have this signature, and the call below gives the buffer's true size.
     let get: extern "C" fn(usize, u32, usize, *mut u64, usize) -> i32 =
         unsafe { std::mem::transmute(dispatch::sibling(call, object, function)?) };
     (get(object, name, size_of_val(&value), value.as_mut_ptr(), 0) == 0).then_some(value)
@@ -140,7 +148,7 @@ pub fn retain(call: &mut Call, resource: Resource) -> usize {
     call.forward()
 }
 
-pub fn release(call: &mut Call, object: Use) -> usize {
+pub fn release(call: &mut Call, object: ObjectArgument) -> usize {
     call.releasing(handle(call, object), |status| status == 0)
 }
 

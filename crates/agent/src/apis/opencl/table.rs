@@ -1,6 +1,6 @@
 //! Every OpenCL function that the agent watches: its name, its number of arguments, and what it does.
 
-use super::calls::{Use, fallible, plain};
+use super::calls::{ObjectArgument, fallible, plain};
 use super::commands::{Enqueue, Kind, create_queue, enqueue, finish, wait};
 use super::extensions::extension;
 use super::kernels::set_argument;
@@ -14,10 +14,10 @@ use super::{OpenCl, dispatch};
 use crate::intercept::function_table;
 use leakline_wire::Resource::*;
 
-const CONTEXT: &[Use] = &[(0, ClContext)];
-const PROGRAM: &[Use] = &[(0, ClProgram)];
-const QUEUE: &[Use] = &[(0, ClCommandQueue)];
-const MEMORY: &[Use] = &[(1, ClMem)];
+const CONTEXT: &[ObjectArgument] = &[(0, ClContext)];
+const PROGRAM: &[ObjectArgument] = &[(0, ClProgram)];
+const QUEUE: &[ObjectArgument] = &[(0, ClCommandQueue)];
+const MEMORY: &[ObjectArgument] = &[(1, ClMem)];
 
 const PLAIN: Enqueue = Enqueue { keeps: &[], blocking: None, kind: Kind::Plain };
 const TRANSFER: Enqueue = Enqueue { keeps: MEMORY, blocking: Some(2), ..PLAIN };

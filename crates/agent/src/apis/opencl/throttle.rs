@@ -6,7 +6,7 @@
 use super::calls::{handle, plain};
 use super::size::Size;
 use super::{dispatch, objects};
-use crate::intercept::Call;
+use crate::intercept::{Call, checked_read};
 use crate::limits::lanes::{DOUBTFUL_STALL, LONG_STALL, Lane, SHORT_STALL};
 use crate::limits::locked::{Map, empty, lock};
 use crate::record::settings;
@@ -21,7 +21,7 @@ struct Queue {
     lane: Lane,
     /// A bit for each other queue whose events it has waited for since it was last finished.
     waits_for: u64,
-    /// It has had its one stall.
+    /// It has waited at a gate once in vain, and is not made to again.
     has_stalled: bool,
     /// [`State::events_set`] when it was last let past the cap at a gate.
     let_through_at: Option<u64>,
@@ -39,6 +39,7 @@ struct State {
     gates: [u64; 64],
     /// How many user events have been set.
     events_set: u64,
+    /// How many threads are waiting for [`PROGRESS`].
     waiters: u32,
 }
 
@@ -46,6 +47,7 @@ static STATE: Mutex<State> =
     Mutex::new(State { queues: empty(), probes: empty(), unset: empty(), gates: [0; 64], events_set: 0, waiters: 0 });
 static PROGRESS: Condvar = Condvar::new();
 
+/// A queue's bit in the sets of queues.
 /// Queues that share a bit are taken to be gated together, which can only let more through.
 fn bit(queue: usize) -> usize {
     hash::place(queue, u64::BITS as usize)
@@ -74,13 +76,14 @@ impl State {
 }
 
 /// A command that has been counted.
-pub struct Ticket {
+pub struct Admitted {
     queue: usize,
+    /// How many commands its end stands for, or 0 if it is no probe.
     stands_for: u32,
 }
 
 /// Waits until the call's queue has room.
-pub fn admit(call: &Call, cap: u32, must_probe: bool, waits: impl Iterator<Item = u64>) -> Ticket {
+pub fn admit(call: &Call, cap: u32, must_probe: bool, waits: impl Iterator<Item = u64>) -> Admitted {
     let queue = call.arguments[0];
     let mut state = lock(&STATE);
     if !state.queue(queue).lane.has_room(cap) {
@@ -91,8 +94,10 @@ pub fn admit(call: &Call, cap: u32, must_probe: bool, waits: impl Iterator<Item 
     state.queue(queue).is_held = true;
     let stands_for = state.queue(queue).lane.admit(cap, must_probe);
     drop(state);
-    waits.for_each(|event| note_wait(call, queue, event));
-    Ticket { queue, stands_for }
+    for event in waits {
+        note_wait(call, queue, event);
+    }
+    Admitted { queue, stands_for }
 }
 
 fn await_room(call: &Call, queue: usize, cap: u32) -> MutexGuard<'static, State> {
@@ -110,7 +115,8 @@ fn await_room(call: &Call, queue: usize, cap: u32) -> MutexGuard<'static, State>
         let Some(left) = patience.checked_sub(started.elapsed()) else {
             state.queue(queue).has_stalled |= gated;
             state.queue(queue).lane.is_open = true;
-            // The driver may tell late of a command from before the gate. That closes the lane, but the wait is the same.
+            // The driver may tell late of a command from before the gate. That closes the lane, but the wait is the
+            // same.
             let events_set = Some(state.events_set);
             let is_same_wait = gated && replace(&mut state.queue(queue).let_through_at, events_set) == events_set;
             if !is_same_wait {
@@ -129,31 +135,40 @@ fn await_room(call: &Call, queue: usize, cap: u32) -> MutexGuard<'static, State>
 /// Until it is flushed, a queue need not run anything.
 fn flush(call: &Call, queue: usize) {
     if let Some(function) = dispatch::sibling(call, queue, c"clFlush") {
-        // SAFETY: clFlush's signature.
+        // SAFETY: this is the signature of `clFlush`. The queue is the call's own, or one that the program still holds.
         unsafe { std::mem::transmute::<usize, extern "C" fn(usize) -> i32>(function)(queue) };
     }
 }
 
+/// Notes that a queue waits for an event: a user event that gates it, or a command of another queue.
 fn note_wait(call: &Call, queue: usize, event: u64) {
-    const CL_EVENT_COMMAND_QUEUE: u32 = 0x11d0;
     let mut state = lock(&STATE);
-    if let Some(bits) = state.unset.get_mut(&event) {
-        let is_new = replace(bits, *bits | 1 << bit(queue)) >> bit(queue) & 1 == 0;
-        return state.gates[bit(queue)] += u64::from(is_new);
+    if let Some(waiting) = state.unset.get_mut(&event) {
+        let is_new = *waiting & 1 << bit(queue) == 0;
+        *waiting |= 1 << bit(queue);
+        state.gates[bit(queue)] += u64::from(is_new);
+        return;
     }
     drop(state);
-    let owner = (event != 0).then(|| objects::info(call, c"clGetEventInfo", event as usize, CL_EVENT_COMMAND_QUEUE));
-    let Some(other) = owner.flatten().map(|[other]| other as usize).filter(|&other| other != queue) else { return };
+    let Some(other) = queue_of(call, event as usize).filter(|&other| other != queue) else { return };
     let mut state = lock(&STATE);
-    let Some((bits, is_held)) = state.queues.get(&other).map(|other| (other.waits_for, other.is_held)) else { return };
-    state.queue(queue).waits_for |= bits | 1 << bit(other);
+    let Some(&Queue { waits_for, is_held, .. }) = state.queues.get(&other) else { return };
+    state.queue(queue).waits_for |= waits_for | 1 << bit(other);
     drop(state);
     if is_held {
         flush(call, other);
     }
 }
 
-impl Ticket {
+fn queue_of(call: &Call, event: usize) -> Option<usize> {
+    const CL_EVENT_COMMAND_QUEUE: u32 = 0x11d0;
+    // No driver has accepted the event yet, and a loader would follow it without a check.
+    checked_read::<usize>(event)?;
+    let [queue] = objects::info(call, c"clGetEventInfo", event, CL_EVENT_COMMAND_QUEUE)?;
+    Some(queue as usize)
+}
+
+impl Admitted {
     pub fn is_probe(&self) -> bool {
         self.stands_for > 0
     }
@@ -173,9 +188,15 @@ impl Ticket {
     }
 }
 
+/// A command that has had a callback has ended.
 pub fn completed(command: u64) {
+    if settings::max_in_flight().is_none() {
+        return;
+    }
     let mut state = lock(&STATE);
-    state.probes.remove(&command).into_iter().for_each(|(queue, count)| state.ended(queue, count));
+    if let Some((queue, count)) = state.probes.remove(&command) {
+        state.ended(queue, count);
+    }
 }
 
 /// Runs a call that waits for all of a queue.
@@ -237,9 +258,12 @@ fn give_up_behind(event: usize) {
     }
 }
 
+/// Opens the gates of a user event.
 fn forget(event: usize) {
     let mut state = lock(&STATE);
     let Some(bits) = state.unset.remove(&(event as u64)) else { return };
     state.events_set += 1;
-    (0..64).for_each(|bit| state.gates[bit] -= bits >> bit & 1);
+    for (bit, gates) in state.gates.iter_mut().enumerate() {
+        *gates -= bits >> bit & 1;
+    }
 }

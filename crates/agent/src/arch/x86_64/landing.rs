@@ -41,14 +41,14 @@ extern "C" fn decide(_version: c_int, actions: c_int, _class: u64, exception: us
     const IS_THE_HANDLER: c_int = 4;
     const HANDLER_FOUND: c_int = 6;
     const RESUME_HERE: c_int = 7;
-    const GO_ON: c_int = 8;
+    const KEEP_UNWINDING: c_int = 8;
     const RESULT_REGISTER: c_int = 0;
     if actions & SEARCHING != 0 {
         // The agent has its own copy of the standard library, so a panic of a program in Rust does not count.
-        return if std::thread::panicking() { HANDLER_FOUND } else { GO_ON };
+        return if std::thread::panicking() { HANDLER_FOUND } else { KEEP_UNWINDING };
     }
     if actions & IS_THE_HANDLER == 0 {
-        return GO_ON;
+        return KEEP_UNWINDING;
     }
     // SAFETY: the context is the unwinder's, for that frame, and the address lies just past its call.
     unsafe {

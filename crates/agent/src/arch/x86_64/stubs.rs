@@ -1,6 +1,7 @@
 //! Rows of *stubs*: tiny functions that differ only in their index, so that each can stand for one real function.
 
-/// Defines the symbol `$name`, a row of `$count` stubs. Each puts its index in r10 and goes on to the instructions given.
+/// Defines the symbol `$name`, a row of `$count` stubs. Each puts its index in r10 and goes on to the instructions
+/// given.
 macro_rules! row_of_stubs {
     ($name:ident, $count:expr, [$($instruction:literal),* $(,)?], $($operand:tt)*) => {
         unsafe extern "C" {

@@ -13,7 +13,7 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Release;
 
 const PRELOAD: &str = "LD_PRELOAD";
-/// Says that the last entries were added: `=N` for the N before it.
+/// As the last entry of an environment, this says how many of those before it an agent has added.
 const ADDED: &str = "LEAKLINE_ADDED";
 
 pub type Environment = *const *const c_char;
@@ -24,7 +24,8 @@ fn agent_path() -> Option<&'static CStr> {
     Some(unsafe { CStr::from_ptr(agent.name().as_ptr()) })
 }
 
-/// After a change of user or of root it can't, and the loader would say so on the child's stderr.
+/// Whether a child's loader could read the agent. After a change of user or of root it can't,
+/// and the loader would say so on the child's stderr.
 pub fn agent_can_be_loaded() -> bool {
     agent_path().is_some_and(os::may_read)
 }
@@ -42,14 +43,20 @@ pub unsafe fn for_lost_child(given: Environment, room: &mut Option<Pages<u64>>) 
 
 /// Takes the variables out of the process's own environment for good, if no child can load the agent any more.
 pub fn leave_if_lost() {
+    if agent_can_be_loaded() {
+        return;
+    }
     let mut room = ManuallyDrop::new(None);
-    if !agent_can_be_loaded() {
-        // SAFETY: the environment is about to be read by libc too. The new one is never freed.
-        unsafe { for_lost_child(os::environment(), &mut room).into_iter().for_each(|new| os::set_environment(new)) };
+    // SAFETY: it is the process's own environment, which libc is about to read too. The new one is never freed.
+    unsafe {
+        if let Some(new) = for_lost_child(os::environment(), &mut room) {
+            os::set_environment(new);
+        }
     }
 }
 
-/// The environment for a child, built in `room` if `given` will not do.
+/// The environment for a child, with the agent if it is to `watch` and otherwise without. It is built in `room`.
+/// Nothing if `given` will do.
 ///
 /// # Safety
 /// `given` must be a valid environment, or null.
@@ -64,34 +71,54 @@ pub unsafe fn for_child(
     let agent = agent_path()?.to_bytes();
     // The loader takes the last of several.
     let preload = entries.clone().filter_map(|entry| os::value_of(entry, PRELOAD)).last().unwrap_or_default();
-    let others = preload.split(|byte| b": ".contains(byte)).filter(|library| !library.is_empty() && *library != agent);
-    let has_agent = preload.starts_with(agent);
-    let named = entries.clone().find(|entry| os::value_of(entry, VARIABLE).is_some());
+    let session_entry = entries.clone().find(|entry| os::value_of(entry, VARIABLE).is_some());
+    let would_be_watched = preload.starts_with(agent) && session_entry.is_some();
     // Another session means that the program is itself a leakline.
-    if (has_agent && named.is_some()) == watch || named.is_some_and(|named| named != session.entry()) {
+    let has_other_session = session_entry.is_some_and(|entry| entry != session.entry());
+    if would_be_watched == watch || has_other_session {
         return None;
     }
 
-    let pointers = entries.clone().count() + 4;
-    let room = room.insert(Pages::words(pointers + (agent.len() + preload.len()) / 8 + 4)?);
-    let (list, text) = room.split_at_mut(pointers);
-    // SAFETY: words can be written as bytes.
-    let text = unsafe { text.align_to_mut::<u8>().1 };
-    let libraries = watch.then_some(agent).into_iter().chain(others.clone());
-    let joined = libraries.enumerate().flat_map(|(index, library)| [&b":"[..index.min(1)], library]);
-    let bytes = [PRELOAD.as_bytes(), b"="].into_iter().chain(joined).flatten();
-    text.iter_mut().zip(bytes).for_each(|(out, byte)| *out = *byte);
+    // The list has room for three more entries and a null. The text after it is the new entry for the loader.
+    let list_words = entries.clone().count() + 4;
+    let text_words = (PRELOAD.len() + "=:\0".len() + agent.len() + preload.len()).div_ceil(size_of::<u64>());
+    let (list, text) = room.insert(Pages::words(list_words + text_words)?).split_at_mut(list_words);
+    // SAFETY: any words can be written as bytes.
+    let (_, text, _) = unsafe { text.align_to_mut::<u8>() };
+    let others = preload.split(|byte| b": ".contains(byte)).filter(|library| !library.is_empty() && *library != agent);
+    write_preload(text, watch.then_some(agent).into_iter().chain(others.clone()));
 
     let is_ours = |entry: &CStr| [PRELOAD, VARIABLE].iter().any(|name| os::value_of(entry, name).is_some());
     let kept = entries.filter(|entry| watch || !is_ours(entry)).map(CStr::as_ptr);
-    let added: &[*const c_char] = match (watch, named) {
-        (false, _) if others.clone().next().is_none() => &[],
-        (false, _) => &[text.as_ptr().cast()],
-        (true, Some(_)) => &[text.as_ptr().cast(), c"LEAKLINE_ADDED=1".as_ptr()],
-        (true, None) => &[text.as_ptr().cast(), session.entry().as_ptr(), c"LEAKLINE_ADDED=2".as_ptr()],
+    let new_preload = text.as_ptr().cast();
+    let added: &[*const c_char] = match (watch, session_entry) {
+        (false, _) if others.count() == 0 => &[],
+        (false, _) => &[new_preload],
+        (true, Some(_)) => &[new_preload, c"LEAKLINE_ADDED=1".as_ptr()],
+        (true, None) => &[new_preload, session.entry().as_ptr(), c"LEAKLINE_ADDED=2".as_ptr()],
     };
-    list.iter_mut().zip(kept.chain(added.iter().copied())).for_each(|(out, entry)| *out = entry as u64);
+    for (place, entry) in list.iter_mut().zip(kept.chain(added.iter().copied())) {
+        *place = entry as u64;
+    }
     Some(list.as_ptr().cast())
+}
+
+/// Writes the entry that has the loader preload these libraries. `out` must be all zeros, and longer than that.
+fn write_preload<'a>(out: &mut [u8], libraries: impl Iterator<Item = &'a [u8]>) {
+    let mut places = out.iter_mut();
+    let mut append = |bytes: &[u8]| {
+        for (byte, place) in bytes.iter().zip(&mut places) {
+            *place = *byte;
+        }
+    };
+    append(PRELOAD.as_bytes());
+    append(b"=");
+    for (index, library) in libraries.enumerate() {
+        if index > 0 {
+            append(b":");
+        }
+        append(library);
+    }
 }
 
 /// Takes out what a parent's agent added. It runs before `main`.
@@ -102,7 +129,9 @@ pub fn restore_environment() {
     let Some(&[count @ b'1'..=b'2']) = os::value_of(entry, ADDED) else { return };
     if let Some(first) = last.checked_sub(usize::from(count - b'0')).filter(|_| session::joined().is_some()) {
         // Some runtimes find the auxiliary vector by skipping the nulls after the environment.
-        // SAFETY: these entries lie within the list, which is writable.
-        (first..=last).for_each(|index| unsafe { *environment.cast_mut().add(index) = std::ptr::null() });
+        for index in first..=last {
+            // SAFETY: the entry lies within the list, which is writable.
+            unsafe { *environment.cast_mut().add(index) = std::ptr::null() };
+        }
     }
 }

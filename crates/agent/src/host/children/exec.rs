@@ -64,7 +64,7 @@ fn run(real: usize, mut arguments: Arguments, path: Option<usize>, environment: 
     let (path, given) = (path.map_or(0, |index| arguments[index]), arguments[environment] as Environment);
     let mut room = None;
     arguments[environment] = shield::own(|| prepare(path, given, &mut room)).flatten().unwrap_or(given) as usize;
-    // SAFETY: the real function, with the program's arguments and an environment that stays valid.
+    // SAFETY: this is the real function, with the program's arguments and an environment that stays valid.
     unsafe { arguments.call(real) }
 }
 
@@ -84,15 +84,16 @@ fn spawn(real: usize, mut arguments: Arguments) -> usize {
     status
 }
 
-// It starts its shell past the hooks, with the process's own environment. So does `popen`, whose hook is with those for
-// descriptors.
+// `system` starts its shell past the hooks, with the process's own environment. So does `popen`, whose hook is with
+// those for descriptors.
 before!(system, before_system);
 extern "C" fn before_system(command: usize) -> Jump {
     environment::leave_if_lost();
     Jump { to: next!(system), first_argument: command }
 }
 
-fn three(path: usize, list: usize, environment: usize) -> Arguments {
+/// The arguments of `execve`.
+fn execve_arguments(path: usize, list: usize, environment: usize) -> Arguments {
     Arguments(std::array::from_fn(|index| [path, list, environment].get(index).copied().unwrap_or(0)))
 }
 
@@ -108,8 +109,10 @@ fn run_listed(real: usize, saved: &Saved, has_environment: bool) -> usize {
     } else {
         return !0;
     };
-    list.iter_mut().zip(1..=count).for_each(|(place, index)| *place = saved.argument(index) as u64);
-    run(real, three(saved.argument(0), list.as_ptr() as usize, environment), Some(0), 2)
+    for (place, index) in list.iter_mut().zip(1..=count) {
+        *place = saved.argument(index) as u64;
+    }
+    run(real, execve_arguments(saved.argument(0), list.as_ptr() as usize, environment), Some(0), 2)
 }
 
 macro_rules! hooks {
@@ -128,8 +131,8 @@ hooks! {
     execvpe: |saved| run(next!(execvpe), saved.arguments(3), Some(0), 2);
     fexecve: |saved| run(next!(fexecve), saved.arguments(3), None, 2);
     execveat: |saved| run(next!(execveat), saved.arguments(5), Some(1), 3);
-    execv: |saved| run(next!(execve), three(saved.argument(0), saved.argument(1), os::environment() as usize), Some(0), 2);
-    execvp: |saved| run(next!(execvpe), three(saved.argument(0), saved.argument(1), os::environment() as usize), Some(0), 2);
+    execv: |saved| run(next!(execve), execve_arguments(saved.argument(0), saved.argument(1), os::environment() as usize), Some(0), 2);
+    execvp: |saved| run(next!(execvpe), execve_arguments(saved.argument(0), saved.argument(1), os::environment() as usize), Some(0), 2);
     execl: |saved| run_listed(next!(execve), saved, false);
     execle: |saved| run_listed(next!(execve), saved, true);
     execlp: |saved| run_listed(next!(execvpe), saved, false);

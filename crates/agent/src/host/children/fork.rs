@@ -17,7 +17,7 @@ pub fn note_child(pid: libc::pid_t) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn fork() -> libc::pid_t {
-    // SAFETY: the real function, which takes nothing. It runs the program's handlers, and those may throw.
+    // SAFETY: this is the real function, which takes nothing. It runs the program's handlers, and those may throw.
     let pid = unsafe { std::mem::transmute::<usize, unsafe extern "C-unwind" fn() -> libc::pid_t>(next!(fork))() };
     if pid > 0 {
         note_child(pid);

@@ -16,12 +16,20 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 /// Stands for a thread that is not recorded.
 const NO_TOKEN: u64 = 0;
 const NO_KEY: libc::pthread_key_t = libc::pthread_key_t::MAX;
-/// What a new thread is told: its routine, its argument, its token, and whether it is a driver's.
-const NOTE_WORDS: usize = 4;
+
+/// What a new thread is told.
+#[derive(Clone, Copy)]
+struct Start {
+    routine: usize,
+    argument: usize,
+    token: u64,
+    of_driver: bool,
+}
 
 static LAST_TOKEN: AtomicU64 = AtomicU64::new(NO_TOKEN);
 static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
 
+/// Sends an event, if the host is being watched.
 fn send(event: Event) -> Option<()> {
     heap::guard()?.with(|thread| thread.channel.send(ONE_ORDER, 0, event))
 }
@@ -43,40 +51,46 @@ fn spawn(
     caller: Caller,
     create: impl FnOnce(usize, usize) -> c_int,
 ) -> c_int {
-    let of_driver = thread::with(|thread| thread.calls.in_driver());
-    let is_watched = of_driver.is_some_and(|of_driver| of_driver || !settings::heap_is_off());
-    let Some(mut note) = is_watched.then(|| Pages::words(NOTE_WORDS)).flatten() else {
+    let Some(of_driver) = thread::with(|thread| thread.calls.in_driver()) else { return create(routine, argument) };
+    let is_watched = of_driver || !settings::heap_is_off();
+    // SAFETY: zeros are valid for each field of a `Start`.
+    let Some(mut start) = is_watched.then(|| unsafe { Pages::<Start>::zeroed(1) }).flatten() else {
         return create(routine, argument);
     };
     let token = record_new(is_detached, caller).unwrap_or(NO_TOKEN);
-    note.copy_from_slice(&[routine as u64, argument as u64, token, (of_driver == Some(true)).into()]);
-    let note = note.into_raw();
-    let status = create(enter_thread as unsafe extern "C" fn() as usize, note as usize);
+    start.fill(Start { routine, argument, token, of_driver });
+    let start = start.into_raw();
+    let status = create(enter_thread as unsafe extern "C" fn() as usize, start as usize);
     if status != 0 {
-        // SAFETY: there is no new thread to take the note over, so it is still ours.
-        drop(unsafe { Pages::from_raw(note, NOTE_WORDS) });
+        // SAFETY: there is no new thread to take the page over, so it is still ours.
+        drop(unsafe { Pages::from_raw(start, 1) });
         send(Event::ThreadEnding { token });
     }
     status
 }
 
 before!(@private enter_thread, begin_thread);
-extern "C" fn begin_thread(note: usize) -> Jump {
-    // SAFETY: it is the note that `spawn` left for this thread.
-    let note = unsafe { Pages::from_raw(note as *mut u64, NOTE_WORDS) };
-    let [routine, argument, token, of_driver] = note[..].try_into().unwrap_or([0; NOTE_WORDS]);
+extern "C" fn begin_thread(start: *mut Start) -> Jump {
+    // SAFETY: `spawn` has filled this page, and has given it up to this thread alone.
+    let (Start { routine, argument, token, of_driver }, _page) = unsafe { (*start, Pages::from_raw(start, 1)) };
     thread::with(|thread| {
-        if of_driver != 0 {
+        if of_driver {
             thread.begin(true);
         }
         if token != NO_TOKEN {
             let (handle, id) = (os::thread_pointer() as u64, os::thread_id().into());
             thread.channel.send(ONE_ORDER, 0, Event::Spawned { token, handle, id });
-            // SAFETY: the key is the agent's, and its value is never followed.
-            os::keeping_errno(|| key().map(|key| unsafe { libc::pthread_setspecific(key, token as *const c_void) }));
+            os::keeping_errno(|| watch_for_end(token));
         }
     });
-    Jump { to: routine as usize, first_argument: argument as usize }
+    Jump { to: routine, first_argument: argument }
+}
+
+fn watch_for_end(token: u64) {
+    if let Some(key) = key() {
+        // SAFETY: the key is the agent's, and its value is never followed.
+        unsafe { libc::pthread_setspecific(key, token as *const c_void) };
+    }
 }
 
 /// The key whose destructor sees threads end. Without one, the collector finds out a little later.
@@ -109,10 +123,10 @@ extern "C" fn create_posix(handle: usize, attributes: usize, routine: usize, arg
     }
     let mut state = libc::PTHREAD_CREATE_JOINABLE;
     if attributes != 0 {
-        // SAFETY: the program's attributes, which the real function is about to read as well.
+        // SAFETY: this is the real function is about to read these attributes too, and does so without a check.
         unsafe { pthread_attr_getdetachstate(attributes, &mut state) };
     }
-    // SAFETY: the real function, with the program's arguments or a routine that leads to the program's.
+    // SAFETY: this is the real function, with the program's arguments or a routine that leads to the program's.
     spawn([routine, argument], state == libc::PTHREAD_CREATE_DETACHED, caller, |routine, argument| unsafe {
         next!(pthread_create: fn(usize, usize, usize, usize) -> c_int)(handle, attributes, routine, argument)
     })
@@ -125,7 +139,7 @@ enter_with_caller!(
     create_c11
 );
 extern "C" fn create_c11(handle: usize, routine: usize, argument: usize, caller: Caller) -> c_int {
-    // SAFETY: as in `create_posix`.
+    // SAFETY: this is the real function, with the program's arguments or a routine that leads to the program's.
     spawn([routine, argument], false, caller, |routine, argument| unsafe {
         next!(thrd_create: fn(usize, usize, usize) -> c_int)(handle, routine, argument)
     })
@@ -137,7 +151,7 @@ macro_rules! joins {
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $name(handle: u64, a: usize, b: usize, c: usize) -> c_int {
             type Join = unsafe extern "C-unwind" fn(u64, usize, usize, usize) -> c_int;
-            // SAFETY: the real function, which ignores the arguments that it does not take.
+            // SAFETY: this is the real function, which ignores the arguments that it does not take.
             let status = unsafe { std::mem::transmute::<usize, Join>(next!($name))(handle, a, b, c) };
             if status == 0 {
                 send(Event::Joined { handle });

@@ -19,13 +19,13 @@ pub fn guard() -> Option<Guard> {
 
 /// Whether a new block is to be recorded.
 #[inline(always)]
-fn takes(thread: &mut Thread, block: usize, bytes: usize) -> bool {
+fn is_to_be_recorded(thread: &mut Thread, block: usize, bytes: usize) -> bool {
     !settings::heap_is_sampled() || thread.sampler.takes(bytes as u64) && sampled::insert(block)
 }
 
 /// Whether a block that is about to go may have been recorded.
 #[inline(always)]
-fn was_taken(block: usize) -> bool {
+fn may_be_recorded(block: usize) -> bool {
     block != 0 && (!settings::heap_is_sampled() || sampled::remove(block))
 }
 
@@ -33,7 +33,7 @@ fn was_taken(block: usize) -> bool {
 #[inline(always)]
 pub fn record(thread: &mut Thread, block: usize, bytes: usize, caller: Caller) {
     let stack = thread.stack_of_block(bytes, caller);
-    if stack != at::SKIPPED_STACK || !thread.skipping.puts_off(block, bytes) {
+    if stack != at::SKIPPED_STACK || !thread.skipping.puts_in_nursery(block, bytes) {
         thread.channel.send(block as u64, stack, Event::Alloc { address: block as u64, bytes: bytes as u64 });
     }
 }
@@ -56,7 +56,7 @@ pub fn allocating_with(
     let block = allocate();
     if block != 0 {
         guard.with(|thread| {
-            if takes(thread, block, bytes) {
+            if is_to_be_recorded(thread, block, bytes) {
                 record(thread, block, bytes, caller);
             }
         });
@@ -67,9 +67,9 @@ pub fn allocating_with(
 /// Records that `free` frees `block`.
 #[inline(always)]
 pub fn freeing(block: usize, free: impl FnOnce()) {
-    let Some(mut guard) = was_taken(block).then(guard).flatten() else { return free() };
+    let Some(mut guard) = may_be_recorded(block).then(guard).flatten() else { return free() };
     guard.with(|thread| {
-        if !thread.skipping.forgets(block) {
+        if !thread.skipping.takes_from_nursery(block) {
             thread.channel.send(block as u64, 0, Event::Free { address: block as u64 });
         }
     });
@@ -80,7 +80,7 @@ pub fn freeing(block: usize, free: impl FnOnce()) {
 #[inline(always)]
 pub fn resizing(block: usize, bytes: usize, caller: Caller, resize: impl FnOnce() -> usize) -> usize {
     let Some(mut guard) = guard() else { return resize() };
-    if !was_taken(block) || guard.with(|thread| thread.skipping.forgets(block)) == Some(true) {
+    if !may_be_recorded(block) || guard.with(|thread| thread.skipping.takes_from_nursery(block)) == Some(true) {
         drop(guard);
         return allocating(bytes, caller, resize);
     }
@@ -91,7 +91,8 @@ pub fn resizing(block: usize, bytes: usize, caller: Caller, resize: impl FnOnce(
             sampled::insert(block);
         }
         // A block that leaves the sample is as good as freed.
-        let (address, bytes) = if moved == 0 || takes(thread, moved, bytes) { (moved, bytes) } else { (0, 0) };
+        let (address, bytes) =
+            if moved == 0 || is_to_be_recorded(thread, moved, bytes) { (moved, bytes) } else { (0, 0) };
         let (stack, order) = (thread.stack_of_block(bytes, caller), if address == 0 { block } else { address });
         thread.channel.send(order as u64, stack, Event::Resized { address: address as u64, bytes: bytes as u64 });
     });

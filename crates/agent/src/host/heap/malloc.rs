@@ -11,7 +11,7 @@ macro_rules! hooks {
     ($($name:ident $count:tt ($($argument:ident),*) => $record:ident($($given:expr),*);)*) => {$(
         const _: () = {
             extern "C" fn body($($argument: usize,)* caller: Caller) -> usize {
-                // SAFETY: the real function, with the arguments that the program gave.
+                // SAFETY: this is the real function, with the arguments that the program gave.
                 $record($($given,)* caller, || unsafe { next!($name: fn($(hooks!(@word $argument)),*) -> usize)($($argument),*) })
             }
             enter_with_caller!(#[unsafe(no_mangle)] $name, $count, body);
@@ -38,14 +38,14 @@ enter_with_caller!(
     align_into
 );
 extern "C" fn align_into(out: *mut usize, alignment: usize, bytes: usize, caller: Caller) -> c_int {
-    // SAFETY: the real function, with the program's arguments.
+    // SAFETY: this is the real function, with the program's arguments.
     let real = || unsafe { next!(posix_memalign: fn(*mut usize, usize, usize) -> c_int)(out, alignment, bytes) };
-    // As a jump, which leaves no frame for a sanitizer to stumble over.
+    // This compiles to a jump, which leaves no frame for a sanitizer to stumble over.
     if settings::heap_is_off() {
         return real();
     }
     let mut status = 0;
-    // SAFETY: on success it has written to `out`.
+    // SAFETY: `out` is read only if the call has succeeded, and so has written to it.
     allocating(bytes, caller, || unsafe {
         status = real();
         if status == 0 { *out } else { 0 }
@@ -55,19 +55,19 @@ extern "C" fn align_into(out: *mut usize, alignment: usize, bytes: usize, caller
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(block: usize) {
-    // SAFETY: the real function, with the program's argument.
+    // SAFETY: this is the real function, with the program's argument.
     freeing(block, || unsafe { next!(free: fn(usize))(block) });
 }
 
 /// C23 lets these two ignore their size.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free_sized(block: usize, _bytes: usize) {
-    // SAFETY: the program's block.
+    // SAFETY: the program is freeing this block, and `free` takes the same ones.
     unsafe { free(block) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free_aligned_sized(block: usize, _alignment: usize, _bytes: usize) {
-    // SAFETY: the program's block.
+    // SAFETY: the program is freeing this block, and `free` takes the same ones.
     unsafe { free(block) }
 }

@@ -1,4 +1,4 @@
-//! Mappings and System V segments. The loader's pass no hook, and a driver's files are its own affair.
+//! Mappings and System V segments. The loader's own pass no hook, and the files that a driver maps are not recorded.
 
 use super::blocks::guard;
 use crate::arch::{Saved, enter_with_saved};
@@ -32,7 +32,7 @@ enter_with_saved!(
 
 extern "C" fn map(saved: &Saved) -> usize {
     let (guard, arguments) = (guard(), saved.arguments(6));
-    // SAFETY: the real function, with the program's arguments.
+    // SAFETY: this is the real function, with the program's arguments.
     let result = unsafe { arguments.call(next!(mmap)) };
     let (address, bytes, flags) = (result as u64, arguments[1] as u64, arguments.int(3) as libc::c_int);
     if let Some(mut guard) = guard.filter(|_| result != FAILED) {
@@ -61,7 +61,7 @@ extern "C" fn remap(saved: &Saved) -> usize {
     let stays = arguments.int(3) as libc::c_int & libc::MREMAP_DONTUNMAP != 0;
     let from_bytes = if stays { 0 } else { from_bytes };
     send(&mut guard, Event::Remapping { address: from, bytes: from_bytes });
-    // SAFETY: the real function, with the program's arguments.
+    // SAFETY: this is the real function, with the program's arguments.
     let result = unsafe { arguments.call(next!(mremap)) };
     if result == FAILED {
         send(&mut guard, Event::Outcome { key: from, succeeded: false });
@@ -75,7 +75,9 @@ extern "C" fn remap(saved: &Saved) -> usize {
 }
 
 fn send(guard: &mut Option<Guard>, event: Event) {
-    guard.as_mut().and_then(|guard| guard.with(|thread| thread.channel.send(ONE_ORDER, 0, event)));
+    if let Some(guard) = guard {
+        guard.with(|thread| thread.channel.send(ONE_ORDER, 0, event));
+    }
 }
 
 /// Tells of a call that gives back the range at `address`, makes it, and tells whether it succeeded.
@@ -90,24 +92,24 @@ fn giving_back(address: usize, event: Event, call: impl FnOnce() -> libc::c_int)
 #[unsafe(no_mangle)]
 unsafe extern "C" fn munmap(address: usize, bytes: usize) -> libc::c_int {
     let event = Event::Unmapping { address: address as u64, bytes: bytes as u64 };
-    // SAFETY: the real function, with the program's arguments.
+    // SAFETY: this is the real function, with the program's arguments.
     giving_back(address, event, || unsafe { next!(munmap: fn(usize, usize) -> libc::c_int)(address, bytes) })
 }
 
 extern "C" fn attach(saved: &Saved) -> usize {
+    const NO_DESCRIPTOR: u64 = u64::MAX;
     let (guard, arguments) = (guard(), saved.arguments(3));
-    // SAFETY: the real function, with the program's arguments.
+    // SAFETY: this is the real function, with the program's arguments.
     let result = unsafe { arguments.call(next!(shmat)) };
     if let Some(mut guard) = guard.filter(|_| result != FAILED) {
         guard.with(|thread| {
-            let bytes = os::segment_bytes(arguments.int(0) as libc::c_int).filter(|_| !thread.calls.in_driver())?;
-            let stack = thread.stack(saved.caller());
-            thread.channel.send(
-                ONE_ORDER,
-                stack,
-                Event::MapFile { address: result as u64, bytes, descriptor: u64::MAX },
-            );
-            Some(())
+            if !thread.calls.in_driver()
+                && let Some(bytes) = os::segment_bytes(arguments.int(0) as libc::c_int)
+            {
+                let event = Event::MapFile { address: result as u64, bytes, descriptor: NO_DESCRIPTOR };
+                let stack = thread.stack(saved.caller());
+                thread.channel.send(ONE_ORDER, stack, event);
+            }
         });
     }
     result
@@ -116,6 +118,6 @@ extern "C" fn attach(saved: &Saved) -> usize {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn shmdt(address: usize) -> libc::c_int {
     let event = Event::UnmapSegment { address: address as u64 };
-    // SAFETY: the real function, with the program's argument.
+    // SAFETY: this is the real function, with the program's argument.
     giving_back(address, event, || unsafe { next!(shmdt: fn(usize) -> libc::c_int)(address) })
 }

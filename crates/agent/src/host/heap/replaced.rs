@@ -12,23 +12,27 @@ use std::ffi::CStr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// Calls the allocator's function, whose address is in `real`.
+#[inline(always)]
+fn forward(saved: &Saved, real: &AtomicUsize) -> usize {
+    // SAFETY: `redirect` stores the real function before it points anything at its hook. None takes more than three
+    // words.
+    unsafe { saved.arguments(3).call(real.load(Relaxed)) }
+}
+
 extern "C-unwind" fn allocate(saved: &Saved, real: &AtomicUsize) -> usize {
-    // SAFETY: the real function, with the program's arguments.
-    allocating(saved.argument(0), saved.caller(), || unsafe { saved.arguments(3).call(real.load(Relaxed)) })
+    allocating(saved.argument(0), saved.caller(), || forward(saved, real))
 }
 
 extern "C-unwind" fn resize(saved: &Saved, real: &AtomicUsize) -> usize {
-    // SAFETY: as above.
-    resizing(saved.argument(0), saved.argument(1), saved.caller(), || unsafe {
-        saved.arguments(3).call(real.load(Relaxed))
-    })
+    resizing(saved.argument(0), saved.argument(1), saved.caller(), || forward(saved, real))
 }
 
 extern "C-unwind" fn free(saved: &Saved, real: &AtomicUsize) {
-    // SAFETY: as above.
-    freeing(saved.argument(0), || _ = unsafe { saved.arguments(3).call(real.load(Relaxed)) });
+    freeing(saved.argument(0), || _ = forward(saved, real));
 }
 
+/// Gives each function's name, a place for its real address, and its hook.
 macro_rules! functions {
     ($($body:ident: $($name:literal)*;)*) => {
         &[$($({
@@ -50,7 +54,7 @@ static FUNCTIONS: &[(&CStr, &AtomicUsize, unsafe extern "C" fn())] = functions! 
         c"dallocx" c"sdallocx" c"tc_free" c"tc_free_sized" c"mi_free" c"mi_free_size";
 };
 
-/// Runs before `main`.
+/// Points the allocator's own functions at the hooks. It runs before `main`.
 pub fn redirect() {
     if session::watching().is_none() || settings::heap_is_off() {
         return;

@@ -10,9 +10,12 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
+/// Each region of 1 GiB of addresses has a map of its own.
 const REGION_BITS: u32 = 30;
 const REGIONS: usize = 1 << (ADDRESS_BITS - REGION_BITS);
-const WORDS: usize = 1 << (REGION_BITS - 9);
+/// A word of a map has 64 bits for 8 bytes each, and so covers two to this power of bytes.
+const WORD_BITS: u32 = 9;
+const WORDS: usize = 1 << (REGION_BITS - WORD_BITS);
 
 static MAPS: [AtomicPtr<AtomicU64>; REGIONS] = [const { AtomicPtr::new(null_mut()) }; REGIONS];
 
@@ -21,14 +24,15 @@ fn map_of(block: usize) -> &'static AtomicPtr<AtomicU64> {
     &MAPS[(block >> REGION_BITS) % REGIONS]
 }
 
+/// The word that has the block's bit, and that bit. Nothing if its region has no map yet.
 #[inline(always)]
 fn bit(block: usize) -> Option<(&'static AtomicU64, u64)> {
     let map = map_of(block).load(Acquire);
     // SAFETY: a map has `WORDS` words, and is never freed.
-    (!map.is_null()).then(|| (unsafe { &*map.add((block >> 9) % WORDS) }, 1 << ((block >> 3) % 64)))
+    (!map.is_null()).then(|| (unsafe { &*map.add((block >> WORD_BITS) % WORDS) }, 1 << ((block >> 3) % 64)))
 }
 
-/// Returns whether there was room.
+/// Adds a block to the set. Returns whether there was room.
 #[inline(never)]
 pub fn insert(block: usize) -> bool {
     if bit(block).is_none()
@@ -46,7 +50,7 @@ pub fn insert(block: usize) -> bool {
     true
 }
 
-/// Returns whether the block was in the set.
+/// Takes a block out. Returns whether it was in the set.
 #[inline(always)]
 pub fn remove(block: usize) -> bool {
     bit(block).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0 && word.fetch_and(!bit, Relaxed) & bit != 0)

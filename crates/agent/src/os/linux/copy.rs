@@ -71,7 +71,9 @@ fn close_everything() {
         if syscall(libc::SYS_close_range, [0, u32::MAX as usize, 0]) != 0 {
             let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
             syscall(libc::SYS_getrlimit, [libc::RLIMIT_NOFILE as usize, &raw mut limit as usize]);
-            (0..limit.rlim_cur as usize).for_each(|descriptor| _ = syscall(libc::SYS_close, [descriptor]));
+            for descriptor in 0..limit.rlim_cur as usize {
+                syscall(libc::SYS_close, [descriptor]);
+            }
         }
     }
 }

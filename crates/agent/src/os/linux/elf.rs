@@ -48,7 +48,8 @@ impl Exports {
     }
 
     fn link_maps() -> impl Iterator<Item = &'static LinkMap> {
-        // SAFETY: the loader links the list before any code runs.
+        // SAFETY: the loader links the list before any code runs. A caller stops among the modules from start-up, which
+        // are never unloaded, or holds the loader's lock. But see `Next::resolve`.
         std::iter::successors(unsafe { _r_debug.first.as_ref() }, |map| unsafe { map.next.as_ref() })
     }
 

@@ -29,7 +29,9 @@ impl Exports {
         let tables = self.table::<Elf64_Sym>(DT_SYMTAB).zip(self.table::<c_char>(DT_STRTAB));
         lists.flatten().filter_map(move |&[offset, info, addend]| {
             let (kind, symbol) = (info & 0xffff_ffff, (info >> 32) as usize);
-            (ADDRESS_RELOCATIONS.contains(&kind) && addend == 0).then_some(())?;
+            if !ADDRESS_RELOCATIONS.contains(&kind) || addend != 0 {
+                return None;
+            }
             let (symbols, names) = tables?;
             Some(Import {
                 // SAFETY: the relocation names an entry of the module's own tables.
@@ -46,7 +48,7 @@ impl Exports {
         self.change_symbol(name, to.wrapping_sub(self.bias), to)
     }
 
-    /// As [`Exports::redirect`], but from now on the loader passes this module's `name` over. Uses that are bound
+    /// As [`Exports::redirect`], but the loader will pass this module's `name` over. Uses that are bound
     /// already go to `other`, or become null.
     pub fn withdraw(self, name: &CStr, other: Option<usize>) -> Option<()> {
         self.change_symbol(name, 0, other.unwrap_or(0))
@@ -62,7 +64,7 @@ impl Exports {
             (*symbol).st_info = (*symbol).st_info & 0xf0 | STT_FUNC;
             for import in Exports::in_load_order().flat_map(Exports::imports) {
                 if import.target() == old && import.name == name {
-                    make_writable(import.place as usize, 8, false).then_some(())?;
+                    make_writable(import.place as usize, size_of::<usize>(), false).then_some(())?;
                     import.place.write_unaligned(bound_to);
                 }
             }
@@ -73,7 +75,10 @@ impl Exports {
 
 impl Import {
     /// An entry in a class's table of virtual functions, which the loader fills in the same way.
-    pub fn virtual_function(name: &'static CStr, place: *mut usize) -> Import {
+    ///
+    /// # Safety
+    /// The place must lie in a loaded module.
+    pub unsafe fn virtual_function(name: &'static CStr, place: *mut usize) -> Import {
         Import { name, place, may_be_lazy: false }
     }
 
@@ -89,9 +94,13 @@ impl Import {
     /// function of this name does.
     pub unsafe fn point_at(&self, target: usize, module: &Module) -> Option<()> {
         let address = self.place as usize;
-        (self.place.is_aligned() && module.is_variable(address)).then_some(())?;
+        if !self.place.is_aligned() || !module.is_variable(address) {
+            return None;
+        }
         let is_protected = module.is_protected_after_relocation(address);
-        (!is_protected || make_writable(address, size_of::<usize>(), false)).then_some(())?;
+        if is_protected && !make_writable(address, size_of::<usize>(), false) {
+            return None;
+        }
         // SAFETY: the word is aligned and writable now, and its page gets back the protection that the loader gave it.
         unsafe {
             self.place.write_volatile(target);

@@ -11,21 +11,22 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 const ALIGNMENT: usize = 64;
 const LEAST_BYTES: usize = 1 << 20;
-/// A new mapping has this part of the size of all before it, so that there are few and little of them is spare.
+/// A new mapping has the size of all before it, divided by this,
+/// so that there are few and little of them is spare.
 const GROWTH: usize = 4;
 
 /// The start of a mapping.
 #[repr(C, align(64))]
 struct Chunk {
     bytes: usize,
-    /// With those of the chunks before it.
+    /// Its bytes, and those of all chunks before it.
     total_bytes: usize,
     used: AtomicUsize,
 }
 
 static NEWEST: AtomicPtr<Chunk> = AtomicPtr::new(null_mut());
 
-/// Zeros that take up memory only where they are used.
+/// Returns zeros that take up memory only where they are used.
 fn take(bytes: usize) -> Option<*mut u8> {
     let bytes = bytes.next_multiple_of(ALIGNMENT);
     loop {

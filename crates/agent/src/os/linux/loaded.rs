@@ -65,6 +65,7 @@ pub fn update() {
     });
 }
 
+/// Marks a module's entry as seen, or fills a free one for it.
 fn note(module: Module, changes: u64) -> Option<()> {
     let (words, checksum, extent) = (module.to_words(), module.checksum(), module.extent()?);
     let is_same = |entry: &&Entry| {
@@ -76,7 +77,9 @@ fn note(module: Module, changes: u64) -> Option<()> {
     }
     let (index, entry) = ENTRIES.iter().enumerate().find(|(_, entry)| entry.end.load(Relaxed) == 0)?;
     fence(Release);
-    entry.words.iter().zip(words).for_each(|(place, word)| place.store(word, Relaxed));
+    for (place, word) in entry.words.iter().zip(words) {
+        place.store(word, Relaxed);
+    }
     entry.checksum.store(checksum, Relaxed);
     entry.seen_at.store(changes, Relaxed);
     entry.start.store(extent.start, Relaxed);
@@ -92,10 +95,15 @@ impl Entry {
 
     fn module_at(&self, address: usize) -> Option<Module> {
         let end = self.end.load(Acquire);
-        (self.start.load(Relaxed)..end).contains(&address).then_some(())?;
+        if !(self.start.load(Relaxed)..end).contains(&address) {
+            return None;
+        }
         let (words, checksum) = (self.read(), self.checksum.load(Relaxed));
         fence(Acquire);
-        (self.end.load(Relaxed) == end).then_some(())?;
+        // The entry may have been given to another module while it was read.
+        if self.end.load(Relaxed) != end {
+            return None;
+        }
         // libc unloads its converters of character sets past the hooks, and generated code may lie there by now.
         // SAFETY: the words are those of one module, whose headers are checked before anything else is read.
         let module = unsafe { Module::from_words(words) }.filter(|module| module.checksum() == checksum)?;

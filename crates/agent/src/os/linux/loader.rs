@@ -19,8 +19,10 @@ struct Found {
     rest: [u64; 8],
 }
 
-/// `_dl_find_object` takes no lock, but came only with glibc 2.35. Zero: not looked up yet. One: missing.
+/// The address of `_dl_find_object`, which takes no lock but came only with glibc 2.35. It is zero until it has been
+/// looked up, and [`MISSING`] if there is none.
 static FIND_OBJECT: AtomicUsize = AtomicUsize::new(0);
+const MISSING: usize = 1;
 static UNLOADS: AtomicU32 = AtomicU32::new(0);
 
 /// Changes whenever a module has been unloaded, and what was known about addresses may be wrong.
@@ -45,9 +47,9 @@ pub fn note_unloads_since(count: u64) {
 /// The address of `_dl_find_object`, if this glibc has it.
 fn find_object() -> Option<usize> {
     if FIND_OBJECT.load(Relaxed) == 0 {
-        FIND_OBJECT.store(next!(_dl_find_object).max(1), Relaxed);
+        FIND_OBJECT.store(next!(_dl_find_object).max(MISSING), Relaxed);
     }
-    Some(FIND_OBJECT.load(Relaxed)).filter(|&address| address != 1)
+    Some(FIND_OBJECT.load(Relaxed)).filter(|&address| address != MISSING)
 }
 
 /// Lets [`Module::at`] know of the modules that have come and gone. It may take the loader's lock.

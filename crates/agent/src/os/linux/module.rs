@@ -133,7 +133,8 @@ impl Module {
     /// The module's memory from `address` to the end of its segment.
     pub fn bytes_from(&self, address: usize) -> Option<&'static [u8]> {
         let segment = self.segments(libc::PT_LOAD).find(|segment| segment.contains(&address))?;
-        // SAFETY: a loaded segment is mapped; those that are looked at hold constants.
+        // SAFETY: a loaded segment is mapped while its module is loaded. Callers read only tables and notes, which do
+        // not change.
         Some(unsafe { std::slice::from_raw_parts(address as *const u8, segment.end - address) })
     }
 

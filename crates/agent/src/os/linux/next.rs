@@ -26,6 +26,7 @@ impl Next {
         }
     }
 
+    /// A name that libc lacks is sought in all modules, without the loader's lock. That search can race with `dlclose`.
     #[cold]
     fn resolve(&self) -> usize {
         let address = Exports::after_agent().find_map(|module| module.find(self.name)).unwrap_or(0);

@@ -14,8 +14,8 @@ pub(super) fn map(bytes: usize, flags: libc::c_int, descriptor: usize, offset: u
 
 pub(super) fn map_zeros(bytes: usize) -> Option<NonNull<u8>> {
     let start = map(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, !0, 0)?;
-    // Not reserved and not dumped: that is how the collector tells the agent's memory from the program's.
-    // SAFETY: advice about a mapping of our own.
+    // The collector tells the agent's memory from the program's by its being neither reserved nor dumped.
+    // SAFETY: the advice is about the mapping that has just been made.
     unsafe { syscall(libc::SYS_madvise, [start.addr().get(), bytes, libc::MADV_DONTDUMP as usize]) };
     Some(start)
 }

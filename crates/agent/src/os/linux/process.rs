@@ -12,21 +12,23 @@ pub fn note_start() {
     HAS_STARTED.store(true, Relaxed);
 }
 
+/// Whether libc has started, as far as the agent knows.
 pub fn has_started() -> bool {
     HAS_STARTED.load(Relaxed)
 }
 
 pub fn process_id() -> u32 {
-    // SAFETY: no arguments.
+    // SAFETY: the call takes no arguments.
     unsafe { syscall(libc::SYS_getpid, []) as u32 }
 }
 
 pub fn process_has_ended(process: u32) -> bool {
-    // SAFETY: signal 0 only asks.
+    // SAFETY: signal 0 is never delivered, so the call only asks.
     unsafe { syscall(libc::SYS_kill, [process as usize, 0]) == -libc::ESRCH as isize }
 }
 
-/// In a pid namespace of its own it has not, and the process and the collector would each take the other for dead.
+/// Whether the process has the id that `/proc` shows for it. In a pid namespace of its own it has not, and the process
+/// and the collector would each take the other for dead.
 pub fn has_the_pid_that_others_see() -> bool {
     let mut room = [0; 16];
     let shown = read_link(c"/proc/self", &mut room).and_then(|pid| str::from_utf8(pid).ok()?.parse().ok());

@@ -73,7 +73,7 @@ unsafe extern "C" {
 
 /// The process's environment. It is null until libc has started.
 pub fn environment() -> *const *const libc::c_char {
-    // SAFETY: a plain read of libc's pointer.
+    // SAFETY: only the pointer is read, as libc reads it, without a lock.
     unsafe { environ }
 }
 

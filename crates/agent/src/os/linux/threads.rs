@@ -3,18 +3,18 @@
 use crate::arch::linux::syscall;
 
 pub fn thread_id() -> u32 {
-    // SAFETY: no arguments.
+    // SAFETY: the call takes no arguments.
     unsafe { syscall(libc::SYS_gettid, []) as u32 }
 }
 
 pub fn thread_has_ended(process: u32, thread: u32) -> bool {
-    // SAFETY: signal 0 only asks.
+    // SAFETY: signal 0 is never delivered, so the call only asks.
     unsafe { syscall(libc::SYS_tgkill, [process as usize, thread as usize, 0]) == -libc::ESRCH as isize }
 }
 
 /// The address of this thread's descriptor. Its static thread-local variables lie just below.
 pub fn thread_pointer() -> usize {
-    // SAFETY: it can't fail.
+    // SAFETY: it takes no arguments and can't fail.
     unsafe { libc::pthread_self() as usize }
 }
 

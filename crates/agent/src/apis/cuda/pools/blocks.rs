@@ -16,6 +16,7 @@ pub struct Block {
     pub device: i32,
 }
 
+/// Records that a pool has handed out a block.
 pub fn taken(Block { key, address, bytes, device }: Block, caller: Caller) {
     thread::with(|thread| {
         let stack = thread.stack(caller);
@@ -23,6 +24,7 @@ pub fn taken(Block { key, address, bytes, device }: Block, caller: Caller) {
     });
 }
 
+/// Records that the block with this key is back in its pool.
 pub fn given_back(key: u64) {
     thread::send(Event::BlockReturned { key });
 }

@@ -1,8 +1,8 @@
 //! CuPy's pools have no native hook, so a few lines of Python watch them: those of `cupy_hook.py`.
 //!
-//! A `MemoryHook` holds for one thread only, and nothing can run code in a thread that exists already. But the pool asks
-//! for the calling thread's hooks through two function pointers, which it takes from `cupy.cuda.memory_hook` as it is
-//! imported. Those are replaced before it does, by functions that first give the thread the agent's hook.
+//! A `MemoryHook` holds for one thread only, and nothing can run code in a thread that exists already. But the pool
+//! asks for the calling thread's hooks through two function pointers, which it takes from `cupy.cuda.memory_hook` as it
+//! is imported. Those are replaced before it does, by functions that first give the thread the agent's hook.
 //!
 //! To be in time, whichever thread imports CuPy, the function that runs each new extension module is wrapped. For a
 //! program that loads its extensions some other way, the main thread looks for CuPy now and then.
@@ -30,7 +30,7 @@ static RUN_EXTENSION: Wrapped = Wrapped::new();
 /// Whether the import of each of the two modules has been seen to begin, or a look has found it.
 static HAS_HOOKS_MODULE: AtomicBool = AtomicBool::new(false);
 static HAS_PINNED_MODULE: AtomicBool = AtomicBool::new(false);
-/// A look is on its way.
+/// The interpreter has been asked to call [`look`], and has not done so yet.
 static LOOKING: AtomicBool = AtomicBool::new(false);
 /// The Python function that gives the calling thread the agent's hook, and returns all its hooks.
 static HOOKS_OF_THREAD: AtomicUsize = AtomicUsize::new(0);
@@ -45,18 +45,18 @@ pub fn watch_imports() -> Option<()> {
 }
 
 /// What to do with one of CuPy's modules once it has been run.
-type Sequel = fn(Exports, Object) -> Option<()>;
+type AfterImport = fn(Exports, Object) -> Option<()>;
 
 extern "C-unwind" fn run_extension(imp: Object, module: Object, _: usize, _: usize) -> Object {
-    let sequel = sequel_for(module);
+    let action = action_after_import(module);
     let result = RUN_EXTENSION.call(imp, [module, 0, 0]);
-    if let (Some(sequel), Some(python), 1..) = (sequel, INTERPRETER.get(), result) {
-        ignoring_errors(python.exports, || sequel(python.exports, module));
+    if let (Some(action), Some(python), 1..) = (action, INTERPRETER.get(), result) {
+        ignoring_errors(python.exports, || action(python.exports, module));
     }
     result
 }
 
-fn sequel_for(module: Object) -> Option<Sequel> {
+fn action_after_import(module: Object) -> Option<AfterImport> {
     let python = INTERPRETER.get()?.exports;
     let name = function!(python, PyModule_GetName: fn(Object) -> *const c_char)(module);
     if name.is_null() {
@@ -81,7 +81,7 @@ fn hook_every_thread(python: Exports, module: Object) -> Option<()> {
         Some([has, get]) => {
             let set_pointer = function!(python, PyCapsule_SetPointer: fn(Object, *const ()) -> c_int);
             HOOKS_OF_THREAD.store(call_in_source(python, c"hook_giver", module)?, Release);
-            (set_pointer(get, get_hooks as _) == 0 && set_pointer(has, has_hooks as _) == 0).then(tell_of_hook)
+            (set_pointer(get, get_hooks as _) == 0 && set_pointer(has, has_hooks as _) == 0).then(send_pool_hooked)
         }
         None => {
             function!(python, PyErr_Clear: fn())();
@@ -91,11 +91,11 @@ fn hook_every_thread(python: Exports, module: Object) -> Option<()> {
 }
 
 fn hook_new_threads(python: Exports, module: Object) -> Option<()> {
-    call_in_source(python, c"hook_new_threads", module).map(|_| tell_of_hook())
+    call_in_source(python, c"hook_new_threads", module).map(|_| send_pool_hooked())
 }
 
-/// Without this word, device memory that CuPy keeps and never hands out is a doubt.
-fn tell_of_hook() {
+/// Unless the collector hears this, device memory that CuPy keeps and never hands out is a doubt.
+fn send_pool_hooked() {
     let mut text = [0; 1];
     let event = Event::PoolHooked { text: pack_text(&[b"CuPy"], &mut text) };
     thread::with(|thread| thread.channel.write(0, event));
@@ -170,16 +170,16 @@ pub fn look_for_cupy() {
 
 /// Runs on the main thread, with the GIL.
 extern "C" fn look(_: usize) -> c_int {
-    let ways: [(_, _, _, Sequel); 2] = [
+    let ways: [(_, _, _, AfterImport); 2] = [
         (HOOKS_MODULE, c"MemoryHook", &HAS_HOOKS_MODULE, hook_new_threads),
         (PINNED_MODULE, c"PooledPinnedMemory", &HAS_PINNED_MODULE, watch_pinned),
     ];
-    for (name, class, has_module, sequel) in ways {
+    for (name, class, has_module, action) in ways {
         if let Some(python) = INTERPRETER.get().map(|python| python.exports)
             && let Some(module) = module_with(python, name, class)
             && is_first(has_module)
         {
-            ignoring_errors(python, || sequel(python, module));
+            ignoring_errors(python, || action(python, module));
         }
     }
     LOOKING.store(false, Relaxed);

@@ -1,5 +1,5 @@
-//! JAX reaches a GPU through a plugin with the C interface PJRT: one table of functions, each of which takes a pointer to
-//! its arguments. JAX gets a copy of that table, in which the functions that make and end arrays are wrapped.
+//! JAX reaches a GPU through a plugin with the C interface PJRT: one table of functions, each of which takes a pointer
+//! to its arguments. JAX gets a copy of that table, in which the functions that make and end arrays are wrapped.
 //!
 //! Asking for an array's address could wait for the device, so an array is known by its `PJRT_Buffer`.
 
@@ -13,6 +13,7 @@ use leakline_wire::{Event, Handle};
 use std::sync::OnceLock;
 
 // Places in the table, in words. Functions are only ever added at its end.
+const MAJOR_VERSION: usize = 4;
 const ERROR_DESTROY: usize = 5;
 const DEVICE_LOCAL_HARDWARE_ID: usize = 36;
 const MEMORY_KIND: usize = 41;
@@ -48,6 +49,7 @@ static UNINITIALIZED: Maker = Maker { function: 117, result: 9 };
 struct Plugin {
     /// The key of its module.
     module: usize,
+    /// Its table, and the copy that JAX gets.
     real: &'static [usize],
     wrapped: &'static [usize],
 }
@@ -73,7 +75,7 @@ fn plugin() -> Option<&'static Plugin> {
 
 extern "C-unwind" fn get_table() -> *const usize {
     let Some(&getter) = GET_TABLE.get() else { return std::ptr::null() };
-    // SAFETY: it is the plugin's `GetPjrtApi`.
+    // SAFETY: `wrap_getter` has stored the address of the plugin's `GetPjrtApi`, which has this signature.
     let table = unsafe { std::mem::transmute::<usize, extern "C-unwind" fn() -> *const usize>(getter)() };
     let plugin = shield::own(|| PLUGIN.get_or_init(|| Plugin::new(table, getter)).as_ref());
     plugin.flatten().map_or(table, |plugin| plugin.wrapped.as_ptr())
@@ -81,10 +83,12 @@ extern "C-unwind" fn get_table() -> *const usize {
 
 impl Plugin {
     fn new(table: *const usize, getter: usize) -> Option<Plugin> {
-        // SAFETY: the table is null or lasts, and starts with its size in bytes.
+        // SAFETY: the plugin's table is null or is never freed, and it starts with its size in bytes.
         let real = unsafe { std::slice::from_raw_parts(table, table.as_ref()? / size_of::<usize>()) };
         // Another major version may have any layout.
-        (real.len() > COPY_TO_MEMORY.function && real[4] as u32 == 0).then_some(())?;
+        if real.len() <= COPY_TO_MEMORY.function || real[MAJOR_VERSION] as u32 != 0 {
+            return None;
+        }
         // SAFETY: zero is a word.
         let wrapped = unsafe { lasting::zeroed::<usize>(real.len()) }?;
         wrapped.copy_from_slice(real);
@@ -99,7 +103,9 @@ impl Plugin {
             (BUFFER_DELETE, enter_delete),
         ];
         for (place, wrapper) in wrappers {
-            wrapped.get_mut(place).filter(|entry| **entry != 0).into_iter().for_each(|entry| *entry = wrapper as usize);
+            if let Some(entry @ 1..) = wrapped.get_mut(place) {
+                *entry = wrapper as usize;
+            }
         }
         Some(Plugin { module: Module::at(getter)?.key(), real, wrapped })
     }
@@ -115,19 +121,23 @@ impl Plugin {
         self.real.get(function).map_or(0, |&real| unsafe { std::mem::transmute::<usize, Function>(real)(arguments) })
     }
 
-    /// Calls a function that takes one object, and stores at most two words.
+    /// Calls a function that takes one live object, and returns the two words that it may store.
     fn ask(&self, function: usize, subject: usize) -> Option<[usize; 2]> {
-        let mut arguments = [size_of::<[usize; 5]>(), 0, subject, 0, 0];
-        // SAFETY: each use names such a function, and gives a live object. An error is destroyed in the same way.
-        unsafe {
-            match (*self.real.get(function)? != 0).then(|| self.call(function, arguments.as_mut_ptr()))? {
-                0 => return Some([arguments[3], arguments[4]]),
-                error => self.call(ERROR_DESTROY, [size_of::<[usize; 3]>(), 0, error].as_mut_ptr()),
-            };
+        if *self.real.get(function)? == 0 {
+            return None;
         }
-        None
+        let mut arguments = [size_of::<[usize; 5]>(), 0, subject, 0, 0];
+        // SAFETY: every caller in this file names a function whose arguments have this layout.
+        let error = unsafe { self.call(function, arguments.as_mut_ptr()) };
+        if error != 0 {
+            // SAFETY: that function takes only the error, which is the agent's to destroy.
+            unsafe { self.call(ERROR_DESTROY, [size_of::<[usize; 3]>(), 0, error].as_mut_ptr()) };
+            return None;
+        }
+        Some([arguments[3], arguments[4]])
     }
 
+    /// Asks where an array lies and how large it is.
     /// Nothing for an array in ordinary host memory, which the heap has counted.
     fn describe(&self, buffer: usize) -> Option<Block> {
         // What the plugin allocates to answer is not the program's.
@@ -148,8 +158,11 @@ impl Plugin {
     }
 
     fn record(&self, buffer: usize, caller: Caller) {
-        let block = shield::around_call(|| (buffer != 0).then(|| self.describe(buffer))?);
-        block.flatten().into_iter().for_each(|block| taken(block, caller));
+        if buffer != 0
+            && let Some(block) = shield::around_call(|| self.describe(buffer)).flatten()
+        {
+            taken(block, caller);
+        }
     }
 
     fn count_outputs(&self, loaded: usize) -> Option<usize> {
@@ -168,6 +181,16 @@ unsafe fn words(address: usize, count: usize) -> impl Iterator<Item = usize> {
     (0..count).map(move |index| unsafe { *(address as *const usize).add(index) })
 }
 
+/// The words of so many lists, each of this length.
+///
+/// # Safety
+/// Unless the length is zero, `address` must be that of an array of pointers to such lists.
+unsafe fn words_of_lists(address: usize, lists: usize, length: usize) -> impl Iterator<Item = usize> {
+    let lists = if length == 0 { 0 } else { lists };
+    // SAFETY: the caller vouches for the array and for its lists.
+    unsafe { words(address, lists).flat_map(move |list| words(list, length)) }
+}
+
 enter_with_saved!(enter_from_host, make, FROM_HOST);
 enter_with_saved!(enter_copy_to_device, make, COPY_TO_DEVICE);
 enter_with_saved!(enter_copy_to_memory, make, COPY_TO_MEMORY);
@@ -179,43 +202,59 @@ enter_with_saved!(enter_delete, end, DELETE);
 static DESTROY: usize = BUFFER_DESTROY;
 static DELETE: usize = BUFFER_DELETE;
 
+/// The argument at this place, if the caller's version of the interface has it.
+///
+/// # Safety
+/// `arguments` must be what JAX passes to a function of the table, which starts with its own size in bytes.
+unsafe fn argument_at(arguments: *const usize, place: usize) -> Option<usize> {
+    // SAFETY: the caller vouches for the size, and only a word within that size is read.
+    unsafe { (*arguments > place * size_of::<usize>()).then(|| *arguments.add(place)) }
+}
+
 extern "C-unwind" fn make(saved: &Saved, maker: &Maker) -> usize {
     let (Some(plugin), arguments) = (plugin(), saved.argument(0) as *mut usize) else { return 0 };
-    // SAFETY: the caller's own arguments, which say how long they are.
-    unsafe {
-        let error = plugin.call(maker.function, arguments);
-        if error == 0 && *arguments > maker.result * size_of::<usize>() {
-            plugin.record(*arguments.add(maker.result), saved.caller());
-        }
-        error
+    // SAFETY: these are the arguments that JAX has passed for this very function.
+    let (error, array) = unsafe { (plugin.call(maker.function, arguments), argument_at(arguments, maker.result)) };
+    if let (0, Some(array)) = (error, array) {
+        plugin.record(array, saved.caller());
     }
+    error
 }
 
 extern "C-unwind" fn end(saved: &Saved, function: &usize) -> usize {
     let (Some(plugin), arguments) = (plugin(), saved.argument(0) as *mut usize) else { return 0 };
-    // SAFETY: the caller's own arguments, which have the array.
+    // SAFETY: these are the arguments that JAX has passed for this very function, which starts by reading their size
+    // too.
     unsafe {
-        given_back(*arguments.add(SUBJECT) as u64);
+        if let Some(array) = argument_at(arguments, SUBJECT) {
+            given_back(array as u64);
+        }
         plugin.call(*function, arguments)
     }
 }
 
-/// An input that was donated has given its memory to an output, though its `PJRT_Buffer` lives on.
 extern "C-unwind" fn execute(saved: &Saved) -> usize {
     let (Some(plugin), arguments) = (plugin(), saved.argument(0) as *mut usize) else { return 0 };
     // The plugin launches its kernels on threads of its own, so this is the call that tells the program's passes.
     Recorder::at(saved.caller(), |recorder| recorder.send(Event::Submit { stream: Handle::NONE, launch: true }));
-    // SAFETY: the caller's own arguments. They have a list of inputs and one of outputs for each device.
-    unsafe {
-        let error = plugin.call(LOADED_EXECUTABLE_EXECUTE, arguments);
-        let [_, _, loaded, _, input_lists, devices, inputs, output_lists] = *arguments.cast::<[usize; 8]>();
-        let Some(outputs) = (error == 0).then(|| plugin.count_outputs(loaded)).flatten() else { return error };
-        let is_donated = |&buffer: &usize| plugin.ask(BUFFER_IS_DELETED, buffer).is_some_and(|[is, _]| is as u8 != 0);
-        let all_inputs = words(input_lists, if inputs > 0 { devices } else { 0 }).flat_map(|list| words(list, inputs));
-        all_inputs.filter(is_donated).for_each(|buffer| given_back(buffer as u64));
-        let all_outputs =
-            words(output_lists, if outputs > 0 { devices } else { 0 }).flat_map(|list| words(list, outputs));
-        all_outputs.for_each(|buffer| plugin.record(buffer, saved.caller()));
-        error
+    // SAFETY: these are the arguments that JAX has passed for this very function.
+    let error = unsafe { plugin.call(LOADED_EXECUTABLE_EXECUTE, arguments) };
+    if error != 0 {
+        return error;
     }
+    // SAFETY: the call has succeeded, so its arguments have all these fields.
+    let [_, _, loaded, _, input_lists, devices, inputs, output_lists] = unsafe { *arguments.cast::<[usize; 8]>() };
+    let Some(outputs) = plugin.count_outputs(loaded) else { return 0 };
+    // SAFETY: the call has read a list of so many inputs for each device.
+    for input in unsafe { words_of_lists(input_lists, devices, inputs) } {
+        // An input that was donated has given its memory to an output, though its `PJRT_Buffer` lives on.
+        if plugin.ask(BUFFER_IS_DELETED, input).is_some_and(|[is_deleted, _]| is_deleted as u8 != 0) {
+            given_back(input as u64);
+        }
+    }
+    // SAFETY: the call has filled a list of so many outputs for each device.
+    for output in unsafe { words_of_lists(output_lists, devices, outputs) } {
+        plugin.record(output, saved.caller());
+    }
+    0
 }

@@ -50,7 +50,7 @@ extern "C-unwind" fn report(saved: &Saved, name: &&'static CStr) {
         block(address as u64, bytes as i64, ((device >> 8) as i8).into(), saved.caller());
     }
     if let Some(real) = resolve::real(name, saved.caller()) {
-        // SAFETY: the real function, with PyTorch's arguments.
+        // SAFETY: this is the real function, with PyTorch's arguments.
         unsafe { arguments.call(real) };
     }
 }
@@ -77,9 +77,12 @@ fn pinned_allocator() -> Option<usize> {
 fn wrap_allocate(allocator: usize) -> Option<()> {
     /// `c10::Allocator` has the two entries of its destructor first.
     const ALLOCATE_SLOT: usize = 2;
-    // SAFETY: an object with virtual functions starts with the address of their table.
+    // SAFETY: PyTorch's allocator is a live object with virtual functions, and so starts with the address of their
+    // table.
     let slot = unsafe { (*(allocator as *const *mut usize)).add(ALLOCATE_SLOT) };
-    let (module, entry) = (Module::at(slot as usize)?, Import::virtual_function(c"allocate", slot));
+    let module = Module::at(slot as usize)?;
+    // SAFETY: the slot has just been found to lie in a loaded module.
+    let entry = unsafe { Import::virtual_function(c"allocate", slot) };
     REAL_ALLOCATE.store(entry.target(), Release);
     // SAFETY: the module has been running, so it is relocated, and the wrapper passes every call on.
     unsafe { entry.point_at(enter_allocate as *const () as usize, &module) }
@@ -90,7 +93,7 @@ enter_with_saved!(enter_allocate, allocate);
 /// `DataPtr allocate(size_t)`, whose first two arguments are the place for its result and the allocator.
 extern "C-unwind" fn allocate(saved: &Saved) -> usize {
     let (arguments, real) = (saved.arguments(3), REAL_ALLOCATE.load(Acquire));
-    // SAFETY: the real function, with its caller's arguments. When it returns, it has stored its result.
+    // SAFETY: this is the real function, with its caller's arguments. When it returns, it has stored its result.
     let (result, pointer) = unsafe { (arguments.call(real), &mut *(arguments[0] as *mut DataPointer)) };
     if pointer.data != 0 && is_pools_deleter(pointer.deleter, real) {
         pointer.deleter = delete as *const () as usize;
@@ -100,7 +103,8 @@ extern "C-unwind" fn allocate(saved: &Saved) -> usize {
     result
 }
 
-/// The pool has one deleter, which lies beside its `allocate`. Any other word means that the layout is not the known one.
+/// The pool has one deleter, which lies beside its `allocate`. Any other word means that the layout is not the known
+/// one.
 fn is_pools_deleter(deleter: usize, allocate: usize) -> bool {
     let module = |address| Module::at(address).map(|module| module.key());
     if REAL_DELETER.load(Acquire) == 0 && module(deleter).is_some() && module(deleter) == module(allocate) {
