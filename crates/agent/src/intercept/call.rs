@@ -1,6 +1,6 @@
 //! A function of a device API, and one call of it.
 
-use crate::arch::{Arguments, Caller, Saved, SavedWithFloats};
+use crate::arch::{Arguments, Caller, SavedWithFloats};
 use crate::thread;
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -62,7 +62,7 @@ impl<'a> Call<'a> {
     #[inline(always)]
     pub(super) unsafe fn new(function: &'static Function, real: usize, saved: &'a SavedWithFloats) -> Call<'a> {
         // All registers go on, in case a later version of the function takes more than its row knows of.
-        let arguments = saved.words.arguments(function.arity.max(Saved::IN_REGISTERS));
+        let arguments = saved.words.arguments(function.arity);
         Call { function, arguments, real, nested: false, saved, result: Cell::new(None) }
     }
 

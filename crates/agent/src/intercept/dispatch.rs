@@ -33,8 +33,8 @@ pub(super) unsafe fn handle(saved: &SavedWithFloats, function: &'static Function
     // SAFETY: the caller vouches for it.
     let mut call = unsafe { Call::new(function, real, saved) };
     let entered = Entered {
-        name: function.name,
-        number: function.number,
+        name: Some(&function.name),
+        number: function.number.into(),
         first_argument: call.arguments[0],
         real,
         return_place: call.caller().return_place(),

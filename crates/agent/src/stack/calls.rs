@@ -11,8 +11,9 @@ pub const MAX_FUNCTION_NUMBER: usize = 4095;
 /// A call in progress. The default stands for none.
 #[derive(Clone, Copy, Default)]
 pub struct Entered {
-    pub name: &'static CStr,
-    pub number: u16,
+    /// It is a reference to a reference so that it takes one word, since this is copied at each call.
+    pub name: Option<&'static &'static CStr>,
+    pub number: usize,
     pub first_argument: usize,
     /// The function that it goes on to.
     pub real: usize,
@@ -41,7 +42,7 @@ impl Calls {
     /// The number of the function that the thread is in, or 0.
     #[inline(always)]
     pub fn innermost(&self) -> u16 {
-        self.innermost.number
+        self.innermost.number as u16
     }
 
     /// Whether the code that runs now works for a driver.
@@ -82,7 +83,7 @@ impl Calls {
         if *word & bit == 0 {
             *word |= bit;
             let mut room = [0; 16];
-            let text = pack_text(&[self.innermost.name.to_bytes()], &mut room);
+            let text = pack_text(&[self.innermost.name?.to_bytes()], &mut room);
             channel.write(0, Event::Function { number: number.into(), text });
         }
         Some(Frame::Api(number))

@@ -7,7 +7,7 @@
 //! | [`before`] | the arguments in registers | the real function is jumped to |
 //! | [`answer_or_jump`] | two arguments and the return address | either of the above |
 
-use super::arguments::{Arguments, Floats};
+use super::arguments::{Arguments, Floats, MAX_ARGUMENTS};
 use super::unwind::Registers;
 
 /// Where a hook was called from. It is valid only until that hook returns.
@@ -251,12 +251,23 @@ impl Saved {
         let on_stack = (self.caller().sp as *const usize).wrapping_add(1 + index - Self::IN_REGISTERS);
         // SAFETY: the further arguments lie just above the return address. Where a table counts a few more than this
         // version of a function takes, those words belong to the frames of its callers, on the same stack.
-        unsafe { *on_stack }
+        unsafe { on_stack.read_volatile() }
     }
 
-    /// The first `count` arguments. The others are zero.
+    /// The first `count` arguments, and at least those in registers. The others are zero.
+    #[inline(always)]
     pub fn arguments(&self, count: usize) -> Arguments {
-        Arguments(std::array::from_fn(|index| if index < count { self.argument(index) } else { 0 }))
+        let mut arguments = Arguments([0; MAX_ARGUMENTS]);
+        let (in_registers, on_stack) = arguments.split_at_mut(Self::IN_REGISTERS);
+        // A volatile read takes one word at a time. A wider one would have to wait for the stores that wrote them.
+        for (argument, register) in in_registers.iter_mut().zip(&self.registers) {
+            // SAFETY: the pointer comes from a reference.
+            *argument = unsafe { std::ptr::read_volatile(register) };
+        }
+        for (argument, index) in on_stack.iter_mut().zip(Self::IN_REGISTERS..count) {
+            *argument = self.argument(index);
+        }
+        arguments
     }
 }
 
