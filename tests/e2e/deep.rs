@@ -1,4 +1,4 @@
-//! Plugins that are opened with `RTLD_DEEPBIND`.
+//! Plugins that the loader binds in unusual ways, most of them because they are opened with `RTLD_DEEPBIND`.
 
 use crate::rig::*;
 
@@ -49,4 +49,15 @@ fn what_cannot_be_redirected_is_a_doubt_and_a_failed_load_is_none() {
     deep("own_malloc", "lose 200").assert_inconclusive(DOUBT);
     deep("loses_before_any_hook", "load_and_unload 100").assert_inconclusive(DOUBT);
     deep("plain", "fail_to_load 200").assert_clean(200);
+}
+
+#[test]
+fn a_librarys_variable_with_the_name_of_a_hooked_function_stays_its_own() {
+    build(
+        r#"cc $FLAGS -DDEFINES -shared -fPIC $SRC/namesake.c -o libnamesake.so
+        cc $FLAGS -DUSES -shared -fPIC $SRC/namesake.c -o libuses_namesake.so -L. -lnamesake -Wl,-rpath,'$ORIGIN'
+        cc $FLAGS $SRC/namesake.c -o namesake -ldl"#,
+    );
+    let run = run("./namesake");
+    assert_eq!((run.status, &run.stdout[..]), (0, "42 42\n"));
 }

@@ -138,7 +138,7 @@ fn redirect_import(import: &Import, hook: usize, module: &Module, scope: *mut c_
     let target = match function_named(import.name) {
         _ if real == hook => return Some(()),
         // A loader's calls of its own functions have been counted on their way in.
-        Some(_) if is_in_module(real) => return Some(()),
+        Some(_) if is_in_module(real) || super::namesakes::is_variable(import.name, real) => return Some(()),
         Some(function) => stub::wrap(function, real),
         // The hook goes on to the first definition after the agent. With another allocator in front of libc, or in
         // the plugin, that is not the function which the plugin is bound to.

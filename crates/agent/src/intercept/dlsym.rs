@@ -2,8 +2,8 @@
 
 use super::api::{apis, function_named};
 use super::resolve::{in_scope_of, real_dlsym};
-use super::{deep, stub};
-use crate::arch::{Answer, Jump, answer_or_jump, before};
+use super::{deep, namesakes, stub};
+use crate::arch::{Answer, Jump, Saved, answer_or_jump, before, enter_with_saved};
 use crate::os::{Module, loader, next};
 use crate::record::shield;
 use crate::thread::Guard;
@@ -17,12 +17,19 @@ extern "C" fn before_dlopen(path: *const c_char, flags: c_int) -> Jump {
     Jump { to: next!(dlopen), first_argument: path as usize }
 }
 
-/// The start-up code that compilers link into a library calls this if anything defines it. New modules are relocated
-/// by then, and none of their constructors has run.
-#[unsafe(no_mangle)]
-extern "C" fn __gmon_start__() {
+// The start-up code that compilers link into a library calls this if anything defines it. New modules are relocated by
+// then, and none of the caller's constructors has run.
+enter_with_saved!(
+    #[unsafe(no_mangle)]
+    __gmon_start__,
+    module_starts
+);
+extern "C" fn module_starts(saved: &Saved) {
     shield::own(|| {
         loader::note_loads();
+        if let Some(module) = Module::at(saved.caller().return_address()) {
+            namesakes::unbind(&module);
+        }
         deep::redirect_new_modules();
     });
 }
@@ -73,7 +80,7 @@ fn look_up(handle: *mut c_void, name: &CStr, return_address: usize) -> Option<us
         // Fails once more, so that `dlerror` has a message.
         real_dlsym(libc::RTLD_NEXT, name);
     }
-    Some(found.map_or(0, |real| stub::wrap(function, real)))
+    Some(found.map_or(0, |real| if namesakes::is_variable(name, real) { real } else { stub::wrap(function, real) }))
 }
 
 #[unsafe(no_mangle)]

@@ -14,6 +14,7 @@ pub mod deep;
 pub mod dispatch;
 mod dlsym;
 mod hooks;
+mod namesakes;
 mod recorder;
 pub mod resolve;
 pub mod stub;

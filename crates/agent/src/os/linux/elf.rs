@@ -10,6 +10,7 @@ const DT_INIT: u64 = 12;
 const DT_INIT_ARRAY: u64 = 25;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const DT_VERSYM: u64 = 0x6fff_fff0;
+pub(super) const STT_OBJECT: u8 = 1;
 const STT_GNU_IFUNC: u8 = 10;
 const VERSION_HIDDEN: u16 = 0x8000;
 
@@ -135,6 +136,13 @@ impl Exports {
 
     pub fn has(self, name: &CStr) -> bool {
         self.symbol(name).is_some()
+    }
+
+    /// The address of `name`, if this module defines it as a variable.
+    pub fn find_variable(self, name: &CStr) -> Option<usize> {
+        // SAFETY: the symbol lies in the module's table.
+        let symbol = unsafe { &*self.symbol(name)? };
+        (symbol.st_info & 0xf == STT_OBJECT).then(|| self.bias.wrapping_add(symbol.st_value as usize))
     }
 
     /// The address of the function or variable `name`, if this module defines it.

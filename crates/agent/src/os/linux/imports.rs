@@ -1,6 +1,6 @@
 //! The words through which a module calls the functions of others, and how to change one.
 
-use super::elf::{DT_STRTAB, DT_SYMTAB, Exports};
+use super::elf::{DT_STRTAB, DT_SYMTAB, Exports, STT_OBJECT};
 use super::memory::{make_writable, page_bytes, page_of};
 use super::module::Module;
 use crate::arch::linux::{ADDRESS_RELOCATIONS, LAZY_RELOCATION, syscall};
@@ -17,6 +17,8 @@ pub struct Import {
     pub(super) place: *mut usize,
     /// Whether the loader may wait for the first call. Until then the word points into the module itself.
     pub may_be_lazy: bool,
+    /// Whether the name was that of a variable when the module was linked.
+    pub is_variable: bool,
 }
 
 impl Exports {
@@ -33,9 +35,12 @@ impl Exports {
                 return None;
             }
             let (symbols, names) = tables?;
+            // SAFETY: the relocation names an entry of the module's own table.
+            let symbol = unsafe { &*symbols.add(symbol) };
             Some(Import {
-                // SAFETY: the relocation names an entry of the module's own tables.
-                name: unsafe { CStr::from_ptr(names.add((*symbols.add(symbol)).st_name as usize)) },
+                is_variable: symbol.st_info & 0xf == STT_OBJECT,
+                // SAFETY: the symbol's name lies in the module's own table of names.
+                name: unsafe { CStr::from_ptr(names.add(symbol.st_name as usize)) },
                 place: self.bias.wrapping_add(offset as usize) as *mut usize,
                 may_be_lazy: kind == LAZY_RELOCATION,
             })
@@ -79,7 +84,7 @@ impl Import {
     /// # Safety
     /// The place must lie in a loaded module.
     pub unsafe fn virtual_function(name: &'static CStr, place: *mut usize) -> Import {
-        Import { name, place, may_be_lazy: false }
+        Import { name, place, may_be_lazy: false, is_variable: false }
     }
 
     pub fn target(&self) -> usize {
