@@ -31,3 +31,4 @@ mod stacks;
 mod storms;
 mod unread;
 mod verdicts;
+mod vulkan;

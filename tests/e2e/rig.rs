@@ -133,6 +133,15 @@ pub fn build_opencl() {
     build("cc $FLAGS $SRC/opencl.c -o opencl -lOpenCL");
 }
 
+/// Makes Vulkan's loader use Mesa's software driver alone.
+pub const LAVAPIPE: (&str, &str) = ("VK_LOADER_DRIVERS_SELECT", "lvp_icd*");
+
+pub fn build_vulkan() {
+    build(
+        "cc $FLAGS $SRC/vulkan.c -o vulkan -lvulkan; cc $FLAGS -DLOOKED_UP $SRC/vulkan.c -o vulkan_looked_up -lvulkan",
+    );
+}
+
 /// The stand-ins for CUDA's driver and for the frameworks, and the programs that use them.
 pub fn build_stand_ins() {
     build(

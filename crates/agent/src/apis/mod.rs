@@ -29,10 +29,12 @@ mod hip;
 mod level_zero;
 mod list;
 mod opencl;
+mod vulkan;
 
 list::apis! {
     opencl::OpenCl, each thread has Queues;
     cuda::Cuda, each thread has Streams;
+    vulkan::Vulkan;
     hip::Hip;
     level_zero::LevelZero;
 }
