@@ -85,6 +85,8 @@ pub struct Census {
     pub mappings: Vec<Live>,
     /// Device objects and the blocks of pools, which are known by their value alone.
     pub handles: Vec<Live>,
+    /// The device objects whose handles are small numbers, oldest first. The program knows each by the low 32 bits.
+    pub numbered: Vec<Live>,
     /// Its threads, without the drivers'.
     pub threads: Vec<Thread>,
     /// Where `malloc` lies in each module that defines it.

@@ -140,7 +140,7 @@ impl Describer<'_> {
         Ok((kind, [vec![first], self.blocks(nodes, object)].concat()))
     }
 
-    fn global(&self, module: &Module, place: u64) -> Step {
+    pub fn global(&self, module: &Module, place: u64) -> Step {
         let name = module.global(place).unwrap_or_else(|| format!("at {:#x}", module.offset(place)));
         Step { kind: StepKind::Global, name: Some(name), module: Some(self.name_of(module)), ..Step::default() }
     }

@@ -73,11 +73,13 @@ impl<'a> Leaks<'a> {
             }
         }
         objects.retain(|_, nodes| !nodes.is_empty());
-        for nodes in objects.values_mut() {
-            let count = nodes.len().min(SAMPLE);
-            // The nodes are cut into equal parts, and the middle one of each is taken.
-            *nodes = (0..count).map(|part| nodes[(2 * part + 1) * nodes.len() / (2 * count)]).collect();
-        }
+        objects.values_mut().for_each(|nodes| *nodes = sample_of(nodes));
         objects
     }
+}
+
+/// The nodes are cut into equal parts, and the middle one of each is taken.
+pub fn sample_of(nodes: &[Node]) -> Vec<Node> {
+    let count = nodes.len().min(SAMPLE);
+    (0..count).map(|part| nodes[(2 * part + 1) * nodes.len() / (2 * count)]).collect()
 }

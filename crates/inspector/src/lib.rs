@@ -21,6 +21,7 @@ mod lost;
 mod memory;
 mod modules;
 mod naming;
+mod numbers;
 mod paths;
 mod python;
 mod request;

@@ -2,20 +2,21 @@
 
 use crate::describe::Describer;
 use crate::graph::{Graph, Node};
-use crate::leaks::{Leaks, Samples};
+use crate::leaks::{Leaks, Samples, sample_of};
 use crate::links::Reader;
 use crate::memory::Memory;
 use crate::modules::{self, Module};
 use crate::naming::{Named, Naming};
+use crate::numbers::{Found, Numbers};
 use crate::paths::Paths;
 use crate::python::Python;
 use crate::roots::{self, Rank, Root};
 use crate::{Answers, Failure, Reach, Request, allocators, garbage};
 use leakline_collector::{Census, Live, Packages, Snapshot};
-use leakline_recording::{HeapMode, HolderKind, Origin, Process, Recording, SiteId, Unnamed};
+use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, Process, Recording, SiteId, Unnamed};
 use rustc_hash::FxHashMap;
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 
 /// While the program runs, one core is left to it and one to the collector.
@@ -168,6 +169,7 @@ impl Search<'_> {
         let naming = self.python.map(|python| Naming { request, python, leaks, is_globals });
 
         let mut progress = Progress { answers: Answers::new(), open: leaks.sample(request.wanted) };
+        self.add_numbered(&mut progress);
         if request.is_moving
             && let Some(naming) = &naming
         {
@@ -189,6 +191,41 @@ impl Search<'_> {
             Err(failure) if progress.answers.is_empty() => Err(failure),
             _ => Ok(progress.answers),
         }
+    }
+
+    /// Objects whose handles are small numbers are followed through the blocks in which the program keeps those.
+    fn add_numbered(&self, progress: &mut Progress) {
+        let mut by_site = BTreeMap::<SiteId, Vec<u32>>::new();
+        for live in &self.census.numbered {
+            let site = self.leaks.ids.get(live.site as usize).copied().flatten();
+            if let Some(site) = site.filter(|site| self.request.wanted.contains(site)) {
+                by_site.entry(site).or_default().push(live.address as u32);
+            }
+        }
+        let modules = self.loaded.modules.iter().enumerate();
+        let mut globals = Vec::new();
+        for (index, module) in modules.filter(|(_, module)| self.is_in_stacks_of_program(module)) {
+            globals.extend(module.data.iter().map(|range| (index, range.clone())));
+        }
+        let finder = Numbers { leaks: self.leaks, memory: self.memory, python: self.python, globals };
+        for (site, numbers) in by_site {
+            match finder.find(&numbers) {
+                Some(Found::Blocks(blocks)) => _ = progress.open.insert(site, sample_of(&blocks)),
+                Some(Found::Global(module, address)) => {
+                    let step = Describer { search: *self, roots: &[] }.global(&self.loaded.modules[module], address);
+                    let (kind, count) = (HolderKind::Global, numbers.len() as u32);
+                    let held_by =
+                        HeldBy { kind, path: vec![step], sampled: count, agreeing: count, ..HeldBy::default() };
+                    progress.answers.push((site, Ok(held_by)));
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// Whether a module's code has been seen to run, and is neither a driver's nor the interpreter's.
+    fn is_in_stacks_of_program(&self, module: &Module) -> bool {
+        self.loaded.index_in_recording(module).is_some() && self.rank_of_globals(module) == Rank::Variable
     }
 
     /// Goes on as far as the request's reach allows.

@@ -153,6 +153,7 @@ impl Process {
             blocks: if is_thinned { self.blocks.thinned() } else { self.blocks.all() },
             mappings: self.mappings.all().collect(),
             handles: self.devices.all().chain(self.pools.all()).collect(),
+            numbered: self.devices.objects.numbered(),
             threads: self.threads.values().copied().collect(),
             allocators: self.allocators.clone(),
             python_roots: self.python_roots,

@@ -33,6 +33,11 @@ impl Python<'_> {
         bytes.chunks_exact(width).map(|unit| char::from_u32(point(unit))).collect()
     }
 
+    /// The lowest 30 bits of an integer's magnitude, which is all of a small one.
+    pub fn integer(&self, object: u64) -> Option<u32> {
+        self.is_a(object, "int").then(|| Some(self.field(object, SIZE + 8)? as u32))?
+    }
+
     /// A string that could be a name in a program. Any other is data, and stays where it is.
     pub fn name(&self, object: u64) -> Option<String> {
         let is_of_name = |c: char| c.is_alphanumeric() || "_.<>".contains(c);

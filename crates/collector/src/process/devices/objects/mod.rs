@@ -269,10 +269,19 @@ impl Objects {
         self.find(event)?.command
     }
 
-    /// Those that can be looked for in the program's memory.
+    /// Those whose handles can be looked for in the program's memory.
     pub fn all(&self) -> impl Iterator<Item = Live> {
         let findable = self.table.iter().filter(|(_, object)| !object.handle.has(Trait::Numbered));
         findable.filter_map(|(_, object)| Some(Live::new(object.handle.value(), 0, object.booking?.site)))
+    }
+
+    /// Those that the program holds by a small number, oldest first.
+    pub fn numbered(&self) -> Vec<Live> {
+        let objects = self.table.iter().map(|(_, object)| object);
+        let mut held: Vec<_> =
+            objects.filter(|object| object.references > 0 && object.handle.has(Trait::Numbered)).collect();
+        held.sort_unstable_by_key(|object| object.born);
+        held.iter().filter_map(|object| Some(Live::new(object.handle.value(), 0, object.booking?.site))).collect()
     }
 
     /// For each site that has objects left, their references. Only those are of interest there.
