@@ -96,6 +96,13 @@ fn blocks_that_stand_empty_while_more_are_taken_are_lost() {
 }
 
 #[test]
+fn sets_past_the_room_of_a_lenient_drivers_pool_cost_only_host_memory() {
+    let run = vulkan("wait_for_full_pool 100");
+    assert_eq!((leaks_of(&run), &run.json["severity"]), (vec!["heap"], &json!("minor")));
+    assert!(run.report(&["--all"]).contains("a vk_descriptor_set from a pool that was made for 8"));
+}
+
+#[test]
 fn a_lost_pool_and_its_children_are_one_cause() {
     let run = vulkan("lose_pool 60");
     assert_eq!((leaks_of(&run).len(), run.json["causes"].as_array().unwrap().len()), (2, 1));

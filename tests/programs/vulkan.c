@@ -163,7 +163,9 @@ SCENE(lose_both) { fill(buffer(MIB, memory(MIB), 0), pass); }
 /* Two small buffers share each large allocation, so it is divided up, and yet it is no allocator's block. */
 SCENE(lose_shared_memory) {
     VkDeviceMemory shared = memory(MIB);
-    for (int half = 0; half < 2; half++) fill(buffer(256, shared, half * MIB / 2), pass);
+    VkBuffer halves[2];
+    for (int half = 0; half < 2; half++) halves[half] = buffer(256, shared, half * MIB / 2);
+    fill(halves[pass % 2], pass);
 }
 
 /* The allocator forgets its blocks, although all in them has been destroyed. */
@@ -226,6 +228,18 @@ SCENE(lose_descriptor_set) {
     static VkDescriptorPool pool;
     if (!pool) pool = descriptor_pool(1000);
     descriptor_set(pool);
+}
+
+/* It replaces its pool when that is full, which a lenient driver never says. */
+SCENE(wait_for_full_pool) {
+    static VkDescriptorPool pool;
+    VkDescriptorSet set;
+    while (!pool || VK(AllocateDescriptorSets)(device, INFO(VkDescriptorSetAllocateInfo, DESCRIPTOR_SET_ALLOCATE_INFO, .descriptorPool = pool,
+        .descriptorSetCount = 1, .pSetLayouts = &layout), &set)) {
+        VK(DestroyDescriptorPool)(device, pool, NULL);
+        pool = descriptor_pool(8);
+    }
+    submit(NULL);
 }
 
 SCENE(lose_pool) {

@@ -125,6 +125,7 @@ fn each_row_has_its_functions_arguments() {
             ("create_buffer", _) => [2, 3].map(|index| member(1, index)) == ["VkBufferCreateFlags", "VkDeviceSize"],
             ("create_image", _) => member(1, 2) == "VkImageCreateFlags",
             ("create_binaries", _) => [2, 3].map(|index| member(last, index)) == ["uint32_t", "VkPipelineBinary"],
+            ("create_descriptor_pool", _) => made == Some("VkDescriptorPool") && member(1, 3) == "uint32_t",
             ("create_instance", _) => member(0, 3) == "VkApplicationInfo",
             ("create_device", _) => made == Some("VkDevice"),
             ("destroy_device", _) => kind_at(0) == "VkDevice",

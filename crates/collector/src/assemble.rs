@@ -184,6 +184,7 @@ fn site(state: &SiteState, stack: Stack) -> Site {
         device: state.device,
         on_host: state.binding.as_ref().is_some_and(|binding| binding.on_host),
         empty: state.binding.as_ref().map(|binding| binding.empty_at_last_hit).unwrap_or_default(),
+        overrun_room: state.binding.as_ref().and_then(|binding| binding.overrun_room),
         names: state.names.clone(),
         queue_depth: state.queue_depth,
         estimated_hits: estimated_hits(hits, state.unseen_hits),

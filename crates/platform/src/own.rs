@@ -1,3 +1,3 @@
 //! leakline's own process.
 
-pub use crate::system::own::{Interruption, allow_many_open_files, has_variable, loaded_files};
+pub use crate::system::own::{Interruption, allow_many_open_files, has_variable};

@@ -157,6 +157,9 @@ pub struct Site {
     /// For such memory, how much of it had nothing bound to it when the site last made more.
     #[serde(default, skip_serializing_if = "is_default")]
     pub empty: Amount,
+    /// If a pool gave it an object while it had all that it was made for, how many that is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overrun_room: Option<u64>,
     /// A few of the names that the program gave its objects.
     #[serde(default, skip_serializing_if = "is_default")]
     pub names: Vec<String>,
@@ -222,6 +225,7 @@ impl Site {
             device: None,
             on_host: false,
             bound_to: None,
+            overrun_room: None,
             empty: Amount::default(),
             names: Vec::new(),
             launches: false,
@@ -258,6 +262,11 @@ impl Site {
     /// What it held in the end.
     pub fn left(&self) -> Amount {
         self.points.last().map(|point| point.live).unwrap_or_default()
+    }
+
+    /// All that it made, if it freed nothing before its last hit. That is exact, wherever its checkpoints fell.
+    pub fn all_kept(&self) -> Option<Amount> {
+        (self.peak.objects == self.hits()).then_some(self.peak)
     }
 
     /// Its last checkpoint at or before a time.

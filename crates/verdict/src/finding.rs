@@ -299,6 +299,8 @@ pub struct Finding {
     pub is_counted_elsewhere: bool,
     /// The site of the memory, pool or context that its objects lie in, if that leaks too.
     pub lies_in: Option<SiteId>,
+    /// If it is what a driver spends on objects past the room of their pool: their kind, and that room.
+    pub overrun: Option<(Resource, u64)>,
     /// A few of the names that the program gave its objects.
     pub names: Vec<String>,
     /// The phase that the program had named.

@@ -312,6 +312,8 @@ events! {
     Detach { holder: Handle, target: Handle }
     /// The program gave an object the name that the text has.
     Named { handle: Handle; text }
+    /// A new pool was made for this many objects.
+    Room { pool: Handle, objects: u64 }
     /// What a `Device` with this number stands for is one heap of a device's memory.
     Heap { api: Api, number: i32, index: u32, on_host: bool }
 }

@@ -75,6 +75,8 @@ pub struct Binding {
     pub empty_at_last_hit: Amount,
     /// For objects: the site of their memory, or of the pool or context that they end with.
     pub memory: Option<SiteId>,
+    /// For objects: the room of their pool, if that has given out more.
+    pub overrun_room: Option<u64>,
 }
 
 /// All the hits of a site whose blocks were sampled. Nothing if none went unseen.

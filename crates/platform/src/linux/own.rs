@@ -1,8 +1,6 @@
 //! leakline's own process.
 
-use super::mappings::readable_regions;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use std::collections::BTreeSet;
 use std::ffi::CStr;
 use std::io;
 use std::sync::Arc;
@@ -12,12 +10,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub fn has_variable(name: &CStr) -> bool {
     // SAFETY: the name is a C string. Whoever changes the environment must see to it that no other thread reads it.
     !unsafe { libc::getenv(name.as_ptr()) }.is_null()
-}
-
-/// The paths of the program, the libraries and the other files that this process has loaded.
-pub fn loaded_files() -> BTreeSet<String> {
-    let regions = readable_regions(std::process::id()).unwrap_or_default();
-    regions.into_iter().map(|region| region.path).filter(|path| !path.is_empty()).collect()
 }
 
 /// Raises the limit on open files as far as the system allows. A program that is started later inherits the new limit.

@@ -57,6 +57,15 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
         say(shown != own, format!("On GPU {shown}, which is this process's {api} device {own}."));
         say(shown == own && process.devices.len() > 1, format!("On {api} device {own}."));
     }
+    if let Some((kind, room)) = topic.parts.iter().find_map(|part| part.overrun) {
+        let (kind, room) = (kind.name(), words::count(room));
+        say(
+            true,
+            format!(
+                "Each block stands for a {kind} from a pool that was made for {room}. This driver gives out more, so a program that waits for the pool to be full never resets or replaces it."
+            ),
+        );
+    }
     let has_heaps = process.devices.iter().filter(|other| other.heap.is_some()).count() > 1;
     if let Some((device, heap)) = device.and_then(|device| Some((device, device.heap?))) {
         let side = if heap.on_host { ", which is the host's memory" } else { "" };

@@ -1,11 +1,12 @@
 //! Pools of device memory. What a pool takes from the driver is its capacity, and what it hands out is judged.
 
 use super::{grown, take_groups};
+use crate::constants::SLIGHT;
 use crate::growth::{Curve, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::{Class, Finding, Rate, View};
 use leakline_model::{Role, Trait};
-use leakline_recording::{FrameId, FrameKind, Keeper, Site, SiteId};
+use leakline_recording::{FrameId, FrameKind, Keeper, Resource, SiteId};
 
 /// Whether the site makes memory for a pool that is seen through, or maps that memory.
 fn is_capacity(view: &View, id: SiteId) -> bool {
@@ -21,12 +22,33 @@ fn is_capacity(view: &View, id: SiteId) -> bool {
 }
 
 /// Whether memory that has several objects bound to it is judged like any other. An allocator takes much and seldom,
-/// and uses its empty blocks before it takes more.
-fn is_own_leak(site: &Site, of: &Loop, growth: &Growth) -> bool {
+/// fills what it takes, and uses its empty blocks before it takes more.
+fn is_own_leak(view: &View, of: &Loop, rising: &Rising, id: SiteId) -> bool {
+    let (site, growth) = (view.site(id), &rising[&id]);
+    if site.resource.role() != Role::Capacity || !growth.leaks() {
+        return false;
+    }
     let gained = growth.floor.objects.gain();
+    let bound = rising.iter().filter(|&(&other, growth)| view.site(other).bound_to == Some(id) && growth.leaks());
+    let bound_bytes: f64 = bound.map(|(_, growth)| growth.rate.bytes).sum();
     let comes_in_most_passes = gained * 2.0 >= of.passes as f64;
+    let is_barely_filled = bound_bytes > 0.0 && bound_bytes * SLIGHT < growth.rate.bytes;
     let is_mostly_empty = site.empty.objects as f64 * 2.0 >= gained;
-    site.resource.role() == Role::Capacity && growth.leaks() && (comes_in_most_passes || is_mostly_empty)
+    comes_in_most_passes || is_barely_filled || is_mostly_empty
+}
+
+/// A pool that has given out more objects than it was made for is one whose driver sets no bound. A program that
+/// replaces its pool only once that is full never does so there, and all that it loses is the driver's host memory.
+pub fn count_overruns_as_host_memory(view: &View, found: &mut [Finding]) {
+    for leak in found.iter_mut().filter(|leak| leak.lies_in.is_none()) {
+        let Some(room) = view.site(leak.sites[0]).overrun_room else { continue };
+        let bytes = std::mem::take(&mut leak.driver_host_rate);
+        leak.overrun = Some((leak.resource, room));
+        leak.resource = Resource::Heap;
+        leak.rate.bytes = bytes;
+        leak.gained = (bytes * leak.passes.unwrap_or(0) as f64) as u64;
+        leak.held.bytes = leak.gained;
+    }
 }
 
 /// Notes which objects leak together with what they lie in. If that is memory, they add nothing to its bytes.
@@ -57,9 +79,9 @@ pub struct Capacity {
 /// A pool's segments are no leak of their own, while what is in use explains them.
 pub fn take_capacity(view: &View, of: &Loop, rising: &mut Rising) -> Capacity {
     let mut capacity = Capacity::default();
-    let key = |id: SiteId, growth: &Growth| {
-        (is_capacity(view, id) && !is_own_leak(view.site(id), of, growth)).then_some(view.site(id).resource)
-    };
+    let of_pools = rising.keys().filter(|&&id| is_capacity(view, id) && !is_own_leak(view, of, rising, id));
+    let of_pools: Vec<SiteId> = of_pools.copied().collect();
+    let key = |id: SiteId, _: &Growth| of_pools.contains(&id).then_some(view.site(id).resource);
     for mut sites in take_groups(rising, key) {
         let resource = view.site(sites[0].0).resource;
         let is_pinned = resource.role() == Role::Pinned;

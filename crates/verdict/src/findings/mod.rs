@@ -108,12 +108,18 @@ fn in_loop(view: &View, of: &Loop, gathered: &mut Gathered) {
     let mut in_queues_and_pools = waiting.rate();
     in_queues_and_pools += pool.rate;
     let driver_host_rate = driver::explain(view, of, &mut rising, &mut found, in_queues_and_pools);
+    capacity::count_overruns_as_host_memory(view, &mut found);
     parts::fold_handles(view, &mut found);
     found.extend(leaks::of_driver(view, of, &mut rising));
+    let mut leaks = Vec::new();
     for leak in found {
-        let (finding, doubt) = weigh::leak(view, of, leak);
-        gathered.add(finding, doubt);
+        match weigh::leak(view, of, leak) {
+            (finding, None) if finding.class == Class::Leak => leaks.push(finding),
+            (finding, doubt) => gathered.add(finding, doubt),
+        }
     }
+    parts::fold_containers(&mut leaks);
+    gathered.findings.extend(leaks);
     if let Some(capacity) = pool.unused.filter(|_| of.standing == Standing::Work) {
         gathered.add(capacity, Some(Undecided::PoolGrows));
     }
@@ -180,6 +186,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         on_host: false,
         is_counted_elsewhere: false,
         lies_in: None,
+        overrun: None,
         names: Vec::new(),
         phase: None,
         undecided: false,
@@ -223,6 +230,8 @@ fn grown(view: &View, of: &Loop, class: Class, mut sites: Group) -> Finding {
             _ if site.left().max(floor) == site.left() => site.estimate(site.left()),
             // The last hit may have held an old block and its replacement at once.
             _ if growth.floor.objects.gain() <= 2.0 => floor.min(site.peak),
+            // The last checkpoint inside the loop may be some passes before its end.
+            _ if of.multiple(site).is_some() && site.all_kept().is_some() => site.estimate(site.peak),
             _ => site.estimate(at_end.max(floor)),
         }
     };

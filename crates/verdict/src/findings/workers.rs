@@ -37,7 +37,8 @@ pub fn by_their_own_clocks(view: &View, of: &Loop, rising: Rising) -> Rising {
         if !is_open || !workers.iter().any(is_its_doing) {
             return growth;
         }
-        let kept = view.site(id).left().max(growth.floor.held());
+        let site = view.site(id);
+        let kept = site.all_kept().unwrap_or(site.left().max(growth.floor.held()));
         let rate = Rate { bytes: kept.bytes as f64 / passes, objects: kept.objects as f64 / passes };
         Growth { trend: Trend::Steady, rate, ..growth }
     })

@@ -3,9 +3,21 @@
 //! Resetting a pool of descriptor sets frees them too. Resetting one of command buffers only empties those.
 
 use super::calls::{VK_SUCCESS, announce, forward, handle_at};
-use super::objects::destroy;
+use super::objects::{created, destroy, making};
 use crate::intercept::Call;
 use leakline_wire::{Event, Handle, ObjectFlags, Resource};
+
+pub fn create_descriptor_pool(call: &mut Call) -> i32 {
+    announce(call, []);
+    let (status, pool) = making(call, Resource::VkDescriptorPool, 0);
+    if let Some(pool) = pool {
+        created(call, pool, 0);
+        // SAFETY: the call has succeeded, so the description is whole.
+        let [.., max_sets] = unsafe { call.arguments.read::<[u32; 6]>(1) }.unwrap_or_default();
+        call.send(Event::Room { pool, objects: max_sets.into() });
+    }
+    status
+}
 
 /// Both kinds of description have the pool as their third word. `count_at` is which of their 32-bit parts is the count.
 pub fn allocate(call: &mut Call, kind: Resource, pool_kind: Resource, count_at: usize) -> i32 {

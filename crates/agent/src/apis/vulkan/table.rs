@@ -9,7 +9,7 @@ use super::lookup::get_address;
 use super::memory::{allocate_memory, bind, bind_many, create_buffer, create_image};
 use super::names::set_name;
 use super::objects::{create, create_binaries, create_many, create_view, destroy, get_swapchain_images};
-use super::pools::{allocate, destroy_pool, free, reset_pool};
+use super::pools::{allocate, create_descriptor_pool, destroy_pool, free, reset_pool};
 use crate::intercept::function_table;
 use leakline_wire::Resource::*;
 
@@ -59,7 +59,7 @@ function_table! {
         vkDestroySampler 3 => destroy(VkSampler, 1);
         vkCreateDescriptorSetLayout 4 => create(VkDescriptorSetLayout);
         vkDestroyDescriptorSetLayout 3 => destroy(VkDescriptorSetLayout, 1);
-        vkCreateDescriptorPool 4 => create(VkDescriptorPool);
+        vkCreateDescriptorPool 4 => create_descriptor_pool();
         vkDestroyDescriptorPool 3 => destroy_pool(VkDescriptorPool);
         vkResetDescriptorPool 3 => reset_pool(VkDescriptorPool);
         vkAllocateDescriptorSets 3 => allocate(VkDescriptorSet, VkDescriptorPool, 6);

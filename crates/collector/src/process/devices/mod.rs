@@ -118,6 +118,7 @@ impl Devices {
                 let position = Position { scope, device: device_number(device) };
                 self.placement.place(handle, position, extent, objects, sites)
             }
+            Event::Room { pool, objects } => _ = self.placement.rooms.insert(pool.word(), objects),
             Event::ScopeEnded { scope } => self.placement.end_scope(scope, objects, sites),
             Event::DeviceUnmap { address, bytes } => self.placement.unmap(address, bytes, objects, sites),
 

@@ -33,6 +33,8 @@ pub struct Position {
 pub struct Placement {
     members: FxHashMap<u64, FxHashSet<Handle>>,
     positions: FxHashMap<Handle, Position>,
+    /// For the scopes that are pools, how many objects each was made for.
+    pub rooms: FxHashMap<u64, u64>,
     /// By their first address.
     spans: BTreeMap<u64, Span>,
 }
@@ -48,7 +50,11 @@ impl Placement {
         let Some((origin, backing)) = objects.origins(handle) else { return };
         sites[origin].device = position.device;
         if let Some((owner, _)) = objects.origins(Handle::from_word(position.scope)) {
-            sites[origin].binding.get_or_insert_default().memory.get_or_insert(owner);
+            let binding = sites[origin].binding.get_or_insert_default();
+            binding.memory.get_or_insert(owner);
+            let count = self.members.get(&position.scope).map_or(0, FxHashSet::len) as u64;
+            let overrun = self.rooms.get(&position.scope).copied().filter(|&room| count > room);
+            binding.overrun_room = overrun.or(binding.overrun_room);
         }
         if extent > 0 {
             let end = handle.value().saturating_add(extent);
@@ -58,6 +64,7 @@ impl Placement {
 
     /// The program has given an object back.
     pub fn release(&mut self, handle: Handle) {
+        self.rooms.remove(&handle.word());
         let Some(&Position { scope, .. }) = self.positions.get(&handle) else { return };
         if !handle.has(Trait::KeptByMappings) {
             self.positions.remove(&handle);
