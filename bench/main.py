@@ -19,6 +19,7 @@ BENCHMARKS: dict[str, Callable[[str, Path], None]] = {
     "malloc": speed.malloc_pairs,
     "python": speed.python_json,
     "opencl": speed.kernels,
+    "frames": speed.frames,
     "connections": speed.connections,
     "loader": jobs.loader,
     "jit": jobs.compiler,

@@ -5,14 +5,23 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-from measure import HERE, ROUNDS, Command, compile_c, medians, wall_seconds
+from measure import HERE, ROUNDS, Command, capped, compile_c, medians, wall_seconds
 
 PAIRS = 5_000_000
 KERNELS = 100_000
 REQUESTS = 200_000
 THREADS = 10_000
+FRAMES = 300
+# Khronos's validation layer, with all its checks off but those of the objects' lifetimes.
+OTHER_CHECKS = ("CORE_CHECKS", "THREAD_SAFETY", "API_PARAMETERS", "UNIQUE_HANDLES", "SHADERS")
+OBJECT_TRACKER = [
+    "env",
+    "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation",
+    "VK_LAYER_DISABLES=" + ":".join(f"VK_VALIDATION_FEATURE_DISABLE_{check}_EXT" for check in OTHER_CHECKS),
+]
 
 
 def under_each(leakline: str, bare: Command, for_peers: Command | None = None) -> dict[str, Command]:
@@ -59,6 +68,31 @@ def kernels(leakline: str, folder: Path) -> None:
     # The first run compiles the kernel, and the driver keeps that.
     wall_seconds(bare)
     print(f"{KERNELS:,} kernels with events: {ratios(medians(under_each(leakline, bare)))}")
+
+
+def frame_seconds(command: Command) -> float:
+    """The median time of a frame, as the program prints it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return float(subprocess.check_output(command, cwd=scratch, text=True, stderr=subprocess.DEVNULL).split()[-1])
+
+
+def frames(leakline: str, folder: Path) -> None:
+    for stage in ("vert", "frag"):
+        header = ["--vn", f"{stage}_code", "-o", str(folder / f"{stage}.h")]
+        subprocess.run(["glslangValidator", "--quiet", "-V", *header, str(HERE / f"frames.{stage}")], check=True)
+    programs = {
+        "Vulkan": compile_c("frames_vulkan", folder, f"-I{folder}", "-lvulkan"),
+        "OpenGL": compile_c("frames_opengl", folder, "-lEGL", "-lOpenGL"),
+    }
+    for api, program in programs.items():
+        bare = [program, str(FRAMES)]
+        commands = {"bare": bare, "leakline": [leakline, "run", *bare]}
+        commands["sampled"] = [leakline, "run", "--heap", "sampled", *bare]
+        if api == "Vulkan" and "BENCH_ALONE" not in os.environ:
+            commands["object tracker"] = capped([*OBJECT_TRACKER, *bare])
+        times = medians(commands, frame_seconds)
+        each = (f"{name} {seconds * 1e3:.2f} ms ({seconds / times['bare']:.2f}x)" for name, seconds in times.items())
+        print(f"a frame of 1,000 draw calls in {api}: {', '.join(each)}")
 
 
 def connections(leakline: str, folder: Path) -> None:
