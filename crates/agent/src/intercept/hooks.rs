@@ -49,7 +49,7 @@ macro_rules! function_table {
         };
     };
     (@row $api:ident, $name:ident, $arity:literal, $call:ident => $handle:expr) => {
-        const _: () = assert!($crate::arch::MAX_ARGUMENTS >= $arity);
+        const _: () = assert!($crate::arch::MAX_ARGUMENTS.checked_sub($arity).is_some(), "too many arguments");
         static FUNCTION: $crate::intercept::Function = $crate::intercept::Function {
             name: $crate::os::c_string(concat!(stringify!($name), "\0")),
             arity: $arity,
