@@ -30,7 +30,11 @@ impl Objects {
         } else if object.bytes != old_bytes {
             // What an object keeps alive is counted by the object's site, which must then stay the same.
             if object.kept().next().is_none() {
+                let container = sites[object.origin].binding.as_ref().and_then(|binding| binding.memory);
                 object.origin = sites.find(place, sites[object.origin].traits.resource);
+                if let Some(container) = container {
+                    sites[object.origin].binding.get_or_insert_default().memory.get_or_insert(container);
+                }
             }
             object.booking = Some(sites.replace_object((booking, old_bytes), object.origin, object.bytes));
         }
