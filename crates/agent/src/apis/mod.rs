@@ -29,12 +29,14 @@ mod hip;
 mod level_zero;
 mod list;
 mod opencl;
+mod opengl;
 mod vulkan;
 
 list::apis! {
     opencl::OpenCl, each thread has Queues;
     cuda::Cuda, each thread has Streams;
     vulkan::Vulkan;
+    opengl::OpenGl, each thread has Current;
     hip::Hip;
     level_zero::LevelZero;
 }

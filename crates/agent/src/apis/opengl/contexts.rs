@@ -1,0 +1,200 @@
+//! Contexts: which of them share their objects, where each is current, and when it really ends.
+//!
+//! A context that is destroyed while it is current lives on until it is not. Shared objects end with the last context of
+//! their group.
+
+use super::calls::{is_true, place_on_display};
+use super::current::{self, Context, Home, Namespace, System};
+use super::driver::{Driver, Pointer};
+use super::enums::{GL_RENDERER, GL_VERSION};
+use super::live;
+use crate::intercept::Call;
+use crate::limits::locked::{self, Map, lock};
+use crate::os;
+use crate::record::session;
+use leakline_wire::{Api, Event, Gap, Handle, Resource, pack_text};
+use std::sync::Mutex;
+
+/// A handle has room for so many namespaces. Their numbers come round again after that.
+const NAMESPACES: u32 = 1 << 24;
+
+struct Known {
+    home: Home,
+    /// Its `EGLDisplay`, or zero.
+    display: usize,
+    /// It is filled in when the context is first made current.
+    driver: Option<Driver>,
+    /// The id of the thread on which it is current.
+    thread: Option<u32>,
+    is_destroyed: bool,
+}
+
+struct Contexts {
+    known: Map<Handle, Known>,
+    last_namespace: u32,
+}
+
+static CONTEXTS: Mutex<Contexts> = Mutex::new(Contexts { known: locked::empty(), last_namespace: 0 });
+
+impl Contexts {
+    fn new_namespace(&mut self) -> Namespace {
+        self.last_namespace = self.last_namespace % (NAMESPACES - 1) + 1;
+        Namespace(self.last_namespace)
+    }
+
+    fn add(&mut self, handle: Handle, display: usize, shares_with: Handle) {
+        let own = self.new_namespace();
+        let home = match self.known.get(&shares_with) {
+            Some(other) => Home { own, ..other.home },
+            None => {
+                // The handle as the scope ties a leaked context to its contents. But a group may outlive its first
+                // context, whose handle is then given out again. An odd number is no context's address.
+                let is_taken = self.known.values().any(|other| other.home.scope == handle.word());
+                let stand_in = Handle::new(Resource::GlContext, u64::from(own.0) << u32::BITS | 1);
+                Home { own, shared: self.new_namespace(), scope: if is_taken { stand_in } else { handle }.word() }
+            }
+        };
+        self.known.insert(handle, Known { home, display, driver: None, thread: None, is_destroyed: false });
+    }
+
+    /// Ends a context with its own objects, and if it is the last of its group, with the shared ones too.
+    fn end(&mut self, call: &Call, handle: Handle) {
+        let Some(Known { home, .. }) = self.known.remove(&handle) else { return };
+        let own_objects = live::remove_all(home.own);
+        if self.known.values().any(|other| other.home.shared == home.shared) {
+            call.record(|recorder| own_objects.into_iter().for_each(|handle| recorder.send(Event::Release { handle })));
+        } else {
+            live::remove_all(home.shared);
+            call.send(Event::ScopeEnded { scope: home.scope });
+        }
+    }
+
+    /// Ends those that have been destroyed and are current on no thread that still runs.
+    fn end_unused(&mut self, call: &Call) {
+        let is_unused = |known: &Known| known.thread.is_none_or(|id| os::thread_has_ended(os::process_id(), id));
+        while let Some((&handle, _)) = self.known.iter().find(|(_, known)| known.is_destroyed && is_unused(known)) {
+            self.end(call, handle);
+        }
+    }
+}
+
+fn context_at(call: &Call, index: usize) -> Handle {
+    Handle::new(Resource::GlContext, call.arguments[index] as u64)
+}
+
+fn display_of(call: &Call, system: System) -> usize {
+    if system == System::Egl { call.arguments[0] } else { 0 }
+}
+
+/// `shares_with` is the index of the argument that names a context of the new one's group.
+pub fn create_context(call: &mut Call, system: System, shares_with: usize) -> usize {
+    let context = call.forward();
+    let handle = Handle::new(Resource::GlContext, context as u64);
+    if handle != Handle::NONE {
+        let mut contexts = lock(&CONTEXTS);
+        // If the handle is known, the driver has ended that context in a way that was not seen.
+        contexts.end(call, handle);
+        contexts.end_unused(call);
+        contexts.add(handle, display_of(call, system), context_at(call, shares_with));
+        place_on_display(call, system, handle, 0);
+    }
+    context
+}
+
+/// It is recorded first, since another thread may get the handle for a new context before the call returns.
+pub fn destroy_context(call: &mut Call, system: System, index: usize) -> usize {
+    let handle = context_at(call, index);
+    let mut contexts = lock(&CONTEXTS);
+    // EGL refuses a context of another display.
+    if contexts.known.get(&handle).is_none_or(|known| known.display == display_of(call, system)) {
+        call.send(Event::Release { handle });
+        contexts.known.entry(handle).and_modify(|known| known.is_destroyed = true);
+        contexts.end_unused(call);
+    }
+    drop(contexts);
+    call.forward()
+}
+
+/// `eglTerminate`, which destroys all that was made on a display.
+pub fn terminate(call: &mut Call) -> usize {
+    let (result, display) = (call.forward(), call.arguments[0]);
+    if is_true(System::Egl, result) {
+        let mut contexts = lock(&CONTEXTS);
+        for known in contexts.known.values_mut().filter(|known| known.display == display) {
+            known.is_destroyed = true;
+        }
+        call.send(Event::ScopeEnded { scope: display as u64 });
+        contexts.end_unused(call);
+    }
+    result
+}
+
+/// `index` is that of the context, which is null to leave the thread without one.
+pub fn make_current(call: &mut Call, system: System, index: usize) -> usize {
+    let (result, handle) = (call.forward(), context_at(call, index));
+    if !is_true(system, result) {
+        call.send(Event::Call { handles: &[handle.word()] });
+    } else if handle == Handle::NONE {
+        leave(call, |previous| previous.system == system);
+    } else {
+        leave(call, |previous| previous.handle != handle);
+        enter(call, system, handle);
+    }
+    result
+}
+
+/// `eglReleaseThread`.
+pub fn release_thread(call: &mut Call) -> usize {
+    let result = call.forward();
+    leave(call, |previous| previous.system == System::Egl);
+    result
+}
+
+/// Takes the thread's context from it, if `is_meant` says so.
+fn leave(call: &Call, is_meant: impl Fn(&Context) -> bool) {
+    let previous = current::with(|current| current.context.take_if(|context| is_meant(context)));
+    let Some(previous) = previous.flatten() else { return };
+    let mut contexts = lock(&CONTEXTS);
+    // Another thread may have made it current since the call returned.
+    let is_still_here = |known: &&mut Known| known.thread == Some(os::thread_id());
+    if let Some(known) = contexts.known.get_mut(&previous.handle).filter(is_still_here) {
+        known.thread = None;
+        if known.is_destroyed {
+            contexts.end(call, previous.handle);
+        }
+    }
+}
+
+fn enter(call: &Call, system: System, handle: Handle) {
+    let mut contexts = lock(&CONTEXTS);
+    if !contexts.known.contains_key(&handle) {
+        // It was made unseen. Its objects can still be followed, as those of a group of its own.
+        contexts.add(handle, display_of(call, system), Handle::NONE);
+    }
+    let Some(known) = contexts.known.get_mut(&handle) else { return };
+    known.thread = Some(os::thread_id());
+    let (home, driver) = (known.home, known.driver);
+    drop(contexts);
+    let Some(driver) = driver.or_else(|| meet(call, system, handle)) else {
+        return session::report(Gap::UnseenLoader(Api::Opengl));
+    };
+    current::with(|current| current.context = Some(Context { handle, system, home, driver }));
+}
+
+/// Asks a context that is current for the first time what it can do, and tells the collector of its device.
+///
+/// This is the one moment for it. Any call of EGL resets EGL's error, as the program's own call has just done.
+fn meet(call: &Call, system: System, handle: Handle) -> Option<Driver> {
+    let name = match system {
+        System::Egl => c"eglGetProcAddress",
+        System::Glx => c"glXGetProcAddressARB",
+        System::OsMesa => c"OSMesaGetProcAddress",
+    };
+    // SAFETY: it is that function of the library which has just made the context current.
+    let driver = unsafe { Driver::of_current_context(Pointer::beside(call.real, name)) }?;
+    lock(&CONTEXTS).known.get_mut(&handle)?.driver = Some(driver);
+    let mut room = [0; 32];
+    let text = pack_text(&[driver.text(GL_RENDERER), driver.text(GL_VERSION)], &mut room);
+    call.send(Event::Device { api: Api::Opengl, number: -1, bytes: driver.device_bytes(), text });
+    Some(driver)
+}
