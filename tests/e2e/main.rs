@@ -21,6 +21,7 @@ mod limits;
 mod long;
 mod marks;
 mod opencl;
+mod opengl;
 mod pages;
 mod pointers;
 mod python;

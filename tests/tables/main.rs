@@ -7,6 +7,7 @@ mod cuda;
 mod lacking;
 mod layers;
 mod opencl;
+mod opengl;
 mod vulkan;
 
 use std::collections::BTreeMap;
