@@ -6,6 +6,7 @@ mod cuda;
 #[allow(dead_code, reason = "all that these tests need can be installed")]
 mod lacking;
 mod layers;
+mod neutral;
 mod opencl;
 mod opengl;
 mod vulkan;
