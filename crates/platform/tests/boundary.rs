@@ -3,8 +3,19 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const PORTABLE_CRATES: [&str; 11] =
-    ["analysis", "collector", "files", "gate", "inspector", "metrics", "recording", "report", "session", "top", "verdict"];
+const PORTABLE_CRATES: [&str; 11] = [
+    "analysis",
+    "collector",
+    "files",
+    "gate",
+    "inspector",
+    "metrics",
+    "recording",
+    "report",
+    "session",
+    "top",
+    "verdict",
+];
 /// Each of these ties a line of Rust to a system.
 const IN_SOURCE: [&str; 10] = [
     "libc::",

@@ -77,19 +77,22 @@ pub fn of(view: &View, growing: &GrowingLines, leak: &Finding) -> Ties {
             ..Ties::default()
         };
     };
-    let tie = |spell: fn(&View, Option<FrameId>) -> String| {
+    // What a library loses is for its makers to fix, whatever its caller loses at that line.
+    let is_lost_by_library = held_by.kind == HolderKind::Nothing && leak.owner.role == Role::Library;
+    let party = if is_drivers { Some("driver") } else { is_lost_by_library.then_some(&leak.owner.module[..]) };
+    let tie = |spell: fn(&View, Option<FrameId>) -> String, party: Option<&str>| {
         let words = holder_in_words(view, growing, leak, held_by, spell);
-        hash(words.iter().map(String::as_str).chain(is_drivers.then_some("driver")))
+        hash(words.iter().map(String::as_str).chain(party))
     };
     let is_librarys = held_by.kind <= HolderKind::Stack && !keeper::is_filled_by_user(view, held_by);
     let call = users_line(&leak.stack).filter(|_| is_librarys).map(|_| line_tie);
     let is_librarys_name = is_librarys && held_by.kind == HolderKind::Python;
     Ties {
-        holder: Some(tie(line)),
-        call: call.or(is_librarys_name.then(|| tie(line))),
+        holder: Some(tie(line, party)),
+        call: call.or(is_librarys_name.then(|| tie(line, party))),
         memory,
         line: line_tie,
-        name: tie(function),
+        name: tie(function, party.filter(|_| is_drivers)),
     }
 }
 
