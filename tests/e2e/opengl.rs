@@ -172,6 +172,20 @@ fn a_deleted_texture_lives_on_in_a_framebuffer_that_is_not_bound_and_in_a_view()
 }
 
 #[test]
+fn names_that_are_kept_have_a_holder_and_a_list_that_only_counts_is_none() {
+    for (scene, holder) in [
+        ("keep_in_global", json!("kept")),
+        ("keep_in_array", json!("grown")),
+        ("keep_in_list", json!("sprites")),
+        ("lose_and_count", json!(null)),
+    ] {
+        let run = opengl("core", &format!("{scene} 64"));
+        let worst = run.findings("leak")[0];
+        assert_eq!(json!([worst["resource"], worst["held_by"]["path"][0]["name"]]), json!(["gl_texture", holder]));
+    }
+}
+
+#[test]
 fn a_label_is_shown() {
     let run = opengl("core", "lose_labelled 64");
     assert!(run.text.contains("shadow map") && !run.text.contains("no more"));

@@ -269,6 +269,19 @@ SCENE(lose_display_list) { glNewList(glGenLists(1), GL_COMPILE); glEndList(); }
 SCENE(lose_shared_texture) { texture_from_a_worker(); }
 SCENE(lose_context) { use(new_context(NULL)); new_texture(); }
 
+GLuint kept[1024], *grown;
+struct Sprite { struct Sprite *next; int width; GLuint texture; } *sprites;
+int *counted;
+SCENE(keep_in_global) { kept[pass] = new_texture(); }
+SCENE(keep_in_array) { (grown = realloc(grown, (pass + 1) * sizeof *grown))[pass] = new_texture(); }
+SCENE(keep_in_list) {
+    struct Sprite *sprite = malloc(sizeof *sprite);
+    *sprite = (struct Sprite){sprites, SIDE, new_texture()};
+    sprites = sprite;
+}
+/* The list has nearly the same numbers as the textures' names. */
+SCENE(lose_and_count) { new_texture(); (counted = realloc(counted, (pass + 1) * sizeof *counted))[pass] = pass; }
+
 SCENE(lose_mipmaps) { new_texture(); glGenerateMipmap(GL_TEXTURE_2D); }
 
 SCENE(lose_cube) {
