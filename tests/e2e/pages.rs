@@ -72,3 +72,12 @@ fn what_is_left_after_the_last_hit_has_its_ages() {
     let mut untouched = process.sites.iter().filter(|site| site.left() == site.peak);
     assert!(untouched.all(|site| site.ages.as_ref().unwrap().left.is_none()));
 }
+
+#[test]
+fn work_that_went_by_while_leakline_was_stopped_is_never_clean() {
+    build("cc $FLAGS $SRC/pages.c -o pages");
+    let script = "kill -STOP $PPID; (until grep -q zombie /proc/$$/status; do sleep .1; done; kill -CONT $PPID) &
+        exec pages grow_past_the_hooks 100";
+    let report = text(&shell(&format!("leakline run bash -c '{script}'")).stderr);
+    assert!(report.contains("INCONCLUSIVE") && report.contains("leakline was held up for"), "{report}");
+}

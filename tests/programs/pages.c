@@ -2,6 +2,7 @@
 #include "common.h"
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #define MIB (1L << 20)
 
@@ -36,6 +37,13 @@ SCENE(pin_holes) {
     used(realloc(used(malloc(70000 + pass * 16)), 32));
     free(used(big));
     usleep(100);
+}
+
+/* The hooks see a tidy loop, and not the memory that it takes from the kernel itself. */
+SCENE(grow_past_the_hooks) {
+    free(used(malloc(100)));
+    memset((void *)syscall(SYS_mmap, 0, MIB / 2, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, MIB / 2);
+    usleep(2000);
 }
 
 /* Keeps a block in each pass, and frees the older half in the end. */

@@ -5,7 +5,7 @@ use crate::findings::is_object;
 use crate::growth::{self, Curve, Rise, Trend};
 use crate::loops::{Loop, Standing};
 use crate::{Book, Class, Doubt, Finding, View};
-use leakline_recording::{Books, HeapMode, Memory, Process, Resource, Sample};
+use leakline_recording::{Books, HeapMode, Memory, Process, Resource, Run, Sample};
 
 const BOOKS: [Book; 5] = [Book::Unexplained, Book::Allocator, Book::Shared, Book::Anonymous, Book::Device];
 
@@ -16,7 +16,8 @@ pub fn at_end(process: &Process) -> Option<Memory> {
 }
 
 /// The figures that were still growing when the work ended, by much more than the findings do.
-pub fn still_growing(view: &View, heap: HeapMode, loops: &[Loop], findings: &[Finding]) -> Vec<Doubt> {
+pub fn still_growing(view: &View, run: &Run, loops: &[Loop], findings: &[Finding]) -> Vec<Doubt> {
+    let heap = run.heap;
     let growing = findings.iter().filter(|found| found.class == Class::Leak || found.undecided);
     let explained: f64 = growing.clone().map(Finding::cost).sum();
     let is_mapping = |found: &&Finding| matches!(found.resource, Resource::Mmap | Resource::FileMapping);
@@ -42,10 +43,30 @@ pub fn still_growing(view: &View, heap: HeapMode, loops: &[Loop], findings: &[Fi
     } else if mapped == 0.0 {
         doubts.extend(piled_up_segments(view));
     }
+    doubts.extend(working().find_map(|of| held_up(view, of, run)));
     if heap != HeapMode::Off && working().next().is_none() {
         doubts.extend(touched_pages(view));
     }
     doubts
+}
+
+/// Whether most of a loop went by between two samples that are seconds apart, as when leakline alone is stopped. The
+/// events wait in their rings, but what grew past the hooks meanwhile shows as one step or not at all.
+fn held_up(view: &View, of: &Loop, run: &Run) -> Option<Doubt> {
+    /// Samples are some tens of milliseconds apart, or in a long run, a hundredth of its length.
+    const LEAST_SECONDS: f64 = 2.0;
+    let samples = view.process.timeline.iter().map(|sample| (sample.time, sample.wall_ms as f64 / 1000.0));
+    // Only of the process that was started is it known when it ended.
+    let end = view.process.is_root.then_some((view.process.events, run.seconds));
+    let moments: Vec<(u64, f64)> = [(0, 0.0)].into_iter().filter(|_| end.is_some()).chain(samples).chain(end).collect();
+    let whole_seconds = moments.last()?.1 - moments.first()?.1;
+    moments.windows(2).find_map(|pair| {
+        let ((from, began), (to, ended)) = (pair[0], pair[1]);
+        let missed = to.min(of.span.1).saturating_sub(from.max(of.span.0));
+        let seconds = ended - began;
+        let is_most = missed > of.span.1.saturating_sub(of.span.0) / 2 && seconds * SLIGHT >= whole_seconds;
+        (is_most && seconds >= LEAST_SECONDS).then_some(Doubt::HeldUp { seconds })
+    })
 }
 
 /// Whether so many more bytes of free space are a cost. They are not if they only took the place of live blocks, as

@@ -98,6 +98,11 @@ pub enum Doubt {
         /// How fast, if there was a loop.
         bytes_per_pass: Option<f64>,
     },
+    /// leakline was held up while the program did most of its work, so the system's figures were not followed.
+    HeldUp {
+        /// For how long.
+        seconds: f64,
+    },
     /// A finding can't be called a leak or a plateau yet.
     Undecided {
         /// Why not.
@@ -260,6 +265,8 @@ pub enum NoHolder {
     Unnamed(Unnamed),
     /// Only a part of the heap was watched, or none, and the process runs no Python.
     HeapNotExact,
+    /// The handles are small numbers, and no place was found that has them all.
+    NumbersNotFound,
     /// The program freed the objects before a search.
     Freed {
         /// The loop was over sooner than searches come.

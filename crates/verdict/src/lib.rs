@@ -59,7 +59,7 @@ pub fn judge_with(recording: &Recording, names: &Names) -> Judgement {
     let surveys = loops::settle(&views, views.iter().map(loops::survey).collect());
     let judge_one = |(view, survey): (&View, loops::Survey)| {
         let mut gathered = findings::find(view, &survey.loops);
-        let books = books::still_growing(view, recording.run.heap, &survey.loops, &gathered.findings);
+        let books = books::still_growing(view, &recording.run, &survey.loops, &gathered.findings);
         gathered.findings = books::with_pinned_holes(view, gathered.findings, &books);
         conclude::Judged {
             index: view.index,

@@ -117,6 +117,10 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
             format!("a loop of {passes} passes only filled memory, as loading data does, and little repeated after it"),
             "If that loop is the program's work, see --all for what it kept. Otherwise run the main work for longer.",
         ),
+        Doubt::HeldUp { seconds } => say(
+            format!("leakline was held up for {}, in which most of the work was done", words::duration(*seconds)),
+            "Memory that grew past the hooks meanwhile was not measured. Run again, and stop leakline only with its program.",
+        ),
         Doubt::BookGrows { book, bytes, bytes_per_pass } => book_grows(*book, *bytes, *bytes_per_pass),
         Doubt::Undecided { why, resource, owner } => undecided(*why, &words::owned(*resource, owner)),
         Doubt::UnreadableRanks { members: which, error } => {
