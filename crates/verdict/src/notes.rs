@@ -1,6 +1,7 @@
 //! Facts that bear on the verdict and do not change it.
 
-use crate::{Finding, Judgement, NoHolder, Note, Severity, best_held};
+use crate::{Finding, Judgement, MINOR_BYTES_GAINED, NoHolder, Note, Severity, best_held};
+use leakline_model::Trait;
 use leakline_recording::{HeapMode, Recording, Resource, Site};
 
 /// A loop that has leaked for this long has usually been searched.
@@ -17,9 +18,10 @@ pub fn about_run(recording: &Recording) -> Vec<Note> {
     if run.heap == HeapMode::Off {
         notes.push(Note::HeapOff);
     }
-    if !run.exact_stacks
-        && recording.processes.iter().flat_map(|process| &process.sites).any(|site| site.folded.is_some())
-    {
+    // The start-up of a graphics driver has thousands of stacks, and those that are folded hold next to nothing.
+    let sites = recording.processes.iter().flat_map(|process| &process.sites);
+    let in_folds = sites.filter(|site| site.folded.is_some()).map(|site| site.peak.bytes).fold(0, u64::saturating_add);
+    if !run.exact_stacks && in_folds >= MINOR_BYTES_GAINED {
         notes.push(Note::StacksFolded);
     }
     if run.processes_left_out > 0 {
@@ -53,6 +55,7 @@ pub fn about_holders(recording: &Recording, judgement: &Judgement) -> Option<Not
         None if was_freed => NoHolder::Freed { was_brief },
         // A named segment that is no longer mapped has no address either, and no longer run would show one.
         None if leak.resource == Resource::FileMapping => return None,
+        None if process.exit_began.is_some() && leak.resource.has(Trait::Numbered) => NoHolder::NumbersNotFound,
         None if process.exit_began.is_some() => NoHolder::NotFound,
         None => NoHolder::EndedEarly { was_brief },
     };

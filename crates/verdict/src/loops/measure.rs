@@ -109,7 +109,14 @@ fn line_of_pass(view: &View, clocks: &[SiteId], clock: SiteId) -> Stack {
     let shared_with = |&id: &SiteId| outer_lines(id).zip(outer_lines(clock)).take_while(|(a, b)| a == b).count();
     let shared = of_thread.iter().map(shared_with).min().unwrap_or(0);
     let once_a_pass = of_thread.into_iter().filter(|&id| view.site(id).hits() == view.site(clock).hits());
-    let outermost = once_a_pass.min_by_key(|&id| (view.own_stack(id).len(), view.span(id).0)).unwrap_or(clock);
+    // What Python makes as it enters a function belongs to no line.
+    let lacks_line = |id: SiteId| {
+        view.own_stack(id)
+            .first()
+            .is_some_and(|&own| view.stacks.is_python(own) && view.stacks.frame(own).line.is_none())
+    };
+    let outermost =
+        once_a_pass.min_by_key(|&id| (lacks_line(id), view.own_stack(id).len(), view.span(id).0)).unwrap_or(clock);
     let stack = &view.site(outermost).stack;
     let places: Vec<usize> = (0..stack.len()).rev().filter(|&at| is_line(&stack[at])).collect();
     stack[places.get(shared).or(places.last()).copied().unwrap_or(0)..].to_vec()

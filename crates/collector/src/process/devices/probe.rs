@@ -11,8 +11,17 @@ use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub struct Probe {
-    /// By GPU: what the driver had beside the objects that it was sure to hold, when the first object was seen.
-    at_first_object: FxHashMap<u32, u64>,
+    /// By GPU.
+    at_first_object: FxHashMap<u32, Baseline>,
+}
+
+/// What the driver had on a GPU when the first object was seen there, before kernels and libraries added to it.
+#[derive(Clone, Copy)]
+struct Baseline {
+    /// All but the objects.
+    context: u64,
+    /// All but the objects that it was sure to hold. The others must not seem to be growth when they reach the device.
+    most: u64,
 }
 
 /// Whether objects of this kind take a device's memory themselves.
@@ -47,13 +56,15 @@ impl Devices {
             if let Some((gpu, used)) = device.gpu.and_then(|gpu| Some((gpu, nvml::used_by(pid, gpu)?))) {
                 let seen = now.tracked.saturating_add(now.pool_reserved);
                 let rest = used.saturating_sub(seen);
-                // The context is what is there when the first object is, before kernels and libraries add to it.
-                now.context = before.context.or((seen > 0).then_some(rest));
-                (now.used, now.unexplained) = (Some(used), Some(rest.saturating_sub(now.context.unwrap_or(rest))));
-                // Objects that reach the device only at their first use must not seem to be growth when they do.
-                let at_first = used.saturating_sub(seen.saturating_sub(maybe_elsewhere));
-                let at_first = if seen > 0 { *self.probe.at_first_object.entry(gpu).or_insert(at_first) } else { used };
-                *unexplained.get_or_insert(0) += rest.saturating_sub(at_first);
+                if seen > 0 {
+                    let most = used.saturating_sub(seen.saturating_sub(maybe_elsewhere));
+                    self.probe.at_first_object.entry(gpu).or_insert(Baseline { context: rest, most });
+                }
+                let baseline = self.probe.at_first_object.get(&gpu);
+                // The program runs ahead of its events, so the first figure may have had objects that were yet to come.
+                now.context = baseline.map(|first| first.context.min(rest));
+                (now.used, now.unexplained) = (Some(used), Some(rest - now.context.unwrap_or(rest)));
+                *unexplained.get_or_insert(0) += baseline.map_or(0, |first| rest.saturating_sub(first.most));
             } else {
                 // A process that is ending has left NVML's list.
                 (now.used, now.context, now.unexplained) = (before.used, before.context, before.unexplained);
