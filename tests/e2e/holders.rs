@@ -114,6 +114,14 @@ fn a_process_that_could_not_wait_for_a_stopped_leakline_is_said_to_have_no_holde
 }
 
 #[test]
+fn a_container_is_named_before_the_loops_variable_that_leads_to_the_same_table() {
+    build("cc $FLAGS -shared -fPIC $SRC/siblings.c -o libsiblings.so");
+    let run = run(&format!("/usr/bin/python3 {ROOT}/tests/programs/siblings.py"));
+    let name = &run.findings("leak")[0]["held_by"]["path"][0]["name"];
+    assert!(name.as_str().is_some_and(|name| name.starts_with("kept[…]")), "{name}");
+}
+
+#[test]
 fn python_paths_have_names_and_never_keys_in_every_version() {
     let paths = [
         ("attribute 200", "viewer.undo_steps[…]"),

@@ -52,11 +52,19 @@ impl Naming<'_> {
 
     /// The holders that a walk has found. What a bounded container has may be in another too, and then that one keeps
     /// it after the first has let go. So for such samples there is a second walk, which avoids bounded containers.
+    /// Likewise, a container of the user's says more than one object from which guesses lead to all the others.
     fn holders(&self, walk: Walk, samples: &Samples) -> Result<Named, Failure> {
         let mut names = self.names(&walk, samples);
         let mut in_bounded = samples.clone();
         in_bounded.retain(|_, sample| walk.went_through_bounded(sample));
+        let mut behind_lone = samples.clone();
+        behind_lone.retain(|_, sample| walk.went_through_lone_object(sample));
+        let through_entries = Ways::ThroughEntries(walk.cost_reached);
         drop(walk);
+        if !behind_lone.is_empty() {
+            let walk = self.walk(&behind_lone, through_entries, self.request.reach)?;
+            names.extend(self.names(&walk, &behind_lone).into_iter().filter(|(_, held_by)| held_by.is_of_most()));
+        }
         if !in_bounded.is_empty() {
             let walk = self.walk(&in_bounded, Ways::Unbounded, self.request.reach)?;
             names.extend(self.names(&walk, &in_bounded).into_iter().filter(|(_, held_by)| held_by.is_of_most()));

@@ -96,6 +96,19 @@ impl Walk<'_> {
         steps.any(|step| self.is_bounded(&self.steps[step as usize]))
     }
 
+    /// Whether most of a sample was reached by guesses from one new object that a variable names, and that is no
+    /// container. A loop's variable is such a one: its object knows its device, which knows all the others.
+    pub fn went_through_lone_object(&self, sample: &[Node]) -> bool {
+        let fork = self.fork(self.ways_to(sample), sample.len() / 2 + 1, Stop::WhereWaysPart);
+        let Some(named) = fork.trunk.get(1).map(|&index| self.steps[index as usize]) else { return false };
+        // In a program that runs, the newest object may lie where the census has another.
+        let is_one_of_many = self.leaks.site(named.node).is_some_and(|site| site.peak.objects >= sample.len() as u64);
+        let is_new = self.leaks.is_moving || is_one_of_many;
+        let is_container = self.python.class_of(named.address).is_some_and(|class| class.shape.is_container());
+        let has_guess = |way: &Vec<u32>| way.iter().any(|&step| self.steps[step as usize].is_guess);
+        is_new && named.kind == Kind::Object && !is_container && fork.ways.iter().all(has_guess)
+    }
+
     /// The way to each object of a sample that the walk came to.
     fn ways_to(&self, sample: &[Node]) -> Vec<Vec<u32>> {
         sample.iter().filter_map(|node| Some(self.way_to(*self.reached.get(node)?))).collect()

@@ -22,7 +22,7 @@ use std::collections::VecDeque;
 use words::Owner;
 
 /// How doubtful a way is.
-type Cost = usize;
+pub type Cost = usize;
 /// The cost of a word that points to the start of a block. One that points into its middle costs twice as much.
 const GUESS: Cost = 2;
 /// A longer chain of guesses leads everywhere.
@@ -66,6 +66,8 @@ struct Step {
     node: Option<Node>,
     /// Whether it was reached by a word that only looks like a pointer.
     is_guess: bool,
+    /// Whether the way to it has come to an entry of a container.
+    is_in_entry: bool,
     /// How many blocks that are in no list were guessed at on the way to it.
     unlisted: u8,
 }
@@ -77,6 +79,8 @@ pub enum Ways {
     All,
     /// None through a container that has a bound or through a framework's tables, and no guess but at a leaked object.
     Unbounded,
+    /// None that guesses before it has come to an entry of a container, and none that costs more than this.
+    ThroughEntries(Cost),
 }
 
 pub struct Walk<'a> {
@@ -94,6 +98,8 @@ pub struct Walk<'a> {
     /// The least cost at which each step has been lined up, by its key.
     costs: FxHashMap<u64, u8>,
     words_left: usize,
+    /// The cost of the last steps that were taken.
+    pub cost_reached: Cost,
     /// The sampled objects that have not been reached, and the step at which each of the others was.
     missing: FxHashSet<Node>,
     reached: FxHashMap<Node, u32>,
@@ -123,17 +129,20 @@ impl<'a> Walk<'a> {
             waiting: vec![VecDeque::new(); MAX_COST + 1],
             costs: FxHashMap::default(),
             words_left: MAX_WORDS,
+            cost_reached: 0,
             missing: samples.values().flatten().copied().collect(),
             reached: FxHashMap::default(),
         };
         walk.line_up_starts();
         let most_cost = match (reach, ways) {
+            (_, Ways::ThroughEntries(most)) => most,
             (Reach::RealReferences, _) => GUESS - 1,
             (Reach::UsersVariables, _) => starts::LIBRARY - 1,
             (_, Ways::Unbounded) => starts::FRAMEWORK - 1,
             (_, Ways::All) => MAX_COST,
         };
         for cost in 0..=most_cost {
+            walk.cost_reached = cost;
             // A variable may point to what was made a moment ago, which no page that was read before has.
             if leaks.is_moving && cost < GUESS {
                 python.memory.renew();
@@ -220,6 +229,7 @@ impl<'a> Walk<'a> {
     fn line_up(&mut self, mut step: Step, cost: Cost) {
         let is_unlisted = step.is_guess && step.node.is_none() && matches!(step.kind, Kind::Block { .. });
         step.unlisted = self.steps[step.from as usize].unlisted + u8::from(is_unlisted);
+        step.is_in_entry = self.steps[step.from as usize].is_in_entry || step.link == Link::Item;
         if step.unlisted > MAX_UNLISTED || !self.may_take(&step) {
             return;
         }
@@ -232,7 +242,11 @@ impl<'a> Walk<'a> {
     }
 
     fn may_take(&self, step: &Step) -> bool {
-        self.ways == Ways::All || !self.is_bounded(step) && (!step.is_guess || self.leaks.grows(step.node))
+        match self.ways {
+            Ways::All => true,
+            Ways::Unbounded => !self.is_bounded(step) && (!step.is_guess || self.leaks.grows(step.node)),
+            Ways::ThroughEntries(_) => !step.is_guess || step.is_in_entry,
+        }
     }
 
     fn is_bounded(&self, step: &Step) -> bool {
@@ -280,7 +294,7 @@ impl<'a> Walk<'a> {
 impl Step {
     /// A step that is no guess, by a link that has no name.
     fn new(address: u64, kind: Kind, from: u32, node: Option<Node>) -> Step {
-        Step { address, kind, from, link: Link::Unnamed, node, is_guess: false, unlisted: 0 }
+        Step { address, kind, from, link: Link::Unnamed, node, is_guess: false, is_in_entry: false, unlisted: 0 }
     }
 
     /// What tells it from other steps. An end may be at the address of a block, as a handle often is. And a stale
