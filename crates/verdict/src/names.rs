@@ -108,6 +108,8 @@ names! {
     stateless_classes,
     /// Loaders and runtimes that stand between a program and its driver.
     go_betweens,
+    /// Drivers that call another device API, as Zink calls Vulkan, and so would pass for callers.
+    layered_drivers,
     /// Libraries that look at a device through the driver's inner functions, and make nothing on it.
     device_monitors,
     /// Libraries that give out handles which hold many objects.

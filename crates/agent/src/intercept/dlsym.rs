@@ -64,6 +64,9 @@ fn look_up(handle: *mut c_void, name: &CStr, return_address: usize) -> Option<us
     if in_driver && !handle.is_null() && Module::at(return_address).is_some_and(is_loader) {
         return None;
     }
+    if in_driver && !handle.is_null() && function.api().is_some_and(|api| !api.watches_drivers()) {
+        return None;
+    }
     let is_agent = |address: usize| Module::at(address).is_some_and(|module| module.exports().is_agent());
     let found = match handle {
         // A caller that comes after the agent can't reach the agent's exports this way.

@@ -1,6 +1,6 @@
 //! Whose code a stack is: the innermost frame that is not plumbing.
 //!
-//! No driver is known by name. What runs inside a device call, or on a thread that was started there, is the
+//! Hardly any driver is known by name. What runs inside a device call, or on a thread that was started there, is the
 //! driver's, unless it is a module that makes device calls itself: that is a callback.
 
 mod plumbing;
@@ -119,6 +119,9 @@ impl<'a> Stacks<'a> {
             }
             let entered = site.stack[..call].iter().rev().find_map(|&id| stacks.code_module(id));
             entered.into_iter().for_each(|module| stacks.is_driver[module] = true);
+        }
+        for (is_caller, module) in stacks.is_caller.iter_mut().zip(&recording.modules) {
+            *is_caller &= !marks.names.layered_drivers.has(module.name());
         }
         stacks.is_driver.iter_mut().zip(&stacks.is_caller).for_each(|(driver, caller)| *driver &= !caller);
         stacks

@@ -56,6 +56,13 @@ function_table! {
         // GLX
         glXGetProcAddress 1 => get_address();
         glXGetProcAddressARB 1 => get_address();
+        glXChooseFBConfig 4 => pass_on();
+        glXChooseVisual 3 => pass_on();
+        glXGetConfig 4 => pass_on();
+        glXGetFBConfigs 3 => pass_on();
+        glXQueryExtensionsString 2 => pass_on();
+        glXQueryServerString 3 => pass_on();
+        glXQueryVersion 3 => pass_on();
         glXCreateContext 4 => create_context(Glx, 2);
         glXCreateNewContext 5 => create_context(Glx, 3);
         glXCreateContextAttribsARB 5 => create_context(Glx, 2);
