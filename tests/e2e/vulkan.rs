@@ -93,6 +93,7 @@ fn an_allocators_blocks_are_capacity_and_the_buffers_in_them_have_their_holder_a
 #[test]
 fn blocks_that_stand_empty_while_more_are_taken_are_lost() {
     vulkan("lose_blocks 320").leak("vk_memory", MIB, 1.0 / 16.0);
+    vulkan("lose_blocks 70").assert_inconclusive("vk_memory");
 }
 
 #[test]
@@ -100,6 +101,15 @@ fn sets_past_the_room_of_a_lenient_drivers_pool_cost_only_host_memory() {
     let run = vulkan("wait_for_full_pool 100");
     assert_eq!((leaks_of(&run), &run.json["severity"]), (vec!["heap"], &json!("minor")));
     assert!(run.report(&["--all"]).contains("a vk_descriptor_set from a pool that was made for 8"));
+}
+
+#[test]
+fn what_only_the_tear_down_frees_is_a_leak_though_a_library_then_repeats_something() {
+    build(
+        r#"cc $FLAGS -shared -fPIC $SRC/window.c -o libwindow.so
+        cc $FLAGS $SRC/vulkan.c -o vulkan_in_window -lvulkan -L. -Wl,--no-as-needed,-rpath,'$ORIGIN' -lwindow"#,
+    );
+    on_mesa("./vulkan_in_window lose_until_the_end 30").leak("vk_command_buffer", 0.0, 1.0);
 }
 
 #[test]

@@ -224,6 +224,16 @@ SCENE(lose_command_buffer) {
     OK(VK(ResetCommandPool)(device, commands, 0));
 }
 
+/* It comes from window.c, if that is linked. */
+__attribute__((weak)) extern void close_window(void);
+SCENE(lose_until_the_end) {
+    command_buffer(commands);
+    submit(NULL);
+    if (pass < passes - 1) return;
+    VK(DestroyCommandPool)(device, commands, NULL);
+    close_window();
+}
+
 SCENE(lose_descriptor_set) {
     static VkDescriptorPool pool;
     if (!pool) pool = descriptor_pool(1000);

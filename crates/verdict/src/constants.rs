@@ -83,6 +83,8 @@ pub const SLIGHT: f64 = 10.0;
 pub const CLEARLY_LONGER: f64 = 3.0;
 /// A library's call that is over in this many milliseconds may load a model, whatever follows it.
 pub const LOADING_MS: f64 = 2000.0;
+/// Closing a window and unloading a driver take some tens of milliseconds, and on a busy machine up to this many.
+pub const CLOSING_MS: f64 = 500.0;
 /// What the program is taken to spend on each event. It times the stretches that are too short for the wall clock.
 pub const EVENT_MS: f64 = 0.0005;
 /// The same for each byte that it keeps, which the kernel has to clear.

@@ -25,7 +25,7 @@ fn is_capacity(view: &View, id: SiteId) -> bool {
 /// fills what it takes, and uses its empty blocks before it takes more.
 fn is_own_leak(view: &View, of: &Loop, rising: &Rising, id: SiteId) -> bool {
     let (site, growth) = (view.site(id), &rising[&id]);
-    if site.resource.role() != Role::Capacity || !growth.leaks() {
+    if site.resource.role() != Role::Capacity {
         return false;
     }
     let gained = growth.floor.objects.gain();
@@ -33,8 +33,9 @@ fn is_own_leak(view: &View, of: &Loop, rising: &Rising, id: SiteId) -> bool {
     let bound_bytes: f64 = bound.map(|(_, growth)| growth.rate.bytes).sum();
     let comes_in_most_passes = gained * 2.0 >= of.passes as f64;
     let is_barely_filled = bound_bytes > 0.0 && bound_bytes * SLIGHT < growth.rate.bytes;
-    let is_mostly_empty = site.empty.objects as f64 * 2.0 >= gained;
-    comes_in_most_passes || is_barely_filled || is_mostly_empty
+    // One block may stand empty because it is for another kind of memory.
+    let is_mostly_empty = site.empty.objects > 1 && site.empty.objects as f64 * 2.0 >= gained;
+    growth.leaks() && (comes_in_most_passes || is_barely_filled) || is_mostly_empty
 }
 
 /// A pool that has given out more objects than it was made for is one whose driver sets no bound. A program that

@@ -1,7 +1,7 @@
 //! Steady growth is a leak, unless what holds it is bounded or the loop was not the program's work.
 
 use super::Gathered;
-use crate::constants::{CLEARLY_LONGER, LARGEST_CACHE_BYTES, NEARLY_FULL, ONLY_FILLING_SHARE, SLIGHT};
+use crate::constants::{CLEARLY_LONGER, CLOSING_MS, LARGEST_CACHE_BYTES, NEARLY_FULL, ONLY_FILLING_SHARE, SLIGHT};
 use crate::growth::level;
 use crate::loops::{self, Loop, Standing, wall};
 use crate::{Class, Finding, Undecided, View};
@@ -129,5 +129,12 @@ fn is_given_back(view: &View, of: &Loop, finding: &Finding) -> bool {
     let mut after_loop = site.points.iter().filter(|point| point.time >= of.span.1);
     let began = after_loop.find(|point| has_at_most(point.low, 1.0 - 1.0 / SLIGHT));
     let Some(began) = began.filter(|_| !of.is_marked && has_at_most(site.left(), 1.0 / SLIGHT)) else { return false };
-    wall::duration_ms(view.process, (began.time, loops::last_tick(view))) * CLEARLY_LONGER >= of.duration_ms
+    let went_on_ms = |until: u64| wall::duration_ms(view.process, (began.time, until));
+    let mut work_ms = went_on_ms(loops::last_tick(view, |_| true));
+    // The libraries around a device have loops of their own as they close its window and unload its driver.
+    if of.calls_device && work_ms < CLOSING_MS {
+        let is_work = |id: SiteId| view.site(id).resource == Resource::Call || loops::is_made_by_user(view, id);
+        work_ms = went_on_ms(loops::last_tick(view, is_work));
+    }
+    work_ms * CLEARLY_LONGER >= of.duration_ms
 }

@@ -195,9 +195,9 @@ fn is_own(view: &View, id: SiteId) -> bool {
         && !(site.ignored || blame.in_driver || blame.at_start_or_end || site.on_driver_thread || nested_call)
 }
 
-/// The time at which the program last did something that it had done often before.
-pub fn last_tick(view: &View) -> u64 {
-    let repeated = view.sites().filter(|&(id, site)| site.hits() >= MIN_PASSES && is_own(view, id));
+/// The time at which the program last did something that it had done often before, at a site that `counts`.
+pub fn last_tick(view: &View, counts: impl Fn(SiteId) -> bool) -> u64 {
+    let repeated = view.sites().filter(|&(id, site)| site.hits() >= MIN_PASSES && is_own(view, id) && counts(id));
     repeated.map(|(id, _)| view.span(id).1).max().unwrap_or(0).min(view.end_of_work())
 }
 

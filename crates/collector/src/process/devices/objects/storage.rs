@@ -17,7 +17,7 @@ impl Objects {
         let Some(object) = self.find(handle).filter(|object| object.references > 0) else { return };
         let (Some(booking), old_bytes) = (object.booking, object.bytes) else { return };
         let parts = &mut object.extras.get_or_insert_default().parts;
-        let is_further_part = old_bytes > 0 && part != WHOLE && !parts.contains_key(&part);
+        let is_further_part = old_bytes > 0 && !parts.is_empty() && part != WHOLE && !parts.contains_key(&part);
         if part == WHOLE {
             parts.clear();
         } else if is_further_part && parts.len() >= MAX_PARTS {
