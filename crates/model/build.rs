@@ -11,6 +11,7 @@ use std::{env, fs};
 struct File {
     title: String,
     numbers_devices: bool,
+    ignores_budget: bool,
     errors: Vec<MemoryError>,
     kinds: Vec<Kind>,
 }
@@ -77,12 +78,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     write_kinds(&mut resources, "None", &read("host.toml".as_ref())?.kinds)?;
     for path in &paths {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        let File { title, numbers_devices, errors, kinds } = read(path)?;
+        let File { title, numbers_devices, ignores_budget, errors, kinds } = read(path)?;
         let mut listed = String::new();
         for MemoryError { code, name, on_host } in errors {
             write!(listed, "MemoryError {{ code: {code}, name: {name:?}, on_host: {on_host} }},")?;
         }
-        writeln!(apis, "{} {name:?} {title:?} {numbers_devices}, &[{listed}];", variant(&name))?;
+        writeln!(apis, "{} {name:?} {title:?} {numbers_devices} {ignores_budget}, &[{listed}];", variant(&name))?;
         write_kinds(&mut resources, &format!("Some(Api::{})", variant(&name)), &kinds)?;
     }
 

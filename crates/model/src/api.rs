@@ -15,7 +15,7 @@ pub struct MemoryError {
 }
 
 macro_rules! apis {
-    ($($variant:ident $name:literal $title:literal $numbers_devices:literal, $errors:expr;)*) => {
+    ($($variant:ident $name:literal $title:literal $numbers_devices:literal $ignores_budget:literal, $errors:expr;)*) => {
         /// A device API.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         #[repr(u8)]
@@ -40,6 +40,11 @@ macro_rules! apis {
             /// Whether its users know a device by a number.
             pub const fn numbers_devices(self) -> bool {
                 [$($numbers_devices,)*][self as usize]
+            }
+
+            /// Whether `--device-budget` leaves it alone, since no allocation of it can be refused cleanly.
+            pub const fn ignores_budget(self) -> bool {
+                [$($ignores_budget,)*][self as usize]
             }
 
             const MEMORY_ERRORS: &[&[MemoryError]] = &[$($errors,)*];

@@ -402,6 +402,12 @@ impl Finding {
         (self.resource.api(), self.device)
     }
 
+    /// How fast it fills a memory, in bytes a pass. A driver's copy of an object on the host is in another memory than
+    /// the object, or on a software driver is the object, so it does not add to it.
+    pub fn pace(&self) -> f64 {
+        self.cost() + self.pinned_rate - self.driver_host_rate.min(self.device_rate())
+    }
+
     /// All the bytes that each pass costs.
     pub fn cost(&self) -> f64 {
         let kept = self.keeps.iter().filter(|(resource, _)| *resource != self.resource).map(|(_, rate)| rate.bytes);

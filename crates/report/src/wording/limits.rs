@@ -3,7 +3,9 @@
 use crate::Report;
 use crate::words::{self, bytes, counted};
 use leakline_analysis::totals;
+use leakline_model::{Api, Role};
 use leakline_recording::{Exit, Limited, Recording, Stop};
+use std::collections::BTreeSet;
 
 const SIGKILL: i32 = 9;
 
@@ -15,8 +17,17 @@ pub fn notes(report: Report) -> Vec<String> {
     if report.judgement.job.is_none() {
         notes.extend(early_end(report.recording));
     }
+    let devices = report.recording.processes.iter().flat_map(|process| &process.devices);
+    let apis: BTreeSet<Api> = devices.map(|device| device.api).collect();
     if let Some(cap) = limits.max_in_flight {
-        notes.extend(on_max_in_flight(cap, limited));
+        let uncapped: Vec<&Api> = apis.iter().filter(|api| api.kind_with(Role::Command).is_none()).collect();
+        if uncapped.is_empty() || uncapped.len() < apis.len() {
+            notes.extend(on_max_in_flight(cap, limited));
+        }
+        notes.extend(uncapped.iter().map(|api| format!("--max-in-flight does not apply to {}.", api.title())));
+    }
+    for api in apis.iter().filter(|api| limits.device_budget.is_some() && api.ignores_budget()) {
+        notes.push(format!("--device-budget does not apply to {}.", api.title()));
     }
     if let Some(budget) = limits.device_budget
         && limited.refused > 0

@@ -194,7 +194,7 @@ fn nature(finding: &Finding) -> Option<&'static str> {
 /// Where a leak leads.
 fn forecasts(report: Report, leak: &Finding) -> Vec<String> {
     let mut forecasts = Vec::new();
-    let cost = leak.cost() + leak.pinned_rate;
+    let cost = leak.pace();
     if let Some(seconds) = leak.seconds_per_pass.filter(|_| cost > 0.0) {
         let (hourly, pace) = (bytes(cost / seconds * 3600.0), words::number(1.0 / seconds));
         forecasts.push(format!("That is {hourly} an hour, at {pace} passes a second."));

@@ -88,8 +88,9 @@ impl Sum {
                 whole.retains.push(retain.clone());
             }
         }
+        let pace: f64 = all().map(|part| part.pace() * part.passes_in_one_of(parts[0].passes)).sum();
         if let Some(consequence) = whole.consequence.as_mut().filter(|consequence| !consequence.fills_device) {
-            consequence.passes = consequence.bytes as f64 / (self.cost + whole.pinned_rate);
+            consequence.passes = consequence.bytes as f64 / pace;
         }
         whole
     }

@@ -10,7 +10,7 @@ const GIB: u64 = 1 << 30;
 
 /// Where a leak would lead if it were the only one.
 pub fn alone(view: &View, leak: &Finding) -> Option<Consequence> {
-    let cost = leak.cost() + leak.pinned_rate;
+    let cost = leak.pace();
     match room_left(view, leak) {
         Some((bytes, limit)) if leak.device_rate() > 0.0 => {
             Some(Consequence { bytes, passes: bytes as f64 / leak.device_rate(), fills_device: true, limit })
