@@ -182,7 +182,22 @@ fn names_that_are_kept_have_a_holder_and_a_list_that_only_counts_is_none() {
         let run = opengl("core", &format!("{scene} 64"));
         let worst = run.findings("leak")[0];
         assert_eq!(json!([worst["resource"], worst["held_by"]["path"][0]["name"]]), json!(["gl_texture", holder]));
+        assert_eq!(run.text.contains("its handles are small numbers"), holder.is_null());
     }
+}
+
+#[test]
+fn limits_that_do_not_apply_say_so() {
+    let run = run_in("core", "--device-budget 1M --max-in-flight 2 ./opengl lose_texture 64");
+    run.leak("gl_texture", TEXTURE, 1.0);
+    assert!(
+        ["--device-budget", "--max-in-flight"]
+            .iter()
+            .all(|flag| run.text.contains(&format!("{flag} does not apply to OpenGL")))
+    );
+    assert!(!run.text.contains("No queue reached"));
+    // The driver's copy is the texture itself, so a GiB takes 4,096 passes and not half as many.
+    assert_near(&run.only("leak")["consequence"]["passes"], 4096.0, 0.02);
 }
 
 #[test]

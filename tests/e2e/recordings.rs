@@ -55,6 +55,19 @@ fn the_fourth_format_still_gives_the_identities_of_its_gpus() {
     assert_eq!(second.id.as_deref(), Some("GPU-01010101-0101-0101-0101-010101010101"));
 }
 
+/// The fixture is of a shell that runs scenes of `vulkan.c` and `opengl.c`.
+#[test]
+fn the_fifth_format_still_gives_its_heaps_names_and_bindings() {
+    use leakline_recording::{Api, Resource};
+    let file = std::fs::File::open(format!("{ROOT}/tests/fixtures/format-5.leakline")).unwrap();
+    let processes = leakline_recording::read(file).unwrap().processes;
+    let process = processes.iter().find(|process| process.devices.iter().any(|one| one.api == Api::Vulkan)).unwrap();
+    assert_eq!(process.devices[0].heap.map(|heap| heap.index), Some(0));
+    let buffers = process.sites.iter().find(|site| site.resource == Resource::VkBuffer).unwrap();
+    assert_eq!(buffers.names.last().map(String::as_str), Some("tile <63>"));
+    assert!(process.sites[buffers.bound_to.unwrap() as usize].is_capacity);
+}
+
 #[test]
 fn a_recording_has_the_ages_of_what_is_alive_and_the_systems_books() {
     build("cc $FLAGS $SRC/storms.c -o storms");

@@ -218,7 +218,7 @@ impl Search<'_> {
                         HeldBy { kind, path: vec![step], sampled: count, agreeing: count, ..HeldBy::default() };
                     progress.answers.push((site, Ok(held_by)));
                 }
-                None => {}
+                None => progress.answers.push((site, Err(Unnamed::NumbersNotFound))),
             }
         }
     }

@@ -78,6 +78,8 @@ pub enum Unnamed {
     WasMoving,
     /// No pointer to it was found, but the blocks from before a fork were not known.
     ParentEnded,
+    /// Its handles are small numbers, and no place was found that has them all.
+    NumbersNotFound,
 }
 
 /// One link of a path.

@@ -265,8 +265,6 @@ pub enum NoHolder {
     Unnamed(Unnamed),
     /// Only a part of the heap was watched, or none, and the process runs no Python.
     HeapNotExact,
-    /// The handles are small numbers, and no place was found that has them all.
-    NumbersNotFound,
     /// The program freed the objects before a search.
     Freed {
         /// The loop was over sooner than searches come.

@@ -1,8 +1,7 @@
 //! Facts that bear on the verdict and do not change it.
 
 use crate::{Finding, Judgement, MINOR_BYTES_GAINED, NoHolder, Note, Severity, best_held};
-use leakline_model::Trait;
-use leakline_recording::{HeapMode, Recording, Resource, Site};
+use leakline_recording::{HeapMode, Process, Recording, Resource, Site};
 
 /// A loop that has leaked for this long has usually been searched.
 const SEARCHED_WITHIN_SECONDS: f64 = 5.0;
@@ -12,16 +11,20 @@ pub fn folded_stacks<'a>(sites: impl Iterator<Item = &'a Site>) -> u64 {
     sites.filter_map(|site| site.folded.as_ref()).fold(0, |sum, folded| sum.saturating_add(folded.stacks().max(1)))
 }
 
+/// The start-up of a graphics driver has thousands of stacks, and those that are folded hold next to nothing.
+fn has_folds_of_note(process: &Process) -> bool {
+    let folds = process.sites.iter().filter(|site| site.folded.is_some());
+    let bytes = folds.map(|site| site.peak.bytes).reduce(u64::saturating_add);
+    bytes.is_some_and(|bytes| bytes >= MINOR_BYTES_GAINED || process.devices.is_empty())
+}
+
 pub fn about_run(recording: &Recording) -> Vec<Note> {
     let run = &recording.run;
     let mut notes = Vec::new();
     if run.heap == HeapMode::Off {
         notes.push(Note::HeapOff);
     }
-    // The start-up of a graphics driver has thousands of stacks, and those that are folded hold next to nothing.
-    let sites = recording.processes.iter().flat_map(|process| &process.sites);
-    let in_folds = sites.filter(|site| site.folded.is_some()).map(|site| site.peak.bytes).fold(0, u64::saturating_add);
-    if !run.exact_stacks && in_folds >= MINOR_BYTES_GAINED {
+    if !run.exact_stacks && recording.processes.iter().any(has_folds_of_note) {
         notes.push(Note::StacksFolded);
     }
     if run.processes_left_out > 0 {
@@ -55,7 +58,6 @@ pub fn about_holders(recording: &Recording, judgement: &Judgement) -> Option<Not
         None if was_freed => NoHolder::Freed { was_brief },
         // A named segment that is no longer mapped has no address either, and no longer run would show one.
         None if leak.resource == Resource::FileMapping => return None,
-        None if process.exit_began.is_some() && leak.resource.has(Trait::Numbered) => NoHolder::NumbersNotFound,
         None if process.exit_began.is_some() => NoHolder::NotFound,
         None => NoHolder::EndedEarly { was_brief },
     };

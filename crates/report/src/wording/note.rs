@@ -73,8 +73,8 @@ fn no_holder(why: &NoHolder) -> &str {
         NoHolder::Freed { was_brief: false } => {
             "the program freed it before a search had found it, so stop the program while it works, with --for"
         }
-        NoHolder::NumbersNotFound => {
-            "its handles are small numbers, and no array or list has them all, so most likely they are not kept"
+        NoHolder::Unnamed(Unnamed::NumbersNotFound) => {
+            "its handles are small numbers, and no array or list was found that has them all"
         }
         NoHolder::NotFound => "the search did not come upon it",
         NoHolder::EndedEarly { was_brief: true } => {
