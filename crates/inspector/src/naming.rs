@@ -63,7 +63,10 @@ impl Naming<'_> {
         drop(walk);
         if !behind_lone.is_empty() {
             let walk = self.walk(&behind_lone, through_entries, self.request.reach)?;
-            names.extend(self.names(&walk, &behind_lone).into_iter().filter(|(_, held_by)| held_by.is_of_most()));
+            let names_entries =
+                |held_by: &HeldBy| held_by.path[0].name.as_ref().is_some_and(|name| name.contains("[…]"));
+            let found = self.names(&walk, &behind_lone).into_iter();
+            names.extend(found.filter(|(_, held_by)| held_by.is_of_most() && names_entries(held_by)));
         }
         if !in_bounded.is_empty() {
             let walk = self.walk(&in_bounded, Ways::Unbounded, self.request.reach)?;

@@ -105,8 +105,14 @@ impl Walk<'_> {
         let is_one_of_many = self.leaks.site(named.node).is_some_and(|site| site.peak.objects >= sample.len() as u64);
         let is_new = self.leaks.is_moving || is_one_of_many;
         let is_container = self.python.class_of(named.address).is_some_and(|class| class.shape.is_container());
-        let has_guess = |way: &Vec<u32>| way.iter().any(|&step| self.steps[step as usize].is_guess);
-        is_new && named.kind == Kind::Object && !is_container && fork.ways.iter().all(has_guess)
+        // A known reference, such as a tensor's to its graph, shows that the object does own what lies behind it.
+        let begins_with_guess = |way: &Vec<u32>| {
+            let mut steps = way.iter().map(|&index| self.steps[index as usize]);
+            steps
+                .find(|step| step.is_guess || matches!(step.kind, Kind::Block { .. }))
+                .is_some_and(|step| step.is_guess)
+        };
+        is_new && named.kind == Kind::Object && !is_container && fork.ways.iter().all(begins_with_guess)
     }
 
     /// The way to each object of a sample that the walk came to.

@@ -79,7 +79,8 @@ pub enum Ways {
     All,
     /// None through a container that has a bound or through a framework's tables, and no guess but at a leaked object.
     Unbounded,
-    /// None that guesses before it has come to an entry of a container, and none that costs more than this.
+    /// None from a library's variables, none that guesses before it has come to an entry of a container, and none that
+    /// costs more than this.
     ThroughEntries(Cost),
 }
 
@@ -173,7 +174,8 @@ impl<'a> Walk<'a> {
             };
             let is_new = self.costs.insert(object, 0).is_none();
             self.costs.insert(variables, 0);
-            if is_new {
+            let is_left_out = matches!(self.ways, Ways::ThroughEntries(_)) && start.cost >= starts::LIBRARY;
+            if is_new && !is_left_out {
                 self.waiting[start.cost].push_back(Step::new(variables, Kind::Start(index), 0, None));
             }
         }
