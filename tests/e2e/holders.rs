@@ -104,9 +104,10 @@ fn what_is_freed_before_the_end_is_found_while_it_runs_or_the_report_says_why_no
 #[test]
 fn a_process_that_could_not_wait_for_a_stopped_leakline_is_said_to_have_no_holder_for_that_reason() {
     build_holders();
-    let as_a_child = "holders global_list 200; kill -CONT $PPID";
+    // The stop can make the run doubtful too, and beside a doubt only a serious leak gets a word on its holder.
+    let as_a_child = "holders global_array 300; kill -CONT $PPID";
     let as_the_program = "(until grep -q zombie /proc/$$/status; do sleep .1; done; kill -CONT $PPID) &
-        exec holders global_list 200";
+        exec holders global_array 300";
     for script in [as_a_child, as_the_program] {
         let report = text(&shell(&format!("leakline run bash -c 'kill -STOP $PPID; {script}'")).stderr);
         assert!(report.contains("is not known: leakline had fallen behind"), "{report}");
