@@ -98,12 +98,12 @@ fn caches(view: &View, loops: &[Loop], findings: &[Finding]) -> Vec<Answer> {
 
 /// A forked worker copies the pages of the objects that it touches, and those of the parent's most numerous are many.
 pub fn copied_pages(parent: Option<&View>, bytes: u64) -> Answer {
+    fn is_data(view: &View, site: &Site) -> bool {
+        site.resource == Resource::Heap && site.stack.iter().any(|&id| view.stacks.is_program(id))
+    }
     let most_numerous = |view: &View| {
-        let is_data =
-            |site: &&Site| site.resource == Resource::Heap && site.stack.iter().any(|&id| view.stacks.is_program(id));
-        let loaded =
-            view.sites().filter(|(id, _)| !view.blame(*id).at_start_or_end).map(|(_, site)| site).filter(is_data);
-        let site = loaded.max_by_key(|site| site.estimate(site.peak).objects)?;
+        let loaded = view.sites().filter(|(id, site)| !view.blame(*id).at_start_or_end && is_data(view, site));
+        let (_, site) = loaded.max_by_key(|(_, site)| site.estimate(site.peak).objects)?;
         line(view, &site.stack).filter(|_| site.peak.bytes >= bytes / 8)
     };
     Answer { reason: Reason::PagesCopied, bytes, is_on_device: false, line: parent.and_then(most_numerous) }

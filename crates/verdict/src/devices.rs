@@ -53,31 +53,39 @@ fn is_bypassed(recording: &Recording, names: &Names, process: &Process, api: Api
 
 /// The frameworks that took memory for their pools, of which no block was ever heard of.
 fn unhooked_pools(recording: &Recording, names: &Names, process: &Process, main: Option<&CountedLoop>) -> Vec<Doubt> {
-    let is_unhooked = |pool: &&HookedPool| {
-        let is_theirs = |&id: &FrameId| module_of(recording, id).is_some_and(|module| pool.paths.has(&module.path));
-        let is_unpooled = |&id: &FrameId| {
-            recording.frames[id as usize].function.as_deref().is_some_and(|name| pool.unpooled_functions.has(name))
-        };
-        let theirs = || {
-            let device_memory = process.sites.iter().filter(|site| site.resource.is_device_memory());
-            device_memory.filter(|site| site.stack.iter().any(is_theirs))
-        };
-        // A pool takes memory seldom, or keeps all that it takes. With the pool turned off, the driver sees each array.
-        let keeps_all = |site: &Site| site.peak.objects == site.hits();
-        process.hooked_pools.as_ref().is_some_and(|hooked| !hooked.contains(&pool.framework))
-            && theirs().next().is_some()
-            && theirs().all(|site| !site.is_capacity && !site.stack.iter().any(is_unpooled))
-            && (is_seldom(theirs(), main) || theirs().all(keeps_all))
-    };
     let doubt =
         |pool: &HookedPool| Doubt::UnhookedPool { framework: pool.framework.clone(), setting: pool.setting.clone() };
-    names.hooked_pools.iter().filter(is_unhooked).map(doubt).collect()
+    names.hooked_pools.iter().filter(|pool| is_unhooked(recording, process, pool, main)).map(doubt).collect()
+}
+
+fn is_unhooked(recording: &Recording, process: &Process, pool: &HookedPool, main: Option<&CountedLoop>) -> bool {
+    let is_unpooled = |&id: &FrameId| {
+        recording.frames[id as usize].function.as_deref().is_some_and(|name| pool.unpooled_functions.has(name))
+    };
+    let theirs = sites_through(recording, process, &pool.paths, |site| site.resource.is_device_memory());
+    // A pool takes memory seldom, or keeps all that it takes. With the pool turned off, the driver sees each array.
+    let keeps_all = |site: &&Site| site.peak.objects == site.hits();
+    process.hooked_pools.as_ref().is_some_and(|hooked| !hooked.contains(&pool.framework))
+        && !theirs.is_empty()
+        && theirs.iter().all(|site| !site.is_capacity && !site.stack.iter().any(is_unpooled))
+        && (is_seldom(&theirs, main) || theirs.iter().all(keeps_all))
+}
+
+/// Of the sites that are wanted, those with a frame in a module at one of these paths.
+fn sites_through<'a>(
+    recording: &Recording,
+    process: &'a Process,
+    paths: &NameList,
+    is_wanted: fn(&Site) -> bool,
+) -> Vec<&'a Site> {
+    let is_there = |&id: &FrameId| module_of(recording, id).is_some_and(|module| paths.has(&module.path));
+    process.sites.iter().filter(|site| is_wanted(site) && site.stack.iter().any(is_there)).collect()
 }
 
 /// Whether these sites together were hit in fewer than half of the passes.
-fn is_seldom<'a>(sites: impl Iterator<Item = &'a Site>, main: Option<&CountedLoop>) -> bool {
+fn is_seldom(sites: &[&Site], main: Option<&CountedLoop>) -> bool {
     let passes = main.map_or(0, |main| main.passes).max(2 * MIN_PASSES);
-    sites.map(Site::hits).fold(0, u64::saturating_add) < passes / 2
+    sites.iter().map(|site| site.hits()).fold(0, u64::saturating_add) < passes / 2
 }
 
 fn opaque_pool(
@@ -88,27 +96,29 @@ fn opaque_pool(
     findings: &[Finding],
 ) -> Option<Doubt> {
     let span = main.map_or((0, 0), |main| (main.time_of(1.0), main.span.1));
-    names.opaque_pools.iter().find_map(|pool| {
-        let is_theirs = |&id: &FrameId| module_of(recording, id).is_some_and(|module| pool.paths.has(&module.path));
-        let sites =
-            || process.sites.iter().filter(|site| site.resource.is_device_memory() && site.stack.iter().any(is_theirs));
-        let is_seen_through = process.sites.iter().any(|site| site.is_capacity && site.stack.iter().any(is_theirs));
+    for pool in &names.opaque_pools {
+        let sites = sites_through(recording, process, &pool.paths, |site| site.resource.is_device_memory());
+        let is_seen_through = !sites_through(recording, process, &pool.paths, |site| site.is_capacity).is_empty();
         // A pool takes much, seldom.
-        let is_pooled =
-            !is_seen_through && sites().any(|site| site.peak.bytes >= LARGE_BYTES) && is_seldom(sites(), main);
-        let held_at =
-            |time: u64| sites().filter_map(|site| site.point_at(time)).map(|point| point.live).sum::<Amount>().bytes;
+        let is_pooled = sites.iter().any(|site| site.peak.bytes >= LARGE_BYTES) && is_seldom(&sites, main);
+        if is_seen_through || !is_pooled {
+            continue;
+        }
+        let held_at = |time: u64| {
+            sites.iter().filter_map(|site| site.point_at(time)).map(|point| point.live).sum::<Amount>().bytes
+        };
         let holders =
             findings.iter().filter(|found| found.class == Class::Leak).filter_map(|leak| leak.held_by.as_ref());
         let mut of_arrays = holders.filter(|held_by| held_by.classes.iter().any(|class| pool.arrays.has(class)));
-        is_pooled.then(|| Doubt::OpaquePool {
+        return Some(Doubt::OpaquePool {
             framework: pool.framework.clone(),
             setting: pool.setting.clone(),
-            bytes: sites().map(|site| site.peak).sum::<Amount>().bytes,
+            bytes: sites.iter().map(|site| site.peak).sum::<Amount>().bytes,
             grown_bytes: held_at(span.1).saturating_sub(held_at(span.0)),
             holder: of_arrays.find_map(|held_by| held_by.container_name().map(str::to_owned)),
-        })
-    })
+        });
+    }
+    None
 }
 
 /// The pair of stacks that took turns most often. A framework's own thread, such as PyTorch's for gradients, is

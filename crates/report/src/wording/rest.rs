@@ -53,9 +53,8 @@ fn not_leaks(report: Report) -> Option<String> {
     let mut named = held_by_group(quiet().filter_map(|finding| Some((with_line(report, finding)?, finding))));
     named.retain(|&(_, size)| size >= MUCH_BYTES);
     named.truncate(MAX_NAMED);
-    let is_named = |finding: &Finding| {
-        !named.is_empty() && with_line(report, finding).is_some_and(|words| named.iter().any(|part| part.0 == words))
-    };
+    let are_named = |words: String| named.iter().any(|part| part.0 == words);
+    let is_named = |finding: &Finding| !named.is_empty() && with_line(report, finding).is_some_and(are_named);
     let others = held_by_group(quiet().filter(|finding| !is_named(finding)).map(|one| (kind(one).to_owned(), one)));
 
     let parts = named.iter().chain(&others).filter(|(_, size)| *size > 0);

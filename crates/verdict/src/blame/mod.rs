@@ -194,10 +194,10 @@ impl<'a> Stacks<'a> {
         let is_python = |id: FrameId| {
             self.module(id).is_some_and(|module| matches!(module.origin, Origin::Interpreter | Origin::Standard))
         };
-        let wrapper =
-            || stack.iter().find(|&&id| self.frame(id).module.is_some_and(|at| self.marks.is_wrapper[at as usize]));
-        let native = || stack.iter().find(|&&id| self.frame(id).module.is_some());
-        let any = || wrapper().or_else(|| native().filter(|_| !stack.iter().any(|&id| is_python(id))));
+        let is_wrapper = |&&id: &&FrameId| self.frame(id).module.is_some_and(|at| self.marks.is_wrapper[at as usize]);
+        let has_python = || stack.iter().any(|&id| is_python(id));
+        let native = || stack.iter().find(|&&id| self.frame(id).module.is_some()).filter(|_| !has_python());
+        let any = || stack.iter().find(is_wrapper).or_else(native);
         let owner = if in_driver { driver.or_else(any) } else { stack.get(own).or_else(any) }.copied();
         // The interpreter runs without Python frames only before and after the script.
         let has = |wanted: &dyn Fn(FrameId) -> bool| stack.iter().any(|&id| wanted(id));

@@ -33,15 +33,15 @@ pub fn without_tables_of_caches(view: &View, rising: Rising) -> Rising {
 pub fn without_replacements(view: &View, of: &Loop, rising: Rising) -> Rising {
     let times = [0.1, 0.55, 1.0].map(|part| of.time_of(view, part * (of.last_pass(view) - 1.0)));
     let is_leak = |id: &SiteId| rising.get(id).is_some_and(Growth::leaks);
+    let more_at = |ids: &[SiteId], time: u64, than_at: u64| -> Amount {
+        ids.iter().map(|&id| level(view.site(id), time, of.span.1) - level(view.site(id), than_at, of.span.1)).sum()
+    };
+    let is_same = |gained: u64, lost: u64| SAME_AMOUNT.contains(&(lost as f64 / gained as f64));
     let is_replaced = |&wanted: &Kind| {
         let of_kind = view.sites().map(|(id, _)| id).filter(|&id| kind(view, id) == wanted);
         let (leaking, others): (Vec<_>, Vec<_>) = of_kind.partition(is_leak);
-        let more_at = |ids: &[SiteId], time: u64, than_at: u64| -> Amount {
-            ids.iter().map(|&id| level(view.site(id), time, of.span.1) - level(view.site(id), than_at, of.span.1)).sum()
-        };
         times.windows(2).all(|half| {
             let (gained, lost) = (more_at(&leaking, half[1], half[0]), more_at(&others, half[0], half[1]));
-            let is_same = |gained: u64, lost: u64| SAME_AMOUNT.contains(&(lost as f64 / gained as f64));
             is_same(gained.objects, lost.objects) && is_same(gained.bytes, lost.bytes)
         })
     };

@@ -129,12 +129,11 @@ pub fn take_bookkeeping(view: &View, rising: &mut Rising, capacity: &Capacity) -
         .filter_map(native_module)
         .collect();
     // A segment is asked for by the pool's own code, just outside the driver's API and its runtime.
+    let is_runtime =
+        |frame: FrameId| view.stacks.module(frame).is_none_or(|module| view.names.go_betweens.has(module.name()));
     let asking = |&id: &SiteId| {
-        let modules = view.site(id).stack[..view.blame(id).own].iter().filter(|&&frame| !view.stacks.is_api(frame));
-        let is_runtime = |&&frame: &&FrameId| {
-            view.stacks.module(frame).is_none_or(|module| view.names.go_betweens.has(module.name()))
-        };
-        modules.into_iter().find(|frame| !is_runtime(frame)).and_then(native_module)
+        let mut inner = view.site(id).stack[..view.blame(id).own].iter();
+        inner.find(|&&frame| !view.stacks.is_api(frame) && !is_runtime(frame)).and_then(native_module)
     };
     pools.extend(capacity.sites.iter().filter_map(asking));
     let is_record = |id: SiteId, _: &Growth| {

@@ -16,15 +16,15 @@ pub fn grew_without_loop(view: &View, loops: &[Loop], gathered: &mut Gathered) {
     let process = view.process;
     let ms_at = |time: u64| wall::ms_at(process, time);
     let (born, ended) = (ms_at(0), ms_at(view.end_of_work()));
+    let held_at = |site: &Site, time: u64| site.point_at(time).map_or(0, |point| point.low.bytes);
     let grew = |&(id, site): &(SiteId, &Site)| {
         let (first, last) = view.span(id);
-        let held_at = |time: u64| site.point_at(time).map_or(0, |point| point.low.bytes);
         let by_the_middle =
             site.points.iter().find(|point| point.hits >= site.hits() / 2).map_or(0, |point| point.live.bytes);
         // A folded site has the many stacks of a compiler.
         site.folded.is_none()
             && site.hits() >= MIN_RISES as u64
-            && held_at(last).saturating_sub(by_the_middle) as f64 >= NOTICEABLE_RESIDENT_BYTES / 2.0
+            && held_at(site, last).saturating_sub(by_the_middle) as f64 >= NOTICEABLE_RESIDENT_BYTES / 2.0
             && ms_at(last) - ms_at(first) >= SPAN * (ended - born)
             && ended - ms_at(last) <= LAST_PART * (ended - born)
             && loops.iter().map(|of| hits_within(site, of.span)).sum::<f64>() * 2.0 < site.hits() as f64

@@ -25,9 +25,9 @@ pub fn plateaus(view: &View, of: &Loop, rising: &mut Rising, gathered: &mut Gath
     };
     for sites in take_groups(rising, key) {
         let matters = |trend: Trend| {
-            let those = || sites.iter().filter(|(_, growth)| growth.trend == trend);
-            let late_bytes: f64 = those().map(|(_, growth)| growth.late_bytes()).sum();
-            late_bytes * 2.0 >= LARGE_BYTES || those().any(|(id, growth)| is_like_a_leak(view, *id, growth))
+            let mut those = sites.iter().filter(|(_, growth)| growth.trend == trend);
+            let late_bytes: f64 = those.clone().map(|(_, growth)| growth.late_bytes()).sum();
+            late_bytes * 2.0 >= LARGE_BYTES || those.any(|(id, growth)| is_like_a_leak(view, *id, growth))
         };
         let has_pages = sites.iter().any(|(_, growth)| growth.evidence == Evidence::Pages);
         let doubt = match (matters(Trend::Unsure), matters(Trend::Filling)) {

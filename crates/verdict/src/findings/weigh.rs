@@ -5,7 +5,7 @@ use crate::constants::{CLEARLY_LONGER, CLOSING_MS, LARGEST_CACHE_BYTES, NEARLY_F
 use crate::growth::level;
 use crate::loops::{self, Loop, Standing, wall};
 use crate::{Class, Finding, Undecided, View};
-use leakline_recording::{Amount, Resource, SiteId};
+use leakline_recording::{Amount, HeldBy, Resource, SiteId};
 use rustc_hash::FxHashSet;
 
 /// What a loop that does nothing but fill builds is, up to this size, the table of a tool that does its work once.
@@ -36,10 +36,10 @@ pub fn with_holders_of_leaks(view: &View, gathered: &mut Gathered) {
         |finding: &Finding| view.site(*finding.sites.first()?).held_by.as_ref().filter(|held_by| held_by.is_of_most());
     let leaks = gathered.findings.iter().filter(|finding| finding.class == Class::Leak);
     let leaking: FxHashSet<&str> = leaks.filter_map(|leak| holder(leak)?.container_name()).collect();
+    let is_leaking = |held_by: &&HeldBy| held_by.container_name().is_some_and(|name| leaking.contains(name));
     gathered.undecided.retain(|&(index, why)| {
         let finding = &mut gathered.findings[index];
-        let held_by =
-            holder(finding).filter(|held_by| held_by.container_name().is_some_and(|name| leaking.contains(name)));
+        let held_by = holder(finding).filter(is_leaking);
         let is_part = held_by.is_some() && matches!(why, Undecided::StillFilling | Undecided::TooFewSteps);
         if is_part {
             (finding.class, finding.undecided, finding.slowing, finding.held_by) =

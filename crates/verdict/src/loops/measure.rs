@@ -64,10 +64,8 @@ pub fn work(view: &View, own: &OwnSites, span: (u64, u64)) -> f64 {
 
 /// What the program gained in a stretch of time, apart from its imports.
 fn gained(view: &View, span: (u64, u64)) -> Amount {
-    let of_site = |site: &Site| {
-        let held_at = |time| site.point_at(time).map(|point| point.low).unwrap_or_default();
-        site.estimate(held_at(span.1) - held_at(span.0))
-    };
+    let held_at = |site: &Site, time| site.point_at(time).map(|point| point.low).unwrap_or_default();
+    let of_site = |site: &Site| site.estimate(held_at(site, span.1) - held_at(site, span.0));
     let is_programs = |&(id, site): &(SiteId, &Site)| {
         let blame = view.blame(id);
         !blame.in_driver && !blame.at_start_or_end && site.keeper == Keeper::Program && !site.resource.is_command()
