@@ -57,6 +57,7 @@ function_table! {
         glXGetProcAddress 1 => get_address();
         glXGetProcAddressARB 1 => get_address();
         glXChooseFBConfig 4 => pass_on();
+        glXChooseFBConfigSGIX 4 => pass_on();
         glXChooseVisual 3 => pass_on();
         glXGetConfig 4 => pass_on();
         glXGetFBConfigs 3 => pass_on();
