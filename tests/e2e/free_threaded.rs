@@ -53,6 +53,16 @@ fn healthy_threads_are_clean_and_what_the_interpreter_reserves_is_not_held() {
 }
 
 #[test]
+fn a_lists_own_room_is_no_doubt_beside_the_minor_leak_of_its_entries() {
+    for python in free_threaded() {
+        let run = run(&format!("{python} {ROOT}/tests/programs/collecting.py cycles"));
+        assert_near(&run.json["passes"], 2000.0, 0.01);
+        assert_eq!(run.json["verdict"], "leak", "{python}");
+        assert_eq!(run.json["causes"].as_array().unwrap().len(), 1, "{python}");
+    }
+}
+
+#[test]
 fn each_threads_copy_of_the_instructions_is_no_leak() {
     for python in free_threaded() {
         let run = scene(&python, &[], ["turns", "tidy"]);

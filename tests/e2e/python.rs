@@ -104,6 +104,15 @@ fn what_a_busy_line_does_now_and_then_is_no_pass() {
 }
 
 #[test]
+fn collections_in_every_nth_pass_are_no_passes() {
+    for python in supported() {
+        let run = run(&format!("{python} {ROOT}/tests/programs/collecting.py"));
+        assert_near(&run.json["passes"], 2000.0, 0.01);
+        assert_eq!(run.json["severity"], "minor", "{python}");
+    }
+}
+
+#[test]
 fn what_a_pools_records_take_from_the_free_lists_is_no_leak_of_its_jobs() {
     for python in supported() {
         let pool = |bytes: u32| run(&format!("{python} {ROOT}/tests/programs/pools.py {bytes}"));

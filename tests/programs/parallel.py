@@ -35,9 +35,9 @@ def large(n: int) -> int:
 
 
 def garbage(n: int) -> int:
-    """Any thread may be the one that collects. None does so first thing, which would read as an outer loop."""
+    """Any thread may be the one that collects."""
     Node(), Node(), Node()
-    if n % 500 == 250:
+    if n % 500 == 0:
         gc.collect()
     return small(n)
 

@@ -178,6 +178,7 @@ fn site(state: &SiteState, stack: Stack) -> Site {
     series.clone().into_site(Site {
         garbage: state.garbage(),
         most_garbage: state.swept.most_garbage_bytes,
+        freed_in_full_collections: state.swept.in_full_collections,
         cached: state.swept.cached,
         launches: state.launches,
         is_capacity: state.is_capacity,

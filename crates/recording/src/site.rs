@@ -139,6 +139,9 @@ pub struct Site {
     /// The most bytes that it freed at one time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub most_garbage: u64,
+    /// How many of its objects that collector freed in full collections, which also empty the free lists.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub freed_in_full_collections: u64,
     /// What only the interpreter's caches held at the end.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cached: Amount,
@@ -220,6 +223,7 @@ impl Site {
             ignored: false,
             garbage: Amount::default(),
             most_garbage: 0,
+            freed_in_full_collections: 0,
             cached: Amount::default(),
             is_capacity: false,
             device: None,

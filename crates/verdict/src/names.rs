@@ -98,6 +98,8 @@ names! {
     queuing_functions,
     /// The interpreter's functions that allocate only for its own use, and only so much for each thread.
     per_thread_functions,
+    /// The interpreter's functions that collect garbage.
+    collecting_functions,
     /// What Python calls the files of code that other code wrote, as `dataclass` does.
     generated_python_files,
     /// Files whose names look like those, but whose code somebody typed.

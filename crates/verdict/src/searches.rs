@@ -18,7 +18,7 @@ const LEAST_PART_LEFT: u64 = 4;
 /// to have a leak's holder, or to be a leak when its holder is gone.
 pub fn findings(judgement: &Judgement, process: usize) -> Vec<&Finding> {
     let own = judgement.findings.iter().filter(|found| found.process == process);
-    let has_leak = own.clone().any(|found| found.class == Class::Leak && !found.is_minor());
+    let has_leak = own.clone().any(|found| found.class == Class::Leak);
     let is_wanted = |found: &&Finding| match found.class {
         Class::Leak => true,
         Class::Plateau => found.undecided && (has_leak || found.held.bytes >= LITTLE_BYTES),

@@ -61,6 +61,8 @@ pub struct Swept {
     pub hits: u64,
     /// The most bytes that `garbage` has had.
     pub most_garbage_bytes: u64,
+    /// How many objects all its full collections have freed.
+    pub in_full_collections: u64,
     /// What it freed when it emptied its caches.
     pub cached: Amount,
 }

@@ -223,6 +223,9 @@ impl Sites {
             _ => (swept.garbage, swept.hits) = (amount, series.hits()),
         }
         swept.most_garbage_bytes = swept.most_garbage_bytes.max(swept.garbage.bytes);
+        if self.sweep == Sweep::AllGarbage {
+            swept.in_full_collections += amount.objects;
+        }
     }
 
     /// Turns one amount into another, which may belong to another site.

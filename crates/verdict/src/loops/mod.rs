@@ -5,6 +5,7 @@
 
 mod branches;
 pub mod clock;
+mod collections;
 mod count;
 mod measure;
 mod nesting;

@@ -2,6 +2,7 @@
 //! starts late or stops early, as a cache's does when it is full, would count too few.
 
 use super::clock::{hits_at, hits_within, time_of, unevenness};
+use super::collections;
 use super::stretch::Clock;
 use crate::View;
 use crate::constants::SLIGHT;
@@ -23,7 +24,8 @@ const TICKS_MISSED_ANYWAY: f64 = 2.5;
 
 /// The voters among some clocks, the busiest of which is the first.
 pub fn choose(view: &View, clocks: &[Clock]) -> Vec<SiteId> {
-    let reference = reference(view, clocks);
+    let clocks = collections::without_their_counters(view, clocks);
+    let reference = reference(view, &clocks);
     let (site, span) = (view.site(reference), view.span(reference));
     let whole = clocks.iter().map(|clock| clock.id).filter(|&id| missed(view, id, site, span) <= MISSED_PARTS[0]);
     let is_within = |id: SiteId, most: f64| id == reference || unevenness(view.site(id), site) <= most;
