@@ -113,6 +113,11 @@ fn collections_in_every_nth_pass_are_no_passes() {
 }
 
 #[test]
+fn a_site_that_misses_its_first_call_does_not_make_the_rest_of_the_pass_a_branch() {
+    assert_eq!(run(&format!("/usr/bin/python3 {ROOT}/tests/programs/warming.py")).json["passes"], 300);
+}
+
+#[test]
 fn what_a_pools_records_take_from_the_free_lists_is_no_leak_of_its_jobs() {
     for python in supported() {
         let pool = |bytes: u32| run(&format!("{python} {ROOT}/tests/programs/pools.py {bytes}"));

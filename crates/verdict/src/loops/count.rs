@@ -140,7 +140,7 @@ fn sum_of_branches(view: &View, groups: &[Group], chosen: usize) -> Option<usize
 
 /// Of the votes for the commonest count in a group, the one whose clock keeps the best time.
 fn best_vote<'a>(view: &View, unrolled: &Unrolled, group: &'a [Vote]) -> &'a Vote {
-    let same = group.chunk_by(|a, b| a.count == b.count).max_by_key(|same| same.len()).unwrap_or(group);
+    let same = votes::commonest(group);
     let quality = |vote: &&Vote| {
         let ticks_once_a_pass = unrolled.hits(view, vote.clock) == vote.count;
         // Between its checkpoints a clock is only estimated.

@@ -3,7 +3,7 @@
 
 use super::clock::unevenness;
 use super::measure::is_made_by_user;
-use super::votes::Vote;
+use super::votes::{self, Vote};
 use crate::View;
 use crate::constants::SLIGHT;
 
@@ -56,7 +56,8 @@ fn surrounds_most(view: &View, vote: &Vote, others: &[Vote]) -> bool {
 /// Whether the smaller count is that of something done in every nth pass, with fewer than n passes left at the end. An
 /// inner loop would have been run to its end, unless the process was killed or is still running.
 fn is_cut_short(view: &View, fewer: &[Vote], more: &[Vote]) -> bool {
-    let (few, many) = (fewer[0].count, more[0].count);
+    // A site that missed the first pass has a count that looks cut short, so the commonest one is taken.
+    let (few, many) = (fewer[0].count, votes::commonest(more)[0].count);
     let period = many.div_ceil(few);
     // Any two counts fit this with a chance of `period` in `few`, and a long inner loop can vary and still look even.
     let is_no_chance = period as f64 <= f64::max(few as f64 / SLIGHT, SLIGHT);

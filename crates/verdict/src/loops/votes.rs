@@ -64,6 +64,11 @@ pub fn cast(view: &View, unrolled: &Unrolled, clocks: &[SiteId]) -> Vec<Vote> {
     votes
 }
 
+/// Of some votes in the order of their counts, those for the count that has the most.
+pub fn commonest(votes: &[Vote]) -> &[Vote] {
+    votes.chunk_by(|a, b| a.count == b.count).max_by_key(|same| same.len()).unwrap_or(votes)
+}
+
 /// The [`Vote::line`] of a clock.
 fn line_of(view: &View, clock: SiteId) -> Vec<FrameId> {
     let own = view.own_stack(clock);
