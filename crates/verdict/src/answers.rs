@@ -76,7 +76,7 @@ fn caches(view: &View, loops: &[Loop], findings: &[Finding]) -> Vec<Answer> {
             continue;
         }
         for site in finding.sites.iter().map(|&id| view.site(id)).filter(|site| site.peak.bytes as f64 >= LARGE_BYTES) {
-            let functions = || site.stack.iter().filter_map(|&id| view.stacks.frame(id).function.as_deref());
+            let functions = || view.stacks.functions(&site.stack);
             let known = view.names.caches.iter().find(|cache| functions().any(|name| cache.functions.has(name)));
             let reason = known.map(|cache| Reason::Cache { holds: cache.holds.clone(), remedy: cache.remedy.clone() });
             let held = site.point_at(view.end_of_work()).map_or(0, |point| point.live.bytes);

@@ -131,6 +131,11 @@ impl<'a> Stacks<'a> {
         &self.recording.frames[id as usize]
     }
 
+    /// The names of a stack's functions, the innermost first. Frames without a name are left out.
+    pub fn functions(&self, stack: &[FrameId]) -> impl DoubleEndedIterator<Item = &'a str> {
+        stack.iter().filter_map(|&id| self.frame(id).function.as_deref())
+    }
+
     pub fn module(&self, id: FrameId) -> Option<&'a Module> {
         self.frame(id).module.map(|module| &self.recording.modules[module as usize])
     }

@@ -6,7 +6,7 @@ use crate::{Finding, Habit, View};
 pub fn of(view: &View, leak: &Finding) -> Option<Habit> {
     let classes = || leak.held_by.iter().flat_map(|held_by| &held_by.classes);
     let is_view = leak.held_by.as_ref().is_some_and(|held_by| held_by.is_view);
-    let functions = || leak.stack.iter().filter_map(|&id| view.stacks.frame(id).function.as_deref());
+    let functions = || view.stacks.functions(&leak.stack);
     let shows = |habit: &&Habit| {
         classes().any(|class| habit.classes.has(class))
             || functions().any(|function| habit.functions.has(function))

@@ -27,6 +27,5 @@ pub fn without_their_counters(view: &View, clocks: &[Clock]) -> Vec<Clock> {
 }
 
 fn is_the_collectors_own(view: &View, id: SiteId) -> bool {
-    let mut functions = view.site(id).stack.iter().filter_map(|&frame| view.stacks.frame(frame).function.as_deref());
-    functions.any(|name| view.names.collecting_functions.has(name))
+    view.stacks.functions(&view.site(id).stack).any(|name| view.names.collecting_functions.has(name))
 }

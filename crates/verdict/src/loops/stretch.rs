@@ -118,7 +118,7 @@ fn has_no_lines(view: &View) -> bool {
 /// The outermost function of a site, which tells threads of different kinds apart.
 fn thread_of<'a>(view: &View<'a>, id: SiteId) -> Option<&'a str> {
     if has_no_lines(view) {
-        return view.site(id).stack.iter().rev().find_map(|&frame| view.stacks.frame(frame).function.as_deref());
+        return view.stacks.functions(&view.site(id).stack).next_back();
     }
     let mut named = view.own_stack(id).iter().rev().filter(|&&frame| !view.stacks.is_plumbing(frame));
     // Python's frames are known even where compiled code has cut the native stack short.
