@@ -24,6 +24,7 @@ fn main() -> ExitCode {
     allocator::give_back_promptly();
     let result = match cli::parse() {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Attach(arguments) => run::attach(&arguments),
         Command::Report(arguments) => report::report(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),
         Command::Top(arguments) => top::top(&arguments),

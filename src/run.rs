@@ -1,24 +1,42 @@
-//! `leakline run`.
+//! `leakline run` and `leakline attach`.
 
 use crate::cli::{self, Check};
 use crate::{AGENT, failure};
 use anyhow::Result;
 use leakline_recording::Limits;
-use leakline_session::{Deadline, Options, Program, programs_status};
+use leakline_session::{Deadline, Inside, Options, Process, Program, Subject, Then, programs_status};
 use leakline_verdict::Judgement;
 
 pub fn run(arguments: &cli::Run) -> Result<u8> {
-    let cli::Run { heap, time, then, metrics, max_in_flight, device_budget, host_limit, check, .. } = *arguments;
-    let options = Options {
-        heap: heap.into(),
-        exact_stacks: heap == cli::Heap::Exact,
-        limits: Limits { max_in_flight, device_budget, host_limit },
-        deadline: time.map(|after| Deadline { after, then: then.into() }),
+    let cli::Run { then, max_in_flight, device_budget, host_limit, dormant, .. } = *arguments;
+    if dormant {
+        match Program::find(&arguments.command)?.become_dormant(AGENT)? {}
+    }
+    let limits = Limits { max_in_flight, device_budget, host_limit };
+    let options = Options { limits, ..options(&arguments.watch, then.into())? };
+    watch(&Program::find(&arguments.command)?, options, arguments.watch.check)
+}
+
+pub fn attach(arguments: &cli::Attach) -> Result<u8> {
+    let (options, check) = (options(&arguments.watch, Then::Detach)?, arguments.watch.check);
+    let process = Process::find(arguments.pid)?;
+    if arguments.from_inside { watch(&Inside::new(process), options, check) } else { watch(&process, options, check) }
+}
+
+fn options(arguments: &cli::Watch, then: Then) -> Result<Options> {
+    Ok(Options {
+        heap: arguments.heap.into(),
+        exact_stacks: arguments.heap == cli::Heap::Exact,
+        limits: Limits::default(),
+        deadline: arguments.time.map(|after| Deadline { after, then }),
         output: arguments.output.clone(),
-        metrics,
+        metrics: arguments.metrics,
         gate: arguments.config.load()?,
-    };
-    let outcome = leakline_session::run(&Program::find(&arguments.command)?, AGENT, options)?;
+    })
+}
+
+fn watch(subject: &dyn Subject, options: Options, check: Option<Check>) -> Result<u8> {
+    let outcome = leakline_session::run(subject, AGENT, options)?;
     let status = exit_status(programs_status(&outcome.recording.run), outcome.judgement.as_ref(), check);
     // The process is about to end, and freeing a large recording takes a while.
     std::mem::forget(outcome);

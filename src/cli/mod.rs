@@ -24,6 +24,8 @@ struct Cli {
 pub enum Command {
     /// Run a program, record it, and say whether it leaks
     Run(Run),
+    /// Watch a program that is running already, say whether it leaks, and leave it running
+    Attach(Attach),
     /// Show the report of a recording, or one report of the recordings of a job's ranks
     Report(Report),
     /// Compare two recordings: which leaks are fixed, new, better or worse

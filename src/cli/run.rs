@@ -1,4 +1,4 @@
-//! The arguments of `run`.
+//! The arguments of `run` and `attach`.
 
 use super::{Check, Config, values};
 use clap::{Args, ValueEnum};
@@ -14,6 +14,47 @@ use std::time::Duration;
     126 a program that can't be run, and 127 one that isn't found."
 )]
 pub struct Run {
+    #[command(flatten)]
+    pub watch: Watch,
+    /// What becomes of the program when that time is up
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Then::Stop, requires = "time")]
+    pub then: Then,
+    /// Watch nothing and cost nothing, until `leakline attach` is used on the program; that then needs no ptrace
+    #[arg(long, conflicts_with_all = ["output", "check", "heap", "time", "metrics", "max_in_flight", "device_budget", "host_limit"])]
+    pub dormant: bool,
+    /// Make an enqueue wait until its queue or stream has fewer than K unfinished commands
+    #[arg(long, value_name = "K", value_parser = values::count, help_heading = "Limits")]
+    pub max_in_flight: Option<u32>,
+    /// Fail a process's device allocations past this size, such as 2G, with the API's own error
+    #[arg(long, value_name = "SIZE", value_parser = values::size, help_heading = "Limits")]
+    pub device_budget: Option<u64>,
+    /// Stop the program when its resident memory passes this size: SIGTERM, then SIGKILL
+    #[arg(long, value_name = "SIZE", value_parser = values::size, help_heading = "Limits")]
+    pub host_limit: Option<u64>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "The program goes on when the time is up, and after Ctrl-C. The exit status is 0 unless --check \
+    finds fault, and 125 if leakline fails."
+)]
+pub struct Attach {
+    /// The process; those that descend from it are watched too
+    #[arg(value_name = "PID")]
+    pub pid: u32,
+    #[command(flatten)]
+    pub watch: Watch,
+    /// The process has started leakline, and loads the agent itself
+    #[arg(long, hide = true)]
+    pub from_inside: bool,
+}
+
+/// The arguments that `run` and `attach` share.
+#[derive(Args)]
+pub struct Watch {
     /// Write the recording here; %r is the rank, %h the host, %p a process id [default: NAME.leakline, numbered if that exists]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -27,26 +68,11 @@ pub struct Run {
     /// Give the verdict after this long, such as 90s or 10m, if the program has not ended
     #[arg(long = "for", value_name = "TIME", value_parser = values::duration)]
     pub time: Option<Duration>,
-    /// What becomes of the program when that time is up
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Then::Stop, requires = "time")]
-    pub then: Then,
     /// Serve Prometheus metrics here: PORT on loopback, or HOST:PORT; 0 is any free port
     #[arg(long, value_name = "ADDR", value_parser = values::address)]
     pub metrics: Option<SocketAddr>,
-    /// Make an enqueue wait until its queue or stream has fewer than K unfinished commands
-    #[arg(long, value_name = "K", value_parser = values::count, help_heading = "Limits")]
-    pub max_in_flight: Option<u32>,
-    /// Fail a process's device allocations past this size, such as 2G, with the API's own error
-    #[arg(long, value_name = "SIZE", value_parser = values::size, help_heading = "Limits")]
-    pub device_budget: Option<u64>,
-    /// Stop the program when its resident memory passes this size: SIGTERM, then SIGKILL
-    #[arg(long, value_name = "SIZE", value_parser = values::size, help_heading = "Limits")]
-    pub host_limit: Option<u64>,
     #[command(flatten)]
     pub config: Config,
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
-    pub command: Vec<OsString>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

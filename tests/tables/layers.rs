@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each may use only those before it.
-const LAYERS: [&str; 11] =
-    ["hash", "arch", "os", "record", "stack", "thread", "limits", "intercept", "host", "python", "apis"];
+const LAYERS: [&str; 12] =
+    ["hash", "arch", "os", "record", "stack", "thread", "limits", "intercept", "host", "python", "apis", "attach"];
 /// The words that only `arch` may have.
 const OF_A_PROCESSOR: [&str; 8] =
     ["asm", "global_asm", "naked_asm", "naked", "target_arch", "x86_64", "X86_64", "aarch64"];

@@ -1,4 +1,4 @@
-//! The library that is preloaded into the watched program. It records and never judges.
+//! The library that is loaded into the watched program. It records and never judges.
 //!
 //! It is built in layers. Each uses only those above it in this table, which `tests/tables/layers.rs` checks.
 //!
@@ -15,6 +15,7 @@
 //! | [`host`] | Watches the heap, descriptors, threads, children and the program's end. |
 //! | [`python`] | Watches CPython. |
 //! | [`apis`] | Watches each device API. |
+//! | [`attach`] | Begins and ends the watching of a program that is running already. |
 //!
 //! Where a layer needs something from a later one, it declares a trait. This file and the list of APIs implement those.
 //!
@@ -24,6 +25,7 @@
 
 mod apis;
 mod arch;
+mod attach;
 mod hash;
 mod host;
 mod intercept;
@@ -40,6 +42,16 @@ static ALLOCATOR: os::PageAllocator = os::PageAllocator;
 impl thread::Composition for thread::Agent {
     type Interpreted = python::Frames;
     type Parts = Parts;
+
+    fn tidy_up(session: &'static record::session::Session) {
+        attach::tidy_up(session);
+    }
+}
+
+impl intercept::late::UnexportedHooks for thread::Agent {
+    fn hook_named(name: &std::ffi::CStr) -> Option<[usize; 2]> {
+        host::heap::hook_named(name)
+    }
 }
 
 thread::parts! {
@@ -74,7 +86,12 @@ extern "C" fn start() {
     drop(thread::Guard::take());
     record::shield::own(|| {
         os::start();
-        host::heap::redirect();
-        host::children::restore_environment();
+        // These two are worked out once, which must not be left to a moment at which the program may fork or unload.
+        thread::process_wide();
+        os::Module::find_map(|_| Some(os::allocators::addresses()));
+        if !os::is_loaded_late() {
+            host::heap::redirect();
+            host::children::restore_environment();
+        }
     });
 }

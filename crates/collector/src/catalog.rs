@@ -1,6 +1,7 @@
 //! What the ids in frames stand for. They mean the same in every process, so there is one catalog for the whole run.
 
 use crate::packages::Packages;
+use leakline_platform::attach::in_programs_files;
 use leakline_platform::files::{open_without_waiting, os_string};
 use leakline_recording::{Module, Origin};
 use rustc_hash::FxHashMap;
@@ -64,7 +65,7 @@ impl Catalog {
         let origin = if is_interpreter { Origin::Interpreter } else { Origin::Other };
         let module = Module { path: text(&path), build_id: text(&build_id), origin, package: None };
         let open = || {
-            let path = PathBuf::from(os_string(path));
+            let path = in_programs_files(Path::new(&os_string(path)));
             let file = open_regular_file(&path);
             Some(Arc::new(Binary { module: module.clone(), path, base, file }))
         };

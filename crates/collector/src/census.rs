@@ -97,6 +97,8 @@ pub struct Census {
     pub is_thinned: bool,
     /// It has blocks from before a fork that are not listed, since its parent has ended.
     pub is_partial: bool,
+    /// It has blocks from before it was watched, which are not listed.
+    pub has_older_blocks: bool,
     /// The ranges of the heap, in order, in which all that is not in a block is free. Only a copy's census has them.
     pub arenas: Vec<Range<u64>>,
     /// The words that the kernel keeps for it, which may be pointers. Only a copy's census has them.

@@ -19,6 +19,7 @@ mod series;
 mod shared;
 mod stacks;
 mod storms;
+pub mod switch;
 mod symbols;
 mod taps;
 
@@ -32,6 +33,7 @@ use drafts::Ended;
 use endings::Endings;
 pub use endings::{Copy, Ending, Remains};
 use leakline_platform::process::{exists, is_running};
+use leakline_platform::shared_memory::SharedMemory;
 use leakline_recording::{Gap, Run, Triage};
 use leakline_wire::session::Image;
 pub use packages::Packages;
@@ -89,9 +91,14 @@ impl Collector {
         })
     }
 
-    /// The environment variable that leads an agent here.
-    pub fn variable(&self) -> (&'static str, String) {
-        (leakline_wire::session::VARIABLE, self.shared.address())
+    /// The memory that agents write to.
+    pub fn memory(&self) -> &SharedMemory {
+        &self.shared.memory
+    }
+
+    /// Whether the agent in a process has put all its hooks in.
+    pub fn is_ready(&self, pid: u32) -> bool {
+        self.running.values().any(|process| process.image.pid == pid && process.is_ready())
     }
 
     /// Says which process was started.
@@ -237,5 +244,6 @@ fn gaps_of(bits: u32) -> impl Iterator<Item = Gap> {
         Reported::PythonAllocatorSet => Gap::PythonAllocatorSet,
         Reported::UnseenLoader(api) => Gap::UnseenLoader(api),
         Reported::Unwatched(api) => Gap::Unwatched(api),
+        Reported::OlderPointers(api) => Gap::OlderPointers(api),
     })
 }

@@ -1,6 +1,7 @@
 //! Which Python package a file belongs to, and where that comes from. The recording must say, since it is read on
 //! machines that do not have the files.
 
+use leakline_platform::attach::in_programs_files;
 use leakline_recording::{Module, Origin};
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
@@ -27,8 +28,10 @@ impl Packages {
             path.strip_prefix(root).ok().and_then(|rest| rest.iter().next()).unwrap_or_default().to_string_lossy();
         let is_own_file = top == module.name();
         // A script can lie beside what `pip install --target` put there.
-        let is_script =
-            is_own_file && top.strip_suffix(".py").is_some_and(|stem| !is_site(root) && !has_distribution(root, stem));
+        let is_script = is_own_file
+            && top
+                .strip_suffix(".py")
+                .is_some_and(|stem| !is_site(root) && !has_distribution(&in_programs_files(root), stem));
         let origin = match self.origin(root) {
             Origin::Installed if is_script => Origin::default(),
             origin => origin,
@@ -41,12 +44,13 @@ impl Packages {
 
     /// The nearest folder above a file that distributions are installed in, or else the one above its outermost package.
     fn root_of<'a>(&mut self, file: &'a Path) -> Option<&'a Path> {
-        let candidates = || file.ancestors().skip(1).filter(|folder| !folder.join("__init__.py").is_file());
+        let candidates =
+            || file.ancestors().skip(1).filter(|folder| !in_programs_files(&folder.join("__init__.py")).is_file());
         candidates().find(|folder| self.origin(folder) != Origin::Other).or_else(|| candidates().next())
     }
 
     fn origin(&mut self, folder: &Path) -> Origin {
-        *self.0.entry(folder.to_owned()).or_insert_with(|| origin_on_disk(folder))
+        *self.0.entry(folder.to_owned()).or_insert_with(|| origin_on_disk(&in_programs_files(folder)))
     }
 }
 

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 pub struct Shared {
     pub heap: HeapMode,
     pub exact_stacks: bool,
-    memory: SharedMemory,
+    pub memory: SharedMemory,
     header: SharedHeader,
     /// What [`Header::collector`] holds, unless the program has written over it.
     collector_word: Cell<u32>,
@@ -65,11 +65,6 @@ impl Shared {
 
     pub fn header(&self) -> &SharedHeader {
         &self.header
-    }
-
-    /// The value of [`session::VARIABLE`] that leads an agent here.
-    pub fn address(&self) -> String {
-        self.memory.address()
     }
 
     /// Maps the ring with this index.

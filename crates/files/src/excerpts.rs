@@ -63,9 +63,10 @@ fn stacks_of(finding: &Finding) -> impl Iterator<Item = &Stack> {
 
 /// The text of a source file, if it is one.
 fn read(path: &str) -> Option<String> {
+    let path = &leakline_platform::attach::in_programs_files(Path::new(path));
     // Opening a pipe would wait, and opening a device may do something.
     std::fs::metadata(path).ok().filter(|found| found.is_file() && found.len() <= FILE_BYTES)?;
-    let file = open_without_waiting(Path::new(path)).ok()?;
+    let file = open_without_waiting(path).ok()?;
     let mut bytes = Vec::new();
     file.take(FILE_BYTES).read_to_end(&mut bytes).ok()?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);

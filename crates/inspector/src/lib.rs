@@ -22,6 +22,7 @@ mod memory;
 mod modules;
 mod naming;
 mod numbers;
+mod older;
 mod paths;
 mod python;
 mod request;

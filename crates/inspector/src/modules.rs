@@ -1,10 +1,11 @@
 //! The program and its libraries as they lie in memory: their variables, and the names of those.
 
 use crate::memory::{Memory, Region};
+use leakline_platform::attach::in_programs_files;
 use leakline_symbols::{LoadedLayout, Storage, Variables};
 use std::cell::OnceCell;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// A module's headers lie within this many bytes of its start.
 const HEADER_BYTES: usize = 2048;
@@ -14,6 +15,8 @@ const AGENT: &str = "/leakline-agent-";
 /// A program or a library that is loaded.
 pub struct Module {
     pub path: String,
+    /// The path by which leakline can open it.
+    pub file: PathBuf,
     /// What was added to the addresses in its file as it was loaded.
     bias: u64,
     /// Where its global variables are.
@@ -40,11 +43,12 @@ impl Module {
         let LoadedLayout { bias, mut data, thread_local_bytes } = leakline_symbols::loaded_layout(start, &headers)?;
         // A file that is merely mapped has no data where its headers say.
         data.retain(|part| memory.region(part.end.saturating_sub(1)).is_some_and(|region| region.is_writable));
-        Some(Module { path: region.path.clone(), bias, data, thread_local_bytes, variables: OnceCell::new() })
+        let file = in_programs_files(Path::new(&region.path));
+        Some(Module { path: region.path.clone(), file, bias, data, thread_local_bytes, variables: OnceCell::new() })
     }
 
     fn variables(&self) -> &Variables {
-        self.variables.get_or_init(|| Variables::read(Path::new(&self.path)).unwrap_or_default())
+        self.variables.get_or_init(|| Variables::read(&self.file).unwrap_or_default())
     }
 
     /// The name of the global variable that an address lies in.

@@ -11,13 +11,15 @@ use crate::numbers::{Found, Numbers};
 use crate::paths::Paths;
 use crate::python::Python;
 use crate::roots::{self, Rank, Root};
-use crate::{Answers, Failure, Reach, Request, allocators, garbage};
+use crate::{Answers, Failure, Reach, Request, allocators, garbage, older};
 use leakline_collector::{Census, Live, Packages, Snapshot};
+use leakline_platform::attach::real_path_in_programs_files;
 use leakline_recording::{HeapMode, HeldBy, HolderKind, Origin, Process, Recording, SiteId, Unnamed};
 use rustc_hash::FxHashMap;
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
 
 /// While the program runs, one core is left to it and one to the collector.
 const CORES_OF_A_RUN: usize = 2;
@@ -37,6 +39,9 @@ pub fn search(snapshot: &Snapshot, request: &Request, pid: u32, mut census: Cens
     if has_whole_heap && let Some(python) = &python {
         python.split_arenas(&mut census);
     }
+    if has_whole_heap && census.has_older_blocks && request.reach == Reach::Everything {
+        older::add_blocks(&mut census, &memory, &loaded.modules);
+    }
     let graph = Graph::new(&mut census);
     let leaks = Leaks {
         graph: &graph,
@@ -45,7 +50,7 @@ pub fn search(snapshot: &Snapshot, request: &Request, pid: u32, mut census: Cens
         drivers: request.bookkeeping_sites,
         growing: request.growing.iter().copied().collect(),
         // A program that runs has made more since the census, and the head of a chain is the newest of all.
-        lists_all_blocks: has_whole_heap && !census.is_partial && !request.is_moving,
+        lists_all_blocks: has_whole_heap && !census.is_partial && !census.has_older_blocks && !request.is_moving,
         is_moving: request.is_moving,
     };
     let python = python.as_ref();
@@ -86,7 +91,7 @@ fn module_that_made(
 pub struct Loaded {
     pub modules: Vec<Module>,
     /// The indices of the recording's modules, by their real paths.
-    known: FxHashMap<String, usize>,
+    known: FxHashMap<PathBuf, usize>,
 }
 
 impl Loaded {
@@ -95,18 +100,14 @@ impl Loaded {
         for (index, module) in recording.modules.iter().enumerate().filter(|(_, module)| !module.path.ends_with(".py"))
         {
             // The kernel names a file by its real path, and the loader by the one that it was asked for.
-            if let Ok(path) = std::fs::canonicalize(&module.path)
-                && let Some(path) = path.to_str()
-            {
-                known.insert(path.to_owned(), index);
-            }
+            known.insert(real_path_in_programs_files(Path::new(&module.path)), index);
         }
         Loaded { modules: modules::loaded(memory), known }
     }
 
     /// A module's index in the recording, if some frame is in it.
     pub fn index_in_recording(&self, module: &Module) -> Option<usize> {
-        self.known.get(&module.path).copied()
+        self.known.get(&module.file).copied()
     }
 
     /// Takes the allocators' variables out of the modules, and their own tables out of the census. `maker` gives the
@@ -292,6 +293,9 @@ impl Search<'_> {
                 }
             }
             answers.push((site, answer));
+        }
+        if self.census.has_older_blocks {
+            older::withdraw_unproven_losses(&mut answers, samples, &paths, self.leaks, self.memory);
         }
         answers
     }

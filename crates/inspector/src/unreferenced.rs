@@ -93,7 +93,7 @@ impl Places {
 }
 
 /// The ranges that can have pointers to the heap. Code and constants can't.
-fn ranges_to_read(memory: &Memory) -> impl Iterator<Item = Range<u64>> {
+pub fn ranges_to_read(memory: &Memory) -> impl Iterator<Item = Range<u64>> {
     let regions = memory.regions.iter().filter(|region| region.is_writable || region.path.is_empty());
     regions.map(|region| region.addresses.clone())
 }

@@ -1,6 +1,8 @@
 //! Pausing and ending the processes of a program, and reaping those that it leaves behind.
 
-pub use crate::system::control::{END_SIGNAL, KILL_SIGNAL, adopt_orphans, is_ours, reap, reap_all_but, send};
+pub use crate::system::control::{
+    END_SIGNAL, KILL_SIGNAL, adopt_orphans, has_ancestor, is_ours, reap, reap_all_but, send,
+};
 
 /// What a process can be made to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

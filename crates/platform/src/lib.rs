@@ -10,6 +10,7 @@ mod linux;
 #[cfg(target_os = "linux")]
 use linux as system;
 
+pub mod attach;
 pub mod control;
 pub mod files;
 pub mod machine;

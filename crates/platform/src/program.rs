@@ -1,7 +1,7 @@
 //! Finds a program's file, tells whether a library can be loaded into it, and starts it with one.
 
 pub use crate::system::executable::{LIBRARY_EXTENSION, check_library_folder, is_executable, locate, obstacle};
-pub use crate::system::start::Started;
+pub use crate::system::start::{Started, become_program};
 pub use crate::system::witness::serve_as_witness;
 
 use std::ffi::OsString;

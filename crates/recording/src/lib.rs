@@ -21,7 +21,7 @@ pub use leakline_model::{
 };
 pub use limits::{Limited, Limits, Stop};
 pub use process::{
-    Books, Gap, Held, Memory, Misuse, MisuseKind, OutOfMemory, Peak, Process, Python, Sample, SharedStream,
+    Books, Gap, Held, Memory, Misuse, MisuseKind, Older, OutOfMemory, Peak, Process, Python, Sample, SharedStream,
 };
 use serde::{Deserialize, Serialize};
 pub use site::{Ages, Arrival, Folded, Keeper, Point, Reference, Site, is_much_garbage};
@@ -84,6 +84,9 @@ pub struct Run {
     /// Why leakline ended the run before the program did.
     #[serde(skip_serializing_if = "is_default")]
     pub stop: Option<Stop>,
+    /// The program was running before it was watched.
+    #[serde(skip_serializing_if = "is_default")]
+    pub attached: Option<Attachment>,
     /// Its rank in a cluster job.
     #[serde(skip_serializing_if = "is_default")]
     pub rank: Option<u32>,
@@ -99,6 +102,16 @@ pub struct Run {
     /// Source text around the lines that the findings name.
     #[serde(skip_serializing_if = "is_default")]
     pub excerpts: Vec<Excerpt>,
+}
+
+/// The process that leakline attached to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attachment {
+    /// Its id.
+    pub pid: u32,
+    /// How long it had been running.
+    pub age_seconds: u64,
 }
 
 /// A few lines of a source file.
@@ -124,6 +137,8 @@ pub enum Exit {
     Status(i32),
     /// By this signal.
     Signal(i32),
+    /// It has ended, and only its parent knows how.
+    Unknown,
 }
 
 /// How host memory is watched.

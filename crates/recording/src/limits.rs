@@ -36,6 +36,6 @@ pub enum Stop {
     HostLimit(u64),
     /// The time was up, and they were stopped.
     TimeUp,
-    /// The time was up, and the process with this id goes on unwatched.
+    /// The time was up or the user let go, and the process with this id goes on unwatched.
     Detached(u32),
 }

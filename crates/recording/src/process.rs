@@ -53,6 +53,9 @@ pub struct Process {
     /// Its Python interpreter.
     #[serde(skip_serializing_if = "is_default")]
     pub python: Option<Python>,
+    /// What became of the objects that it had before it was watched, if it was attached to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub older: Option<Older>,
     /// What the run's limits did to it.
     #[serde(skip_serializing_if = "is_default")]
     pub limited: Limited,
@@ -72,6 +75,15 @@ impl Process {
         let lies_in_capacity = made_at.bound_to.is_some_and(|memory| self.sites[memory as usize].is_capacity);
         made_at.is_capacity || site.resource.role() == leakline_model::Role::Bound && !lies_in_capacity
     }
+}
+
+/// The objects that a process had before it was watched. Only their ends are seen.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Older {
+    /// For each resource, how many had ended by each of some times, in order. An end counts for each resource that it
+    /// may have been one of.
+    pub ended: Vec<(Resource, Vec<(u64, u64)>)>,
 }
 
 /// Something that went unseen.
@@ -96,6 +108,8 @@ pub enum Gap {
     PythonAllocatorSet,
     /// The program uses a device through an API whose objects are not followed.
     Unwatched(Api),
+    /// The program may call an API through addresses that it looked up before it was watched.
+    OlderPointers(Api),
 }
 
 /// The process as the kernel saw it at one moment.
@@ -155,6 +169,9 @@ pub struct Memory {
     pub files: u64,
     /// The agent and its rings.
     pub leakline: u64,
+    /// What no file was behind when leakline attached, as far as it is still resident.
+    #[serde(skip_serializing_if = "is_default")]
+    pub older: u64,
     /// The rest: stacks, static data, and whatever was mapped behind the hooks' back.
     pub unexplained: u64,
 }
@@ -162,7 +179,7 @@ pub struct Memory {
 impl Memory {
     /// The RSS.
     pub fn total(&self) -> u64 {
-        [self.heap, self.allocator, self.mappings, self.files, self.leakline, self.unexplained]
+        [self.heap, self.allocator, self.mappings, self.files, self.leakline, self.older, self.unexplained]
             .into_iter()
             .fold(0, u64::saturating_add)
     }

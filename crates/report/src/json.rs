@@ -46,6 +46,7 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
         "seconds": recording.run.seconds,
         "limits": recording.run.limits,
         "stop": recording.run.stop.map(stop),
+        "attached": recording.run.attached,
         "version": recording.run.version,
         "system": Some(&recording.run.system).filter(|system| !system.is_empty()),
         "environment": recording.run.environment,
@@ -109,7 +110,7 @@ fn exit(exit: Exit) -> Value {
     match exit {
         Exit::Status(status) => json!({ "status": status }),
         Exit::Signal(signal) => json!({ "signal": signal }),
-        Exit::Running => Value::Null,
+        Exit::Running | Exit::Unknown => Value::Null,
     }
 }
 

@@ -100,6 +100,7 @@ pub fn live(report: Report, gauges: &Gauges) -> Live {
         ending: match run.exit {
             Exit::Status(status) => Some(format!("with status {status}")),
             Exit::Signal(signal) => Some(format!("by {}", run::signal_name(signal))),
+            Exit::Unknown => Some("by itself".into()),
             Exit::Running => run.stop.map(|_| "with the program left running".into()),
         },
         age: words::duration(run.seconds),

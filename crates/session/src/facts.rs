@@ -1,6 +1,6 @@
 //! What a recording says about the machine and the job, and the names of files that are made from that.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use leakline_platform::files::os_string;
 use leakline_platform::machine::{host_name, system_description};
 use leakline_recording::Run;
@@ -29,25 +29,25 @@ const LAUNCHERS: [(&str, &str); 5] = [
     ("SLURM_PROCID", "SLURM_NTASKS"),
 ];
 
-/// This process's place in a job.
+/// A program's place in a job.
 #[derive(Clone, Copy)]
 struct Place {
     rank: u32,
     ranks: Option<u32>,
 }
 
-fn place_in_job() -> Option<Place> {
-    let number = |name| std::env::var(name).ok()?.trim().parse().ok();
+fn place_in_job(variable: impl Fn(&str) -> Option<String>) -> Option<Place> {
+    let number = |name| variable(name)?.trim().parse().ok();
     LAUNCHERS.into_iter().find_map(|(rank, ranks)| Some(Place { rank: number(rank)?, ranks: number(ranks) }))
 }
 
-/// The facts of a run that has not begun.
-pub fn of(command: Vec<String>) -> Run {
-    let place = place_in_job();
+/// The facts of a run that has not begun. `variable` reads the program's environment.
+pub fn of(command: Vec<String>, variable: impl Fn(&str) -> Option<String>) -> Run {
+    let place = place_in_job(&variable);
     Run {
         version: env!("CARGO_PKG_VERSION").into(),
         command,
-        environment: RECORDED.iter().filter_map(|&name| Some((name.into(), std::env::var(name).ok()?))).collect(),
+        environment: RECORDED.iter().filter_map(|&name| Some((name.into(), variable(name)?))).collect(),
         system: system_description(),
         rank: place.map(|place| place.rank),
         ranks: place.and_then(|place| place.ranks),
@@ -58,12 +58,12 @@ pub fn of(command: Vec<String>) -> Run {
 }
 
 /// Fills in `%r`, `%h`, `%p` and `%%` in a path. Any other `%` stays.
-pub fn expand(pattern: &Path) -> Result<PathBuf> {
+pub fn expand(pattern: &Path, rank: Option<u32>) -> Result<PathBuf> {
     let mut path = Vec::new();
     let mut rest = pattern.as_os_str().as_encoded_bytes();
     while let [first, after @ ..] = rest {
         let value = match (first, after.first()) {
-            (b'%', Some(b'r')) => rank_for(pattern)?.to_string(),
+            (b'%', Some(b'r')) => rank.ok_or_else(|| without_rank(pattern))?.to_string(),
             (b'%', Some(b'h')) => host_name(),
             (b'%', Some(b'p')) => std::process::id().to_string(),
             (b'%', Some(b'%')) => "%".into(),
@@ -79,10 +79,7 @@ pub fn expand(pattern: &Path) -> Result<PathBuf> {
     Ok(os_string(path).into())
 }
 
-fn rank_for(pattern: &Path) -> Result<u32> {
-    let Some(place) = place_in_job() else {
-        let variables = LAUNCHERS.map(|(rank, _)| rank).join(", ");
-        bail!("%r in {} needs a rank, and none of {variables} is set; use %p", pattern.display());
-    };
-    Ok(place.rank)
+fn without_rank(pattern: &Path) -> anyhow::Error {
+    let variables = LAUNCHERS.map(|(rank, _)| rank).join(", ");
+    anyhow!("%r in {} needs a rank, and none of {variables} is set; use %p", pattern.display())
 }

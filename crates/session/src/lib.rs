@@ -1,7 +1,7 @@
 //! One watched run, from the start of the program to the last write of its recording.
 //!
-//! A [`Subject`] says how the program is obtained; [`Program`] is one that leakline starts. All else is the same for
-//! every subject, and has three parts:
+//! A [`Subject`] says how the program is obtained; leakline starts a [`Program`], attaches to a [`Process`], or is
+//! started from the [`Inside`]. All else is the same for every subject, and has three parts:
 //!
 //! - `watch` runs on the main thread. It has the collector read the events, enforces the limits, and decides which
 //!   ending processes leave `copies`.
@@ -12,11 +12,14 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod attach;
 mod conclusion;
 mod copies;
 mod destination;
+mod entrance;
 mod facts;
 mod host_limit;
+mod inside;
 mod link;
 mod metrics;
 mod observer;
@@ -32,7 +35,9 @@ mod warning;
 mod watch;
 
 pub use agent::Agent;
+pub use attach::Process;
 pub use destination::Destination;
+pub use inside::Inside;
 pub use options::{Deadline, Options, Then};
 pub use program::{NotStarted, Program};
 pub use room::host_room;
@@ -58,12 +63,12 @@ pub struct Outcome {
 /// too, the error is a [`BothFailed`].
 pub fn run(subject: &dyn Subject, agent: Agent, options: Options) -> Result<Outcome> {
     let Options { heap, exact_stacks, limits, deadline, output, metrics, gate } = options;
-    let run = Run { heap, exact_stacks, limits, ..facts::of(subject.command()) };
+    let run = Run { heap, exact_stacks, limits, ..subject.facts() };
     let name = match run.rank {
         Some(rank) => format!("{}-{rank}", subject.name()),
         None => subject.name(),
     };
-    let chosen_path = output.as_deref().map(facts::expand).transpose()?;
+    let chosen_path = output.as_deref().map(|pattern| facts::expand(pattern, run.rank)).transpose()?;
     let destination = Destination::new(chosen_path.as_deref(), &name)?;
     let mut outputs = Outputs { gate, destination: Some(destination), ..Outputs::default() };
     if let Some(address) = metrics {
@@ -82,6 +87,6 @@ pub fn run(subject: &dyn Subject, agent: Agent, options: Options) -> Result<Outc
 
 /// Watches a subject to its end with no limits, and returns the recording. It writes no file and shows no report.
 pub fn record(subject: &dyn Subject, agent: Agent) -> Result<Recording> {
-    let recorded = watch::record(subject, agent, facts::of(subject.command()), None, Outputs::default())?;
+    let recorded = watch::record(subject, agent, subject.facts(), None, Outputs::default())?;
     Ok(recorded.recording)
 }

@@ -1,10 +1,19 @@
 //! A program that leakline starts itself. One that no agent can enter is refused before it runs.
 
+use crate::agent::Agent;
+use crate::entrance::Entrance;
+use crate::facts;
 use crate::subject::{Running, Subject};
 use anyhow::{Result, bail};
 use leakline_collector::Launch;
-use leakline_platform::program::{Invocation, Obstacle, Started, Termination, is_executable, locate, obstacle};
-use leakline_recording::Exit;
+use leakline_platform::program::{
+    Invocation, Obstacle, Started, Termination, become_program, is_executable, locate, obstacle,
+};
+use leakline_platform::shared_memory::SharedMemory;
+use leakline_recording::{Exit, Run};
+use leakline_wire::attach::DORMANT;
+use leakline_wire::session::VARIABLE;
+use std::convert::Infallible;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -50,6 +59,16 @@ impl Program {
         Ok(Program { path, command: command.to_vec() })
     }
 
+    /// Runs it in leakline's place, with an agent that does nothing until somebody attaches. Returns only if that fails.
+    pub fn become_dormant(&self, agent: Agent) -> Result<Infallible> {
+        let error = become_program(&self.invocation(&agent.install()?, DORMANT));
+        Err(self.not_started(&error).into())
+    }
+
+    fn invocation<'a>(&'a self, agent: &'a Path, address: &'a str) -> Invocation<'a> {
+        Invocation { path: &self.path, command: &self.command, library: agent, variable: (VARIABLE, address) }
+    }
+
     fn not_started(&self, error: &io::Error) -> NotStarted {
         let why = match error.kind() {
             ErrorKind::NotFound if self.path.exists() => error.to_string(),
@@ -64,47 +83,67 @@ impl Program {
 }
 
 impl Subject for Program {
-    fn command(&self) -> Vec<String> {
-        self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    fn facts(&self) -> Run {
+        let command = self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        facts::of(command, |name| std::env::var(name).ok())
     }
 
-    /// The program's name, or the script's if the program only runs one.
     fn name(&self) -> String {
-        let script = self.command.iter().take(2).map(Path::new).find(|word| is_script(word));
-        let name = script.and_then(Path::file_stem).or(Path::new(&self.command[0]).file_name());
-        name.map_or("run".into(), |name| name.to_string_lossy().into_owned())
+        name_for(&self.command)
     }
 
-    fn begin(&self, agent: &Path, variable: (&str, &str)) -> Result<Box<dyn Running>> {
-        let invocation = Invocation { path: &self.path, command: &self.command, library: agent, variable };
-        let started = Started::start(&invocation).map_err(|error| self.not_started(&error))?;
-        Ok(Box::new(started))
+    fn begin(&self, agent: Agent, memory: &SharedMemory) -> Result<Box<dyn Running>> {
+        let mut entrance = Entrance::own(agent, memory)?;
+        let address = entrance.address(memory);
+        let started = Started::start(&self.invocation(&entrance.agent, &address));
+        let started = started.map_err(|error| self.not_started(&error))?;
+        // Without this thread, only a child in a namespace of its own goes unwatched, and the report says so.
+        let _ = entrance.serve(is_programs);
+        Ok(Box::new(Child { started, _entrance: entrance }))
     }
+}
+
+/// What to call the recording of a command: its program's name, or the script's if the program only runs one.
+pub fn name_for(command: &[impl AsRef<Path>]) -> String {
+    let words = || command.iter().map(AsRef::as_ref);
+    let script = words().take(2).find(|word| is_script(word));
+    let name = script.and_then(Path::file_stem).or(words().next().and_then(Path::file_name));
+    name.map_or("run".into(), |name| name.to_string_lossy().into_owned())
+}
+
+fn is_programs(pid: u32) -> bool {
+    leakline_platform::control::is_ours(pid, VARIABLE)
 }
 
 fn is_script(path: &Path) -> bool {
     path.extension().is_some_and(|extension| SCRIPT_EXTENSIONS.iter().any(|known| extension == *known))
 }
 
-impl Running for Started {
+struct Child {
+    started: Started,
+    _entrance: Entrance,
+}
+
+impl Running for Child {
     fn pid(&self) -> u32 {
-        Started::pid(self)
+        self.started.pid()
     }
 
     fn has_process(&self, pid: u32) -> bool {
-        leakline_platform::control::is_ours(pid, leakline_wire::session::VARIABLE)
+        is_programs(pid)
     }
 
     fn exit(&mut self) -> Result<Exit> {
-        Ok(match self.termination()? {
+        Ok(match self.started.termination()? {
             Some(Termination::Status(status)) => Exit::Status(status),
             Some(Termination::Signal(signal)) => Exit::Signal(signal),
             None => Exit::Running,
         })
     }
 
-    fn release(&mut self) {
-        self.stop_relaying();
+    fn release(&mut self) -> Vec<String> {
+        self.started.stop_relaying();
+        Vec::new()
     }
 }
 

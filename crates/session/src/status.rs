@@ -23,7 +23,7 @@ pub fn programs_status(run: &Run) -> u8 {
         (Exit::Status(0), Some(Stop::HostLimit(_))) => ENDED_ON_REQUEST,
         (Exit::Status(status), _) => status,
         (Exit::Signal(signal), _) => status_after(signal),
-        (Exit::Running, _) => 0,
+        (Exit::Running | Exit::Unknown, _) => 0,
     };
     status as u8
 }

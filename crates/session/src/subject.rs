@@ -1,22 +1,23 @@
 //! All that the watching needs to know of how its program is obtained.
 
+use crate::agent::Agent;
 use anyhow::Result;
-use leakline_recording::Exit;
-use std::path::Path;
+use leakline_platform::shared_memory::SharedMemory;
+use leakline_recording::{Exit, Run};
 
 /// A program that can be watched. Nothing has been done to it yet.
 pub trait Subject {
-    /// The program and its arguments, for the recording.
-    fn command(&self) -> Vec<String>;
+    /// What the recording is to say of it.
+    fn facts(&self) -> Run;
 
     /// What to call the recording if the user does not name it.
     fn name(&self) -> String;
 
-    /// Gets the library at `agent` into the program. The agent finds the collector by `variable`, a name and a value.
-    fn begin(&self, agent: &Path, variable: (&str, &str)) -> Result<Box<dyn Running>>;
+    /// Gets the agent into the program, and tells it the way to the collector's `memory`.
+    fn begin(&self, agent: Agent, memory: &SharedMemory) -> Result<Box<dyn Running>>;
 }
 
-/// A program that has the agent in it.
+/// A program that has the agent in it, or is about to.
 pub trait Running {
     /// The id of its first process.
     fn pid(&self) -> u32;
@@ -27,6 +28,14 @@ pub trait Running {
     /// How its first process ended, or [`Exit::Running`]. This is asked often, and must not wait.
     fn exit(&mut self) -> Result<Exit>;
 
-    /// Says that the watching is over. The program may still be running.
-    fn release(&mut self);
+    /// Says that the agent of a program that was running already has put all its hooks in.
+    fn note_ready(&mut self) {}
+
+    /// Whether the user wants the report now, and the program left as it is.
+    fn is_let_go(&self) -> bool {
+        false
+    }
+
+    /// Says that the watching is over. The program may still be running. Returns entries for [`Run::unwatched`].
+    fn release(&mut self) -> Vec<String>;
 }

@@ -33,6 +33,8 @@ const OVERSHOOT_PART: u64 = 8;
 const USUAL_ENDING: Duration = Duration::from_secs(2);
 /// Helpers that end when they see the program end do so within this time. Any child that takes longer has outlived it.
 const CHILDRENS_GRACE: Duration = Duration::from_millis(700);
+/// If an agent that comes late is not ready after this long, the time that the run has begins to count all the same.
+const LONGEST_START: Duration = Duration::from_secs(10);
 /// A recording names at most this many programs that could not be watched.
 const MAX_UNWATCHED: usize = 256;
 /// While the observer makes the final recording, the line of progress is brought up to date this often.
@@ -56,6 +58,8 @@ struct Watch {
     /// The facts of the run, but for its length.
     run: Run,
     started: Instant,
+    /// When the agent had all its hooks in. The time that the run has counts from then.
+    ready: Option<Instant>,
     deadline: Option<Deadline>,
     stage: Stage,
     meter: MemoryMeter,
@@ -82,12 +86,10 @@ pub fn record(
     deadline: Option<Deadline>,
     mut outputs: Outputs,
 ) -> Result<Recorded> {
-    let agent_path = agent.install()?;
     let mut collector =
         Collector::new(&run, &leakline_verdict::RoughVerdict).context("can't make the shared memory")?;
-    let (variable, address) = collector.variable();
     let started = Instant::now();
-    let program = subject.begin(&agent_path, (variable, &address))?;
+    let program = subject.begin(agent, collector.memory())?;
     collector.set_root(program.pid());
 
     // A program that is started would inherit what follows, so none of it may come earlier. The collector keeps every
@@ -101,6 +103,7 @@ pub fn record(
     let mut watch = Watch {
         collector,
         program,
+        ready: run.attached.is_none().then_some(started),
         run,
         started,
         deadline,
@@ -111,7 +114,8 @@ pub fn record(
         copies: Copies::default(),
     };
     watch.until_the_end()?;
-    watch.program.release();
+    let unwatched = watch.program.release();
+    watch.run.unwatched.extend(unwatched);
     watch.finish()
 }
 
@@ -135,6 +139,10 @@ impl Watch {
             self.run.exit = self.program.exit()?;
             if self.is_over() {
                 return Ok(());
+            }
+            if self.ready.is_none() && self.collector.is_ready(self.program.pid()) {
+                self.ready = Some(Instant::now());
+                self.program.note_ready();
             }
             self.pass_on_remains();
             if self.began_to_end.take_if(|began| began.elapsed() >= USUAL_ENDING).is_some() {
@@ -210,7 +218,11 @@ impl Watch {
         if let Some(bytes) = self.bytes_past_limit(0) {
             return Some(Stop::HostLimit(bytes));
         }
-        let deadline = self.deadline.filter(|deadline| self.started.elapsed() >= deadline.after)?;
+        if self.program.is_let_go() {
+            return Some(Stop::Detached(self.program.pid()));
+        }
+        let watched_for = self.ready.unwrap_or(self.started + LONGEST_START).elapsed();
+        let deadline = self.deadline.filter(|deadline| watched_for >= deadline.after)?;
         Some(match deadline.then {
             Then::Stop => Stop::TimeUp,
             Then::Detach => Stop::Detached(self.program.pid()),

@@ -174,7 +174,7 @@ fn blind_spots(recording: &Recording, judged: &[Judged]) -> Vec<Doubt> {
     if recording.cut_short {
         doubts.push(Doubt::CutShort);
     } else if recording.processes.is_empty() && !recording.run.damaged {
-        doubts.push(Doubt::AgentNeverLoaded);
+        doubts.push(if recording.run.attached.is_some() { Doubt::AgentNeverAnswered } else { Doubt::AgentNeverLoaded });
     }
     let lost =
         if recording.run.damaged { Some(&Gap::Damaged) } else { recording.run.turned_away.then_some(&Gap::LostEvents) };
@@ -192,7 +192,7 @@ fn has_failed(run: &Run) -> bool {
     const REQUESTS_TO_STOP: [i32; 3] = [1, 2, 15];
     run.stop.is_none()
         && match run.exit {
-            Exit::Running | Exit::Status(0) => false,
+            Exit::Running | Exit::Unknown | Exit::Status(0) => false,
             // A shell passes a signal on as a status above 128.
             Exit::Status(status) => !REQUESTS_TO_STOP.contains(&status.saturating_sub(128)),
             Exit::Signal(signal) => !REQUESTS_TO_STOP.contains(&signal),

@@ -10,6 +10,8 @@ pub enum Doubt {
     CutShort,
     /// No process was watched.
     AgentNeverLoaded,
+    /// The process that was attached to never joined.
+    AgentNeverAnswered,
     /// The agent could not see something.
     Gap(Gap),
     /// The program crashed or ended with a status other than 0, so the run may not be typical.
@@ -163,6 +165,8 @@ pub enum Undecided {
     CollectedHeap,
     /// An earlier stretch of work kept much, which is either loading or a leak.
     KeptByEarlierWork,
+    /// Objects from before the watching ended meanwhile, and it may only have taken their place.
+    MayReplaceOlder,
 }
 
 /// A fact that bears on the verdict and does not change it.

@@ -1,7 +1,7 @@
 //! What all stages read of one process.
 
 use crate::{Names, blame};
-use leakline_recording::{Limits, Process, Recording, Site, SiteId};
+use leakline_recording::{HeapMode, Limits, Process, Recording, Site, SiteId};
 
 /// One process, with the blame for each of its sites worked out.
 pub struct View<'a> {
@@ -9,6 +9,7 @@ pub struct View<'a> {
     pub names: &'a Names,
     pub process: &'a Process,
     pub limits: Limits,
+    pub heap: HeapMode,
     pub stacks: blame::Stacks<'a>,
     blames: Vec<blame::Blame>,
     /// By site: the times of its first and last hits.
@@ -25,6 +26,7 @@ impl<'a> View<'a> {
             names: marks.names,
             process,
             limits: recording.run.limits,
+            heap: recording.run.heap,
             stacks,
             blames,
             spans: process.sites.iter().map(Site::span).collect(),

@@ -282,6 +282,8 @@ events! {
     Copied {}
     /// The interpreter is about to collect its garbage for the last time, and has asked the question of [`crate::ending`].
     LastCollection {}
+    /// The process was running before it was watched, and has objects that were not seen being made.
+    Late {}
     /// A framework's pool hands out blocks from this new object, and will not say which.
     Capacity { handle: Handle }
     /// The process has started a child.

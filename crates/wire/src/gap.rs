@@ -21,16 +21,19 @@ pub enum Gap {
     PythonAllocatorSet,
     /// The program uses a device through an API whose objects are not followed.
     Unwatched(Api),
+    /// The program may call an API through addresses that it looked up before the agent came.
+    OlderPointers(Api),
 }
 
-/// The gaps that concern no API. They have the lowest bits, and each API has two more.
+/// The gaps that concern no API. They have the lowest bits, and each API has three more.
 const PLAIN: [Gap; 6] =
     [Gap::LostEvents, Gap::Panic, Gap::OwnAllocator, Gap::Sanitizer, Gap::DeepBinding, Gap::PythonAllocatorSet];
-const _: () = assert!(PLAIN.len() + 2 * Api::ALL.len() <= u32::BITS as usize);
+const _: () = assert!(PLAIN.len() + 3 * Api::ALL.len() <= u32::BITS as usize);
 
 impl Gap {
     fn all() -> impl Iterator<Item = Gap> {
-        PLAIN.into_iter().chain(Api::ALL.iter().flat_map(|&api| [Gap::UnseenLoader(api), Gap::Unwatched(api)]))
+        let of_api = |&api: &Api| [Gap::UnseenLoader(api), Gap::Unwatched(api), Gap::OlderPointers(api)];
+        PLAIN.into_iter().chain(Api::ALL.iter().flat_map(of_api))
     }
 
     /// The bit that stands for it.

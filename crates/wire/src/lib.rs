@@ -5,6 +5,7 @@
 //!
 //! The watched program can write to all of this memory, so the collector trusts none of it.
 
+pub mod attach;
 pub mod ending;
 mod event;
 pub mod frame;

@@ -9,6 +9,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 /// How many words a ring holds.
 pub const WORDS: usize = 1 << 16;
 
+/// A writer looks up this often even if there is room, so that a slow one soon notices when the reader has gone.
+const WORDS_BETWEEN_LOOKS: usize = 1024;
+
 /// How far ahead of its record a writer asks for a cache line.
 const PREFETCH_WORDS: usize = 64;
 
@@ -151,6 +154,9 @@ impl<'a> Writer<'a> {
         for (span, room) in [(WORDS / 2, Room::Plenty), (WORDS / 4 * 3, Room::Little), (WORDS, Room::Scarce)] {
             self.limit = read.wrapping_add(span as u64);
             if self.fits(words) {
+                if room == Room::Plenty {
+                    self.limit = self.limit.min(self.written.wrapping_add((words + WORDS_BETWEEN_LOOKS) as u64));
+                }
                 return room;
             }
         }

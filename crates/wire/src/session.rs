@@ -1,7 +1,9 @@
 //! The layout of the shared memory: a [`Header`], then [`MAX_RINGS`] rings. Only what is used takes up memory.
 //!
 //! The memory is a memfd of the collector. An agent opens it through `/proc`, maps what it needs and closes it
-//! again, so the program never sees a descriptor that it did not open.
+//! again, so the program never sees a descriptor that it did not open. An agent that can't do that, being another
+//! user's or in a namespace of its own, connects to the collector's *door*. That is a socket which answers with the
+//! descriptor, and with four bytes: the id by which the collector knows the process.
 
 use crate::Bell;
 use crate::ending::{MAX_COPIES, Place, Question};
@@ -10,9 +12,12 @@ use crate::ring::Ring;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-/// Holds `PATH NAME`: where the shared memory can be opened, and the memfd's name. The name is random, so a
-/// program that outlives leakline can't mistake another process's descriptor for it.
+/// Holds the session's *address*, `PATH NAME DOOR`: where the shared memory can be opened, the memfd's name, and the
+/// path of the door if there is one. The name is random, so a program that outlives leakline can't mistake another
+/// process's descriptor for it.
 pub const VARIABLE: &str = "LEAKLINE_SESSION";
+/// An address is shorter than this.
+pub const MAX_ADDRESS_BYTES: usize = 192;
 /// How many threads, over all processes, can be watched at one time.
 pub const MAX_RINGS: usize = 16_384;
 /// The size of the shared memory.

@@ -17,7 +17,7 @@ const LONGEST_END_NS: u64 = 2_000_000_000;
 /// Waits for the copies that run the file at `path`, which is relative to `folder`. It makes no system call unless
 /// there is a copy.
 fn await_copies_of(folder: c_int, path: usize, is_for_writing: impl Fn() -> bool) {
-    let Some(session) = session::joined() else { return };
+    let Some(session) = session::joined().filter(|session| session.shares_pids()) else { return };
     for place in &session.header.copies {
         let Some(copy) = place.latest().filter(|_| is_for_writing()) else { continue };
         if os::process_has_ended(copy.pid) {

@@ -4,12 +4,12 @@
 use crate::arch::{Jump, around_main, before};
 use crate::intercept::deep;
 use crate::os::{self, next};
-use crate::record::{ONE_ORDER, session, shield};
+use crate::record::session::{self, Session};
+use crate::record::{ONE_ORDER, shield};
 use crate::stack::Interpreter;
 use crate::thread::{self, Interpreted, Thread};
 use leakline_wire::Event;
 use leakline_wire::ending::{Occupant, Place};
-use leakline_wire::session::Header;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
@@ -18,6 +18,8 @@ const LONGEST_WAIT_NS: u64 = 2_000_000_000;
 const NAP_NS: u32 = 20_000_000;
 /// A copy ends by itself after this long, in case the collector hangs.
 pub const LONGEST_COPY_NS: u64 = 180_000_000_000;
+/// A process waits no longer than this for its copy to be searched, where it has to.
+const LONGEST_SEARCH_NS: u64 = 10_000_000_000;
 /// How long a thread that was paused is given to end the process, before another one may.
 const HEAD_START_NS: u64 = 500_000_000;
 
@@ -36,13 +38,11 @@ pub extern "C" fn pause() {
 }
 
 fn pause_once(thread: &mut Thread) {
-    let Some(session) = session::joined().filter(|session| session.first_slot().is_some()) else { return };
-    let image = session.image();
     // A vfork child is not the image that it runs in.
-    if image.pid != os::process_id() {
+    if session::joined().is_none_or(|session| session.first_slot().is_none()) || session::is_on_parents_memory() {
         return;
     }
-    if PAUSED_IMAGE.swap(image.number, Relaxed) == image.number {
+    if PAUSED_IMAGE.swap(session::image_number(), Relaxed) == session::image_number() {
         if PAUSED_THREAD.load(Relaxed) != os::thread_id() {
             stay_behind();
         }
@@ -62,7 +62,7 @@ pub fn pause_before_collection() {
 
 /// Asks the collector, by this event, whether it wants a copy now, and makes one if so.
 fn offer_copy(thread: &mut Thread, question: Event) -> Option<()> {
-    let session = session::joined()?;
+    let session = session::watching()?;
     let (slot, started) = (session.first_slot()?, os::now_ns());
     slot.ending.ask();
     thread.channel.send(ONE_ORDER, 0, question);
@@ -71,28 +71,42 @@ fn offer_copy(thread: &mut Thread, question: Event) -> Option<()> {
         let is_patient = || !session.collector_is_gone() && os::now_ns() - started < LONGEST_WAIT_NS;
         while is_patient() && !slot.ending.await_answer(NAP_NS) {}
         let place = session.header.copies.get(slot.ending.take_answer()?)?;
-        leave_copy(session.header, place);
+        leave_copy(session, place);
         thread.channel.send(ONE_ORDER, 0, Event::Copied {});
         slot.ending.finish();
         session.header.doorbell.ring();
+        if !session.shares_pids() {
+            outlast_copy(session, place);
+        }
         Some(())
     })
 }
 
 /// Returns once the copy has let go of the process's files, since whoever waits for the process may want them next.
-fn leave_copy(header: &Header, place: &Place) {
-    let collector = header.collector.load(Relaxed);
+fn leave_copy(session: &Session, place: &Place) {
+    let (collector, shares_pids) = (session.header.collector.load(Relaxed), session.shares_pids());
     let wait_as_the_copy = || {
-        let (pid, made) = (os::process_id(), os::now_ns());
-        let is_of_use = || !os::process_has_ended(collector) && os::now_ns() - made < LONGEST_COPY_NS;
+        let Some(pid) = (if shares_pids { Some(os::process_id()) } else { session.outer_pid() }) else { return };
+        if session.is_late && shares_pids {
+            os::sharing::allow_reader(collector);
+        }
+        let made = os::now_ns();
+        let is_of_use = || !(shares_pids && os::process_has_ended(collector)) && os::now_ns() - made < LONGEST_COPY_NS;
         let file_number = os::copy::program_file_number().unwrap_or(0);
         if place.fill(Occupant { pid, file_number }) {
             while is_of_use() && place.await_end(pid, 10 * NAP_NS) {}
         }
     };
-    if os::copy::make(&raw const *header as usize, wait_as_the_copy) {
+    if os::copy::make(&raw const *session.header as usize, wait_as_the_copy) {
         place.await_copy(HEAD_START_NS as u32);
     }
+}
+
+/// Waits until the copy has been searched. In a pid namespace, it is killed as soon as the first process there ends.
+fn outlast_copy(session: &Session, place: &Place) {
+    let (Some(pid), started) = (place.copy(), os::now_ns()) else { return };
+    let is_patient = || !session.collector_is_gone() && os::now_ns() - started < LONGEST_SEARCH_NS;
+    while is_patient() && place.await_end(pid, NAP_NS) {}
 }
 
 /// Holds up a second thread that ends the process for as long as the first was, or it would get to choose the status.

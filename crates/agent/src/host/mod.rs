@@ -9,4 +9,5 @@ mod descriptors;
 pub mod ending;
 pub mod heap;
 mod marks;
+mod options;
 mod sanitizer;

@@ -1,6 +1,7 @@
 //! What the agent needs to know of a device API.
 
 use super::call::Function;
+use super::late::Pointers;
 use super::survey::{Show, Survey};
 use super::table::Table;
 use crate::limits::budget;
@@ -52,7 +53,20 @@ pub trait DeviceApi: HasTable + Sync {
         None
     }
 
-    /// Python has started. This runs on its main thread, with the GIL.
+    /// Whether a function's handler has to run while the process is dormant, since what it does or learns can't be made
+    /// up for later.
+    fn is_needed_while_dormant(&self, _function: &Function) -> bool {
+        false
+    }
+
+    /// Adds the addresses, besides the exported ones, that the program may have been given for this API's functions
+    /// before the agent was loaded. It runs on a thread of the agent's, and may call the drivers that are loaded.
+    fn find_older_pointers(&self, _pointers: &mut Pointers) {}
+
+    /// The watching has ended, and objects will come and go unseen before it begins again. It may run inside `malloc`.
+    fn forget_objects(&self) {}
+
+    /// Python has started, or has been found running. This runs with the GIL, once for each session.
     fn python_has_started(&self) {}
 
     /// A thread has finished an import in Python. This may run inside `malloc`.

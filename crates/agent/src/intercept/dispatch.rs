@@ -3,7 +3,7 @@
 use super::call::{Call, Function};
 use super::resolve;
 use crate::arch::SavedWithFloats;
-use crate::record::shield;
+use crate::record::{session, shield};
 use crate::stack::Entered;
 use crate::thread;
 
@@ -25,6 +25,10 @@ impl Drop for Leave {
     }
 }
 
+fn is_needed_while_dormant(function: &Function) -> bool {
+    session::is_asleep() && function.api().is_some_and(|api| api.is_needed_while_dormant(function))
+}
+
 /// Notes that the thread is in this function, and runs its handler.
 ///
 /// # Safety
@@ -44,8 +48,12 @@ pub(super) unsafe fn handle(saved: &SavedWithFloats, function: &'static Function
         // A loader that passes a call to another loader must not have it counted twice.
         if is_left_alone { None } else { thread.calls.enter(entered) }
     };
-    let Some(outer) = thread::with(enter).flatten() else { return call.forward() };
-    call.nested = outer.number != 0;
-    let _leave = Leave(outer);
+    let outer = match thread::with(enter) {
+        Some(Some(outer)) => Some(outer),
+        None if is_needed_while_dormant(function) => None,
+        _ => return call.forward(),
+    };
+    call.nested = outer.is_some_and(|outer| outer.number != 0);
+    let _leave = outer.map(Leave);
     shield::around_call(|| (function.handler)(&mut call)).unwrap_or_else(|| call.finish_unwatched())
 }

@@ -2,10 +2,10 @@
 
 use super::api::{apis, function_named};
 use super::resolve::{in_scope_of, real_dlsym};
-use super::{deep, namesakes, stub};
+use super::{deep, late, namesakes, stub};
 use crate::arch::{Answer, Jump, Saved, answer_or_jump, before, enter_with_saved};
-use crate::os::{Module, loader, next};
-use crate::record::shield;
+use crate::os::{self, Module, loader, next};
+use crate::record::{session, shield};
 use crate::thread::Guard;
 use libc::{c_char, c_int, c_void};
 use std::ffi::CStr;
@@ -27,6 +27,9 @@ enter_with_saved!(
 extern "C" fn module_starts(saved: &Saved) {
     shield::own(|| {
         loader::note_loads();
+        if os::is_loaded_late() {
+            return late::bind_new_modules();
+        }
         if let Some(module) = Module::at(saved.caller().return_address()) {
             namesakes::unbind(&module);
         }
@@ -41,6 +44,7 @@ extern "C" fn answer(handle: *mut c_void, name: *const c_char, return_address: u
         // SAFETY: the real `dlsym` follows the handle without a check, so a program has to pass a valid one.
         unsafe { loader::note_load_of(handle) };
         deep::catch_up(Some(handle));
+        late::bind_new_modules();
         // SAFETY: it reads the name without a check too.
         (!name.is_null()).then(|| look_up(handle, unsafe { CStr::from_ptr(name) }, return_address))?
     });
@@ -57,11 +61,13 @@ fn look_up(handle: *mut c_void, name: &CStr, return_address: usize) -> Option<us
         return wrap(real_dlsym(handle, name)?);
     }
     let function = function_named(name)?;
-    // A loader that asks a driver, inside a device call, asks for calls that have been counted already.
+    // A loader that asks a driver, inside a device call, asks for calls that have been counted already. A dormant process
+    // does not know which call it is in.
     let mut guard = Guard::take();
     let in_driver = guard.as_mut().and_then(|guard| guard.with(|thread| thread.calls.in_driver())) == Some(true);
     let is_loader = |module: Module| apis().any(|api| api.is_loader(&module));
-    if in_driver && !handle.is_null() && Module::at(return_address).is_some_and(is_loader) {
+    let is_asked_by_loader = || !handle.is_null() && Module::at(return_address).is_some_and(is_loader);
+    if (in_driver || session::is_asleep()) && is_asked_by_loader() {
         return None;
     }
     if in_driver && !handle.is_null() && function.api().is_some_and(|api| !api.watches_drivers()) {
@@ -69,6 +75,8 @@ fn look_up(handle: *mut c_void, name: &CStr, return_address: usize) -> Option<us
     }
     let is_agent = |address: usize| Module::at(address).is_some_and(|module| module.exports().is_agent());
     let found = match handle {
+        libc::RTLD_NEXT if os::is_loaded_late() => return None,
+        libc::RTLD_DEFAULT if os::is_loaded_late() => Some(in_scope_of(name, return_address)?),
         // A caller that comes after the agent can't reach the agent's exports this way.
         libc::RTLD_NEXT if Module::at(return_address).is_some_and(|module| !module.is_program()) => return None,
         libc::RTLD_NEXT => real_dlsym(handle, name),
@@ -91,7 +99,7 @@ unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     shield::own(|| deep::catch_up(Some(handle)));
     let unloads = shield::own(loader::count_unloads);
     // SAFETY: this is the real function, with the program's argument.
-    let status = unsafe { next!(dlclose: fn(*mut c_void) -> c_int)(handle) };
+    let status = late::while_unloading(|| unsafe { next!(dlclose: fn(*mut c_void) -> c_int)(handle) });
     shield::own(|| unloads.map(loader::note_unloads_since));
     status
 }

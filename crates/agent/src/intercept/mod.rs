@@ -5,6 +5,8 @@
 //! own way to ask for an address, or by [`deep`] to a plugin that the loader binds past the agent. Then [`dispatch`]
 //! gives the function's handler a [`Call`], which it forwards, and whose events it sends through a [`Recorder`].
 //!
+//! In an agent that was loaded into a running program, [`late`] does the loader's part.
+//!
 //! This layer names no API. It gets them from the [`ApiList`].
 
 mod api;
@@ -14,6 +16,7 @@ pub mod deep;
 pub mod dispatch;
 mod dlsym;
 mod hooks;
+pub mod late;
 mod namesakes;
 mod recorder;
 pub mod resolve;

@@ -60,7 +60,9 @@ pub fn real(name: &'static CStr, caller: Caller) -> Option<usize> {
 
 /// What the loader would bind `name` to for the code at `return_address`.
 pub(super) fn in_scope_of(name: &CStr, return_address: usize) -> Option<usize> {
-    if let Some(global) = real_dlsym(libc::RTLD_NEXT, name) {
+    // An agent that was loaded late comes last, and its hooks can't be found by their names.
+    let others = if os::is_loaded_late() { libc::RTLD_DEFAULT } else { libc::RTLD_NEXT };
+    if let Some(global) = real_dlsym(others, name) {
         return Some(global);
     }
     let library = Module::at(return_address).filter(|module| !module.is_program())?;
@@ -78,16 +80,9 @@ pub(super) fn in_scope_of(name: &CStr, return_address: usize) -> Option<usize> {
 fn search(name: &CStr, return_address: usize) -> Option<usize> {
     // After a tail call the return address is that of a module which may know no loader. Any loader will do then,
     // since objects carry their driver's dispatch table.
-    let found = in_scope_of(name, return_address).or_else(|| shield::own(|| in_any_module(name))?);
+    let found = in_scope_of(name, return_address).or_else(|| shield::own(|| Module::first_definition(name))?);
     clear_dlerror();
     found
-}
-
-fn in_any_module(name: &CStr) -> Option<usize> {
-    Module::find_map(|module| {
-        let exports = module.exports();
-        if exports.is_agent() { None } else { exports.find(name) }
-    })
 }
 
 /// Clears the error that a miss of [`real_dlsym`] has left behind.

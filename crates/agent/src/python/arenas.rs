@@ -120,6 +120,15 @@ pub fn wrap(python: Exports, domain: c_int) -> Option<Allocator> {
     Some(wrapper)
 }
 
+/// Takes a domain's wrapper away, if nobody has put another on top of it. The GIL must be held.
+pub fn unwrap(python: Exports, domain: c_int) -> Option<()> {
+    let wrapper = current(python, domain).filter(|found| found.calloc == enter_calloc as *const () as usize)?;
+    // SAFETY: the context of a wrapper is the allocator that it wraps, which is never freed.
+    let inner = unsafe { &*(wrapper.context as *const Allocator) };
+    function!(python, PyMem_SetAllocator: fn(c_int, &Allocator))(domain, inner);
+    Some(())
+}
+
 /// Whether a domain's calls reach a wrapper, if only through somebody else's. Only the main thread may ask.
 pub fn is_wrapped(python: Exports, domain: c_int) -> Option<bool> {
     let allocator = current(python, domain)?;

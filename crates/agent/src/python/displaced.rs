@@ -49,6 +49,13 @@ pub fn wrap_and_watch(python: Exports) -> Option<()> {
     Some(())
 }
 
+/// Takes the wrappers away where that can be done. The GIL must be held.
+pub fn unwrap(python: &Interpreter) {
+    for domain in DOMAINS.into_iter().filter(|_| !threads::may_run_in_parallel(python)) {
+        arenas::unwrap(python.exports, domain);
+    }
+}
+
 /// Whether the allocators have been set since the last [`check`]. Any thread may ask, from inside any hook.
 #[inline(always)]
 pub fn may_have_changed() -> bool {

@@ -13,6 +13,7 @@ use super::interpreter::{INTERPRETER, Interpreter};
 use super::{callback, displaced, threads};
 use crate::host::ending;
 use crate::os::{self, Exports};
+use crate::record::session;
 use crate::thread;
 use leakline_wire::{Event, Sweep};
 use libc::c_int;
@@ -112,6 +113,10 @@ fn has_own_comparison(python: &Interpreter, object: Object) -> Option<bool> {
 extern "C" fn on_exit(_: Object, _: Object) -> Object {
     returning_none(|python| {
         if LOOKED_AT.swap(os::process_id(), Relaxed) == os::process_id() {
+            return None;
+        }
+        if session::watching().is_none() {
+            callback::forget_flag();
             return None;
         }
         displaced::check(python);

@@ -162,6 +162,10 @@ impl stack::Interpreter for Frames {
         self.comparable = 0;
     }
 
+    fn move_to_new_session(&mut self) {
+        self.lines.forget_announced();
+    }
+
     /// Whether the thread was running Python code at the last update.
     #[inline(always)]
     fn is_active(&self) -> bool {

@@ -1,26 +1,49 @@
 //! Tells the collector which frees are the cycle collector's, so that garbage is not taken for a leak.
 
 use super::built_in::{Method, returning_none};
-use super::c_api::{Object, function, ignoring_errors, imported};
+use super::c_api::{Object, function, ignoring_errors, imported, some};
 use super::callback;
 use super::interpreter::Interpreter;
 use crate::thread;
 use leakline_wire::{Event, Sweep};
 use libc::{c_char, c_int};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 const OLDEST_GENERATION: i64 = 2;
 
 static ON_COLLECTION: Method = Method::new(on_collection as *const ());
 
-/// The GIL must be held. The few objects made here are kept for good.
+/// The agent's function in `gc.callbacks`, or zero while it has none there.
+static CALLBACK: AtomicUsize = AtomicUsize::new(0);
+
+/// The GIL must be held.
 pub fn watch(interpreter: &Interpreter) -> Option<()> {
-    let python = interpreter.exports;
+    let python = Some(interpreter.exports).filter(|_| CALLBACK.load(Relaxed) == 0)?;
     let append = function!(python, PyList_Append: fn(Object, Object) -> c_int);
     ignoring_errors(python, || {
-        let callbacks = imported(python, c"gc", c"callbacks")?;
-        (append(callbacks, ON_COLLECTION.to_function(python)?) == 0).then_some(())?;
+        let (callbacks, function) = (imported(python, c"gc", c"callbacks")?, ON_COLLECTION.to_function(python)?);
+        (append(callbacks, function) == 0).then_some(())?;
+        CALLBACK.store(function, Relaxed);
         callback::find_flag(interpreter, callbacks)
     })
+}
+
+/// The GIL must be held.
+pub fn stop_watching(interpreter: &Interpreter) -> Option<()> {
+    let (python, function) = (interpreter.exports, some(CALLBACK.swap(0, Relaxed))?);
+    callback::forget_flag();
+    callback::note_stop();
+    let item = function!(python, PyList_GetItem: fn(Object, isize) -> Object);
+    let remove = function!(python, PySequence_DelItem: fn(Object, isize) -> c_int);
+    ignoring_errors(python, || {
+        let callbacks = imported(python, c"gc", c"callbacks")?;
+        let count = function!(python, PyList_Size: fn(Object) -> isize)(callbacks);
+        let index = (0..count).find(|&index| item(callbacks, index) == function)?;
+        (remove(callbacks, index) == 0).then_some(())
+    })?;
+    function!(python, Py_DecRef: fn(Object))(function);
+    Some(())
 }
 
 /// Gets "start" or "stop", and a dictionary that has the generation.

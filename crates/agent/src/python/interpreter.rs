@@ -93,6 +93,11 @@ impl Interpreter {
         address
     }
 
+    /// Whether it has started, and has not begun to end.
+    pub fn is_alive(&self) -> bool {
+        (self.is_initialized)() != 0 && (self.is_finalizing)() == 0
+    }
+
     /// Has the main thread run `call` soon, with the GIL. Returns whether it will.
     pub fn add_pending_call(&self, call: PendingCall) -> bool {
         let add = || Some(function!(self.exports, Py_AddPendingCall: fn(PendingCall, usize) -> c_int)(call, 0));
@@ -119,15 +124,23 @@ fn header_bytes(python: Exports) -> Option<usize> {
 
 /// Looks whether a module that has just been met is the interpreter, and if so tells the collector.
 pub fn notice(module: &Module, channel: &mut Channel) {
-    let exports = module.exports();
-    let evaluator = || exports.extent(c"_PyEval_EvalFrameDefault").or_else(|| exports.extent(c"PyEval_EvalFrameEx"));
-    if INTERPRETER.get().is_none()
-        && let Some(evaluator) = evaluator()
-        && let Some(found) = os::keeping_errno(|| Interpreter::new(exports, evaluator))
-    {
-        _ = INTERPRETER.set(found);
+    if adopt(module).is_some() {
         announce(channel);
     }
+}
+
+/// Looks for the interpreter in all modules, and returns whether there is one. It takes the loader's lock.
+pub fn find_interpreter() -> bool {
+    Module::find_map(|module| adopt(&module));
+    INTERPRETER.get().is_some()
+}
+
+/// Takes a module for the interpreter, if it is one and is the first.
+fn adopt(module: &Module) -> Option<()> {
+    let exports = Some(module.exports()).filter(|_| INTERPRETER.get().is_none())?;
+    let evaluator = exports.extent(c"_PyEval_EvalFrameDefault").or_else(|| exports.extent(c"PyEval_EvalFrameEx"))?;
+    _ = INTERPRETER.set(os::keeping_errno(|| Interpreter::new(exports, evaluator))?);
+    Some(())
 }
 
 /// Tells the collector of the interpreter, if one has been met. A forked child has to say so again.

@@ -5,7 +5,7 @@
 use super::c_api::{Object, read};
 use super::interpreter::Interpreter;
 use super::line_table;
-use crate::os::lasting;
+use crate::os::{lasting, loader};
 use crate::record::Channel;
 use crate::stack::cache::Cache;
 use leakline_wire::frame::{hash, mix};
@@ -44,6 +44,11 @@ impl Lines {
         })
     }
 
+    pub fn forget_announced(&mut self) {
+        // Pages that were never used stay untouched.
+        self.announced.iter_mut().filter(|id| **id != 0).for_each(|id| *id = 0);
+    }
+
     /// The line of the instruction at an offset.
     ///
     /// # Safety
@@ -64,9 +69,10 @@ impl Lines {
             )
         };
         // The address of a code object goes to another once it has been freed, so its names are a part of the key.
+        // So is a count that changes with the session, whose collector has to be told of all code anew.
         let key = mix(
             code as u64 ^ u64::from(first_line) << 47,
-            (name ^ file.rotate_left(24)).wrapping_add((offset as u64) << 44),
+            (name ^ file.rotate_left(24) ^ u64::from(loader::unloads())).wrapping_add((offset as u64) << 44),
         );
         if let Some([frame, imports]) = self.known.get(key) {
             return Line { frame: PythonFrame(frame), imports: imports != 0 };

@@ -22,5 +22,7 @@ mod lines;
 mod threads;
 mod tracing;
 
+pub use attach::{attach_on_this_thread, detach};
 pub use delayed::DelayedFrees;
 pub use frames::Frames;
+pub use interpreter::find_interpreter;

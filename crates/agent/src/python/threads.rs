@@ -1,6 +1,6 @@
 //! The interpreter's other threads than the calling one: whether there are any, and how to hold them up.
 
-use super::c_api::function;
+use super::c_api::{function, some};
 use super::interpreter::Interpreter;
 
 /// Whether the interpreter has other threads, or nothing if this version can't say. It takes no lock, and reads no
@@ -15,6 +15,12 @@ pub fn has_others(python: &Interpreter) -> Option<bool> {
         return None;
     }
     Some(newest_interpreter != main || newest_thread_of(main) != own || older_than(own) != 0)
+}
+
+/// The state of the main interpreter's oldest thread. The GIL must be held.
+pub fn oldest(python: &Interpreter) -> Option<usize> {
+    let older_than = function!(python.exports, PyThreadState_Next: fn(usize) -> usize);
+    std::iter::successors(some((python.this_thread)()), |&state| some(older_than(state))).last()
 }
 
 /// Whether other threads may be running Python at this moment, though the calling one is.

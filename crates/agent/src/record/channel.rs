@@ -1,6 +1,6 @@
 //! A thread's way to the collector.
 
-use super::session::{self, Session};
+use super::session::Session;
 use crate::os;
 use leakline_wire::Event;
 use leakline_wire::order::{Clock, Position, Shards};
@@ -73,12 +73,12 @@ impl Channel {
             if matches!(room, Room::Scarce | Room::None) {
                 os::keeping_errno(|| self.session.header.alarm.ring());
             }
+            if self.session.header.is_abandoned() || room == Room::None && self.session.collector_is_gone() {
+                self.session.leave();
+                return false;
+            }
             if room != Room::None {
                 return true;
-            }
-            if self.session.collector_is_gone() {
-                session::turn_off();
-                return false;
             }
             os::sleep_ns(pause_ns);
             pause_ns = (pause_ns * 2).min(LONGEST_PAUSE_NS);

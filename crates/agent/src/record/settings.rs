@@ -9,10 +9,20 @@ static HEAP: AtomicU8 = AtomicU8::new(Heap::Exact as u8);
 static MAX_IN_FLIGHT: AtomicU32 = AtomicU32::new(0);
 static DEVICE_BUDGET: AtomicU64 = AtomicU64::new(0);
 
-pub(super) fn read(header: &Header) {
-    HEAP.store(header.heap.load(Relaxed) as u8, Relaxed);
+pub(super) fn wants_heap(header: &Header) -> bool {
+    header.heap.load(Relaxed) < Heap::Off as u32
+}
+
+pub(super) fn read(header: &Header, yields_heap: bool) {
+    HEAP.store(if yields_heap { Heap::Off as u8 } else { header.heap.load(Relaxed) as u8 }, Relaxed);
     MAX_IN_FLIGHT.store(header.max_in_flight.load(Relaxed), Relaxed);
     DEVICE_BUDGET.store(header.device_budget.load(Relaxed), Relaxed);
+}
+
+pub(super) fn forget() {
+    turn_heap_off();
+    MAX_IN_FLIGHT.store(0, Relaxed);
+    DEVICE_BUDGET.store(0, Relaxed);
 }
 
 pub(super) fn turn_heap_off() {

@@ -48,6 +48,6 @@ impl Skipping {
     /// Without a nursery every block is sent.
     #[cold]
     fn claim_nursery(&self) {
-        self.nursery.claim(|| os::keeping_errno(|| self.session.new_ring(self.session.image())));
+        self.nursery.claim(|| os::keeping_errno(|| self.session.new_ring(self.session.image()?)));
     }
 }

@@ -12,6 +12,9 @@ pub trait Interpreter: Sized {
     /// The value was another thread's, which has ended.
     fn move_to_this_thread(&mut self);
 
+    /// The collector is a new one, which has been told nothing.
+    fn move_to_new_session(&mut self);
+
     /// Tells the collector where this thread's code is, if it has moved. Returns whether it is importing a module.
     /// `reach` is as [`reach`](super::reach) returns it.
     fn update(&mut self, reach: usize, channel: &mut Channel) -> bool;

@@ -3,11 +3,15 @@
 //! Each thread has one word of its own. It is the address of the thread's [`Entry`], plus [`BUSY`] while a guard is
 //! held.
 
-use super::list::Entry;
+use super::list::{self, Entry};
+use super::parts::{Agent, Composition};
 use super::state::Thread;
 use crate::arch::tls;
-use crate::record::{ONE_ORDER, session, shield};
+use crate::os;
+use crate::record::session::{self, Session};
+use crate::record::{ONE_ORDER, shield};
 use leakline_wire::{Event, Gap};
+use std::sync::atomic::Ordering::Relaxed;
 
 const BUSY: usize = 1;
 
@@ -31,20 +35,26 @@ impl Guard {
         }
     }
 
-    /// Serves the first hook of a thread, or the first after a fork. Then `stale` is the entry that it had in the
-    /// parent.
+    /// Serves the first hook of a thread, the first after a fork or in a new session, and all while none is joined.
+    /// `stale` is the entry that the thread had before.
     #[cold]
-    fn take_first(stale: Option<&Entry>) -> Option<Guard> {
+    fn take_first(stale: Option<&'static Entry>) -> Option<Guard> {
         // SAFETY: no other thread uses this thread's entry, and this one holds no guard.
         let of_driver = stale.is_some_and(|entry| unsafe { &*entry.thread.get() }.calls.in_driver());
+        let word = tls::get();
         tls::set(BUSY);
-        let Some(session) = shield::own(session::watching).flatten() else {
-            tls::set(0);
+        let Some(session) = shield::own(session_to_record_for).flatten() else {
+            tls::set(word);
             return None;
         };
-        let Some(entry) = shield::own(|| Entry::claim(session)).flatten() else {
-            // The word stays busy, so this thread does not try again.
+        let claim = || session.image().and_then(|image| Some((image, Entry::claim(session, image, stale)?)));
+        let Some((image, entry)) = shield::own(claim).flatten() else {
             session::report(Gap::LostEvents);
+            // Otherwise the word stays busy, so that this thread does not try again. That would hold for later sessions.
+            if session.is_late || session.collector_is_gone() {
+                session.leave();
+                tls::set(word);
+            }
             return None;
         };
         tls::set(&raw const *entry as usize | BUSY);
@@ -52,8 +62,8 @@ impl Guard {
         guard.with(|thread| {
             thread.move_to_this_thread();
             thread.begin(of_driver);
-            if entry.is_first() {
-                thread.describe_program(session.image());
+            if !session.current.is_described.swap(true, Relaxed) {
+                thread.describe_program(image, session.is_late);
             }
         });
         Some(guard)
@@ -66,6 +76,40 @@ impl Guard {
         let thread = unsafe { &mut *self.0.thread.get() };
         shield::own(|| work(thread))
     }
+}
+
+/// The session, after doing what is due between two of them.
+fn session_to_record_for() -> Option<&'static Session> {
+    let session = session::watching();
+    if session.is_some() || !session::needs_attention() || is_vfork_child() {
+        return session;
+    }
+    os::keeping_errno(|| {
+        session::take_untidy().into_iter().for_each(Agent::tidy_up);
+        session::answer_switch()
+    })
+}
+
+/// Readies the thread for a child that will run on its memory. That must neither be the first to need the thread's
+/// state, which would be filed under the child's ids, nor join a session.
+pub fn prepare_for_vfork() {
+    drop(Guard::take());
+    if let Some(all) = list::process_wide() {
+        all.vfork_parent.store(os::process_id(), Relaxed);
+    }
+}
+
+fn is_vfork_child() -> bool {
+    list::process_wide().is_some_and(|all| ![0, os::process_id()].contains(&all.vfork_parent.load(Relaxed)))
+}
+
+/// Runs `work` while hooks pass this thread's calls straight on, whether or not the process is watched.
+pub fn unwatched<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let word = tls::get();
+    tls::set(word | BUSY);
+    let result = shield::own(work);
+    tls::set(word);
+    result
 }
 
 impl Drop for Guard {

@@ -3,6 +3,7 @@
 //! The crate's root says what the [`Agent`] is composed of. That is settled when the crate is compiled, so it costs
 //! nothing, and it holds for the hooks that run before the agent's constructor.
 
+use crate::record::session::Session;
 use crate::stack::Interpreter;
 
 /// Stands for the whole agent. A lower layer that needs something from above declares a trait, and uses this type's
@@ -14,6 +15,9 @@ pub trait Composition {
     type Interpreted: Interpreter;
     /// All the [`Part`]s of one thread.
     type Parts: Part;
+
+    /// Undoes what was done to the program for a late session, which has been left. It may run inside `malloc`.
+    fn tidy_up(session: &'static Session);
 }
 
 pub type Interpreted = <Agent as Composition>::Interpreted;
@@ -27,6 +31,9 @@ pub trait Part: Sized {
 
     /// A thread takes the part into use. It is new, or was that of a thread which has ended.
     fn move_to_this_thread(&mut self);
+
+    /// The thread records for another collector from here on, and has made calls that were not seen.
+    fn move_to_new_session(&mut self) {}
 }
 
 /// A group of parts that has one of the type `P`.
@@ -49,6 +56,10 @@ macro_rules! parts {
 
             fn move_to_this_thread(&mut self) {
                 $($crate::thread::Part::move_to_this_thread(&mut self.$field);)*
+            }
+
+            fn move_to_new_session(&mut self) {
+                $($crate::thread::Part::move_to_new_session(&mut self.$field);)*
             }
         }
 

@@ -3,7 +3,7 @@
 use super::parts::{AllParts, Holds, Interpreted, Part};
 use crate::arch::Caller;
 use crate::os::{self, lasting};
-use crate::record::session::Session;
+use crate::record::session::{self, Session};
 use crate::record::{Channel, ONE_ORDER, Skipping};
 use crate::stack::{self, Calls, Interpreter, NativeStack};
 use leakline_wire::frame::at;
@@ -11,8 +11,8 @@ use leakline_wire::ring::Storm;
 use leakline_wire::sampling::Sampler;
 use leakline_wire::session::Image;
 use leakline_wire::{Event, pack_text};
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 /// A longer list or text is cut short, so that any event fits into a ring.
 const SCRATCH_WORDS: usize = 1024;
@@ -44,6 +44,15 @@ impl Thread {
         })
     }
 
+    /// The buffers stay, so that a program which is attached to again and again does not grow.
+    pub(super) fn move_to_session(&mut self, session: &'static Session, image: Image) -> Option<()> {
+        self.channel = Channel::new(session, session.new_ring(image)?);
+        (self.calls, self.skipping) = (Calls::new(), Skipping::new(session));
+        self.interpreted.move_to_new_session();
+        self.parts.move_to_new_session();
+        Some(())
+    }
+
     pub(super) fn move_to_this_thread(&mut self) {
         self.native_stack.move_to_this_thread();
         self.interpreted.move_to_this_thread();
@@ -68,12 +77,17 @@ impl Thread {
     }
 
     /// Tells the collector which program this image runs, and which image it was forked from.
-    pub(super) fn describe_program(&mut self, image: Image) {
+    pub(super) fn describe_program(&mut self, image: Image, is_late: bool) {
         // A forked child inherits its parent's values, and an exec starts them at zero.
         static LAST_IMAGE: AtomicU32 = AtomicU32::new(0);
         static LAST_PID: AtomicU32 = AtomicU32::new(0);
-        let forked_from = LAST_IMAGE.swap(image.number, Relaxed).into();
-        let parent = LAST_PID.swap(image.pid, Relaxed).into();
+        static LAST_SESSION: AtomicUsize = AtomicUsize::new(0);
+        let session = session::joined().map_or(0, |session| &raw const *session as usize);
+        let (last_image, parent) = (LAST_IMAGE.swap(image.number, Relaxed), LAST_PID.swap(image.pid, Relaxed).into());
+        let forked_from = if LAST_SESSION.swap(session, Relaxed) == session { last_image.into() } else { 0 };
+        if is_late {
+            self.channel.write(0, Event::Late {});
+        }
         let Some(mut room) = os::Pages::bytes(2 * os::MAX_PATH_BYTES) else { return };
         let text = pack_text(&[os::program_path(&mut room)], self.scratch);
         self.channel.write(0, Event::Program { forked_from, parent, text });

@@ -176,11 +176,10 @@ impl Blocks {
         block
     }
 
+    /// Returns whether the block was known.
     #[inline(always)]
-    pub fn free(&mut self, address: u64, sites: &mut Sites) {
-        if let Some(block) = self.take(address) {
-            sites.remove(block.booking, self.amount(block.bytes));
-        }
+    pub fn free(&mut self, address: u64, sites: &mut Sites) -> bool {
+        self.take(address).map(|block| sites.remove(block.booking, self.amount(block.bytes))).is_some()
     }
 
     /// Takes a block out of the table, and leaves it counted at its site.

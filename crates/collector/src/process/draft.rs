@@ -94,7 +94,13 @@ impl Process {
             timeline: self.timeline.samples.clone(),
             devices: self.devices.list.clone(),
             workers: self.workers.quarters(),
-            python: self.python.clone(),
+            python: self.python.clone().map(|python| recording::Python {
+                // The allocators are wrapped only once the interpreter lets the agent have the GIL.
+                arenas: python.arenas
+                    && (self.older.is_none() || self.python_roots.is_some() || self.forked_from.is_some()),
+                ..python
+            }),
+            older: self.older.as_ref().map(|older| older.draft()),
             limited: self.limited,
             not_searched: self.not_searched.clone(),
             ..recording::Process::default()
@@ -158,14 +164,16 @@ impl Process {
             allocators: self.allocators.clone(),
             python_roots: self.python_roots,
             is_thinned,
+            has_older_blocks: self.older.is_some(),
             ..Census::default()
         }
     }
 
     /// The census of a process that waits to make its copy.
     pub fn census_for_copy(&self) -> Census {
-        // A fork has blocks that it did not see being made, and in a storm the latest ones have not been sent.
-        let knows_all_blocks = self.forked_from.is_none() && !self.is_in_storm();
+        // A fork has blocks that were not seen being made, and so has a process that was attached to. In a storm the
+        // latest ones have not been sent.
+        let knows_all_blocks = self.forked_from.is_none() && self.older.is_none() && !self.is_in_storm();
         let arenas = if knows_all_blocks { self.blocks.extent.arenas() } else { Vec::new() };
         Census { arenas, ..self.census() }
     }

@@ -2,7 +2,7 @@
 
 use crate::stacks::StackId;
 use leakline_recording::{MisuseKind, Resource};
-use leakline_wire::Handle;
+use leakline_wire::{Handle, Trait};
 use rustc_hash::FxHashMap;
 
 /// Between this many and twice this many released handles are remembered.
@@ -33,12 +33,18 @@ pub struct Misuses {
     /// The released handles, in two generations: the newer, then the older.
     released: [FxHashMap<Handle, Life>; 2],
     doubted: bool,
+    are_numbers_doubted: bool,
 }
 
 impl Misuses {
     /// The program can make objects unseen, so a released handle may be alive again. Nothing is said about those.
     pub fn doubt_handles(&mut self) {
         self.doubted = true;
+    }
+
+    /// The same for handles that are small numbers. Which older contexts share those is not known.
+    pub fn doubt_numbers(&mut self) {
+        self.are_numbers_doubted = true;
     }
 
     /// Notes that the object with this handle has ended.
@@ -62,7 +68,7 @@ impl Misuses {
 
     /// Notes a call on an object that the program had released.
     pub fn note_released(&mut self, kind: MisuseKind, handle: Handle, stack: StackId, life: Life) {
-        if !self.doubted {
+        if !(self.doubted || self.are_numbers_doubted && handle.has(Trait::Numbered)) {
             self.note(kind, handle, stack, life.created, life.released);
         }
     }

@@ -9,6 +9,7 @@ mod devices;
 mod draft;
 mod mappings;
 mod misuse;
+mod older;
 mod outline;
 mod peak;
 mod pools;
@@ -36,7 +37,7 @@ use attempts::{Attempt, Attempts};
 use blocks::Blocks;
 use leakline_recording::{Books, Gap, HeapMode, Limited, Python, Resource, Sample};
 use leakline_wire::session::Image;
-use leakline_wire::{Event, Record, Sweep, unpack_text};
+use leakline_wire::{Event, Record, Sweep, Trait, unpack_text};
 use mappings::{Mappings, pages};
 use resident::{Curves, Look};
 use source::UsersCode;
@@ -86,6 +87,8 @@ pub struct Process {
     pub(crate) segments: segments::Segments,
     started_threads: threads::Threads,
     attempts: Attempts,
+    /// It has this if it was running before it was watched.
+    older: Option<Box<older::Older>>,
 }
 
 impl Process {
@@ -122,11 +125,25 @@ impl Process {
             segments: Default::default(),
             started_threads: Default::default(),
             attempts: Attempts::default(),
+            older: None,
         }
     }
 
     pub fn note(&mut self, gap: Gap) {
         add_once(&mut self.gaps, gap);
+    }
+
+    /// Whether all its hooks are in. Those in Python come last.
+    pub fn is_ready(&self) -> bool {
+        !self.executable.is_empty() && (self.python.is_none() || self.python_roots.is_some())
+    }
+
+    /// Counts the end of an object that was not seen being made, if the process has such.
+    #[cold]
+    fn end_older(&mut self, resource: Resource) {
+        if let Some(older) = &mut self.older {
+            older.end(resource, self.sites.time());
+        }
     }
 
     pub fn is_damaged(&self) -> bool {
@@ -149,6 +166,10 @@ impl Process {
                 let is_watched = self.blocks.any() || self.mappings.ranges().next().is_some();
                 sample.books = Some(Books { segments: self.segments.filled_bytes(), ..look.books() });
                 sample.memory = is_watched.then(|| look.share_out(&self.blocks, &self.mappings, &self.sites, curves));
+                if let Some(older) = &mut self.older {
+                    sample.memory = sample.memory.map(|memory| older.set_apart(memory));
+                    older.check(pid, time);
+                }
                 self.started_threads.check(pid, |address| look.is_mapped(address), &mut self.sites);
             }
             self.descriptors.check(pid, &mut self.sites);
@@ -223,7 +244,9 @@ impl Process {
     #[inline(always)]
     fn free(&mut self, address: u64, source: &Source) {
         self.workers.of(source.tally).count(0, true);
-        self.blocks.free(address, &mut self.sites);
+        if !self.blocks.free(address, &mut self.sites) {
+            self.end_older(Resource::Heap);
+        }
     }
 
     #[inline(always)]
@@ -248,6 +271,9 @@ impl Process {
     fn resize(&mut self, new: (u64, u64), stacks: u32, source: &mut Source) {
         let old = source.resizing.take();
         self.open_resizes = self.open_resizes.saturating_sub(1);
+        if old.is_none() {
+            self.end_older(Resource::Heap);
+        }
         self.blocks.resize(old, new, |sites| source.heap_site(stacks, sites, &mut self.users_code), &mut self.sites);
     }
 
@@ -255,6 +281,9 @@ impl Process {
     fn apply_rarer(&mut self, Record { stack: stacks, event, .. }: Record, source: &mut Source) {
         if matches!(event, Event::Call { .. } | Event::Submit { .. }) {
             self.workers.of(source.tally).count(self.sites.time(), false);
+        }
+        if self.older.is_some() {
+            self.follow_older(event);
         }
         let (sites, misuses) = (&mut self.sites, &mut self.devices.objects.misuses);
         let place = source.place(stacks, sites);
@@ -322,6 +351,7 @@ impl Process {
                     (forked_from != 0).then_some(Image { number: forked_from as u32, pid: parent as u32 });
                 self.executable = text_of(text);
             }
+            Event::Late {} => self.begin_late(),
             Event::Allocators { addresses } => self.allocators = addresses.iter().copied().take(MAX_LISTED).collect(),
             Event::Module { id, base, is_interpreter, text } => {
                 catalog.add_binary(id as u32, base, is_interpreter, unpack_text(text))
@@ -383,6 +413,33 @@ impl Process {
                 }
                 self.devices.apply(event, place, (self.image.pid, source.thread), &mut self.sites)
             }
+        }
+    }
+
+    fn begin_late(&mut self) {
+        self.older = Some(Box::new(older::Older::of(self.image.pid)));
+        self.devices.begin_late();
+    }
+
+    /// Counts what an event does to objects from before the watching. It has not been applied yet.
+    fn follow_older(&mut self, event: Event) {
+        let Some(older) = &mut self.older else { return };
+        let (time, objects) = (self.sites.time(), &self.devices.objects);
+        let is_unknown = |handle| objects.birth_of(handle).is_none() && objects.misuses.life_of(handle).is_none();
+        match event {
+            Event::Retain { handle } if is_unknown(handle) => older.retain(handle),
+            Event::Release { handle } | Event::Releasing { handle } if is_unknown(handle) => {
+                older.release(handle, time)
+            }
+            Event::BlockReturned { key } if !self.devices.has_block(key) => {
+                let pooled = Resource::ALL.iter().filter(|kind| kind.has(Trait::Pooled) && kind.is_device_object());
+                pooled.for_each(|&kind| older.end(kind, time));
+            }
+            Event::Opened { descriptor } => older.note_opened(descriptor, time),
+            Event::Unmapping { address, .. } if self.mappings.starting_at(address).is_none() => {
+                [Resource::Mmap, Resource::FileMapping].into_iter().for_each(|kind| older.end(kind, time));
+            }
+            _ => {}
         }
     }
 

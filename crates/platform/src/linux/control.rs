@@ -30,15 +30,21 @@ pub fn send(pid: u32, request: Request) {
 /// Whether a process descends from this one. An orphan counts if its environment has, in `variable`, the address of
 /// shared memory that this process made.
 pub fn is_ours(pid: u32, variable: &str) -> bool {
-    has_ancestor(pid, std::process::id()) || has_our_address(pid, variable)
+    // In a container leakline may be process 1, from which every orphan descends. Then only its own children count.
+    let is_descendant = match std::process::id() {
+        1 => parent_of(pid) == Some(1),
+        own => has_ancestor(pid, own),
+    };
+    is_descendant || has_our_address(pid, variable)
 }
 
-fn has_ancestor(pid: u32, ancestor: u32) -> bool {
-    let parent_of = |&pid: &u32| proc::parsed(pid, "stat").map(|stat: Stat| stat.ppid as u32);
-    let parent = parent_of(&pid);
-    // In a container leakline may be process 1, from which every orphan descends. Then only its own children count.
-    let mut ancestors = std::iter::successors(parent, parent_of).take_while(|&pid| pid > 1).take(MAX_ANCESTORS);
-    parent == Some(ancestor) || ancestors.any(|pid| pid == ancestor)
+/// Whether a process descends from another.
+pub fn has_ancestor(pid: u32, ancestor: u32) -> bool {
+    std::iter::successors(parent_of(pid), |&pid| parent_of(pid)).take(MAX_ANCESTORS).any(|pid| pid == ancestor)
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    proc::parsed(pid, "stat").map(|stat: Stat| stat.ppid as u32)
 }
 
 fn has_our_address(pid: u32, variable: &str) -> bool {

@@ -17,17 +17,17 @@ const SLACK_PART: u64 = 16;
 const SHARED_MEMORY_NAMES: [&str; 4] = ["/memfd:", "/SYSV", "/dev/zero", "/dev/shm/"];
 
 /// A line of `maps`. In `smaps`, the same line comes before the figures of each mapping.
-struct Heading<'a> {
-    addresses: Range<u64>,
+pub(super) struct Heading<'a> {
+    pub addresses: Range<u64>,
     /// Four letters, such as `rw-p`.
-    access: &'a str,
-    file_offset: u64,
+    pub access: &'a str,
+    pub file_offset: u64,
     /// A path, a word in brackets, or nothing.
-    name: &'a str,
+    pub name: &'a str,
 }
 
 impl Heading<'_> {
-    fn parse(line: &str) -> Option<Heading<'_>> {
+    pub fn parse(line: &str) -> Option<Heading<'_>> {
         let hex = |text| u64::from_str_radix(text, 16).ok();
         let mut fields = line.splitn(6, ' ');
         let (start, end) = fields.next()?.split_once('-')?;
@@ -51,7 +51,7 @@ impl Heading<'_> {
     }
 
     /// A shared mapping may be a device's, where even a read has effects. `[vvar]` and its like are the kernel's.
-    fn is_safe_to_read(&self) -> bool {
+    pub fn is_safe_to_read(&self) -> bool {
         let is_readable_and_private = self.access.starts_with('r') && self.access.ends_with('p');
         is_readable_and_private && !self.name.starts_with("/dev/") && !self.name.starts_with("[v")
     }

@@ -1,8 +1,11 @@
 //! The calls on Linux with glibc.
 
 pub mod control;
+pub mod door;
 pub mod executable;
 pub mod files;
+pub mod home;
+pub mod inject;
 pub mod lock;
 pub mod machine;
 pub mod mappings;
@@ -17,5 +20,6 @@ pub mod room;
 pub mod shared_memory;
 pub mod staged;
 pub mod start;
+pub mod switch;
 pub mod threads;
 pub mod witness;

@@ -5,7 +5,7 @@ use super::proc;
 use procfs::process::{SmapsRollup, Stat, StatM, Status};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -82,9 +82,60 @@ pub fn open_descriptors(pid: u32) -> Option<BTreeSet<u64>> {
     numbered_entries(pid, "fd")
 }
 
-/// The kernel's ids for the threads of a process. Gives nothing once it has begun to die.
+/// The ids that the threads of a process know themselves by. Gives nothing once it has begun to die.
 pub fn thread_ids(pid: u32) -> Option<BTreeSet<u64>> {
+    let inner_id = |file: &str| Some(*proc::parsed::<Status>(pid, file)?.nspid?.last()? as u64);
+    let threads = outer_thread_ids(pid)?;
+    if inner_id("status").is_none_or(|id| id == u64::from(pid)) {
+        return Some(threads);
+    }
+    Some(threads.iter().filter_map(|thread| inner_id(&format!("task/{thread}/status"))).collect())
+}
+
+/// The same as leakline knows them, which differs for a process in a pid namespace of its own.
+pub(super) fn outer_thread_ids(pid: u32) -> Option<BTreeSet<u64>> {
     numbered_entries(pid, "task")
+}
+
+/// The process that a thread belongs to. The id of a process is that of its first thread.
+pub fn process_of_thread(thread: u32) -> Option<u32> {
+    proc::parsed(thread, "status").map(|status: Status| status.tgid as u32)
+}
+
+/// The program that a process runs, and its arguments.
+pub fn command(pid: u32) -> Vec<String> {
+    let text = proc::text(pid, "cmdline").unwrap_or_default();
+    text.trim_end_matches('\0').split('\0').map(str::to_owned).collect()
+}
+
+/// The environment that a process was started with.
+pub fn environment(pid: u32) -> BTreeMap<String, String> {
+    let text = proc::text(pid, "environ").unwrap_or_default();
+    text.split('\0')
+        .filter_map(|entry| entry.split_once('='))
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
+}
+
+/// How long a process has been running.
+pub fn age(pid: u32) -> Option<Duration> {
+    let stat: Stat = proc::parsed(pid, "stat")?;
+    let since_boot = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    Duration::try_from(since_boot).ok()?.checked_sub(Duration::from_millis(stat.starttime * TICK_MS))
+}
+
+/// The children of a process, their children and so on, each after its parent.
+pub fn descendants(pid: u32) -> Vec<u32> {
+    let all = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let ids = all.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let with_parents: Vec<(u32, u32)> =
+        ids.filter_map(|id| Some((id, proc::parsed::<Stat>(id, "stat")?.ppid as u32))).collect();
+    let (mut found, mut done) = (vec![pid], 0);
+    while let Some(&parent) = found.get(done) {
+        found.extend(with_parents.iter().filter(|&&(id, of)| of == parent && id != pid).map(|&(id, _)| id));
+        done += 1;
+    }
+    found.split_off(1)
 }
 
 /// The numbers in one of a process's folders. The listings of `procfs` also open each entry, which took eight times

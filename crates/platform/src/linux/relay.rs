@@ -129,10 +129,28 @@ pub fn spawn(mut command: Command) -> io::Result<Child> {
     child
 }
 
+/// Runs the program in this process, with what leakline was given.
+pub fn exec(mut command: Command) -> io::Error {
+    let given_mask = change_mask(libc::SIG_BLOCK, &relayed_set());
+    let before_exec = move || {
+        restore_inherited_state(&[given_pipe_disposition()], &given_mask);
+        Ok(())
+    };
+    // SAFETY: the closure makes only system calls, and runs in this very process.
+    unsafe { command.pre_exec(before_exec) }.exec()
+}
+
+fn disposition(is_ignored: bool) -> libc::sighandler_t {
+    if is_ignored { SIG_IGN } else { SIG_DFL }
+}
+
+fn given_pipe_disposition() -> (c_int, libc::sighandler_t) {
+    (libc::SIGPIPE, disposition(PIPE_WAS_IGNORED.load(Relaxed)))
+}
+
 /// Installs [`relay`], which runs with the `held` signals held back. Returns what each signal is to be in the program.
 fn install_handler(held: &libc::sigset_t) -> Vec<(c_int, libc::sighandler_t)> {
-    let disposition = |is_ignored| if is_ignored { SIG_IGN } else { SIG_DFL };
-    let mut given = vec![(libc::SIGPIPE, disposition(PIPE_WAS_IGNORED.load(Relaxed)))];
+    let mut given = vec![given_pipe_disposition()];
     // SAFETY: all zeros is a valid sigaction.
     let [mut action, mut earlier]: [libc::sigaction; 2] = unsafe { std::mem::zeroed() };
     action.sa_sigaction = relay as extern "C" fn(_, _, _) as usize;

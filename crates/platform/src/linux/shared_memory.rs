@@ -47,6 +47,15 @@ impl SharedMemory {
         format!("{}fd/{} {}", address_prefix(), self.file.as_raw_fd(), self.name)
     }
 
+    /// What tells it from any other.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn file(&self) -> &File {
+        &self.file
+    }
+
     /// Maps a part of it for reading and writing.
     pub fn map(&self, offset: u64, bytes: usize) -> io::Result<SharedView> {
         MmapOptions::new().offset(offset).len(bytes).map_raw(&self.file).map(SharedView)

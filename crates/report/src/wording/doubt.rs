@@ -43,6 +43,10 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
             say("the recording is cut short, so some call sites are missing", "Copy the file again, or record again.")
         }
         Doubt::AgentNeverLoaded => say("the agent never loaded into the program", "Run `leakline doctor`."),
+        Doubt::AgentNeverAnswered => say(
+            "the agent never began to watch",
+            "A dormant program is woken by its next allocation, so attach while it works. In any other, a thread may have held the loader's lock all along.",
+        ),
         Doubt::Gap(one) => gap(*one),
         Doubt::ProgramFailed { exit } => failure(*exit),
         Doubt::Unwatched { program } => say(
@@ -65,7 +69,7 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
         ),
         Doubt::PythonObjectsUnseen { version } => say(
             format!("the small objects of Python {version} can't be seen"),
-            "Use CPython 3.6 or later. If the program embeds it, run some Python on the main thread before any other.",
+            "Use CPython 3.6 or later. If the program embeds it, run some Python on the main thread before any other. To be attached to, it must let go of the GIL now and then, and a free-threaded one must have one thread.",
         ),
         Doubt::Bypassed { api, child } => say(
             match child {
@@ -145,7 +149,7 @@ fn gap(gap: Gap) -> Worded {
     match gap {
         Gap::LostEvents => say(
             "some threads could not be watched",
-            "The agent needs address space and a free descriptor when a thread starts: raise `ulimit -v` and `ulimit -n`. It can't follow a change of user, a chroot or a container: run leakline inside.",
+            "The agent needs address space and a free descriptor when a thread starts: raise `ulimit -v` and `ulimit -n`. It can't follow a change of user, or into a container that lacks the agent's folder: use `leakline attach` on that process.",
         ),
         Gap::Panic => say("the agent failed and stopped watching", "This is a bug in leakline: please report it."),
         Gap::OwnAllocator => say(
@@ -167,6 +171,10 @@ fn gap(gap: Gap) -> Worded {
         Gap::PythonAllocatorSet => say(
             "something replaced Python's allocators, so small objects went unseen for a while",
             "Run without the profiler or extension that calls PyMem_SetAllocator.",
+        ),
+        Gap::OlderPointers(api) => say(
+            format!("the program may call {} through addresses that it looked up before leakline came", api.title()),
+            "Start it with `leakline run --dormant`, and attach then.",
         ),
         Gap::Unwatched(api) => unwatched_api(api),
         Gap::Damaged => say(
@@ -192,7 +200,7 @@ fn failure(exit: Exit) -> Worded {
     let ended = match exit {
         Exit::Status(status) => format!("failed with status {status}"),
         Exit::Signal(signal) => format!("was ended by {}", signal_name(signal)),
-        Exit::Running => "did not finish".into(),
+        Exit::Running | Exit::Unknown => "did not finish".into(),
     };
     say(
         format!("the program {ended}, so the run may not be typical"),
@@ -263,6 +271,10 @@ fn undecided(why: Undecided, what: &str) -> Worded {
         Undecided::CollectedHeap => say(
             format!("{what} grows, but it belongs to a runtime with its own garbage collector and can't be seen into"),
             "It may be garbage that has not been collected yet. Run for longer, cap that runtime's heap, or use its own profiler.",
+        ),
+        Undecided::MayReplaceOlder => say(
+            format!("{what} grows, but may only be taking the place of objects from before leakline came"),
+            "A full cache looks like this until all its entries have been replaced. Watch for longer, with the whole heap.",
         ),
         Undecided::KeptByEarlierWork => say(
             format!("an earlier stretch of work built up {what} and kept it, which is either loading or a leak"),

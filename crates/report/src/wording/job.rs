@@ -71,6 +71,7 @@ fn ending(seen: &Seen) -> String {
         (Some(Stop::Detached(_)), _) => "left running by --for".into(),
         (None, Exit::Status(status)) => format!("status {status}"),
         (None, Exit::Signal(signal)) => format!("killed by {}", run::signal_name(signal)),
+        (None, Exit::Unknown) => "ended".into(),
         (None, Exit::Running) => "still running, or killed with leakline".into(),
     };
     if seen.ran_out { format!("{ending}, out of device memory") } else { ending }

@@ -4,7 +4,7 @@ use crate::Report;
 use crate::words::{self, bytes, counted};
 use leakline_analysis::totals;
 use leakline_model::{Api, Role};
-use leakline_recording::{Exit, Limited, Recording, Stop};
+use leakline_recording::{Attachment, Exit, Limited, Recording, Stop};
 use std::collections::BTreeSet;
 
 const SIGKILL: i32 = 9;
@@ -47,6 +47,15 @@ pub fn notes(report: Report) -> Vec<String> {
 fn early_end(recording: &Recording) -> Option<String> {
     let run = &recording.run;
     let signal = if run.exit == Exit::Signal(SIGKILL) { "SIGKILL, since SIGTERM was not enough" } else { "SIGTERM" };
+    if let Some(Attachment { pid, age_seconds }) = run.attached {
+        let (age, length) = (words::duration(age_seconds as f64), words::duration(run.seconds));
+        let now = match (run.exit, run.stop) {
+            (Exit::Running, Some(_)) => "It goes on unwatched.",
+            (Exit::Running, None) => "It was still being watched when this was recorded.",
+            _ => "Then it ended.",
+        };
+        return Some(format!("Process {pid} was watched for {length}, after it had run for {age}. {now}"));
+    }
     Some(match run.stop {
         Some(Stop::HostLimit(used)) => {
             let (limit, used) = (bytes(run.limits.host_limit.unwrap_or(0) as f64), bytes(used as f64));

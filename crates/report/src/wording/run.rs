@@ -3,7 +3,7 @@
 use super::Table;
 use crate::Report;
 use crate::words::{self, bytes, printable, shell_word};
-use leakline_recording::{Device, Exit, FrameKind, HeapMode, Memory, file_name};
+use leakline_recording::{Device, Exit, FrameKind, HeapMode, Memory, Process, file_name};
 use leakline_verdict::Doubt;
 use std::collections::BTreeSet;
 
@@ -11,6 +11,9 @@ use std::collections::BTreeSet;
 const MAX_DEVICES: usize = 8;
 /// Without `--all`, the memory of a smaller process is not worth a line.
 const NOTABLE_RESIDENT_BYTES: u64 = 16 << 20;
+
+/// What a process had when leakline attached to it.
+const OLDER: &str = "there already";
 
 /// The name of the program's file, or of the script that Python was given.
 pub fn program(report: Report) -> String {
@@ -42,8 +45,10 @@ pub fn notes(report: Report) -> Vec<String> {
 
 /// Where the memory of the devices and the process went.
 pub fn memory(report: Report) -> Vec<String> {
-    let devices =
-        report.recording.processes.iter().flat_map(|process| &process.devices).filter_map(on_device).take(MAX_DEVICES);
+    let of_process = |process: &Process| -> Vec<String> {
+        process.devices.iter().filter_map(|device| on_device(device, process.older.is_some())).collect()
+    };
+    let devices = report.recording.processes.iter().flat_map(of_process).take(MAX_DEVICES);
     let rank = report.judgement.job.as_ref().map(|job| format!("On {}: ", super::job::name(job, [job.lead])));
     let lines = devices.chain(report.judgement.memory.and_then(|memory| resident(memory, report.all)));
     lines.map(|line| format!("{}{line}", rank.as_deref().unwrap_or_default())).collect()
@@ -56,6 +61,7 @@ pub fn facts(report: Report) -> Vec<(&'static str, String)> {
     let ended = match run.exit {
         Exit::Status(status) => format!("with status {status}, after {seconds} s"),
         Exit::Signal(signal) => format!("by {}, after {seconds} s", signal_name(signal)),
+        Exit::Unknown => format!("after {seconds} s"),
         Exit::Running => format!("not yet, after {seconds} s"),
     };
     let second = match &report.judgement.job {
@@ -109,22 +115,23 @@ fn resident(memory: Memory, all: bool) -> Option<String> {
         (memory.mappings, "mappings"),
         (memory.files, "files"),
         (memory.leakline, "leakline"),
+        (memory.older, OLDER),
         (memory.unexplained, "unexplained"),
     ];
     let shown = parts
         .iter()
-        .filter(|&&(size, _)| all || size >= memory.total() / 100)
+        .filter(|&&(size, name)| all && (size > 0 || name != OLDER) || size >= memory.total() / 100)
         .map(|&(size, name)| format!("{} {name}", bytes(size as f64)));
     (all || memory.total() >= NOTABLE_RESIDENT_BYTES)
         .then(|| format!("RSS {}: {}.", bytes(memory.total() as f64), shown.collect::<Vec<_>>().join(", ")))
 }
 
 /// What the figure in `nvidia-smi` is made of.
-fn on_device(device: &Device) -> Option<String> {
+fn on_device(device: &Device, is_attached: bool) -> Option<String> {
     let memory = device.memory?;
     let pooled = format!("pooled ({} in use)", bytes(memory.pool_in_use as f64));
     let parts = [
-        (memory.context, "context"),
+        (memory.context, if is_attached { OLDER } else { "context" }),
         (Some(memory.tracked), "tracked"),
         (Some(memory.pool_reserved), &pooled),
         (memory.unexplained, "unexplained"),

@@ -131,7 +131,10 @@ impl Searches {
         if unsure > 0 && (moment == Moment::TimeUp || self.schedule.has_time(task.snapshot)) {
             answers.extend(self.search_once(task, census())?);
         }
-        doubt_nothing(&mut answers);
+        // A process that was attached to never stands still, so there the inspector has read all its memory for proof.
+        if task.snapshot.recording.processes[task.process].older.is_none() {
+            doubt_nothing(&mut answers);
+        }
         Ok(answers)
     }
 

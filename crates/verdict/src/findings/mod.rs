@@ -10,6 +10,7 @@ mod driver;
 mod failure;
 mod holders;
 mod leaks;
+mod older;
 mod outside;
 mod parts;
 mod python;
@@ -116,6 +117,11 @@ fn in_loop(view: &View, of: &Loop, gathered: &mut Gathered) {
         match weigh::leak(view, of, leak) {
             (finding, None) if finding.class == Class::Leak => leaks.push(finding),
             (finding, doubt) => gathered.add(finding, doubt),
+        }
+    }
+    if view.process.older.is_some() {
+        for (finding, doubt) in older::without_successors(view, of, std::mem::take(&mut leaks)) {
+            if finding.class == Class::Leak { leaks.push(finding) } else { gathered.add(finding, doubt) }
         }
     }
     parts::fold_containers(&mut leaks);

@@ -5,8 +5,10 @@
 
 use super::calls::{Stream, StreamId, is_success, plain};
 use super::probes::{self, StreamInContext};
+use super::{devices, pools::torch};
 use crate::intercept::Call;
 use crate::limits::locked::{Map, empty, lock};
+use crate::record::session;
 use crate::thread::{self, Guard, Part};
 use crate::{hash, os};
 use leakline_wire::{Api, Event, Resource, frame};
@@ -86,6 +88,10 @@ pub fn count(call: &Call, stream: usize) {
 fn probe(call: &Call, stream: usize) {
     let Some(key) = probes::key_if_running(call, stream) else { return };
     PROBING_PROCESS.store(os::process_id(), Relaxed);
+    // A loop that lives off a framework's pool makes no object, which is when a device and a pool are otherwise met.
+    if session::is_late() && devices::describe(call, devices::current(call).1) {
+        torch::look_for_pinned_pool();
+    }
     // While the guard is held, what the driver allocates for a probe is not put down to the program.
     let guard = Guard::take();
     let mut probed = lock(&PROBED).remove(&key).unwrap_or_default();
@@ -179,5 +185,12 @@ pub fn forget(call: &Call, is_meant: impl Fn(&StreamInContext) -> bool, keeps_co
             let _guard = Guard::take();
             probed.destroy(call);
         }
+    }
+}
+
+/// Their contexts may end unseen, after which even asking about them is an error. So they are not destroyed.
+pub fn forget_probes() {
+    if PROBING_PROCESS.load(Relaxed) == os::process_id() {
+        lock(&PROBED).clear();
     }
 }

@@ -22,11 +22,11 @@ pub fn current(call: &Call) -> (u64, i32) {
     (context, device)
 }
 
-/// Tells the collector about a device, once.
-pub fn describe(call: &Call, device: i32) {
+/// Tells the collector about a device, once. Returns whether that was now.
+pub fn describe(call: &Call, device: i32) -> bool {
     let image = session::image_number();
     if DESCRIBED_BY.get(device as usize).is_none_or(|by| by.swap(image, Relaxed) == image) {
-        return;
+        return false;
     }
     let (mut bytes, mut name, mut bus, mut uuid) = (0u64, [0u8; 128], [0u8; 32], [0u8; 16]);
     let mut version = 0;
@@ -44,4 +44,5 @@ pub fn describe(call: &Call, device: i32) {
     let driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
     let text = pack_text(&[name, driver.as_bytes(), bus, uuid.as_bytes()], &mut text);
     call.send(Event::Device { api: Api::Cuda, number: device, bytes, text });
+    true
 }

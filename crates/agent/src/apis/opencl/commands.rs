@@ -43,6 +43,10 @@ impl Part for Queues {
 
     /// The counts go on, so that a queue which is fed by many brief threads gets its callbacks too.
     fn move_to_this_thread(&mut self) {}
+
+    fn move_to_new_session(&mut self) {
+        *self = Queues::default();
+    }
 }
 
 impl Queues {

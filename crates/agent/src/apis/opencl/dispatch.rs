@@ -3,7 +3,8 @@
 //! Every loader asks each driver for its platforms, and then calls through the table at the start of each object.
 //! When that question comes from outside any call that the agent has seen, stubs are put into the table.
 
-use crate::intercept::{Call, checked_read, stub};
+use super::OpenCl;
+use crate::intercept::{Call, HasTable, checked_read, stub};
 use crate::os::{self, Module};
 use crate::record::session;
 use leakline_wire::{Api, Gap};
@@ -49,7 +50,7 @@ const ORDER: &str = "clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDevi
 /// Whether stubs have been put into any driver's table.
 static PATCHED: AtomicBool = AtomicBool::new(false);
 
-fn index_of(name: &[u8]) -> Option<usize> {
+pub fn index_of(name: &[u8]) -> Option<usize> {
     ORDER.split(' ').position(|entry| entry.as_bytes() == name)
 }
 
@@ -66,7 +67,7 @@ pub fn list_platforms(call: &mut Call) -> usize {
     };
     for platform in platforms.filter(|&platform| platform != 0) {
         // SAFETY: the driver has just given this platform.
-        if unsafe { patch(call, platform as usize) }.is_none() {
+        if unsafe { patch(call.real, platform as usize) }.is_none() {
             session::report(Gap::UnseenLoader(Api::Opencl));
         }
     }
@@ -76,11 +77,11 @@ pub fn list_platforms(call: &mut Call) -> usize {
 /// Puts stubs into a platform's dispatch table. Nothing if that can't be done.
 ///
 /// # Safety
-/// `platform` must come from the driver that `call` goes to.
-unsafe fn patch(call: &Call, platform: usize) -> Option<()> {
+/// `platform` must come from the driver whose code is at `in_driver`.
+pub unsafe fn patch(in_driver: usize, platform: usize) -> Option<()> {
     // SAFETY: an object of an installable driver starts with the address of its table.
     let table = unsafe { *(platform as *const *mut usize) };
-    let driver = Module::at(call.real)?.key();
+    let driver = Module::at(in_driver)?.key();
     // An older driver's table is shorter, and what follows it must not be taken for functions.
     // SAFETY: it is this platform's table.
     let last = unsafe { last_function(platform, table) };
@@ -94,7 +95,7 @@ unsafe fn patch(call: &Call, platform: usize) -> Option<()> {
         // it, and then gets either the real function or a stub for it.
         let entry = unsafe { AtomicUsize::from_ptr(table.add(index)) };
         let real = entry.load(Relaxed);
-        if let Some(function) = call.function.sibling(name.as_bytes())
+        if let Some(function) = OpenCl.table().named(name.as_bytes())
             && Module::at(real).is_some_and(|module| module.key() == driver)
         {
             entry.store(stub::wrap(function, real), Release);

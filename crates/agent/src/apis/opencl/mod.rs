@@ -9,6 +9,7 @@ mod extensions;
 mod kernels;
 mod link;
 mod objects;
+mod older;
 mod size;
 mod survey;
 mod table;
@@ -16,6 +17,7 @@ mod throttle;
 
 pub use commands::Queues;
 
+use crate::intercept::late::Pointers;
 use crate::intercept::{DeviceApi, Function, Survey};
 use crate::limits::budget;
 use crate::os::Module;
@@ -43,6 +45,15 @@ impl DeviceApi for OpenCl {
 
     fn is_loader(&self, module: &Module) -> bool {
         module.exports().has(c"clGetPlatformIDs")
+    }
+
+    fn is_needed_while_dormant(&self, function: &Function) -> bool {
+        function.name.to_bytes().starts_with(b"clGetExtensionFunctionAddress")
+            || function.name == c"clIcdGetPlatformIDsKHR"
+    }
+
+    fn find_older_pointers(&self, pointers: &mut Pointers) {
+        older::find_pointers(pointers);
     }
 
     /// A `cl_mem` is counted in [`objects`], until its driver says that it has ended.

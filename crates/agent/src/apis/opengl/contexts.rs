@@ -10,8 +10,8 @@ use super::enums::{GL_RENDERER, GL_VERSION};
 use super::live;
 use crate::intercept::Call;
 use crate::limits::locked::{self, Map, lock};
-use crate::os;
 use crate::record::session;
+use crate::{os, thread};
 use leakline_wire::{Api, Event, Gap, Handle, Resource, pack_text};
 use std::sync::Mutex;
 
@@ -32,9 +32,11 @@ struct Known {
 struct Contexts {
     known: Map<Handle, Known>,
     last_namespace: u32,
+    /// The latest of those that were not seen being made.
+    older: Option<Handle>,
 }
 
-static CONTEXTS: Mutex<Contexts> = Mutex::new(Contexts { known: locked::empty(), last_namespace: 0 });
+static CONTEXTS: Mutex<Contexts> = Mutex::new(Contexts { known: locked::empty(), last_namespace: 0, older: None });
 
 impl Contexts {
     fn new_namespace(&mut self) -> Namespace {
@@ -138,7 +140,7 @@ pub fn make_current(call: &mut Call, system: System, index: usize) -> usize {
         leave(call, |previous| previous.system == system);
     } else {
         leave(call, |previous| previous.handle != handle);
-        enter(call, system, handle);
+        enter(call.real, system, handle, display_of(call, system));
     }
     result
 }
@@ -165,17 +167,21 @@ fn leave(call: &Call, is_meant: impl Fn(&Context) -> bool) {
     }
 }
 
-fn enter(call: &Call, system: System, handle: Handle) {
+/// Notes that a context is current on this thread. `in_library` is an address in the library that has made it so.
+pub fn enter(in_library: usize, system: System, handle: Handle, display: usize) {
     let mut contexts = lock(&CONTEXTS);
     if !contexts.known.contains_key(&handle) {
-        // It was made unseen. Its objects can still be followed, as those of a group of its own.
-        contexts.add(handle, display_of(call, system), Handle::NONE);
+        // It was made unseen. Its objects can still be followed. Those from before the watching are taken for one group,
+        // or an object that one makes and another deletes would seem to leak.
+        let older = contexts.older.filter(|_| session::is_late()).unwrap_or(Handle::NONE);
+        contexts.add(handle, display, older);
+        contexts.older = Some(handle);
     }
     let Some(known) = contexts.known.get_mut(&handle) else { return };
     known.thread = Some(os::thread_id());
     let (home, driver) = (known.home, known.driver);
     drop(contexts);
-    let Some(driver) = driver.or_else(|| meet(call, system, handle)) else {
+    let Some(driver) = driver.or_else(|| meet(in_library, system, handle)) else {
         return session::report(Gap::UnseenLoader(Api::Opengl));
     };
     current::with(|current| current.context = Some(Context { handle, system, home, driver }));
@@ -184,17 +190,19 @@ fn enter(call: &Call, system: System, handle: Handle) {
 /// Asks a context that is current for the first time what it can do, and tells the collector of its device.
 ///
 /// This is the one moment for it. Any call of EGL resets EGL's error, as the program's own call has just done.
-fn meet(call: &Call, system: System, handle: Handle) -> Option<Driver> {
-    let name = match system {
-        System::Egl => c"eglGetProcAddress",
-        System::Glx => c"glXGetProcAddressARB",
-        System::OsMesa => c"OSMesaGetProcAddress",
-    };
+fn meet(in_library: usize, system: System, handle: Handle) -> Option<Driver> {
     // SAFETY: it is that function of the library which has just made the context current.
-    let driver = unsafe { Driver::of_current_context(Pointer::beside(call.real, name)) }?;
+    let driver = unsafe { Driver::of_current_context(Pointer::beside(in_library, system.get_address())) }?;
     lock(&CONTEXTS).known.get_mut(&handle)?.driver = Some(driver);
     let mut room = [0; 32];
     let text = pack_text(&[driver.text(GL_RENDERER), driver.text(GL_VERSION)], &mut room);
-    call.send(Event::Device { api: Api::Opengl, number: -1, bytes: driver.device_bytes(), text });
+    thread::send(Event::Device { api: Api::Opengl, number: -1, bytes: driver.device_bytes(), text });
     Some(driver)
+}
+
+pub fn forget_all() {
+    // A thread that a fork has left behind may have the lock.
+    if let Ok(mut contexts) = CONTEXTS.try_lock() {
+        contexts.known.clear();
+    }
 }

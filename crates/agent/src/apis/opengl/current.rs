@@ -1,9 +1,12 @@
 //! The context that is current on a thread, and the handles of the names in it.
 
 use super::driver::Driver;
+use super::older;
+use crate::record::session;
 use crate::thread::{self, Part};
 use leakline_wire::Handle;
 use leakline_wire::Resource::{self, *};
+use std::ffi::CStr;
 
 /// What makes contexts and surfaces.
 #[derive(Clone, Copy, PartialEq)]
@@ -11,6 +14,17 @@ pub enum System {
     Egl,
     Glx,
     OsMesa,
+}
+
+impl System {
+    /// The name of its function that gives the addresses of others.
+    pub fn get_address(self) -> &'static CStr {
+        match self {
+            System::Egl => c"eglGetProcAddress",
+            System::Glx => c"glXGetProcAddressARB",
+            System::OsMesa => c"OSMesaGetProcAddress",
+        }
+    }
 }
 
 /// The number of a set of names: those of a share group, or those that one context keeps to itself. It is the upper half
@@ -66,6 +80,8 @@ pub struct Current {
     pub context: Option<Context>,
     /// What the last call that the driver gave no storage had asked for, since the program last asked for the error.
     pub refused_bytes: u64,
+    /// The systems have been asked whether a context was current before the watching began.
+    has_asked: bool,
 }
 
 impl Part for Current {
@@ -83,6 +99,11 @@ pub fn with<T>(work: impl FnOnce(&mut Current) -> T) -> Option<T> {
 }
 
 pub fn context() -> Option<Context> {
+    let (context, has_asked) = with(|current| (current.context, std::mem::replace(&mut current.has_asked, true)))?;
+    if context.is_some() || has_asked || !session::is_late() {
+        return context;
+    }
+    older::enter_current_context();
     with(|current| current.context)?
 }
 

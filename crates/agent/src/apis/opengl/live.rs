@@ -55,3 +55,10 @@ pub fn remove_all(namespace: Namespace) -> Vec<Handle> {
     let mut objects = lock(&OBJECTS);
     objects.extract_if(|_, (own, _)| *own == namespace).map(|(handle, _)| handle).collect()
 }
+
+pub fn forget_all() {
+    // A thread that a fork has left behind may have the lock.
+    if let Ok(mut objects) = OBJECTS.try_lock() {
+        objects.clear();
+    }
+}

@@ -18,6 +18,7 @@ mod features;
 mod formats;
 mod live;
 mod objects;
+mod older;
 mod surfaces;
 mod survey;
 mod table;
@@ -26,6 +27,7 @@ mod textures;
 
 pub use current::Current;
 
+use crate::intercept::late::Pointers;
 use crate::intercept::{DeviceApi, Function, Survey};
 use crate::limits::budget;
 use leakline_wire::{Api, Resource};
@@ -45,6 +47,20 @@ impl DeviceApi for OpenGl {
     /// Loaders pass calls on to each other under other names, and a debug callback may not call OpenGL at all.
     fn watches_drivers(&self) -> bool {
         false
+    }
+
+    fn is_needed_while_dormant(&self, function: &Function) -> bool {
+        let name = function.name.to_bytes();
+        name.ends_with(b"GetProcAddress") || name.ends_with(b"GetProcAddressARB")
+    }
+
+    fn find_older_pointers(&self, pointers: &mut Pointers) {
+        older::find_pointers(pointers);
+    }
+
+    fn forget_objects(&self) {
+        contexts::forget_all();
+        live::forget_all();
     }
 
     fn survey(&self, survey: &Survey) {

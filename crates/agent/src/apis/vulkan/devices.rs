@@ -8,7 +8,9 @@ use super::physical::{self, Facts, VERSION_1_1};
 use crate::intercept::{Call, checked_read};
 use crate::limits::locked::{Map, empty, lock};
 use crate::os::Module;
+use crate::record::session;
 use leakline_wire::{Api, Event, Resource, pack_text, spell_uuid};
+use std::ffi::CStr;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,14 +24,19 @@ pub struct Heap {
 }
 
 struct Device {
+    facts: Facts,
     /// By memory type.
     heaps: Vec<Heap>,
+    /// The [`session::image_number`] at which the collector was told of the heaps.
+    described_in: u32,
     /// The loader's `vkGetImageMemoryRequirements`.
     get_image_requirements: Option<usize>,
 }
 
 /// What tells one heap from all others: its device's name and UUID, and its index.
 type HeapKey = (String, Option<[u8; 16]>, usize);
+
+const GET_IMAGE_REQUIREMENTS: &CStr = c"vkGetImageMemoryRequirements";
 
 static DEVICES: Mutex<Map<usize, Device>> = Mutex::new(empty());
 static HEAP_NUMBERS: Mutex<Map<HeapKey, i32>> = Mutex::new(empty());
@@ -51,10 +58,9 @@ pub fn create_device(call: &mut Call) -> i32 {
     let Some(loader) = Module::at(call.real) else { return status };
     // SAFETY: that loader has just made a device from this physical one.
     if let Some(facts) = unsafe { physical::facts(&loader, call.arguments[0], !HAS_OLD_INSTANCE.load(Relaxed)) } {
-        let all = describe(call, &facts);
-        let heaps = facts.memory.heaps_of_types().map_while(|index| all.get(index).copied()).collect();
-        let get_image_requirements = loader.exports().find(c"vkGetImageMemoryRequirements");
-        lock(&DEVICES).insert(handle.value() as usize, Device { heaps, get_image_requirements });
+        let get_image_requirements = loader.exports().find(GET_IMAGE_REQUIREMENTS);
+        let (heaps, described_in) = (describe(call, &facts), session::image_number());
+        lock(&DEVICES).insert(handle.value() as usize, Device { facts, heaps, described_in, get_image_requirements });
     }
     status
 }
@@ -65,7 +71,7 @@ pub fn destroy_device(call: &mut Call) -> usize {
     destroy(call, Resource::VkDevice, 0)
 }
 
-/// Tells the collector of a device's heaps, and returns them.
+/// Tells the collector of a device's heaps, and returns that of each memory type.
 fn describe(call: &Call, facts: &Facts) -> Vec<Heap> {
     let (uuid, mut room) = (facts.uuid.map(spell_uuid).unwrap_or_default(), [0; 80]);
     let text = pack_text(&[facts.name.as_bytes(), facts.driver.as_bytes(), b"", uuid.as_bytes()], &mut room);
@@ -76,7 +82,7 @@ fn describe(call: &Call, facts: &Facts) -> Vec<Heap> {
         call.send(Event::Heap { api: Api::Vulkan, number, index: index as u32, on_host });
         heaps.push(Heap { number, on_host });
     }
-    heaps
+    facts.memory.heaps_of_types().map_while(|index| heaps.get(index).copied()).collect()
 }
 
 fn number_of(key: HeapKey) -> i32 {
@@ -85,13 +91,28 @@ fn number_of(key: HeapKey) -> i32 {
     *numbers.entry(key).or_insert(next)
 }
 
-pub fn heap_of(device: usize, memory_type: u32) -> Option<Heap> {
-    lock(&DEVICES).get(&device)?.heaps.get(memory_type as usize).copied()
+pub fn forget_all() {
+    // A thread that a fork has left behind may have the lock.
+    if let Ok(mut devices) = DEVICES.try_lock() {
+        devices.clear();
+    }
 }
 
-/// The memory that an image needs. It must be one that the device has just made.
-pub fn image_bytes(device: usize, image: u64) -> Option<u64> {
-    let function = lock(&DEVICES).get(&device)?.get_image_requirements?;
+/// Nothing for a device that was made before the agent came.
+pub fn heap_of(call: &Call, memory_type: u32) -> Option<Heap> {
+    let mut devices = lock(&DEVICES);
+    let device = devices.get_mut(&call.arguments[0])?;
+    if std::mem::replace(&mut device.described_in, session::image_number()) != session::image_number() {
+        describe(call, &device.facts);
+    }
+    device.heaps.get(memory_type as usize).copied()
+}
+
+/// The memory that an image needs. It must be one that the call has just made.
+pub fn image_bytes(call: &Call, image: u64) -> Option<u64> {
+    let device = call.arguments[0];
+    let known = lock(&DEVICES).get(&device).map(|known| known.get_image_requirements);
+    let function = known.unwrap_or_else(|| Module::at(call.real)?.exports().find(GET_IMAGE_REQUIREMENTS))?;
     // The size, the alignment and the possible types.
     let mut requirements = [0u64; 3];
     // SAFETY: this is the function's signature. The device is alive, so its loader is still there.

@@ -1,6 +1,9 @@
 //! The functions that a program gets by asking for an address.
 
 use crate::intercept::{Call, unknown};
+use crate::os::{Exports, Module};
+use crate::record::session;
+use leakline_wire::{Api, Gap};
 use std::ffi::CStr;
 
 /// A function that is newer than the table and starts with one of these makes or ends an object.
@@ -21,5 +24,28 @@ pub fn get_address(call: &mut Call) -> usize {
         Some(hook) => hook,
         None if has_effect() => unknown::wrap(name, real),
         None => real,
+    }
+}
+
+/// Which addresses `vkGetDeviceProcAddr` has given can be asked only with the device, and that is not known. So it is a
+/// gap if a driver is loaded, and some module but the loader and the drivers can have asked.
+pub fn doubt_older_pointers() {
+    let is_driver = |module: Exports| module.has(c"vk_icdGetInstanceProcAddr");
+    let is_loader =
+        |module: Exports| module.has(c"vkCreateInstance") && module.find_variable(c"vkCreateInstance").is_none();
+    let (mut has_driver, mut is_linked, mut asks) = (false, false, false);
+    Module::find_map(|module| {
+        let exports = Some(module.exports()).filter(|exports| !exports.is_agent())?;
+        has_driver |= is_driver(exports);
+        if !is_driver(exports) && !is_loader(exports) {
+            for import in exports.imports() {
+                is_linked |= import.name == c"vkCreateDevice";
+                asks |= import.name == c"vkGetDeviceProcAddr";
+            }
+        }
+        None::<()>
+    });
+    if has_driver && (asks || !is_linked) {
+        session::report(Gap::OlderPointers(Api::Vulkan));
     }
 }

@@ -15,7 +15,7 @@ const DISJOINT: u32 = 0x200;
 pub fn allocate_memory(call: &mut Call) -> i32 {
     announce(call, []);
     let [_, _, bytes, memory_type] = call.checked_read::<[u64; 4]>(1).unwrap_or_default();
-    let heap = devices::heap_of(call.arguments[0], memory_type as u32);
+    let heap = devices::heap_of(call, memory_type as u32);
     let on_host = heap.is_some_and(|heap| heap.on_host);
     let Some(_reserved) = call.reserve(if on_host { 0 } else { bytes }, 0) else {
         call.send(Event::OutOfMemory { api: Api::Vulkan, code: VK_ERROR_OUT_OF_DEVICE_MEMORY, bytes });
@@ -56,7 +56,7 @@ pub fn create_image(call: &mut Call) -> i32 {
         let (description, image) = unsafe { (call.arguments.read::<[u32; 5]>(1), call.arguments.read::<u64>(3)) };
         let [.., flags] = description.unwrap_or_default();
         let image = image.filter(|_| flags & (SPARSE | DISJOINT) == 0);
-        created(call, handle, image.and_then(|image| devices::image_bytes(call.arguments[0], image)).unwrap_or(0));
+        created(call, handle, image.and_then(|image| devices::image_bytes(call, image)).unwrap_or(0));
     }
     status
 }

@@ -15,8 +15,10 @@ mod pools;
 mod survey;
 mod table;
 
+use crate::intercept::late::Pointers;
 use crate::intercept::{DeviceApi, Function, Survey};
 use crate::os::Module;
+use crate::record::session;
 use leakline_wire::Api;
 
 pub struct Vulkan;
@@ -39,6 +41,22 @@ impl DeviceApi for Vulkan {
     /// Some drivers of OpenGL and OpenCL are built on Vulkan. What they make there is counted in their own API.
     fn watches_drivers(&self) -> bool {
         false
+    }
+
+    fn is_needed_while_dormant(&self, function: &Function) -> bool {
+        let lives_of_devices = [c"vkCreateInstance", c"vkCreateDevice", c"vkDestroyDevice"];
+        function.name.to_bytes().ends_with(b"ProcAddr") || lives_of_devices.contains(&function.name)
+    }
+
+    fn find_older_pointers(&self, _: &mut Pointers) {
+        lookup::doubt_older_pointers();
+    }
+
+    fn forget_objects(&self) {
+        // A preloaded agent goes on seeing the devices' ends if it is dormant.
+        if !session::is_dormant() {
+            devices::forget_all();
+        }
     }
 
     fn survey(&self, survey: &Survey) {

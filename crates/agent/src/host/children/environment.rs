@@ -6,6 +6,7 @@
 
 use crate::os::{self, Module, Pages};
 use crate::record::session::{self, Session};
+use leakline_wire::attach::DORMANT;
 use leakline_wire::session::VARIABLE;
 use libc::c_char;
 use std::ffi::CStr;
@@ -35,8 +36,8 @@ pub fn agent_can_be_loaded() -> bool {
 /// # Safety
 /// As for [`for_child`].
 pub unsafe fn for_lost_child(given: Environment, room: &mut Option<Pages<u64>>) -> Option<Environment> {
-    let session = session::joined()?;
-    session.header.turned_away.store(1, Release);
+    let session = session::joined();
+    session.into_iter().for_each(|session| session.header.turned_away.store(1, Release));
     // SAFETY: the caller vouches for it.
     unsafe { for_child(given, session, false, room) }
 }
@@ -62,7 +63,7 @@ pub fn leave_if_lost() {
 /// `given` must be a valid environment, or null.
 pub unsafe fn for_child(
     given: Environment,
-    session: &Session,
+    session: Option<&Session>,
     watch: bool,
     room: &mut Option<Pages<u64>>,
 ) -> Option<Environment> {
@@ -71,11 +72,14 @@ pub unsafe fn for_child(
     let agent = agent_path()?.to_bytes();
     // The loader takes the last of several.
     let preload = entries.clone().filter_map(|entry| os::value_of(entry, PRELOAD)).last().unwrap_or_default();
-    let session_entry = entries.clone().find(|entry| os::value_of(entry, VARIABLE).is_some());
-    let would_be_watched = preload.starts_with(agent) && session_entry.is_some();
+    let is_address = |value: &[u8]| value != DORMANT.as_bytes();
+    let session_entry = entries.clone().find(|entry| os::value_of(entry, VARIABLE).is_some_and(is_address));
+    let would_load = preload.starts_with(agent);
+    let would_be_watched = would_load && session_entry.is_some();
     // Another session means that the program is itself a leakline.
-    let has_other_session = session_entry.is_some_and(|entry| entry != session.entry());
-    if would_be_watched == watch || has_other_session {
+    let has_other_session = session_entry.is_some_and(|entry| Some(entry) != session.map(Session::entry));
+    let is_right = if watch { would_be_watched } else { !would_load };
+    if is_right || has_other_session {
         return None;
     }
 
@@ -95,7 +99,7 @@ pub unsafe fn for_child(
         (false, _) if others.count() == 0 => &[],
         (false, _) => &[new_preload],
         (true, Some(_)) => &[new_preload, c"LEAKLINE_ADDED=1".as_ptr()],
-        (true, None) => &[new_preload, session.entry().as_ptr(), c"LEAKLINE_ADDED=2".as_ptr()],
+        (true, None) => &[new_preload, session?.entry().as_ptr(), c"LEAKLINE_ADDED=2".as_ptr()],
     };
     for (place, entry) in list.iter_mut().zip(kept.chain(added.iter().copied())) {
         *place = entry as u64;

@@ -38,14 +38,18 @@ fn prepare(path: usize, given: Environment, room: &mut Option<Pages<u64>>) -> Op
     thread::with(|thread| {
         let session = session::joined()?;
         let watch = !in_driver && !session.collector_is_gone();
-        if watch && session::is_on_parents_memory() {
+        // The children of a dormant program stay dormant.
+        if !watch && session::is_dormant() {
+            return None;
+        }
+        if watch && session.shares_pids() && session::is_on_parents_memory() {
             thread.channel.send(ONE_ORDER, 0, Event::Child { pid: os::process_id().into() });
         }
         if watch && let Some(path) = path {
             announce(thread, path);
         }
         // SAFETY: the environment has been checked above.
-        unsafe { environment::for_child(given, session, watch, &mut thread.part::<LastEnvironment>().0) }
+        unsafe { environment::for_child(given, Some(session), watch, &mut thread.part::<LastEnvironment>().0) }
     })?
 }
 

@@ -3,13 +3,14 @@
 use crate::arch::{Jump, before};
 use crate::os::next;
 use crate::record::ONE_ORDER;
+use crate::record::session::{self, Session};
 use crate::thread;
 use leakline_wire::Event;
 
 /// The collector would not know of a child that calls no hook before its parent ends.
 pub fn note_child(pid: libc::pid_t) {
     thread::with(|thread| {
-        if !thread.calls.in_driver() {
+        if !thread.calls.in_driver() && session::joined().is_some_and(Session::shares_pids) {
             thread.channel.send(ONE_ORDER, 0, Event::Child { pid: pid as u64 });
         }
     });
@@ -25,10 +26,9 @@ unsafe extern "C-unwind" fn fork() -> libc::pid_t {
     pid
 }
 
-// A vfork child runs on its parent's memory. If it were the first to need the thread's state, that state would be
-// filed under the child's ids. The real vfork must be jumped to, since it returns twice.
+// The real vfork must be jumped to, since it returns twice.
 before!(vfork, before_vfork);
 extern "C" fn before_vfork(unused: usize) -> Jump {
-    drop(thread::Guard::take());
+    thread::prepare_for_vfork();
     Jump { to: next!(vfork), first_argument: unused }
 }

@@ -2,7 +2,7 @@
 
 use super::sampled;
 use crate::arch::Caller;
-use crate::record::settings;
+use crate::record::{session, settings};
 use crate::thread::{Guard, Thread};
 use leakline_wire::Event;
 use leakline_wire::frame::at;
@@ -11,10 +11,20 @@ use leakline_wire::frame::at;
 #[inline(always)]
 pub fn guard() -> Option<Guard> {
     if settings::heap_is_off() {
+        if session::needs_attention() {
+            attend();
+        }
         return None;
     }
     // The first guard of a process is what reads the setting.
     Guard::take().filter(|_| !settings::heap_is_off())
+}
+
+/// A thread that asks for its guard does what is due between two sessions.
+#[cold]
+#[inline(never)]
+fn attend() {
+    drop(Guard::take());
 }
 
 /// Whether a new block is to be recorded.

@@ -11,4 +11,4 @@ mod replaced;
 pub mod sampled;
 
 pub use blocks::{allocating, allocating_with, freeing, guard, record, resizing};
-pub use replaced::redirect;
+pub use replaced::{hook_named, redirect};

@@ -56,7 +56,8 @@ static FUNCTIONS: &[(&CStr, &AtomicUsize, unsafe extern "C" fn())] = functions! 
 
 /// Points the allocator's own functions at the hooks. It runs before `main`.
 pub fn redirect() {
-    if session::watching().is_none() || settings::heap_is_off() {
+    let is_watched = session::watching().is_some() && !settings::heap_is_off();
+    if !is_watched && !session::is_dormant() {
         return;
     }
     let Some(allocator) = allocators::behind_agent() else { return };
@@ -67,4 +68,12 @@ pub fn redirect() {
             session::report(Gap::OwnAllocator);
         }
     }
+}
+
+/// The hook for one of the allocator's own functions, and that function. It is for an agent that was loaded late.
+pub fn hook_named(name: &CStr) -> Option<[usize; 2]> {
+    let &(_, real, enter) = FUNCTIONS.iter().find(|(known, ..)| *known == name)?;
+    let address = allocators::behind_agent()?.find(name)?;
+    real.store(address, Relaxed);
+    Some([enter as usize, address])
 }

@@ -55,7 +55,7 @@ fn let_go(kept: usize) {
     }
     let Some(mut scratch) = Pages::bytes(2 * MAX_PATH_BYTES) else { return };
     let needed = [kept, &raw const scratch as usize];
-    maps::visit(&mut scratch, |maps::Mapping { addresses, is_shared, path }| {
+    maps::visit(&mut scratch, |maps::Mapping { addresses, is_shared, path, .. }| {
         if (is_shared || path.starts_with(b"/dev/")) && !needed.iter().any(|address| addresses.contains(address)) {
             // SAFETY: the copy uses nothing but its stack, the agent's private memory and the mapping that is kept.
             unsafe { syscall(libc::SYS_munmap, [addresses.start, addresses.len()]) };

@@ -2,6 +2,8 @@
 
 use libc::{Elf64_Sym, c_char};
 use std::ffi::CStr;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 const DT_HASH: u64 = 4;
 pub const DT_STRTAB: u64 = 5;
@@ -32,6 +34,17 @@ struct Rendezvous {
 unsafe extern "C" {
     static _r_debug: Rendezvous;
     static _DYNAMIC: [u64; 2];
+}
+
+/// Whether the agent was loaded into a running program. A preloaded one comes before the C library.
+pub fn is_loaded_late() -> bool {
+    /// It is zero until it is known.
+    static ANSWER: AtomicU8 = AtomicU8::new(0);
+    if ANSWER.load(Relaxed) == 0 {
+        let first = Exports::in_load_order().find(|module| module.is_agent() || module.has(c"gnu_get_libc_version"));
+        ANSWER.store(1 + u8::from(first.is_some_and(|module| !module.is_agent())), Relaxed);
+    }
+    ANSWER.load(Relaxed) == 2
 }
 
 /// The dynamic section of a module, which must stay loaded while this is used.
@@ -71,14 +84,32 @@ impl Exports {
         self.dynamic == &raw const _DYNAMIC
     }
 
-    /// The modules that the loader searches before the agent.
+    /// The modules whose definitions win over the agent's. One that was [loaded late](is_loaded_late) binds imports as
+    /// if it came right after the program.
     pub fn before_agent() -> impl Iterator<Item = Exports> {
-        Exports::in_load_order().take_while(|module| !module.is_agent())
+        let most = if is_loaded_late() { 1 } else { usize::MAX };
+        Exports::in_load_order().take_while(|module| !module.is_agent()).take(most)
     }
 
-    /// The modules that the loader searches after the agent. Stop at libc, or earlier.
+    /// All other modules but the agent. Stop at libc, or earlier.
     pub fn after_agent() -> impl Iterator<Item = Exports> {
-        Exports::in_load_order().skip_while(|module| !module.is_agent()).skip(1)
+        Exports::in_load_order().skip(Exports::before_agent().count()).filter(|module| !module.is_agent())
+    }
+
+    /// All the entries of its table of symbols that the loader can find.
+    pub(super) fn definitions(self) -> Option<impl Iterator<Item = (&'static CStr, *const Elf64_Sym)>> {
+        let (symbols, names) = (self.table::<Elf64_Sym>(DT_SYMTAB)?, self.table::<c_char>(DT_STRTAB)?);
+        let table = self.table::<u32>(DT_GNU_HASH)?;
+        // SAFETY: this is the layout of the table, which the loader itself trusts. The chain that starts last ends with
+        // the last symbol.
+        unsafe {
+            let (bucket_count, first) = (*table as usize, *table.add(1) as usize);
+            let buckets = table.add(4 + *table.add(2) as usize * 2);
+            let last_start = *std::slice::from_raw_parts(buckets, bucket_count).iter().max()? as usize;
+            let last = (last_start.max(first)..).find(|index| *buckets.add(bucket_count + index - first) & 1 == 1)?;
+            let entries = (first..=last).map(move |index| symbols.add(index));
+            Some(entries.map(move |symbol| (CStr::from_ptr(names.add((*symbol).st_name as usize)), symbol)))
+        }
     }
 
     pub(super) fn value(self, tag: u64) -> Option<usize> {

@@ -40,8 +40,16 @@ impl File {
     pub fn open(path: &CStr, flags: libc::c_int) -> Option<File> {
         let arguments = [libc::AT_FDCWD as usize, path.as_ptr() as usize, (flags | libc::O_CLOEXEC) as usize];
         // SAFETY: the path is terminated.
-        let opened = unsafe { syscall(libc::SYS_openat, arguments) };
-        usize::try_from(opened).ok().map(File)
+        File::adopt(unsafe { syscall(libc::SYS_openat, arguments) })
+    }
+
+    /// Takes over the result of a system call that gives a descriptor.
+    pub(super) fn adopt(result: isize) -> Option<File> {
+        usize::try_from(result).ok().map(File)
+    }
+
+    pub(super) fn number(&self) -> usize {
+        self.0
     }
 
     /// Opens another process's shared memory by its link in `/proc`, if that still leads to the memory of this name.
@@ -59,6 +67,12 @@ impl File {
     pub fn read(&self, out: &mut [u8]) -> usize {
         // SAFETY: the buffer's length is given.
         unsafe { syscall(libc::SYS_read, [self.0, out.as_mut_ptr() as usize, out.len()]).max(0) as usize }
+    }
+
+    /// Returns how many bytes of `out` it has filled.
+    pub(super) fn read_at(&self, offset: usize, out: &mut [u8]) -> usize {
+        // SAFETY: the buffer's length is given.
+        unsafe { syscall(libc::SYS_pread64, [self.0, out.as_mut_ptr() as usize, out.len(), offset]).max(0) as usize }
     }
 
     /// Maps `count` values of the file for good.

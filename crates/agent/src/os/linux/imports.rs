@@ -1,14 +1,18 @@
 //! The words through which a module calls the functions of others, and how to change one.
 
 use super::elf::{DT_STRTAB, DT_SYMTAB, Exports, STT_OBJECT};
-use super::memory::{make_writable, page_bytes, page_of};
+use super::memory::make_writable;
 use super::module::Module;
-use crate::arch::linux::{ADDRESS_RELOCATIONS, LAZY_RELOCATION, syscall};
+use super::rewrite::Rewriter;
+use crate::arch::linux::{ADDRESS_RELOCATIONS, LAZY_RELOCATION};
 use libc::{Elf64_Sym, c_char};
 use std::ffi::CStr;
 
 /// The tags of the start and the size of each list of relocations: `DT_RELA` and `DT_JMPREL`.
-const RELOCATIONS: [(u64, u64); 2] = [(7, 8), (23, 2)];
+const RELOCATIONS: [(u64, u64); 2] = [(DT_RELA, 8), (23, 2)];
+const DT_RELA: u64 = 7;
+/// How many relocations at the start of the first list name no symbol. A large library has millions.
+const DT_RELACOUNT: u64 = 0x6fff_fff9;
 const STT_FUNC: u8 = 2;
 
 /// A word that the loader fills with the address of a symbol. Its module must stay loaded while this is used.
@@ -25,8 +29,9 @@ impl Exports {
     pub fn imports(self) -> impl Iterator<Item = Import> {
         let lists = RELOCATIONS.into_iter().filter_map(move |(start, bytes)| {
             let count = self.value(bytes)? / size_of::<[u64; 3]>();
+            let nameless = self.value(DT_RELACOUNT).filter(|_| start == DT_RELA).unwrap_or(0);
             // SAFETY: the dynamic section gives the place and size of the list, which the loader itself has read.
-            Some(unsafe { std::slice::from_raw_parts(self.table::<[u64; 3]>(start)?, count) })
+            unsafe { std::slice::from_raw_parts(self.table::<[u64; 3]>(start)?, count) }.get(nameless..)
         });
         let tables = self.table::<Elf64_Sym>(DT_SYMTAB).zip(self.table::<c_char>(DT_STRTAB));
         lists.flatten().filter_map(move |&[offset, info, addend]| {
@@ -87,6 +92,10 @@ impl Import {
         Import { name, place, may_be_lazy: false, is_variable: false }
     }
 
+    pub fn place(&self) -> usize {
+        self.place as usize
+    }
+
     pub fn target(&self) -> usize {
         // SAFETY: the word lies in a loaded module.
         unsafe { self.place.read_unaligned() }
@@ -98,21 +107,7 @@ impl Import {
     /// The import must be `module`'s, the loader must have finished relocating that, and `target` must behave as the
     /// function of this name does.
     pub unsafe fn point_at(&self, target: usize, module: &Module) -> Option<()> {
-        let address = self.place as usize;
-        if !self.place.is_aligned() || !module.is_variable(address) {
-            return None;
-        }
-        let is_protected = module.is_protected_after_relocation(address);
-        if is_protected && !make_writable(address, size_of::<usize>(), false) {
-            return None;
-        }
-        // SAFETY: the word is aligned and writable now, and its page gets back the protection that the loader gave it.
-        unsafe {
-            self.place.write_volatile(target);
-            if is_protected {
-                syscall(libc::SYS_mprotect, [page_of(address), page_bytes(), libc::PROT_READ as usize]);
-            }
-        }
-        Some(())
+        // SAFETY: the caller vouches for it.
+        unsafe { Rewriter::default().exchange(module, self.place(), [self.target(), target]) }.then_some(())
     }
 }

@@ -40,8 +40,13 @@ pub fn count_unloads() -> u64 {
 pub fn note_unloads_since(count: u64) {
     if count_unloads() != count {
         note_loads();
-        UNLOADS.fetch_add(1, Release);
+        forget_addresses();
     }
+}
+
+/// Makes all that is known about addresses stale, as an unload does.
+pub fn forget_addresses() {
+    UNLOADS.fetch_add(1, Release);
 }
 
 /// The address of `_dl_find_object`, if this glibc has it.

@@ -7,6 +7,7 @@ use std::ops::Range;
 pub struct Mapping<'a> {
     pub addresses: Range<usize>,
     pub is_shared: bool,
+    pub is_writable: bool,
     /// Empty unless it maps a file.
     pub path: &'a [u8],
 }
@@ -17,7 +18,8 @@ impl Mapping<'_> {
         let mut bound = || usize::from_str_radix(str::from_utf8(fields.next()?).ok()?, 16).ok();
         let access = line.split(|&byte| byte == b' ').nth(1)?;
         let path = line.iter().position(|&byte| byte == b'/').map_or(&[][..], |start| &line[start..]);
-        Some(Mapping { addresses: bound()?..bound()?, is_shared: access.ends_with(b"s"), path })
+        let (is_shared, is_writable) = (access.ends_with(b"s"), access.starts_with(b"rw"));
+        Some(Mapping { addresses: bound()?..bound()?, is_shared, is_writable, path })
     }
 }
 

@@ -32,6 +32,15 @@ pub fn is_readable(address: usize) -> bool {
     unsafe { address != 0 && syscall(libc::SYS_rt_sigprocmask, [!0, address, 0, 8]) != -libc::EFAULT as isize }
 }
 
+/// Whether the aligned word at `address` can be written. It keeps its value.
+pub fn is_writable(address: usize) -> bool {
+    /// The operation of a futex that sets no bit: `FUTEX_OP_OR` with zero.
+    const OR_ZERO: usize = 2 << 28;
+    let (nobodys, operation) = (0u32, (libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG) as usize);
+    // SAFETY: the kernel checks the address. It may wake a thread that waits there, as it may at any time.
+    unsafe { syscall(libc::SYS_futex, [&raw const nobodys as usize, operation, 0, 0, address, OR_ZERO]) >= 0 }
+}
+
 /// How many of the `bytes` from `start` on can be read. It makes a system call for each page.
 pub fn readable_bytes(start: usize, bytes: usize) -> usize {
     let mut readable = 0;

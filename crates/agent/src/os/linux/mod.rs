@@ -3,11 +3,13 @@
 
 pub mod allocators;
 pub mod copy;
+pub mod door;
 pub mod elf;
 pub mod exceptions;
 pub mod file;
 pub mod imports;
 pub mod lasting;
+pub mod late;
 pub mod library;
 mod loaded;
 pub mod loader;
@@ -18,6 +20,9 @@ pub mod next;
 mod older;
 pub mod pages;
 pub mod process;
+pub mod rewrite;
+pub mod search;
+pub mod sharing;
 pub mod strings;
 pub mod threads;
 
@@ -25,5 +30,7 @@ pub mod threads;
 pub fn start() {
     memory::note_program_variables(module::program_variables().unwrap_or_default());
     loader::note_loads();
-    older::withdraw_what_glibc_lacks();
+    if !elf::is_loaded_late() {
+        older::withdraw_what_glibc_lacks();
+    }
 }

@@ -62,6 +62,11 @@ impl Module {
         walk(|info| visit(unsafe { Module::listed(info) }).map_or(ControlFlow::Continue(()), ControlFlow::Break))
     }
 
+    /// The address of the first definition of a name outside the agent. It takes the loader's lock.
+    pub fn first_definition(name: &CStr) -> Option<usize> {
+        Module::find_map(|module| Some(module.exports()).filter(|exports| !exports.is_agent())?.find(name))
+    }
+
     /// The module at this place in the load order. It takes the loader's lock.
     pub fn nth(index: usize) -> Option<Module> {
         let mut places = 0..;
@@ -138,8 +143,16 @@ impl Module {
         Some(unsafe { std::slice::from_raw_parts(address as *const u8, segment.end - address) })
     }
 
+    /// The protection with which the loader has mapped an address.
+    pub(super) fn access_at(&self, address: usize) -> Option<c_int> {
+        let loaded = self.headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let (header, _) = loaded.zip(self.segments(libc::PT_LOAD)).find(|(_, segment)| segment.contains(&address))?;
+        let rights = [(libc::PF_R, libc::PROT_READ), (libc::PF_W, libc::PROT_WRITE), (libc::PF_X, libc::PROT_EXEC)];
+        Some(rights.iter().filter(|(flag, _)| header.p_flags & flag != 0).map(|(_, right)| right).sum())
+    }
+
     /// The segments that are loaded as writable.
-    fn variables(&self) -> impl Iterator<Item = Range<usize>> {
+    pub fn variables(&self) -> impl Iterator<Item = Range<usize>> {
         let loaded = self.headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
         let segments = loaded.zip(self.segments(libc::PT_LOAD));
         segments.filter(|(header, _)| header.p_flags & libc::PF_W != 0).map(|(_, segment)| segment)

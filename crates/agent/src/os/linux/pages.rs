@@ -2,22 +2,37 @@
 
 use crate::arch::linux::syscall;
 use std::alloc::{GlobalAlloc, Layout};
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 
+const READ_AND_WRITE: usize = (libc::PROT_READ | libc::PROT_WRITE) as usize;
+const ZEROS: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+
 pub(super) fn map(bytes: usize, flags: libc::c_int, descriptor: usize, offset: usize) -> Option<NonNull<u8>> {
-    let access = (libc::PROT_READ | libc::PROT_WRITE) as usize;
     // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
-    let address = unsafe { syscall(libc::SYS_mmap, [0, bytes, access, flags as usize, descriptor, offset]) };
+    let address = unsafe { syscall(libc::SYS_mmap, [0, bytes, READ_AND_WRITE, flags as usize, descriptor, offset]) };
     NonNull::new(usize::try_from(address).ok()? as *mut u8)
 }
 
 pub(super) fn map_zeros(bytes: usize) -> Option<NonNull<u8>> {
-    let start = map(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, !0, 0)?;
-    // The collector tells the agent's memory from the program's by its being neither reserved nor dumped.
-    // SAFETY: the advice is about the mapping that has just been made.
-    unsafe { syscall(libc::SYS_madvise, [start.addr().get(), bytes, libc::MADV_DONTDUMP as usize]) };
+    let start = map(bytes, ZEROS, !0, 0)?;
+    mark_as_own(start.addr().get(), bytes);
     Some(start)
+}
+
+/// The collector tells the agent's memory from the program's by its being neither reserved nor dumped.
+fn mark_as_own(start: usize, bytes: usize) {
+    // SAFETY: the advice changes only what a core dump has.
+    unsafe { syscall(libc::SYS_madvise, [start, bytes, libc::MADV_DONTDUMP as usize]) };
+}
+
+/// # Safety
+/// The addresses must be a mapping of the agent's, for which all zeros is a valid state.
+pub(super) unsafe fn replace_with_zeros(addresses: Range<usize>) {
+    let flags = (ZEROS | libc::MAP_FIXED) as usize;
+    // SAFETY: the caller vouches for it.
+    unsafe { syscall(libc::SYS_mmap, [addresses.start, addresses.len(), READ_AND_WRITE, flags, !0, 0]) };
+    mark_as_own(addresses.start, addresses.len());
 }
 
 /// Serves the little that the standard library allocates, such as a panic's message.

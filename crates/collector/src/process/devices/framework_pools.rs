@@ -50,6 +50,10 @@ impl FrameworkPools {
         }
     }
 
+    pub fn has(&self, key: u64) -> bool {
+        self.blocks.contains_key(&key)
+    }
+
     pub fn all(&self) -> impl Iterator<Item = Live> {
         self.blocks.values().map(|(block, booking)| Live::new(block.address, block.bytes, booking.site))
     }

@@ -162,6 +162,17 @@ impl Devices {
         }
     }
 
+    /// Notes that the process was running before it was watched.
+    pub fn begin_late(&mut self) {
+        self.probe.is_late = true;
+        self.objects.misuses.doubt_numbers();
+    }
+
+    /// Whether a framework's pool has been seen to hand out the block with this key.
+    pub fn has_block(&self, key: u64) -> bool {
+        self.pools.has(key)
+    }
+
     /// The objects and blocks that can be looked for in the program's memory.
     pub fn all(&self) -> impl Iterator<Item = Live> {
         self.objects.all().chain(self.pools.all())

@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 pub struct Probe {
     /// By GPU.
     at_first_object: FxHashMap<u32, Baseline>,
+    /// The process had made its first objects before it was watched.
+    pub is_late: bool,
 }
 
 /// What the driver had on a GPU when the first object was seen there, before kernels and libraries added to it.
@@ -56,7 +58,7 @@ impl Devices {
             if let Some((gpu, used)) = device.gpu.and_then(|gpu| Some((gpu, nvml::used_by(pid, gpu)?))) {
                 let seen = now.tracked.saturating_add(now.pool_reserved);
                 let rest = used.saturating_sub(seen);
-                if seen > 0 {
+                if seen > 0 || self.probe.is_late {
                     let most = used.saturating_sub(seen.saturating_sub(maybe_elsewhere));
                     self.probe.at_first_object.entry(gpu).or_insert(Baseline { context: rest, most });
                 }

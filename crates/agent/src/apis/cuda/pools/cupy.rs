@@ -13,6 +13,7 @@ use crate::os::{self, Exports};
 use crate::python::built_in::{METH_O, Method, Wrapped, returning_none};
 use crate::python::c_api::{Object, function, ignoring_errors, imported, some};
 use crate::python::interpreter::{self, INTERPRETER};
+use crate::record::session;
 use crate::thread;
 use leakline_wire::{Event, pack_text};
 use libc::{c_char, c_int};
@@ -30,6 +31,8 @@ static RUN_EXTENSION: Wrapped = Wrapped::new();
 /// Whether the import of each of the two modules has been seen to begin, or a look has found it.
 static HAS_HOOKS_MODULE: AtomicBool = AtomicBool::new(false);
 static HAS_PINNED_MODULE: AtomicBool = AtomicBool::new(false);
+static WATCHES_IMPORTS: AtomicBool = AtomicBool::new(false);
+static IS_POOL_HOOKED: AtomicBool = AtomicBool::new(false);
 /// The interpreter has been asked to call [`look`], and has not done so yet.
 static LOOKING: AtomicBool = AtomicBool::new(false);
 /// The Python function that gives the calling thread the agent's hook, and returns all its hooks.
@@ -38,6 +41,12 @@ static HOOKS_OF_THREAD: AtomicUsize = AtomicUsize::new(0);
 /// The GIL must be held.
 pub fn watch_imports() -> Option<()> {
     let python = INTERPRETER.get()?;
+    if IS_POOL_HOOKED.load(Relaxed) {
+        send_pool_hooked();
+    } else if session::is_late() {
+        look_for_cupy();
+    }
+    is_first(&WATCHES_IMPORTS).then_some(())?;
     ignoring_errors(python.exports, || {
         let run = imported(python.exports, c"_imp", c"exec_dynamic")?;
         RUN_EXTENSION.wrap(python, run, &[METH_O], run_extension)
@@ -96,6 +105,7 @@ fn hook_new_threads(python: Exports, module: Object) -> Option<()> {
 
 /// Unless the collector hears this, device memory that CuPy keeps and never hands out is a doubt.
 fn send_pool_hooked() {
+    IS_POOL_HOOKED.store(true, Relaxed);
     let mut text = [0; 1];
     let event = Event::PoolHooked { text: pack_text(&[b"CuPy"], &mut text) };
     thread::with(|thread| thread.channel.write(0, event));

@@ -6,8 +6,9 @@
 use super::blocks::{Block, ON_HOST, given_back, taken};
 use crate::arch::{Caller, Saved, enter_with_saved};
 use crate::intercept::Recorder;
+use crate::intercept::late::Pointers;
 use crate::os::{Module, lasting};
-use crate::record::shield;
+use crate::record::{session, shield};
 use crate::thread::Guard;
 use leakline_wire::{Event, Handle};
 use std::sync::OnceLock;
@@ -62,6 +63,13 @@ pub fn wrap_getter(real: usize) -> Option<usize> {
     let is_for_cuda = |module: Module| module.name().to_bytes().windows(4).any(|part| part == b"cuda");
     let is_ours = Module::at(real).is_some_and(is_for_cuda) && *GET_TABLE.get_or_init(|| real) == real;
     is_ours.then_some(get_table as *const () as usize)
+}
+
+/// Has JAX get the wrapped table in place of the one that it got before the agent came.
+pub fn find_older_table(pointers: &mut Pointers) -> Option<()> {
+    Module::find_map(|module| wrap_getter(module.exports().find(c"GetPjrtApi")?))?;
+    get_table();
+    plugin().map(|plugin| pointers.add_word(plugin.real.as_ptr() as usize, plugin.wrapped.as_ptr() as usize))
 }
 
 /// Whether the code at an address is that of the plugin whose arrays are seen.
@@ -159,6 +167,7 @@ impl Plugin {
 
     fn record(&self, buffer: usize, caller: Caller) {
         if buffer != 0
+            && session::watching().is_some()
             && let Some(block) = shield::around_call(|| self.describe(buffer)).flatten()
         {
             taken(block, caller);
@@ -239,7 +248,7 @@ extern "C-unwind" fn execute(saved: &Saved) -> usize {
     Recorder::at(saved.caller(), |recorder| recorder.send(Event::Submit { stream: Handle::NONE, launch: true }));
     // SAFETY: these are the arguments that JAX has passed for this very function.
     let error = unsafe { plugin.call(LOADED_EXECUTABLE_EXECUTE, arguments) };
-    if error != 0 {
+    if error != 0 || session::watching().is_none() {
         return error;
     }
     // SAFETY: the call has succeeded, so its arguments have all these fields.

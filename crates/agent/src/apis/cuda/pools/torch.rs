@@ -68,7 +68,7 @@ pub fn look_for_pinned_pool() {
 fn pinned_allocator() -> Option<usize> {
     // `at::getHostAllocator(DeviceType)` took the place of `at::cuda::getCachingHostAllocator()` in PyTorch 2.8.
     let names = [c"_ZN2at16getHostAllocatorEN3c1010DeviceTypeE", c"_ZN2at4cuda23getCachingHostAllocatorEv"];
-    let getter = names.into_iter().find_map(|name| Module::find_map(|module| module.exports().find(name)))?;
+    let getter = names.into_iter().find_map(Module::first_definition)?;
     // SAFETY: both return a pointer that is null or stays valid, and the second ignores the argument.
     let allocator = unsafe { std::mem::transmute::<usize, extern "C" fn(u8) -> usize>(getter)(CUDA) };
     (allocator != 0).then_some(allocator)

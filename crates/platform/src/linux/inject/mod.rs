@@ -1,0 +1,136 @@
+//! Has a running process load a library and call a function of it.
+//!
+//! One thread is stopped for a moment, at a point where it may call the C library. It is sent on a *detour*: a few
+//! instructions that make the call and then put every register back. One system call commits the thread to that, and
+//! leakline lets go of it at once. So the process goes on whenever leakline is killed.
+//!
+//! In a process with several threads the detour only starts a new one, which makes the call. Another thread may hold
+//! the loader's lock while it waits for the one that was stopped.
+
+mod libraries;
+mod refusal;
+mod thread;
+mod x86_64;
+
+pub use refusal::explain;
+
+use super::proc;
+use super::process::{is_running, outer_thread_ids};
+use crate::attach::{Call, Failure, Hindrance};
+use libraries::Libraries;
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
+use thread::{Stopped, Waiting};
+use x86_64::{self as processor, Request};
+
+/// A process is given up on if none of its threads has been found at a safe point in this time.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// The thread runs on for this long between two tries.
+const BETWEEN_TRIES: Duration = Duration::from_micros(200);
+/// Its libraries and threads are read again this often, since it may be starting or may run another program.
+const ROUND: Duration = Duration::from_millis(250);
+/// A detour needs so much of the thread's stack: to start a thread, or to load the library itself.
+const STACK_TO_START_THREAD: u64 = 16 << 10;
+const STACK_TO_LOAD: u64 = 96 << 10;
+
+/// A call that a process has set out to make.
+pub struct Injection {
+    memory: File,
+    /// Where the process keeps its copy of the [`Request`], until the call has succeeded.
+    page: u64,
+    /// What tells that copy from anything else.
+    label: u64,
+}
+
+impl Injection {
+    /// What has gone wrong, if anything has so far.
+    pub fn failure(&self) -> Option<Failure> {
+        let mut bytes = vec![0; processor::PAGE_BYTES];
+        self.memory.read_exact_at(&mut bytes, self.page).ok()?;
+        processor::failure_in(&bytes, self.label)
+    }
+}
+
+/// Sets a process on its way to make a call. It does not wait for the call.
+pub fn inject(pid: u32, call: Call) -> Result<Injection, Hindrance> {
+    refusal::check_state(pid)?;
+    let (started, mut waiting) = (Instant::now(), Waiting::Harmlessly);
+    loop {
+        let outcome = match Target::read(pid, call) {
+            Ok(Some(target)) => target.try_for_a_round(&mut waiting),
+            Ok(None) if started.elapsed() > 4 * ROUND => return Err(refusal::without_glibc(pid)),
+            Ok(None) => Ok(None).inspect(|_| std::thread::sleep(10 * BETWEEN_TRIES)),
+            Err(error) => Err(error),
+        };
+        match outcome {
+            Ok(Some(injection)) => return Ok(injection),
+            _ if !is_running(pid) => return Err(Hindrance::Ended),
+            Err(error) => return Err(refusal::explain(pid, &error)),
+            Ok(None) if started.elapsed() > PATIENCE => return Err(refusal::never_safe(PATIENCE)),
+            Ok(None) => {}
+        }
+    }
+}
+
+/// What has been read of a process.
+struct Target {
+    pid: u32,
+    /// It was opened before all else was read, and takes no more writes once the process has run another program.
+    memory: File,
+    libraries: Libraries,
+    request: Request,
+}
+
+impl Target {
+    /// Nothing if the process has no glibc, or has not loaded it yet.
+    fn read(pid: u32, call: Call) -> io::Result<Option<Target>> {
+        let memory = OpenOptions::new().read(true).write(true).open(proc::path(pid, "mem"))?;
+        let Some(libraries) = Libraries::read(pid, &memory, call)? else { return Ok(None) };
+        let request = Request::new(&libraries, call)?;
+        Ok(Some(Target { pid, memory, libraries, request }))
+    }
+
+    /// Tries one thread after another. Those whose wait would be changed by a stop are left alone for the first round.
+    fn try_for_a_round(self, allowed: &mut Waiting) -> io::Result<Option<Injection>> {
+        let started = Instant::now();
+        while started.elapsed() < ROUND {
+            let Some(threads) = outer_thread_ids(self.pid) else { return Ok(None) };
+            let mut by_harm: Vec<_> = threads.iter().map(|&id| (thread::waiting(self.pid, id as u32), id)).collect();
+            by_harm.sort();
+            *allowed = by_harm.first().map_or(*allowed, |&(least, _)| least.max(*allowed));
+            for &(_, id) in by_harm.iter().filter(|(waiting, _)| waiting <= allowed) {
+                if thread::stop(id as u32, |stopped| self.send_on_detour(stopped))? == Some(true) {
+                    let Target { memory, request, .. } = self;
+                    return Ok(Some(Injection { memory, page: request.page, label: request.label }));
+                }
+                std::thread::sleep(BETWEEN_TRIES);
+            }
+        }
+        *allowed = Waiting::Otherwise;
+        Ok(None)
+    }
+
+    /// Returns whether the thread was at a safe point, and so is on its way.
+    fn send_on_detour(&self, stopped: &Stopped) -> io::Result<bool> {
+        let registers = &stopped.registers;
+        // The count is taken only now, when this thread can start no other.
+        let is_alone = outer_thread_ids(self.pid).is_some_and(|threads| threads.len() == 1);
+        let is_safe = match registers.interrupted_call() {
+            Some(call) => thread::holds_no_lock_in(call),
+            None => self.libraries.is_outside_the_system(registers.instruction()),
+        };
+        let needed_bytes = if is_alone { STACK_TO_LOAD } else { STACK_TO_START_THREAD };
+        if !is_safe || self.libraries.room_on_stack(registers.stack(), registers.thread_pointer()) < needed_bytes {
+            return Ok(false);
+        }
+        let (frame_address, frame) = registers.frame(&self.request, is_alone);
+        if self.memory.write_all_at(&frame, frame_address).is_err() {
+            return Ok(false);
+        }
+        stopped.write_code(self.libraries.room_for_code, processor::detour())?;
+        stopped.set_registers(&registers.on_detour(self.libraries.room_for_code, frame_address))?;
+        Ok(true)
+    }
+}

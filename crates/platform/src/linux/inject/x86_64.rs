@@ -1,0 +1,326 @@
+//! The registers of a stopped thread, and the detour that it is sent on.
+
+use super::libraries::Libraries;
+use crate::attach::{Call, Failure};
+use libc::c_long;
+use std::ffi::CStr;
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::mem::offset_of;
+
+/// The size of the process's copy of a [`Request`], with the loader's message after it.
+pub const PAGE_BYTES: usize = 4096;
+/// The older system calls that go on after a stop with the time that they had left.
+pub const ALSO_RESUMED: [c_long; 4] = [libc::SYS_poll, libc::SYS_select, libc::SYS_pause, libc::SYS_accept];
+/// A function may keep data in so many bytes below its stack pointer.
+const RED_ZONE_BYTES: u64 = 128;
+const SYSCALL_BYTES: u64 = 2;
+/// The results by which the kernel notes that a system call is to be made again. The last goes on with the time that is
+/// left, and the one before it ends with `EINTR` if a signal's handler runs.
+const RESTARTS: [i64; 4] = [-512, -513, UNLESS_HANDLED, WITH_TIME_LEFT];
+const UNLESS_HANDLED: i64 = -514;
+const WITH_TIME_LEFT: i64 = -516;
+/// The outcome of a request whose library could not be loaded. Any other is what the function returned.
+const NOT_LOADED: i32 = -1;
+
+/// All that a detour needs to know. Its functions are given by their addresses in the process.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Request {
+    pub label: u64,
+    /// Where the detour is to put its copy of this.
+    pub page: u64,
+    outcome: u64,
+    /// The library's function, if the library is there already.
+    function: u64,
+    errno_location: u64,
+    /// Zero if the detour is to make the call itself.
+    pthread_create: u64,
+    pthread_detach: u64,
+    dlopen: u64,
+    dlopen_flags: u64,
+    dlsym: u64,
+    /// It may be zero.
+    dlerror: u64,
+    /// The signals to hold back meanwhile.
+    signals: u64,
+    name: [u8; 64],
+    argument: [u8; 256],
+    path: [u8; 1024],
+}
+
+fn c_string<const N: usize>(text: &[u8]) -> io::Result<[u8; N]> {
+    let mut room = [0; N];
+    let place = room[..N - 1].get_mut(..text.len());
+    place.ok_or_else(|| io::Error::other("the path of the agent is too long"))?.copy_from_slice(text);
+    Ok(room)
+}
+
+impl Request {
+    pub fn new(libraries: &Libraries, call: Call) -> io::Result<Request> {
+        /// glibc has every thread handle these two, and waits for that.
+        const OF_GLIBC: u64 = 0b11 << 31;
+        if !is_x86_feature_detected!("xsave") {
+            return Err(io::Error::other("this processor has no XSAVE"));
+        }
+        let functions = &libraries.functions;
+        Ok(Request {
+            label: RandomState::new().hash_one(0),
+            page: libraries.free_page,
+            outcome: 0,
+            function: functions.of_library,
+            errno_location: functions.errno_location,
+            pthread_create: functions.pthread_create,
+            pthread_detach: functions.pthread_detach,
+            dlopen: functions.dlopen,
+            dlopen_flags: functions.dlopen_flags,
+            dlsym: functions.dlsym,
+            dlerror: functions.dlerror,
+            signals: !OF_GLIBC,
+            name: c_string(call.function.to_bytes())?,
+            argument: c_string(call.argument.as_bytes())?,
+            path: c_string(call.library.as_os_str().as_encoded_bytes())?,
+        })
+    }
+}
+
+/// What has gone wrong, by the process's copy of the request with this label.
+pub fn failure_in(page: &[u8], label: u64) -> Option<Failure> {
+    page.starts_with(&label.to_ne_bytes()).then_some(())?;
+    match i32::from_ne_bytes(*page[offset_of!(Request, outcome)..].first_chunk()?) {
+        0 => None,
+        NOT_LOADED => {
+            let message = CStr::from_bytes_until_nul(&page[size_of::<Request>()..]).unwrap_or_default();
+            Some(Failure::NotLoaded(message.to_string_lossy().into_owned()))
+        }
+        status => Some(Failure::Returned(status)),
+    }
+}
+
+/// A thread's general registers.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Registers(libc::user_regs_struct);
+
+impl Default for Registers {
+    fn default() -> Registers {
+        // SAFETY: it is all integers.
+        unsafe { std::mem::zeroed() }
+    }
+}
+
+impl Registers {
+    pub fn instruction(&self) -> u64 {
+        self.0.rip
+    }
+
+    pub fn stack(&self) -> u64 {
+        self.0.rsp
+    }
+
+    pub fn thread_pointer(&self) -> u64 {
+        self.0.fs_base
+    }
+
+    /// The number and the first three arguments of the system call that the thread was waiting in, if it was.
+    pub fn interrupted_call(&self) -> Option<[u64; 4]> {
+        let libc::user_regs_struct { orig_rax, rax, rdi, rsi, rdx, .. } = self.0;
+        (orig_rax as i64 >= 0 && RESTARTS.contains(&(rax as i64))).then_some([orig_rax, rdi, rsi, rdx])
+    }
+
+    /// Some calls, such as `epoll_wait`, fail with `EINTR` after any stop. This has them made again, as all others are.
+    /// Returns whether there was one.
+    pub fn hide_interruption(&mut self) -> bool {
+        let (number, result) = (self.0.orig_rax as i64, self.0.rax as i64);
+        // A descriptor is gone even if closing it was interrupted.
+        let has_failed = number >= 0 && number != libc::SYS_close && result == -i64::from(libc::EINTR);
+        if has_failed {
+            self.0.rax = UNLESS_HANDLED as u64;
+        }
+        has_failed
+    }
+
+    /// What the detour is to find on the stack, and its address: the request, and then the registers to go on with.
+    pub fn frame(&self, request: &Request, is_alone: bool) -> (u64, Vec<u8>) {
+        let mut r = self.0;
+        if self.interrupted_call().is_some() {
+            r.rax = if r.rax as i64 == WITH_TIME_LEFT { libc::SYS_restart_syscall as u64 } else { r.orig_rax };
+            r.rip -= SYSCALL_BYTES;
+        }
+        let request = Request { pthread_create: if is_alone { 0 } else { request.pthread_create }, ..*request };
+        // SAFETY: a request is integers without room between them.
+        let mut frame = unsafe { std::mem::transmute::<Request, [u8; size_of::<Request>()]>(request) }.to_vec();
+        let low = [r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp];
+        let high = [r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.eflags, r.rip];
+        frame.extend(low.into_iter().chain(high).flat_map(u64::to_ne_bytes));
+        (r.rsp - RED_ZONE_BYTES - frame.len() as u64, frame)
+    }
+
+    /// The registers with which the thread starts on the detour.
+    pub fn on_detour(&self, code: u64, frame: u64) -> Registers {
+        const NO_SYSTEM_CALL: u64 = u64::MAX;
+        Registers(libc::user_regs_struct { rip: code, rsp: frame, orig_rax: NO_SYSTEM_CALL, ..self.0 })
+    }
+}
+
+/// The instructions of the detour. They may lie at any address.
+pub fn detour() -> &'static [u8] {
+    unsafe extern "C" {
+        static leakline_detour: u8;
+        static leakline_detour_end: u8;
+    }
+    let (start, end) = (&raw const leakline_detour, &raw const leakline_detour_end);
+    // SAFETY: the two labels enclose the constant below.
+    unsafe { std::slice::from_raw_parts(start, end as usize - start as usize) }
+}
+
+std::arch::global_asm!(
+    ".pushsection .rodata.leakline_detour,\"a\"",
+    ".globl leakline_detour, leakline_detour_end",
+    ".hidden leakline_detour, leakline_detour_end",
+    "leakline_detour:",
+    // rbp keeps the frame. Below it go the vector registers but for AMX's, the thread's signal mask, and a handle.
+    "mov rbp, rsp",
+    "sub rsp, 3072",
+    "and rsp, -64",
+    "cld",
+    "mov rdi, rsp",
+    "mov ecx, 3072",
+    "xor eax, eax",
+    "rep stosb",
+    "mov al, {vectors}",
+    "xor edx, edx",
+    "xsave64 [rsp + 64]",
+    // Signals wait until the thread is back.
+    "xor edi, edi",
+    "lea rsi, [rbp + {signals}]",
+    "mov rdx, rsp",
+    "call 8f",
+    "call [rbp + {errno_location}]",
+    "mov r12, rax",
+    "mov r13d, [rax]",
+    // The request is copied to a page of its own, since a new thread outlives the frame.
+    "mov rdi, [rbp + {page}]",
+    "mov esi, {page_bytes}",
+    "mov edx, {read_and_write}",
+    "mov r10d, {private_zeros}",
+    "or r8, -1",
+    "xor r9d, r9d",
+    "mov eax, {mmap}",
+    "syscall",
+    "test rax, rax",
+    "js 3f",
+    "mov rdi, rax",
+    "mov rsi, rbp",
+    "mov ecx, {request_bytes}",
+    "rep movsb",
+    "mov rdi, rax",
+    "mov rbx, [rax + {pthread_create}]",
+    "test rbx, rbx",
+    "jnz 2f",
+    "call 4f",
+    "jmp 3f",
+    "2:",
+    "lea rdi, [rsp + 8]",
+    "xor esi, esi",
+    "lea rdx, [rip + 4f]",
+    "mov rcx, rax",
+    "call rbx",
+    "test eax, eax",
+    "jnz 3f",
+    "mov rdi, [rsp + 8]",
+    "call [rbp + {pthread_detach}]",
+    // All is put back. The last instruction returns past the red zone.
+    "3:",
+    "mov [r12], r13d",
+    "mov edi, {set_mask}",
+    "mov rsi, rsp",
+    "xor edx, edx",
+    "call 8f",
+    "mov eax, {vectors}",
+    "xrstor64 [rsp + 64]",
+    "lea rsp, [rbp + {request_bytes}]",
+    ".irp register, rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15",
+    "pop \\register",
+    ".endr",
+    "popfq",
+    "ret {red_zone}",
+    // This function takes the page. It loads the library unless that is there, and makes the call.
+    "4:",
+    "push rbx",
+    "mov rbx, rdi",
+    "mov rax, [rbx + {function}]",
+    "test rax, rax",
+    "jnz 5f",
+    "lea rdi, [rbx + {path}]",
+    "mov esi, [rbx + {dlopen_flags}]",
+    "call [rbx + {dlopen}]",
+    "test rax, rax",
+    "jz 6f",
+    "mov rdi, rax",
+    "lea rsi, [rbx + {name}]",
+    "call [rbx + {dlsym}]",
+    "5:",
+    "lea rdi, [rbx + {argument}]",
+    "call rax",
+    "mov [rbx + {outcome}], eax",
+    "test eax, eax",
+    "jnz 7f",
+    "mov rdi, rbx",
+    "mov esi, {page_bytes}",
+    "mov eax, {munmap}",
+    "syscall",
+    "jmp 7f",
+    // After a failure the page stays, with the loader's message.
+    "6:",
+    "mov rax, [rbx + {dlerror}]",
+    "test rax, rax",
+    "jz 62f",
+    "call rax",
+    "mov rsi, rax",
+    "lea rdi, [rbx + {request_bytes}]",
+    "mov ecx, {page_bytes} - {request_bytes} - 1",
+    "61:",
+    "lodsb",
+    "stosb",
+    "test al, al",
+    "loopnz 61b",
+    "62:",
+    "mov dword ptr [rbx + {outcome}], {not_loaded}",
+    "7:",
+    "pop rbx",
+    "ret",
+    // This function changes the mask of signals.
+    "8:",
+    "mov r10d, 8",
+    "mov eax, {sigprocmask}",
+    "syscall",
+    "ret",
+    "leakline_detour_end:",
+    ".popsection",
+    vectors = const 0b1110_0111,
+    set_mask = const libc::SIG_SETMASK,
+    read_and_write = const libc::PROT_READ | libc::PROT_WRITE,
+    private_zeros = const libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+    mmap = const libc::SYS_mmap,
+    munmap = const libc::SYS_munmap,
+    sigprocmask = const libc::SYS_rt_sigprocmask,
+    red_zone = const RED_ZONE_BYTES,
+    page_bytes = const PAGE_BYTES,
+    request_bytes = const size_of::<Request>(),
+    not_loaded = const NOT_LOADED,
+    page = const offset_of!(Request, page),
+    outcome = const offset_of!(Request, outcome),
+    function = const offset_of!(Request, function),
+    errno_location = const offset_of!(Request, errno_location),
+    pthread_create = const offset_of!(Request, pthread_create),
+    pthread_detach = const offset_of!(Request, pthread_detach),
+    dlopen = const offset_of!(Request, dlopen),
+    dlopen_flags = const offset_of!(Request, dlopen_flags),
+    dlsym = const offset_of!(Request, dlsym),
+    dlerror = const offset_of!(Request, dlerror),
+    signals = const offset_of!(Request, signals),
+    name = const offset_of!(Request, name),
+    argument = const offset_of!(Request, argument),
+    path = const offset_of!(Request, path),
+);
