@@ -1,6 +1,9 @@
 //! Runs the real binary on real programs and a real OpenCL driver. Without a compiler or PoCL these tests fail.
 
 mod arguments;
+mod attach;
+mod attach_safely;
+mod attaching;
 mod causes;
 mod children;
 mod command;

@@ -33,12 +33,16 @@ impl Drop for Server {
     }
 }
 
-/// Has a command make its context in this way. The result must be kept while the command runs.
-fn set_way(command: &mut Command, way: &str) -> Option<Server> {
+pub fn build_opengl() {
     build(
         "cc $FLAGS $SRC/opengl.c -o opengl -lGL -lEGL -lX11 -lOSMesa -ldl
         cc $FLAGS -DLOOKED_UP $SRC/opengl.c -o opengl_looked_up -lGL -lEGL -lX11 -lOSMesa -ldl",
     );
+}
+
+/// Has a command make its context in this way. The result must be kept while the command runs.
+fn set_way(command: &mut Command, way: &str) -> Option<Server> {
+    build_opengl();
     let server = (way == "glx").then(Server::start);
     command.env("WAY", way).env("LIBGL_ALWAYS_SOFTWARE", "1").env("__GLX_VENDOR_LIBRARY_NAME", "mesa");
     command.envs(server.iter().map(|server| ("DISPLAY", &server.display)));

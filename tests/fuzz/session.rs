@@ -23,7 +23,7 @@ impl Session {
         let run = Run { heap, command: vec!["app".into()], ..Run::default() };
         let mut collector = Collector::new(&run, &leakline_verdict::RoughVerdict).unwrap();
         collector.set_root(1 << 30);
-        let address = collector.variable().1;
+        let address = collector.memory().address();
         let file = std::fs::File::options().read(true).write(true).open(address.split(' ').next().unwrap()).unwrap();
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: a new mapping, at an address of the kernel's choice.

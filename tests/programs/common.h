@@ -30,12 +30,29 @@ static Scene *scenes;
         static Scene scene = {#name, name, NULL}; scene.next = scenes; scenes = &scene; } \
     KEPT void name(int pass)
 
+/* Says so, and waits for a line or for the end of the input. */
+static inline void await_line(void) {
+    char letter;
+    REQUIRE(write(1, "waiting\n", 8) == 8);
+    while (read(0, &letter, 1) == 1 && letter != '\n') {}
+}
+
+/* With GATE set, the program waits to be attached to before that pass, and again after its last. */
+static Scene *gated_scene;
+static __attribute__((unused)) KEPT void pass_at_gate(int pass) {
+    if (pass == atoi(getenv("GATE"))) await_line();
+    gated_scene->pass(pass);
+    if (pass == passes - 1) await_line();
+}
+
 static inline Scene *chosen(int argc, char **argv) {
+    static Scene gate = {"gate", pass_at_gate, NULL};
     REQUIRE(argc >= 3);
     passes = atoi(argv[2]);
     number = argc > 3 ? atoi(argv[3]) : 0;
     Scene *scene = scenes;
     while (scene && strcmp(scene->name, argv[1])) scene = scene->next;
     REQUIRE(scene);
-    return scene;
+    gated_scene = scene;
+    return getenv("GATE") ? &gate : scene;
 }

@@ -12,9 +12,8 @@ use crate::{host, os, python};
 use leakline_wire::attach::{ENTRY, Refusal};
 use libc::{c_char, c_int};
 use std::ffi::CStr;
-use std::sync::Once;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 /// The id of the process, while it is on its way into a session.
 static JOINING: AtomicU32 = AtomicU32::new(0);
@@ -32,6 +31,7 @@ fn begin(address: Address) -> Result<(), Refusal> {
     if is_watched || JOINING.swap(os::process_id(), AcqRel) == os::process_id() {
         return Err(Refusal::Watched);
     }
+    os::forks::keep_out();
     if !os::late::is_threaded() && !late::uses_device_api() && !python::find_interpreter() {
         return join(address).ok_or(Refusal::Failed);
     }
@@ -82,9 +82,11 @@ fn leave_earlier_session() {
 }
 
 fn bind() {
-    static FIRST: Once = Once::new();
+    static HAS_EXIT_HANDLER: AtomicBool = AtomicBool::new(false);
     // When `main` returns, libc calls its own `exit`, past the hook.
-    FIRST.call_once(|| os::late::at_exit(host::ending::pause));
+    if !HAS_EXIT_HANDLER.swap(true, AcqRel) {
+        os::late::at_exit(host::ending::pause);
+    }
     late::bind(&[ENTRY, c"leakline_mark_v1"]);
 }
 

@@ -82,6 +82,10 @@ static CONSTRUCTOR: extern "C" fn() = start;
 /// Runs before `main`, though other libraries' constructors may have called hooks already.
 extern "C" fn start() {
     os::note_start();
+    if os::is_loaded_late() {
+        os::forks::keep_out();
+    }
+    let _no_forks = os::forks::Lock::take_if_needed();
     // This announces the process even if it never allocates, so that the collector knows that the agent loaded.
     drop(thread::Guard::take());
     record::shield::own(|| {

@@ -5,10 +5,12 @@ use crate::abi::glibc_malloc;
 use crate::abi::x86_64::{WORD_BYTES, with_places};
 use crate::cached::Cached;
 use crate::graph::Node;
-use crate::leaks::{Leaks, Samples};
+use crate::leaks::Samples;
 use crate::memory::Memory;
 use crate::modules::Module;
 use crate::paths::Paths;
+use crate::roots::{Rank, Root};
+use crate::search::Search;
 use crate::unreferenced::ranges_to_read;
 use leakline_collector::{Census, Live};
 use leakline_recording::{HolderKind, Unnamed};
@@ -61,8 +63,8 @@ pub fn withdraw_unproven_losses(
     answers: &mut Answers,
     samples: &Samples,
     paths: &Paths,
-    leaks: &Leaks,
-    memory: &Memory,
+    roots: &[Root],
+    search: &Search,
 ) {
     let says_lost = |kind| matches!(kind, HolderKind::Cycle | HolderKind::Nothing);
     let mut losses: Vec<_> =
@@ -72,7 +74,7 @@ pub fn withdraw_unproven_losses(
     }
     let with_all_above = |object: Node| [paths.to(object, |node| node).nodes(), &[object]].concat();
     let lost = losses.iter().flat_map(|(site, _)| &samples[site]).flat_map(|&object| with_all_above(object)).collect();
-    let held = held_from_outside(&lost, leaks, memory);
+    let held = held_from_outside(&lost, roots, search);
     for (site, answer) in &mut losses {
         let is_held = |&&object: &&Node| with_all_above(object).iter().any(|node| held.contains(node));
         if samples[site].iter().filter(is_held).count() * 2 >= samples[site].len() {
@@ -82,8 +84,12 @@ pub fn withdraw_unproven_losses(
 }
 
 /// Those of some nodes that a word may point to which is neither theirs, a leak's nor a driver's.
-fn held_from_outside(lost: &FxHashSet<Node>, leaks: &Leaks, memory: &Memory) -> FxHashSet<Node> {
-    let graph = leaks.graph;
+fn held_from_outside(
+    lost: &FxHashSet<Node>,
+    roots: &[Root],
+    &Search { leaks, memory, .. }: &Search,
+) -> FxHashSet<Node> {
+    let (graph, of_drivers) = (leaks.graph, roots.iter().filter(|root| root.rank == Rank::Driver));
     let span_of = |&node: &Node| {
         let Range { start, end } = graph.addresses(node);
         start..end.max(start + 1)
@@ -92,7 +98,8 @@ fn held_from_outside(lost: &FxHashSet<Node>, leaks: &Leaks, memory: &Memory) -> 
         lost.iter().map(span_of).reduce(|all, one| all.start.min(one.start)..all.end.max(one.end)).unwrap_or(0..0);
     let is_outside = |place: u64| {
         let node = graph.holding(place);
-        !(leaks.is_leaked(node) || leaks.is_drivers(node) || node.is_some_and(|node| lost.contains(&node)))
+        let is_drivers = leaks.is_drivers(node) || of_drivers.clone().any(|root| root.words.contains(&place));
+        !(leaks.is_leaked(node) || is_drivers || node.is_some_and(|node| lost.contains(&node)))
     };
     let (mut held, mut bytes_read) = (FxHashSet::default(), 0);
     for range in ranges_to_read(memory) {

@@ -295,7 +295,7 @@ impl Search<'_> {
             answers.push((site, answer));
         }
         if self.census.has_older_blocks {
-            older::withdraw_unproven_losses(&mut answers, samples, &paths, self.leaks, self.memory);
+            older::withdraw_unproven_losses(&mut answers, samples, &paths, &roots, self);
         }
         answers
     }

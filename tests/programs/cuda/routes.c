@@ -61,6 +61,18 @@ SCENE(by_dlsym) { find = by_name; leak(pass); }
 SCENE(by_address) { find = by_first; leak(pass); }
 SCENE(by_address_v2) { find = by_second; leak(pass); }
 
+/* These look each function up once, and keep its address: in a variable, or on the heap. */
+static struct Kept { const char *name; void *address; } in_variable[16], *kept;
+static void *(*find_once)(const char *name, const char *exported);
+static void *remembered(const char *name, const char *exported) {
+    struct Kept *entry = kept;
+    while (entry->name && strcmp(entry->name, name)) entry++;
+    if (!entry->name) *entry = (struct Kept){name, find_once(name, exported)};
+    return entry->address;
+}
+SCENE(kept_in_variable) { kept = in_variable, find_once = by_second, find = remembered; leak(pass); }
+SCENE(kept_on_heap) { kept = kept ?: calloc(16, sizeof *kept), find_once = by_name, find = remembered; leak(pass); }
+
 SCENE(only_loaded) { free(used(malloc(100))); }
 
 SCENE(past_the_hooks) {

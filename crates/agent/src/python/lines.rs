@@ -11,7 +11,6 @@ use crate::stack::cache::Cache;
 use leakline_wire::frame::{hash, mix};
 use leakline_wire::python::Layout;
 use leakline_wire::{Event, PythonFrame, pack_text};
-use std::sync::OnceLock;
 
 const MAX_TEXT_BYTES: usize = 2048;
 /// How many ids of code are remembered as announced. One that is pushed out is announced again.
@@ -34,10 +33,10 @@ pub struct Lines {
 
 impl Lines {
     pub fn new() -> Option<Lines> {
-        /// All threads share it. It is set as the process starts.
-        static KNOWN: OnceLock<Option<Cache<15>>> = OnceLock::new();
+        /// All threads share it.
+        static KNOWN: lasting::Lazy<Cache<15>> = lasting::Lazy::new();
         Some(Lines {
-            known: (*KNOWN.get_or_init(Cache::new))?,
+            known: *KNOWN.get(Cache::new)?,
             announced: lasting::words(ANNOUNCED)?,
             text: lasting::bytes(2 * MAX_TEXT_BYTES)?,
             packed: lasting::words(MAX_TEXT_BYTES / 4 + 1)?,

@@ -9,7 +9,6 @@ use crate::os::{self, Module, lasting};
 use crate::record::Channel;
 use leakline_wire::frame::{Code, hash};
 use leakline_wire::{Event, Frame, pack_text};
-use std::sync::OnceLock;
 
 /// What all threads have worked out. Keys have the number of unloads in them, so an unload makes every entry stale.
 #[derive(Clone, Copy)]
@@ -35,10 +34,9 @@ fn key(address: usize, unloads: u32) -> u64 {
 
 impl Rules {
     pub fn new() -> Option<Rules> {
-        /// It is set as the process starts.
-        static KNOWN: OnceLock<Option<Known>> = OnceLock::new();
+        static KNOWN: lasting::Lazy<Known> = lasting::Lazy::new();
         Some(Rules {
-            known: (*KNOWN.get_or_init(|| Some(Known { rules: Cache::new()?, modules: Cache::new()? })))?,
+            known: *KNOWN.get(|| Some(Known { rules: Cache::new()?, modules: Cache::new()? }))?,
             tables: eh_frame::Reader::new()?,
             path: lasting::bytes(2 * os::MAX_PATH_BYTES)?,
             text: lasting::words(1024)?,

@@ -47,6 +47,16 @@ impl SharedMemory {
         format!("{}fd/{} {}", address_prefix(), self.file.as_raw_fd(), self.name)
     }
 
+    /// Another handle to the same memory.
+    pub fn try_clone(&self) -> io::Result<SharedMemory> {
+        Ok(SharedMemory { file: self.file.try_clone()?, name: self.name.clone() })
+    }
+
+    /// Whether a process has mapped it.
+    pub fn is_mapped_by(&self, pid: u32) -> bool {
+        super::proc::text(pid, "maps").is_ok_and(|listing| listing.contains(&self.name))
+    }
+
     /// What tells it from any other.
     pub fn name(&self) -> &str {
         &self.name

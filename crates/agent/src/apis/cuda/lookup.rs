@@ -69,13 +69,14 @@ pub fn get_address(call: &mut Call) -> usize {
 pub fn find_older_pointers(pointers: &mut Pointers) -> Option<()> {
     /// A release's number is its major one times 1000, and its minor one times this.
     const MINOR_STEP: usize = 10;
-    let (get_address, get_release) =
-        (Module::first_definition(c"cuGetProcAddress")?, Module::first_definition(c"cuDriverGetVersion")?);
-    let mut newest = 0i32;
+    type GetAddress = extern "C" fn(*const libc::c_char, &mut usize, i32, usize) -> i32;
+    let mut newest = LOOKED_UP_SINCE as i32;
     // SAFETY: these are the signatures of the two functions, which may be called before the driver has been started.
     let get_address = unsafe {
-        std::mem::transmute::<usize, extern "C" fn(&mut i32) -> i32>(get_release)(&mut newest);
-        std::mem::transmute::<usize, extern "C" fn(*const libc::c_char, &mut usize, i32, usize) -> i32>(get_address)
+        if let Some(get_release) = Module::first_definition(c"cuDriverGetVersion") {
+            std::mem::transmute::<usize, extern "C" fn(&mut i32) -> i32>(get_release)(&mut newest);
+        }
+        std::mem::transmute::<usize, GetAddress>(Module::first_definition(c"cuGetProcAddress")?)
     };
     let plain_name = |function: &&Function| function.name.to_bytes().split(|&byte| byte == b'_').next();
     let mut names: Vec<&[u8]> = Cuda.table().functions.iter().filter_map(plain_name).collect();

@@ -2,8 +2,10 @@
 
 /// The relocation for a call that the loader may bind when it is first made: `R_X86_64_JUMP_SLOT`.
 pub const LAZY_RELOCATION: u64 = 7;
-/// The relocations that store a symbol's address: `R_X86_64_64`, `R_X86_64_GLOB_DAT` and the lazy one.
-pub const ADDRESS_RELOCATIONS: [u64; 3] = [1, 6, LAZY_RELOCATION];
+/// The relocation for the first value of one of the program's variables: `R_X86_64_64`.
+pub const DATA_RELOCATION: u64 = 1;
+/// The relocations that store a symbol's address: those two, and `R_X86_64_GLOB_DAT`.
+pub const ADDRESS_RELOCATIONS: [u64; 3] = [DATA_RELOCATION, 6, LAZY_RELOCATION];
 
 /// Makes a system call. A failure is the negated error number.
 ///

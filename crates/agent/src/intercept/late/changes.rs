@@ -1,15 +1,10 @@
-//! The words of modules that have been pointed at hooks, and the lock under which they are changed.
-//!
-//! The program's threads wait for that lock only briefly, since its holder may be waiting for one of them.
+//! The words of modules that have been pointed at hooks. They are changed under the lock of [`forks`].
 
-use crate::os::{self, Module, Rewriter};
+use crate::os::forks::{self, Lock};
+use crate::os::{Module, Rewriter};
 use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
-
-/// The lock is held for one module at a time, and the largest take some tens of milliseconds.
-const LONGEST_WAIT_NS: u64 = 1_000_000_000;
-const NAP_NS: u32 = 200_000;
 
 struct Change {
     place: usize,
@@ -25,33 +20,22 @@ struct List(UnsafeCell<Vec<Change>>);
 unsafe impl Sync for List {}
 
 static LIST: List = List(UnsafeCell::new(Vec::new()));
-/// The thread that has the lock, by its descriptor, or zero.
-static HOLDER: AtomicUsize = AtomicUsize::new(0);
 /// How many threads are in `dlclose`.
 static UNLOADING: AtomicU32 = AtomicU32::new(0);
 
-/// Proof that this thread has the lock.
-pub struct Changes(Rewriter);
-
-fn try_lock() -> bool {
-    HOLDER.compare_exchange(0, os::thread_pointer(), SeqCst, SeqCst).is_ok()
-}
-
-/// Tries something until it succeeds or the wait has been too long. Returns whether it has succeeded.
-fn patiently(mut attempt: impl FnMut() -> bool) -> bool {
-    let started = os::now_ns();
-    while !attempt() {
-        if os::now_ns() - started > LONGEST_WAIT_NS {
-            return false;
-        }
-        os::sleep_ns(NAP_NS);
-    }
-    true
+/// The right to change words. Its fields are dropped in their order.
+pub struct Changes {
+    rewriter: Rewriter,
+    _lock: Lock,
 }
 
 impl Changes {
     pub fn begin() -> Option<Changes> {
-        patiently(try_lock).then(|| Changes(Rewriter::default()))
+        Lock::take().map(Changes::under)
+    }
+
+    fn under(lock: Lock) -> Changes {
+        Changes { rewriter: Rewriter::default(), _lock: lock }
     }
 
     fn list(&mut self) -> &mut Vec<Change> {
@@ -65,7 +49,7 @@ impl Changes {
     /// As for that function. The loader's lock must be held, and [`Changes::end_module`] called before it is given up.
     pub unsafe fn make(&mut self, module: &Module, place: usize, [old, new]: [usize; 2], guards_unloads: bool) -> bool {
         // SAFETY: the caller vouches for it.
-        let is_made = unsafe { self.0.exchange(module, place, [old, new]) };
+        let is_made = unsafe { self.rewriter.exchange(module, place, [old, new]) };
         if is_made {
             let list = self.list();
             // A plugin that is loaded again and again would leave its entries each time.
@@ -82,24 +66,14 @@ impl Changes {
 
     /// Gives the module its protection back.
     pub fn end_module(&mut self) {
-        self.0 = Rewriter::default();
-    }
-}
-
-impl Drop for Changes {
-    fn drop(&mut self) {
-        self.end_module();
-        HOLDER.store(0, SeqCst);
+        self.rewriter = Rewriter::default();
     }
 }
 
 /// Puts all words back that still lead to their hooks. It takes no lock of the loader's, so it may run inside `malloc`.
 /// Returns whether it could be done now.
 pub fn undo_all() -> bool {
-    if !try_lock() {
-        return false;
-    }
-    let mut changes = Changes(Rewriter::default());
+    let Some(mut changes) = Lock::try_take().map(Changes::under) else { return false };
     if UNLOADING.load(SeqCst) != 0 {
         return false;
     }
@@ -108,7 +82,7 @@ pub fn undo_all() -> bool {
     for Change { place, hidden_old, new, .. } in list {
         if let Some(module) = Module::at(place) {
             // SAFETY: `dlclose` waits for the lock, so the module stays. The old word is what the program had.
-            unsafe { changes.0.exchange(&module, place, [new, !hidden_old]) };
+            unsafe { changes.rewriter.exchange(&module, place, [new, !hidden_old]) };
         }
     }
     true
@@ -117,19 +91,8 @@ pub fn undo_all() -> bool {
 /// Runs a call that may unload modules.
 pub fn while_unloading<T>(unload: impl FnOnce() -> T) -> T {
     UNLOADING.fetch_add(1, SeqCst);
-    patiently(|| HOLDER.load(SeqCst) == 0);
+    drop(forks::Lock::take_if_needed());
     let result = unload();
     UNLOADING.fetch_sub(1, SeqCst);
     result
-}
-
-/// A child that was forked in the middle of a change would find the loader's lock taken for good.
-pub fn keep_forks_out() {
-    extern "C" fn before() {
-        patiently(try_lock);
-    }
-    extern "C" fn after() {
-        let _ = HOLDER.compare_exchange(os::thread_pointer(), 0, SeqCst, SeqCst);
-    }
-    os::late::around_forks(before, after);
 }

@@ -85,19 +85,24 @@ fn keys_of_modules() -> Vec<usize> {
 fn bind_module(module: &Module, changes: &mut Changes) {
     let Some(agent) = Exports::of_agent() else { return };
     for import in module.exports().imports().filter(|import| !import.is_variable) {
-        let old = import.target();
-        let Some(hook) = hook_for(&import, module, agent).filter(|&hook| hook != old) else { continue };
-        // SAFETY: the module is ready, the loader's lock is held, and the hook goes on to what the import leads to.
-        let is_made = unsafe { changes.make(module, import.place(), [old, hook], import.name == c"dlclose") };
-        if !is_made {
+        let mut bind = || {
+            let old = import.target();
+            let hook = hook_for(&import, old, module, agent).filter(|&hook| hook != old);
+            // SAFETY: the module is ready, the loader's lock is held, and the hook goes on to what the import leads to.
+            hook.is_none_or(|hook| unsafe {
+                changes.make(module, import.place(), [old, hook], import.name == c"dlclose")
+            })
+        };
+        // The loader may be binding it lazily at this very moment.
+        if !bind() && !bind() {
             session::report(Gap::DeepBinding);
         }
     }
 }
 
-/// What an import is to lead to. Nothing if it is to stay as it is.
-fn hook_for(import: &Import, module: &Module, agent: Exports) -> Option<usize> {
-    let (name, target) = (import.name, import.target());
+/// What an import that leads to `target` is to lead to. Nothing if it is to stay as it is.
+fn hook_for(import: &Import, target: usize, module: &Module, agent: Exports) -> Option<usize> {
+    let name = import.name;
     let is_unbound = import.may_be_lazy && module.bytes_from(target).is_some();
     let Some(exported) = agent.find(name) else {
         let [hook, real] = Agent::hook_named(name)?;
@@ -117,7 +122,8 @@ fn hook_for(import: &Import, module: &Module, agent: Exports) -> Option<usize> {
     // The hook goes on to the first definition after the program's own, and must stand in for no other.
     let program = Exports::before_agent().next()?;
     let real = Exports::after_agent().find_map(|other| other.find(name)).filter(|_| !program.has(name))?;
-    if !is_unbound && target != real && !is_in(program) && name == c"malloc" {
+    let has_other_allocator = name == c"malloc" && !is_unbound && target != real && !is_in(program);
+    if has_other_allocator && !import.may_be_assigned {
         session::report(Gap::DeepBinding);
     }
     (is_unbound || target == real).then_some(exported)

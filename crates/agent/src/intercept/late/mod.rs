@@ -13,17 +13,17 @@ pub use pointers::{Pointers, uses_device_api};
 
 use crate::os;
 use std::ffi::CStr;
-use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Has all calls go to the hooks. It takes the loader's lock, and may call drivers. `offered` are the names of the
 /// agent's that the program is to find.
 pub fn bind(offered: &[&CStr]) {
-    static FIRST: Once = Once::new();
-    FIRST.call_once(|| {
+    static HAS_OFFERED: AtomicBool = AtomicBool::new(false);
+    if !HAS_OFFERED.swap(true, Relaxed) {
         // Without this, a new module is bound at the next `dlsym` and not before its constructors.
         os::late::offer_only(&[offered, &[c"__gmon_start__"]].concat());
-        changes::keep_forks_out();
-    });
+    }
     imports::bind_all_modules();
     pointers::replace_all();
 }

@@ -150,12 +150,10 @@ pub fn uses_device_api() -> bool {
 
 pub(super) fn replace_all() {
     let (mut pointers, mut loaded) = (Pointers::default(), Vec::new());
-    let Some(changes) = Changes::begin() else { return session::report(Gap::LostEvents) };
     visit_exported(|api, function, address| {
         pointers.add(function, address);
         loaded.extend((loaded.last() != Some(&api)).then_some(api));
     });
-    drop(changes);
     os::late::await_loader();
     apis().for_each(|api| api.find_older_pointers(&mut pointers));
     if pointers.0.is_empty() {

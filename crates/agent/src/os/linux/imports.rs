@@ -4,7 +4,7 @@ use super::elf::{DT_STRTAB, DT_SYMTAB, Exports, STT_OBJECT};
 use super::memory::make_writable;
 use super::module::Module;
 use super::rewrite::Rewriter;
-use crate::arch::linux::{ADDRESS_RELOCATIONS, LAZY_RELOCATION};
+use crate::arch::linux::{ADDRESS_RELOCATIONS, DATA_RELOCATION, LAZY_RELOCATION};
 use libc::{Elf64_Sym, c_char};
 use std::ffi::CStr;
 
@@ -21,6 +21,8 @@ pub struct Import {
     pub(super) place: *mut usize,
     /// Whether the loader may wait for the first call. Until then the word points into the module itself.
     pub may_be_lazy: bool,
+    /// Whether the word is a variable, to which the module may have given another value since.
+    pub may_be_assigned: bool,
     /// Whether the name was that of a variable when the module was linked.
     pub is_variable: bool,
 }
@@ -48,6 +50,7 @@ impl Exports {
                 name: unsafe { CStr::from_ptr(names.add(symbol.st_name as usize)) },
                 place: self.bias.wrapping_add(offset as usize) as *mut usize,
                 may_be_lazy: kind == LAZY_RELOCATION,
+                may_be_assigned: kind == DATA_RELOCATION,
             })
         })
     }
@@ -89,7 +92,7 @@ impl Import {
     /// # Safety
     /// The place must lie in a loaded module.
     pub unsafe fn virtual_function(name: &'static CStr, place: *mut usize) -> Import {
-        Import { name, place, may_be_lazy: false, is_variable: false }
+        Import { name, place, may_be_lazy: false, may_be_assigned: false, is_variable: false }
     }
 
     pub fn place(&self) -> usize {

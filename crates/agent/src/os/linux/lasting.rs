@@ -77,3 +77,21 @@ pub fn keep<T>(value: T) -> Option<&'static mut T> {
     let place = unsafe { zeroed::<std::mem::MaybeUninit<T>>(1) }?.first_mut()?;
     Some(place.write(value))
 }
+
+/// A value that is made on first use. Unlike a `OnceLock`, it never waits: threads that come together each make one, and
+/// so does a child that was forked meanwhile.
+pub struct Lazy<T>(AtomicPtr<T>);
+
+impl<T: Sync + 'static> Lazy<T> {
+    pub const fn new() -> Lazy<T> {
+        Lazy(AtomicPtr::new(null_mut()))
+    }
+
+    pub fn get(&self, make: impl FnOnce() -> Option<T>) -> Option<&T> {
+        if self.0.load(Acquire).is_null() {
+            let _ = self.0.compare_exchange(null_mut(), keep(make()?)?, AcqRel, Acquire);
+        }
+        // SAFETY: it is a value from `keep`, which lasts and which nobody else has.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+}

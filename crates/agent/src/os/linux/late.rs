@@ -57,12 +57,6 @@ pub fn start_thread(routine: extern "C-unwind" fn(usize) -> usize, argument: usi
     }
 }
 
-/// Has libc call `before` when a thread is about to fork, and `after` in both processes.
-pub fn around_forks(before: extern "C" fn(), after: extern "C" fn()) {
-    // SAFETY: the agent is never unloaded, so the handlers stay.
-    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
-}
-
 /// Has `exit` call a function, before those that the program has registered so far.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the agent is never unloaded, so the handler stays.

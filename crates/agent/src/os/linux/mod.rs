@@ -7,6 +7,7 @@ pub mod door;
 pub mod elf;
 pub mod exceptions;
 pub mod file;
+pub mod forks;
 pub mod imports;
 pub mod lasting;
 pub mod late;

@@ -2,9 +2,9 @@
 
 use super::elf::Exports;
 use super::file::read_link;
-use super::maps;
 use super::memory::{is_readable, page_of};
 use super::next::next;
+use super::{forks, maps};
 use crate::arch::MIN_PAGE_BYTES;
 use libc::{Elf64_Phdr, c_char, c_int, c_void};
 use std::ffi::CStr;
@@ -43,6 +43,7 @@ pub(super) fn walk<T>(mut visit: impl FnMut(&libc::dl_phdr_info) -> ControlFlow<
         // SAFETY: `visitor` is the one passed below, and `info` is valid during the callback.
         unsafe { (*visitor.cast::<Visitor>())(&*info) }.into()
     }
+    let _no_forks = forks::Lock::take_if_needed();
     let mut outcome = Ok(None);
     let mut visitor: Visitor = &mut |info| {
         outcome = catch_unwind(AssertUnwindSafe(|| visit(info).break_value()));

@@ -1,0 +1,224 @@
+//! Attaching harms no program, and reaches those of other users and in containers, or says why it can't.
+
+use crate::attaching::*;
+use crate::rig::*;
+use std::time::Duration;
+
+fn busy(words: &str) -> Program {
+    build_older();
+    Program::start(command(words).env_remove("GATE"))
+}
+
+fn attach_and_detach(pid: u32, rounds: usize) {
+    for _ in 0..rounds {
+        let run = attach(pid, "--for 30ms").report();
+        assert!(run.status == 0 && !run.recording().processes.is_empty());
+    }
+}
+
+#[test]
+fn a_program_that_is_busy_in_malloc_or_the_loader_goes_on_as_it_was() {
+    let scenes = [
+        "in_malloc 1",
+        "in_malloc 1 3",
+        "with_signals 1",
+        "with_signals 1 1",
+        "holding_loader 1 1",
+        "loading 1 1",
+        "forking 1 1",
+    ];
+    for scene in scenes {
+        let program = busy(&format!("./busy {scene}"));
+        attach_and_detach(program.pid, 4);
+        assert_eq!(program.finish(), "unharmed\n");
+    }
+}
+
+#[test]
+fn a_system_call_neither_fails_nor_returns_early() {
+    for scene in ["in_read", "in_poll", "in_select", "in_epoll", "in_sleep"] {
+        let program = busy(&format!("./busy {scene} 1"));
+        attach_and_detach(program.pid, 3);
+        assert_eq!(program.finish(), "unharmed\n");
+    }
+}
+
+#[test]
+fn the_program_goes_on_whenever_leakline_is_killed_and_can_be_attached_to_again() {
+    for scene in ["in_malloc 1", "in_malloc 1 2", "in_read 1"] {
+        let program = busy(&format!("./busy {scene}"));
+        for step in 0..30 {
+            let scratch = tempfile::TempDir::new().unwrap();
+            let mut attach = leakline();
+            attach.args(["attach", &program.pid.to_string()]).current_dir(&scratch).stderr(std::process::Stdio::null());
+            let mut watcher = attach.spawn().unwrap();
+            std::thread::sleep(Duration::from_micros(700) * step);
+            watcher.kill().unwrap();
+            watcher.wait().unwrap();
+        }
+        // The agent may still be on its way to the last of them.
+        let mut last = None;
+        until(|| last.insert(attach(program.pid, "")).said.clone(), |said| said.contains("Ctrl-C"));
+        last.unwrap().kill();
+        attach_and_detach(program.pid, 1);
+        assert_eq!(program.finish(), "unharmed\n");
+    }
+}
+
+#[test]
+fn after_detaching_no_import_leads_to_the_agent_and_its_shared_memory_is_gone() {
+    let program = busy("./busy in_malloc 1 1");
+    let read = |file: &str| std::fs::read_to_string(format!("/proc/{}/{file}", program.pid)).unwrap();
+    let words_in_agent = || {
+        let (maps, memory) = (read("maps"), std::fs::File::open(format!("/proc/{}/mem", program.pid)).unwrap());
+        let ranges = |name: &str| -> Vec<_> {
+            let bounds = maps.lines().filter(|line| line.contains(name)).map(|line| line.split(['-', ' ']).take(2));
+            let numbers = bounds.map(|pair| pair.map(|hex| u64::from_str_radix(hex, 16).unwrap()).collect::<Vec<_>>());
+            numbers.map(|pair| pair[0]..pair[1]).collect()
+        };
+        let (agent, mut count) = (ranges("leakline-agent"), 0);
+        for range in ranges("/busy") {
+            let mut bytes = vec![0; (range.end - range.start) as usize];
+            std::os::unix::fs::FileExt::read_exact_at(&memory, &mut bytes, range.start).unwrap();
+            let words = bytes.chunks(8).map(|word| u64::from_ne_bytes(word.try_into().unwrap()));
+            count += words.filter(|word| agent.iter().any(|range| range.contains(word))).count();
+        }
+        count
+    };
+    let watcher = attach(program.pid, "");
+    assert!(words_in_agent() >= 2);
+    assert!(attach(program.pid, "").refusal().contains("another leakline is watching it"));
+    watcher.interrupt();
+    until(|| read("maps"), |maps| !maps.contains("memfd:leakline"));
+    assert_eq!(words_in_agent(), 0);
+    assert_eq!(program.finish(), "unharmed\n");
+}
+
+#[test]
+fn a_python_that_keeps_the_gil_is_not_held_up() {
+    let script = "import ctypes,os;os.write(1,b'waiting\\n');ctypes.PyDLL(None).getchar();print('unharmed')";
+    let program = Program::start(command("python3 -c").arg(script));
+    let scratch = tempfile::TempDir::new().unwrap();
+    let mut attach = leakline();
+    attach.args(["attach", &program.pid.to_string(), "--for", "10ms"]).current_dir(&scratch);
+    let report = text(&attach.output().unwrap().stderr);
+    assert!(report.contains("INCONCLUSIVE") && report.contains("let go of the GIL"), "{report}");
+    assert_eq!(program.finish(), "unharmed\n");
+}
+
+#[test]
+fn what_cant_be_attached_to_is_refused_with_the_reason() {
+    build("cc $FLAGS -static $SRC/older.c -o older_static 2>/dev/null");
+    let program = Program::start(&mut command("./older_static tidy 30"));
+    assert!(attach(program.pid, "").refusal().contains("statically linked"));
+    assert!(attach(u32::MAX, "").refusal().contains("no such process"));
+
+    let stopped = busy("./busy in_read 1");
+    assert!(
+        shell(&format!("kill -STOP {0}; until grep -q stopped /proc/{0}/status; do :; done", stopped.pid))
+            .status
+            .success()
+    );
+    assert!(attach(stopped.pid, "").refusal().contains("kill -CONT"));
+}
+
+/// Whether this process may make namespaces, and become other users.
+fn is_root() -> bool {
+    let is_root = shell("unshare --pid --fork --mount-proc --ipc --net setpriv --reuid 65534 true").status.success();
+    if !is_root {
+        skipped("root, with the right to make namespaces");
+    }
+    is_root
+}
+
+/// A folder that every user can read, with the binary and the program `older` in it.
+fn public_folder() -> tempfile::TempDir {
+    build_older();
+    let public = tempfile::TempDir::new_in("/tmp").unwrap();
+    let copy = format!("cp {LEAKLINE} {}/older {1} && chmod -R a+rX {1}", folder().display(), public.path().display());
+    assert!(shell(&copy).status.success());
+    public
+}
+
+#[test]
+fn a_process_in_a_container_is_attached_to_from_the_host() {
+    if !is_root() {
+        return;
+    }
+    build_older();
+    // The program's file is one that only the container has, and the usual place for the agent can't be written.
+    let inside = "mount -t tmpfs none /mnt && cp older /mnt/only_here && mount -t tmpfs -o ro none /tmp && \
+                  mount -t tmpfs none /var/tmp && exec $0 /mnt/only_here $1 420";
+    for (before, scene) in
+        [("env", "keep"), ("env", "lose_in_thread"), (&format!("{LEAKLINE} run --dormant")[..], "keep")]
+    {
+        let mut container = command("unshare --pid --fork --mount-proc --ipc --net sh -c");
+        let mut program = Program::start(container.args([inside, before, scene])).in_child();
+        let run = program.watch_work("");
+        assert_eq!(functions(&run.leak("heap", 4000.0, 1.0)["stack"])[0], "filled");
+        assert!(scene != "keep" || run.text.contains("the global server"));
+        assert_eq!(program.finish(), "done\n");
+    }
+}
+
+#[test]
+fn run_follows_a_child_into_its_own_pid_namespace() {
+    if !is_root() {
+        return;
+    }
+    build_older();
+    let run_in = |flags: &str, scene: &str| run(&format!("unshare --pid --fork {flags} ./older {scene} 400"));
+    for flags in ["", "--mount-proc --net"] {
+        let run = run_in(flags, "keep");
+        run.leak("heap", 4000.0, 1.0);
+        assert!(run.text.contains("the global server"));
+        run_in(flags, "tidy").assert_clean(400);
+    }
+}
+
+#[test]
+fn a_dormant_program_needs_no_ptrace_and_only_its_user_or_root_can_wake_it() {
+    if !is_root() {
+        return;
+    }
+    let public = public_folder();
+    let as_user = |user: u32, words: &str| {
+        let mut command = command(&format!("setpriv --reuid {user} --regid {user} --clear-groups {words}"));
+        command.current_dir(&public).env_remove("XDG_CACHE_HOME").env("HOME", "/nonexistent");
+        command
+    };
+    build("cc $FLAGS $SRC/without_ptrace.c -o without_ptrace");
+    std::fs::copy(folder().join("without_ptrace"), public.path().join("without_ptrace")).unwrap();
+    let owner = || as_user(65534, "./without_ptrace ./leakline");
+
+    let mut plain = Program::start(&mut as_user(65534, "./older keep 420"));
+    let refusal = attach_with(owner(), plain.pid, "").refusal();
+    assert!(refusal.contains("ptrace is refused here") && refusal.contains("run --dormant"), "{refusal}");
+    plain.watch_work("").leak("heap", 4000.0, 1.0);
+
+    for leakline in [owner(), leakline()] {
+        let mut dormant = Program::start(&mut as_user(65534, "./leakline run --dormant ./older keep 420"));
+        assert!(attach_with(as_user(65533, "./leakline"), dormant.pid, "").refusal().contains("another user's"));
+        let watcher = attach_with(leakline, dormant.pid, "");
+        dormant.work();
+        let run = watcher.interrupt();
+        assert!(run.leak("heap", 4000.0, 1.0)["held_by"]["kind"] == "global");
+        assert_eq!(dormant.finish(), "done\n");
+    }
+}
+
+#[test]
+fn a_dormant_program_keeps_its_id_and_status_and_can_be_woken_again_and_again() {
+    let output = shell("leakline run --dormant sh -c 'echo $$; exit 3' & wait $!; echo $? $!; ls -A");
+    let seen = text(&output.stdout);
+    let words: Vec<_> = seen.split_whitespace().collect();
+    assert!(words.len() == 3 && words[0] == words[2] && words[1] == "3", "{seen}");
+
+    let program = busy("leakline run --dormant ./busy in_malloc 1 2");
+    attach(program.pid, "").kill();
+    let watcher = attach(program.pid, "");
+    assert!(attach(program.pid, "").refusal().contains("another leakline is watching it"));
+    watcher.interrupt();
+    attach_and_detach(program.pid, 5);
+    assert_eq!(program.finish(), "unharmed\n");
+}
