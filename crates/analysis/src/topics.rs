@@ -64,11 +64,12 @@ pub fn topics(judgement: &Judgement, is_wanted: impl Fn(&Finding) -> bool) -> Ve
     topics
 }
 
-/// Whether a finding may call for action: it is a fault, a backlog, or growth that is in doubt.
+/// Whether a finding may call for action: it is a fault, a backlog, growth that is in doubt, or what a watched cell or
+/// block has kept.
 pub fn is_notable(finding: &Finding) -> bool {
     // Running far ahead of a stream and then waiting for it is how every framework keeps a GPU busy.
     let is_routine = finding.resource.has(Trait::Bounded) && finding.rate.objects == 0.0;
-    finding.is_fault() || finding.class == Class::Backlog && !is_routine || finding.undecided
+    finding.is_fault() || finding.class == Class::Backlog && !is_routine || finding.undecided || finding.is_kept
 }
 
 /// Whether the user should see a finding without asking: it is notable, and nothing far worse has to be fixed first.
@@ -81,9 +82,9 @@ pub fn has_only_minor_news(judgement: &Judgement) -> bool {
     !judgement.has_serious_faults() && !judgement.is_unsure()
 }
 
-/// Whether a finding is growth in doubt that is slight beside a serious leak.
+/// Whether a finding is growth in doubt, or memory that was kept, and slight beside a serious leak.
 fn is_dwarfed(judgement: &Judgement, finding: &Finding) -> bool {
     let worst = judgement.leaks().next().filter(|leak| !leak.is_minor());
     let is_in_doubt = finding.class == Class::Plateau && finding.undecided && finding.resource.is_host_memory();
-    is_in_doubt && worst.is_some_and(|leak| finding.held.bytes < leak.gained / DWARFING_FACTOR)
+    (is_in_doubt || finding.is_kept) && worst.is_some_and(|leak| finding.held.bytes < leak.gained / DWARFING_FACTOR)
 }

@@ -1,7 +1,7 @@
 //! Puts a few lines of source into a recording, so that its report can show them on any machine.
 
 use leakline_platform::files::open_without_waiting;
-use leakline_recording::{Excerpt, Frame, Recording, Stack};
+use leakline_recording::{Excerpt, Frame, Recording, Stack, cells};
 use leakline_verdict::{Finding, Judgement};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
@@ -26,7 +26,10 @@ pub fn add(recording: &mut Recording, judgement: &Judgement) {
 pub fn add_where(recording: &mut Recording, judgement: &Judgement, is_wanted: impl Fn(&Frame) -> bool) {
     let mut excerpts = Vec::new();
     for (file, lines) in wanted_lines(recording, judgement, is_wanted) {
-        if let Some(text) = read(file) {
+        // A cell is no file, and its source came with its number.
+        if !cells::is_numbered(file)
+            && let Some(text) = read(file)
+        {
             excerpts.extend(cut(file, &text, &lines));
         }
     }
@@ -75,7 +78,7 @@ fn read(path: &str) -> Option<String> {
 }
 
 /// Cuts the excerpts around the wanted lines out of a text. Excerpts that would touch are one.
-fn cut(file: &str, text: &str, wanted: &BTreeSet<u32>) -> Vec<Excerpt> {
+pub fn cut(file: &str, text: &str, wanted: &BTreeSet<u32>) -> Vec<Excerpt> {
     let is_near = |number: u32| wanted.range(number.saturating_sub(CONTEXT)..=number + CONTEXT).next().is_some();
     let mut excerpts = Vec::<Excerpt>::new();
     for (number, line) in (1..).zip(text.lines()).filter(|&(number, _)| is_near(number)) {

@@ -40,6 +40,12 @@ pub struct Libraries<'a> {
     pub frameworks: &'a NameList,
     /// The functions of device APIs that make a command, or a callback that waits for one.
     pub command_functions: &'a NameList,
+    /// A notebook's variables that lead to its shell.
+    pub shell_handles: &'a NameList,
+    /// Those in which the shell keeps the results of all cells.
+    pub result_caches: &'a NameList,
+    /// Its other variables for those results.
+    pub result_aliases: &'a NameList,
 }
 
 /// How far a search goes. Each takes several times as long as the one before.

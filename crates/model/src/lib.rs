@@ -5,6 +5,7 @@
 
 mod amount;
 mod api;
+pub mod cells;
 mod device;
 mod frame;
 mod name_list;

@@ -17,7 +17,8 @@ pub use file::{FORMAT, ReadError, is_recording, read, write};
 pub use holder::{HeldBy, HolderKind, Step, StepKind, Unnamed};
 use leakline_model::is_default;
 pub use leakline_model::{
-    Amount, Api, Device, DeviceMemory, Frame, FrameId, FrameKind, Module, Origin, Resource, Stack, file_name, sampling,
+    Amount, Api, Device, DeviceMemory, Frame, FrameId, FrameKind, Module, Origin, Resource, Stack, cells, file_name,
+    sampling,
 };
 pub use limits::{Limited, Limits, Stop};
 pub use process::{
@@ -87,6 +88,9 @@ pub struct Run {
     /// The program was running before it was watched.
     #[serde(skip_serializing_if = "is_default")]
     pub attached: Option<Attachment>,
+    /// The piece of its own code that the program had watched, if it was not watched as a whole.
+    #[serde(skip_serializing_if = "is_default")]
+    pub piece: Option<Piece>,
     /// Its rank in a cluster job.
     #[serde(skip_serializing_if = "is_default")]
     pub rank: Option<u32>,
@@ -112,6 +116,16 @@ pub struct Attachment {
     pub pid: u32,
     /// How long it had been running.
     pub age_seconds: u64,
+}
+
+/// A piece of code that a program has had watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Piece {
+    /// A `with` block in Python.
+    Block,
+    /// A notebook's cell.
+    Cell,
 }
 
 /// A few lines of a source file.

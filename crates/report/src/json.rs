@@ -253,6 +253,8 @@ fn finding(report: Report, finding: &Finding) -> Value {
             "other": stack(report, &misuse.other),
         })),
     });
+    value["kept"] = json!(finding.is_kept);
+    value["fix"] = json!(finding.habit.as_ref().map(|habit| &habit.fix));
     value["names"] = json!(finding.names);
     value["counted_elsewhere"] = json!(finding.is_counted_elsewhere);
     if let Some((job, spread)) = report.judgement.job.as_ref().zip(finding.spread.as_ref()) {

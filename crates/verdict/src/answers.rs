@@ -4,7 +4,7 @@ use crate::constants::{HUGE_BYTES, LARGE_BYTES, MIN_PASSES, SLIGHT};
 use crate::loops::clock::hits_within;
 use crate::loops::{Loop, Standing};
 use crate::{Answer, Book, Class, Doubt, Finding, Reason, View};
-use leakline_recording::{Amount, FrameId, HolderKind, Resource, Site, file_name, is_much_garbage};
+use leakline_recording::{Amount, FrameId, HolderKind, Resource, Site, cells, file_name, is_much_garbage};
 use std::collections::BTreeMap;
 
 /// A cache of this size gets an answer even if it was full before the work began.
@@ -15,7 +15,7 @@ fn line(view: &View, stack: &[FrameId]) -> Option<String> {
     let own = || stack.iter().find(|&&id| !view.stacks.is_plumbing(id));
     let frame = view.stacks.frame(*stack.iter().find(|&&id| view.stacks.is_program(id)).or_else(own)?);
     match (&frame.file, frame.line) {
-        (Some(file), Some(line)) => Some(format!("{}:{line}", file_name(file))),
+        (Some(file), Some(line)) => cells::place(file, Some(line)).or(Some(format!("{}:{line}", file_name(file)))),
         _ => frame.function.clone(),
     }
 }

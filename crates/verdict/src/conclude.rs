@@ -201,8 +201,13 @@ fn has_failed(run: &Run) -> bool {
 
 fn without_loop(recording: &Recording, survey: &Survey) -> Option<Doubt> {
     let needed = if survey.is_marked { MIN_MARKED_PASSES } else { MIN_PASSES };
+    if survey.loops.first().is_some_and(|main| matches!(main.standing, Standing::Work | Standing::Unsure)) {
+        return None;
+    }
+    if let Some(piece) = recording.run.piece.filter(|_| !survey.is_marked) {
+        return Some(Doubt::RanOnce(piece));
+    }
     Some(match (survey.loops.first(), survey.too_few) {
-        (Some(main), _) if matches!(main.standing, Standing::Work | Standing::Unsure) => return None,
         (Some(main), _) => Doubt::SetUpOnly { passes: main.passes },
         (_, Some(passes)) => Doubt::TooFewPasses { passes, needed },
         _ if recording.run.heap == HeapMode::Off => Doubt::NoDeviceLoop,

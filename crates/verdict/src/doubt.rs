@@ -75,6 +75,8 @@ pub enum Doubt {
     },
     /// No repeating work was seen.
     NoLoop,
+    /// A piece of code was run once, and has no loop of its own that would tell.
+    RanOnce(leakline_recording::Piece),
     /// No repeating work was seen in a sampled heap.
     NoLoopInSample,
     /// No repeating device calls were seen, and the heap was not watched.

@@ -307,6 +307,8 @@ pub struct Finding {
     pub phase: Option<String>,
     /// It is not a leak yet, but it stands in the way of *clean*.
     pub undecided: bool,
+    /// It is no leak, but much memory that a watched cell or block made and that outlived it.
+    pub is_kept: bool,
     /// What the driver spends on the host for these objects, in bytes a pass.
     pub driver_host_rate: f64,
     /// Released objects that these keep alive, or the other parts of a handle.

@@ -6,11 +6,12 @@ use leakline_model::{Api, KnownReferences, NameList};
 use serde::Deserialize;
 use std::sync::LazyLock;
 
-const FILES: [&str; 9] = [
+const FILES: [&str; 10] = [
     include_str!("../names/caches.toml"),
     include_str!("../names/cuda_runtime.toml"),
     include_str!("../names/devices.toml"),
     include_str!("../names/habits.toml"),
+    include_str!("../names/notebooks.toml"),
     include_str!("../names/plumbing.toml"),
     include_str!("../names/programs.toml"),
     include_str!("../names/python.toml"),
@@ -108,6 +109,20 @@ names! {
     generated_python_functions,
     /// Python classes that own no native memory. What they point to is shared by their whole library.
     stateless_classes,
+    /// The Python packages of shells that run a notebook's cells.
+    shell_packages,
+    /// Their functions that show a process to be such a shell. Many programs only import one.
+    shell_functions,
+    /// The packages and libraries that such a shell works with. In other programs they are like any other.
+    shell_helpers,
+    /// The paths of the scripts that start one.
+    shell_scripts,
+    /// A notebook's variables that lead to its shell.
+    shell_handles,
+    /// A notebook's variables in which its shell keeps the results of all cells.
+    result_caches,
+    /// The shell's other variables for those results.
+    result_aliases,
     /// Loaders and runtimes that stand between a program and its driver.
     go_betweens,
     /// Drivers that call another device API, as Zink calls Vulkan, and so would pass for callers.
@@ -222,6 +237,8 @@ pub struct Habit {
     pub classes: NameList,
     /// Functions in the leak's stack.
     pub functions: NameList,
+    /// A notebook's variables, at which the way from the holder begins.
+    pub notebook_variables: NameList,
     /// What is kept is a view of a small part of each object.
     pub views: bool,
     /// What the holder keeps, as the object of that verb.

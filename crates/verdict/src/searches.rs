@@ -15,12 +15,13 @@ const LITTLE_BYTES: u64 = 1 << 20;
 const LEAST_PART_LEFT: u64 = 4;
 
 /// The findings of a process whose holders matter. Those are its leaks, and growth that is in doubt: that may turn out
-/// to have a leak's holder, or to be a leak when its holder is gone.
+/// to have a leak's holder, or to be a leak when its holder is gone. So is what a watched cell or block has kept.
 pub fn findings(judgement: &Judgement, process: usize) -> Vec<&Finding> {
     let own = judgement.findings.iter().filter(|found| found.process == process);
     let has_leak = own.clone().any(|found| found.class == Class::Leak);
     let is_wanted = |found: &&Finding| match found.class {
         Class::Leak => true,
+        _ if found.is_kept => true,
         Class::Plateau => found.undecided && (has_leak || found.held.bytes >= LITTLE_BYTES),
         _ => false,
     };

@@ -1,7 +1,7 @@
 //! What all stages read of one process.
 
 use crate::{Names, blame};
-use leakline_recording::{HeapMode, Limits, Process, Recording, Site, SiteId};
+use leakline_recording::{HeapMode, Limits, Piece, Process, Recording, Site, SiteId};
 
 /// One process, with the blame for each of its sites worked out.
 pub struct View<'a> {
@@ -10,6 +10,7 @@ pub struct View<'a> {
     pub process: &'a Process,
     pub limits: Limits,
     pub heap: HeapMode,
+    pub piece: Option<Piece>,
     pub stacks: blame::Stacks<'a>,
     blames: Vec<blame::Blame>,
     /// By site: the times of its first and last hits.
@@ -27,6 +28,7 @@ impl<'a> View<'a> {
             process,
             limits: recording.run.limits,
             heap: recording.run.heap,
+            piece: recording.run.piece,
             stacks,
             blames,
             spans: process.sites.iter().map(Site::span).collect(),

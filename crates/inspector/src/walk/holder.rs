@@ -69,7 +69,10 @@ impl Walk<'_> {
         // Not every way need be like the others, and the same one must be named in each run.
         let typical = self.steps_at(self.commonest(&fork.ways)?);
         let (name, mut path) = self.spell(&trunk, entry, &typical[trunk.len()..])?;
-        path[0].stack = self.keeping_line(container, entry).unwrap_or_default();
+        // The shell fills its cache of results, but the notebook's code is what gives it more.
+        let is_notebook = matches!(trunk[0].kind, Kind::Start(start) if self.starts[start as usize].is_notebook());
+        let is_shells = is_notebook && matches!(&trunk[1..], [variable] if self.is_to_results(variable));
+        path[0].stack = self.keeping_line(container, entry).filter(|_| !is_shells).unwrap_or_default();
         if container.is_guess && matches!(container.kind, Kind::Block { .. }) {
             let name = self.native.class_at(container.address).map(|class| class.name.clone());
             let stack = self.leaks.stack(container.node).to_vec();

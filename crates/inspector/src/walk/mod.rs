@@ -6,6 +6,7 @@
 
 mod holder;
 mod native;
+mod notebook;
 mod spelling;
 mod starts;
 mod views;
@@ -124,7 +125,7 @@ impl<'a> Walk<'a> {
             leaks,
             libraries,
             native: Native::new(python, libraries.references),
-            starts: sources.starts(libraries.frameworks),
+            starts: sources.starts(libraries),
             sources,
             steps: Vec::new(),
             waiting: vec![VecDeque::new(); MAX_COST + 1],
@@ -207,6 +208,9 @@ impl<'a> Walk<'a> {
 
         let python = self.python;
         match step.kind {
+            Kind::Start(start) if self.starts[start as usize].is_notebook() => {
+                self.follow_notebook(step.address, index, cost);
+            }
             Kind::Start(start) if matches!(self.starts[start as usize].scope, Scope::Module(_)) => {
                 python.namespace(step.address, &mut |reference| self.follow(reference, index, None, cost));
             }

@@ -1,16 +1,16 @@
 //! Where the walk begins: at the variables of Python's modules and of its running functions.
 
 use super::{Cost, GUESS};
-use crate::python::{Imported, Python};
+use crate::Libraries;
+use crate::python::{Imported, Python, Reference};
 use leakline_collector::Packages;
-use leakline_model::NameList;
-use leakline_recording::{Module, Origin, file_name};
+use leakline_recording::{Module, Origin, cells, file_name};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
 // The costs of starts. The user's own modules cost nothing.
 /// A variable of a function comes after a global, which is still there when the program ends.
-const LOCAL: Cost = 1;
+pub const LOCAL: Cost = 1;
 /// The user's name for a thing comes first, even if it takes a few guesses to get through an extension's object.
 pub const LIBRARY: Cost = 4 * GUESS;
 /// A framework knows of every array, and seldom keeps one alive.
@@ -28,6 +28,13 @@ pub struct Start {
     pub cost: Cost,
     /// The name of its file, if that is the user's.
     pub users_file: Option<String>,
+}
+
+impl Start {
+    /// Whether it has a notebook's variables.
+    pub fn is_notebook(&self) -> bool {
+        self.users_file.as_deref() == Some(cells::NOTEBOOK)
+    }
 }
 
 /// Tells the user's code from the rest.
@@ -59,9 +66,9 @@ impl<'a> Sources<'a> {
     }
 
     /// All starts, in the order in which those of one cost are taken.
-    pub fn starts(&mut self, frameworks: &NameList) -> Vec<Start> {
+    pub fn starts(&mut self, libraries: Libraries) -> Vec<Start> {
         let mut starts: Vec<Start> =
-            self.python.imported().into_iter().map(|one| self.of_module(one, frameworks)).collect();
+            self.python.imported().into_iter().map(|one| self.of_module(one, libraries)).collect();
         // The script's own name for a thing comes before that in the module which it was imported from.
         starts.sort_by_key(|start| !matches!(&start.scope, Scope::Module(module) if is_script(&module.name)));
         for frame in self.python.running_frames() {
@@ -72,7 +79,10 @@ impl<'a> Sources<'a> {
         starts
     }
 
-    fn of_module(&mut self, module: Imported, frameworks: &NameList) -> Start {
+    fn of_module(&mut self, module: Imported, libraries: Libraries) -> Start {
+        if is_script(&module.name) && self.is_notebook(&module, libraries) {
+            return Start { scope: Scope::Module(module), cost: 0, users_file: Some(cells::NOTEBOOK.into()) };
+        }
         let package = outermost(&module.name);
         let origin = self.origins.get(package).copied().or_else(|| Some(self.origin(&self.path_of(&module)?)));
         if let Some(origin) = origin {
@@ -80,12 +90,24 @@ impl<'a> Sources<'a> {
         }
         let is_users = origin == Some(Origin::Other);
         let cost = match package {
-            _ if frameworks.has(package) => FRAMEWORK,
+            _ if libraries.frameworks.has(package) => FRAMEWORK,
             _ if is_users || is_script(package) => 0,
             _ => LIBRARY,
         };
         let users_file = self.path_of(&module).filter(|_| is_users).map(|path| file_name(&path).to_owned());
         Start { scope: Scope::Module(module), cost, users_file }
+    }
+
+    /// Whether a module has the variables that a shell gives a notebook. A script may have one such name by chance.
+    fn is_notebook(&self, module: &Imported, libraries: Libraries) -> bool {
+        let mut names = Vec::new();
+        self.python.namespace(module.namespace, &mut |reference| {
+            if let Reference::Object(_, link) = reference {
+                names.extend(self.python.link_name(link));
+            }
+        });
+        let lists = [libraries.shell_handles, libraries.result_caches, libraries.result_aliases];
+        lists.iter().all(|list| names.iter().any(|name| list.has(name)))
     }
 
     /// The path of a module's file.

@@ -4,7 +4,7 @@ use super::{Table, finding, list, stack};
 use crate::Report;
 use crate::words::{self, bytes, counted, printable};
 use leakline_analysis::topics::Topic;
-use leakline_recording::HolderKind;
+use leakline_recording::{HolderKind, cells};
 use leakline_verdict::{Class, Finding, is_users_container};
 
 /// A title names this many kinds of resource besides host memory.
@@ -12,7 +12,12 @@ const MAX_KINDS: usize = 3;
 
 /// Who does what, without a full stop.
 pub fn title(report: Report, topic: &Topic) -> String {
-    if topic.whole.class == Class::Leak { leak_title(report, topic, false) } else { finding::title(&topic.whole) }
+    let whole = &topic.whole;
+    if whole.is_kept {
+        let holder = users_name(report, whole).unwrap_or_else(|| finding::owner(whole));
+        return format!("{holder} still holds {}", finding::held(whole));
+    }
+    if whole.class == Class::Leak { leak_title(report, topic, false) } else { finding::title(whole) }
 }
 
 /// The title of a leak. It is in the past tense for one that has been fixed.
@@ -31,7 +36,7 @@ pub fn leak_title(report: Report, topic: &Topic, is_past: bool) -> String {
 
 /// The rate, if the title has no room for it.
 pub fn subtitle(topic: &Topic) -> Option<String> {
-    kept_things(&topic.whole).map(|_| format!("{} each pass", amounts(topic)))
+    kept_things(&topic.whole).filter(|_| !topic.whole.is_kept).map(|_| format!("{} each pass", amounts(topic)))
 }
 
 /// The title with the rate, in one line.
@@ -53,7 +58,8 @@ fn users_name(report: Report, leak: &Finding) -> Option<String> {
         None => (name, String::new()),
     };
     let line = stack::users_frame(report, &step.stack).map(|frame| stack::location(report, frame));
-    let place = line.or_else(|| step.module.as_deref().map(printable)).map(|place| format!(" ({place})"));
+    let file = || step.module.as_deref().filter(|&file| file != cells::NOTEBOOK).map(printable);
+    let place = line.or_else(file).map(|place| format!(" ({place})"));
     Some(format!("`{}`{}{}", printable(variable), printable(&function), place.unwrap_or_default()))
 }
 

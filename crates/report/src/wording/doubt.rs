@@ -3,7 +3,7 @@
 use super::ranks::{self, ranges};
 use super::run::signal_name;
 use crate::words::{self, bytes, counted};
-use leakline_recording::{Api, Exit, Gap, file_name};
+use leakline_recording::{Api, Exit, Gap, Piece, file_name};
 use leakline_verdict::{Book, Doubt, Judgement, MIN_PASSES, Undecided};
 
 /// A doubt in words. They may hold text from the program, and have not been made printable, since JSON has them too.
@@ -107,6 +107,14 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
             )
         }
         Doubt::NoLoop => say("no repeating work was seen", repeat(MIN_PASSES)),
+        Doubt::RanOnce(Piece::Cell) => say(
+            "one run of this cell can't tell whether it leaks",
+            format!("`%%leakline -r {MIN_PASSES}` repeats it, and tells whether each run keeps more."),
+        ),
+        Doubt::RanOnce(Piece::Block) => say(
+            "no repeating work was seen in the block",
+            format!("Repeat the work inside it, as with `for _ in leakline.passes(range({MIN_PASSES})):`."),
+        ),
         Doubt::NoLoopInSample => {
             say("no repeating work was seen in the sample", "Run for longer, or leave out `--heap sampled`.")
         }

@@ -18,6 +18,14 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
     let mut say = |wanted: bool, remark: String| remarks.extend(wanted.then_some(remark));
     let (leaks, count) = (finding.class == Class::Leak, finding.misuse.as_ref().map_or(0, |misuse| misuse.count));
     say(finding.excused.is_some(), format!("Excused: {}", printable(finding.excused.as_deref().unwrap_or_default())));
+    say(finding.is_kept && finding.held_by.is_none(), "What holds it is not known.".into());
+    say(
+        finding.is_kept,
+        match report.judgement.passes.filter(|_| !report.judgement.is_unsure()) {
+            Some(_) => "It does not grow with the passes.".into(),
+            None => "That is a leak only if each run adds as much.".into(),
+        },
+    );
     say(!finding.retains.is_empty(), "No release balances that retain.".into());
     say(count > 1, format!("This happened {} times.", words::count(count)));
     say(

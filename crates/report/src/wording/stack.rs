@@ -3,7 +3,7 @@
 use crate::Report;
 use crate::words::printable;
 use leakline_model::symbol_names::short_function;
-use leakline_recording::{Frame, FrameId, FrameKind, Module, Origin, file_name};
+use leakline_recording::{Frame, FrameId, FrameKind, Module, Origin, cells, file_name};
 
 /// Without `--all`, this many frames are shown at the inner end of a long stack.
 const INNERMOST: usize = 4;
@@ -34,24 +34,28 @@ pub fn name(report: Report, frame: &Frame) -> String {
     printable(&if report.all { name.to_owned() } else { short_function(name) })
 }
 
-/// `train.py:14`, or without debug info, `libfoo.so+0x1a2b`. With `--all`, a file has its whole path.
+/// `train.py:14`, `cell 3, line 2`, or without debug info, `libfoo.so+0x1a2b`. With `--all`, a file has its whole
+/// path.
 pub fn location(report: Report, frame: &Frame) -> String {
     let Some(file) = &frame.file else {
         let in_module = report.module(frame).map(|module| format!("{}+{:#x}", module.name(), frame.offset));
         return printable(&in_module.unwrap_or_default());
     };
-    if let Some(cell) = cell(file).filter(|_| !report.all) {
-        return printable(&format!("{cell}, line {}", frame.line.unwrap_or(0)));
+    if let Some(place) = cells::place(file, frame.line).filter(|_| !report.all || cells::is_numbered(file)) {
+        return place;
     }
     let file = if report.all { file } else { file_name(file) };
     printable(&frame.line.map_or(file.to_owned(), |line| format!("{file}:{line}")))
 }
 
-/// IPython names a cell's code by its number, and Jupyter's kernel by a hash.
-fn cell(file: &str) -> Option<String> {
-    let is_kernels = file.contains("/ipykernel_") && file_name(file).starts_with(|c: char| c.is_ascii_digit());
-    let numbered = file.strip_prefix("<ipython-input-").and_then(|rest| rest.split('-').next());
-    numbered.map(|number| format!("cell {number}")).or_else(|| is_kernels.then(|| "a notebook's cell".into()))
+/// The [`location`], and for a cell the text of its line, since there is no file in which to look that up.
+fn location_with_text(report: Report, frame: &Frame) -> String {
+    let is_cell = frame.file.as_deref().is_some_and(cells::is_numbered);
+    let line = source(report, frame).into_iter().find(|&(number, _)| is_cell && Some(number) == frame.line);
+    match line {
+        Some((_, text)) => format!("{}:  {}", location(report, frame), text.trim()),
+        None => location(report, frame),
+    }
 }
 
 /// The innermost frame that is not plumbing, or failing that, the innermost of Python, or of all.
@@ -119,7 +123,7 @@ pub fn abridged(report: Report, stack: &[FrameId]) -> Vec<(String, String)> {
     for run in (0..frames.len()).collect::<Vec<_>>().chunk_by(|&a, &b| is_shown(a) == is_shown(b)) {
         if is_shown(run[0]) || run.len() == 1 {
             for frame in run.iter().map(|&at| report.frame(frames[at])) {
-                rows.push((name(report, frame), location(report, frame)));
+                rows.push((name(report, frame), location_with_text(report, frame)));
             }
         } else {
             rows.push(("…".into(), format!("{} more", run.len())));

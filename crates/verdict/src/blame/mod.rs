@@ -5,12 +5,13 @@
 
 mod plumbing;
 mod retains;
+mod shell;
 
 pub use plumbing::{is_wrapper, plumbing};
 pub use retains::unbalanced;
 
 use crate::{Names, Owner, Role};
-use leakline_recording::{Frame, FrameId, FrameKind, Module, Origin, Process, Recording, file_name};
+use leakline_recording::{Frame, FrameId, FrameKind, Module, Origin, Process, Recording, cells, file_name};
 
 /// What a stack says about a site.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +24,8 @@ pub struct Blame {
     pub in_driver: bool,
     /// It happened while a module was being loaded, or the process was ending.
     pub at_start_or_end: bool,
+    /// A notebook's kernel did it for itself: the stack has the kernel's frames, and no Python but plumbing.
+    pub in_shell: bool,
 }
 
 /// What the names of a recording's frames and modules say, whichever process they are in. Names are read only here,
@@ -33,6 +36,7 @@ pub struct Marks<'a> {
     plumbing: &'a [bool],
     at_start_or_end: Vec<bool>,
     in_api_runtime: Vec<bool>,
+    in_shell: Vec<bool>,
     /// By module: it is Python code, and if so, whether it is the user's.
     is_users_python: Vec<Option<bool>>,
     is_wrapper: Vec<bool>,
@@ -64,6 +68,7 @@ impl<'a> Marks<'a> {
             plumbing,
             at_start_or_end: recording.frames.iter().map(marks_start_or_end).collect(),
             in_api_runtime: recording.frames.iter().map(in_api_runtime).collect(),
+            in_shell: shell::frames(recording, names),
             is_users_python,
             is_wrapper: recording.modules.iter().map(|module| is_wrapper(names, module)).collect(),
         }
@@ -143,6 +148,10 @@ impl<'a> Stacks<'a> {
     /// What a frame's owner is called: its package if it is Python code or an extension, and otherwise its file.
     pub fn owner_name(&self, id: FrameId) -> Option<&'a str> {
         let module = self.module(id)?;
+        // The file of a cell whose number is not known has only a hash for a name.
+        if !cells::is_numbered(&module.path) && cells::title(&module.path).is_some() {
+            return Some(cells::NOTEBOOK);
+        }
         let by_package = self.frame(id).kind == FrameKind::Python || module.is_extension();
         Some(module.package.as_deref().filter(|_| by_package).unwrap_or(module.name()))
     }
@@ -202,7 +211,8 @@ impl<'a> Stacks<'a> {
         let is_wrapper = |&&id: &&FrameId| self.frame(id).module.is_some_and(|at| self.marks.is_wrapper[at as usize]);
         let has_python = || stack.iter().any(|&id| is_python(id));
         let native = || stack.iter().find(|&&id| self.frame(id).module.is_some()).filter(|_| !has_python());
-        let any = || stack.iter().find(is_wrapper).or_else(native);
+        let shells = || stack.iter().find(|&&id| self.marks.in_shell[id as usize]);
+        let any = || stack.iter().find(is_wrapper).or_else(shells).or_else(native);
         let owner = if in_driver { driver.or_else(any) } else { stack.get(own).or_else(any) }.copied();
         // The interpreter runs without Python frames only before and after the script.
         let has = |wanted: &dyn Fn(FrameId) -> bool| stack.iter().any(|&id| wanted(id));
@@ -215,6 +225,8 @@ impl<'a> Stacks<'a> {
             own,
             in_driver,
             at_start_or_end: outside_script || has(&|id| self.marks.at_start_or_end[id as usize]),
+            in_shell: has(&|id| self.marks.in_shell[id as usize])
+                && !has(&|id| self.is_python(id) && !self.is_plumbing(id)),
         }
     }
 
@@ -231,7 +243,7 @@ impl<'a> Stacks<'a> {
 
     /// The owner that this frame would be.
     pub fn owner_at(&self, id: FrameId) -> Owner {
-        self.owner(&Blame { owner: Some(id), own: 0, in_driver: false, at_start_or_end: false })
+        self.owner(&Blame { owner: Some(id), own: 0, in_driver: false, at_start_or_end: false, in_shell: false })
     }
 
     /// The owner of a call that the program made.

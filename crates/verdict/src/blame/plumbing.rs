@@ -22,7 +22,8 @@ pub fn plumbing(recording: &Recording, names: &Names) -> Vec<bool> {
                 .is_some_and(|name| is_plumbing_function(names, name) || is_api_runtime(names, name))
             || frame.file.as_deref().is_some_and(|file| names.plumbing_files.has(file))
     };
-    recording.frames.iter().map(is_plumbing).collect()
+    let frames = recording.frames.iter().zip(super::shell::frames(recording, names));
+    frames.map(|(frame, is_shells)| is_shells || is_plumbing(frame)).collect()
 }
 
 /// Whether it is Python code that other code wrote, as `dataclass` does, and so has no file.

@@ -116,6 +116,10 @@ pub(crate) fn prepare(view: &View, findings: &mut [Finding]) {
         leak.ties = ties::of(view, &growing, leak);
         leak.consequence = outlook::alone(view, leak);
     }
+    for kept in findings.iter_mut().filter(|finding| finding.is_kept) {
+        kept.other_containers = keeper::other_containers(view, kept);
+        kept.habit = habits::of(view, kept);
+    }
 }
 
 /// Puts the leaks among the findings in the order of their causes, worst first, and gives each its cause's severity.

@@ -9,6 +9,7 @@ mod capacity;
 mod driver;
 mod failure;
 mod holders;
+mod kept;
 mod leaks;
 mod older;
 mod outside;
@@ -66,6 +67,7 @@ pub fn find(view: &View, loops: &[Loop]) -> Gathered {
     backlog::outside_loops(view, &mut gathered);
     rest::misuses(view, &mut gathered);
     rest::kept_through_work(view, loops, &mut gathered);
+    kept::by_piece(view, &mut gathered);
     rest::unreleased(view, &mut gathered);
     gathered
 }
@@ -90,6 +92,7 @@ fn in_loop(view: &View, of: &Loop, gathered: &mut Gathered) {
     let rising = workers::with_state_of_ended_threads(view, of, rising);
     let rising = python::without_garbage(view, of, rising);
     let rising = python::without_records(view, rising);
+    let rising = python::without_shells_records(view, rising);
     let rising = bounded::without_tables_of_caches(view, rising);
     let mut rising = bounded::without_replacements(view, of, rising);
     gathered.suspects.extend(rising.iter().filter_map(is_suspect));
@@ -196,6 +199,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         names: Vec::new(),
         phase: None,
         undecided: false,
+        is_kept: false,
         driver_host_rate: 0.0,
         keeps: Vec::new(),
         retains: Vec::new(),

@@ -2,7 +2,7 @@
 
 use super::revise;
 use crate::blame::is_wrapper;
-use crate::constants::SLIGHT;
+use crate::constants::{NOTICEABLE_RESIDENT_BYTES, SLIGHT};
 use crate::growth::{Evidence, Growth, Rising, Trend};
 use crate::loops::Loop;
 use crate::{Finding, Rate, Role, View};
@@ -116,6 +116,17 @@ pub fn without_records(view: &View, rising: Rising) -> Rising {
         // The lists in a pool's records come from the free lists, and so some were first allocated by the jobs' lines.
         let is_reused = is_object(view, id) && is_gone(site) && site.peak.bytes as f64 * SLIGHT < bytes_of_items;
         if is_of_test || is_of_item(id) || is_reused { growth.explained_as(Evidence::Explained) } else { growth }
+    })
+}
+
+/// A notebook's kernel keeps a record of each cell, and its threads have queues of messages. None of that is the
+/// notebook's doing, so it is judged only if it is large.
+pub fn without_shells_records(view: &View, rising: Rising) -> Rising {
+    let of_shell = rising.iter().filter(|(id, _)| view.blame(**id).in_shell);
+    let is_large = of_shell.map(|(_, growth)| growth.floor.bytes.gain()).sum::<f64>() >= NOTICEABLE_RESIDENT_BYTES;
+    revise(rising, |id, growth| {
+        let is_record = view.blame(id).in_shell && !is_large && view.site(id).resource == Resource::Heap;
+        if is_record { growth.explained_as(Evidence::Explained) } else { growth }
     })
 }
 

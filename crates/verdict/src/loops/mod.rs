@@ -193,6 +193,7 @@ fn is_own(view: &View, id: SiteId) -> bool {
     site.keeper == Keeper::Program
         && (site.resource.is_host() || site.resource == Resource::Call)
         && view.span(id).0 < view.end_of_work()
+        && !blame.in_shell
         && !(site.ignored || blame.in_driver || blame.at_start_or_end || site.on_driver_thread || nested_call)
 }
 
