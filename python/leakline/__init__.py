@@ -1,77 +1,34 @@
-"""Tells leakline where a program's passes end, and what to ignore.
+"""Watches a block of code or a notebook's cell, and tells leakline where passes end and what to ignore.
 
-Outside `leakline run` every mark does nothing::
+While nothing watches the program, every mark does nothing::
 
-    for batch in leakline.passes(batches):
-        model(batch)
+    with leakline.watch() as result:
+        for batch in leakline.passes(batches):
+            model(batch)
+    assert result.verdict == "clean"
+
+In a notebook, `%load_ext leakline` adds the cell magic `%%leakline`.
 """
 
 from __future__ import annotations
 
-import contextlib
-import ctypes
 import os
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any
 
-__all__ = ["end_pass", "get_include", "ignore", "passes", "phase", "watching"]
+from ._marks import end_pass, ignore, passes, phase, watching
+from ._result import Result, WatchError
+from ._watch import watch
 
-_Item = TypeVar("_Item")
-
-# The numbers are fixed by `leakline_mark_v1`.
-_PASS, _PHASE, _IGNORE_BEGIN, _IGNORE_END = 1, 2, 3, 4
-
-
-def _find_entry() -> Callable[[int, bytes | None, None, int], None] | None:
-    # PyDLL keeps the GIL, so that a mark is no reason for threads to switch.
-    entry = getattr(ctypes.PyDLL(None), "leakline_mark_v1", None) if sys.platform == "linux" else None
-    if entry is not None:
-        entry.argtypes = [ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t]
-        entry.restype = None
-    return entry
-
-
-_entry = _find_entry()
-
-
-def _mark(kind: int, name: bytes | None = None) -> None:
-    if _entry is not None:
-        _entry(kind, name, None, 0)
-
-
-def watching() -> bool:
-    """Whether the program runs under leakline."""
-    return _entry is not None
-
-
-def end_pass() -> None:
-    """Ends a pass. Five are enough for a verdict."""
-    _mark(_PASS)
-
-
-def phase(name: str) -> None:
-    """Begins a phase. The passes of each phase are counted and judged separately."""
-    _mark(_PHASE, name.encode(errors="backslashreplace"))
-
-
-def passes(iterable: Iterable[_Item]) -> Iterator[_Item]:
-    """Yields each item, and ends a pass when the loop comes back for the next."""
-    for item in iterable:
-        yield item
-        end_pass()
-
-
-class ignore(contextlib.ContextDecorator):
-    """Ignores what this thread allocates or creates, as `with ignore():` or `@ignore()`. It nests."""
-
-    def __enter__(self) -> None:
-        _mark(_IGNORE_BEGIN)
-
-    def __exit__(self, *exception: object) -> None:
-        _mark(_IGNORE_END)
+__all__ = ["Result", "WatchError", "end_pass", "get_include", "ignore", "passes", "phase", "watch", "watching"]
 
 
 def get_include() -> str:
     """The folder that holds `leakline.h`."""
     return os.path.join(os.path.dirname(__file__), "include")
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """IPython calls this for `%load_ext leakline`."""
+    from ._magic import register
+
+    register(shell)

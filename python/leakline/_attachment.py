@@ -1,0 +1,122 @@
+"""The `leakline` process that watches this one. `crates/session/src/inside.rs` is the other end."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+from . import _marks
+from ._binary import find_binary
+from ._colours import to_plain
+from ._result import WatchError
+
+
+class Attachment:
+    """Watching that has begun."""
+
+    def __init__(self, child: subprocess.Popen[bytes], messages: IO[bytes]) -> None:
+        self._child = child
+        self._messages = messages
+
+    def read_line(self) -> bytes:
+        assert self._child.stdout
+        line: bytes = self._child.stdout.readline()
+        if not line.endswith(b"\n"):
+            raise self.failure()
+        return line[:-1]
+
+    def finish(self, notes: dict[str, Any]) -> None:
+        """Ends the watching, and waits while the holders are searched for and the recording is written."""
+        assert self._child.stdin
+        # A line says so, and not the end of the input, since a process that was forked meanwhile has this pipe too.
+        with contextlib.suppress(BrokenPipeError):
+            line = memoryview(json.dumps(notes).encode() + b"\n")
+            while line:
+                line = line[self._child.stdin.write(line) :]
+        if self._child.wait() != 0:
+            raise self.failure()
+
+    def failure(self) -> WatchError:
+        status = self._child.wait()
+        self._messages.seek(0)
+        return _error(self._messages.read(), status)
+
+
+@contextlib.contextmanager
+def attached(options: list[str]) -> Iterator[Attachment]:
+    """Has this process watched, with these options of `leakline attach`. However it is left, the watching ends."""
+    pid = os.getpid()
+    # Nobody would read a pipe for the messages meanwhile.
+    with tempfile.TemporaryFile() as messages:
+        try:
+            child = subprocess.Popen(
+                [find_binary(), "attach", str(pid), "--from-inside", *options],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=messages,
+                env={**os.environ, "NO_COLOR": "1"},
+                # A notebook's interrupt, like Ctrl-C, goes to the whole process group.
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise WatchError(f"can't start leakline: {error}") from None
+        try:
+            attachment = Attachment(child, messages)
+            agent = os.fsdecode(attachment.read_line())
+            _load(agent, address=attachment.read_line())
+            attachment.read_line()
+            with _marks.sent_to(agent):
+                yield attachment
+        finally:
+            if os.getpid() == pid:
+                # It has ended by now, unless something has failed. The agent stops watching once it is gone.
+                child.kill()
+                child.wait()
+            for pipe in filter(None, (child.stdin, child.stdout)):
+                pipe.close()
+
+
+def _load(agent: str, address: bytes) -> None:
+    try:
+        # CDLL lets go of the GIL, which the agent needs in order to hook Python's allocator.
+        ctypes.CDLL(agent).leakline_attach_v1(address)
+    except OSError as error:
+        raise WatchError(f"can't load leakline's agent: {error}") from None
+
+
+def data_of(recording: str) -> dict[str, Any]:
+    """A recording's report, as data."""
+    data: dict[str, Any] = json.loads(_report(recording, "--format=json"))
+    return data
+
+
+def text_of(recording: str, *, shows_all: bool) -> str:
+    """A recording's report, as text with colour codes."""
+    return _report(recording, "--format=text", *(["--all"] if shows_all else [])).rstrip("\n")
+
+
+def _report(recording: str, *options: str) -> str:
+    environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    run = subprocess.run(
+        [find_binary(), "report", *options, "--", recording],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        env={**environment, "CLICOLOR_FORCE": "1"},
+    )
+    if run.returncode != 0:
+        raise _error(run.stderr, run.returncode)
+    return run.stdout.decode(errors="replace")
+
+
+def _error(said: bytes, status: int) -> WatchError:
+    message = to_plain(said.decode(errors="replace")).strip()
+    if status < 0:
+        return WatchError(f"leakline was ended by signal {-status}, so there is no report")
+    return WatchError(message.removeprefix("leakline: ") or f"leakline ended early, with status {status}")
