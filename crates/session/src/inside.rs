@@ -2,25 +2,27 @@
 //! agent itself.
 //!
 //! leakline prints two lines: the path of the agent, and the address to call its entry with. It prints `ready` once all
-//! hooks are in. The watching ends when its standard input does.
+//! hooks are in. The watching ends with a line of [`Notes`] on its standard input, or when that input ends. The line is
+//! needed because a process that the program has forked keeps the pipe open.
 
 use crate::agent::Agent;
 use crate::attach::{Process, exit_of};
 use crate::entrance::Entrance;
+use crate::notes::Notes;
 use crate::subject::{Running, Subject};
 use anyhow::Result;
 use leakline_platform::control::has_ancestor;
 use leakline_platform::shared_memory::SharedMemory;
 use leakline_platform::threads;
-use leakline_recording::{Exit, Run};
+use leakline_recording::{Exit, Piece, Recording, Run};
 use std::io::{self, Write};
 use std::sync::{Arc, OnceLock};
 
 /// The process that has started leakline in order to be watched.
 pub struct Inside {
     process: Process,
-    /// All that it has written to leakline, once it has closed the pipe.
-    notes: Arc<OnceLock<String>>,
+    /// What it has said at the end.
+    notes: Arc<OnceLock<Notes>>,
 }
 
 impl Inside {
@@ -32,7 +34,7 @@ impl Inside {
 
 impl Subject for Inside {
     fn facts(&self) -> Run {
-        self.process.facts()
+        Run { piece: Some(Piece::Block), ..self.process.facts() }
     }
 
     fn name(&self) -> String {
@@ -44,14 +46,23 @@ impl Subject for Inside {
         let mut entrance = Entrance::own(agent, memory)?;
         entrance.serve(move |other| other == pid || has_ancestor(other, pid))?;
         writeln!(io::stdout(), "{}\n{}", entrance.agent.display(), entrance.address(memory))?;
-        threads::spawn(move || _ = notes.set(io::read_to_string(io::stdin()).unwrap_or_default()))?;
+        threads::spawn(move || {
+            let line = io::stdin().lines().next().and_then(Result::ok);
+            let _ = notes.set(Notes::parse(&line.unwrap_or_default()));
+        })?;
         Ok(Box::new(Parent { pid, notes: Arc::clone(&self.notes), _entrance: entrance }))
+    }
+
+    fn annotate(&self, recording: &mut Recording) {
+        if let Some(notes) = self.notes.get() {
+            notes.apply(recording);
+        }
     }
 }
 
 struct Parent {
     pid: u32,
-    notes: Arc<OnceLock<String>>,
+    notes: Arc<OnceLock<Notes>>,
     _entrance: Entrance,
 }
 

@@ -22,6 +22,7 @@ mod host_limit;
 mod inside;
 mod link;
 mod metrics;
+mod notes;
 mod observer;
 mod options;
 mod outputs;
@@ -76,6 +77,7 @@ pub fn run(subject: &dyn Subject, agent: Agent, options: Options) -> Result<Outc
     }
 
     let watch::Recorded { mut recording, mut outputs, copies } = watch::record(subject, agent, run, deadline, outputs)?;
+    subject.annotate(&mut recording);
     let conclusion = conclusion::conclude(&mut recording, &mut outputs, leakline_verdict::judge_with);
     // With nowhere to say so, a closed stderr must not change the status.
     let _ = leakline_files::show(std::io::stderr(), &conclusion.text);

@@ -3,7 +3,7 @@
 use crate::agent::Agent;
 use anyhow::Result;
 use leakline_platform::shared_memory::SharedMemory;
-use leakline_recording::{Exit, Run};
+use leakline_recording::{Exit, Recording, Run};
 
 /// A program that can be watched. Nothing has been done to it yet.
 pub trait Subject {
@@ -15,6 +15,9 @@ pub trait Subject {
 
     /// Gets the agent into the program, and tells it the way to the collector's `memory`.
     fn begin(&self, agent: Agent, memory: &SharedMemory) -> Result<Box<dyn Running>>;
+
+    /// Adds to the final recording what the program has said of itself.
+    fn annotate(&self, _: &mut Recording) {}
 }
 
 /// A program that has the agent in it, or is about to.
