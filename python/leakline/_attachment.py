@@ -16,6 +16,9 @@ from ._binary import find_binary
 from ._colours import to_plain
 from ._result import WatchError
 
+# The number is fixed by `leakline_attach_v1`.
+_ALREADY_WATCHED = 1
+
 
 class Attachment:
     """Watching that has begun."""
@@ -86,9 +89,13 @@ def attached(options: list[str]) -> Iterator[Attachment]:
 def _load(agent: str, address: bytes) -> None:
     try:
         # CDLL lets go of the GIL, which the agent needs in order to hook Python's allocator.
-        ctypes.CDLL(agent).leakline_attach_v1(address)
+        refusal = ctypes.CDLL(agent).leakline_attach_v1(address)
     except OSError as error:
         raise WatchError(f"can't load leakline's agent: {error}") from None
+    if refusal == _ALREADY_WATCHED:
+        raise WatchError("this process is being watched already")
+    if refusal:
+        raise WatchError("leakline's agent could not start in this process")
 
 
 def data_of(recording: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from IPython.core.error import UsageError
 from . import _marks
 from ._rerun import Cell, Reruns
 from ._result import WatchError
-from ._watch import watch_piece
+from ._watch import collect_garbage, watch_piece
 
 # A verdict takes so many marked passes.
 _FEWEST_RUNS = 5
@@ -71,5 +71,6 @@ def _watch(shell: Any, cell: Cell, options: argparse.Namespace) -> object:
         for _ in range(options.repeat or 1):
             reruns.run()
             if options.repeat:
+                collect_garbage()
                 _marks.end_pass()
     return reruns.last_result

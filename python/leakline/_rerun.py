@@ -8,7 +8,6 @@ import sys
 from typing import Any
 
 from . import _marks
-from ._watch import collect_garbage
 
 
 class Cell:
@@ -66,7 +65,6 @@ class Reruns:
         self._shell.events.trigger("post_execute")
         sys.stdout.flush()
         sys.stderr.flush()
-        collect_garbage()
 
     def close(self) -> None:
         """Takes the results of these runs out of `Out`. The shell puts in the last one, under the cell's number."""

@@ -57,7 +57,7 @@ def watch_piece(
             _show(result)
 
     try:
-        with _attachment.attached([f"--heap={heap}", f"--output={recording}"]) as attachment:
+        with _attachment.attached([f"--heap={heap}", f"--output={recording.replace('%', '%%')}"]) as attachment:
             try:
                 yield result
             except BaseException:
@@ -74,7 +74,10 @@ def watch_piece(
 
 
 def collect_garbage() -> None:
-    """Frees what only waits for Python's collector, which would look as if it were kept."""
+    """Frees what only waits for Python's collector, which would look as if it were kept.
+
+    The verdict also takes the last full collection for the end of the watched code.
+    """
     if gc.isenabled():
         gc.collect()
 

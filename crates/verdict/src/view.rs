@@ -58,6 +58,14 @@ impl<'a> View<'a> {
         python_ended.into_iter().chain(self.process.exit_began).min().unwrap_or(u64::MAX)
     }
 
+    /// The time after which a process did nothing of its own. A watched piece of Python is followed by a full
+    /// collection and a wait for the report, which may take longer than the piece did.
+    pub fn end_of_piece(&self) -> u64 {
+        let collections = self.process.python.iter().flat_map(|python| &python.full_collections);
+        let is_piece = self.piece.is_some() && self.process.is_root;
+        collections.last().copied().filter(|_| is_piece).unwrap_or(u64::MAX).min(self.end_of_work())
+    }
+
     pub fn blame(&self, id: SiteId) -> &blame::Blame {
         &self.blames[id as usize]
     }

@@ -47,6 +47,10 @@ pub fn notes(report: Report) -> Vec<String> {
 fn early_end(recording: &Recording) -> Option<String> {
     let run = &recording.run;
     let signal = if run.exit == Exit::Signal(SIGKILL) { "SIGKILL, since SIGTERM was not enough" } else { "SIGTERM" };
+    // Whoever has had a piece of code watched knows when that began and ended.
+    if run.piece.is_some() && run.stop.is_some() {
+        return None;
+    }
     if let Some(Attachment { pid, age_seconds }) = run.attached {
         let (age, length) = (words::duration(age_seconds as f64), words::duration(run.seconds));
         let now = match (run.exit, run.stop) {

@@ -113,7 +113,7 @@ fn sequel(views: &[View], surveys: &[Survey], view: &View, survey: &Survey, of: 
     // Threads that the loop has handed its work to go on with that.
     let goes_on = |other: &&Loop| !other.is_background && !is_later(other) && other.span.1 > of.span.1;
     let rest = survey.loops.iter().filter(goes_on).map(|other| wall::duration_ms(process, (of.span.1, other.span.1)));
-    let (life_ms, cpu_ms) = wall::after_ms(process, of.span.1, view.end_of_work());
+    let (life_ms, cpu_ms) = wall::after_ms(process, of.span.1, view.end_of_piece());
     Sequel {
         work_ms: f64::max(time(|_| true).unwrap_or(0.0) + short_ms + rest.sum::<f64>(), cpu_ms / CLEARLY_LONGER),
         users_ms: time(|later| later.place == Place::Program),
