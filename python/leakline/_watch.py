@@ -58,6 +58,7 @@ def watch_piece(
 
     try:
         with _attachment.attached([f"--heap={heap}", f"--output={recording.replace('%', '%%')}"]) as attachment:
+            _drop_leftovers()
             try:
                 yield result
             except BaseException:
@@ -80,6 +81,17 @@ def collect_garbage() -> None:
     """
     if gc.isenabled():
         gc.collect()
+
+
+def _drop_leftovers() -> None:
+    """Frees the garbage, and the names in the interpreter's cache of attributes.
+
+    Otherwise they would go one by one during the watching, and a leak would seem only to take their place.
+    """
+    collect_garbage()
+    clear_cache = getattr(sys, "_clear_internal_caches", None) or getattr(sys, "_clear_type_cache", None)
+    if clear_cache:
+        clear_cache()
 
 
 def _without_next_step(text: str) -> str:

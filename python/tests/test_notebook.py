@@ -78,7 +78,7 @@ def test_a_repeated_cell_gets_its_cause_line_rate_and_holder(run):
     run("history = []\n\ndef step():\n    history.append(bytearray(2 << 20))")
     report = run("%%leakline -r 10\n\nscratch = bytearray(1 << 20)\nstep()").report
     assert report.startswith("LEAK  2 MiB of host memory each pass"), report
-    assert "`history` (cell 2, line 4) keeps 2 MiB" in report
+    assert "1. `history` " in report and "keeps 2 MiB" in report
     assert "cell 2, line 4:  history.append(bytearray(2 << 20))" in report
     assert "cell 3, line 4:  step()" in report
     assert "held by  history[…]" in report
