@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import linecache
 import sys
+import warnings
 from typing import Any
 
 # IPython turns a cell that begins with `%%` into one line, which begins with this.
@@ -26,5 +28,22 @@ def describe(shell: Any) -> list[dict[str, Any]]:
         is_generated = len(lines) == 1 and lines[0].startswith(_CALL_OF_MAGIC)
         # Half of a surrogate pair is no text to the reader of the notes.
         source = "\n".join(lines).encode(errors="replace").decode()
-        cells.append({"file": file, "number": number, "source": source, "is_generated": is_generated})
+        cells.append(
+            {"file": file, "number": number, "source": source, "is_generated": is_generated, "loops": _loops(source)}
+        )
     return cells
+
+
+def _loops(source: str) -> list[tuple[int, int]]:
+    """The first and last line of each loop statement."""
+    if "for" not in source and "while" not in source:
+        return []
+    try:
+        # The user has seen this source's warnings, and its errors, when the cell was run.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            nodes = ast.walk(ast.parse(source))
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    loops = (node for node in nodes if isinstance(node, (ast.For, ast.AsyncFor, ast.While)))
+    return [(loop.lineno, loop.end_lineno or loop.lineno) for loop in loops]

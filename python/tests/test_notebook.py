@@ -115,9 +115,25 @@ def test_one_run_is_told_what_it_keeps(run, line, holder):
     assert f"cell 3, line 3:  {line}" in report and "\n2. " not in report
 
 
+@pytest.mark.parametrize("value", ["[str(i) * 9 for i in range(100_000)]", "json.loads(text)"])
+def test_building_a_value_is_no_leak(run, value):
+    run("import json\ntext = json.dumps([{'name': str(i)} for i in range(50_000)])")
+    report = run(f"%%leakline\nrows = {value}").report
+    assert report.startswith("INCONCLUSIVE") and "1. `rows` " in report and "still holds" in report, report
+
+
+def test_a_result_that_grows_in_a_loop_is_no_small_result(run):
+    run(
+        "def train():\n    steps = []\n    for i in range(500):\n        steps.append(bytearray(9000))\n    return iter(steps)"
+    )
+    report = run("%%leakline\ntrain()").report
+    assert report.startswith("LEAK") and "held by  Out[…]" in report and "%reset -f out" in report, report
+
+
 TIDY = {
     "replaces": "%%leakline -r 10\nrows = [str(i) * 50 for i in range(20_000)]\nlen(rows)",
     "prints": "%%leakline -r 30\nprint('x' * 5000)\ndisplay('y' * 5000)",
+    "has a small result": "%%leakline -r 10\nrows = [str(i) * 9 for i in range(5000)]\nrows[:100]",
     "makes cycles": "%%leakline -r 10\nring = [bytearray(1 << 20)]\nring.append(ring)",
     "loops": "%%leakline\nfor i in range(500):\n    print(len(bytearray(100_000)))",
 }
@@ -168,7 +184,9 @@ def test_source_is_never_markup_and_a_recording_has_it(run, folder):
 
 
 def test_watch_serves_a_cell_that_awaits(run):
-    cell = "import asyncio, leakline\nwith leakline.watch():\n    await asyncio.sleep(0)\n    table = bytearray(9 << 20)"
+    cell = (
+        "import asyncio, leakline\nwith leakline.watch():\n    await asyncio.sleep(0)\n    table = bytearray(9 << 20)"
+    )
     assert "cell 2, line 4:  table = bytearray(9 << 20)" in run(cell).report
 
 

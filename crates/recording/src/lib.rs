@@ -91,6 +91,9 @@ pub struct Run {
     /// The piece of its own code that the program had watched, if it was not watched as a whole.
     #[serde(skip_serializing_if = "is_default")]
     pub piece: Option<Piece>,
+    /// For each of a notebook's cells that is in some stack, the first and last line of each `for` and `while` statement.
+    #[serde(skip_serializing_if = "is_default")]
+    pub loops_in_cells: BTreeMap<String, Vec<(u32, u32)>>,
     /// Its rank in a cluster job.
     #[serde(skip_serializing_if = "is_default")]
     pub rank: Option<u32>,

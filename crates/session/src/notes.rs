@@ -1,5 +1,5 @@
-//! What a program that is watched from inside says about itself at the end, and leakline could not see: the numbers and
-//! the source of a notebook's cells. `python/leakline/_cells.py` writes these notes.
+//! What a program that is watched from inside says about itself at the end, and leakline could not see: the numbers, the
+//! source and the loops of a notebook's cells. `python/leakline/_cells.py` writes these notes.
 
 use leakline_files::excerpts;
 use leakline_recording::{Module, Piece, Recording, cells, file_name};
@@ -24,6 +24,8 @@ struct Cell {
     source: String,
     /// The user never typed this source: it is the call that IPython makes of a cell magic.
     is_generated: bool,
+    /// The first and last line of each loop statement.
+    loops: Vec<(u32, u32)>,
 }
 
 impl Notes {
@@ -36,6 +38,9 @@ impl Notes {
     pub fn apply(&self, recording: &mut Recording) {
         recording.run.piece = self.piece.or(recording.run.piece);
         self.add_excerpts(recording);
+        let is_in_stack = |cell: &&Cell| recording.modules.iter().any(|module| module.path == cell.file);
+        let seen = self.cells.iter().filter(|cell| !cell.is_generated).filter(is_in_stack);
+        recording.run.loops_in_cells = seen.map(|cell| (cell.name(), cell.loops.clone())).collect();
         let names: BTreeMap<&str, String> = self.cells.iter().map(|cell| (&cell.file[..], cell.name())).collect();
         for module in &mut recording.modules {
             if let Some(name) = names.get(&module.path[..]) {

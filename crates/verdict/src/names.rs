@@ -237,12 +237,14 @@ pub struct Habit {
     pub classes: NameList,
     /// Functions in the leak's stack.
     pub functions: NameList,
-    /// A notebook's variables, at which the way from the holder begins.
+    /// The names that a notebook has for the container that grows.
     pub notebook_variables: NameList,
     /// What is kept is a view of a small part of each object.
     pub views: bool,
     /// What the holder keeps, as the object of that verb.
     pub keeps: Option<String>,
+    /// Under this much host memory a pass it is minor, since its holder has a bound.
+    pub minor_bytes_per_pass: Option<f64>,
     /// What to do about it, in a sentence or two.
     pub fix: String,
 }

@@ -2,6 +2,7 @@
 
 use crate::{Names, blame};
 use leakline_recording::{HeapMode, Limits, Piece, Process, Recording, Site, SiteId};
+use std::collections::BTreeMap;
 
 /// One process, with the blame for each of its sites worked out.
 pub struct View<'a> {
@@ -11,6 +12,7 @@ pub struct View<'a> {
     pub limits: Limits,
     pub heap: HeapMode,
     pub piece: Option<Piece>,
+    pub loops_in_cells: &'a BTreeMap<String, Vec<(u32, u32)>>,
     pub stacks: blame::Stacks<'a>,
     blames: Vec<blame::Blame>,
     /// By site: the times of its first and last hits.
@@ -29,6 +31,7 @@ impl<'a> View<'a> {
             limits: recording.run.limits,
             heap: recording.run.heap,
             piece: recording.run.piece,
+            loops_in_cells: &recording.run.loops_in_cells,
             stacks,
             blames,
             spans: process.sites.iter().map(Site::span).collect(),

@@ -134,7 +134,7 @@ fn footer(report: Report, out: &mut dyn Write) -> io::Result<()> {
         last.push_str(" --all shows it.");
     }
     lines.extend(not_shown.into_iter().chain(incident::in_passing(report)).chain(run::memory(report)));
-    if report.judgement.has_faults() && has_only_minor_news(report.judgement) {
+    if report.judgement.has_faults() && has_only_minor_news(report.judgement) && report.recording.run.piece.is_none() {
         lines.push("--check fails for a minor leak too, and --check=serious does not.".into());
     }
     if !report.all && !report.judgement.findings.is_empty() && !["", "/dev/null"].contains(&report.file) {

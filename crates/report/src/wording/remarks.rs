@@ -140,7 +140,11 @@ pub fn remarks(report: Report, topic: &Topic) -> Vec<String> {
         say(true, format!("The rate is estimated from a sample, to within {:.0}%.", (error * 100.0).ceil()));
     }
     remarks.extend(super::total::remark(finding).into_iter().chain(nature(finding).map(String::from)));
-    if finding.is_minor() {
+    if let Some(most) =
+        finding.habit.as_ref().and_then(|habit| habit.minor_bytes_per_pass).filter(|_| finding.is_minor())
+    {
+        remarks.push(format!("This is minor: under {} a pass, in a holder that has a bound.", bytes(most)));
+    } else if finding.is_minor() {
         let (rate, gained) = (bytes(MINOR_BYTES_PER_PASS), bytes(MINOR_BYTES_GAINED as f64));
         remarks.push(format!("This is minor: under {rate} a pass, and under {gained} in all."));
     } else if leaks {

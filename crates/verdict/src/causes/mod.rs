@@ -168,9 +168,12 @@ pub fn is_users_container(leak: &Finding) -> bool {
 /// How much some leaks matter together.
 fn severity(leaks: &[Finding]) -> Severity {
     let sum = Sum::of(leaks);
-    let is_minor = leaks.iter().all(|leak| leak.is_host_only() && leak.pinned_rate == 0.0)
-        && sum.cost < MINOR_BYTES_PER_PASS
-        && sum.gained < MINOR_BYTES_GAINED;
+    let is_small = match leaks.iter().find_map(|leak| leak.habit.as_ref()).and_then(|habit| habit.minor_bytes_per_pass)
+    {
+        Some(most) => sum.cost < most,
+        None => sum.cost < MINOR_BYTES_PER_PASS && sum.gained < MINOR_BYTES_GAINED,
+    };
+    let is_minor = is_small && leaks.iter().all(|leak| leak.is_host_only() && leak.pinned_rate == 0.0);
     if is_minor { Severity::Minor } else { Severity::Serious }
 }
 

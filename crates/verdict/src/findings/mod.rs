@@ -52,6 +52,14 @@ impl Gathered {
         self.undecided.extend(doubt.map(|why| (self.findings.len(), why)));
         self.findings.push(Finding { undecided: doubt.is_some(), ..finding });
     }
+
+    /// Takes some findings out. None of them may be in doubt.
+    fn remove(&mut self, is_unwanted: impl Fn(&Finding) -> bool) {
+        for (index, _) in &mut self.undecided {
+            *index -= self.findings[..*index].iter().filter(|found| is_unwanted(found)).count();
+        }
+        self.findings.retain(|found| !is_unwanted(found));
+    }
 }
 
 /// `loops` are all those of the process, the main one first.

@@ -49,7 +49,7 @@ pub fn settle(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
         loops.sort_by_key(|found| found.span);
         let mut longest_work_ms = 0.0;
         for found in loops.iter_mut().filter(|found| !found.is_marked) {
-            found.standing = if is_warm_up(view, survey, found, &first_passes) {
+            found.standing = if is_warm_up(view, survey, found, &first_passes) || builds_value(view, found) {
                 Standing::SetUp
             } else {
                 standing(found, sequel(views, &surveys, view, survey, found), longest_work_ms)
@@ -71,6 +71,22 @@ fn is_warm_up(view: &View, survey: &Survey, found: &Loop, first_passes: &[FirstP
     let surrounds = |pass: &FirstPass| pass.process != view.index && pass.start_ms < start_ms && end_ms < pass.end_ms;
     let is_helpers = !view.process.is_root && first_passes.iter().any(surrounds);
     is_helpers || survey.loops.iter().any(|outer| is_in_first_pass(view, found, outer))
+}
+
+/// Whether a loop is how one statement of a cell builds its value, as a comprehension or the reading of a file does. It
+/// lies in no loop that the user wrote, and is too brief or keeps too much to be the work.
+fn builds_value(view: &View, found: &Loop) -> bool {
+    let is_outside_loops = |&id: &FrameId| {
+        let frame = view.stacks.frame(id);
+        let loops = frame.file.as_ref().and_then(|file| view.loops_in_cells.get(file));
+        loops
+            .zip(frame.line)
+            .is_some_and(|(loops, line)| !loops.iter().any(|&(first, last)| (first..=last).contains(&line)))
+    };
+    !view.loops_in_cells.is_empty()
+        && !found.launches
+        && (found.kept >= FILLING_SHARE || found.duration_ms < LOADING_MS)
+        && found.stack.iter().filter(|&&id| view.stacks.is_program(id)).all(is_outside_loops)
 }
 
 /// Whether a loop ran under the line that a longer one counts as its pass, before that had come round once.
