@@ -63,6 +63,13 @@ impl<'a> Leaks<'a> {
 
     /// Takes some objects of each wanted site, spread evenly over all that it has.
     pub fn sample(&self, wanted: &[SiteId]) -> Samples {
+        let mut objects = self.objects_of(wanted);
+        objects.values_mut().for_each(|nodes| *nodes = sample_of(nodes));
+        objects
+    }
+
+    /// All objects of each wanted site that has any.
+    pub fn objects_of(&self, wanted: &[SiteId]) -> Samples {
         if wanted.is_empty() {
             return Samples::new();
         }
@@ -73,7 +80,6 @@ impl<'a> Leaks<'a> {
             }
         }
         objects.retain(|_, nodes| !nodes.is_empty());
-        objects.values_mut().for_each(|nodes| *nodes = sample_of(nodes));
         objects
     }
 }

@@ -1,10 +1,10 @@
 //! The walks that one search makes to find Python's names for its leaks.
 
-use crate::leaks::{Leaks, Samples};
+use crate::leaks::{Leaks, Samples, sample_of};
 use crate::python::Python;
 use crate::walk::{Walk, Ways};
 use crate::{Failure, Reach, Request};
-use leakline_recording::{HeldBy, SiteId};
+use leakline_recording::{HeldBy, Site, SiteId};
 use std::collections::BTreeMap;
 
 /// A running program can replace the head of a chain just as it is read. So the first walk is made up to this often,
@@ -60,6 +60,7 @@ impl Naming<'_> {
         let mut behind_lone = samples.clone();
         behind_lone.retain(|_, sample| walk.went_through_lone_object(sample));
         let through_entries = Ways::ThroughEntries(walk.cost_reached);
+        let has_notebook = walk.has_notebook();
         drop(walk);
         if !behind_lone.is_empty() {
             let walk = self.walk(&behind_lone, through_entries, self.request.reach)?;
@@ -72,6 +73,30 @@ impl Naming<'_> {
             let walk = self.walk(&in_bounded, Ways::Unbounded, self.request.reach)?;
             names.extend(self.names(&walk, &in_bounded).into_iter().filter(|(_, held_by)| held_by.is_of_most()));
         }
+        if has_notebook {
+            names.extend(self.in_results(samples)?);
+        }
+        Ok(names)
+    }
+
+    /// A cell may make a large table anew in each run, and have a few of its rows for a result. A sample then leads to
+    /// the newest table, though it is the results that keep the older rows. So all objects of such sites are looked for
+    /// from the notebook's cache of results, which is their holder if it has about as many as have piled up.
+    fn in_results(&self, samples: &Samples) -> Result<Named, Failure> {
+        let site = |id: SiteId| &self.leaks.process.sites[id as usize];
+        let is_mostly_new = |&id: &SiteId| (1..site(id).left().objects / 2).contains(&piled_up(site(id)));
+        let objects = self.leaks.objects_of(&Vec::from_iter(samples.keys().copied().filter(is_mostly_new)));
+        if objects.is_empty() {
+            return Ok(Named::new());
+        }
+        let walk = self.walk(&objects, Ways::FromResults, self.request.reach)?;
+        let mut reached: Samples = objects.iter().map(|(&id, nodes)| (id, walk.reached_of(nodes))).collect();
+        reached.retain(|&id, nodes| nodes.len() as u64 * 4 >= piled_up(site(id)) * 3);
+        reached.values_mut().for_each(|nodes| *nodes = sample_of(nodes));
+        let mut names = self.names(&walk, &reached);
+        // If they all lie in one result, the cache is not what grows.
+        let caches = self.request.libraries.result_caches;
+        names.retain(|_, held_by| held_by.container_name().is_some_and(|name| caches.has(name)));
         Ok(names)
     }
 
@@ -82,4 +107,11 @@ impl Naming<'_> {
     fn walk(&self, samples: &Samples, ways: Ways, reach: Reach) -> Result<Walk<'_>, Failure> {
         Walk::new(self.python, self.leaks, self.request, samples, ways, reach)
     }
+}
+
+/// About how many objects a site has kept for good: twice those that survive from the earlier half of its hits.
+fn piled_up(site: &Site) -> u64 {
+    let Some(ages) = &site.ages else { return 0 };
+    let early = ages.survivors.iter().filter(|(cohort, _)| (cohort + 1) * ages.cohort_hits <= site.hits() / 2);
+    2 * early.map(|(_, amount)| amount.objects).sum::<u64>()
 }

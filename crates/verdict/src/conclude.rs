@@ -66,8 +66,11 @@ pub fn conclude(
     let crashed = matches!(recording.run.exit, Exit::Signal(_));
     let shared_stream =
         judged.iter().find_map(|one| devices::shared_stream(&recording.processes[one.index], plumbing, crashed));
+    // What repeats in a piece that has no loop of its own is not worth telling.
+    let with_passes = judged.first().filter(|_| !doubts.iter().any(|doubt| matches!(doubt, Doubt::RanOnce(_))));
     let main_passes =
-        judged.first().and_then(|main| main.survey.loops.first().map(|found| found.passes).or(main.survey.too_few));
+        with_passes.and_then(|main| main.survey.loops.first().map(|found| found.passes).or(main.survey.too_few));
+    let pass_stack = with_passes.and_then(|main| main.loops.first()).map(|main| main.stack.clone());
     let main_loop =
         judged.first().and_then(|main| main.survey.loops.first()).filter(|_| recording.run.heap == HeapMode::Sampled);
     let smallest_leak = main_loop.map(|main| SURE_SAMPLES * sampling::MEAN_BYTES / main.passes as f64);
@@ -75,8 +78,6 @@ pub fn conclude(
         notes.push(Note::PassesEstimated(main.error));
     }
     let failure = judged.iter_mut().find_map(|one| one.failure.take());
-
-    let pass_stack = judged.first().and_then(|main| main.loops.first()).map(|main| main.stack.clone());
 
     let (mut findings, mut processes) = (Vec::new(), Vec::new());
     let mut suspects = vec![Vec::new(); recording.processes.len()];

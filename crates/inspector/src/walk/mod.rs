@@ -83,6 +83,8 @@ pub enum Ways {
     /// None from a library's variables, none that guesses before it has come to an entry of a container, and none that
     /// costs more than this.
     ThroughEntries(Cost),
+    /// Only those from a notebook's cache of results, with one guess at most.
+    FromResults,
 }
 
 pub struct Walk<'a> {
@@ -138,6 +140,7 @@ impl<'a> Walk<'a> {
         walk.line_up_starts();
         let most_cost = match (reach, ways) {
             (_, Ways::ThroughEntries(most)) => most,
+            (_, Ways::FromResults) => notebook::RESULT_CACHE + GUESS,
             (Reach::RealReferences, _) => GUESS - 1,
             (Reach::UsersVariables, _) => starts::LIBRARY - 1,
             (_, Ways::Unbounded) => starts::FRAMEWORK - 1,
@@ -175,7 +178,11 @@ impl<'a> Walk<'a> {
             };
             let is_new = self.costs.insert(object, 0).is_none();
             self.costs.insert(variables, 0);
-            let is_left_out = matches!(self.ways, Ways::ThroughEntries(_)) && start.cost >= starts::LIBRARY;
+            let is_left_out = match self.ways {
+                Ways::ThroughEntries(_) => start.cost >= starts::LIBRARY,
+                Ways::FromResults => !start.is_notebook(),
+                Ways::All | Ways::Unbounded => false,
+            };
             if is_new && !is_left_out {
                 self.waiting[start.cost].push_back(Step::new(variables, Kind::Start(index), 0, None));
             }
@@ -249,7 +256,7 @@ impl<'a> Walk<'a> {
 
     fn may_take(&self, step: &Step) -> bool {
         match self.ways {
-            Ways::All => true,
+            Ways::All | Ways::FromResults => true,
             Ways::Unbounded => !self.is_bounded(step) && (!step.is_guess || self.leaks.grows(step.node)),
             Ways::ThroughEntries(_) => !step.is_guess || step.is_in_entry,
         }

@@ -1,11 +1,12 @@
 //! A notebook's variables. Its shell puts some of its own among the user's, and has several names for each result.
 
 use super::starts::{LIBRARY, LOCAL};
-use super::{Cost, Step, Walk};
+use super::{Cost, Step, Walk, Ways};
+use crate::graph::Node;
 use crate::python::{Link, Reference};
 
 /// The user's own name for a result comes before the shell's cache of them all.
-const RESULT_CACHE: Cost = LOCAL;
+pub const RESULT_CACHE: Cost = LOCAL;
 /// That cache comes before the names of single results, so that all results have one holder.
 const RESULT_ALIAS: Cost = RESULT_CACHE + 1;
 
@@ -18,8 +19,20 @@ impl Walk<'_> {
                 Reference::Object(_, link) => self.cost_of_variable(link),
                 _ => 0,
             };
-            self.follow(reference, from, None, cost + more);
+            if self.ways != Ways::FromResults || more == RESULT_CACHE {
+                self.follow(reference, from, None, cost + more);
+            }
         });
+    }
+
+    /// Whether the process runs a notebook.
+    pub fn has_notebook(&self) -> bool {
+        self.starts.iter().any(|start| start.is_notebook())
+    }
+
+    /// Those of some objects that the walk has come to.
+    pub fn reached_of(&self, objects: &[Node]) -> Vec<Node> {
+        objects.iter().copied().filter(|node| self.reached.contains_key(node)).collect()
     }
 
     /// Whether a step from a notebook's start is to one of the shell's variables for results.
