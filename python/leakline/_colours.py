@@ -38,4 +38,4 @@ def to_html(text: str) -> str:
     for styles, words in _runs(text):
         escaped = words.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
         parts.append(f'<span style="{";".join(styles)}">{escaped}</span>' if styles and words else escaped)
-    return f'<pre class="leakline" style="white-space:pre-wrap;margin:0">{"".join(parts)}</pre>'
+    return f'<pre class="leakline" style="white-space:pre-wrap;word-break:normal;margin:0">{"".join(parts)}</pre>'

@@ -87,3 +87,29 @@ impl Cell {
         if self.is_generated { GENERATED.into() } else { cells::file_of(self.number) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use leakline_recording::{Frame, Run};
+
+    #[test]
+    fn cells_get_their_numbers_and_bad_notes_change_nothing() {
+        let frame = |file: &str| Frame { file: Some(file.into()), ..Frame::default() };
+        let frames = ["/tmp/k/1.py", "/tmp/k/2.py", "/home/a/1.py"].map(frame).into();
+        let run = Run { piece: Some(Piece::Block), ..Run::default() };
+        let before = Recording { run, frames, ..Recording::default() };
+        let mut recording = before.clone();
+        for line in ["", "{\"cells\": [", "7"] {
+            Notes::parse(line).apply(&mut recording);
+            assert_eq!(recording, before);
+        }
+
+        let line = r#"{"piece": "cell", "cells": [
+            {"file": "/tmp/k/1.py", "number": 3, "source": "x = 1", "is_generated": false, "loops": []},
+            {"file": "/tmp/k/2.py", "number": 3, "source": "", "is_generated": true, "loops": []}]}"#;
+        Notes::parse(line).apply(&mut recording);
+        assert_eq!(recording.frames, ["cell 3", GENERATED, "/home/a/1.py"].map(frame));
+        assert_eq!(recording.run.piece, Some(Piece::Cell));
+    }
+}

@@ -59,7 +59,8 @@ fn users_name(report: Report, leak: &Finding) -> Option<String> {
     };
     let line = stack::users_frame(report, &step.stack).map(|frame| stack::location(report, frame));
     let file = || step.module.as_deref().filter(|&file| file != cells::NOTEBOOK).map(printable);
-    let place = line.or_else(file).map(|place| format!(" ({place})"));
+    // Nothing fills a holder that was only given one thing to keep.
+    let place = line.filter(|_| !leak.is_kept).or_else(file).map(|place| format!(" ({place})"));
     Some(format!("`{}`{}{}", printable(variable), printable(&function), place.unwrap_or_default()))
 }
 
