@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import attach
 import jobs
 import ranks
 import scale
@@ -30,6 +31,8 @@ BENCHMARKS: dict[str, Callable[[str, Path], None]] = {
     "blocks": scale.many_blocks,
     "crowds": scale.ten_times_as_many,
     "ranks": ranks.merge_ranks,
+    "attach": attach.many_rounds,
+    "unwatched": attach.unwatched,
 }
 
 

@@ -1,5 +1,6 @@
-/* malloc and free, 20 frames deep. Usage: pairs THREADS PAIRS_EACH */
+/* malloc and free, 20 frames deep. Usage: pairs THREADS PAIRS_EACH [wait]. With `wait`, it begins when its input ends. */
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static long pairs;
@@ -19,6 +20,7 @@ int main(int argc, char **argv) {
     pthread_t threads[64];
     int count = atoi(argv[1]);
     pairs = atol(argv[2]);
+    if (argc > 3) puts("waiting"), fflush(stdout), getchar();
     for (int i = 0; i < count; i++) pthread_create(&threads[i], NULL, work, NULL);
     for (int i = 0; i < count; i++) pthread_join(threads[i], NULL);
 }

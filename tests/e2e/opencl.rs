@@ -223,3 +223,10 @@ fn a_shallow_backlog_is_no_leak_of_the_drivers() {
         assert!(opencl(words).findings("leak").is_empty(), "{words}");
     }
 }
+
+#[test]
+fn the_rates_of_loops_that_follow_each_other_are_not_added() {
+    let run = opencl("lose_in_two_loops 1");
+    assert_eq!((run.findings("leak").len(), run.json["causes"].as_array().unwrap().len()), (2, 1));
+    assert!(run.text.contains(" 1 cl_mem (49 KiB) each pass"), "{}", run.text);
+}

@@ -52,6 +52,12 @@ SCENE(balanced) {
 }
 
 SCENE(lose_buffer) { fill(buffer(50000), NULL); work(); /* line: lose_buffer */ }
+/* Usage: lose_in_two_loops 1. Both lose as much in a pass. */
+KEPT static void lose_slowly(void) { lose_buffer(0); usleep(1000); }
+SCENE(lose_in_two_loops) {
+    for (int index = 0; index < 300; index++) lose_slowly();
+    for (int index = 0; index < 100; index++) lose_slowly();
+}
 SCENE(lose_image) {
     REQUIRE(clCreateImage(context, 0, &format, &(cl_image_desc){CL_MEM_OBJECT_IMAGE2D, 32, 16}, NULL, NULL));
     work();

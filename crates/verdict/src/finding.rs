@@ -269,6 +269,8 @@ pub struct Finding {
     pub folded_stacks: u64,
     /// The passes of the loop that it was judged in.
     pub passes: Option<u64>,
+    /// When that loop began and ended, by its process's logical clock.
+    pub span: Option<(u64, u64)>,
     /// How fast it grows. For a plateau, how fast it still grew in the second half of the loop.
     pub rate: Rate,
     /// If the rate is estimated from a sample, the part of it by which it is off at most, 19 times in 20.
@@ -363,9 +365,13 @@ impl Finding {
         self.resource.is_host_memory() && self.keeps.iter().all(|(kept, _)| kept.is_host_memory())
     }
 
-    /// How many of its passes there were for each pass of a loop that had so many.
-    pub(crate) fn passes_in_one_of(&self, passes: Option<u64>) -> f64 {
-        self.passes.zip(passes).map_or(1.0, |(own, theirs)| own as f64 / theirs.max(1) as f64)
+    /// How many of its passes there were for each pass of another's loop. None come in a loop that ran before or after.
+    pub(crate) fn passes_in_one_of(&self, other: &Finding) -> f64 {
+        let is_apart = self.span.zip(other.span).is_some_and(|(own, theirs)| own.1 < theirs.0 || theirs.1 < own.0);
+        if is_apart && self.process == other.process {
+            return 0.0;
+        }
+        self.passes.zip(other.passes).map_or(1.0, |(own, theirs)| own as f64 / theirs.max(1) as f64)
     }
 
     /// The name of the container in Python that holds it.

@@ -15,6 +15,8 @@ pub const MAX_SPARE_BYTES: u32 = 40;
 const MIN_CHUNK_BYTES: u32 = 32;
 /// The size of a chunk has no more bits than this. A word that has is no size.
 const SIZE_BITS: u32 = 40;
+/// How many headers in a row must be sound for the first to be believed.
+const CHUNKS_IN_A_ROW: usize = 4;
 // The flags in the lowest bits of a chunk's size.
 const PREVIOUS_IN_USE: u64 = 1;
 const IS_MAPPED: u64 = 2;
@@ -44,11 +46,30 @@ pub fn block_bytes(memory: &Cached, address: u64) -> Option<u32> {
     }
     let is_in_use = if header & IS_MAPPED == 0 {
         // It is the next chunk's header that says so.
-        memory.field(header_address, size).is_some_and(|next| next & PREVIOUS_IN_USE != 0 && next >> SIZE_BITS == 0)
+        memory.field(header_address, size).is_some_and(|next| next & PREVIOUS_IN_USE != 0)
+            && starts_row_of_chunks(memory, header_address)
     } else {
         address % PAGE_BYTES == ALIGNMENT && size.is_multiple_of(PAGE_BYTES)
     };
     is_in_use.then_some(chunk_bytes - WORD_BYTES as u32)
+}
+
+/// Whether each header from this one on leads to another. Any number may pass for one size, and a block that is none
+/// would hide all those that it covers.
+fn starts_row_of_chunks(memory: &Cached, mut header_address: u64) -> bool {
+    for index in 0..CHUNKS_IN_A_ROW {
+        let Some(header) = memory.word(header_address) else { return false };
+        let size = header & !FLAGS;
+        if size == 0 || size >> SIZE_BITS != 0 || !size.is_multiple_of(ALIGNMENT) || header & IS_MAPPED != 0 {
+            return false;
+        }
+        header_address += size;
+        // The last chunk of a heap is free, and ends with a page.
+        if index > 0 && header_address % PAGE_BYTES == WORD_BYTES {
+            break;
+        }
+    }
+    true
 }
 
 /// Finds `main_arena` in some `data` of a module. It has no symbol in a stripped library, so it is known by the last of

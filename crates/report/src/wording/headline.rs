@@ -51,7 +51,7 @@ pub fn lines(report: Report) -> Vec<Line> {
     lines
 }
 
-/// Beside a serious leak, a doubt about the same owner's smaller growth would read as a doubt about that leak.
+/// Beside a serious leak, a doubt about its loop or its owner's smaller growth would read as a doubt about that leak.
 fn would_mislead(judgement: &Judgement, doubt: &Doubt) -> bool {
     let has_serious_leak = |owner: &str, resource: Resource| {
         judgement.leaks().any(|leak| !leak.is_minor() && leak.owner.module == owner && leak.resource == resource)
@@ -60,6 +60,7 @@ fn would_mislead(judgement: &Judgement, doubt: &Doubt) -> bool {
         Doubt::Undecided { why: Undecided::TooFewSteps | Undecided::StillFilling, owner, resource } => {
             has_serious_leak(owner, *resource)
         }
+        Doubt::SetUpOnly { passes } => judgement.leaks().any(|leak| !leak.is_minor() && leak.passes == Some(*passes)),
         _ => false,
     }
 }

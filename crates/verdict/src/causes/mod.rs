@@ -48,9 +48,13 @@ pub struct Sum {
 impl Sum {
     /// Adds findings up. Those from another loop count with their average over the first one's passes.
     pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Sum {
-        let (mut sum, mut passes) = (Sum::default(), None);
+        let (mut sum, mut first) = (Sum::default(), None);
         for finding in findings {
-            let scale = finding.passes_in_one_of(*passes.get_or_insert(finding.passes));
+            sum.gained = sum.gained.saturating_add(finding.gained);
+            let scale = finding.passes_in_one_of(first.get_or_insert(finding));
+            if scale == 0.0 && !sum.rates.is_empty() {
+                continue;
+            }
             let rate = Rate { bytes: finding.rate.bytes * scale, objects: finding.rate.objects * scale };
             match sum.rates.iter_mut().find(|(resource, _)| *resource == finding.resource) {
                 Some((_, known)) => *known += rate,
@@ -58,7 +62,6 @@ impl Sum {
             }
             sum.cost += finding.cost() * scale;
             sum.driver_host_rate += finding.driver_host_rate * scale;
-            sum.gained = sum.gained.saturating_add(finding.gained);
         }
         sum
     }
@@ -80,7 +83,7 @@ impl Sum {
             containers.into_iter().filter(|name| Some(&name[..]) != speaker.container_name()).collect();
         whole.habit = all().find_map(|part| part.habit.clone());
         whole.pinned_rate = all().map(|part| part.pinned_rate).sum();
-        whole.rate.bytes = all().map(|part| part.own_bytes() * part.passes_in_one_of(parts[0].passes)).sum();
+        whole.rate.bytes = all().map(|part| part.own_bytes() * part.passes_in_one_of(parts[0])).sum();
         whole.is_counted_elsewhere = all().all(|part| part.is_counted_elsewhere);
         (whole.gained, whole.driver_host_rate) = (self.gained, self.driver_host_rate);
         for retain in all().skip(1).flat_map(|part| &part.retains) {
@@ -88,7 +91,7 @@ impl Sum {
                 whole.retains.push(retain.clone());
             }
         }
-        let pace: f64 = all().map(|part| part.pace() * part.passes_in_one_of(parts[0].passes)).sum();
+        let pace: f64 = all().map(|part| part.pace() * part.passes_in_one_of(parts[0])).sum();
         if let Some(consequence) = whole.consequence.as_mut().filter(|consequence| !consequence.fills_device) {
             consequence.passes = consequence.bytes as f64 / pace;
         }

@@ -83,7 +83,8 @@ pub fn report(view: &View, of: &Loop, waiting: Waiting, driver_host_rate: f64, g
         !site.resource.has(Trait::Bounded) && site.left().objects >= DEPTH.max(site.peak.objects / 2)
     };
     let doubt = commands().any(|(id, growth)| growth.leaks() && still_waits(id)).then_some(Undecided::NeverDrained);
-    gathered.add(Finding { passes: Some(of.passes), rate, floor, driver_host_rate, ..finding }, doubt);
+    gathered
+        .add(Finding { passes: Some(of.passes), span: Some(of.span), rate, floor, driver_host_rate, ..finding }, doubt);
 }
 
 pub fn outside_loops(view: &View, gathered: &mut Gathered) {

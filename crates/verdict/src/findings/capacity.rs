@@ -7,6 +7,7 @@ use crate::loops::Loop;
 use crate::{Class, Finding, Rate, View};
 use leakline_model::{Role, Trait};
 use leakline_recording::{FrameId, FrameKind, Keeper, Resource, SiteId};
+use rustc_hash::FxHashSet;
 
 /// Whether the site makes memory for a pool that is seen through, or maps that memory.
 fn is_capacity(view: &View, id: SiteId) -> bool {
@@ -77,8 +78,9 @@ pub struct Capacity {
     sites: Vec<SiteId>,
 }
 
-/// A pool's segments are no leak of their own, while what is in use explains them.
-pub fn take_capacity(view: &View, of: &Loop, rising: &mut Rising) -> Capacity {
+/// A pool's segments are no leak of their own, while what is in use explains them. `leaking` are the sites that other
+/// loops have been found to leak at.
+pub fn take_capacity(view: &View, of: &Loop, rising: &mut Rising, leaking: &FxHashSet<SiteId>) -> Capacity {
     let mut capacity = Capacity::default();
     let of_pools = rising.keys().filter(|&&id| is_capacity(view, id) && !is_own_leak(view, of, rising, id));
     let of_pools: Vec<SiteId> = of_pools.copied().collect();
@@ -91,7 +93,8 @@ pub fn take_capacity(view: &View, of: &Loop, rising: &mut Rising) -> Capacity {
             let is_pooled = kind.has(Trait::Pooled) && (kind.role() == Role::Pinned) == is_pinned;
             kind.api() == resource.api() && (is_pooled || kind.role() == Role::Bound) && !is_capacity(view, id)
         };
-        let blocks_leak = rising.iter().any(|(&id, growth)| is_block(id) && growth.leaks());
+        let blocks_leak = rising.iter().any(|(&id, growth)| is_block(id) && growth.leaks())
+            || leaking.iter().any(|&id| is_block(id) && view.is_active(id, of.span));
         sites.iter().for_each(|(_, growth)| capacity.rate += growth.rate);
         capacity.sites.extend(sites.iter().filter(|(_, growth)| growth.trend > Trend::Stopped).map(|&(id, _)| id));
         sites.retain(|(_, growth)| growth.leaks());

@@ -105,7 +105,7 @@ fn in_loop(view: &View, of: &Loop, gathered: &mut Gathered) {
     let mut rising = bounded::without_replacements(view, of, rising);
     gathered.suspects.extend(rising.iter().filter_map(is_suspect));
 
-    let pool = capacity::take_capacity(view, of, &mut rising);
+    let pool = capacity::take_capacity(view, of, &mut rising, &leaking);
     let waiting = backlog::take(view, of, &mut rising);
     let bookkeeping = capacity::take_bookkeeping(view, &mut rising, &pool);
     let mut found = leaks::of_program(view, of, &mut rising);
@@ -187,6 +187,7 @@ fn blank(view: &View, class: Class, resource: Resource, stack: &[leakline_record
         sites: Vec::new(),
         folded_stacks: 0,
         passes: None,
+        span: None,
         rate: Rate::default(),
         error: None,
         seconds_per_pass: None,
@@ -257,6 +258,7 @@ fn grown(view: &View, of: &Loop, class: Class, mut sites: Group) -> Finding {
     let (first, largest) = &sites[0];
     Finding {
         passes: Some(of.passes),
+        span: Some(of.span),
         phase: of.phase.clone(),
         is_garbage: largest.evidence == Evidence::Garbage,
         resident: largest.evidence == Evidence::Pages,
