@@ -55,6 +55,7 @@ SCENE(lose_buffer) { fill(buffer(50000), NULL); work(); /* line: lose_buffer */ 
 /* Usage: lose_in_two_loops 1. Both lose as much in a pass. */
 KEPT static void lose_slowly(void) { lose_buffer(0); usleep(1000); }
 SCENE(lose_in_two_loops) {
+    work();
     for (int index = 0; index < 300; index++) lose_slowly();
     for (int index = 0; index < 100; index++) lose_slowly();
 }
