@@ -6,11 +6,13 @@ import os
 import re
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import HERE, ROUNDS, Command, compile_c
+from measure import HERE, ROUNDS, Command, compile_c, medians
+from speed import ratios
 
 ATTACHMENTS = 500
 PAIRS = 50_000_000
@@ -70,5 +72,8 @@ def unwatched(leakline: str, folder: Path) -> None:
         "dormant": ([leakline, "run", "--dormant", *pairs], lambda _: None),
     }
     turns = [[pair_nanoseconds(*way) for way in ways.values()] for _ in range(ROUNDS)]
-    medians = (f"{name} {statistics.median(times):.1f} ns" for name, times in zip(ways, zip(*turns)))
-    print("malloc and free, unwatched:", ", ".join(medians))
+    each = (f"{name} {statistics.median(times):.1f} ns" for name, times in zip(ways, zip(*turns)))
+    print("malloc and free, unwatched:", ", ".join(each))
+    bare = [sys.executable, str(HERE / "round_trips.py")]
+    times = medians({"bare": bare, "dormant": [leakline, "run", "--dormant", *bare]}, rounds=5 * ROUNDS)
+    print("JSON round trips in Python:", ratios(times))

@@ -87,7 +87,7 @@ fn nor_into_another_users_pipe() {
 #[test]
 fn a_kill_in_the_middle_of_a_write_leaves_no_file() {
     if shell("python3 -c 'import os; os.open(\".\", os.O_TMPFILE | os.O_WRONLY)'").status.success() {
-        prints("(ulimit -c0 -f1; exec leakline run true); echo $?; find . -type f", "153\n");
+        prints("(ulimit -c0 -f1; exec leakline run --dormant true); echo $?; find . -type f", "153\n");
     } else {
         skipped("a file system with O_TMPFILE");
     }

@@ -73,9 +73,8 @@ fn changing_the_root() {
 
 #[test]
 fn a_child_in_a_pid_namespace_or_a_container() {
-    for words in ["pid_namespace 1", "container 1"] {
-        scene("processes.c", words, 0).inspect(|run| run.assert_inconclusive(UNWATCHED));
-    }
+    scene("processes.c", "pid_namespace 1", 0).inspect(|run| _ = run.leak("heap", 4000.0, 1.0));
+    scene("processes.c", "container 1", 0).inspect(|run| assert_eq!(run.json["verdict"], "leak"));
 }
 
 #[test]

@@ -3,8 +3,8 @@
 //! # How to add an API
 //!
 //! 1. Describe its kinds of object in a file of `crates/model/apis`, and make a folder here. Its `mod.rs` has a struct
-//!    without fields that implements `intercept::DeviceApi`, and its `table.rs` has a `function_table!` with one row
-//!    for each function. [`hip`] is the smallest example.
+//!    without fields that implements `intercept::DeviceApi` and `HasOlder`, and its `table.rs` has a `function_table!`
+//!    with one row for each function. [`hip`] is the smallest example.
 //! 2. Declare the module here, and give it a line in the list. The exported names, the answers of `dlsym`, the
 //!    redirection of plugins and the functions' numbers all follow from that. So does the handling of the threads and
 //!    children that a driver starts during a call.

@@ -19,8 +19,15 @@ pub trait HasTable {
     fn table(&self) -> &'static Table;
 }
 
+/// What a program may have from an API before the agent is loaded into it.
+pub trait HasOlder {
+    /// Adds the addresses, besides the exported ones, that the program may have been given for this API's functions.
+    /// It runs on a thread of the agent's, and may call the drivers that are loaded.
+    fn find_older_pointers(&self, _pointers: &mut Pointers) {}
+}
+
 /// A device API. Any of these functions may be called on any thread, in a program that does not use the API.
-pub trait DeviceApi: HasTable + Sync {
+pub trait DeviceApi: HasTable + HasOlder + Sync {
     /// Which of the model's APIs it is.
     fn id(&self) -> Api;
 
@@ -58,10 +65,6 @@ pub trait DeviceApi: HasTable + Sync {
     fn is_needed_while_dormant(&self, _function: &Function) -> bool {
         false
     }
-
-    /// Adds the addresses, besides the exported ones, that the program may have been given for this API's functions
-    /// before the agent was loaded. It runs on a thread of the agent's, and may call the drivers that are loaded.
-    fn find_older_pointers(&self, _pointers: &mut Pointers) {}
 
     /// The watching has ended, and objects will come and go unseen before it begins again. It may run inside `malloc`.
     fn forget_objects(&self) {}

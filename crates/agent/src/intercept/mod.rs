@@ -25,7 +25,7 @@ mod survey;
 mod table;
 pub mod unknown;
 
-pub use api::{ApiList, DeviceApi, HasTable, Wrapper, apis};
+pub use api::{ApiList, DeviceApi, HasOlder, HasTable, Wrapper, apis};
 pub use call::{Call, Function, Returned};
 pub use checked::{Plain, checked_read};
 pub(crate) use hooks::function_table;

@@ -5,7 +5,7 @@ use crate::constants::{NOTICEABLE_RESIDENT_BYTES, SLIGHT};
 use crate::growth::level;
 use crate::loops::Loop;
 use crate::{Class, Finding, Undecided, View};
-use leakline_recording::{HeapMode, Resource};
+use leakline_recording::{HeapMode, HolderKind, Resource};
 
 /// Objects balance if their number changes by less than this part of those that seem to leak, or by no more than a pass
 /// can have in hand.
@@ -24,7 +24,11 @@ pub fn without_successors(view: &View, of: &Loop, leaks: Vec<Finding>) -> Vec<(F
     let settle = |(leak, pace_of_all): (Finding, f64)| {
         let ended = ended_between(view, leak.resource, times);
         let is_beyond_them = ended * 2.0 <= leak.rate.objects * passes || ended * SLIGHT <= pace_of_all * passes;
-        if is_beyond_them || leak.rate.objects <= 0.0 || leak.lost || has_memory_grown(view, &leak, times, passes) {
+        if is_beyond_them
+            || leak.rate.objects <= 0.0
+            || is_lost(view, &leak)
+            || has_memory_grown(view, &leak, times, passes)
+        {
             return (leak, None);
         }
         let change = gained_between(view, of, leak.resource, times) - ended;
@@ -33,6 +37,12 @@ pub fn without_successors(view: &View, of: &Loop, leaks: Vec<Finding>) -> Vec<(F
         (Finding { class: Class::Plateau, ..leak }, doubt)
     };
     leaks.into_iter().zip(paces).map(settle).collect()
+}
+
+/// A cache points to its entries.
+fn is_lost(view: &View, leak: &Finding) -> bool {
+    let held_by = view.site(leak.sites[0]).held_by.as_ref();
+    leak.lost || held_by.is_some_and(|held_by| held_by.kind == HolderKind::Nothing && held_by.is_of_most())
 }
 
 /// How many older objects of a resource ended between two times.

@@ -2,8 +2,9 @@
 
 use super::Cuda;
 use super::calls::is_success;
+use super::pools::pjrt;
 use crate::intercept::late::Pointers;
-use crate::intercept::{Call, Function, HasTable, stub};
+use crate::intercept::{Call, Function, HasOlder, HasTable, stub};
 use crate::os::Module;
 use std::ffi::{CStr, CString};
 
@@ -65,8 +66,15 @@ pub fn get_address(call: &mut Call) -> usize {
     status
 }
 
+impl HasOlder for Cuda {
+    fn find_older_pointers(&self, pointers: &mut Pointers) {
+        find_looked_up(pointers);
+        pjrt::find_older_table(pointers);
+    }
+}
+
 /// Asks the driver for every address that it can have given to a runtime of any release.
-pub fn find_older_pointers(pointers: &mut Pointers) -> Option<()> {
+fn find_looked_up(pointers: &mut Pointers) -> Option<()> {
     /// A release's number is its major one times 1000, and its minor one times this.
     const MINOR_STEP: usize = 10;
     type GetAddress = extern "C" fn(*const libc::c_char, &mut usize, i32, usize) -> i32;

@@ -21,7 +21,6 @@ mod throttle;
 
 pub use backlog::Streams;
 
-use crate::intercept::late::Pointers;
 use crate::intercept::{DeviceApi, Function, Survey, Wrapper};
 use crate::limits::budget;
 use leakline_wire::{Api, Resource};
@@ -54,11 +53,6 @@ impl DeviceApi for Cuda {
 
     fn is_needed_while_dormant(&self, function: &Function) -> bool {
         function.name.to_bytes().starts_with(b"cuGetProcAddress")
-    }
-
-    fn find_older_pointers(&self, pointers: &mut Pointers) {
-        lookup::find_older_pointers(pointers);
-        pjrt::find_older_table(pointers);
     }
 
     fn forget_objects(&self) {

@@ -2,10 +2,12 @@
 
 mod table;
 
-use crate::intercept::{DeviceApi, Function};
+use crate::intercept::{DeviceApi, Function, HasOlder};
 use leakline_wire::Api;
 
 pub struct Hip;
+
+impl HasOlder for Hip {}
 
 impl DeviceApi for Hip {
     fn id(&self) -> Api {

@@ -3,10 +3,12 @@
 
 mod table;
 
-use crate::intercept::{DeviceApi, Function};
+use crate::intercept::{DeviceApi, Function, HasOlder};
 use leakline_wire::Api;
 
 pub struct LevelZero;
+
+impl HasOlder for LevelZero {}
 
 impl DeviceApi for LevelZero {
     fn id(&self) -> Api {

@@ -17,7 +17,6 @@ mod throttle;
 
 pub use commands::Queues;
 
-use crate::intercept::late::Pointers;
 use crate::intercept::{DeviceApi, Function, Survey};
 use crate::limits::budget;
 use crate::os::Module;
@@ -50,10 +49,6 @@ impl DeviceApi for OpenCl {
     fn is_needed_while_dormant(&self, function: &Function) -> bool {
         function.name.to_bytes().starts_with(b"clGetExtensionFunctionAddress")
             || function.name == c"clIcdGetPlatformIDsKHR"
-    }
-
-    fn find_older_pointers(&self, pointers: &mut Pointers) {
-        older::find_pointers(pointers);
     }
 
     /// A `cl_mem` is counted in [`objects`], until its driver says that it has ended.

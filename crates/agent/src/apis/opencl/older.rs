@@ -2,7 +2,7 @@
 
 use super::{OpenCl, dispatch};
 use crate::intercept::late::Pointers;
-use crate::intercept::{HasTable, stub};
+use crate::intercept::{HasOlder, HasTable, stub};
 use crate::os::Module;
 use crate::record::session;
 use leakline_wire::{Api, Gap};
@@ -13,23 +13,25 @@ const LIST_PLATFORMS: &CStr = c"clIcdGetPlatformIDsKHR";
 /// A driver has one or two.
 const MAX_PLATFORMS: usize = 8;
 
-/// Asks each driver that is loaded for the functions of its extensions. If no library exports the API, the loader is
-/// linked into the program, and the drivers' tables get stubs.
-pub fn find_pointers(pointers: &mut Pointers) {
-    let mut drivers = Vec::new();
-    Module::find_map(|module| {
-        let exports = Some(module.exports()).filter(|exports| !exports.has(c"clCreateBuffer"))?;
-        drivers.extend(exports.find(c"clGetExtensionFunctionAddress"));
-        None::<()>
-    });
-    let has_loader = Module::first_definition(c"clCreateBuffer").is_some();
-    for get_address in drivers {
-        // SAFETY: it is that function of a driver, and the platforms are that driver's.
-        unsafe {
-            for platform in platforms_of(get_address) {
-                add_extensions(platform, pointers);
-                if !has_loader && dispatch::patch(get_address, platform).is_none() {
-                    session::report(Gap::UnseenLoader(Api::Opencl));
+impl HasOlder for OpenCl {
+    /// Asks each driver that is loaded for the functions of its extensions. If no library exports the API, the loader is
+    /// linked into the program, and the drivers' tables get stubs.
+    fn find_older_pointers(&self, pointers: &mut Pointers) {
+        let mut drivers = Vec::new();
+        Module::find_map(|module| {
+            let exports = Some(module.exports()).filter(|exports| !exports.has(c"clCreateBuffer"))?;
+            drivers.extend(exports.find(c"clGetExtensionFunctionAddress"));
+            None::<()>
+        });
+        let has_loader = Module::first_definition(c"clCreateBuffer").is_some();
+        for get_address in drivers {
+            // SAFETY: it is that function of a driver, and the platforms are that driver's.
+            unsafe {
+                for platform in platforms_of(get_address) {
+                    add_extensions(platform, pointers);
+                    if !has_loader && dispatch::patch(get_address, platform).is_none() {
+                        session::report(Gap::UnseenLoader(Api::Opencl));
+                    }
                 }
             }
         }

@@ -3,10 +3,10 @@
 //! A vertex array keeps its buffers alive too, but many programs set those for every draw, so that is not followed.
 
 use super::calls::number;
-use super::current;
 use super::enums::*;
 use super::live;
 use super::objects::{Which, find, find_named};
+use super::older;
 use crate::intercept::Call;
 use crate::thread;
 use leakline_wire::Resource::{self, *};
@@ -15,7 +15,7 @@ use leakline_wire::{Event, Handle};
 /// Puts the object whose name is at `index` into a framebuffer. The second argument says where. Zero empties the place.
 pub fn attach_image(call: &mut Call, which: Which, kind: Resource, index: usize) {
     call.forward();
-    let Some(context) = current::context() else { return };
+    let Some(context) = older::context() else { return };
     let Some(framebuffer) = find(call, &context, GlFramebuffer, which) else { return };
     let target = match number(call, index) {
         0 => Handle::NONE,
@@ -36,7 +36,7 @@ pub fn attach_image(call: &mut Call, which: Which, kind: Resource, index: usize)
 
 pub fn attach_shader(call: &mut Call) {
     call.forward();
-    let Some(context) = current::context() else { return };
+    let Some(context) = older::context() else { return };
     let (program, shader) = (number(call, 0), number(call, 1));
     // A deleted shader that some program still has is not found, and may be attached all the same.
     find_named(call, &context, GlShader, shader);
@@ -48,7 +48,7 @@ pub fn attach_shader(call: &mut Call) {
 
 /// It is recorded first, since the name of a deleted shader is free as soon as it has been detached.
 pub fn detach_shader(call: &mut Call) {
-    if let Some(context) = current::context() {
+    if let Some(context) = older::context() {
         let holder = context.handle_of(GlProgram, number(call, 0));
         thread::send(Event::Detach { holder, target: context.handle_of(GlShader, number(call, 1)) });
     }
@@ -58,7 +58,7 @@ pub fn detach_shader(call: &mut Call) {
 /// `glTexBuffer` and its like, whose buffer follows a format.
 pub fn attach_buffer(call: &mut Call, which: Which) {
     call.forward();
-    let Some(context) = current::context() else { return };
+    let Some(context) = older::context() else { return };
     let Some(texture) = find(call, &context, GlTexture, which) else { return };
     let name = number(call, which.next_argument() + 1);
     if name == 0 || find_named(call, &context, GlBuffer, name).is_some() {
@@ -69,7 +69,7 @@ pub fn attach_buffer(call: &mut Call, which: Which) {
 /// `glTextureView`. A view has no bytes of its own, and keeps those of the texture that it shows.
 pub fn make_view(call: &mut Call) {
     call.forward();
-    let Some(context) = current::context() else { return };
+    let Some(context) = older::context() else { return };
     let Some(original) = find_named(call, &context, GlTexture, number(call, 2)) else { return };
     let view = context.handle_of(GlTexture, number(call, 0));
     // The driver refuses an original whose storage can change, and a view that has storage.

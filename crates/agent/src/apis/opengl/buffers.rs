@@ -6,6 +6,7 @@ use super::driver::Subject;
 use super::formats::{Block, Image};
 use super::live;
 use super::objects::{Found, Which, find};
+use super::older;
 use crate::intercept::Call;
 use leakline_wire::Resource::{self, *};
 use leakline_wire::{Event, WHOLE};
@@ -14,7 +15,7 @@ use leakline_wire::{Event, WHOLE};
 /// has no object yet. The driver refuses it, and would refuse questions about it.
 pub fn give_storage(call: &Call, kind: Resource, which: Which) -> Option<(Context, Found)> {
     call.forward();
-    let context = current::context()?;
+    let context = older::context()?;
     let found = find(call, &context, kind, which)?;
     match found.subject {
         Subject::Named(name) if context.driver.exists(kind, name) == Some(false) => None,

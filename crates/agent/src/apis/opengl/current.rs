@@ -1,8 +1,6 @@
 //! The context that is current on a thread, and the handles of the names in it.
 
 use super::driver::Driver;
-use super::older;
-use crate::record::session;
 use crate::thread::{self, Part};
 use leakline_wire::Handle;
 use leakline_wire::Resource::{self, *};
@@ -81,7 +79,7 @@ pub struct Current {
     /// What the last call that the driver gave no storage had asked for, since the program last asked for the error.
     pub refused_bytes: u64,
     /// The systems have been asked whether a context was current before the watching began.
-    has_asked: bool,
+    pub has_asked: bool,
 }
 
 impl Part for Current {
@@ -99,11 +97,6 @@ pub fn with<T>(work: impl FnOnce(&mut Current) -> T) -> Option<T> {
 }
 
 pub fn context() -> Option<Context> {
-    let (context, has_asked) = with(|current| (current.context, std::mem::replace(&mut current.has_asked, true)))?;
-    if context.is_some() || has_asked || !session::is_late() {
-        return context;
-    }
-    older::enter_current_context();
     with(|current| current.context)?
 }
 

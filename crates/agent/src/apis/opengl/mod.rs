@@ -27,7 +27,6 @@ mod textures;
 
 pub use current::Current;
 
-use crate::intercept::late::Pointers;
 use crate::intercept::{DeviceApi, Function, Survey};
 use crate::limits::budget;
 use leakline_wire::{Api, Resource};
@@ -52,10 +51,6 @@ impl DeviceApi for OpenGl {
     fn is_needed_while_dormant(&self, function: &Function) -> bool {
         let name = function.name.to_bytes();
         name.ends_with(b"GetProcAddress") || name.ends_with(b"GetProcAddressARB")
-    }
-
-    fn find_older_pointers(&self, pointers: &mut Pointers) {
-        older::find_pointers(pointers);
     }
 
     fn forget_objects(&self) {

@@ -3,10 +3,11 @@
 //! A deletion is recorded before the call, since another thread may be given the name before that returns.
 
 use super::calls::number;
-use super::current::{self, Context};
+use super::current::Context;
 use super::driver::{Pointer, Subject};
 use super::enums::*;
 use super::live::{self, Object};
+use super::older;
 use crate::intercept::{Call, checked_read};
 use crate::os::{self, Module};
 use crate::record::session;
@@ -86,7 +87,7 @@ fn adopt(call: &Call, context: &Context, kind: Resource, name: u32) -> Option<Ob
 /// its objects can't be told from others', and the verdict must know.
 fn begin_making(call: &Call) -> Option<Context> {
     call.send(Event::Call { handles: &[] });
-    let context = current::context();
+    let context = older::context();
     if context.is_none() {
         let of_any_library =
             |module: Module| Some(module.exports()).filter(|all| !all.is_agent())?.find(c"glGetString");
@@ -167,7 +168,7 @@ fn release(call: &Call, context: &Context, handle: Handle) -> bool {
 
 /// A call that takes a count and an array of names. Names that are not in use are allowed.
 pub fn delete(call: &mut Call, kind: Resource) {
-    if let Some(context) = current::context() {
+    if let Some(context) = older::context() {
         for name in names(call, 0) {
             release(call, &context, context.handle_of(kind, name));
         }
@@ -176,7 +177,7 @@ pub fn delete(call: &mut Call, kind: Resource) {
 }
 
 pub fn delete_lists(call: &mut Call) {
-    if let Some(context) = current::context() {
+    if let Some(context) = older::context() {
         for name in lists(number(call, 0), number(call, 1)) {
             release(call, &context, context.handle_of(GlDisplayList, name));
         }
@@ -187,7 +188,7 @@ pub fn delete_lists(call: &mut Call) {
 /// Deletes a program or a shader. A name that is not in use is an error here.
 pub fn delete_one(call: &mut Call, kind: Resource) {
     let name = number(call, 0);
-    if let Some(context) = current::context().filter(|_| name != 0) {
+    if let Some(context) = older::context().filter(|_| name != 0) {
         let handle = context.handle_of(kind, name);
         // One that is in use keeps its name after it has been deleted, and may be deleted again.
         if !release(call, &context, handle) && context.driver.exists(kind, name) == Some(false) {
@@ -199,7 +200,7 @@ pub fn delete_one(call: &mut Call, kind: Resource) {
 
 /// `glDeleteObjectARB`. Programs and shaders have their names from one set.
 pub fn delete_program_or_shader(call: &mut Call) {
-    if let Some(context) = current::context() {
+    if let Some(context) = older::context() {
         for kind in [GlProgram, GlShader] {
             release(call, &context, context.handle_of(kind, number(call, 0)));
         }
@@ -208,7 +209,7 @@ pub fn delete_program_or_shader(call: &mut Call) {
 }
 
 pub fn delete_sync(call: &mut Call) {
-    if let Some(context) = current::context() {
+    if let Some(context) = older::context() {
         let handle = context.handle_of_sync(call.arguments[0]);
         live::remove(handle);
         call.send(Event::Release { handle });
@@ -219,7 +220,7 @@ pub fn delete_sync(call: &mut Call) {
 /// A call whose first argument is the name of an object that must exist.
 pub fn uses(call: &mut Call, kind: Resource) {
     call.forward();
-    if let Some(context) = current::context() {
+    if let Some(context) = older::context() {
         find_named(call, &context, kind, number(call, 0));
     }
 }
@@ -242,14 +243,14 @@ pub fn label(call: &mut Call) {
         GL_DISPLAY_LIST => GlDisplayList,
         _ => return,
     };
-    if let Some(found) = current::context().and_then(|context| find_named(call, &context, kind, number(call, 1))) {
+    if let Some(found) = older::context().and_then(|context| find_named(call, &context, kind, number(call, 1))) {
         send_label(call, found.handle, 2);
     }
 }
 
 pub fn label_sync(call: &mut Call) {
     call.forward();
-    if let Some(context) = current::context() {
+    if let Some(context) = older::context() {
         send_label(call, context.handle_of_sync(call.arguments[0]), 1);
     }
 }

@@ -1,11 +1,12 @@
 //! What a program has from before the watching began: the addresses of functions, and a current context.
 
-use super::current::System;
+use super::current::{self, Context, System};
 use super::driver::Pointer;
 use super::{OpenGl, contexts};
-use crate::intercept::HasTable;
 use crate::intercept::late::Pointers;
+use crate::intercept::{HasOlder, HasTable};
 use crate::os::Module;
+use crate::record::session;
 use leakline_wire::{Handle, Resource};
 
 const SYSTEMS: [System; 3] = [System::Glx, System::OsMesa, System::Egl];
@@ -21,29 +22,42 @@ fn library_of(system: System) -> Option<usize> {
     Module::find_map(is_function).filter(|_| !is_unused)
 }
 
-/// An address that a window system gives is the same for all contexts.
-pub fn find_pointers(pointers: &mut Pointers) {
-    for system in SYSTEMS {
-        let Some(library) = library_of(system) else { continue };
-        let get_address = Pointer::beside(library, system.get_address());
-        for &function in OpenGl.table().functions {
-            let name = function.name.to_bytes();
-            let of_system = match name {
-                [b'e', b'g', b'l', ..] => System::Egl,
-                [b'g', b'l', b'X', ..] => System::Glx,
-                [b'g', b'l', ..] => system,
-                _ => System::OsMesa,
-            };
-            if of_system == system {
-                // SAFETY: the function takes a name.
-                pointers.add(function, unsafe { get_address.call([function.name.as_ptr() as usize]) });
+impl HasOlder for OpenGl {
+    /// An address that a window system gives is the same for all contexts.
+    fn find_older_pointers(&self, pointers: &mut Pointers) {
+        for system in SYSTEMS {
+            let Some(library) = library_of(system) else { continue };
+            let get_address = Pointer::beside(library, system.get_address());
+            for &function in self.table().functions {
+                let name = function.name.to_bytes();
+                let of_system = match name {
+                    [b'e', b'g', b'l', ..] => System::Egl,
+                    [b'g', b'l', b'X', ..] => System::Glx,
+                    [b'g', b'l', ..] => system,
+                    _ => System::OsMesa,
+                };
+                if of_system == system {
+                    // SAFETY: the function takes a name.
+                    pointers.add(function, unsafe { get_address.call([function.name.as_ptr() as usize]) });
+                }
             }
         }
     }
 }
 
+/// The thread's context, even if it was made current before the watching began.
+pub fn context() -> Option<Context> {
+    let (context, has_asked) =
+        current::with(|current| (current.context, std::mem::replace(&mut current.has_asked, true)))?;
+    if context.is_some() || has_asked || !session::is_late() {
+        return context;
+    }
+    enter_current_context();
+    current::context()
+}
+
 /// Finds the context that was made current on this thread unseen. EGL is asked last, since that resets its error.
-pub fn enter_current_context() {
+fn enter_current_context() {
     for system in SYSTEMS {
         let Some(library) = library_of(system) else { continue };
         // SAFETY: each of these functions takes nothing.

@@ -1,6 +1,8 @@
 //! The functions that a program gets by asking for an address.
 
-use crate::intercept::{Call, unknown};
+use super::Vulkan;
+use crate::intercept::late::Pointers;
+use crate::intercept::{Call, HasOlder, unknown};
 use crate::os::{Exports, Module};
 use crate::record::session;
 use leakline_wire::{Api, Gap};
@@ -27,25 +29,27 @@ pub fn get_address(call: &mut Call) -> usize {
     }
 }
 
-/// Which addresses `vkGetDeviceProcAddr` has given can be asked only with the device, and that is not known. So it is a
-/// gap if a driver is loaded, and some module but the loader and the drivers can have asked.
-pub fn doubt_older_pointers() {
-    let is_driver = |module: Exports| module.has(c"vk_icdGetInstanceProcAddr");
-    let is_loader =
-        |module: Exports| module.has(c"vkCreateInstance") && module.find_variable(c"vkCreateInstance").is_none();
-    let (mut has_driver, mut is_linked, mut asks) = (false, false, false);
-    Module::find_map(|module| {
-        let exports = Some(module.exports()).filter(|exports| !exports.is_agent())?;
-        has_driver |= is_driver(exports);
-        if !is_driver(exports) && !is_loader(exports) {
-            for import in exports.imports() {
-                is_linked |= import.name == c"vkCreateDevice";
-                asks |= import.name == c"vkGetDeviceProcAddr";
+impl HasOlder for Vulkan {
+    /// Which addresses `vkGetDeviceProcAddr` has given can be asked only with the device, and that is not known. So it is a
+    /// gap if a driver is loaded, and some module but the loader and the drivers can have asked.
+    fn find_older_pointers(&self, _: &mut Pointers) {
+        let is_driver = |module: Exports| module.has(c"vk_icdGetInstanceProcAddr");
+        let is_loader =
+            |module: Exports| module.has(c"vkCreateInstance") && module.find_variable(c"vkCreateInstance").is_none();
+        let (mut has_driver, mut is_linked, mut asks) = (false, false, false);
+        Module::find_map(|module| {
+            let exports = Some(module.exports()).filter(|exports| !exports.is_agent())?;
+            has_driver |= is_driver(exports);
+            if !is_driver(exports) && !is_loader(exports) {
+                for import in exports.imports() {
+                    is_linked |= import.name == c"vkCreateDevice";
+                    asks |= import.name == c"vkGetDeviceProcAddr";
+                }
             }
+            None::<()>
+        });
+        if has_driver && (asks || !is_linked) {
+            session::report(Gap::OlderPointers(Api::Vulkan));
         }
-        None::<()>
-    });
-    if has_driver && (asks || !is_linked) {
-        session::report(Gap::OlderPointers(Api::Vulkan));
     }
 }

@@ -15,7 +15,6 @@ mod pools;
 mod survey;
 mod table;
 
-use crate::intercept::late::Pointers;
 use crate::intercept::{DeviceApi, Function, Survey};
 use crate::os::Module;
 use crate::record::session;
@@ -46,10 +45,6 @@ impl DeviceApi for Vulkan {
     fn is_needed_while_dormant(&self, function: &Function) -> bool {
         let lives_of_devices = [c"vkCreateInstance", c"vkCreateDevice", c"vkDestroyDevice"];
         function.name.to_bytes().ends_with(b"ProcAddr") || lives_of_devices.contains(&function.name)
-    }
-
-    fn find_older_pointers(&self, _: &mut Pointers) {
-        lookup::doubt_older_pointers();
     }
 
     fn forget_objects(&self) {

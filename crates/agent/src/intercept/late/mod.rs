@@ -3,13 +3,15 @@
 //! [`imports`] points each module's imports at the hooks, and [`pointers`] finds the addresses that the program has
 //! looked up and kept. [`changes`] remembers both, to put all back when the watching is over.
 
+mod addresses;
 mod changes;
 mod imports;
 mod pointers;
 
+pub use addresses::Pointers;
 pub use changes::while_unloading;
 pub use imports::{UnexportedHooks, bind_new_modules};
-pub use pointers::{Pointers, uses_device_api};
+pub use pointers::uses_device_api;
 
 use crate::os;
 use std::ffi::CStr;

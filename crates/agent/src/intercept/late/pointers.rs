@@ -4,6 +4,7 @@
 //! valid for good, so one in the heap or on a stack is left there when the watching is over: that memory may have been
 //! put to another use by then.
 
+use super::addresses::{Pointers, Replacement};
 use super::changes::Changes;
 use super::imports::change_last_modules;
 use crate::hash;
@@ -13,7 +14,6 @@ use crate::os::search::{self, OwnMemory};
 use crate::os::{self, Exports, Module};
 use crate::record::session;
 use leakline_wire::{Api, Gap};
-use std::cmp::Reverse;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
@@ -22,44 +22,13 @@ const MOST_BYTES: usize = 16 << 30;
 /// Nearly every word is turned away by a table of this many flags.
 const FILTER_LENGTH: usize = 1 << 16;
 
-#[derive(Clone, Copy)]
-enum Replacement {
-    Stub(&'static Function),
-    Word(usize),
-}
-
-/// The addresses to search for. Each is kept with its bits flipped, so that the search does not find it here.
-#[derive(Default)]
-pub struct Pointers(Vec<(usize, Replacement)>);
-
-/// A word that has one of them.
+/// A word that has one of the addresses.
 struct Found {
     place: usize,
     index: usize,
 }
 
 impl Pointers {
-    /// The program may call a function at this address.
-    pub fn add(&mut self, function: &'static Function, address: usize) {
-        if address != 0 {
-            self.0.push((!address, Replacement::Stub(function)));
-        }
-    }
-
-    /// Wherever the program has the address `old`, it is to get `new`.
-    pub fn add_word(&mut self, old: usize, new: usize) {
-        self.0.push((!old, Replacement::Word(new)));
-    }
-
-    /// Leaves one entry for each address. Of functions that share one, that with the most arguments passes all on.
-    fn settle(&mut self) {
-        self.0.sort_by_key(|&(hidden, replacement)| match replacement {
-            Replacement::Stub(function) => (hidden, Reverse(function.arity)),
-            Replacement::Word(_) => (hidden, Reverse(0)),
-        });
-        self.0.dedup_by_key(|&mut (hidden, _)| hidden);
-    }
-
     /// The old word of an entry, and the new one.
     fn words(&self, index: usize) -> [usize; 2] {
         match self.0[index] {
