@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import json
 import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +19,9 @@ from ._result import WatchError
 
 # The number is fixed by `leakline_attach_v1`.
 _ALREADY_WATCHED = 1
+# Runs a command as an orphan, and prints its status last. A child would be in the way of code that waits for all children.
+_AS_ORPHAN = 'exec 3<&0; ("$@" <&3 3<&-; echo "$?") &'
+_STATUS_OF_SIGNALS = 128
 
 
 class Attachment:
@@ -26,13 +30,20 @@ class Attachment:
     def __init__(self, child: subprocess.Popen[bytes], messages: IO[bytes]) -> None:
         self._child = child
         self._messages = messages
+        self.has_ended = False
 
     def read_line(self) -> bytes:
+        """The next line that leakline says. Once it has ended well, that is empty."""
         assert self._child.stdout
-        line: bytes = self._child.stdout.readline()
-        if not line.endswith(b"\n"):
-            raise self.failure()
-        return line[:-1]
+        line: bytes = self._child.stdout.readline().removesuffix(b"\n")
+        if line and not line.isdigit():
+            return line
+        self.has_ended = True
+        status = int(line) if line else _STATUS_OF_SIGNALS + signal.SIGKILL
+        if status != 0:
+            self._messages.seek(0)
+            raise _error(self._messages.read(), status if status < _STATUS_OF_SIGNALS else _STATUS_OF_SIGNALS - status)
+        return b""
 
     def finish(self, notes: dict[str, Any]) -> None:
         """Ends the watching, and waits while the holders are searched for and the recording is written."""
@@ -42,13 +53,7 @@ class Attachment:
             line = memoryview(json.dumps(notes).encode() + b"\n")
             while line:
                 line = line[self._child.stdin.write(line) :]
-        if self._child.wait() != 0:
-            raise self.failure()
-
-    def failure(self) -> WatchError:
-        status = self._child.wait()
-        self._messages.seek(0)
-        return _error(self._messages.read(), status)
+        self.read_line()
 
 
 @contextlib.contextmanager
@@ -59,7 +64,7 @@ def attached(options: list[str]) -> Iterator[Attachment]:
     with tempfile.TemporaryFile() as messages:
         try:
             child = subprocess.Popen(
-                [find_binary(), "attach", str(pid), "--from-inside", *options],
+                ["/bin/sh", "-c", _AS_ORPHAN, "sh", find_binary(), "attach", str(pid), "--from-inside", *options],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -70,18 +75,19 @@ def attached(options: list[str]) -> Iterator[Attachment]:
             )
         except OSError as error:
             raise WatchError(f"can't start leakline: {error}") from None
+        attachment = Attachment(child, messages)
         try:
-            attachment = Attachment(child, messages)
+            child.wait()
             agent = os.fsdecode(attachment.read_line())
             _load(agent, address=attachment.read_line())
             attachment.read_line()
             with _marks.sent_to(agent):
                 yield attachment
         finally:
-            if os.getpid() == pid:
-                # It has ended by now, unless something has failed. The agent stops watching once it is gone.
-                child.kill()
-                child.wait()
+            if os.getpid() == pid and not attachment.has_ended:
+                # The agent stops watching once leakline is gone.
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
             for pipe in filter(None, (child.stdin, child.stdout)):
                 pipe.close()
 

@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from . import _marks
+from ._result import WatchError
 
 
 class Cell:
@@ -15,6 +16,8 @@ class Cell:
 
     def __init__(self, shell: Any, first_line: str, body: str) -> None:
         __tracebackhide__ = True
+        if shell.should_run_async(body, transformed_cell=shell.transform_cell(body)):
+            raise WatchError("a cell with `await` can't be run from here; put its code under `with leakline.watch():`")
         # IPython's transformation drops empty lines at the start.
         empty_lines = itertools.takewhile(str.isspace, body.splitlines(keepends=True))
         source = f"# {first_line}\n{''.join(empty_lines)}{shell.transform_cell(body)}"

@@ -188,6 +188,7 @@ def test_watch_serves_a_cell_that_awaits(run):
         "import asyncio, leakline\nwith leakline.watch():\n    await asyncio.sleep(0)\n    table = bytearray(9 << 20)"
     )
     assert "cell 2, line 4:  table = bytearray(9 << 20)" in run(cell).report
+    assert run("%%leakline\nawait asyncio.sleep(0)").error == "UsageError"
 
 
 def test_ipython_in_a_terminal_has_the_magic_too(folder):

@@ -98,7 +98,7 @@ def test_the_block_goes_on_if_leakline_is_killed(script):
     script("""
 try:
     with leakline.watch() as result:
-        [watcher] = open(f"/proc/self/task/{os.getpid()}/children").read().split()
+        watcher = subprocess.check_output(["pgrep", "-f", f"^[^ ]*leakline attach {os.getpid()} "])
         os.kill(int(watcher), 9)
         total = sum(len(str(number)) for number in range(1_000_000))
 except leakline.WatchError as error:
@@ -126,3 +126,12 @@ def test_a_process_is_watched_only_once_at_a_time(script):
     assert "already" in script(REFUSED.format(""), sys.executable, "-m", "leakline", "run", "--")
     nested = "with leakline.watch() as outer:" + REFUSED.format("").replace("\n", "\n    ")
     assert "already" in script(nested + "assert leakline.watching()\nassert outer.verdict")
+
+
+def test_code_that_waits_for_all_its_children_finds_only_its_own(script):
+    script("""
+with leakline.watch():
+    child = os.fork() or os._exit(0)
+    assert os.wait()[0] == child
+    assert not open(f"/proc/self/task/{os.getpid()}/children").read()
+""")

@@ -49,6 +49,8 @@ fn a_cache_that_replaces_older_entries_is_no_leak_and_hides_none() {
     ring.assert_clean(800);
     assert!(ring.json["memory"]["older"].as_u64().unwrap() > 1 << 20);
     watched_from(1000, "./older ring_and_leak 1800").leak("heap", 100_000.0, 1.0);
+    watched_from(1000, "./older smaller_entries 1800").assert_clean(800);
+    watched_from(1000, "./older jobs_and_leak 1800").leak("heap", 3000.0, 1.0);
     watched_from(200, "./older ring_of_files 380").assert_clean(180);
 }
 

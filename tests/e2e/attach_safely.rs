@@ -36,7 +36,7 @@ fn a_program_that_is_busy_in_malloc_or_the_loader_goes_on_as_it_was() {
 
 #[test]
 fn a_system_call_neither_fails_nor_returns_early() {
-    for scene in ["in_read", "in_poll", "in_select", "in_epoll", "in_sleep"] {
+    for scene in ["in_read", "in_poll", "in_select", "in_epoll", "in_sleep", "in_partial_message"] {
         let program = busy(&format!("./busy {scene} 1"));
         attach_and_detach(program.pid, 3);
         assert_eq!(program.finish(), "unharmed\n");

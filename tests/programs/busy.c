@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -82,6 +83,16 @@ SCENE(in_epoll) {
     struct epoll_event event = {EPOLLIN, {0}};
     int epoll = epoll_create1(0);
     REQUIRE(epoll_ctl(epoll, EPOLL_CTL_ADD, 0, &event) == 0 && epoll_wait(epoll, &event, 1, -1) == 1);
+}
+/* Half of each message is there at once, and the rest comes late. */
+SCENE(in_partial_message) {
+    int ends[2];
+    char message[4];
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    if (fork() == 0)
+        for (close(ends[0]);; usleep(150000))
+            if (send(ends[1], "ab", 2, MSG_NOSIGNAL) != 2) _exit(0);
+    for (; !has_input_ended(); usleep(20000)) REQUIRE(recv(ends[0], message, 4, MSG_WAITALL) == 4);
 }
 SCENE(in_sleep) {
     while (!has_input_ended()) {

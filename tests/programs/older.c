@@ -26,6 +26,20 @@ SCENE(ring) {
 KEPT void leak_beside(void) { filled(100000); }
 SCENE(ring_and_leak) { ring(pass), leak_beside(); }
 
+/* A cache with a bound in bytes, whose new entries are a quarter of the size of those from before the 1,000th pass. */
+SCENE(smaller_entries) {
+    static void *entries[2000];
+    entries[pass] = filled(pass < SLOTS ? 16000 : 4000);
+    if (pass >= SLOTS && pass % 4 == 0) free(entries[(pass - SLOTS) / 4]);
+}
+
+/* Each pass frees a small job from before the 1,000th, and keeps something much larger. */
+SCENE(jobs_and_leak) {
+    void **slot = &server->slots[pass % SLOTS];
+    free(*slot);
+    *slot = filled(pass < SLOTS ? 16 : 3000);
+}
+
 SCENE(ring_of_files) {
     int *file = &files[pass % 200];
     if (*file) close(*file);

@@ -84,6 +84,12 @@ pub struct Older {
     /// For each resource, how many had ended by each of some times, in order. An end counts for each resource that it
     /// may have been one of.
     pub ended: Vec<(Resource, Vec<(u64, u64)>)>,
+    /// The same count for the heap blocks of whose sizes something is known...
+    pub measured: Vec<(u64, u64)>,
+    /// ...the bytes that those had at least...
+    pub least_bytes: Vec<(u64, u64)>,
+    /// ...and at most.
+    pub most_bytes: Vec<(u64, u64)>,
 }
 
 /// Something that went unseen.

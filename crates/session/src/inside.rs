@@ -1,4 +1,4 @@
-//! A program that asks to be watched, as `leakline.watch()` does in Python. It starts leakline as its child, and loads the
+//! A program that asks to be watched, as `leakline.watch()` does in Python. It starts leakline, and loads the
 //! agent itself.
 //!
 //! leakline prints two lines: the path of the agent, and the address to call its entry with. It prints `ready` once all

@@ -284,6 +284,8 @@ events! {
     LastCollection {}
     /// The process was running before it was watched, and has objects that were not seen being made.
     Late {}
+    /// In such a process, the heap block that this thread has just freed or resized had a size between these two.
+    HadSize { address: u64, least: u64, most: u64 }
     /// A framework's pool hands out blocks from this new object, and will not say which.
     Capacity { handle: Handle }
     /// The process has started a child.

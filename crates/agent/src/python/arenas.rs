@@ -3,9 +3,9 @@
 //! and so is not counted again.
 
 use super::c_api::function;
-use super::{callback, delayed};
+use super::{callback, delayed, interpreter};
 use crate::arch::{Caller, enter_with_caller};
-use crate::host::heap::{self, allocating, freeing, resizing, sampled};
+use crate::host::heap::{self, allocating, freeing, resizing, sampled, sizes};
 use crate::os::{self, Exports, lasting};
 use crate::record::settings;
 use crate::thread::Thread;
@@ -67,12 +67,19 @@ extern "C" fn calloc(inner: &Allocator, count: usize, bytes: usize, caller: Call
 
 /// Unlike libc's, this keeps a block that is resized to nothing.
 extern "C" fn realloc(inner: &Allocator, block: usize, bytes: usize, caller: Caller) -> usize {
-    resizing(block, bytes.max(1), caller, || inner.call(inner.realloc, block, bytes))
+    let resize = || inner.call(inner.realloc, block, bytes);
+    sizes::of_small_or_mallocs(block, most_in_arenas, || resizing(block, bytes.max(1), caller, resize))
 }
 
 #[inline(never)]
 extern "C" fn free(inner: &Allocator, block: usize) {
-    freeing(block, || _ = inner.call(inner.free, block, 0));
+    sizes::of_small_or_mallocs(block, most_in_arenas, || freeing(block, || _ = inner.call(inner.free, block, 0)));
+}
+
+/// The size of the largest block that does not come from malloc, if there is such a limit.
+fn most_in_arenas() -> Option<usize> {
+    const SMALL_BYTES: usize = 512;
+    (!interpreter::running()?.0.is_free_threaded).then_some(SMALL_BYTES)
 }
 
 /// With a sampled heap nearly every call passes straight on, and is spared the set-up that recording needs.

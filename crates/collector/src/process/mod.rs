@@ -138,11 +138,11 @@ impl Process {
         !self.executable.is_empty() && (self.python.is_none() || self.python_roots.is_some())
     }
 
-    /// Counts the end of an object that was not seen being made, if the process has such.
+    /// Counts the end of a block that was not seen being made, if the process has such.
     #[cold]
-    fn end_older(&mut self, resource: Resource) {
+    fn end_older(&mut self, address: u64, source: &Source) {
         if let Some(older) = &mut self.older {
-            older.end(resource, self.sites.time());
+            older.end_block(address, source.tally, self.sites.time());
         }
     }
 
@@ -245,7 +245,7 @@ impl Process {
     fn free(&mut self, address: u64, source: &Source) {
         self.workers.of(source.tally).count(0, true);
         if !self.blocks.free(address, &mut self.sites) {
-            self.end_older(Resource::Heap);
+            self.end_older(address, source);
         }
     }
 
@@ -257,7 +257,15 @@ impl Process {
             Event::PythonStack { kept, frames } => source.shadows.change_python(kept, frames),
             Event::Resizing { address } => {
                 self.open_resizes += 1;
-                return source.resizing = self.blocks.take(address).map(|block| (address, block));
+                source.resizing = self.blocks.take(address).map(|block| (address, block));
+                if source.resizing.is_none() {
+                    self.end_older(address, source);
+                }
+                return;
+            }
+            Event::HadSize { address, least, most } => {
+                let (tally, time) = (source.tally, self.sites.time());
+                return self.older.iter_mut().for_each(|older| older.measure(address, [least, most], tally, time));
             }
             Event::Resized { address, bytes } => return self.resize((address, bytes), record.stack, source),
             _ => return self.apply_rarer(record, source),
@@ -271,9 +279,6 @@ impl Process {
     fn resize(&mut self, new: (u64, u64), stacks: u32, source: &mut Source) {
         let old = source.resizing.take();
         self.open_resizes = self.open_resizes.saturating_sub(1);
-        if old.is_none() {
-            self.end_older(Resource::Heap);
-        }
         self.blocks.resize(old, new, |sites| source.heap_site(stacks, sites, &mut self.users_code), &mut self.sites);
     }
 

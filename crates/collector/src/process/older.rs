@@ -14,10 +14,28 @@ const TIME_PARTS: u64 = 32;
 /// The references to no more unknown objects than this are followed.
 const MAX_RETAINED: usize = 1 << 16;
 
+/// A sum at each of some times. The last point moves on.
+#[derive(Default)]
+struct Curve(Vec<(u64, u64)>);
+
+impl Curve {
+    fn add(&mut self, amount: u64, time: u64) {
+        let point = (time, self.0.last().map_or(0, |&(_, sum)| sum).saturating_add(amount));
+        match self.0[..] {
+            [.., (before, _), ref mut last] if time - before <= time / TIME_PARTS => *last = point,
+            _ => self.0.push(point),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Older {
-    /// For each resource, how many older objects had ended by each of some times. The last point moves on.
-    ended: BTreeMap<Resource, Vec<(u64, u64)>>,
+    /// For each resource, how many older objects have ended.
+    ended: BTreeMap<Resource, Curve>,
+    /// For each thread's tally, the older block that has just ended there, whose size may follow.
+    unmeasured: FxHashMap<usize, u64>,
+    /// The older blocks whose sizes have come, and the least and the most that those add up to.
+    measured: [Curve; 3],
     /// The references that have been taken to older objects, whose releases end nothing.
     retained: FxHashMap<Handle, u64>,
     /// Those that it still has of the ones from before.
@@ -35,11 +53,18 @@ impl Older {
     }
 
     pub fn end(&mut self, resource: Resource, time: u64) {
-        let curve = self.ended.entry(resource).or_default();
-        let point = (time, curve.last().map_or(0, |&(_, count)| count) + 1);
-        match curve[..] {
-            [.., (before, _), ref mut last] if time - before <= time / TIME_PARTS => *last = point,
-            _ => curve.push(point),
+        self.ended.entry(resource).or_default().add(1, time);
+    }
+
+    pub fn end_block(&mut self, address: u64, tally: usize, time: u64) {
+        self.end(Resource::Heap, time);
+        self.unmeasured.insert(tally, address);
+    }
+
+    /// Takes in the size of any block that has just ended.
+    pub fn measure(&mut self, address: u64, [least, most]: [u64; 2], tally: usize, time: u64) {
+        if self.unmeasured.remove(&tally) == Some(address) {
+            self.measured.iter_mut().zip([1, least, most]).for_each(|(curve, amount)| curve.add(amount, time));
         }
     }
 
@@ -86,6 +111,8 @@ impl Older {
     }
 
     pub fn draft(&self) -> recording::Older {
-        recording::Older { ended: self.ended.iter().map(|(&resource, curve)| (resource, curve.clone())).collect() }
+        let ended = self.ended.iter().map(|(&resource, curve)| (resource, curve.0.clone())).collect();
+        let [measured, least_bytes, most_bytes] = self.measured.each_ref().map(|curve| curve.0.clone());
+        recording::Older { ended, measured, least_bytes, most_bytes }
     }
 }

@@ -282,7 +282,7 @@ fn undecided(why: Undecided, what: &str) -> Worded {
         ),
         Undecided::MayReplaceOlder => say(
             format!("{what} grows, but may only be taking the place of objects from before leakline came"),
-            "A full cache looks like this until all its entries have been replaced. Watch for longer, with the whole heap.",
+            "A full cache looks like this until all its entries have been replaced. Watch for longer.",
         ),
         Undecided::KeptByEarlierWork => say(
             format!("an earlier stretch of work built up {what} and kept it, which is either loading or a leak"),

@@ -1,6 +1,7 @@
 //! The malloc family. Pointers are plain words here, since the agent never looks behind them.
 
 use super::blocks::{allocating, freeing, resizing};
+use super::sizes;
 use crate::arch::{Caller, enter_with_caller};
 use crate::os::next;
 use crate::record::settings;
@@ -27,8 +28,13 @@ hooks! {
     calloc 2 (count, bytes) => allocating(count.saturating_mul(bytes));
     memalign 2 (alignment, bytes) => allocating(bytes);
     aligned_alloc 2 (alignment, bytes) => allocating(bytes);
-    realloc 2 (block, bytes) => resizing(block, bytes);
-    reallocarray 3 (block, count, bytes) => resizing(block, count.saturating_mul(bytes));
+    realloc 2 (block, bytes) => measuring_and_resizing(block, bytes);
+    reallocarray 3 (block, count, bytes) => measuring_and_resizing(block, count.saturating_mul(bytes));
+}
+
+#[inline(always)]
+fn measuring_and_resizing(block: usize, bytes: usize, caller: Caller, resize: impl FnOnce() -> usize) -> usize {
+    sizes::of_mallocs(block, || resizing(block, bytes, caller, resize))
 }
 
 enter_with_caller!(
@@ -56,7 +62,7 @@ extern "C" fn align_into(out: *mut usize, alignment: usize, bytes: usize, caller
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(block: usize) {
     // SAFETY: this is the real function, with the program's argument.
-    freeing(block, || unsafe { next!(free: fn(usize))(block) });
+    sizes::of_mallocs(block, || freeing(block, || unsafe { next!(free: fn(usize))(block) }));
 }
 
 /// C23 lets these two ignore their size.

@@ -9,6 +9,7 @@ mod malloc;
 mod mmap;
 mod replaced;
 pub mod sampled;
+pub mod sizes;
 
 pub use blocks::{allocating, allocating_with, freeing, guard, record, resizing};
 pub use replaced::{hook_named, redirect};

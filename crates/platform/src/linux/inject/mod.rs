@@ -97,7 +97,11 @@ impl Target {
         let started = Instant::now();
         while started.elapsed() < ROUND {
             let Some(threads) = outer_thread_ids(self.pid) else { return Ok(None) };
-            let mut by_harm: Vec<_> = threads.iter().map(|&id| (thread::waiting(self.pid, id as u32), id)).collect();
+            let mut by_harm: Vec<_> =
+                threads.iter().filter_map(|&id| Some((thread::waiting(self.pid, id as u32)?, id))).collect();
+            if by_harm.is_empty() {
+                std::thread::sleep(BETWEEN_TRIES);
+            }
             by_harm.sort();
             *allowed = by_harm.first().map_or(*allowed, |&(least, _)| least.max(*allowed));
             for &(_, id) in by_harm.iter().filter(|(waiting, _)| waiting <= allowed) {

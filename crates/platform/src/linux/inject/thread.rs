@@ -25,6 +25,17 @@ const RESUMED: [c_long; 11] = [
     libc::SYS_accept4,
     libc::SYS_read,
 ];
+/// After a stop, these return with the part that they have done.
+const CUT_SHORT: [c_long; 8] = [
+    libc::SYS_write,
+    libc::SYS_writev,
+    libc::SYS_sendto,
+    libc::SYS_sendmsg,
+    libc::SYS_sendmmsg,
+    libc::SYS_sendfile,
+    libc::SYS_splice,
+    libc::SYS_recvmmsg,
+];
 /// The allocator and the loader make these calls while they hold their locks, and so does `fork`.
 const UNDER_LOCKS: [c_long; 7] = [
     libc::SYS_mmap,
@@ -43,18 +54,27 @@ pub enum Waiting {
     ToBeResumed,
     /// It runs, or the system does not say.
     Harmlessly,
-    /// Its timeout may begin anew, or its write may be cut short as it would be by a signal.
+    /// Its timeout may begin anew.
     Otherwise,
 }
 
-pub fn waiting(pid: u32, thread: u32) -> Waiting {
+/// Nothing for a thread that must not be stopped now, since its call would be cut short.
+pub fn waiting(pid: u32, thread: u32) -> Option<Waiting> {
+    // The call's number is followed by its arguments.
     let text = proc::text(pid, &format!("task/{thread}/syscall")).unwrap_or_default();
+    let waits_for_all = |index: usize| {
+        let flags = text.split(" 0x").nth(1 + index).and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        flags.is_some_and(|flags| flags & libc::MSG_WAITALL as u64 != 0)
+    };
     match proc::number_after(&text, "").map(|number| number as c_long) {
+        Some(libc::SYS_recvfrom) if waits_for_all(3) => None,
+        Some(libc::SYS_recvmsg) if waits_for_all(2) => None,
+        Some(number) if CUT_SHORT.contains(&number) => None,
         Some(number) if RESUMED.contains(&number) || super::x86_64::ALSO_RESUMED.contains(&number) => {
-            Waiting::ToBeResumed
+            Some(Waiting::ToBeResumed)
         }
-        Some(_) => Waiting::Otherwise,
-        None => Waiting::Harmlessly,
+        Some(_) => Some(Waiting::Otherwise),
+        None => Some(Waiting::Harmlessly),
     }
 }
 
