@@ -122,6 +122,11 @@ def test_building_a_value_is_no_leak(run, value):
     assert report.startswith("INCONCLUSIVE") and "1. `rows` " in report and "still holds" in report, report
 
 
+def test_a_variable_that_leads_to_the_shell_is_not_blamed_for_its_results(run):
+    run("helpers = [get_ipython()]")
+    assert "held by  Out[…]" in run("%%leakline -r 8\nbytearray(1 << 20).join").report
+
+
 def test_a_result_that_grows_in_a_loop_is_no_small_result(run):
     run(
         "def train():\n    steps = []\n    for i in range(500):\n        steps.append(bytearray(9000))\n    return iter(steps)"

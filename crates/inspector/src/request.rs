@@ -40,6 +40,8 @@ pub struct Libraries<'a> {
     pub frameworks: &'a NameList,
     /// The functions of device APIs that make a command, or a callback that waits for one.
     pub command_functions: &'a NameList,
+    /// The classes of a notebook's shell.
+    pub shell_classes: &'a NameList,
     /// A notebook's variables that lead to its shell.
     pub shell_handles: &'a NameList,
     /// Those in which the shell keeps the results of all cells.

@@ -117,6 +117,8 @@ names! {
     shell_helpers,
     /// The paths of the scripts that start one.
     shell_scripts,
+    /// The classes of a notebook's shell.
+    shell_classes,
     /// A notebook's variables that lead to its shell.
     shell_handles,
     /// A notebook's variables in which its shell keeps the results of all cells.

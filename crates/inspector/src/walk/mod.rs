@@ -299,7 +299,10 @@ impl<'a> Walk<'a> {
         let is_idle_code = class.shape == Shape::Code && !self.leaks.grows(node);
         let is_end = class.shape == Shape::Leaf && !class.is_heap_type || is_idle_code;
         let kind = if is_end { Kind::End } else { Kind::Object };
-        self.line_up(Step { link, is_guess, ..Step::new(address, kind, from, node) }, cost);
+        self.line_up(
+            Step { link, is_guess, ..Step::new(address, kind, from, node) },
+            cost + self.cost_of_class(&class),
+        );
         true
     }
 }

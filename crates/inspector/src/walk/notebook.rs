@@ -3,7 +3,7 @@
 use super::starts::{LIBRARY, LOCAL};
 use super::{Cost, Step, Walk, Ways};
 use crate::graph::Node;
-use crate::python::{Link, Reference};
+use crate::python::{Class, Link, Reference};
 
 /// The user's own name for a result comes before the shell's cache of them all.
 pub const RESULT_CACHE: Cost = LOCAL;
@@ -38,6 +38,11 @@ impl Walk<'_> {
     /// Whether a step from a notebook's start is to one of the shell's variables for results.
     pub(super) fn is_to_results(&self, step: &Step) -> bool {
         matches!(self.cost_of_variable(step.link), RESULT_CACHE | RESULT_ALIAS)
+    }
+
+    /// The shell holds everything, and a user's logger or pool may well lead to it.
+    pub(super) fn cost_of_class(&self, class: &Class) -> Cost {
+        if class.is_heap_type && self.libraries.shell_classes.has(&class.name) { LIBRARY } else { 0 }
     }
 
     fn cost_of_variable(&self, link: Link) -> Cost {

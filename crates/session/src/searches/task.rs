@@ -57,6 +57,7 @@ impl<'a> Task<'a> {
                 stateless_classes: &names.stateless_classes,
                 frameworks: &names.wrapper_packages,
                 command_functions: &names.command_functions,
+                shell_classes: &names.shell_classes,
                 shell_handles: &names.shell_handles,
                 result_caches: &names.result_caches,
                 result_aliases: &names.result_aliases,

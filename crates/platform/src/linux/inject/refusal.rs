@@ -19,6 +19,9 @@ pub fn check_state(pid: u32) -> Result<(), Hindrance> {
         format!("process {tracer} is tracing it, as a debugger does; end that first")
     } else if line("State:").contains("stopped") {
         format!("it has been stopped; let it go on with `kill -CONT {pid}`")
+    } else if line("State:").contains("zombie") {
+        "its main thread has ended, and the system shows too little of such a process; start it with `leakline run`"
+            .into()
     } else if proc::number_after(&status, "Seccomp:") == Some(STRICT_SECCOMP) {
         "it is in seccomp's strict mode, in which it can load nothing".into()
     } else if line("x86_Thread_features:").contains("shstk") {
@@ -58,7 +61,7 @@ struct Circumstances {
 pub fn explain(pid: u32, error: &io::Error) -> Hindrance {
     let statuses = [std::process::id(), pid].map(|pid| proc::parsed::<Status>(pid, "status"));
     let ([Some(own), Some(theirs)], io::ErrorKind::PermissionDenied) = (statuses, error.kind()) else {
-        return Hindrance::Unfit(error.to_string());
+        return check_state(pid).err().unwrap_or_else(|| Hindrance::Unfit(error.to_string()));
     };
     let circumstances = Circumstances {
         has_capability: own.capeff & CAP_SYS_PTRACE != 0,
