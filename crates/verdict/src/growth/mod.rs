@@ -181,7 +181,7 @@ fn leak_of_lost_objects(of: &Loop, site: &Site, growth: Growth) -> Growth {
     }
     let (found, passes) = (site.unreferenced.unwrap_or_default(), of.passes as f64);
     // A stale word on a stack often still points to the latest one.
-    let lost = if site.left().objects <= found.objects + 1 { site.left().max(found) } else { found };
+    let lost = if site.left().objects.saturating_sub(1) <= found.objects { site.left().max(found) } else { found };
     let rate = Rate { bytes: lost.bytes as f64 / passes, objects: lost.objects as f64 / passes };
     Growth { trend: Trend::Steady, rate, ..growth }
 }
