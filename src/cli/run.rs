@@ -19,7 +19,7 @@ pub struct Run {
     /// What becomes of the program when that time is up
     #[arg(long, value_enum, ignore_case = true, default_value_t = Then::Stop, requires = "time")]
     pub then: Then,
-    /// Watch nothing and cost nothing, until `leakline attach` is used on the program; that then needs no ptrace
+    /// Watch nothing until `leakline attach` is used on the program; that then needs no ptrace
     #[arg(long, conflicts_with_all = ["output", "check", "heap", "time", "metrics", "max_in_flight", "device_budget", "host_limit"])]
     pub dormant: bool,
     /// Make an enqueue wait until its queue or stream has fewer than K unfinished commands
