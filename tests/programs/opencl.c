@@ -52,8 +52,13 @@ SCENE(balanced) {
 }
 
 SCENE(lose_buffer) { fill(buffer(50000), NULL); work(); /* line: lose_buffer */ }
-/* Usage: lose_in_two_loops 1. Both lose as much in a pass. */
-KEPT static void lose_slowly(void) { lose_buffer(0); usleep(1000); }
+/* Usage: lose_in_two_loops 1. Both lose as much in a pass. They release most of what they make, so that neither can be
+ * taken for loading, however long it takes. */
+KEPT static void lose_slowly(void) {
+    for (int index = 0; index < 30; index++) OK(clReleaseMemObject(buffer(50000)));
+    lose_buffer(0);
+    usleep(1000);
+}
 SCENE(lose_in_two_loops) {
     work();
     for (int index = 0; index < 300; index++) lose_slowly();
