@@ -71,10 +71,6 @@ impl Running for Parent {
         self.pid
     }
 
-    fn has_process(&self, _: u32) -> bool {
-        false
-    }
-
     fn exit(&mut self) -> Result<Exit> {
         Ok(exit_of(self.pid))
     }

@@ -25,8 +25,10 @@ pub trait Running {
     /// The id of its first process.
     fn pid(&self) -> u32;
 
-    /// Whether a process is one of the program's. No other is ever paused or ended.
-    fn has_process(&self, pid: u32) -> bool;
+    /// Whether a process is one that leakline has started. No other is ever paused or ended.
+    fn has_process(&self, _pid: u32) -> bool {
+        false
+    }
 
     /// How its first process ended, or [`Exit::Running`]. This is asked often, and must not wait.
     fn exit(&mut self) -> Result<Exit>;

@@ -18,7 +18,7 @@ pub use native::memory::{
 };
 pub use native::module::{Module, program_path};
 pub(crate) use native::next::next;
-pub use native::next::{Next, beside_next, fail_as_missing};
+pub use native::next::{Next, fail_as_missing};
 pub use native::pages::{PageAllocator, Pages, zeroed_in_forks};
 pub use native::process::{
     has_the_pid_that_others_see, is_fatal_request, keeping_errno, note_start, now_ns, process_has_ended, process_id,

@@ -97,10 +97,6 @@ impl Running for Attached {
         self.pid
     }
 
-    fn has_process(&self, _: u32) -> bool {
-        false
-    }
-
     fn exit(&mut self) -> Result<Exit> {
         self.injection.iter().try_for_each(invitation::check).with_context(|| cannot_attach(self.pid))?;
         Ok(exit_of(self.pid))

@@ -1,7 +1,7 @@
 //! The sizes of the blocks that end in a process which was attached to. Any of them may be older than the watching, and
 //! then nothing else tells how much memory it gave back.
 
-use crate::os;
+use crate::os::allocators;
 use crate::record::{session, settings};
 use crate::thread;
 use leakline_wire::Event;
@@ -22,12 +22,13 @@ fn are_wanted() -> bool {
     session::is_late() && !settings::heap_is_sampled() && !settings::heap_is_off()
 }
 
-/// Only the allocator whose `free` is called can be asked about a block.
+/// Only the allocator that made a block can be asked about it.
 fn usable_bytes(block: usize) -> Option<usize> {
     const NOT_SOUGHT: usize = 1;
     static FUNCTION: AtomicUsize = AtomicUsize::new(NOT_SOUGHT);
     if FUNCTION.load(Relaxed) == NOT_SOUGHT {
-        FUNCTION.store(os::beside_next(c"free", c"malloc_usable_size").unwrap_or(0), Relaxed);
+        let address = allocators::behind_agent().and_then(|allocator| allocator.find(c"malloc_usable_size"));
+        FUNCTION.store(address.unwrap_or(0), Relaxed);
     }
     // SAFETY: it is null or that function, and the program is about to give this block to the same allocator.
     let function =

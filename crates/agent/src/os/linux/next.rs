@@ -54,8 +54,3 @@ pub fn fail_as_missing() -> usize {
     unsafe { *libc::__errno_location() = libc::ENOSYS };
     !0
 }
-
-/// The address of a function in the module that has the next definition of another, if it has that one too.
-pub fn beside_next(known: &CStr, wanted: &CStr) -> Option<usize> {
-    Exports::after_agent().find(|module| module.find(known).is_some())?.find(wanted)
-}
