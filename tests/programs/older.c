@@ -18,6 +18,8 @@ SCENE(lose_mapping) { memset(mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRI
 
 /* A cache that is full before the watching begins, and that is not through all its entries when that ends. */
 SCENE(ring) {
+    /* This leaves time for some looks at its memory. */
+    if (pass >= SLOTS) usleep(1000);
     void **slot = &server->slots[pass % SLOTS];
     free(*slot);
     *slot = filled(3000 + pass * 7919 % 5000);
