@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/socket.h>
@@ -84,14 +85,21 @@ SCENE(in_epoll) {
     int epoll = epoll_create1(0);
     REQUIRE(epoll_ctl(epoll, EPOLL_CTL_ADD, 0, &event) == 0 && epoll_wait(epoll, &event, 1, -1) == 1);
 }
-/* Half of each message is there at once, and the rest comes late. */
+/* Each message comes in two halves. The sender keeps their one core for a while after each, so the receiver is often ready
+ * to run and yet still inside its call. */
 SCENE(in_partial_message) {
     int ends[2];
     char message[4];
+    cpu_set_t one_core = {{0}};
+    CPU_SET(sched_getcpu(), &one_core);
+    REQUIRE(sched_setaffinity(0, sizeof one_core, &one_core) == 0);
+    REQUIRE(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) == 0);
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     if (fork() == 0)
-        for (close(ends[0]);; usleep(150000))
+        for (close(ends[0]);; usleep(150000)) {
             if (send(ends[1], "ab", 2, MSG_NOSIGNAL) != 2) _exit(0);
+            for (long sent = now_ns(); now_ns() - sent < 3000000;) continue;
+        }
     for (; !has_input_ended(); usleep(20000)) REQUIRE(recv(ends[0], message, 4, MSG_WAITALL) == 4);
 }
 SCENE(in_sleep) {

@@ -10,6 +10,7 @@
 mod libraries;
 mod refusal;
 mod thread;
+mod waits;
 mod x86_64;
 
 pub use refusal::explain;
@@ -22,7 +23,8 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
-use thread::{Stopped, Waiting};
+use thread::Stopped;
+use waits::{Waiting, Waits};
 use x86_64::{self as processor, Request};
 
 /// A process is given up on if none of its threads has been found at a safe point in this time.
@@ -57,9 +59,10 @@ impl Injection {
 pub fn inject(pid: u32, call: Call) -> Result<Injection, Hindrance> {
     refusal::check_state(pid)?;
     let (started, mut waiting) = (Instant::now(), Waiting::Harmlessly);
+    let mut waits = Waits::new(pid);
     loop {
         let outcome = match Target::read(pid, call) {
-            Ok(Some(target)) => target.try_for_a_round(&mut waiting),
+            Ok(Some(target)) => target.try_for_a_round(&mut waits, &mut waiting),
             Ok(None) if started.elapsed() > 4 * ROUND => return Err(refusal::without_glibc(pid)),
             Ok(None) => Ok(None).inspect(|_| std::thread::sleep(10 * BETWEEN_TRIES)),
             Err(error) => Err(error),
@@ -93,21 +96,28 @@ impl Target {
     }
 
     /// Tries one thread after another. Those whose wait would be changed by a stop are left alone for the first round.
-    fn try_for_a_round(self, allowed: &mut Waiting) -> io::Result<Option<Injection>> {
+    fn try_for_a_round(self, waits: &mut Waits, allowed: &mut Waiting) -> io::Result<Option<Injection>> {
         let started = Instant::now();
         while started.elapsed() < ROUND {
             let Some(threads) = outer_thread_ids(self.pid) else { return Ok(None) };
             let mut by_harm: Vec<_> =
-                threads.iter().filter_map(|&id| Some((thread::waiting(self.pid, id as u32)?, id))).collect();
+                threads.iter().filter_map(|&id| Some((waits.of(id as u32)?, id as u32))).collect();
+            by_harm.sort();
+            *allowed = by_harm.first().map_or(*allowed, |&(least, _)| least.max(*allowed));
+            let may_stop = |waiting: Waiting| waiting <= *allowed && waiting != Waiting::NotKnownYet;
+            by_harm.retain(|&(waiting, _)| may_stop(waiting));
             if by_harm.is_empty() {
                 std::thread::sleep(BETWEEN_TRIES);
             }
-            by_harm.sort();
-            *allowed = by_harm.first().map_or(*allowed, |&(least, _)| least.max(*allowed));
-            for &(_, id) in by_harm.iter().filter(|(waiting, _)| waiting <= allowed) {
-                if thread::stop(id as u32, |stopped| self.send_on_detour(stopped))? == Some(true) {
-                    let Target { memory, request, .. } = self;
-                    return Ok(Some(Injection { memory, page: request.page, label: request.label }));
+            for (_, id) in by_harm {
+                let is_still_harmless = || waits.of(id).is_some_and(may_stop);
+                match thread::stop(id, is_still_harmless, |stopped| self.send_on_detour(stopped))? {
+                    Some(true) => {
+                        let Target { memory, request, .. } = self;
+                        return Ok(Some(Injection { memory, page: request.page, label: request.label }));
+                    }
+                    Some(false) => waits.note_stop(id),
+                    None => {}
                 }
                 std::thread::sleep(BETWEEN_TRIES);
             }
@@ -122,7 +132,7 @@ impl Target {
         // The count is taken only now, when this thread can start no other.
         let is_alone = outer_thread_ids(self.pid).is_some_and(|threads| threads.len() == 1);
         let is_safe = match registers.interrupted_call() {
-            Some(call) => thread::holds_no_lock_in(call),
+            Some(call) => waits::holds_no_lock_in(call),
             None => self.libraries.is_outside_the_system(registers.instruction()),
         };
         let needed_bytes = if is_alone { STACK_TO_LOAD } else { STACK_TO_START_THREAD };
