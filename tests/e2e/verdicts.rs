@@ -85,6 +85,25 @@ fn what_the_main_thread_makes_for_a_worker_is_set_up() {
 }
 
 #[test]
+fn a_thread_that_was_busiest_at_first_has_not_ended_there() {
+    for blocks_before_the_loop in [130_000, 330_000, 460_000] {
+        scene(&format!("compile_at_first 1000 {blocks_before_the_loop}")).assert_clean(1000);
+    }
+}
+
+#[test]
+fn a_librarys_loop_that_is_over_early_in_the_users_is_warm_up_and_hides_no_leak() {
+    build(
+        "cc $FLAGS -shared -fPIC -DLIBRARY $SRC/planner.c -o libplanner.so
+         cc $FLAGS $SRC/planner.c -L. -lplanner -Wl,-rpath,$PWD -o planner",
+    );
+    let [healthy, leaking] = ["./planner 1500", "./planner 1500 5000"].map(run);
+    healthy.assert_clean(1500);
+    assert!(healthy.text.contains("5.7 MiB that stopped growing at planner.c"));
+    assert_near(&leaking.only("leak")["bytes_per_pass"], 5000.0, 0.05);
+}
+
+#[test]
 fn touched_pages_are_a_leak_at_their_mapping_unless_it_was_made_to_be_filled() {
     let growing = scene("touch_pages 250 4000");
     let leak = growing.only("leak");

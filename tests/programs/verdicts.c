@@ -84,6 +84,28 @@ SCENE(hand_out_jobs) {
     pthread_join(thread, NULL);
 }
 
+/* Nearly all of the main thread's allocations come before its loop, or in the first passes, which compile and keep a
+ * plan each. Beside it runs a thread that does a little in each pass. */
+static int to_helper[2], from_helper[2];
+static void *helper(void *nothing) {
+    for (char job; read(to_helper[0], &job, 1) == 1; free(used(malloc(64)))) REQUIRE(write(from_helper[1], &job, 1) == 1);
+    return nothing;
+}
+KEPT static void churn(int blocks) { while (blocks--) free(used(malloc(32))); }
+SCENE(compile_at_first) {
+    static void *plans[60];
+    pthread_t thread;
+    char job = 0;
+    if (pass == 0) {
+        REQUIRE(pipe(to_helper) == 0 && pipe(from_helper) == 0 && pthread_create(&thread, NULL, helper, NULL) == 0);
+        churn(number);
+    }
+    if (pass < 60) churn(1000), plans[pass] = used(malloc(100000));
+    REQUIRE(write(to_helper[1], &job, 1) == 1 && read(from_helper[0], &job, 1) == 1 && used(plans));
+    free(used(malloc(50)));
+    usleep(1000);
+}
+
 /* Touches 256 KiB more of one mapping in each pass. It has room for so many passes. */
 SCENE(touch_pages) {
     static char *pages;

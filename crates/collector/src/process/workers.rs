@@ -13,6 +13,8 @@ const MAX_TIMES: usize = 64;
 pub struct Tally {
     /// The times of its hits, evenly thinned.
     times: Vec<u64>,
+    /// The time of its last hit. That can be long after the last of those times, if it was far busier at first.
+    last_time: u64,
     /// One less than the number of hits from one of those times to the next, which is a power of two.
     hits_to_skip: u64,
     made: u64,
@@ -33,6 +35,7 @@ impl Tally {
                 self.note(time);
             }
             self.made += 1;
+            self.last_time = time;
         }
     }
 
@@ -43,6 +46,12 @@ impl Tally {
             self.times = self.times.iter().copied().step_by(2).collect();
             self.hits_to_skip = self.hits_to_skip * 2 + 1;
         }
+    }
+
+    /// The times at which it began and had done each quarter of its work.
+    fn quarters(&self) -> [u64; 5] {
+        let after = |quarter: usize| self.times[(self.times.len() - 1) * quarter / 4];
+        [after(0), after(1), after(2), after(3), self.last_time]
     }
 
     /// Whether it did more than load data: it launched kernels, or freed at least two in five of the blocks that it
@@ -81,9 +90,9 @@ impl Workers {
         &mut self.0[index]
     }
 
-    /// For each working thread, the times at which it began and had done each quarter of its work.
+    /// The [`Tally::quarters`] of each working thread.
     pub fn quarters(&self) -> Vec<[u64; 5]> {
         let working = self.0[1..].iter().filter(|tally| tally.worked() && !tally.times.is_empty());
-        working.map(|tally| std::array::from_fn(|quarter| tally.times[(tally.times.len() - 1) * quarter / 4])).collect()
+        working.map(Tally::quarters).collect()
     }
 }

@@ -65,12 +65,13 @@ pub fn settle(views: &[View], surveys: Vec<Survey>) -> Vec<Survey> {
     surveys.into_iter().zip(all_loops).map(|(survey, loops)| Survey { loops, ..survey }).collect()
 }
 
-/// Whether a loop lies in the first pass of another: one of its own process, or if that is a helper, of any other.
+/// Whether a loop lies at the start of another: one of its own process, or if that is a helper, of any other.
 fn is_warm_up(view: &View, survey: &Survey, found: &Loop, first_passes: &[FirstPass]) -> bool {
     let (start_ms, end_ms) = (wall::ms_at(view.process, found.span.0), wall::ms_at(view.process, found.span.1));
     let surrounds = |pass: &FirstPass| pass.process != view.index && pass.start_ms < start_ms && end_ms < pass.end_ms;
     let is_helpers = !view.process.is_root && first_passes.iter().any(surrounds);
-    is_helpers || survey.loops.iter().any(|outer| is_in_first_pass(view, found, outer))
+    is_helpers
+        || survey.loops.iter().any(|outer| is_in_first_pass(view, found, outer) || is_over_early(view, found, outer))
 }
 
 /// Whether a loop is how one statement of a cell builds its value, as a comprehension or the reading of a file does. It
@@ -97,6 +98,16 @@ fn is_in_first_pass(view: &View, inner: &Loop, outer: &Loop) -> bool {
         && inner.span.1 <= outer.time_of(view, 1.0)
         && !lines(&outer.stack).is_empty()
         && lines(&view.site(inner.clock).stack).ends_with(&lines(&outer.stack))
+}
+
+/// Whether a loop on a library's thread is over early in the user's own, as when it compiles through the first few passes.
+fn is_over_early(view: &View, inner: &Loop, outer: &Loop) -> bool {
+    let is_users_work = outer.place == Place::Program && !outer.is_background && (outer.launches || !inner.launches);
+    let rest_ms = || wall::duration_ms(view.process, (inner.span.1, outer.span.1));
+    inner.place == Place::Library
+        && is_users_work
+        && (outer.span.0..outer.span.1).contains(&inner.span.1)
+        && rest_ms() >= CLEARLY_LONGER * inner.duration_ms
 }
 
 /// The first pass of a process, if it has a loop with kernels.
