@@ -130,6 +130,14 @@ fn the_owner_is_whoever_keeps_it_and_its_maker_still_names_it_in_a_suppression()
 }
 
 #[test]
+fn a_lists_own_room_is_part_of_its_entries_though_it_grows_too_unevenly_to_be_a_leak_alone() {
+    for seed in [1, 5, 15, 16] {
+        let run = run(&format!("/usr/bin/python3 {ROOT}/tests/programs/sometimes.py {seed}"));
+        assert_near(&run.only("leak")["bytes_per_pass"], 5000.0, 0.15);
+    }
+}
+
+#[test]
 fn an_allocator_does_not_own_what_is_kept_in_its_mappings() {
     build(
         "cc $FLAGS -shared -fPIC -DLIBRARY $SRC/arena.c -o libarena.so

@@ -53,6 +53,12 @@ impl Gathered {
         self.findings.push(Finding { undecided: doubt.is_some(), ..finding });
     }
 
+    /// Takes one finding out. It must not be in doubt.
+    fn take(&mut self, at: usize) -> Finding {
+        self.undecided.iter_mut().for_each(|(index, _)| *index -= usize::from(*index > at));
+        self.findings.remove(at)
+    }
+
     /// Takes some findings out. None of them may be in doubt.
     fn remove(&mut self, is_unwanted: impl Fn(&Finding) -> bool) {
         for (index, _) in &mut self.undecided {
@@ -71,6 +77,7 @@ pub fn find(view: &View, loops: &[Loop]) -> Gathered {
         in_loop(view, of, &mut gathered);
     }
     weigh::with_holders_of_leaks(view, &mut gathered);
+    parts::fold_containers(&mut gathered);
     outside::grew_without_loop(view, loops, &mut gathered);
     backlog::outside_loops(view, &mut gathered);
     rest::misuses(view, &mut gathered);
@@ -135,7 +142,6 @@ fn in_loop(view: &View, of: &Loop, gathered: &mut Gathered) {
             if finding.class == Class::Leak { leaks.push(finding) } else { gathered.add(finding, doubt) }
         }
     }
-    parts::fold_containers(&mut leaks);
     gathered.findings.extend(leaks);
     if let Some(capacity) = pool.unused.filter(|_| of.standing == Standing::Work) {
         gathered.add(capacity, Some(Undecided::PoolGrows));

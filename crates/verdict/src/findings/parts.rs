@@ -1,5 +1,6 @@
 //! Leaks that are only parts of one thing, and are folded into one finding.
 
+use super::Gathered;
 use crate::{Class, Finding, View};
 use leakline_recording::{FrameId, Resource};
 
@@ -22,12 +23,14 @@ pub fn fold_parts(view: &View, found: &mut Vec<Finding>) {
 
 /// The room that a container of Python's takes for more entries is a part of what those entries cost on the heap. It
 /// is no finding of its own, unless the entries are as small.
-pub fn fold_containers(found: &mut Vec<Finding>) {
+pub fn fold_containers(gathered: &mut Gathered) {
     let is_on_heap = |leak: &Finding| leak.class == Class::Leak && leak.resource == Resource::Heap;
     let is_table = |leak: &Finding| is_on_heap(leak) && leak.held.objects <= 1 && leak.is_small();
-    let same_holder =
-        |a: &Finding, b: &Finding| a.container_name().is_some() && a.container_name() == b.container_name();
-    for index in (0..found.len()).rev() {
+    let same_holder = |a: &Finding, b: &Finding| {
+        a.span == b.span && a.container_name().is_some() && a.container_name() == b.container_name()
+    };
+    for index in (0..gathered.findings.len()).rev() {
+        let found = &gathered.findings;
         let table = &found[index];
         let mut others = found.iter().filter(|other| other.class == Class::Leak && same_holder(other, table));
         if !is_table(table) || others.all(Finding::is_small) {
@@ -35,8 +38,8 @@ pub fn fold_containers(found: &mut Vec<Finding>) {
         }
         let are_entries = |other: &Finding| is_on_heap(other) && other.held.objects > 1 && same_holder(other, table);
         let Some(at) = found.iter().position(are_entries) else { continue };
-        let table = found.remove(index);
-        let entries = &mut found[at - usize::from(at > index)];
+        let table = gathered.take(index);
+        let entries = &mut gathered.findings[at - usize::from(at > index)];
         entries.rate.bytes += table.rate.bytes;
         entries.held = entries.held + table.held;
         entries.gained = entries.gained.saturating_add(table.gained);
