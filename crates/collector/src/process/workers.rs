@@ -13,8 +13,10 @@ const MAX_TIMES: usize = 64;
 pub struct Tally {
     /// The times of its hits, evenly thinned.
     times: Vec<u64>,
-    /// The time of its last hit. That can be long after the last of those times, if it was far busier at first.
+    /// The time of its last hit.
     last_time: u64,
+    /// The longest that it has paused between two hits since the last of those times.
+    longest_pause: u64,
     /// One less than the number of hits from one of those times to the next, which is a power of two.
     hits_to_skip: u64,
     made: u64,
@@ -31,6 +33,7 @@ impl Tally {
         if frees {
             self.freed += 1;
         } else {
+            self.longest_pause = self.longest_pause.max(time.saturating_sub(self.last_time));
             if self.made & self.hits_to_skip == 0 {
                 self.note(time);
             }
@@ -42,6 +45,7 @@ impl Tally {
     #[cold]
     fn note(&mut self, time: u64) {
         self.times.push(time);
+        self.longest_pause = 0;
         if self.times.len() > MAX_TIMES {
             self.times = self.times.iter().copied().step_by(2).collect();
             self.hits_to_skip = self.hits_to_skip * 2 + 1;
@@ -51,7 +55,10 @@ impl Tally {
     /// The times at which it began and had done each quarter of its work.
     fn quarters(&self) -> [u64; 5] {
         let after = |quarter: usize| self.times[(self.times.len() - 1) * quarter / 4];
-        [after(0), after(1), after(2), after(3), self.last_time]
+        // Few of its hits come after the last of those times. A thread that was far busier at first may still have worked
+        // through most of the run with them. One that mostly paused meanwhile was done, but for a last turn.
+        let went_on = self.longest_pause * 2 < self.last_time.saturating_sub(after(4));
+        [after(0), after(1), after(2), after(3), if went_on { self.last_time } else { after(4) }]
     }
 
     /// Whether it did more than load data: it launched kernels, or freed at least two in five of the blocks that it
@@ -94,5 +101,27 @@ impl Workers {
     pub fn quarters(&self) -> Vec<[u64; 5]> {
         let working = self.0[1..].iter().filter(|tally| tally.worked() && !tally.times.is_empty());
         working.map(Tally::quarters).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The end of a thread that has a hit at each time up to 64,000, and then at these.
+    fn end_after(later: impl Iterator<Item = u64>) -> u64 {
+        let mut tally = Tally::default();
+        (0..64_000).chain(later).for_each(|time| tally.count(time, false));
+        tally.quarters()[4]
+    }
+
+    #[test]
+    fn a_thread_that_goes_on_slowly_ends_with_its_last_hit() {
+        assert_eq!(end_after((65_000..=500_000).step_by(5000)), 500_000);
+    }
+
+    #[test]
+    fn a_last_turn_after_a_long_pause_is_no_more_work() {
+        assert!((62_000..64_000).contains(&end_after(500_000..500_100)));
     }
 }

@@ -34,8 +34,16 @@ pub fn passes(view: &View, own: &OwnSites, clocks: &[SiteId], clock: SiteId, vot
         return None;
     }
     // A clock that ticks in every pass is exact, wherever the count began.
-    let exact = clocks.iter().map(|&id| view.site(id).hits()).find(|&hits| hits == passes || hits + 1 == passes);
-    Some(exact.unwrap_or(passes))
+    let sites_with = |hits: u64| clocks.iter().filter(|&&id| view.site(id).hits() == hits).count();
+    Some(if sites_with(passes - 1) > sites_with(passes) { passes - 1 } else { passes })
+}
+
+/// One of the clocks that tick as often as there are passes. Any may have that count by chance, so it is the one that
+/// is half done in the midst of the others.
+pub fn clock_of(view: &View, clocks: &[SiteId], passes: u64) -> Option<SiteId> {
+    let mut agreeing: Vec<SiteId> = clocks.iter().copied().filter(|&id| view.site(id).hits() == passes).collect();
+    agreeing.sort_by_key(|&id| time_of(view.site(id), passes as f64 / 2.0));
+    agreeing.get(agreeing.len() / 2).copied()
 }
 
 /// How many of the user's functions a site lies under.
