@@ -150,6 +150,13 @@ fn a_fastapi_server_gets_the_cause_that_run_gives_and_its_healthy_twin_no_alarm(
 }
 
 #[test]
+fn pointers_in_the_heaps_free_room_hold_nothing() {
+    let run = watched("./older lose_after_noting 420");
+    let leak = run.findings("leak").into_iter().find(|leak| leak["held_by"]["kind"] == "nothing").unwrap();
+    assert_near(&leak["bytes_per_pass"], 4000.0, 0.05);
+}
+
+#[test]
 fn an_opencl_loop_gets_the_cause_that_run_gives_and_older_objects_are_no_misuse() {
     build_opencl();
     assert_same_cause(&watched("./opencl lose_buffer 220"), &opencl("lose_buffer 200"));

@@ -13,6 +13,14 @@ static void *filled(size_t bytes) { return memset(used(malloc(bytes)), 1, bytes)
 
 SCENE(keep) { server->slots[server->count++] = filled(4000); }
 SCENE(lose) { filled(4000); }
+/* The only pointers to what it loses are left in freed blocks. */
+SCENE(lose_after_noting) {
+    static void **notes[1000];
+    notes[pass] = calloc(1, 2000);
+    notes[pass][100] = filled(4000);
+    for (int index = 0; pass == passes - 1 && index <= pass; index++) free(used(notes[index])), notes[index] = NULL;
+    used(notes);
+}
 SCENE(tidy) { free(filled(4000)); }
 SCENE(lose_mapping) { memset(mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 1 << 16); }
 

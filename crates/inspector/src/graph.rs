@@ -97,6 +97,12 @@ impl Graph {
         self.lookup.holding(&self.nodes, word)
     }
 
+    /// The last block or mapping that starts before an address.
+    pub fn last_before(&self, address: u64) -> Option<&Live> {
+        let with_memory = &self.nodes[..self.with_memory];
+        with_memory[..with_memory.partition_point(|live| live.address < address)].last()
+    }
+
     /// The device objects that a word is the handle of.
     #[inline(always)]
     pub fn handles_at(&self, word: u64) -> &[Node] {

@@ -57,8 +57,8 @@ pub fn add_blocks(census: &mut Census, memory: &Memory, modules: &[Module]) {
 }
 
 /// An object that no root seems to reach may be in a block that was not found. So the answers which say that objects
-/// are lost stand only if most of their sample has no pointer to it in all of the memory, but for the leaks' own blocks
-/// and the drivers'.
+/// are lost stand only if most of their sample has no pointer to it in all of the memory, but for the leaks' own blocks,
+/// the drivers' and the heap's free room.
 pub fn withdraw_unproven_losses(
     answers: &mut Answers,
     samples: &Samples,
@@ -83,7 +83,7 @@ pub fn withdraw_unproven_losses(
     }
 }
 
-/// Those of some nodes that a word may point to which is neither theirs, a leak's nor a driver's.
+/// Those of some nodes that a word may point to which is in use, and neither theirs, a leak's nor a driver's.
 fn held_from_outside(
     lost: &FxHashSet<Node>,
     roots: &[Root],
@@ -101,12 +101,19 @@ fn held_from_outside(
         let is_drivers = leaks.is_drivers(node) || of_drivers.clone().any(|root| root.words.contains(&place));
         !(leaks.is_leaked(node) || is_drivers || node.is_some_and(|node| lost.contains(&node)))
     };
+    let (cached, mut walk) = (Cached::new(memory), glibc_malloc::Walk::default());
     let (mut held, mut bytes_read) = (FxHashSet::default(), 0);
     for range in ranges_to_read(memory) {
-        memory.scan(range, |start, words| {
+        let mut is_free = |place: u64| {
+            let block = graph.last_before(place).filter(|block| block.address >= range.start && block.end() <= place);
+            block.is_some_and(|block| walk.is_free(&cached, block.address, place, range.end))
+        };
+        memory.scan(range.clone(), |start, words| {
             for (place, word) in with_places(start, words).filter(|(_, word)| span.contains(word)) {
                 graph.resolve(word, |edge| {
-                    held.extend(Some(edge.node()).filter(|to| lost.contains(to) && is_outside(place)))
+                    held.extend(
+                        Some(edge.node()).filter(|to| lost.contains(to) && is_outside(place) && !is_free(place)),
+                    )
                 });
             }
             bytes_read += size_of_val(words) as u64;

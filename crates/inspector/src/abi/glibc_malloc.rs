@@ -58,11 +58,7 @@ pub fn block_bytes(memory: &Cached, address: u64) -> Option<u32> {
 /// would hide all those that it covers.
 fn starts_row_of_chunks(memory: &Cached, mut header_address: u64) -> bool {
     for index in 0..CHUNKS_IN_A_ROW {
-        let Some(header) = memory.word(header_address) else { return false };
-        let size = header & !FLAGS;
-        if size == 0 || size >> SIZE_BITS != 0 || !size.is_multiple_of(ALIGNMENT) || header & IS_MAPPED != 0 {
-            return false;
-        }
+        let Some(size) = size_in_heap(memory, header_address) else { return false };
         header_address += size;
         // The last chunk of a heap is free, and ends with a page.
         if index > 0 && header_address % PAGE_BYTES == WORD_BYTES {
@@ -70,6 +66,44 @@ fn starts_row_of_chunks(memory: &Cached, mut header_address: u64) -> bool {
         }
     }
     true
+}
+
+/// The size in a header, if it can be that of a chunk in a heap.
+fn size_in_heap(memory: &Cached, header_address: u64) -> Option<u64> {
+    let size = memory.word(header_address).filter(|header| header & IS_MAPPED == 0)? & !FLAGS;
+    (size != 0 && size >> SIZE_BITS == 0 && size.is_multiple_of(ALIGNMENT)).then_some(size)
+}
+
+/// Goes from chunk to chunk, to tell a heap's free room from blocks that no census lists.
+#[derive(Default)]
+pub struct Walk {
+    /// The block that it set out from, and the header that it has reached.
+    from: u64,
+    header_address: u64,
+}
+
+impl Walk {
+    /// Whether a place is shown to lie in a free chunk. `block` is one that lies before it, in a heap that ends at
+    /// `heap_end`. It is quickest with places in rising order. The few chunks in a thread's cache count as in use.
+    pub fn is_free(&mut self, memory: &Cached, block: u64, place: u64, heap_end: u64) -> bool {
+        if self.from != block || self.header_address > place {
+            if block_bytes(memory, block).is_none() {
+                return false;
+            }
+            *self = Walk { from: block, header_address: block - WORD_BYTES };
+        }
+        while let Some(size) = size_in_heap(memory, self.header_address) {
+            let next = self.header_address + size;
+            if place < next {
+                // A free chunk repeats its size in its last word, unless it is the last of its heap.
+                let is_marked_free = memory.word(next).is_some_and(|header| header & PREVIOUS_IN_USE == 0);
+                let is_last = next - WORD_BYTES == heap_end && size_in_heap(memory, next).is_none();
+                return is_last || is_marked_free && memory.word(next - WORD_BYTES) == Some(size);
+            }
+            self.header_address = next;
+        }
+        false
+    }
 }
 
 /// Finds `main_arena` in some `data` of a module. It has no symbol in a stripped library, so it is known by the last of
