@@ -147,13 +147,13 @@ fn a_process_in_a_container_is_attached_to_from_the_host() {
     }
     build_older();
     // The program's file is one that only the container has, and the usual place for the agent can't be written.
-    let inside = "mount -t tmpfs none /mnt && cp older /mnt/only_here && mount -t tmpfs -o ro none /tmp && \
-                  mount -t tmpfs none /var/tmp && exec $0 /mnt/only_here $1 420";
-    for (before, scene) in
-        [("env", "keep"), ("env", "lose_in_thread"), (&format!("{LEAKLINE} run --dormant")[..], "keep")]
-    {
+    // leakline is copied in too, since its own folder may be among those that are hidden.
+    let inside = "{ mount -t tmpfs none /mnt && install /dev/stdin /mnt/leakline; } <\"$2\" && \
+                  cp older /mnt/only_here && mount -t tmpfs -o ro none /tmp && mount -t tmpfs none /var/tmp && \
+                  exec $0 /mnt/only_here $1 420";
+    for (before, scene) in [("env", "keep"), ("env", "lose_in_thread"), ("/mnt/leakline run --dormant", "keep")] {
         let mut container = command("unshare --pid --fork --mount-proc --ipc --net sh -c");
-        let mut program = Program::start(container.args([inside, before, scene])).in_child();
+        let mut program = Program::start(container.args([inside, before, scene, LEAKLINE])).in_child();
         let run = program.watch_work("");
         assert_eq!(functions(&run.leak("heap", 4000.0, 1.0)["stack"])[0], "filled");
         assert!(scene != "keep" || run.text.contains("the global server"));
