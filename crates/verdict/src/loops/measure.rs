@@ -34,7 +34,7 @@ pub fn inferred(view: &View, own: &OwnSites, unrolled: &Unrolled, clocks: &[Site
         _ => {
             let (voted, clock) = count::passes(view, unrolled, &exact);
             let passes = python_counter::passes(view, own, &exact, clock, voted).unwrap_or(voted);
-            let once_a_pass = python_counter::clock_of(view, &exact, passes).filter(|_| passes != voted);
+            let once_a_pass = if passes == voted { None } else { python_counter::clock_of(view, &exact, passes) };
             ((passes, once_a_pass.unwrap_or(clock)), 0.0)
         }
     };
