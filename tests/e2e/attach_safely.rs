@@ -35,6 +35,18 @@ fn a_program_that_is_busy_in_malloc_or_the_loader_goes_on_as_it_was() {
 }
 
 #[test]
+fn a_handler_that_has_interrupted_malloc_is_waited_out_and_one_that_has_returned_is_not() {
+    for scene in ["in_handler", "in_handler_that_blocks_nothing", "after_handler"] {
+        // Only the first attachment loads the agent, which allocates.
+        for _ in 0..5 {
+            let program = busy(&format!("./busy {scene} 1"));
+            attach_and_detach(program.pid, 1);
+            assert_eq!(program.finish(), "unharmed\n");
+        }
+    }
+}
+
+#[test]
 fn a_system_call_neither_fails_nor_returns_early() {
     for scene in ["in_read", "in_poll", "in_select", "in_epoll", "in_sleep", "in_partial_message"] {
         let program = busy(&format!("./busy {scene} 1"));

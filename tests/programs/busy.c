@@ -74,6 +74,31 @@ SCENE(with_signals) {
     in_threads(allocate, allocate);
 }
 
+/* The main thread spends most of its time in a handler, which has often interrupted malloc while that holds its lock. */
+static void spin(int signal) {
+    for (volatile int turns = signal; turns < 500000; turns++) continue;
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 100}}, NULL);
+}
+static void *end_at_once(void *unused) { return unused; }
+static void in_handlers(int flags) {
+    /* Once there has been a second thread, malloc takes locks. */
+    pthread_t other;
+    REQUIRE(pthread_create(&other, NULL, end_at_once, NULL) == 0 && pthread_join(other, NULL) == 0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = spin, .sa_flags = flags}, NULL);
+    raise(SIGALRM);
+    allocate(NULL);
+}
+SCENE(in_handler) { in_handlers(0); }
+SCENE(in_handler_that_blocks_nothing) { in_handlers(SA_NODEFER); }
+
+/* The frame of a handler that has returned stays in the buffer. */
+KEPT static void read_into_large_buffer(void) { char buffer[32768]; REQUIRE(read(0, buffer, sizeof buffer) == 0); }
+SCENE(after_handler) {
+    signal(SIGUSR1, count_signal);
+    raise(SIGUSR1);
+    read_into_large_buffer();
+}
+
 SCENE(in_read) { char letter; REQUIRE(read(0, &letter, 1) == 0); }
 SCENE(in_poll) { REQUIRE(poll(&(struct pollfd){0, POLLIN, 0}, 1, 600000) == 1); }
 SCENE(in_select) {

@@ -162,19 +162,24 @@ impl Libraries {
     /// Whether a thread at this instruction is neither in the C library, the loader, an allocator nor the agent.
     pub fn is_outside_the_system(&self, instruction: u64) -> bool {
         let is_known = self.mappings.iter().any(|mapping| mapping.contains(&instruction));
-        let is_on_detour = (self.room_for_code..self.room_for_code + detour().len() as u64).contains(&instruction);
-        is_known && !is_on_detour && !self.system_code.iter().any(|code| code.contains(&instruction))
+        is_known && !self.is_in_the_system(instruction)
     }
 
-    /// How many bytes a thread's stack has below its pointer. Zero if the thread is on another than its own, whose end
-    /// can't be told: that of a coroutine or of a signal's handler.
-    pub fn room_on_stack(&self, pointer: u64, thread_pointer: u64) -> u64 {
+    pub fn is_in_the_system(&self, instruction: u64) -> bool {
+        let detour = self.room_for_code..self.room_for_code + detour().len() as u64;
+        self.system_code.iter().chain([&detour]).any(|code| code.contains(&instruction))
+    }
+
+    /// The addresses that a thread's stack may take. Nothing if the thread is on another than its own, whose end can't be
+    /// told: that of a coroutine or of a signal's handler.
+    pub fn own_stack(&self, pointer: u64, thread_pointer: u64) -> Option<Range<u64>> {
+        let Range { start, end } = self.main_stack;
         if self.main_stack.contains(&pointer) {
-            return pointer - self.main_stack.start.min(self.main_stack.end.saturating_sub(LEAST_MAIN_STACK_BYTES));
+            return Some(start.min(end.saturating_sub(LEAST_MAIN_STACK_BYTES))..end);
         }
         // Any other thread has its descriptor at the top of its stack.
         let own = self.mappings.iter().find(|mapping| mapping.contains(&pointer) && mapping.contains(&thread_pointer));
-        own.filter(|_| pointer < thread_pointer).map_or(0, |stack| pointer - stack.start)
+        Some(own?.start..thread_pointer).filter(|stack| stack.contains(&pointer))
     }
 }
 

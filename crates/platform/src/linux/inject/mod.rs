@@ -7,6 +7,7 @@
 //! In a process with several threads the detour only starts a new one, which makes the call. Another thread may hold
 //! the loader's lock while it waits for the one that was stopped.
 
+mod handlers;
 mod libraries;
 mod refusal;
 mod thread;
@@ -18,6 +19,7 @@ pub use refusal::explain;
 use super::proc;
 use super::process::{is_running, outer_thread_ids};
 use crate::attach::{Call, Failure, Hindrance};
+use handlers::Handlers;
 use libraries::Libraries;
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -59,10 +61,10 @@ impl Injection {
 pub fn inject(pid: u32, call: Call) -> Result<Injection, Hindrance> {
     refusal::check_state(pid)?;
     let (started, mut waiting) = (Instant::now(), Waiting::Harmlessly);
-    let mut waits = Waits::new(pid);
+    let (mut waits, mut handlers) = (Waits::new(pid), Handlers::default());
     loop {
         let outcome = match Target::read(pid, call) {
-            Ok(Some(target)) => target.try_for_a_round(&mut waits, &mut waiting),
+            Ok(Some(target)) => target.try_for_a_round(&mut waits, &mut handlers, &mut waiting),
             Ok(None) if started.elapsed() > 4 * ROUND => return Err(refusal::without_glibc(pid)),
             Ok(None) => Ok(None).inspect(|_| std::thread::sleep(10 * BETWEEN_TRIES)),
             Err(error) => Err(error),
@@ -96,7 +98,12 @@ impl Target {
     }
 
     /// Tries one thread after another. Those whose wait would be changed by a stop are left alone for the first round.
-    fn try_for_a_round(self, waits: &mut Waits, allowed: &mut Waiting) -> io::Result<Option<Injection>> {
+    fn try_for_a_round(
+        self,
+        waits: &mut Waits,
+        handlers: &mut Handlers,
+        allowed: &mut Waiting,
+    ) -> io::Result<Option<Injection>> {
         let started = Instant::now();
         while started.elapsed() < ROUND {
             let Some(threads) = outer_thread_ids(self.pid) else { return Ok(None) };
@@ -111,7 +118,7 @@ impl Target {
             }
             for (_, id) in by_harm {
                 let is_still_harmless = || waits.of(id).is_some_and(may_stop);
-                match thread::stop(id, is_still_harmless, |stopped| self.send_on_detour(stopped))? {
+                match thread::stop(id, is_still_harmless, |stopped| self.send_on_detour(stopped, handlers))? {
                     Some(true) => {
                         let Target { memory, request, .. } = self;
                         return Ok(Some(Injection { memory, page: request.page, label: request.label }));
@@ -127,7 +134,7 @@ impl Target {
     }
 
     /// Returns whether the thread was at a safe point, and so is on its way.
-    fn send_on_detour(&self, stopped: &Stopped) -> io::Result<bool> {
+    fn send_on_detour(&self, stopped: &Stopped, handlers: &mut Handlers) -> io::Result<bool> {
         let registers = &stopped.registers;
         // The count is taken only now, when this thread can start no other.
         let is_alone = outer_thread_ids(self.pid).is_some_and(|threads| threads.len() == 1);
@@ -136,7 +143,11 @@ impl Target {
             None => self.libraries.is_outside_the_system(registers.instruction()),
         };
         let needed_bytes = if is_alone { STACK_TO_LOAD } else { STACK_TO_START_THREAD };
-        if !is_safe || self.libraries.room_on_stack(registers.stack(), registers.thread_pointer()) < needed_bytes {
+        let stack = self.libraries.own_stack(registers.stack(), registers.thread_pointer());
+        let Some(stack) = stack.filter(|stack| is_safe && registers.stack() - stack.start >= needed_bytes) else {
+            return Ok(false);
+        };
+        if self.may_have_interrupted_the_system(stopped, stack.end, handlers)? {
             return Ok(false);
         }
         let (frame_address, frame) = registers.frame(&self.request, is_alone);
@@ -146,5 +157,23 @@ impl Target {
         stopped.write_code(self.libraries.room_for_code, processor::detour())?;
         stopped.set_registers(&registers.on_detour(self.libraries.room_for_code, frame_address))?;
         Ok(true)
+    }
+
+    fn may_have_interrupted_the_system(
+        &self,
+        stopped: &Stopped,
+        top: u64,
+        handlers: &mut Handlers,
+    ) -> io::Result<bool> {
+        let start = stopped.registers.stack().next_multiple_of(size_of::<u64>() as u64);
+        let mut words = vec![0u64; (top - start).min(handlers::SEARCHED_BYTES) as usize / size_of::<u64>()];
+        if self.memory.read_exact_at(object::bytes_of_slice_mut(&mut words), start).is_err() {
+            return Ok(true);
+        }
+        let frames: Vec<_> = (0..words.len())
+            .filter_map(|index| processor::signal_frame(&words[index..], start + size_of_val(&words[..index]) as u64))
+            .filter(|frame| self.libraries.is_in_the_system(frame.instruction))
+            .collect();
+        Ok(!frames.is_empty() && handlers.may_run(stopped.id, frames, stopped.blocked_signals()?))
     }
 }

@@ -13,7 +13,7 @@ const NAP: Duration = Duration::from_micros(20);
 
 /// A thread that has been stopped.
 pub struct Stopped {
-    id: u32,
+    pub id: u32,
     pub registers: Registers,
 }
 
@@ -81,6 +81,12 @@ fn await_stop(thread: u32) -> Option<libc::siginfo_t> {
 impl Stopped {
     pub fn set_registers(&self, registers: &Registers) -> io::Result<()> {
         ptrace(libc::PTRACE_SETREGS, self.id, 0, &raw const *registers as usize)
+    }
+
+    pub fn blocked_signals(&self) -> io::Result<u64> {
+        const PTRACE_GETSIGMASK: c_uint = 0x420a;
+        let mut mask = 0u64;
+        ptrace(PTRACE_GETSIGMASK, self.id, size_of_val(&mask), &raw mut mask as usize).map(|()| mask)
     }
 
     /// Writes to memory that the process itself may only read and run.

@@ -1,5 +1,6 @@
 //! The registers of a stopped thread, and the detour that it is sent on.
 
+use super::handlers::SignalFrame;
 use super::libraries::Libraries;
 use crate::attach::{Call, Failure};
 use libc::c_long;
@@ -95,6 +96,19 @@ pub fn failure_in(page: &[u8], label: u64) -> Option<Failure> {
         }
         status => Some(Failure::Returned(status)),
     }
+}
+
+/// The context of a signal, if one starts with these words of a stack, which lie at `address`.
+pub fn signal_frame(words: &[u64], address: u64) -> Option<SignalFrame> {
+    const USER_CODE_SEGMENT: u16 = 0x33;
+    let from = |offset: usize| words.get(offset / size_of::<u64>()..);
+    let registers = from(offset_of!(libc::ucontext_t, uc_mcontext.gregs))?.get(..=libc::REG_CSGSFS as usize)?;
+    (registers[libc::REG_CSGSFS as usize] as u16 == USER_CODE_SEGMENT).then_some(())?;
+    // The vector registers lie between the context and the interrupted code's frame.
+    let vectors = from(offset_of!(libc::ucontext_t, uc_mcontext.fpregs))?.first()?;
+    (address..registers[libc::REG_RSP as usize]).contains(vectors).then_some(())?;
+    let blocked_signals = *from(offset_of!(libc::ucontext_t, uc_sigmask))?.first()?;
+    Some(SignalFrame { instruction: registers[libc::REG_RIP as usize], blocked_signals, registers: registers.to_vec() })
 }
 
 /// A thread's general registers.
