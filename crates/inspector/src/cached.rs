@@ -1,7 +1,7 @@
 //! Another process's memory, with the pages that were read lately kept. Following references reads a few words at a
 //! time, mostly near words that were read before.
 
-use crate::abi::x86_64::WORD_BYTES;
+use crate::abi::pointers::WORD_BYTES;
 use crate::memory::{Memory, PAGE_BYTES};
 use std::cell::RefCell;
 use std::sync::Arc;

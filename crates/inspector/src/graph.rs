@@ -1,6 +1,6 @@
 //! What points to what. A node is a heap block, a mapping or a device object.
 
-use crate::abi::x86_64::{LEAST_ADDRESS, WORD_BYTES};
+use crate::abi::pointers::{LEAST_ADDRESS, WORD_BYTES};
 use crate::links::Links;
 use crate::lookup::Lookup;
 use crate::memory::Memory;

@@ -1,7 +1,7 @@
 //! Reads every block and notes what it points to. That is most of a search, so several threads share it.
 
 use crate::Failure;
-use crate::abi::x86_64::WORD_BYTES;
+use crate::abi::pointers::WORD_BYTES;
 use crate::graph::{Edge, Graph, Node};
 use crate::memory::Memory;
 use crate::python::Python;

@@ -3,7 +3,7 @@
 //! One such number can't be told from other data. All of a site's numbers together can: they lie one in each block of a
 //! site that leaks too, or in one array in the order in which they were made. What holds those blocks holds the objects.
 
-use crate::abi::x86_64::WORD_BYTES;
+use crate::abi::pointers::WORD_BYTES;
 use crate::graph::Node;
 use crate::leaks::Leaks;
 use crate::memory::Memory;

@@ -2,7 +2,7 @@
 
 use crate::Answers;
 use crate::abi::glibc_malloc;
-use crate::abi::x86_64::{WORD_BYTES, with_places};
+use crate::abi::pointers::{WORD_BYTES, with_places};
 use crate::cached::Cached;
 use crate::graph::Node;
 use crate::leaks::Samples;

@@ -1,6 +1,6 @@
 //! The shortest way to each node from the best root that reaches it.
 
-use crate::abi::x86_64::with_places;
+use crate::abi::pointers::with_places;
 use crate::graph::{Graph, Node};
 use crate::lost::{Lost, LostEdge};
 use crate::memory::Memory;

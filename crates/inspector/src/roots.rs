@@ -1,7 +1,7 @@
 //! The *roots*: the places outside the heap at which paths begin, such as variables and stacks.
 
-use crate::abi::x86_64::WORD_BYTES;
-use crate::abi::{glibc_malloc, glibc_threads_x86_64};
+use crate::abi::pointers::WORD_BYTES;
+use crate::abi::{glibc_malloc, glibc_threads};
 use crate::graph::{Graph, Node};
 use crate::memory::Memory;
 use crate::modules::Module;
@@ -99,15 +99,15 @@ pub fn of_python(python: &Python, graph: &Graph) -> (Vec<Root>, Vec<Node>) {
 /// A thread's own variables and its stack. The stack is read below its pointer too, since `main` has returned by the
 /// time of the last search.
 pub fn of_thread(thread: &Thread, memory: &Memory, graph: &Graph) -> Vec<Root> {
-    let Some(locals) = glibc_threads_x86_64::thread_locals(thread.descriptor, memory) else { return Vec::new() };
+    let Some(locals) = glibc_threads::thread_locals(thread.descriptor, memory) else { return Vec::new() };
     let thread_local = |words| Root { rank: Rank::Variable, kind: Kind::ThreadLocal(locals.of_program), words };
-    let mut roots = vec![thread_local(locals.below_descriptor.clone()), thread_local(locals.specific.clone())];
+    let mut roots = vec![thread_local(locals.statics.clone()), thread_local(locals.specific.clone())];
     let blocks = locals.in_blocks.iter().filter_map(|&address| graph.holding(address));
     roots.extend(blocks.map(|node| thread_local(graph.addresses(node))));
 
     if let Some(region) = memory.region(thread.stack_top.wrapping_sub(WORD_BYTES)) {
         let is_below_descriptor = thread.stack_top == thread.descriptor;
-        let top = if is_below_descriptor { locals.below_descriptor.start } else { thread.stack_top };
+        let top = if is_below_descriptor { locals.statics.start.min(thread.descriptor) } else { thread.stack_top };
         // A stack that the program supplied lies in a block or a mapping of its own.
         let supplied = graph.holding(top.wrapping_sub(WORD_BYTES));
         let bottom = supplied.map_or(region.addresses.start, |node| graph.addresses(node).start);

@@ -4,7 +4,7 @@
 //! reads all private memory, whoever made it, and passes over only what is known to be free or the allocator's own.
 
 use crate::abi::glibc_malloc::SPARE_BYTES;
-use crate::abi::x86_64::{ADDRESS_MASK, WORD_BYTES, with_places};
+use crate::abi::pointers::{ADDRESS_MASK, WORD_BYTES, with_places};
 use crate::graph::Graph;
 use crate::memory::Memory;
 use crate::python::{HEADER_WORDS, Python};

@@ -1,4 +1,4 @@
-//! Where CPython keeps what a stack is made of. The offsets are those of its own headers on x86-64.
+//! Where CPython keeps what a stack is made of. The offsets are those of its own headers on 64-bit Linux.
 
 /// The size of a `PyObject` in a build with the GIL: a count of references, and the type.
 pub const USUAL_HEADER_BYTES: usize = 16;

@@ -27,7 +27,13 @@ pub struct Ring {
     /// Nonzero if it is no queue, and its words are a [`Nursery`].
     is_nursery: CacheLine<AtomicU64>,
     words: [AtomicU64; WORDS],
+    /// It is never touched, and so takes up no memory.
+    _rest_of_page: [AtomicU64; (MAX_PAGE_BYTES - 4 * size_of::<CacheLine<AtomicU64>>()) / size_of::<u64>()],
 }
+
+/// Each ring is mapped by itself, so it must fill whole pages, of any size up to this.
+pub const MAX_PAGE_BYTES: usize = 64 << 10;
+const _: () = assert!(size_of::<Ring>().is_multiple_of(MAX_PAGE_BYTES));
 
 /// The ring's counters make no sense: the program has written over them.
 #[derive(Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@
 use crate::Bell;
 use crate::ending::{MAX_COPIES, Place, Question};
 use crate::order::Clock;
-use crate::ring::Ring;
+use crate::ring::{MAX_PAGE_BYTES, Ring};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -25,7 +25,7 @@ pub const BYTES: u64 = ring_offset(MAX_RINGS);
 
 /// Where a ring lies in the shared memory.
 pub const fn ring_offset(index: usize) -> u64 {
-    (size_of::<Header>() + index * size_of::<Ring>()) as u64
+    (size_of::<Header>().next_multiple_of(MAX_PAGE_BYTES) + index * size_of::<Ring>()) as u64
 }
 
 /// The start of the shared memory. All zeros is a valid header.

@@ -2,17 +2,19 @@
 //!
 //! Each architecture is a folder that offers the names below. This layer uses no other.
 
-#[cfg(target_arch = "x86_64")]
-mod x86_64;
-#[cfg(target_arch = "x86_64")]
-use x86_64 as native;
+#[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+mod native;
 
-#[cfg(not(target_arch = "x86_64"))]
-compile_error!("leakline runs on x86-64");
+#[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
+compile_error!("leakline runs on x86-64 and aarch64");
 
-pub use native::arguments::{Arguments, MAX_ARGUMENTS};
-pub use native::entry::{Answer, Caller, Jump, Saved, SavedWithFloats, is_in_entry_code};
-pub(crate) use native::entry::{answer_or_jump, around_main, before, enter_with_caller, enter_with_saved};
-pub use native::entry::{save_and_call, save_with_floats_and_call};
+mod arguments;
+mod call;
+pub mod landing;
+
+pub use arguments::{Arguments, MAX_ARGUMENTS};
+pub use call::{Answer, Caller, Jump, Registers, Saved, SavedWithFloats, is_in_entry_code};
+pub(crate) use native::entry::*;
 pub(crate) use native::stubs::{calling_stubs, jumping_stubs, row_of_stubs};
-pub use native::{ADDRESS_BITS, MIN_PAGE_BYTES, STUB_BYTES, landing, linux, tls, unwind};
+pub use native::{ADDRESS_BITS, MIN_PAGE_BYTES, STUB_BYTES, linux, tls, unwind};

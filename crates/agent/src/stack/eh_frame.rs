@@ -1,7 +1,7 @@
 //! Reads from a module's `.eh_frame` how to get from an instruction to the calling frame.
 
-use super::rule::Step;
-use crate::arch::unwind::{self, FRAME_POINTER, RETURN_ADDRESS, RETURN_ADDRESS_OFFSET, STACK_POINTER};
+use super::rule::{Saves, Step};
+use crate::arch::unwind::{self, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
 use crate::os::{Module, lasting};
 use gimli::{CfaRule, NativeEndian, RegisterRule, UnwindContext, UnwindSection};
 
@@ -20,33 +20,31 @@ impl Reader {
         lasting::keep(UnwindContext::new_in()).map(Reader)
     }
 
-    /// Returns how to find the top of the frame, and the distance from there to the saved frame pointer, or zero.
-    pub fn read(&mut self, module: &Module, pc: usize) -> Option<(Step, i16)> {
+    /// Returns how to find the top of the frame, and what is saved in it.
+    pub fn read(&mut self, module: &Module, pc: usize) -> Option<(Step, Saves)> {
         let header = module.eh_frame_header()?;
         let bases = gimli::BaseAddresses::default().set_eh_frame_hdr(header.as_ptr() as u64);
         let header = gimli::EhFrameHdr::new(header, NativeEndian).parse(&bases, size_of::<usize>() as u8).ok()?;
         let start = header.eh_frame_ptr().direct().ok()?;
         let (bytes, bases) = (module.bytes_from(start as usize)?, bases.set_eh_frame(start));
-        let section = gimli::EhFrame::new(bytes, NativeEndian);
+        let mut section = gimli::EhFrame::new(bytes, NativeEndian);
+        section.set_vendor(unwind::VENDOR);
         let entry =
             header.table()?.fde_for_address(&section, &bases, pc as u64, gimli::EhFrame::cie_from_offset).ok()?;
         if entry.is_signal_trampoline() {
-            return Some((Step::Signal, 0));
+            return Some((Step::Signal, Saves::USUAL));
         }
         let row = entry.unwind_info_for_address(&section, &bases, self.0, pc as u64).ok()?;
         let step = match *row.cfa() {
-            _ if row.register(RETURN_ADDRESS) != RegisterRule::Offset(RETURN_ADDRESS_OFFSET as i64) => Step::End,
-            CfaRule::RegisterAndOffset { register: STACK_POINTER, offset } => Step::FromSp(offset.try_into().ok()?),
-            CfaRule::RegisterAndOffset { register: FRAME_POINTER, offset } => Step::FromFp(offset.try_into().ok()?),
+            CfaRule::RegisterAndOffset { register: STACK_POINTER, offset } => Step::FromSp(offset),
+            CfaRule::RegisterAndOffset { register: FRAME_POINTER, offset } => Step::FromFp(offset),
             CfaRule::RegisterAndOffset { .. } => Step::End,
             CfaRule::Expression(place) => {
                 let expression = bytes.get(place.offset..place.offset + place.length)?;
                 unwind::offset_of_saved_top(expression).map_or(Step::End, Step::Realigned)
             }
         };
-        match row.register(FRAME_POINTER) {
-            RegisterRule::Offset(offset) => Some((step, offset.try_into().ok()?)),
-            _ => Some((step, 0)),
-        }
+        let offset_of = |register| if let RegisterRule::Offset(offset) = row.register(register) { offset } else { 0 };
+        Some((step, Saves { return_address: offset_of(RETURN_ADDRESS), frame_pointer: offset_of(FRAME_POINTER) }))
     }
 }

@@ -7,11 +7,10 @@
 use super::calls::Calls;
 use super::interpreter::Interpreter;
 use super::memory::Memory;
-use super::rule::{Rule, Step};
+use super::rule::{Rule, Saves, Step};
 use super::rules::Rules;
 use super::shadow::{MAX_WALKED, Shadow};
-use crate::arch::unwind::{self, Registers};
-use crate::arch::{self, Caller};
+use crate::arch::{self, Caller, Registers, unwind};
 use crate::os::{self, loader};
 use crate::record::Channel;
 use leakline_wire::{Event, Frame};
@@ -50,6 +49,8 @@ struct Walked {
     /// The outermost of the new frames that is a hook's entry code.
     last_entry: Option<usize>,
     is_comparable: bool,
+    /// Where the link register is saved, if the frame that is to be left next was interrupted by a signal.
+    link_register: Option<usize>,
 }
 
 impl NativeStack {
@@ -132,7 +133,7 @@ impl NativeStack {
         calls: &mut Calls,
         channel: &mut Channel,
     ) {
-        let Walked { kept, count, last_entry, is_comparable } = loop {
+        let Walked { kept, count, last_entry, is_comparable, .. } = loop {
             let walked = self.walk::<I>(caller, unchanged, calls, channel);
             if self.shadow.change(walked.kept, walked.count) {
                 break walked;
@@ -156,7 +157,7 @@ impl NativeStack {
         calls: &mut Calls,
         channel: &mut Channel,
     ) -> Walked {
-        let mut walked = Walked { kept: 0, count: 0, last_entry: None, is_comparable: true };
+        let mut walked = Walked { kept: 0, count: 0, last_entry: None, is_comparable: true, link_register: None };
         let mut api = calls.frame(channel);
         // The hook of a device call is itself the innermost frame; inside the call it is met on the way out.
         if calls.is_entered_at(caller) {
@@ -199,7 +200,7 @@ impl NativeStack {
             Step::FromFp(size) => fp.wrapping_add_signed(size as isize),
             Step::Realigned(offset) => self.memory.read(fp.wrapping_add_signed(offset as isize))?,
             Step::Guess => {
-                let top = unwind::top_by_frame_pointer(fp);
+                let top = fp.wrapping_add_signed(-Saves::USUAL.frame_pointer as isize);
                 let is_likely =
                     top.is_multiple_of(size_of::<usize>()) && top.wrapping_sub(sp) < MAX_GUESSED_FRAME_BYTES;
                 is_likely.then_some(top)?
@@ -207,21 +208,24 @@ impl NativeStack {
             Step::Signal => return self.leave_signal_frame(sp, walked),
             Step::End => return None,
         };
-        if top <= sp {
-            return None;
-        }
-        let address = top.wrapping_add_signed(unwind::RETURN_ADDRESS_OFFSET);
-        let pc = self.memory.read(address)?;
+        let link_register = walked.link_register.take();
+        let address = match rule.place_of_return_address(top) {
+            Some(place) => (top > sp).then_some(place)?,
+            // Only a function that a signal has interrupted can have it in its register still.
+            None => link_register.inspect(|_| walked.is_comparable = false)?,
+        };
+        let value = self.memory.read(address)?;
         let fp = match rule.place_of_saved_fp(top, fp) {
             Some(place) => self.memory.read(place)?,
             None => fp,
         };
-        Some((Registers { pc, sp: top, fp }, Level { address, value: pc }))
+        Some((Registers { pc: unwind::code_address(value), sp: top, fp }, Level { address, value }))
     }
 
     #[inline(always)]
     fn leave_signal_frame(&mut self, sp: usize, walked: &mut Walked) -> Option<(Registers, Level)> {
-        let [address, place_of_sp, place_of_fp] = arch::linux::places_in_signal_frame(sp);
+        let ([address, place_of_sp, place_of_fp], link_register) = arch::linux::places_in_signal_frame(sp);
+        walked.link_register = link_register;
         let (pc, sp, fp) = (self.memory.read(address)?, self.memory.read(place_of_sp)?, self.memory.read(place_of_fp)?);
         // The handler may run on a stack of its own that lies within the thread's.
         walked.is_comparable &= sp > address;

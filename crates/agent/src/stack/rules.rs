@@ -3,7 +3,7 @@
 use super::cache::{Cache, Value};
 use super::eh_frame;
 use super::interpreter::Interpreter;
-use super::rule::{Rule, Step};
+use super::rule::{Rule, Saves, Step};
 use crate::arch;
 use crate::os::{self, Module, lasting};
 use crate::record::Channel;
@@ -53,8 +53,16 @@ impl Rules {
 
     #[cold]
     fn work_out<I: Interpreter>(&mut self, pc: usize, unloads: u32, channel: &mut Channel) -> Rule {
+        let without_tables = || {
+            // SAFETY: the bytes have just been found readable.
+            let read_code = || (os::readable_bytes(pc, 8) == 8).then(|| unsafe { (pc as *const [u8; 8]).read() });
+            (if arch::linux::is_return_from_signal(read_code) { Step::Signal } else { Step::Guess }, Saves::USUAL)
+        };
         // This one is not cached, since a module may be loaded there later.
-        let Some(module) = Module::at(pc - 1) else { return Rule::new(Frame::Unknown, Step::Guess, 0) };
+        let Some(module) = Module::at(pc - 1) else {
+            let (step, saves) = without_tables();
+            return Rule::new(Frame::Unknown, step, saves);
+        };
         let frame = if arch::is_in_entry_code(pc) {
             Frame::OUTER_API
         } else if module.exports().is_agent() {
@@ -62,8 +70,8 @@ impl Rules {
         } else {
             self.frame::<I>(&module, pc.wrapping_sub(module.bias) as u64, unloads, channel)
         };
-        let (step, fp_offset) = self.tables.read(&module, pc - 1).unwrap_or((Step::Guess, 0));
-        let rule = Rule::new(frame, step, fp_offset);
+        let (step, saves) = self.tables.read(&module, pc - 1).unwrap_or_else(without_tables);
+        let rule = Rule::new(frame, step, saves);
         self.known.rules.put(key(pc, unloads), rule.pack());
         rule
     }

@@ -1,6 +1,6 @@
 //! How glibc's `malloc` lays out its memory on a 64-bit machine. A *chunk* is a block with its size in the word before it.
 
-use super::x86_64::{PAGE_BYTES, WORD_BYTES, with_places};
+use super::pointers::{PAGE_BYTES, WORD_BYTES, with_places};
 use crate::cached::Cached;
 use crate::memory::Memory;
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! Names the class of a C++ object by the Itanium ABI, which GCC and Clang follow. The object starts with a pointer to
 //! its virtual table, the word before that table points to a `std::type_info`, and the second word of that to its name.
 
-use super::x86_64::WORD_BYTES;
+use super::pointers::WORD_BYTES;
 use crate::memory::Memory;
 use leakline_model::symbol_names::first_template_argument;
 

@@ -1,4 +1,4 @@
-//! Reads Python's types. The offsets are those of CPython's headers on x86-64, and any word may be wrong, since the
+//! Reads Python's types. The offsets are those of CPython's headers on 64-bit Linux, and any word may be wrong, since the
 //! program may be running.
 
 use super::Python;

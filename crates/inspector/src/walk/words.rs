@@ -2,7 +2,7 @@
 
 use super::native::Rule;
 use super::{Cost, GUESS, Kind, Step, Walk, starts};
-use crate::abi::x86_64::{LEAST_ADDRESS, WORD_BYTES};
+use crate::abi::pointers::{LEAST_ADDRESS, WORD_BYTES};
 use crate::graph::Node;
 use crate::python::Link;
 use leakline_model::{KnownReferences, PlainBlocks};

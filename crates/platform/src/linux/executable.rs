@@ -1,7 +1,7 @@
 //! Finds a program's file, and tells what would keep `LD_PRELOAD` from working.
 
 use crate::program::Obstacle;
-use object::elf::{ELFMAG, EM_X86_64, FileHeader64, PT_INTERP};
+use object::elf::{ELFMAG, FileHeader64, PT_INTERP};
 use object::read::elf::{FileHeader, ProgramHeader};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use std::ffi::{OsStr, OsString};
@@ -22,7 +22,13 @@ const HEADER_BYTES: u64 = 1 << 16;
 const MAX_SCRIPTS: u32 = 4;
 
 const PRIVILEGED: Obstacle = Obstacle { what: "setuid or setgid", advice: "run a copy without those bits" };
-const OTHER_PROCESSOR: Obstacle = Obstacle { what: "not an x86-64 program", advice: "build it for x86-64" };
+/// The processor that this leakline's agent is for, and what is said of a program for another.
+const MACHINE: u16 = if cfg!(target_arch = "aarch64") { object::elf::EM_AARCH64 } else { object::elf::EM_X86_64 };
+const OTHER_PROCESSOR: Obstacle = if cfg!(target_arch = "aarch64") {
+    Obstacle { what: "not an aarch64 program", advice: "build it for aarch64" }
+} else {
+    Obstacle { what: "not an x86-64 program", advice: "build it for x86-64" }
+};
 const STATIC: Obstacle = Obstacle { what: "statically linked", advice: "link it dynamically" };
 const MUSL: Obstacle = Obstacle { what: "linked with musl", advice: "link it with glibc" };
 
@@ -69,7 +75,7 @@ fn obstacle_after_scripts(path: &Path, scripts: u32) -> Option<Obstacle> {
 
 fn obstacle_in_elf(path: &Path, bytes: &[u8]) -> Option<Obstacle> {
     let endian = object::LittleEndian;
-    let Some(header) = FileHeader64::parse(bytes).ok().filter(|header| header.e_machine(endian) == EM_X86_64) else {
+    let Some(header) = FileHeader64::parse(bytes).ok().filter(|header| header.e_machine(endian) == MACHINE) else {
         return Some(OTHER_PROCESSOR);
     };
     let segments = header.program_headers(endian, bytes).ok()?;

@@ -26,25 +26,26 @@ pub unsafe fn syscall<const N: usize>(number: libc::c_long, given: [usize; N]) -
 }
 
 /// Starts a middle process that forks a copy of this one and ends, so that the copy is no child of the program's. The
-/// middle process shares our memory, sends no signal when it ends, and has the status 1 if its fork failed.
+/// middle process shares our memory, and has the status 1 if its fork failed. Each sends `signal` as it ends, unless that
+/// is zero.
 ///
 /// Returns its id or a negated error number, and zero in the copy.
 ///
 /// # Safety
 /// Signals must be blocked, since a handler in the middle process would run on our stack.
-pub unsafe fn fork_twice() -> isize {
+pub unsafe fn fork_twice(signal: libc::c_int) -> isize {
     let result;
     // SAFETY: the middle process runs while this thread is held, and touches nothing but registers. The copy returns on
     // its own copy of the stack.
     unsafe {
         std::arch::asm!(
             "syscall", "test rax, rax", "jnz 2f",
-            "mov eax, {clone}", "xor edi, edi", "syscall", "test rax, rax", "jz 2f",
+            "mov eax, {clone}", "and edi, 0xff", "syscall", "test rax, rax", "jz 2f",
             "shr rax, 63", "mov edi, eax", "mov eax, {exit}", "syscall",
             "2:",
             clone = const libc::SYS_clone, exit = const libc::SYS_exit,
             inlateout("rax") libc::SYS_clone as isize => result,
-            inlateout("rdi") (libc::CLONE_VM | libc::CLONE_VFORK) as usize => _,
+            inlateout("rdi") (libc::CLONE_VM | libc::CLONE_VFORK | signal) as usize => _,
             in("rsi") 0usize, in("rdx") 0usize, in("r10") 0usize, in("r8") 0usize,
             lateout("rcx") _, lateout("r11") _, options(nostack),
         );
@@ -52,10 +53,15 @@ pub unsafe fn fork_twice() -> isize {
     result
 }
 
+/// Whether the code at a return address ends a signal's handler. Here its unwind tables say so.
+pub fn is_return_from_signal(_read_code: impl FnOnce() -> Option<[u8; 8]>) -> bool {
+    false
+}
+
 /// Where the kernel has saved the program counter, the stack pointer and the frame pointer of the code that a signal
-/// interrupted. `sp` is the stack pointer once the handler has returned.
+/// interrupted, and its link register if there is one. `sp` is the stack pointer once the handler has returned.
 #[inline(always)]
-pub fn places_in_signal_frame(sp: usize) -> [usize; 3] {
+pub fn places_in_signal_frame(sp: usize) -> ([usize; 3], Option<usize>) {
     let registers = sp + std::mem::offset_of!(libc::ucontext_t, uc_mcontext);
-    [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|index| registers + index as usize * size_of::<usize>())
+    ([libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|index| registers + index as usize * size_of::<usize>()), None)
 }

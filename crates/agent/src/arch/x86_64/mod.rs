@@ -1,8 +1,7 @@
 //! x86-64, with the calling convention of System V.
 
-pub mod arguments;
 pub mod entry;
-pub mod landing;
+mod landing;
 pub mod linux;
 pub mod stubs;
 pub mod tls;

@@ -2,36 +2,27 @@
 //!
 //! The *top* of a frame is the stack pointer of its caller just before the call. DWARF calls it the CFA.
 
-use gimli::{Register, X86_64};
+use gimli::{Register, Vendor, X86_64};
 
 pub const STACK_POINTER: Register = X86_64::RSP;
 pub const FRAME_POINTER: Register = X86_64::RBP;
 pub const RETURN_ADDRESS: Register = X86_64::RA;
-/// From the top of a frame to its return address.
-pub const RETURN_ADDRESS_OFFSET: isize = -8;
+pub const VENDOR: Vendor = Vendor::Default;
 
-/// The registers that it takes to walk a stack.
-#[derive(Clone, Copy)]
-pub struct Registers {
-    pub pc: usize,
-    pub sp: usize,
-    pub fp: usize,
-}
-
-/// The top of a frame that starts by pushing the frame pointer, as code from a JIT usually does.
+/// The address that a function returns to, given the word that it has saved.
 #[inline(always)]
-pub fn top_by_frame_pointer(fp: usize) -> usize {
-    fp.wrapping_add(2 * size_of::<usize>())
+pub fn code_address(saved: usize) -> usize {
+    saved
 }
 
 /// A function that realigns its stack saves its top near the frame pointer. Returns that distance, if this DWARF
 /// expression for the top says so.
-pub fn offset_of_saved_top(expression: &[u8]) -> Option<i32> {
+pub fn offset_of_saved_top(expression: &[u8]) -> Option<i64> {
     const DW_OP_BREG_RBP: u8 = 0x76;
     const DW_OP_DEREF: u8 = 0x06;
     match *expression {
         // These are the negative offsets that fit into one byte.
-        [DW_OP_BREG_RBP, offset @ 0x40..0x80, DW_OP_DEREF] => Some(i32::from(offset) - 0x80),
+        [DW_OP_BREG_RBP, offset @ 0x40..0x80, DW_OP_DEREF] => Some(i64::from(offset) - 0x80),
         _ => None,
     }
 }

@@ -20,7 +20,12 @@ pub fn make(kept: usize, wait: impl FnOnce()) -> bool {
     // No handler of the program's may run in the copy.
     set_mask(&all, &mut given);
     // SAFETY: all signals are blocked.
-    let middle = unsafe { fork_twice() };
+    let mut middle = unsafe { fork_twice(0) };
+    // qemu's emulation of Linux starts no process that would end without this signal.
+    if middle == -libc::EINVAL as isize {
+        // SAFETY: as above.
+        middle = unsafe { fork_twice(libc::SIGCHLD) };
+    }
     if middle == IN_THE_COPY {
         let_go(kept);
         wait();

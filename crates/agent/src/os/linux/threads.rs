@@ -12,7 +12,7 @@ pub fn thread_has_ended(process: u32, thread: u32) -> bool {
     unsafe { syscall(libc::SYS_tgkill, [process as usize, thread as usize, 0]) == -libc::ESRCH as isize }
 }
 
-/// The address of this thread's descriptor. Its static thread-local variables lie just below.
+/// The address of this thread's descriptor. Its static thread-local variables lie beside it.
 pub fn thread_pointer() -> usize {
     // SAFETY: it takes no arguments and can't fail.
     unsafe { libc::pthread_self() as usize }

@@ -1,7 +1,7 @@
 //! What a detour needs to know of a process's libraries. They are read from its memory, since the files of one that has
 //! run for long may have been replaced.
 
-use super::x86_64::detour;
+use super::request::detour;
 use crate::attach::Call;
 use crate::linux::machine::page_bytes;
 use crate::linux::mappings::Heading;

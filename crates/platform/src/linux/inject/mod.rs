@@ -9,10 +9,13 @@
 
 mod handlers;
 mod libraries;
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+mod processor;
 mod refusal;
+mod request;
 mod thread;
 mod waits;
-mod x86_64;
 
 pub use refusal::explain;
 
@@ -21,13 +24,13 @@ use super::process::{is_running, outer_thread_ids};
 use crate::attach::{Call, Failure, Hindrance};
 use handlers::Handlers;
 use libraries::Libraries;
+use request::Request;
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 use thread::Stopped;
 use waits::{Waiting, Waits};
-use x86_64::{self as processor, Request};
 
 /// A process is given up on if none of its threads has been found at a safe point in this time.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -51,9 +54,9 @@ pub struct Injection {
 impl Injection {
     /// What has gone wrong, if anything has so far.
     pub fn failure(&self) -> Option<Failure> {
-        let mut bytes = vec![0; processor::PAGE_BYTES];
+        let mut bytes = vec![0; request::PAGE_BYTES];
         self.memory.read_exact_at(&mut bytes, self.page).ok()?;
-        processor::failure_in(&bytes, self.label)
+        request::failure_in(&bytes, self.label)
     }
 }
 
@@ -118,7 +121,7 @@ impl Target {
             }
             for (_, id) in by_harm {
                 let is_still_harmless = || waits.of(id).is_some_and(may_stop);
-                match thread::stop(id, is_still_harmless, |stopped| self.send_on_detour(stopped, handlers))? {
+                match thread::stop(id, is_still_harmless, |stopped| self.send_on_detour(stopped, handlers, *allowed))? {
                     Some(true) => {
                         let Target { memory, request, .. } = self;
                         return Ok(Some(Injection { memory, page: request.page, label: request.label }));
@@ -134,14 +137,15 @@ impl Target {
     }
 
     /// Returns whether the thread was at a safe point, and so is on its way.
-    fn send_on_detour(&self, stopped: &Stopped, handlers: &mut Handlers) -> io::Result<bool> {
+    fn send_on_detour(&self, stopped: &Stopped, handlers: &mut Handlers, allowed: Waiting) -> io::Result<bool> {
         let registers = &stopped.registers;
         // The count is taken only now, when this thread can start no other.
         let is_alone = outer_thread_ids(self.pid).is_some_and(|threads| threads.len() == 1);
-        let is_safe = match registers.interrupted_call() {
-            Some(call) => waits::holds_no_lock_in(call),
-            None => self.libraries.is_outside_the_system(registers.instruction()),
-        };
+        let is_safe = registers.can_be_resumed(allowed == Waiting::Otherwise)
+            && match registers.interrupted_call() {
+                Some(call) => waits::holds_no_lock_in(call),
+                None => self.libraries.is_outside_the_system(registers.instruction()),
+            };
         let needed_bytes = if is_alone { STACK_TO_LOAD } else { STACK_TO_START_THREAD };
         let stack = self.libraries.own_stack(registers.stack(), registers.thread_pointer());
         let Some(stack) = stack.filter(|stack| is_safe && registers.stack() - stack.start >= needed_bytes) else {
@@ -154,8 +158,8 @@ impl Target {
         if self.memory.write_all_at(&frame, frame_address).is_err() {
             return Ok(false);
         }
-        stopped.write_code(self.libraries.room_for_code, processor::detour())?;
-        stopped.set_registers(&registers.on_detour(self.libraries.room_for_code, frame_address))?;
+        stopped.write_code(self.libraries.room_for_code, request::detour())?;
+        registers.on_detour(self.libraries.room_for_code, frame_address).write(stopped.id)?;
         Ok(true)
     }
 

@@ -1,6 +1,6 @@
 //! Stops one thread with `ptrace`.
 
-use super::x86_64::Registers;
+use super::processor::{BeforeStop, Registers};
 use crate::linux::proc;
 use crate::linux::threads::without_signals;
 use libc::c_uint;
@@ -17,7 +17,7 @@ pub struct Stopped {
     pub registers: Registers,
 }
 
-fn ptrace(request: c_uint, thread: u32, address: usize, data: usize) -> io::Result<()> {
+pub fn ptrace(request: c_uint, thread: u32, address: usize, data: usize) -> io::Result<()> {
     // SAFETY: each caller passes what its request takes, and any pointer leads to a variable of the size that it needs.
     match unsafe { libc::ptrace(request, thread as libc::pid_t, address, data) } {
         -1 => Err(io::Error::last_os_error()),
@@ -32,7 +32,10 @@ pub fn stop<T: Send>(
     may_stop: impl FnOnce() -> bool + Send,
     work: impl FnOnce(&Stopped) -> io::Result<T> + Send,
 ) -> io::Result<Option<T>> {
-    let trace = || if may_stop() { trace(thread, work) } else { Ok(None) };
+    let trace = || {
+        let before = BeforeStop::of(thread);
+        if may_stop() { trace(thread, &before, work) } else { Ok(None) }
+    };
     // The kernel lets go of a thread when its tracer ends, and passes on a signal that it had stopped for. That is also
     // the only way to let go of one that has not stopped.
     let outcome = std::thread::scope(|scope| {
@@ -47,17 +50,16 @@ pub fn stop<T: Send>(
     }
 }
 
-fn trace<T>(thread: u32, work: impl FnOnce(&Stopped) -> io::Result<T>) -> io::Result<Option<T>> {
+fn trace<T>(thread: u32, before: &BeforeStop, work: impl FnOnce(&Stopped) -> io::Result<T>) -> io::Result<Option<T>> {
     ptrace(libc::PTRACE_SEIZE, thread, 0, 0)?;
     ptrace(libc::PTRACE_INTERRUPT, thread, 0, 0)?;
     let Some(reason) = await_stop(thread) else { return Ok(None) };
     if reason.si_code >> 8 != libc::PTRACE_EVENT_STOP {
         return ptrace(libc::PTRACE_DETACH, thread, 0, reason.si_signo as usize).map(|()| None);
     }
-    let mut stopped = Stopped { id: thread, registers: Registers::default() };
-    ptrace(libc::PTRACE_GETREGS, thread, 0, &raw mut stopped.registers as usize)?;
-    if stopped.registers.hide_interruption() {
-        stopped.set_registers(&stopped.registers)?;
+    let mut stopped = Stopped { id: thread, registers: Registers::read(thread)? };
+    if stopped.registers.hide_interruption(before) {
+        stopped.registers.write(thread)?;
     }
     // Any other signal means that the whole process has been stopped.
     let result = if reason.si_signo == libc::SIGTRAP { work(&stopped).map(Some) } else { Ok(None) };
@@ -79,10 +81,6 @@ fn await_stop(thread: u32) -> Option<libc::siginfo_t> {
 }
 
 impl Stopped {
-    pub fn set_registers(&self, registers: &Registers) -> io::Result<()> {
-        ptrace(libc::PTRACE_SETREGS, self.id, 0, &raw const *registers as usize)
-    }
-
     pub fn blocked_signals(&self) -> io::Result<u64> {
         const PTRACE_GETSIGMASK: c_uint = 0x420a;
         let mut mask = 0u64;

@@ -94,7 +94,7 @@ impl Waits {
             Some(libc::SYS_recvfrom) if waits_for_all(3) => None,
             Some(libc::SYS_recvmsg) if waits_for_all(2) => None,
             Some(number) if CUT_SHORT.contains(&number) => None,
-            Some(number) if RESUMED.contains(&number) || super::x86_64::ALSO_RESUMED.contains(&number) => {
+            Some(number) if RESUMED.contains(&number) || super::processor::ALSO_RESUMED.contains(&number) => {
                 Some(Waiting::ToBeResumed)
             }
             Some(_) => Some(Waiting::Otherwise),

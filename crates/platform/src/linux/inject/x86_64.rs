@@ -1,16 +1,12 @@
-//! The registers of a stopped thread, and the detour that it is sent on.
+//! The registers of a stopped thread on x86-64, and the detour that it is sent on.
 
 use super::handlers::SignalFrame;
-use super::libraries::Libraries;
-use crate::attach::{Call, Failure};
+use super::request::{NOT_LOADED, PAGE_BYTES, Request};
+use super::thread::ptrace;
 use libc::c_long;
-use std::ffi::CStr;
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::mem::offset_of;
 
-/// The size of the process's copy of a [`Request`], with the loader's message after it.
-pub const PAGE_BYTES: usize = 4096;
 /// The older system calls that go on after a stop with the time that they had left.
 pub const ALSO_RESUMED: [c_long; 4] = [libc::SYS_poll, libc::SYS_select, libc::SYS_pause, libc::SYS_accept];
 /// A function may keep data in so many bytes below its stack pointer.
@@ -21,83 +17,6 @@ const SYSCALL_BYTES: u64 = 2;
 const RESTARTS: [i64; 4] = [-512, -513, UNLESS_HANDLED, WITH_TIME_LEFT];
 const UNLESS_HANDLED: i64 = -514;
 const WITH_TIME_LEFT: i64 = -516;
-/// The outcome of a request whose library could not be loaded. Any other is what the function returned.
-const NOT_LOADED: i32 = -1;
-
-/// All that a detour needs to know. Its functions are given by their addresses in the process.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Request {
-    pub label: u64,
-    /// Where the detour is to put its copy of this.
-    pub page: u64,
-    outcome: u64,
-    /// The library's function, if the library is there already.
-    function: u64,
-    errno_location: u64,
-    /// Zero if the detour is to make the call itself.
-    pthread_create: u64,
-    pthread_detach: u64,
-    dlopen: u64,
-    dlopen_flags: u64,
-    dlsym: u64,
-    /// It may be zero.
-    dlerror: u64,
-    /// The signals to hold back meanwhile.
-    signals: u64,
-    name: [u8; 64],
-    argument: [u8; 256],
-    path: [u8; 1024],
-}
-
-fn c_string<const N: usize>(text: &[u8]) -> io::Result<[u8; N]> {
-    let mut room = [0; N];
-    let place = room[..N - 1].get_mut(..text.len());
-    place.ok_or_else(|| io::Error::other("the path of the agent is too long"))?.copy_from_slice(text);
-    Ok(room)
-}
-
-impl Request {
-    pub fn new(libraries: &Libraries, call: Call) -> io::Result<Request> {
-        /// glibc has every thread handle these two, and waits for that.
-        const OF_GLIBC: u64 = 0b11 << 31;
-        if !is_x86_feature_detected!("xsave") {
-            return Err(io::Error::other("this processor has no XSAVE"));
-        }
-        let functions = &libraries.functions;
-        Ok(Request {
-            label: RandomState::new().hash_one(0),
-            page: libraries.free_page,
-            outcome: 0,
-            function: functions.of_library,
-            errno_location: functions.errno_location,
-            pthread_create: functions.pthread_create,
-            pthread_detach: functions.pthread_detach,
-            dlopen: functions.dlopen,
-            dlopen_flags: functions.dlopen_flags,
-            dlsym: functions.dlsym,
-            dlerror: functions.dlerror,
-            signals: !OF_GLIBC,
-            name: c_string(call.function.to_bytes())?,
-            argument: c_string(call.argument.as_bytes())?,
-            path: c_string(call.library.as_os_str().as_encoded_bytes())?,
-        })
-    }
-}
-
-/// What has gone wrong, by the process's copy of the request with this label.
-pub fn failure_in(page: &[u8], label: u64) -> Option<Failure> {
-    page.starts_with(&label.to_ne_bytes()).then_some(())?;
-    match i32::from_ne_bytes(*page[offset_of!(Request, outcome)..].first_chunk()?) {
-        0 => None,
-        NOT_LOADED => {
-            let message = CStr::from_bytes_until_nul(&page[size_of::<Request>()..]).unwrap_or_default();
-            Some(Failure::NotLoaded(message.to_string_lossy().into_owned()))
-        }
-        status => Some(Failure::Returned(status)),
-    }
-}
-
 /// The context of a signal, if one starts with these words of a stack, which lie at `address`.
 pub fn signal_frame(words: &[u64], address: u64) -> Option<SignalFrame> {
     const USER_CODE_SEGMENT: u16 = 0x33;
@@ -116,14 +35,35 @@ pub fn signal_frame(words: &[u64], address: u64) -> Option<SignalFrame> {
 #[repr(transparent)]
 pub struct Registers(libc::user_regs_struct);
 
-impl Default for Registers {
-    fn default() -> Registers {
-        // SAFETY: it is all integers.
-        unsafe { std::mem::zeroed() }
+/// What a stop would hide of a thread's registers. Here that is nothing.
+pub struct BeforeStop;
+
+impl BeforeStop {
+    pub fn of(_thread: u32) -> BeforeStop {
+        BeforeStop
     }
 }
 
+pub fn check_support() -> io::Result<()> {
+    is_x86_feature_detected!("xsave").then_some(()).ok_or_else(|| io::Error::other("this processor has no XSAVE"))
+}
+
 impl Registers {
+    pub fn read(thread: u32) -> io::Result<Registers> {
+        // SAFETY: it is all integers.
+        let mut registers: Registers = unsafe { std::mem::zeroed() };
+        ptrace(libc::PTRACE_GETREGS, thread, 0, &raw mut registers as usize).map(|()| registers)
+    }
+
+    pub fn write(&self, thread: u32) -> io::Result<()> {
+        ptrace(libc::PTRACE_SETREGS, thread, 0, &raw const *self as usize)
+    }
+
+    /// Whether a detour could come back to this instruction. Here it can to any, and no timeout begins anew.
+    pub fn can_be_resumed(&self, _may_restart_timeout: bool) -> bool {
+        true
+    }
+
     pub fn instruction(&self) -> u64 {
         self.0.rip
     }
@@ -144,7 +84,7 @@ impl Registers {
 
     /// Some calls, such as `epoll_wait`, fail with `EINTR` after any stop. This has them made again, as all others are.
     /// Returns whether there was one.
-    pub fn hide_interruption(&mut self) -> bool {
+    pub fn hide_interruption(&mut self, _: &BeforeStop) -> bool {
         let (number, result) = (self.0.orig_rax as i64, self.0.rax as i64);
         // A descriptor is gone even if closing it was interrupted.
         let has_failed = number >= 0 && number != libc::SYS_close && result == -i64::from(libc::EINTR);
@@ -161,9 +101,7 @@ impl Registers {
             r.rax = if r.rax as i64 == WITH_TIME_LEFT { libc::SYS_restart_syscall as u64 } else { r.orig_rax };
             r.rip -= SYSCALL_BYTES;
         }
-        let request = Request { pthread_create: if is_alone { 0 } else { request.pthread_create }, ..*request };
-        // SAFETY: a request is integers without room between them.
-        let mut frame = unsafe { std::mem::transmute::<Request, [u8; size_of::<Request>()]>(request) }.to_vec();
+        let mut frame = request.to_bytes(is_alone);
         let low = [r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp];
         let high = [r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.eflags, r.rip];
         frame.extend(low.into_iter().chain(high).flat_map(u64::to_ne_bytes));
@@ -175,17 +113,6 @@ impl Registers {
         const NO_SYSTEM_CALL: u64 = u64::MAX;
         Registers(libc::user_regs_struct { rip: code, rsp: frame, orig_rax: NO_SYSTEM_CALL, ..self.0 })
     }
-}
-
-/// The instructions of the detour. They may lie at any address.
-pub fn detour() -> &'static [u8] {
-    unsafe extern "C" {
-        static leakline_detour: u8;
-        static leakline_detour_end: u8;
-    }
-    let (start, end) = (&raw const leakline_detour, &raw const leakline_detour_end);
-    // SAFETY: the two labels enclose the constant below.
-    unsafe { std::slice::from_raw_parts(start, end as usize - start as usize) }
 }
 
 std::arch::global_asm!(
