@@ -57,6 +57,6 @@ fn a_static_child_is_said_to_be_unwatched() {
 #[test]
 fn a_launcher_that_loads_its_locale_is_not_the_program() {
     build_host();
-    run_with("setarch x86_64 ./host throw_and_catch 50", |command| _ = command.env("LC_ALL", "C.UTF-8"))
+    run_with("setarch linux64 ./host throw_and_catch 50", |command| _ = command.env("LC_ALL", "C.UTF-8"))
         .assert_clean(50);
 }

@@ -103,7 +103,9 @@ fn a_users_function_is_no_plumbing_for_its_name_alone() {
 #[test]
 fn a_program_that_is_given_to_the_loader_is_not_taken_for_it() {
     build("c++ $FLAGS $SRC/lookalikes.cpp -o lookalikes");
-    let run = run("/lib64/ld-linux-x86-64.so.2 ./lookalikes in_core 100");
+    let loader =
+        if cfg!(target_arch = "aarch64") { "/lib/ld-linux-aarch64.so.1" } else { "/lib64/ld-linux-x86-64.so.2" };
+    let run = run(&format!("{loader} ./lookalikes in_core 100"));
     let leak = run.leak("heap", 5000.0, 1.0);
     assert_eq!(functions(&leak["stack"])[0], "core::load");
     assert_eq!(leak["owner"], serde_json::json!({ "module": "lookalikes", "role": "program" }));

@@ -19,7 +19,7 @@ SCENE(chain) {
     case 2: clearenv(); execvp(self, arguments); break;
     case 3: execle(self, "processes", "chain", "1", next, NULL, empty); break;
     case 4: fexecve(open(self, O_RDONLY), arguments, empty); break;
-    case 5: if ((child = syscall(SYS_fork)) == 0) { churn(100); execv(self, arguments); } break;
+    case 5: if ((child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) == 0) { churn(100); execv(self, arguments); } break;
     default: printf("%#x\n", system("echo shell; exit 3")); exit(5);
     }
     print_end_of(child);

@@ -83,6 +83,44 @@ macro_rules! enter_with_saved {
 }
 pub(crate) use enter_with_saved;
 
+/// Defines `$name`, which calls `$body` with a `Saved`, for a function of two arguments whose result is too large for
+/// registers. The place for that result comes before them.
+macro_rules! enter_for_large_result {
+    ($name:ident, $body:path) => {
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            $crate::arch::enter_with_saved!(with_place_first, $body);
+            std::arch::naked_asm!(
+                ".cfi_startproc", "mov x2, x1", "mov x1, x0", "mov x0, x8", "b {next}", ".cfi_endproc",
+                next = sym with_place_first,
+            )
+        }
+    };
+}
+pub(crate) use enter_for_large_result;
+
+/// Calls a function of two arguments whose result is too large for registers. Its caller here ignores what that returns.
+///
+/// # Safety
+/// `function` must take these arguments, and its result must fit into the place.
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn call_for_large_result(
+    place: usize,
+    first: usize,
+    second: usize,
+    function: usize,
+) -> usize {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        "mov x8, x0",
+        "mov x0, x1",
+        "mov x1, x2",
+        "mov x16, x3",
+        "br x16",
+        ".cfi_endproc"
+    )
+}
+
 /// Defines a hook that calls `$prepare` with its arguments, and then makes the `Jump` which that returns. So the hook
 /// leaves no frame behind. It is exported, unless `@private` comes first.
 macro_rules! before {

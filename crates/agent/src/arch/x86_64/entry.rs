@@ -46,6 +46,29 @@ macro_rules! enter_with_saved {
 }
 pub(crate) use enter_with_saved;
 
+/// Defines `$name`, which calls `$body` with a `Saved`, for a function of two arguments whose result is too large for
+/// registers. The place for that result comes before them.
+macro_rules! enter_for_large_result {
+    ($name:ident, $body:path) => {
+        $crate::arch::enter_with_saved!($name, $body);
+    };
+}
+pub(crate) use enter_for_large_result;
+
+/// Calls a function of two arguments whose result is too large for registers, and returns the place of that.
+///
+/// # Safety
+/// `function` must take these arguments, and its result must fit into the place.
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn call_for_large_result(
+    place: usize,
+    first: usize,
+    second: usize,
+    function: usize,
+) -> usize {
+    std::arch::naked_asm!(".cfi_startproc", "jmp rcx", ".cfi_endproc")
+}
+
 /// Defines a hook that calls `$prepare` with its arguments, and then makes the `Jump` which that returns. So the hook
 /// leaves no frame behind. It is exported, unless `@private` comes first.
 macro_rules! before {

@@ -121,7 +121,9 @@ pub unsafe fn zeroed_in_forks<T>(reset: extern "C" fn()) -> Option<&'static T> {
     let place = map_zeros(size_of::<T>())?;
     // SAFETY: the mapping is new, holds nothing else, and is never unmapped. The caller vouches for the rest.
     unsafe {
-        if syscall(libc::SYS_madvise, [place.addr().get(), size_of::<T>(), libc::MADV_WIPEONFORK as usize]) != 0 {
+        let takes = |advice: usize| syscall(libc::SYS_madvise, [place.addr().get(), size_of::<T>(), advice]) == 0;
+        // An emulator may take any advice, even one that does not exist, and follow none.
+        if takes(usize::MAX) || !takes(libc::MADV_WIPEONFORK as usize) {
             libc::pthread_atfork(None, None, Some(reset));
         }
         Some(place.cast().as_ref())

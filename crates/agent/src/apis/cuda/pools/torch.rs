@@ -2,7 +2,7 @@
 //! so that allocator's virtual function is wrapped.
 
 use super::blocks::{Block, ON_HOST, block, given_back, taken};
-use crate::arch::{Saved, enter_with_saved};
+use crate::arch::{Saved, call_for_large_result, enter_for_large_result, enter_with_saved};
 use crate::intercept::resolve;
 use crate::os::{Import, Module};
 use std::ffi::CStr;
@@ -88,16 +88,17 @@ fn wrap_allocate(allocator: usize) -> Option<()> {
     unsafe { entry.point_at(enter_allocate as *const () as usize, &module) }
 }
 
-enter_with_saved!(enter_allocate, allocate);
+enter_for_large_result!(enter_allocate, allocate);
 
 /// `DataPtr allocate(size_t)`, whose first two arguments are the place for its result and the allocator.
 extern "C-unwind" fn allocate(saved: &Saved) -> usize {
-    let (arguments, real) = (saved.arguments(3), REAL_ALLOCATE.load(Acquire));
+    let ([place, allocator, bytes, ..], real) = (*saved.arguments(3), REAL_ALLOCATE.load(Acquire));
     // SAFETY: this is the real function, with its caller's arguments. When it returns, it has stored its result.
-    let (result, pointer) = unsafe { (arguments.call(real), &mut *(arguments[0] as *mut DataPointer)) };
+    let (result, pointer) =
+        unsafe { (call_for_large_result(place, allocator, bytes, real), &mut *(place as *mut DataPointer)) };
     if pointer.data != 0 && is_pools_deleter(pointer.deleter, real) {
         pointer.deleter = delete as *const () as usize;
-        let (key, address, bytes) = (pointer.context as u64, pointer.data as u64, arguments[2] as u64);
+        let (key, address, bytes) = (pointer.context as u64, pointer.data as u64, bytes as u64);
         taken(Block { key, address, bytes, device: ON_HOST }, saved.caller());
     }
     result
