@@ -119,6 +119,25 @@ fn a_python_that_keeps_the_gil_is_not_held_up() {
 }
 
 #[test]
+fn a_python_that_exits_while_the_agent_settles_in_keeps_its_status() {
+    // The agent's thread gets the GIL only as the program ends, and has to give it back at once.
+    let script = "import ctypes,os,sys;sys.setswitchinterval(1e-6);os.write(1,b'waiting\\n');ctypes.PyDLL(None).getchar();print()";
+    for _ in 0..12 {
+        let program = Program::start(command("python3 -c").arg(script));
+        let scratch = tempfile::TempDir::new().unwrap();
+        let mut attach = leakline();
+        attach.args(["attach", &program.pid.to_string()]).current_dir(&scratch).stderr(std::process::Stdio::null());
+        let mut watcher = attach.spawn().unwrap();
+        let read = |files: &str| text(&shell(&format!("cat /proc/{}/{files}", program.pid)).stdout);
+        until(|| read("maps"), |maps| maps.contains("memfd:leakline"));
+        let waits_for_gil = |call: &str| call.starts_with(&format!("{} ", libc::SYS_futex));
+        until(|| read("task/*/syscall"), |calls| calls.lines().any(waits_for_gil));
+        assert_eq!(program.finish(), "\n");
+        assert!(watcher.wait().unwrap().success());
+    }
+}
+
+#[test]
 fn what_cant_be_attached_to_is_refused_with_the_reason() {
     build("cc $FLAGS -static $SRC/older.c -o older_static 2>/dev/null");
     let program = Program::start(&mut command("./older_static tidy 30"));

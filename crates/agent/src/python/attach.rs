@@ -88,10 +88,8 @@ pub fn attach_on_this_thread() -> Option<()> {
         return None;
     }
     let give_back = function!(python.exports, PyGILState_Release: fn(c_int));
-    let take = python.exports.find(c"PyGILState_Ensure")?;
-    // SAFETY: this is the signature from CPython's headers.
-    let state = unsafe { std::mem::transmute::<usize, extern "C-unwind" fn() -> c_int>(take)() };
-    shield::own(|| put_in(python, threads::oldest(python)?));
+    let state = function!(python.exports, PyGILState_Ensure: fn() -> c_int)();
+    shield::around_call(|| put_in(python, threads::oldest(python)?));
     give_back(state);
     Some(())
 }

@@ -8,11 +8,13 @@ use std::ffi::CStr;
 pub type Object = usize;
 
 /// The interpreter's function of this name and type. Leaves the calling function if there is none.
+///
+/// Any that runs Python code may let go of the GIL, and an interpreter that exits meanwhile unwinds the calling thread.
 macro_rules! function {
     ($exports:expr, $name:ident: fn($($argument:ty),*) $(-> $result:ty)?) => {{
         let address = $exports.find(const { $crate::os::c_string(concat!(stringify!($name), "\0")) })?;
         // SAFETY: each use gives the signature from CPython's headers.
-        unsafe { std::mem::transmute::<usize, extern "C" fn($($argument),*) $(-> $result)?>(address) }
+        unsafe { std::mem::transmute::<usize, extern "C-unwind" fn($($argument),*) $(-> $result)?>(address) }
     }};
 }
 pub(crate) use function;

@@ -26,11 +26,11 @@ pub struct Interpreter {
     /// None for a version whose frames can't be read.
     pub layout: Option<&'static Layout>,
     // These four functions of the interpreter may be called without the GIL.
-    pub is_initialized: extern "C" fn() -> c_int,
-    pub is_finalizing: extern "C" fn() -> c_int,
+    pub is_initialized: extern "C-unwind" fn() -> c_int,
+    pub is_finalizing: extern "C-unwind" fn() -> c_int,
     /// Returns the calling thread's state, or zero.
-    pub this_thread: extern "C" fn() -> usize,
-    pub line_of: extern "C" fn(Object, c_int) -> c_int,
+    pub this_thread: extern "C-unwind" fn() -> usize,
+    pub line_of: extern "C-unwind" fn(Object, c_int) -> c_int,
     pub code_type: Object,
 }
 
@@ -50,7 +50,7 @@ pub(super) const FIRST_WRAPPED_MINOR: u32 = 6;
 
 impl Interpreter {
     fn new(exports: Exports, evaluator: Range<u64>) -> Option<Interpreter> {
-        extern "C" fn never() -> c_int {
+        extern "C-unwind" fn never() -> c_int {
             0
         }
         let get_version = function!(exports, Py_GetVersion: fn() -> *const c_char);

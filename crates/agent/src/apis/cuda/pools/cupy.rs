@@ -137,12 +137,8 @@ extern "C" fn has_hooks(_: c_int) -> c_int {
 
 /// Python may end a daemon thread in here, by unwinding its stack.
 extern "C-unwind" fn get_hooks(_: c_int) -> Object {
-    let Some(address) = INTERPRETER.get().and_then(|python| python.exports.find(c"PyObject_CallObject")) else {
-        return 0;
-    };
-    // SAFETY: this is the signature from CPython's headers.
-    let call = unsafe { std::mem::transmute::<usize, extern "C-unwind" fn(Object, Object) -> Object>(address) };
-    call(HOOKS_OF_THREAD.load(Acquire), 0)
+    let find = || Some(function!(INTERPRETER.get()?.exports, PyObject_CallObject: fn(Object, Object) -> Object));
+    find().map_or(0, |call| call(HOOKS_OF_THREAD.load(Acquire), 0))
 }
 
 /// Runs the [`SOURCE`], and calls one of its functions with a module. The few objects made here are kept for good.
