@@ -46,6 +46,40 @@ fn a_handler_that_has_interrupted_malloc_is_waited_out_and_one_that_has_returned
     }
 }
 
+fn with_library_that_is_slow_in(part: &str) -> Program {
+    build_older();
+    build("cc $FLAGS -shared -fPIC $SRC/slow_library.c -o slow_library.so");
+    Program::start(
+        command("./busy in_read 1").env("LD_PRELOAD", "./slow_library.so").env("SLOW", part).env_remove("GATE"),
+    )
+}
+
+#[test]
+fn no_library_is_called_before_its_constructor_has_run() {
+    let program = with_library_that_is_slow_in("start");
+    attach_and_detach(program.pid, 1);
+    assert_eq!(program.finish(), "waiting\nunharmed\n");
+}
+
+#[test]
+fn no_destructor_runs_while_its_library_is_being_called() {
+    let mut program = with_library_that_is_slow_in("lookup");
+    let (mut watcher, _scratch) = begin_to_attach(program.pid);
+    assert_eq!(program.read_line(), "waiting\n");
+    assert_eq!(program.finish(), "unharmed\n");
+    assert!(watcher.wait().unwrap().success());
+}
+
+#[test]
+fn mesa_can_generate_functions_for_a_context_that_is_made_afterwards() {
+    crate::opengl::build_opengl();
+    let mut opengl = command("env LIBGL_ALWAYS_SOFTWARE=1 GATE_AT_START=1 ./opengl balanced 100");
+    let program = Program::start(opengl.env_remove("GATE"));
+    let watcher = attach(program.pid, "");
+    program.finish();
+    watcher.report().assert_clean(100);
+}
+
 #[test]
 fn a_system_call_neither_fails_nor_returns_early() {
     for scene in ["in_read", "in_poll", "in_select", "in_epoll", "in_sleep", "in_partial_message"] {
@@ -60,10 +94,7 @@ fn the_program_goes_on_whenever_leakline_is_killed_and_can_be_attached_to_again(
     for scene in ["in_malloc 1", "in_malloc 1 2", "in_read 1"] {
         let program = busy(&format!("./busy {scene}"));
         for step in 0..30 {
-            let scratch = tempfile::TempDir::new().unwrap();
-            let mut attach = leakline();
-            attach.args(["attach", &program.pid.to_string()]).current_dir(&scratch).stderr(std::process::Stdio::null());
-            let mut watcher = attach.spawn().unwrap();
+            let (mut watcher, _scratch) = begin_to_attach(program.pid);
             std::thread::sleep(Duration::from_micros(700) * step);
             watcher.kill().unwrap();
             watcher.wait().unwrap();
@@ -124,10 +155,7 @@ fn a_python_that_exits_while_the_agent_settles_in_keeps_its_status() {
     let script = "import ctypes,os,sys;sys.setswitchinterval(1e-6);os.write(1,b'waiting\\n');ctypes.PyDLL(None).getchar();print()";
     for _ in 0..12 {
         let program = Program::start(command("python3 -c").arg(script));
-        let scratch = tempfile::TempDir::new().unwrap();
-        let mut attach = leakline();
-        attach.args(["attach", &program.pid.to_string()]).current_dir(&scratch).stderr(std::process::Stdio::null());
-        let mut watcher = attach.spawn().unwrap();
+        let (mut watcher, _scratch) = begin_to_attach(program.pid);
         let read = |files: &str| text(&shell(&format!("cat /proc/{}/{files}", program.pid)).stdout);
         until(|| read("maps"), |maps| maps.contains("memfd:leakline"));
         let waits_for_gil = |call: &str| call.starts_with(&format!("{} ", libc::SYS_futex));

@@ -56,7 +56,7 @@ impl Program {
         program
     }
 
-    fn read_line(&mut self) -> String {
+    pub fn read_line(&mut self) -> String {
         let mut line = String::new();
         self.stdout.read_line(&mut line).unwrap();
         line
@@ -108,6 +108,13 @@ fn signal(id: i32, signal: i32) {
 
 pub fn attach(pid: u32, flags: &str) -> Watcher {
     attach_with(leakline(), pid, flags)
+}
+
+/// Returns at once, with the folder that leakline runs in.
+pub fn begin_to_attach(pid: u32) -> (Child, TempDir) {
+    let (mut leakline, scratch) = (leakline(), TempDir::new().unwrap());
+    leakline.args(["attach", &pid.to_string()]).current_dir(&scratch).stderr(Stdio::null());
+    (leakline.spawn().unwrap(), scratch)
 }
 
 /// Returns once that leakline has said its first line, which is that it watches or why it can't.

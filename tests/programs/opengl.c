@@ -446,6 +446,7 @@ int main(int argc, char **argv) {
     Scene *scene = chosen(argc, argv);
     if (getenv("WAY")) way = getenv("WAY");
     if (is("es2")) setenv("MESA_GLES_VERSION_OVERRIDE", "2.0", 1);
+    if (getenv("GATE_AT_START")) await_line();
     open_display();
     use(main_context = new_context(NULL));
     for (int pass = 0; pass < passes; pass++) scene->pass(pass);

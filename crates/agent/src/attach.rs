@@ -85,6 +85,7 @@ fn bind() {
     static HAS_EXIT_HANDLER: AtomicBool = AtomicBool::new(false);
     // When `main` returns, libc calls its own `exit`, past the hook.
     if !HAS_EXIT_HANDLER.swap(true, AcqRel) {
+        os::exits::watch();
         os::late::at_exit(host::ending::pause);
     }
     late::bind(&[ENTRY, c"leakline_mark_v1"]);

@@ -29,4 +29,4 @@ pub use native::strings::{
     c_string, checked_string, environment, set_environment, strings, strings_are_readable, value_of,
 };
 pub use native::threads::{is_on_signal_stack, stack_top, thread_has_ended, thread_id, thread_pointer};
-pub use native::{allocators, copy, door, forks, lasting, late, loader, search, sharing, start};
+pub use native::{allocators, copy, door, exits, forks, lasting, late, loader, search, sharing, start};

@@ -25,6 +25,13 @@ fn library_of(system: System) -> Option<usize> {
 impl HasOlder for OpenGl {
     /// An address that a window system gives is the same for all contexts.
     fn find_older_pointers(&self, pointers: &mut Pointers) {
+        // Mesa generates a function for each name that it is asked for and does not know yet.
+        Module::find_map(|module| {
+            if module.exports().has(c"_glapi_get_proc_address") {
+                pointers.leave_alone(&module);
+            }
+            None::<()>
+        });
         for system in SYSTEMS {
             let Some(library) = library_of(system) else { continue };
             let get_address = Pointer::beside(library, system.get_address());

@@ -31,7 +31,7 @@ struct Found {
 impl Pointers {
     /// The old word of an entry, and the new one.
     fn words(&self, index: usize) -> [usize; 2] {
-        match self.0[index] {
+        match self.entries[index] {
             (hidden, Replacement::Stub(function)) => [!hidden, stub::wrap(function, !hidden)],
             (hidden, Replacement::Word(new)) => [!hidden, new],
         }
@@ -41,7 +41,7 @@ impl Pointers {
     fn search(&self) -> (Vec<Found>, bool) {
         let Some(mut memory) = OwnMemory::open() else { return (Vec::new(), false) };
         let mut filter = vec![false; FILTER_LENGTH];
-        self.0.iter().for_each(|&(hidden, _)| filter[hash::place(hidden, FILTER_LENGTH)] = true);
+        self.entries.iter().for_each(|&(hidden, _)| filter[hash::place(hidden, FILTER_LENGTH)] = true);
         let (mut found, mut searched_bytes) = (Vec::new(), 0);
         let own_stack = &raw const searched_bytes as usize;
         for mapping in search::data_mappings().into_iter().filter(|mapping| !mapping.contains(&own_stack)) {
@@ -55,7 +55,7 @@ impl Pointers {
                 for (place, &word) in piece.clone().step_by(size_of::<usize>()).zip(memory.words(&piece)) {
                     let hidden = !(word as usize);
                     if filter[hash::place(hidden, FILTER_LENGTH)]
-                        && let Ok(index) = self.0.binary_search_by_key(&hidden, |&(known, _)| known)
+                        && let Ok(index) = self.entries.binary_search_by_key(&hidden, |&(known, _)| known)
                     {
                         found.push(Found { place, index });
                     }
@@ -67,8 +67,11 @@ impl Pointers {
 
     /// A loader or a driver keeps the addresses of its own functions for itself.
     fn replace_in_module(&self, found: &[Found], module: &Module, changes: &mut Changes) {
+        if self.left_alone.contains(&module.key()) {
+            return;
+        }
         for &Found { place, index } in found.iter().filter(|found| module.is_variable(found.place)) {
-            let is_own = match self.0[index] {
+            let is_own = match self.entries[index] {
                 (_, Replacement::Stub(function)) if is_function_of(module.exports(), function) => true,
                 (hidden, _) => module.bytes_from(!hidden).is_some(),
             };
@@ -124,8 +127,8 @@ pub(super) fn replace_all() {
         loaded.extend((loaded.last() != Some(&api)).then_some(api));
     });
     os::late::await_loader();
-    apis().for_each(|api| api.find_older_pointers(&mut pointers));
-    if pointers.0.is_empty() {
+    os::exits::hold_back_for(|| apis().for_each(|api| api.find_older_pointers(&mut pointers)));
+    if pointers.entries.is_empty() {
         return;
     }
     pointers.settle();

@@ -22,7 +22,7 @@ static KEEPS_OUT: AtomicBool = AtomicBool::new(false);
 pub struct Lock(());
 
 /// Tries something until it succeeds or the wait has been too long.
-fn patiently<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+pub(super) fn patiently<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
     let mut started = None;
     loop {
         let result = attempt();

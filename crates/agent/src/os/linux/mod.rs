@@ -6,6 +6,7 @@ pub mod copy;
 pub mod door;
 pub mod elf;
 pub mod exceptions;
+pub mod exits;
 pub mod file;
 pub mod forks;
 pub mod imports;

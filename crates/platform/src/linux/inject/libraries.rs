@@ -1,6 +1,7 @@
 //! What a detour needs to know of a process's libraries. They are read from its memory, since the files of one that has
 //! run for long may have been replaced.
 
+use super::start::Entries;
 use super::x86_64::detour;
 use crate::attach::Call;
 use crate::linux::machine::page_bytes;
@@ -35,6 +36,7 @@ pub struct Functions {
 
 pub struct Libraries {
     pub functions: Functions,
+    pub entries: Entries,
     /// Unused bytes after the code of a library that is never unloaded, enough for the detour.
     pub room_for_code: u64,
     /// An address at which nothing is mapped, nor is likely to be.
@@ -52,6 +54,7 @@ struct Module<'a> {
     /// Its segments of code.
     code: Vec<Range<u64>>,
     bias: u64,
+    entry: u64,
     symbols: u64,
     names: u64,
     hashes: u64,
@@ -87,7 +90,8 @@ impl<'a> Module<'a> {
         let code =
             of_kind(elf::PT_LOAD).filter(|segment| segment.p_flags.get(E) & elf::PF_X != 0).map(addresses).collect();
         let (symbols, names, hashes) = (table(elf::DT_SYMTAB)?, table(elf::DT_STRTAB)?, table(elf::DT_GNU_HASH)?);
-        Some(Module { memory, path, code, bias, symbols, names, hashes })
+        let entry = bias.wrapping_add(header.e_entry.get(E));
+        Some(Module { memory, path, code, bias, entry, symbols, names, hashes })
     }
 
     /// The address of a name that the module defines.
@@ -149,8 +153,11 @@ impl Libraries {
         let mappings: Vec<_> = headings.iter().map(|heading| heading.addresses.clone()).collect();
         let gaps = mappings.windows(2).map(|pair| pair[0].end..pair[1].start).filter(|gap| gap.end <= main_stack.start);
         let widest = gaps.max_by_key(|gap| gap.end.saturating_sub(gap.start)).unwrap_or_default();
+        let of_loader = system.iter().find(|module| module.find("_rtld_global").is_some()).map(|module| module.entry);
+        let others = modules.iter().map(|module| module.entry).filter(|&entry| Some(entry) != of_loader).collect();
         Ok(Some(Libraries {
             functions,
+            entries: Entries { of_loader, others },
             room_for_code: room_for_code.ok_or_else(|| io::Error::other("its libraries leave no room for a call"))?,
             free_page: widest.start.midpoint(widest.end) / page_bytes() * page_bytes(),
             system_code: system.iter().flat_map(|module| module.code.clone()).collect(),

@@ -10,6 +10,7 @@
 mod handlers;
 mod libraries;
 mod refusal;
+mod start;
 mod thread;
 mod waits;
 mod x86_64;
@@ -33,6 +34,8 @@ use x86_64::{self as processor, Request};
 const PATIENCE: Duration = Duration::from_secs(10);
 /// The thread runs on for this long between two tries.
 const BETWEEN_TRIES: Duration = Duration::from_micros(200);
+/// A process whose libraries are not ready is looked at again after this long.
+const WHILE_STARTING: Duration = Duration::from_millis(2);
 /// Its libraries and threads are read again this often, since it may be starting or may run another program.
 const ROUND: Duration = Duration::from_millis(250);
 /// A detour needs so much of the thread's stack: to start a thread, or to load the library itself.
@@ -66,7 +69,7 @@ pub fn inject(pid: u32, call: Call) -> Result<Injection, Hindrance> {
         let outcome = match Target::read(pid, call) {
             Ok(Some(target)) => target.try_for_a_round(&mut waits, &mut handlers, &mut waiting),
             Ok(None) if started.elapsed() > 4 * ROUND => return Err(refusal::without_glibc(pid)),
-            Ok(None) => Ok(None).inspect(|_| std::thread::sleep(10 * BETWEEN_TRIES)),
+            Ok(None) => Ok(None).inspect(|_| std::thread::sleep(WHILE_STARTING)),
             Err(error) => Err(error),
         };
         match outcome {
@@ -104,6 +107,10 @@ impl Target {
         handlers: &mut Handlers,
         allowed: &mut Waiting,
     ) -> io::Result<Option<Injection>> {
+        if self.libraries.entries.is_starting(self.pid, &self.memory) {
+            std::thread::sleep(WHILE_STARTING);
+            return Ok(None);
+        }
         let started = Instant::now();
         while started.elapsed() < ROUND {
             let Some(threads) = outer_thread_ids(self.pid) else { return Ok(None) };

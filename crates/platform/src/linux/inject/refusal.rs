@@ -42,8 +42,8 @@ pub fn without_glibc(pid: u32) -> Hindrance {
 pub fn never_safe(patience: Duration) -> Hindrance {
     let seconds = patience.as_secs();
     Hindrance::Forbidden(format!(
-        "in {seconds} s none of its threads left the allocator and the C library, or waited where it is safe to load a \
-         library; try again"
+        "for {seconds} s it was still starting, or none of its threads left the allocator and the C library or waited \
+         where it is safe to load a library; try again"
     ))
 }
 
