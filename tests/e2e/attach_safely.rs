@@ -62,6 +62,14 @@ fn no_library_is_called_before_its_constructor_has_run() {
 }
 
 #[test]
+fn a_program_in_go_that_starts_without_the_c_library_is_not_waited_for() {
+    build("CGO_ENABLED=1 GOCACHE=$PWD/cache/go go build -o waiting_go $SRC/waiting.go");
+    let program = Program::start(&mut command("./waiting_go"));
+    attach_and_detach(program.pid, 1);
+    assert_eq!(program.finish(), "unharmed\n");
+}
+
+#[test]
 fn no_destructor_runs_while_its_library_is_being_called() {
     let mut program = with_library_that_is_slow_in("lookup");
     let (mut watcher, _scratch) = begin_to_attach(program.pid);
