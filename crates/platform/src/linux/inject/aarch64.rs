@@ -1,7 +1,8 @@
 //! The registers of a stopped thread on aarch64, and the detour that it is sent on.
 //!
-//! The way back takes one register, x16. The calling convention gives that up at every call and return, and the C library
-//! keeps nothing in it across a system call. So a thread is sent on a detour only from those three kinds of instruction.
+//! No jump leaves all registers as they were. So the way back is that from a signal's handler, with a frame that is made
+//! here. But that forgets how long an interrupted wait had left. A thread at a system call therefore comes back by a jump
+//! through x16, in which the C library keeps nothing across such a call.
 
 use super::handlers::SignalFrame;
 use super::request::{NOT_LOADED, PAGE_BYTES, Request};
@@ -17,17 +18,26 @@ const INSTRUCTION_BYTES: u64 = 4;
 const SYSTEM_CALL: u32 = 0xd400_0001;
 /// The register that has the number of a system call.
 const NUMBER: usize = 8;
-/// The register that the way back takes.
-const SCRATCH: usize = 16;
-/// The sets of registers that ptrace reads: `NT_PRSTATUS` and `NT_ARM_TLS`.
+/// The sets of registers that ptrace reads: `NT_PRSTATUS`, `NT_PRFPREG`, `NT_ARM_TLS` and `NT_ARM_SVE`.
 const GENERAL: usize = 1;
+const VECTORS: usize = 2;
 const THREAD_POINTER: usize = 0x401;
+const SCALABLE: usize = 0x405;
 /// The bits of the processor's state that say how the next instruction was branched to.
 const BRANCH_TYPE: u64 = 0b11 << 10;
-/// The registers after the request in a frame: x0 to x30, the flags, and whether there is SVE.
-const SAVED_WORDS: usize = 33;
-/// The stack pointer is a multiple of 16, and stays one.
-const FRAME_BYTES: usize = (size_of::<Request>() + SAVED_WORDS * size_of::<u64>()).next_multiple_of(16);
+
+/// A signal's frame has the general registers, and then *records* of the others. Each begins with a number and its size.
+const VECTORS_HEADING: u64 = 0x210 << 32 | 0x4650_8001;
+const SCALABLE_NUMBER: u64 = 0x5356_4501;
+const ROOM_FOR_RECORDS: usize = 4096;
+
+/// A detour's frame has the request, a word that says which way leads back, and the frame of a signal.
+const WAY_BACK: usize = size_of::<Request>();
+const SIGNAL_FRAME: usize = (WAY_BACK + size_of::<u64>()).next_multiple_of(16);
+const CONTEXT: usize = SIGNAL_FRAME + size_of::<libc::siginfo_t>();
+const GENERAL_REGISTERS: usize = CONTEXT + offset_of!(libc::ucontext_t, uc_mcontext.regs);
+const RECORDS: usize = (GENERAL_REGISTERS + size_of::<libc::user_regs_struct>()).next_multiple_of(16);
+const FRAME_BYTES: usize = RECORDS + ROOM_FOR_RECORDS;
 
 pub fn check_support() -> io::Result<()> {
     Ok(())
@@ -35,8 +45,6 @@ pub fn check_support() -> io::Result<()> {
 
 /// The context of a signal, if one starts with these words of a stack.
 pub fn signal_frame(words: &[u64], _address: u64) -> Option<SignalFrame> {
-    /// The size and the magic number of the vector registers, which follow the others.
-    const VECTORS_HEADING: u64 = 0x210 << 32 | 0x4650_8001;
     let index = |offset: usize| offset / size_of::<u64>();
     let first = index(offset_of!(libc::ucontext_t, uc_mcontext.regs));
     let last = index(offset_of!(libc::ucontext_t, uc_mcontext.pstate));
@@ -60,13 +68,33 @@ impl BeforeStop {
     }
 }
 
-/// A thread's general registers.
-#[derive(Clone, Copy)]
+/// A thread's registers.
+#[derive(Clone)]
 pub struct Registers {
     general: libc::user_regs_struct,
     thread_pointer: u64,
     /// The instruction that it has come to, or zero if that can't be read.
     next: u32,
+    /// Its vector registers, as the records of a signal's frame.
+    records: Vec<u64>,
+}
+
+fn read_records(thread: u32) -> io::Result<Vec<u64>> {
+    /// 32 registers of two words, and one word for the status and the controls.
+    const VECTOR_WORDS: usize = 64;
+    let mut vectors = [0u64; VECTOR_WORDS + 2];
+    transfer(libc::PTRACE_GETREGSET, thread, VECTORS, &mut vectors)?;
+    let mut records = [&[VECTORS_HEADING, vectors[VECTOR_WORDS]], &vectors[..VECTOR_WORDS]].concat();
+    // The heading has two sizes, and then the length of a vector, its greatest length, and whether they are in use.
+    let mut scalable = [0u64; 2 * ROOM_FOR_RECORDS / size_of::<u64>()];
+    if transfer(libc::PTRACE_GETREGSET, thread, SCALABLE, &mut scalable).is_ok() && scalable[1] >> 32 & 1 != 0 {
+        let length = u64::from(scalable[1] as u16);
+        // There are 32 vectors, and 17 predicates with a bit for each of a vector's bytes.
+        let bytes = (16 + 32 * length + 17 * length / 8).next_multiple_of(16);
+        records.extend([bytes << 32 | SCALABLE_NUMBER, length]);
+        records.extend(scalable.iter().take(bytes as usize / size_of::<u64>()).skip(2));
+    }
+    Ok(records)
 }
 
 /// Reads or writes a set of registers.
@@ -84,7 +112,8 @@ impl Registers {
         let (word, mut pair) = (general.pc & !7, [0u32; 2]);
         // SAFETY: the system call stores one word. libc's wrapper would return it, and so hide a failure.
         unsafe { libc::syscall(libc::SYS_ptrace, libc::PTRACE_PEEKTEXT, thread, word, &raw mut pair) };
-        Ok(Registers { general, thread_pointer, next: pair[((general.pc - word) / INSTRUCTION_BYTES) as usize] })
+        let next = pair[((general.pc - word) / INSTRUCTION_BYTES) as usize];
+        Ok(Registers { general, thread_pointer, next, records: read_records(thread)? })
     }
 
     pub fn write(&self, thread: u32) -> io::Result<()> {
@@ -115,7 +144,9 @@ impl Registers {
     /// A wait for some length of time would begin anew. Once such a thread has been let go, the kernel has it make
     /// `restart_syscall` for the time that is left, and the next stop finds it there.
     pub fn can_be_resumed(&self, may_restart_timeout: bool) -> bool {
-        let Some([number, _, flags, _]) = self.interrupted_call() else { return is_call_or_return(self.next) };
+        let Some([number, _, flags, _]) = self.interrupted_call() else {
+            return size_of_val(&self.records[..]) < ROOM_FOR_RECORDS;
+        };
         let waits_for_a_length = match number as c_long {
             libc::SYS_nanosleep => true,
             libc::SYS_clock_nanosleep => flags as i32 & libc::TIMER_ABSTIME == 0,
@@ -138,69 +169,44 @@ impl Registers {
         has_failed && is_same_call
     }
 
-    /// What the detour is to find on the stack, and its address: the request, and then the registers to go on with.
+    /// What the detour is to find on the stack, and its address.
     pub fn frame(&self, request: &Request, is_alone: bool) -> (u64, Vec<u8>) {
-        let libc::user_regs_struct { regs: mut x, sp, pc, pstate } = self.general;
-        x[SCRATCH] = pc;
-        let rest = [pstate, std::arch::is_aarch64_feature_detected!("sve").into()];
+        /// With such flags, the return from a signal leaves the thread's stack for handlers as it is.
+        const NO_STACK_FLAGS: u64 = 0x7f;
         let mut frame = request.to_bytes(is_alone);
-        frame.extend(x.into_iter().chain(rest).flat_map(u64::to_ne_bytes));
+        let mut put = |offset: usize, words: &[u64]| {
+            frame.resize(offset, 0);
+            frame.extend(words.iter().copied().flat_map(u64::to_ne_bytes));
+        };
+        let libc::user_regs_struct { regs, sp, pc, pstate } = self.general;
+        put(WAY_BACK, &[self.interrupted_call().is_some().into()]);
+        put(CONTEXT + offset_of!(libc::ucontext_t, uc_stack.ss_flags), &[NO_STACK_FLAGS]);
+        put(GENERAL_REGISTERS, &[&regs[..], &[sp, pc, pstate]].concat());
+        put(RECORDS, &self.records);
+        frame.resize(FRAME_BYTES, 0);
         (sp - FRAME_BYTES as u64, frame)
     }
 
     /// The registers with which the thread starts on the detour.
     pub fn on_detour(&self, code: u64, frame: u64) -> Registers {
         let pstate = self.general.pstate & !BRANCH_TYPE;
-        Registers { general: libc::user_regs_struct { pc: code, sp: frame, pstate, ..self.general }, ..*self }
+        Registers { general: libc::user_regs_struct { pc: code, sp: frame, pstate, ..self.general }, ..self.clone() }
     }
-}
-
-/// Whether an instruction is `bl`, `blr` or `ret`, and does not itself take its target from [`SCRATCH`].
-fn is_call_or_return(instruction: u32) -> bool {
-    const CALL: u32 = 0b10_0101;
-    const CALL_BY_REGISTER: u32 = 0xd63f_0000;
-    const RETURN: u32 = 0xd65f_03c0;
-    let register = instruction >> 5 & 31;
-    let is_call_by_register = instruction == CALL_BY_REGISTER | register << 5 && register as usize != SCRATCH;
-    instruction >> 26 == CALL || instruction == RETURN || is_call_by_register
 }
 
 std::arch::global_asm!(
     ".pushsection .rodata.leakline_detour,\"a\"",
-    ".arch_extension sve",
     ".balign 4",
     ".globl leakline_detour, leakline_detour_end",
     ".hidden leakline_detour, leakline_detour_end",
-    // Stores or loads the vector registers at the stack pointer. Any system call would clear SVE's part of them.
-    ".macro leakline_vectors verb",
-    "mov x9, sp",
-    "ldr x10, [x19, #{request_bytes} + 8 * ({saved_words} - 1)]",
-    "cbnz x10, 91f",
-    ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
-    "\\verb q\\n, [x9, #16 * \\n]",
-    ".endr",
-    "b 92f",
-    "91:",
-    ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
-    "\\verb z\\n, [x9, #\\n, mul vl]",
-    ".endr",
-    "add x9, x9, #{vector_bytes}",
-    ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
-    "\\verb p\\n, [x9, #\\n, mul vl]",
-    ".endr",
-    "92:",
-    ".endm",
     "leakline_detour:",
-    // x19 keeps the frame. Below it go the thread's signal mask, a handle, and the vector registers.
+    // x19 keeps the frame. Below it goes a thread's handle.
     "mov x19, sp",
-    "sub sp, sp, #{vector_bytes}",
-    "sub sp, sp, #{predicate_bytes} + 16",
-    "leakline_vectors str",
-    "mrs x22, fpsr",
+    "sub sp, sp, #16",
     // Signals wait until the thread is back.
     "mov x0, #{block}",
     "add x1, x19, #{signals}",
-    "sub x2, x19, #16",
+    "add x2, x19, #{mask}",
     "bl 8f",
     "ldr x9, [x19, #{errno_location}]",
     "blr x9",
@@ -236,27 +242,36 @@ std::arch::global_asm!(
     "ldr x0, [x19, #-8]",
     "ldr x9, [x19, #{pthread_detach}]",
     "blr x9",
-    // All is put back. A `ret` may go to any instruction, where a `br` is checked.
+    // All is put back.
     "3:",
     "str w21, [x20]",
+    "ldr x9, [x19, #{way_back}]",
+    "cbnz x9, 31f",
+    "add sp, x19, #{signal_frame}",
+    "mov x8, #{sigreturn}",
+    "svc #0",
+    "31:",
     "mov x0, #{set_mask}",
-    "sub x1, x19, #16",
+    "add x1, x19, #{mask}",
     "mov x2, xzr",
     "bl 8f",
-    "msr fpsr, x22",
-    "leakline_vectors ldr",
-    "add x16, x19, #{request_bytes}",
-    "ldr x9, [x16, #8 * 31]",
+    "add x9, x19, #{records}",
+    "ldr w10, [x9, #8]",
+    "msr fpsr, x10",
+    ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
+    "ldr q\\n, [x9, #16 + 16 * \\n]",
+    ".endr",
+    "add x16, x19, #{general_registers}",
+    "ldr x9, [x16, #8 * 33]",
     "and x9, x9, #0xf0000000",
     "msr nzcv, x9",
     ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,17,18,19,20,21,22,23,24,25,26,27,28,29,30",
     "ldr x\\n, [x16, #8 * \\n]",
     ".endr",
-    // The frame is read to its end before the stack pointer leaves it to a signal's handler.
-    "ldr x16, [x16, #8 * 16]",
-    "add sp, sp, #{vector_bytes}",
-    "add sp, sp, #{predicate_bytes} + 16",
-    "add sp, sp, #{frame_bytes}",
+    // The frame is read to its end before a signal's handler may write over it. A `ret` may go to any instruction.
+    "ldr x16, [x16, #8 * 32]",
+    "add sp, sp, #16 + {records}",
+    "add sp, sp, #{room_for_records}",
     "ret x16",
     // This function takes the page. It loads the library unless that is there, and makes the call.
     "4:",
@@ -311,10 +326,13 @@ std::arch::global_asm!(
     "ret",
     "leakline_detour_end:",
     ".popsection",
-    vector_bytes = const 32 * 256,
-    predicate_bytes = const 16 * 32,
-    saved_words = const SAVED_WORDS,
-    frame_bytes = const FRAME_BYTES,
+    way_back = const WAY_BACK,
+    signal_frame = const SIGNAL_FRAME,
+    mask = const CONTEXT + offset_of!(libc::ucontext_t, uc_sigmask),
+    general_registers = const GENERAL_REGISTERS,
+    records = const RECORDS,
+    room_for_records = const ROOM_FOR_RECORDS,
+    sigreturn = const libc::SYS_rt_sigreturn,
     block = const libc::SIG_BLOCK,
     set_mask = const libc::SIG_SETMASK,
     read_and_write = const libc::PROT_READ | libc::PROT_WRITE,
