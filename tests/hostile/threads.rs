@@ -1,6 +1,6 @@
 //! Threads, signals and stacks.
 
-use crate::compare::{host_scene, scene};
+use crate::compare::{build, host_scene, scene, unharmed};
 
 fn runs(words: &str) -> crate::rig::Run {
     scene("threads.cpp", words, 0).unwrap()
@@ -11,6 +11,13 @@ fn coroutines_tiny_stacks_and_deep_recursion_are_still_measured() {
     for words in ["drip_in_coroutine 50", "drip_on_tiny_stack 50", "drip_deep 50 10000"] {
         assert_eq!(host_scene(words).leak("heap", 40.0, 1.0)["objects"], 50, "{words}");
     }
+}
+
+#[test]
+fn the_smallest_stack_has_room_to_spare_for_thread_local_variables() {
+    crate::rig::build_host();
+    build("echo '__thread char room[3072];' | cc -shared -fPIC -xc - -o librooms.so");
+    unharmed("$RUN env LD_PRELOAD=./librooms.so ../host drip_on_tiny_stack 50", 0).unwrap().leak("heap", 40.0, 1.0);
 }
 
 #[test]

@@ -90,6 +90,7 @@ extern "C" fn start() {
     drop(thread::Guard::take());
     record::shield::own(|| {
         os::start();
+        stack::prepare();
         // These two are worked out once, which must not be left to a moment at which the program may fork or unload.
         thread::process_wide();
         os::Module::find_map(|_| Some(os::allocators::addresses()));

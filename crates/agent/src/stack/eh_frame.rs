@@ -4,6 +4,7 @@ use super::rule::Step;
 use crate::arch::unwind::{self, FRAME_POINTER, RETURN_ADDRESS, RETURN_ADDRESS_OFFSET, STACK_POINTER};
 use crate::os::{Module, lasting};
 use gimli::{CfaRule, NativeEndian, RegisterRule, UnwindContext, UnwindSection};
+use std::mem::MaybeUninit;
 
 /// Room for gimli's rows without a heap, and small, since gimli also copies rows onto the stack.
 struct Storage;
@@ -13,11 +14,34 @@ impl gimli::UnwindContextStorage<usize> for Storage {
     type Stack = [gimli::UnwindTableRow<usize, Self>; 4];
 }
 
-pub struct Reader(&'static mut UnwindContext<usize, Storage>);
+type Context = UnwindContext<usize, Storage>;
+
+/// Making a context takes most of the smallest stack that a thread can have. So one is made, and each thread gets a copy.
+fn blank_context() -> Option<&'static Context> {
+    #[inline(never)]
+    fn make() -> Option<&'static Context> {
+        Some(lasting::keep(Context::new_in())?)
+    }
+    static BLANK: lasting::Lazy<&Context> = lasting::Lazy::new();
+    BLANK.get(make).copied()
+}
+
+/// Does what needs a large stack. It is for the thread that loads the agent.
+pub fn prepare() {
+    blank_context();
+}
+
+pub struct Reader(&'static mut Context);
 
 impl Reader {
     pub fn new() -> Option<Reader> {
-        lasting::keep(UnwindContext::new_in()).map(Reader)
+        let blank = blank_context()?;
+        // SAFETY: any bytes are a valid `MaybeUninit`. With this storage a context owns nothing and points nowhere.
+        unsafe {
+            let place = lasting::zeroed::<MaybeUninit<Context>>(1)?.first_mut()?;
+            place.as_mut_ptr().copy_from_nonoverlapping(blank, 1);
+            Some(Reader(place.assume_init_mut()))
+        }
     }
 
     /// Returns how to find the top of the frame, and the distance from there to the saved frame pointer, or zero.

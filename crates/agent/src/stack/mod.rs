@@ -14,6 +14,7 @@ mod rules;
 pub mod shadow;
 
 pub use calls::{Calls, Entered, MAX_FUNCTION_NUMBER};
+pub use eh_frame::prepare;
 pub use interpreter::Interpreter;
 pub use native::NativeStack;
 
