@@ -70,6 +70,18 @@ fn a_program_in_go_that_starts_without_the_c_library_is_not_waited_for() {
 }
 
 #[test]
+fn what_a_failed_load_has_left_of_the_agent_is_not_called() {
+    let first = busy("./busy in_read 1");
+    attach_and_detach(first.pid, 1);
+    let maps = std::fs::read_to_string(format!("/proc/{}/maps", first.pid)).unwrap();
+    let agent = maps.split_whitespace().find(|word| word.contains("leakline-agent")).unwrap();
+    let mut program = Program::start(command("./busy with_half_loaded_agent 1").env("AGENT", agent).env_remove("GATE"));
+    assert_eq!(program.read_line(), "waiting\n");
+    attach_and_detach(program.pid, 2);
+    assert_eq!(program.finish(), "unharmed\n");
+}
+
+#[test]
 fn no_destructor_runs_while_its_library_is_being_called() {
     let mut program = with_library_that_is_slow_in("lookup");
     let (mut watcher, _scratch) = begin_to_attach(program.pid);

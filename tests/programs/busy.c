@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -97,6 +98,22 @@ SCENE(after_handler) {
     signal(SIGUSR1, count_signal);
     raise(SIGUSR1);
     read_into_large_buffer();
+}
+
+/* The agent's file, which AGENT names, is mapped as a failed dlopen leaves it: with its code, but not relocated. */
+SCENE(with_half_loaded_agent) {
+    int file = open(getenv("AGENT"), O_RDONLY);
+    char *start = mmap(NULL, 16 << 20, PROT_READ, MAP_PRIVATE, file, 0);
+    REQUIRE(start != MAP_FAILED);
+    Elf64_Ehdr *header = (Elf64_Ehdr *)start;
+    Elf64_Phdr *segments = (Elf64_Phdr *)(start + header->e_phoff);
+    for (Elf64_Phdr *one = segments; one < segments + header->e_phnum; one++) {
+        int access = PROT_READ | (one->p_flags & PF_X ? PROT_EXEC : 0) | (one->p_flags & PF_W ? PROT_WRITE : 0);
+        long before = one->p_vaddr % getpagesize();
+        if (one->p_type == PT_LOAD)
+            mmap(start + one->p_vaddr - before, before + one->p_filesz, access, MAP_PRIVATE | MAP_FIXED, file, one->p_offset - before);
+    }
+    await_line();
 }
 
 SCENE(in_read) { char letter; REQUIRE(read(0, &letter, 1) == 0); }

@@ -55,6 +55,9 @@ struct Module<'a> {
     code: Vec<Range<u64>>,
     bias: u64,
     entry: u64,
+    /// What the loader makes read-only once it has relocated the module, and where the module ends.
+    protected: u64,
+    end: u64,
     symbols: u64,
     names: u64,
     hashes: u64,
@@ -91,7 +94,9 @@ impl<'a> Module<'a> {
             of_kind(elf::PT_LOAD).filter(|segment| segment.p_flags.get(E) & elf::PF_X != 0).map(addresses).collect();
         let (symbols, names, hashes) = (table(elf::DT_SYMTAB)?, table(elf::DT_STRTAB)?, table(elf::DT_GNU_HASH)?);
         let entry = bias.wrapping_add(header.e_entry.get(E));
-        Some(Module { memory, path, code, bias, entry, symbols, names, hashes })
+        let protected = of_kind(elf::PT_GNU_RELRO).next().map_or(0, |segment| addresses(segment).start);
+        let end = addresses(of_kind(elf::PT_LOAD).next_back()?).end;
+        Some(Module { memory, path, code, bias, entry, protected, end, symbols, names, hashes })
     }
 
     /// The address of a name that the module defines.
@@ -113,6 +118,14 @@ impl<'a> Module<'a> {
             (link & 1 == 0).then_some(())?;
         }
         None
+    }
+
+    /// Whether the loader has done with it. One that is being loaded is mapped before it is ready, and one whose loading
+    /// has failed can stay so.
+    fn is_relocated(&self, headings: &[Heading]) -> bool {
+        let is_writable =
+            |address| headings.iter().find(|one| one.addresses.contains(&address)).map(|one| one.access.contains('w'));
+        [self.protected, self.end.wrapping_sub(1)].map(is_writable) == [Some(false), Some(true)]
     }
 
     /// Where the rest of the last page of its code starts, if the detour fits there.
@@ -143,7 +156,7 @@ impl Libraries {
             .filter(|module| OF_THE_SYSTEM.iter().any(|name| module.find(name).is_some()))
             .filter(is_running)
             .collect();
-        let Some(functions) = Functions::find(&system, call) else { return Ok(None) };
+        let Some(functions) = Functions::find(&system, &headings, call) else { return Ok(None) };
 
         let program = modules.first().filter(is_running);
         let room = system.iter().copied().filter(|module| module.path != "[vdso]").chain(program);
@@ -191,7 +204,7 @@ impl Libraries {
 }
 
 impl Functions {
-    fn find(system: &[&Module], call: Call) -> Option<Functions> {
+    fn find(system: &[&Module], headings: &[Heading], call: Call) -> Option<Functions> {
         /// Before glibc 2.34, a program may lack libdl. libc has a `dlopen` of its own, which takes this flag.
         const AS_DLOPEN: u64 = 0x8000_0000;
         let libc = system.iter().find(|module| module.find("gnu_get_libc_version").is_some())?;
@@ -204,7 +217,7 @@ impl Functions {
             None => (find("__libc_dlopen_mode")?, flags | AS_DLOPEN, find("__libc_dlsym")?),
         };
         let file_name = call.library.file_name()?.to_str()?;
-        let library = system.iter().find(|module| module.path.contains(file_name));
+        let library = system.iter().find(|module| module.path.contains(file_name) && module.is_relocated(headings));
         Some(Functions {
             of_library: library.and_then(|module| module.find(call.function.to_str().ok()?)).unwrap_or(0),
             errno_location: find("__errno_location")?,

@@ -1,6 +1,7 @@
 //! Says why a process can't be made to make a call, and what its user can do about that.
 
 use crate::attach::Hindrance;
+use crate::linux::process::is_running;
 use crate::linux::{executable, proc};
 use procfs::process::Status;
 use std::io;
@@ -19,6 +20,8 @@ pub fn check_state(pid: u32) -> Result<(), Hindrance> {
         format!("process {tracer} is tracing it, as a debugger does; end that first")
     } else if line("State:").contains("stopped") {
         format!("it has been stopped; let it go on with `kill -CONT {pid}`")
+    } else if !is_running(pid) {
+        return Err(Hindrance::Ended);
     } else if line("State:").contains("zombie") {
         "its main thread has ended, and the system shows too little of such a process; start it with `leakline run`"
             .into()
@@ -42,8 +45,8 @@ pub fn without_glibc(pid: u32) -> Hindrance {
 pub fn never_safe(patience: Duration) -> Hindrance {
     let seconds = patience.as_secs();
     Hindrance::Forbidden(format!(
-        "for {seconds} s it was still starting, or none of its threads left the allocator and the C library or waited \
-         where it is safe to load a library; try again"
+        "for {seconds} s it was still starting, or each of its threads was in the C library, in a signal's handler or on a \
+         small stack, where it is not safe to load a library; try again"
     ))
 }
 
