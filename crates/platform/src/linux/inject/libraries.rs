@@ -63,7 +63,8 @@ struct Module<'a> {
     hashes: u64,
 }
 
-fn read<T: Pod>(memory: &File, address: u64, count: usize) -> Option<Vec<T>> {
+/// Reads some values from a process's memory.
+pub fn read<T: Pod>(memory: &File, address: u64, count: usize) -> Option<Vec<T>> {
     let mut words = vec![0u64; (count * size_of::<T>()).div_ceil(8)];
     let bytes = object::bytes_of_slice_mut(&mut words);
     memory.read_exact_at(&mut bytes[..count * size_of::<T>()], address).ok()?;

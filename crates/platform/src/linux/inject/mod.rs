@@ -173,10 +173,8 @@ impl Target {
         handlers: &mut Handlers,
     ) -> io::Result<bool> {
         let start = stopped.registers.stack().next_multiple_of(size_of::<u64>() as u64);
-        let mut words = vec![0u64; (top - start).min(handlers::SEARCHED_BYTES) as usize / size_of::<u64>()];
-        if self.memory.read_exact_at(object::bytes_of_slice_mut(&mut words), start).is_err() {
-            return Ok(true);
-        }
+        let count = (top - start).min(handlers::SEARCHED_BYTES) as usize / size_of::<u64>();
+        let Some(words) = libraries::read::<u64>(&self.memory, start, count) else { return Ok(true) };
         let frames: Vec<_> = (0..words.len())
             .filter_map(|index| processor::signal_frame(&words[index..], start + size_of_val(&words[..index]) as u64))
             .filter(|frame| self.libraries.is_in_the_system(frame.instruction))
