@@ -238,6 +238,16 @@ fn a_cycle_of_python_objects_is_named_whether_it_leaks_or_only_waits() {
 }
 
 #[test]
+fn the_cycle_of_garbage_is_the_one_that_most_of_it_hangs_from() {
+    assert!(habit("garbage_with_onlookers 3000").text.contains(": Request.on_done → method.__self__ → "));
+}
+
+#[test]
+fn a_word_of_a_type_that_looks_like_a_pointer_to_garbage_makes_no_cycle() {
+    assert!(habit("garbage_under_flags 3000").text.contains(": Request.on_done → method.__self__ → "));
+}
+
+#[test]
 fn a_large_cache_with_a_bound_gets_its_size_and_its_remedy() {
     let run = habit("bounded 300");
     assert_eq!(run.json["verdict"], "clean");

@@ -17,6 +17,11 @@ class Request:
         return len(self.features)
 
 
+class Onlooker:
+    def __init__(self, seen):
+        self.seen, self.itself = seen, self
+
+
 class Link:
     def __init__(self, before):
         self.before, self.data = before, bytearray(50_000)
@@ -144,6 +149,25 @@ def uncollected(_):
 
 def garbage(_):
     Request(1 << 20).on_done()
+
+
+def garbage_with_onlookers(number):
+    """Many small cycles of another class refer to one request in seven."""
+    request = Request(1 << 20)
+    if number % 7 == 0:
+        for _ in range(30):
+            Onlooker(request.features)
+
+
+def garbage_under_flags(_):
+    """A type has the address of the buffer in a word that is no reference, as its flags can have by chance."""
+    import ctypes
+
+    request = Request(1 << 20)
+    bystander = type("Bystander", (), {})
+    buffer = ctypes.addressof(ctypes.c_char.from_buffer(request.features))
+    # This is `tp_vectorcall_offset`, which nothing reads in a class that can't be called.
+    ctypes.c_void_p.from_address(id(bystander) + 56).value = buffer + 4096
 
 
 @functools.lru_cache(maxsize=500)

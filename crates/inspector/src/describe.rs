@@ -34,7 +34,7 @@ enum Start {
 }
 
 /// The largest group of items that have one key. Of groups of one size, it is that with the least key.
-fn largest_group<K: Ord, T>(items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<T> {
+pub fn largest_group<K: Ord, T>(items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<T> {
     let mut groups = BTreeMap::<K, Vec<T>>::new();
     for item in items {
         groups.entry(key(&item)).or_default().push(item);
@@ -95,8 +95,7 @@ impl Describer<'_> {
     fn python_cycle(&self, object: Node, paths: &Paths) -> Option<Vec<Step>> {
         let python = self.search.python?;
         let knot = paths.lost.topmost_knot(object);
-        let (cycle, _) = python.cycle_among(self.search.leaks.graph, knot.into_iter(), |_| true)?;
-        Some(cycle)
+        python.cycle_among(self.search.leaks.graph, knot.into_iter(), |_| true, |_| true)
     }
 
     fn start(&self, path: &Path) -> Start {
