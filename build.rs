@@ -14,10 +14,16 @@ fn main() {
     for name in ["RUSTC_WORKSPACE_WRAPPER", "CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS"] {
         cargo.env_remove(name);
     }
+    let is_for_windows = variable("CARGO_CFG_TARGET_OS") == "windows";
+    if is_for_windows {
+        // The program may need another version of the C runtime, or none.
+        cargo.env("RUSTFLAGS", "-C target-feature=+crt-static");
+    }
     assert!(cargo.status().is_ok_and(|status| status.success()), "could not build the agent");
 
-    println!("cargo::rustc-env=LEAKLINE_AGENT={}", folder.join(target).join("agent/libleakline_agent.so").display());
-    for input in ["crates/agent", "crates/model", "crates/wire", "Cargo.toml", "Cargo.lock"] {
+    let name = if is_for_windows { "leakline_agent.dll" } else { "libleakline_agent.so" };
+    println!("cargo::rustc-env=LEAKLINE_AGENT={}", folder.join(target).join("agent").join(name).display());
+    for input in ["crates/agent", "crates/model", "crates/preload", "crates/wire", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use leakline_analysis::diff::{Outcome, Side};
 use leakline_report::Comparison;
 
-pub fn diff(arguments: &cli::Diff) -> Result<u8> {
+pub fn diff(arguments: &cli::Diff) -> Result<i32> {
     let options = &arguments.options;
     let delivery = options.delivery()?;
     let reader = options.reader()?;

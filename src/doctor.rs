@@ -20,7 +20,7 @@ fn row(label: &str, text: &str) {
     let _ = writeln!(stdout(), "{label:16}{}", printable(text));
 }
 
-pub fn doctor() -> Result<u8> {
+pub fn doctor() -> Result<i32> {
     row("leakline", env!("CARGO_PKG_VERSION"));
     let agent = try_agent();
     match &agent {
@@ -60,7 +60,12 @@ fn try_agent() -> Result<PathBuf> {
     let recording = internal::record("nothing")?;
     ensure!(recording.run.exit == Exit::Status(0), "a program with the agent in it failed");
     let saw_heap = recording.processes.iter().any(|process| !process.sites.is_empty());
-    ensure!(saw_heap, "it reported nothing; it needs /proc, and an LD_PRELOAD that takes effect");
+    let need = if cfg!(windows) {
+        "leave from the software that guards this machine"
+    } else {
+        "/proc, and an LD_PRELOAD that takes effect"
+    };
+    ensure!(saw_heap, "it reported nothing; it needs {need}");
     AGENT.install()
 }
 

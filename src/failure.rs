@@ -3,18 +3,18 @@
 use leakline_session::{BothFailed, NotStarted};
 
 /// `--check` found a leak or a misuse.
-pub const FAULT: u8 = 23;
+pub const FAULT: i32 = 23;
 /// `--check` got no verdict.
-pub const INCONCLUSIVE: u8 = 24;
+pub const INCONCLUSIVE: i32 = 24;
 /// leakline itself failed.
-pub const OWN: u8 = 125;
+pub const OWN: i32 = 125;
 /// The program is there, and can't be run. This status and the next are those of `env`.
-const CANNOT_RUN: u8 = 126;
+const CANNOT_RUN: i32 = 126;
 /// The program is not there.
-const NOT_FOUND: u8 = 127;
+const NOT_FOUND: i32 = 127;
 
 /// The status to exit with after an error.
-pub fn status_of(error: &anyhow::Error) -> u8 {
+pub fn status_of(error: &anyhow::Error) -> i32 {
     if let Some(BothFailed { programs_status, .. }) = error.downcast_ref() {
         return *programs_status;
     }

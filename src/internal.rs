@@ -7,7 +7,7 @@ use leakline_recording::Recording;
 use leakline_session::Program;
 
 /// Runs a built-in program in this process.
-pub fn internal(program: Internal) -> Result<u8> {
+pub fn internal(program: Internal) -> Result<i32> {
     match program {
         Internal::Leak => demo::program::leak()?,
         Internal::ListDevices => doctor::list_devices()?,

@@ -1,5 +1,6 @@
 //! The `leakline` command: reads the arguments, and hands over to one module for each subcommand.
 
+#[cfg(unix)]
 mod allocator;
 mod cli;
 mod demo;
@@ -15,12 +16,12 @@ mod top;
 use cli::Command;
 use leakline_session::Agent;
 use std::io::Write;
-use std::process::ExitCode;
 
 /// `build.rs` builds the agent, and the binary carries it, so that there is nothing else to install.
 static AGENT: Agent = Agent(include_bytes!(env!("LEAKLINE_AGENT")));
 
-fn main() -> ExitCode {
+fn main() {
+    #[cfg(unix)]
     allocator::give_back_promptly();
     let result = match cli::parse() {
         Command::Run(arguments) => run::run(&arguments),
@@ -33,7 +34,8 @@ fn main() -> ExitCode {
         Command::Doctor => doctor::doctor(),
         Command::Internal(program) => internal::internal(program),
     };
-    ExitCode::from(result.unwrap_or_else(|error| {
+    // A status of Windows has 32 bits, which an `ExitCode` can't hold.
+    std::process::exit(result.unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "leakline: {}", leakline_report::printable(&format!("{error:#}")));
         failure::status_of(&error)
     }))

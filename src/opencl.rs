@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use libloading::Library;
 use std::ptr::null_mut;
 
-pub const LOADER: &str = "libOpenCL.so.1";
+pub const LOADER: &str = if cfg!(windows) { "OpenCL.dll" } else { "libOpenCL.so.1" };
 
 /// A handle, a pointer or a number.
 pub type Word = usize;

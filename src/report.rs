@@ -5,7 +5,7 @@ use anyhow::Result;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-pub fn report(arguments: &cli::Report) -> Result<u8> {
+pub fn report(arguments: &cli::Report) -> Result<i32> {
     let options = &arguments.options;
     let delivery = options.delivery()?;
     let reader = options.reader()?;

@@ -7,7 +7,7 @@ use leakline_recording::Limits;
 use leakline_session::{Deadline, Inside, Options, Process, Program, Subject, Then, programs_status};
 use leakline_verdict::Judgement;
 
-pub fn run(arguments: &cli::Run) -> Result<u8> {
+pub fn run(arguments: &cli::Run) -> Result<i32> {
     let cli::Run { then, max_in_flight, device_budget, host_limit, dormant, .. } = *arguments;
     if dormant {
         match Program::find(&arguments.command)?.become_dormant(AGENT)? {}
@@ -17,7 +17,7 @@ pub fn run(arguments: &cli::Run) -> Result<u8> {
     watch(&Program::find(&arguments.command)?, options, arguments.watch.check)
 }
 
-pub fn attach(arguments: &cli::Attach) -> Result<u8> {
+pub fn attach(arguments: &cli::Attach) -> Result<i32> {
     let (options, check) = (options(&arguments.watch, Then::Detach)?, arguments.watch.check);
     let process = Process::find(arguments.pid)?;
     if arguments.from_inside { watch(&Inside::new(process), options, check) } else { watch(&process, options, check) }
@@ -35,7 +35,7 @@ fn options(arguments: &cli::Watch, then: Then) -> Result<Options> {
     })
 }
 
-fn watch(subject: &dyn Subject, options: Options, check: Option<Check>) -> Result<u8> {
+fn watch(subject: &dyn Subject, options: Options, check: Option<Check>) -> Result<i32> {
     let outcome = leakline_session::run(subject, AGENT, options)?;
     let status = exit_status(programs_status(&outcome.recording.run), outcome.judgement.as_ref(), check);
     // The process is about to end, and freeing a large recording takes a while.
@@ -44,7 +44,7 @@ fn watch(subject: &dyn Subject, options: Options, check: Option<Check>) -> Resul
 }
 
 /// The program's own status, unless the program succeeded and `--check` finds fault with it.
-fn exit_status(programs_status: u8, judgement: Option<&Judgement>, check: Option<Check>) -> u8 {
+fn exit_status(programs_status: i32, judgement: Option<&Judgement>, check: Option<Check>) -> i32 {
     let (0, Some(check)) = (programs_status, check) else { return programs_status };
     match judgement {
         Some(judgement) if check == Check::All && judgement.has_faults() => failure::FAULT,

@@ -4,7 +4,7 @@ use crate::cli;
 use anyhow::Result;
 use leakline_platform::control::status_after;
 
-pub fn top(arguments: &cli::Top) -> Result<u8> {
+pub fn top(arguments: &cli::Top) -> Result<i32> {
     let ending_signal = leakline_top::show(&arguments.file, arguments.config.load()?)?;
-    Ok(ending_signal.map_or(0, |signal| status_after(signal) as u8))
+    Ok(ending_signal.map_or(0, status_after))
 }

@@ -26,7 +26,7 @@ fn public() -> Command {
 }
 
 /// Fills a `share` folder.
-pub fn write(share: &Path) -> Result<u8> {
+pub fn write(share: &Path) -> Result<i32> {
     let fill = || {
         for (shell, file) in COMPLETIONS {
             let (path, mut text) = (share.join(file), Vec::new());

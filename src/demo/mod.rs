@@ -8,7 +8,7 @@ use leakline_recording::{Exit, Recording};
 use leakline_report::{Format, Report};
 use leakline_session::Destination;
 
-pub fn demo() -> Result<u8> {
+pub fn demo() -> Result<i32> {
     let mut recording = internal::record("leak")?;
     ensure!(recording.run.exit == Exit::Status(0), "the demo program failed; `leakline doctor` may say why");
     let judgement = leakline_verdict::judge(&recording);

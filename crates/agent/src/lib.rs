@@ -15,7 +15,10 @@
 //! | [`host`] | Watches the heap, descriptors, threads, children and the program's end. |
 //! | [`python`] | Watches CPython. |
 //! | [`apis`] | Watches each device API. |
-//! | [`attach`] | Begins and ends the watching of a program that is running already. |
+//! | `attach` | Begins and ends the watching of a program that is running already. Only Linux has it. |
+//! | [`start`] | Runs as the agent is loaded. |
+//!
+//! What differs between the systems lies in folders or files that are named after them, and each `mod.rs` picks one.
 //!
 //! Where a layer needs something from a later one, it declares a trait. This file and the list of APIs implement those.
 //!
@@ -23,8 +26,11 @@
 //! allocates from the program's heap or is a cancellation point, leave `errno` alone, and use little stack.
 //! Whatever could panic runs behind the [`record::shield`].
 
+#![cfg_attr(windows, allow(dead_code, unused_imports, reason = "what serves attaching and forks is not used there"))]
+
 mod apis;
 mod arch;
+#[cfg(unix)]
 mod attach;
 mod hash;
 mod host;
@@ -34,6 +40,7 @@ mod os;
 mod python;
 mod record;
 mod stack;
+mod start;
 mod thread;
 
 #[global_allocator]
@@ -43,22 +50,34 @@ impl thread::Composition for thread::Agent {
     type Interpreted = python::Frames;
     type Parts = Parts;
 
+    #[cfg(unix)]
     fn tidy_up(session: &'static record::session::Session) {
         attach::tidy_up(session);
     }
 }
 
+#[cfg(unix)]
 impl intercept::late::UnexportedHooks for thread::Agent {
     fn hook_named(name: &std::ffi::CStr) -> Option<[usize; 2]> {
-        host::heap::hook_named(name)
+        host::hook_named(name)
+    }
+}
+
+#[cfg(windows)]
+impl intercept::SystemHooks for thread::Agent {
+    fn hook_for(name: &std::ffi::CStr, real: usize) -> Option<usize> {
+        host::hook_for(name, real)
     }
 }
 
 thread::parts! {
     /// What the later layers keep for each thread.
     pub struct Parts {
+        #[cfg(unix)]
         resolved: intercept::resolve::Cache,
+        #[cfg(unix)]
         deep_binding: intercept::deep::OpenRequest,
+        #[cfg(unix)]
         child_environment: host::children::LastEnvironment,
         delayed_frees: python::DelayedFrees,
         apis: apis::Parts,
@@ -73,30 +92,4 @@ where
     fn part(&mut self) -> &mut P {
         self.apis.part()
     }
-}
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = start;
-
-/// Runs before `main`, though other libraries' constructors may have called hooks already.
-extern "C" fn start() {
-    os::note_start();
-    if os::is_loaded_late() {
-        os::forks::keep_out();
-    }
-    let _no_forks = os::forks::Lock::take_if_needed();
-    // This announces the process even if it never allocates, so that the collector knows that the agent loaded.
-    drop(thread::Guard::take());
-    record::shield::own(|| {
-        os::start();
-        stack::prepare();
-        // These two are worked out once, which must not be left to a moment at which the program may fork or unload.
-        thread::process_wide();
-        os::Module::find_map(|_| Some(os::allocators::addresses()));
-        if !os::is_loaded_late() {
-            host::heap::redirect();
-            host::children::restore_environment();
-        }
-    });
 }

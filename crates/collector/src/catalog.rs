@@ -2,10 +2,9 @@
 
 use crate::packages::Packages;
 use leakline_platform::attach::in_programs_files;
-use leakline_platform::files::{open_without_waiting, os_string};
+use leakline_platform::files::{KeptFile, os_string, recorded_path};
 use leakline_recording::{Module, Origin};
 use rustc_hash::FxHashMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -18,8 +17,7 @@ pub struct Binary {
     pub path: PathBuf,
     /// What the offsets of its frames count from.
     pub base: u64,
-    /// It is opened when it is first seen, so that it can still be read if it is deleted or replaced.
-    pub file: Option<File>,
+    pub file: Option<KeptFile>,
 }
 
 /// A Python function, or the body of a class or a module.
@@ -49,12 +47,6 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-/// The path comes from the program, and may lead to a pipe or a device.
-fn open_regular_file(path: &Path) -> Option<File> {
-    let file = open_without_waiting(path).ok()?;
-    file.metadata().ok()?.is_file().then_some(file)
-}
-
 impl Catalog {
     fn entries(&self) -> MutexGuard<'_, Entries> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -66,7 +58,7 @@ impl Catalog {
         let module = Module { path: text(&path), build_id: text(&build_id), origin, package: None };
         let open = || {
             let path = in_programs_files(Path::new(&os_string(path)));
-            let file = open_regular_file(&path);
+            let file = KeptFile::new(&path);
             Some(Arc::new(Binary { module: module.clone(), path, base, file }))
         };
         let mut entries = self.entries();
@@ -94,7 +86,8 @@ impl Catalog {
     pub fn add_code(&self, id: u64, [path, name]: [Vec<u8>; 2]) {
         let Entries { codes, python_files, packages, .. } = &mut *self.entries();
         if codes.len() < MAX_CODES && !codes.contains_key(&id) {
-            let place = |path: &Vec<u8>| Arc::new(packages.place(Module { path: text(path), ..Module::default() }));
+            let place =
+                |path: &Vec<u8>| Arc::new(packages.place(Module { path: recorded_path(path), ..Module::default() }));
             let file = python_files.entry(path).or_insert_with_key(place).clone();
             codes.insert(id, Code { file, name: text(&name) });
         }

@@ -19,6 +19,8 @@ pub struct Launch {
     pub folder: PathBuf,
     /// The `PATH` of the process, if it had one.
     pub search_path: Option<OsString>,
+    /// Whether it is known to run without the agent.
+    pub is_without_agent: bool,
 }
 
 impl Launch {
@@ -28,6 +30,7 @@ impl Launch {
             name: name.into(),
             folder: folder.into(),
             search_path: Some(search_path).filter(|path| !path.is_empty()),
+            is_without_agent: false,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Writes a report to a file that the user has named, so that a write that fails leaves the earlier file as it was.
 
 use leakline_platform::files::{StagedFile, copy_owner_and_rights, is_name_of_descriptor};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
@@ -18,8 +18,8 @@ pub fn overwrite(path: &Path, write: impl Fn(&mut File) -> io::Result<()>) -> io
         return in_place();
     }
     // Opening it refuses a file that is read-only, as a rename would not.
-    let earlier = File::options().write(true).open(path)?.metadata()?;
-    match replace(&path.canonicalize()?, &earlier, &write) {
+    File::options().write(true).open(path)?;
+    match replace(&path.canonicalize()?, &write) {
         Err(error) if is_irreplaceable(&error) => in_place(),
         replaced => replaced,
     }
@@ -30,10 +30,10 @@ fn is_irreplaceable(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem | ErrorKind::ResourceBusy)
 }
 
-fn replace(path: &Path, earlier: &fs::Metadata, write: impl Fn(&mut File) -> io::Result<()>) -> io::Result<()> {
+fn replace(path: &Path, write: impl Fn(&mut File) -> io::Result<()>) -> io::Result<()> {
     let mut staged = StagedFile::private(path)?;
     write(&mut staged.file)?;
-    copy_owner_and_rights(earlier, &staged.file);
+    copy_owner_and_rights(path, &staged.file);
     // Some file systems find that they are full only now.
     staged.file.sync_data()?;
     staged.replace(path)

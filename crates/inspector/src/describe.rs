@@ -1,7 +1,7 @@
 //! From the paths of a sample to the one that most of it shares, in names.
 
 use crate::Answer;
-use crate::abi::itanium_classes;
+use crate::abi;
 use crate::graph::Node;
 use crate::modules::Module;
 use crate::paths::{Path, Paths};
@@ -220,7 +220,7 @@ impl Describer<'_> {
     }
 
     fn block(&self, node: Node, repeats: bool) -> Step {
-        let name = itanium_classes::class_of(self.search.memory, self.search.leaks.graph.addresses(node).start);
+        let name = abi::class_of(self.search.memory, self.search.leaks.graph.addresses(node).start);
         Step { kind: StepKind::Block, name, module: None, stack: self.stack(node).to_vec(), repeats }
     }
 }

@@ -22,6 +22,7 @@ pub struct Module {
     /// Where its global variables are.
     pub data: Vec<Range<u64>>,
     pub thread_local_bytes: u64,
+    pub thread_local_table: Option<u64>,
     /// They are read from its file when a name is first asked for.
     variables: OnceCell<Variables>,
 }
@@ -40,11 +41,20 @@ impl Module {
         let mut room = [0; HEADER_BYTES];
         // The headers are parsed in place, so they are put on the heap, where they are aligned.
         let headers = memory.bytes(start, &mut room).to_vec();
-        let LoadedLayout { bias, mut data, thread_local_bytes } = leakline_symbols::loaded_layout(start, &headers)?;
+        let LoadedLayout { bias, mut data, thread_local_bytes, thread_local_table } =
+            leakline_symbols::loaded_layout(start, &headers)?;
         // A file that is merely mapped has no data where its headers say.
         data.retain(|part| memory.region(part.end.saturating_sub(1)).is_some_and(|region| region.is_writable));
         let file = in_programs_files(Path::new(&region.path));
-        Some(Module { path: region.path.clone(), file, bias, data, thread_local_bytes, variables: OnceCell::new() })
+        Some(Module {
+            path: region.path.clone(),
+            file,
+            bias,
+            data,
+            thread_local_bytes,
+            thread_local_table,
+            variables: OnceCell::new(),
+        })
     }
 
     fn variables(&self) -> &Variables {

@@ -1,7 +1,7 @@
 //! The *roots*: the places outside the heap at which paths begin, such as variables and stacks.
 
 use crate::abi::pointers::WORD_BYTES;
-use crate::abi::{glibc_malloc, glibc_threads};
+use crate::abi::{self, glibc_malloc};
 use crate::graph::{Graph, Node};
 use crate::memory::Memory;
 use crate::modules::Module;
@@ -98,10 +98,11 @@ pub fn of_python(python: &Python, graph: &Graph) -> (Vec<Root>, Vec<Node>) {
 
 /// A thread's own variables and its stack. The stack is read below its pointer too, since `main` has returned by the
 /// time of the last search.
-pub fn of_thread(thread: &Thread, memory: &Memory, graph: &Graph) -> Vec<Root> {
-    let Some(locals) = glibc_threads::thread_locals(thread.descriptor, memory) else { return Vec::new() };
+pub fn of_thread(thread: &Thread, modules: &[Module], memory: &Memory, graph: &Graph) -> Vec<Root> {
+    let Some(locals) = abi::thread_locals(thread.descriptor, modules, memory) else { return Vec::new() };
     let thread_local = |words| Root { rank: Rank::Variable, kind: Kind::ThreadLocal(locals.of_program), words };
-    let mut roots = vec![thread_local(locals.statics.clone()), thread_local(locals.specific.clone())];
+    let mut roots = vec![thread_local(locals.statics.clone())];
+    roots.extend(locals.others.iter().cloned().map(thread_local));
     let blocks = locals.in_blocks.iter().filter_map(|&address| graph.holding(address));
     roots.extend(blocks.map(|node| thread_local(graph.addresses(node))));
 

@@ -304,7 +304,12 @@ impl Search<'_> {
     fn roots(&self) -> (Vec<Root>, Vec<Node>) {
         let graph = self.leaks.graph;
         let mut roots = roots::globals(&self.loaded.modules, |module| self.rank_of_globals(module));
-        roots.extend(self.census.threads.iter().flat_map(|thread| roots::of_thread(thread, self.memory, graph)));
+        roots.extend(
+            self.census
+                .threads
+                .iter()
+                .flat_map(|thread| roots::of_thread(thread, &self.loaded.modules, self.memory, graph)),
+        );
         let (of_python, namespaces) = self.python.map(|python| roots::of_python(python, graph)).unwrap_or_default();
         roots.extend(of_python);
         roots.sort_by_key(|root| root.rank);

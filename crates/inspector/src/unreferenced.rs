@@ -74,7 +74,8 @@ impl Places {
         let data = |modules: &[modules::Module]| joined(modules.iter().flat_map(|module| module.data.clone()));
         let all_data = data(&modules);
         // How much spare room another allocator's blocks have is not known, so none of its memory is taken to be free.
-        let is_glibc = allocators::leave_out(&mut modules, &census.allocators, memory).is_empty();
+        let has_no_other = allocators::leave_out(&mut modules, &census.allocators, memory).is_empty();
+        let is_glibc = has_no_other && !census.allocators.is_empty();
         let stacks =
             census.threads.iter().filter_map(|thread| memory.region(thread.stack_top.wrapping_sub(WORD_BYTES)));
         let mappings = census.mappings.iter().map(|live| live.address..live.end());

@@ -14,7 +14,7 @@ pub type Stack = Vec<FrameId>;
 pub struct Module {
     /// Where it was loaded from.
     pub path: String,
-    /// Its GNU build id in hex, or nothing.
+    /// Its GNU build id in hex, or nothing. For a module of Windows it is the time, the size and the checksum in its header.
     pub build_id: String,
     /// The Python package that it belongs to.
     #[serde(skip_serializing_if = "is_default")]
@@ -47,8 +47,19 @@ impl Module {
 
     /// Whether it is an extension module for Python.
     pub fn is_extension(&self) -> bool {
-        self.name().contains(".cpython-") || self.name().contains(".abi3.")
+        self.name().contains(".cpython-") || self.name().contains(".abi3.") || self.name().ends_with(".pyd")
     }
+}
+
+/// Whether a name or a path is that of a program or a library of Windows.
+pub fn is_module_of_windows(name: &str) -> bool {
+    let extension = name.as_bytes().last_chunk::<4>();
+    extension.is_some_and(|found| [b".exe", b".dll", b".pyd"].iter().any(|known| found.eq_ignore_ascii_case(*known)))
+}
+
+/// Whether a path starts at the root, or at that of a drive. A recording's paths have forward slashes on every system.
+pub fn is_absolute(path: &str) -> bool {
+    matches!(path.as_bytes(), [b'/', ..] | [_, b':', b'/', ..])
 }
 
 /// The last part of a path.

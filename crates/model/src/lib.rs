@@ -17,7 +17,7 @@ pub mod symbol_names;
 pub use amount::Amount;
 pub use api::{Api, MemoryError};
 pub use device::{Device, DeviceMemory, Heap};
-pub use frame::{Frame, FrameId, FrameKind, Module, Origin, Stack, file_name};
+pub use frame::{Frame, FrameId, FrameKind, Module, Origin, Stack, file_name, is_absolute, is_module_of_windows};
 pub use name_list::NameList;
 pub use references::{KnownReferences, PlainBlocks};
 pub use resource::{Part, Resource, Role, Trait};

@@ -1,6 +1,7 @@
 //! Lists of names and patterns, in which leakline's knowledge of libraries is written.
 //!
 //! An entry matches a whole name exactly, unless it starts or ends with `*`, which stands for any text there.
+//! The name of a module of Windows, whose case means nothing, also matches an entry in lower case.
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
@@ -32,6 +33,12 @@ impl NameList {
 
     /// The index of the first entry that matches the name.
     pub fn position(&self, name: &str) -> Option<usize> {
+        let is_of_windows = crate::frame::is_module_of_windows(name);
+        self.position_as_spelled(name)
+            .or_else(|| is_of_windows.then(|| self.position_as_spelled(&name.to_lowercase()))?)
+    }
+
+    fn position_as_spelled(&self, name: &str) -> Option<usize> {
         let by_pattern = self.patterns.iter().find(|(pattern, _)| pattern.matches(name)).map(|&(_, index)| index);
         by_pattern.into_iter().chain(self.whole.get(name).copied()).min()
     }
@@ -77,5 +84,11 @@ mod tests {
         let found = ["time", "libfoo.so.3", "__eq__", "/usr/bits/a.h"].map(|name| list.position(name));
         assert_eq!(found, [0, 1, 2, 3].map(Some));
         assert!(!["time-series", "uptime", "mylibfoo.so", "__eq", "bits"].iter().any(|name| list.has(name)));
+    }
+
+    #[test]
+    fn case_means_nothing_only_in_a_module_of_windows() {
+        let list = NameList::from(vec!["kernel32.dll".into(), "opencl*".into()]);
+        assert_eq!(["KERNEL32.DLL", "OpenCL.dll", "OpenCL.so"].map(|name| list.has(name)), [true, true, false]);
     }
 }

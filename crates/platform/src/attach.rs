@@ -2,7 +2,7 @@
 
 pub use crate::system::door::{Door, DoorFile};
 pub use crate::system::home::{Home, adopt_files_of, in_programs_files, real_path_in_programs_files};
-pub use crate::system::inject::{Injection, explain, inject};
+pub use crate::system::inject::{Injection, check_offered, explain, inject};
 pub use crate::system::switch::SharedPage;
 
 use std::ffi::CStr;

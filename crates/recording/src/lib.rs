@@ -18,7 +18,7 @@ pub use holder::{HeldBy, HolderKind, Step, StepKind, Unnamed};
 use leakline_model::is_default;
 pub use leakline_model::{
     Amount, Api, Device, DeviceMemory, Frame, FrameId, FrameKind, Module, Origin, Resource, Stack, cells, file_name,
-    sampling,
+    is_absolute, sampling,
 };
 pub use limits::{Limited, Limits, Stop};
 pub use process::{

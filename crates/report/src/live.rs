@@ -98,7 +98,7 @@ pub fn live(report: Report, gauges: &Gauges) -> Live {
     Live {
         command: run.rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default() + &run::command(report),
         ending: match run.exit {
-            Exit::Status(status) => Some(format!("with status {status}")),
+            Exit::Status(status) => Some(format!("with status {}", crate::words::status(status))),
             Exit::Signal(signal) => Some(format!("by {}", run::signal_name(signal))),
             Exit::Unknown => Some("by itself".into()),
             Exit::Running => run.stop.map(|_| "with the program left running".into()),

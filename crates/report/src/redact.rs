@@ -1,6 +1,6 @@
 //! Takes user names, paths and source text out of a judged recording, so that no format can show them.
 
-use leakline_recording::{HeldBy, Recording, Run, file_name};
+use leakline_recording::{HeldBy, Recording, Run, file_name, is_absolute};
 use leakline_verdict::{Doubt, Judgement, Note};
 use std::collections::BTreeSet;
 
@@ -138,7 +138,7 @@ impl Redactor {
 
     /// The name of the file alone.
     fn path(&self, path: &str) -> String {
-        self.without_users(file_name(path.trim_end_matches('/')))
+        self.without_users(file_name(path.replace('\\', "/").trim_end_matches('/')))
     }
 
     /// Keeps a number, a flag, a plain word and the name of a file. Anything else may be source text, or a secret.
@@ -189,9 +189,10 @@ fn without_user(text: &str, user: &str) -> String {
 }
 
 fn users_in(paths: &BTreeSet<&str>) -> BTreeSet<String> {
-    let mut users: BTreeSet<_> = ["USER", "LOGNAME"].into_iter().filter_map(|name| std::env::var(name).ok()).collect();
+    let mut users: BTreeSet<_> =
+        ["USER", "LOGNAME", "USERNAME"].into_iter().filter_map(|name| std::env::var(name).ok()).collect();
     for path in paths {
-        let parts = path.split('/');
+        let parts = path.split(['/', '\\']);
         for (_, user) in parts.clone().zip(parts.skip(1)).filter(|(folder, _)| HOMES.contains(folder)) {
             // The path may be followed by other text, so the name may end sooner than its part does.
             let first_word = user.split(ends_path).next().unwrap_or(user);
@@ -204,7 +205,7 @@ fn users_in(paths: &BTreeSet<&str>) -> BTreeSet<String> {
 
 fn odd_folders_in(paths: &BTreeSet<&str>) -> Vec<String> {
     let mut folders = BTreeSet::new();
-    for path in paths.iter().filter(|path| path.starts_with('/')) {
+    for path in paths.iter().filter(|path| is_absolute(path)) {
         let above = path.match_indices('/').map(|(slash, _)| &path[..=slash]);
         folders.extend(above.filter(|folder| folder.contains(ends_path)));
     }

@@ -230,6 +230,10 @@ fn message(plain: &str) -> Value {
 fn uri(path: &str) -> String {
     const ENCODED: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'+');
-    let scheme = if path.starts_with('/') { "file://" } else { "" };
-    format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), ENCODED))
+    let (start, rest) =
+        match path.split_once(':').filter(|_| leakline_recording::is_absolute(path) && !path.starts_with('/')) {
+            Some((drive, rest)) => (format!("file:///{drive}:"), rest),
+            None => (if path.starts_with('/') { "file://" } else { "" }.into(), path.trim_start_matches("./")),
+        };
+    format!("{start}{}", utf8_percent_encode(rest, ENCODED))
 }

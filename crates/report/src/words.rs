@@ -62,6 +62,7 @@ fn quantity(resource: Resource, objects: f64, size: f64) -> String {
         Resource::Pool => ("a pool", "block"),
         Resource::FileMapping => ("mapped files or shared memory", "mapping"),
         Resource::Descriptor => return format!("{objects_text} file descriptor{plural}"),
+        Resource::Handle => return format!("{objects_text} handle{plural}"),
         Resource::Thread => return format!("{objects_text} thread{plural}"),
         // Objects that are replaced by ever larger ones grow in size and not in number.
         _ if size > 0.0 && objects_text == "0" => return format!("{} of {name}", bytes(size)),
@@ -102,6 +103,7 @@ pub fn owned(resource: Resource, owner: &str) -> String {
         Resource::Mmap => "mapped memory",
         Resource::FileMapping => "file-backed or shared memory",
         Resource::Descriptor => "set of open descriptors",
+        Resource::Handle => "set of open handles",
         Resource::Thread => "set of threads",
         _ => resource.name(),
     };
@@ -122,6 +124,11 @@ pub fn printable(text: &str) -> String {
 pub fn shell_word(text: &str) -> String {
     let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-+./:=@%,".contains(c));
     printable(&if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) })
+}
+
+/// An exit status. A negative one is a code of Windows, such as that for a crash, and those are known in hexadecimal.
+pub fn status(status: i32) -> String {
+    if status < 0 { format!("{status:#X}") } else { status.to_string() }
 }
 
 #[cfg(test)]

@@ -62,7 +62,7 @@ impl Agent {
 
     /// Whether a file has these contents, and no other user can change it.
     fn is_at(self, path: &Path) -> bool {
-        let is_own = fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file() && is_private(&metadata));
+        let is_own = fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file()) && is_private(path);
         is_own && fs::read(path).is_ok_and(|bytes| bytes == self.0)
     }
 }

@@ -65,7 +65,7 @@ impl Destination {
         if let Some(existing) = fs::metadata(&self.path).ok().filter(|_| self.is_chosen) {
             ensure!(!existing.is_dir(), "it is a folder");
             if self.is_stream {
-                ensure!(is_users_or_systems(&fs::symlink_metadata(&self.path)?)?, "it is another user's pipe or link");
+                ensure!(is_users_or_systems(&self.path)?, "it is another user's pipe or link");
                 return Ok(());
             }
             ensure!(existing.len() == 0 || is_recording(&self.path), "it exists and is not a recording");

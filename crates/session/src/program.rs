@@ -107,7 +107,14 @@ impl Subject for Program {
 pub fn name_for(command: &[impl AsRef<Path>]) -> String {
     let words = || command.iter().map(AsRef::as_ref);
     let script = words().take(2).find(|word| is_script(word));
-    let name = script.and_then(Path::file_stem).or(words().next().and_then(Path::file_name));
+    let name = script.and_then(Path::file_stem).or_else(|| {
+        let program = words().next()?;
+        if program.extension().is_some_and(|end| end.eq_ignore_ascii_case("exe")) {
+            program.file_stem()
+        } else {
+            program.file_name()
+        }
+    });
     name.map_or("run".into(), |name| name.to_string_lossy().into_owned())
 }
 
@@ -148,11 +155,13 @@ impl Running for Child {
 }
 
 /// Names a program that a watched process has run, with the reason, if the agent can't enter it.
-pub fn unwatchable_child(Launch { name, folder, search_path }: Launch) -> Option<String> {
+pub fn unwatchable_child(Launch { name, folder, search_path, is_without_agent }: Launch) -> Option<String> {
     let path = locate(name.as_os_str(), &folder, search_path)?;
     // Python's `ctypes` runs `ldconfig` to look for a library, which is of no interest.
     if path.file_stem().is_some_and(|stem| stem == "ldconfig") {
         return None;
     }
-    Some(format!("{}, which is {}", name.display(), obstacle(&path)?.what))
+    let what =
+        obstacle(&path).map(|obstacle| obstacle.what).or(is_without_agent.then_some("sandboxed or another user's"))?;
+    Some(format!("{}, which is {what}", name.display()))
 }

@@ -12,20 +12,19 @@ const ENDED_ON_REQUEST: i32 = status_after(END_SIGNAL);
 pub struct BothFailed {
     error: anyhow::Error,
     /// What [`programs_status`] gives. It is never 0.
-    pub programs_status: u8,
+    pub programs_status: i32,
 }
 
 /// The program's status as a shell would give it. A program that leakline ended because the time was up has succeeded.
-pub fn programs_status(run: &Run) -> u8 {
-    let status = match (run.exit, run.stop) {
+pub fn programs_status(run: &Run) -> i32 {
+    match (run.exit, run.stop) {
         (Exit::Signal(END_SIGNAL | KILL_SIGNAL) | Exit::Status(ENDED_ON_REQUEST), Some(Stop::TimeUp)) => 0,
         // A program that was cut off has not succeeded, however well it took that.
         (Exit::Status(0), Some(Stop::HostLimit(_))) => ENDED_ON_REQUEST,
         (Exit::Status(status), _) => status,
         (Exit::Signal(signal), _) => status_after(signal),
         (Exit::Running | Exit::Unknown, _) => 0,
-    };
-    status as u8
+    }
 }
 
 /// Keeps an error of leakline's own from hiding the status of a program that failed.

@@ -1,16 +1,35 @@
 //! Reads programs and libraries: the functions and lines at their addresses, the names of their variables, and where
 //! their data lies once they are loaded.
 //!
-//! No other crate of a run's analysis knows an object format. Each format is one folder, which supplies the items that
-//! are exported from `format` below, in terms of the plain values of this file. ELF, with DWARF, is the only one so far.
+//! No other crate of a run's analysis knows an object format. Each format is one folder, in terms of the plain values of
+//! this file, and [`module`] asks each in turn. All are read on every system, as recordings are.
 
 mod demangle;
+mod dwarf;
 mod elf;
+mod module;
+mod pe;
 
 pub use demangle::{demangle, demangle_type};
-use elf as format;
-pub use format::{ModuleSymbols, Variables, can_be_read_from_a_copy, describe, loaded_layout};
+pub use elf::can_be_read_from_a_copy;
+pub use module::{ModuleSymbols, Variables, describe, loaded_layout};
+
+use memmap2::Mmap;
+use std::fs::File;
 use std::ops::Range;
+
+fn map(file: &File) -> Option<Mmap> {
+    // SAFETY: the mapping is only read, and stays valid unless the file is written over. Installers replace a library
+    // instead, and the collector reads a program from a private copy where it can.
+    unsafe { Mmap::map(file).ok() }
+}
+
+/// A variable in a module's tables.
+struct Variable {
+    storage: Storage,
+    offsets: Range<u64>,
+    symbol: String,
+}
 
 /// What can be said of a module's file without reading its symbols.
 pub struct Description {
@@ -28,6 +47,8 @@ pub struct LoadedLayout {
     pub data: Vec<Range<u64>>,
     /// How much room its thread-local variables take in each thread.
     pub thread_local_bytes: u64,
+    /// The address of the table that describes those instead, in a module of Windows.
+    pub thread_local_table: Option<u64>,
 }
 
 /// Where a variable lives, which says what its offset counts from.

@@ -29,7 +29,7 @@ pub struct Follower {
     path: PathBuf,
     gate: Gate,
     /// The id, size and time of the file that was read last.
-    stamp: Option<(FileId, u64, SystemTime)>,
+    stamp: Option<(Option<FileId>, u64, SystemTime)>,
     /// How far into the run that file is.
     seconds: Option<f64>,
 }
@@ -53,7 +53,7 @@ impl Follower {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
             found => found?,
         };
-        let stamp = (FileId::of(&found), found.len(), found.modified()?);
+        let stamp = (FileId::at(&self.path), found.len(), found.modified()?);
         if self.stamp.replace(stamp) == Some(stamp) || found.len() == 0 {
             return Ok(None);
         }

@@ -42,7 +42,8 @@ pub fn about_holders(recording: &Recording, judgement: &Judgement) -> Option<Not
     let unheld = shown.map(|cause| judgement.findings_of(cause)).filter(|leaks| best_held(*leaks).is_none());
     // A number or a thread has no address that a pointer could show, and a pool holds its own segments.
     let can_be_held = |leak: &&Finding| {
-        !matches!(leak.resource, Resource::Descriptor | Resource::Thread) && leak.pool_in_use.is_none()
+        !matches!(leak.resource, Resource::Descriptor | Resource::Handle | Resource::Thread)
+            && leak.pool_in_use.is_none()
     };
     let leak = unheld.filter_map(<[Finding]>::first).find(can_be_held)?;
     let process = &recording.processes[leak.process];

@@ -44,7 +44,9 @@ pub fn sites_for_holders(
     let mut open = Vec::new();
     for finding in findings {
         // Descriptors and threads are known by numbers, which can't be searched for.
-        if matches!(finding.resource, Resource::Descriptor | Resource::Thread) || !is_still_there(recording, finding) {
+        if matches!(finding.resource, Resource::Descriptor | Resource::Handle | Resource::Thread)
+            || !is_still_there(recording, finding)
+        {
             continue;
         }
         for id in telling_sites(recording, &judgement.plumbing, finding) {

@@ -320,6 +320,11 @@ events! {
     Room { pool: Handle, objects: u64 }
     /// What a `Device` with this number stands for is one heap of a device's memory.
     Heap { api: Api, number: i32, index: u32, on_host: bool }
+
+    /// The process has a new handle of Windows. Any that had its value is gone. It is closed as a descriptor is.
+    OpenedHandle { handle: u64 }
+    /// The process has started a child that will not have the agent. The text is the path of its program.
+    WithoutAgent { ; text }
 }
 
 /// An event as read from a ring.

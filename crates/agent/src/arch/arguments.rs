@@ -29,7 +29,6 @@ impl DerefMut for Arguments {
 }
 
 type W = usize;
-type F = f64;
 
 impl Arguments {
     /// Calls `function`. It ignores the arguments that it does not take, and the caller pops them.
@@ -41,28 +40,6 @@ impl Arguments {
         let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = self.0;
         // SAFETY: the caller vouches for the function.
         unsafe { std::mem::transmute::<usize, Function>(function)(a, b, c, d, e, f, g, h, i, j, k, l, m, n) }
-    }
-
-    /// As [`Arguments::call`], for a function that may take floating-point arguments too. Those have registers of
-    /// their own, so it does not matter where they stand among the others.
-    ///
-    /// # Safety
-    /// `function` must take these arguments, and return at most one integer or pointer.
-    #[rustfmt::skip]
-    pub unsafe fn call_with_floats(&self, function: usize, floats: &Floats) -> usize {
-        type Function = unsafe extern "C-unwind" fn(
-            W, W, W, W, W, W, W, W, W, W, W, W, W, W,
-            F, F, F, F, F, F, F, F,
-        ) -> W;
-        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = self.0;
-        let [s, t, u, v, w, x, y, z] = *floats;
-        // SAFETY: the caller vouches for the function.
-        unsafe {
-            std::mem::transmute::<usize, Function>(function)(
-                a, b, c, d, e, f, g, h, i, j, k, l, m, n,
-                s, t, u, v, w, x, y, z,
-            )
-        }
     }
 
     /// An argument that C declares as a 32-bit integer.

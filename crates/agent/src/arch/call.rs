@@ -9,7 +9,7 @@
 //! | `answer_or_jump` | two arguments and the return address | either of the above |
 
 use super::arguments::{Arguments, Floats, MAX_ARGUMENTS};
-use super::native::entry::ARGUMENT_REGISTERS;
+use super::native::entry::{ARGUMENT_REGISTERS, SPARE_WORDS};
 
 /// The registers that it takes to walk a stack.
 #[derive(Clone, Copy)]
@@ -92,7 +92,7 @@ impl Saved {
         if let Some(&value) = self.registers.get(index) {
             return value;
         }
-        let on_stack = (self.caller().sp as *const usize).wrapping_add(1 + index - Self::IN_REGISTERS);
+        let on_stack = (self.caller().sp as *const usize).wrapping_add(1 + SPARE_WORDS + index - Self::IN_REGISTERS);
         // SAFETY: the further arguments lie just above the return address. Where a table counts a few more than this
         // version of a function takes, those words belong to the frames of its callers, on the same stack.
         unsafe { on_stack.read_volatile() }

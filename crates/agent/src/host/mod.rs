@@ -1,13 +1,17 @@
-//! The sources of events in libc, and the marks that a program places itself.
+//! The sources of events in the system and its C library, and the marks that a program places itself.
 //!
-//! [`heap`], [`descriptors`] and [`children`] record what the program takes and gives back. [`ending`] leaves a copy of
-//! a leaking process, and [`busy_files`] keeps that copy from being in a writer's way.
+//! The system's folder has the hooks. They record blocks through [`heap`] and new threads through [`threads`], and have
+//! [`ending`] offer the memory of a leaking process to be searched.
 
-mod busy_files;
-pub mod children;
-mod descriptors;
 pub mod ending;
 pub mod heap;
 mod marks;
-mod options;
-mod sanitizer;
+#[cfg_attr(unix, path = "linux/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod native;
+#[cfg_attr(unix, path = "linux/remains.rs")]
+#[cfg_attr(windows, path = "windows/remains.rs")]
+mod remains;
+mod threads;
+
+pub use native::*;

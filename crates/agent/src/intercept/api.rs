@@ -1,7 +1,7 @@
 //! What the agent needs to know of a device API.
 
 use super::call::Function;
-use super::late::Pointers;
+use super::older::Pointers;
 use super::survey::{Show, Survey};
 use super::table::Table;
 use crate::limits::budget;

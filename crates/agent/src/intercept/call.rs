@@ -1,6 +1,6 @@
 //! A function of a device API, and one call of it.
 
-use crate::arch::{Arguments, Caller, SavedWithFloats};
+use crate::arch::{Arguments, Caller, SavedWithFloats, call_with_floats};
 use crate::thread;
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -69,7 +69,7 @@ impl<'a> Call<'a> {
     /// Makes the real call. The thread's guard is not held, so what the driver allocates is recorded.
     pub fn forward(&self) -> usize {
         // SAFETY: `real` is the function that these arguments were meant for.
-        let result = unsafe { self.arguments.call_with_floats(self.real, &self.saved.floats) };
+        let result = unsafe { call_with_floats(self.real, &self.arguments, &self.saved.floats) };
         self.result.set(Some(result));
         result
     }

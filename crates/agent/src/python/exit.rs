@@ -16,14 +16,14 @@ use crate::os::{self, Exports};
 use crate::record::session;
 use crate::thread;
 use leakline_wire::{Event, Sweep};
-use libc::c_int;
+use libc::{c_int, c_ulong};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 /// From the end of a type's header to its slot for comparisons.
 const TYPE_COMPARISON: usize = 184;
-const IS_HEAP_TYPE: u64 = 1 << 9;
+const IS_HEAP_TYPE: c_ulong = 1 << 9;
 /// Before this version, nothing but the GIL keeps two threads from changing the list of handlers at once.
 const FIRST_MINOR_WITH_LOCK: u32 = 14;
 /// Up to this version, a daemon thread that is ended leaves its request for the GIL behind. The next finalizer in
@@ -62,7 +62,7 @@ pub fn watch(interpreter: &Interpreter) -> Option<()> {
         wrap_register(interpreter, register, arguments)
     })?;
     ignoring_errors(python, || {
-        let exit = imported(python, c"posix", c"_exit")?;
+        let exit = imported(python, os::PYTHONS_SYSTEM_MODULE, c"_exit")?;
         IMMEDIATE_EXIT.wrap(interpreter, exit, &[METH_FASTCALL | METH_KEYWORDS], on_immediate_exit)
     })
 }
@@ -100,7 +100,7 @@ fn register_again(python: &Interpreter, atexit: &Atexit, new_handler: Object) ->
 }
 
 fn has_own_comparison(python: &Interpreter, object: Object) -> Option<bool> {
-    let flags_of = function!(python.exports, PyType_GetFlags: fn(Object) -> u64);
+    let flags_of = function!(python.exports, PyType_GetFlags: fn(Object) -> c_ulong);
     let (base, slot) = (python.exports.find(c"PyBaseObject_Type")?, python.header_bytes + TYPE_COMPARISON);
     // SAFETY: the object is live, and every type has the slot for comparisons.
     unsafe {

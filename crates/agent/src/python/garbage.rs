@@ -6,11 +6,11 @@ use super::callback;
 use super::interpreter::Interpreter;
 use crate::thread;
 use leakline_wire::{Event, Sweep};
-use libc::{c_char, c_int};
+use libc::{c_char, c_int, c_long};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-const OLDEST_GENERATION: i64 = 2;
+const OLDEST_GENERATION: c_long = 2;
 
 static ON_COLLECTION: Method = Method::new(on_collection as *const ());
 
@@ -63,7 +63,7 @@ extern "C" fn on_collection(_: Object, arguments: Object) -> Object {
             item(arguments, 1),
             c"generation".as_ptr(),
         );
-        let as_number = function!(python, PyLong_AsLong: fn(Object) -> i64);
+        let as_number = function!(python, PyLong_AsLong: fn(Object) -> c_long);
         // A free-threaded build has no generations, whichever one it names.
         let is_full = interpreter.is_free_threaded || generation != 0 && as_number(generation) == OLDEST_GENERATION;
         thread::send(Event::Sweeping { sweep: if is_full { Sweep::AllGarbage } else { Sweep::YoungGarbage } });

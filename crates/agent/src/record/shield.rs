@@ -12,7 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 /// Runs work that calls none of the program's code. Nothing if it panicked.
 #[inline(always)]
 pub fn own<T>(work: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(give_up).ok()
+    os::keeping_last_error(|| catch_unwind(AssertUnwindSafe(work)).map_err(give_up).ok())
 }
 
 #[cold]

@@ -5,18 +5,18 @@
 
 pub mod cache;
 mod calls;
-mod eh_frame;
 mod interpreter;
 mod memory;
 mod native;
 mod rule;
 mod rules;
 pub mod shadow;
+mod tables;
 
 pub use calls::{Calls, Entered, MAX_FUNCTION_NUMBER};
-pub use eh_frame::prepare;
 pub use interpreter::Interpreter;
 pub use native::NativeStack;
+pub use tables::*;
 
 /// How many frames in a row must be unchanged for those further out to count as unchanged too.
 ///

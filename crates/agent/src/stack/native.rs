@@ -10,7 +10,7 @@ use super::memory::Memory;
 use super::rule::{Rule, Saves, Step};
 use super::rules::Rules;
 use super::shadow::{MAX_WALKED, Shadow};
-use crate::arch::{self, Caller, Registers, unwind};
+use crate::arch::{Caller, Registers, unwind};
 use crate::os::{self, loader};
 use crate::record::Channel;
 use leakline_wire::{Event, Frame};
@@ -224,7 +224,7 @@ impl NativeStack {
 
     #[inline(always)]
     fn leave_signal_frame(&mut self, sp: usize, walked: &mut Walked) -> Option<(Registers, Level)> {
-        let ([address, place_of_sp, place_of_fp], link_register) = arch::linux::places_in_signal_frame(sp);
+        let ([address, place_of_sp, place_of_fp], link_register) = unwind::places_in_signal_frame(sp);
         walked.link_register = link_register;
         let (pc, sp, fp) = (self.memory.read(address)?, self.memory.read(place_of_sp)?, self.memory.read(place_of_fp)?);
         // The handler may run on a stack of its own that lies within the thread's.

@@ -1,9 +1,9 @@
 //! Finds the [`Rule`] for a return address, and tells the collector of each module that turns up.
 
 use super::cache::{Cache, Value};
-use super::eh_frame;
 use super::interpreter::Interpreter;
 use super::rule::{Rule, Saves, Step};
+use super::tables;
 use crate::arch;
 use crate::os::{self, Module, lasting};
 use crate::record::Channel;
@@ -21,7 +21,7 @@ struct Known {
 
 pub struct Rules {
     known: Known,
-    tables: eh_frame::Reader,
+    tables: tables::Reader,
     /// Room for a module's path, and for the text of the event that announces it.
     path: &'static mut [u8],
     text: &'static mut [u64],
@@ -37,7 +37,7 @@ impl Rules {
         static KNOWN: lasting::Lazy<Known> = lasting::Lazy::new();
         Some(Rules {
             known: *KNOWN.get(|| Some(Known { rules: Cache::new()?, modules: Cache::new()? }))?,
-            tables: eh_frame::Reader::new()?,
+            tables: tables::Reader::new()?,
             path: lasting::bytes(2 * os::MAX_PATH_BYTES)?,
             text: lasting::words(1024)?,
         })
@@ -56,7 +56,7 @@ impl Rules {
         let without_tables = || {
             // SAFETY: the bytes have just been found readable.
             let read_code = || (os::readable_bytes(pc, 8) == 8).then(|| unsafe { (pc as *const [u8; 8]).read() });
-            (if arch::linux::is_return_from_signal(read_code) { Step::Signal } else { Step::Guess }, Saves::USUAL)
+            (if arch::unwind::is_return_from_signal(read_code) { Step::Signal } else { Step::Guess }, Saves::USUAL)
         };
         // This one is not cached, since a module may be loaded there later.
         let Some(module) = Module::at(pc - 1) else {
@@ -87,7 +87,7 @@ impl Rules {
             announced
         });
         let code = match I::evaluator_in(module) {
-            Some(evaluator) if evaluator.contains(&address) => Code::Evaluator,
+            Some(evaluator) if evaluator.contains(&module.main_part_of(address)) => Code::Evaluator,
             _ if is_interpreter != 0 => Code::Interpreter,
             _ => Code::Plain,
         };
@@ -98,7 +98,8 @@ impl Rules {
     fn announce<I: Interpreter>(&mut self, module: &Module, base: u64, channel: &mut Channel) -> Value {
         I::notice(module, channel);
         let mut hex = [0; 128];
-        let digits = module.build_id().unwrap_or_default().iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        let build_id = module.build_id().unwrap_or_default();
+        let digits = build_id.iter().flat_map(|byte| [byte >> 4, byte & 15]);
         let length = hex.iter_mut().zip(digits).map(|(out, digit)| *out = b"0123456789abcdef"[digit as usize]).count();
         let path = module.path(self.path);
         let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();

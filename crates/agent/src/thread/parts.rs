@@ -17,7 +17,7 @@ pub trait Composition {
     type Parts: Part;
 
     /// Undoes what was done to the program for a late session, which has been left. It may run inside `malloc`.
-    fn tidy_up(session: &'static Session);
+    fn tidy_up(_session: &'static Session) {}
 }
 
 pub type Interpreted = <Agent as Composition>::Interpreted;
@@ -43,27 +43,27 @@ pub trait Holds<P> {
 
 /// Defines a struct whose fields are [`Part`]s of different types. It is a part itself.
 macro_rules! parts {
-    ($(#[$documentation:meta])* pub struct $name:ident { $($field:ident: $part:ty,)* }) => {
+    ($(#[$documentation:meta])* pub struct $name:ident { $($(#[$condition:meta])? $field:ident: $part:ty,)* }) => {
         $(#[$documentation])*
         pub struct $name {
-            $($field: $part,)*
+            $($(#[$condition])? $field: $part,)*
         }
 
         impl $crate::thread::Part for $name {
             fn new() -> Option<$name> {
-                Some($name { $($field: $crate::thread::Part::new()?,)* })
+                Some($name { $($(#[$condition])? $field: $crate::thread::Part::new()?,)* })
             }
 
             fn move_to_this_thread(&mut self) {
-                $($crate::thread::Part::move_to_this_thread(&mut self.$field);)*
+                $($(#[$condition])? $crate::thread::Part::move_to_this_thread(&mut self.$field);)*
             }
 
             fn move_to_new_session(&mut self) {
-                $($crate::thread::Part::move_to_new_session(&mut self.$field);)*
+                $($(#[$condition])? $crate::thread::Part::move_to_new_session(&mut self.$field);)*
             }
         }
 
-        $(impl $crate::thread::Holds<$part> for $name {
+        $($(#[$condition])? impl $crate::thread::Holds<$part> for $name {
             #[inline(always)]
             fn part(&mut self) -> &mut $part {
                 &mut self.$field

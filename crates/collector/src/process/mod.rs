@@ -324,6 +324,7 @@ impl Process {
                 self.segments.close(descriptor..=descriptor, sites);
                 self.descriptors.open(descriptor, sites.find(place, Resource::Descriptor), sites)
             }
+            Event::OpenedHandle { handle } => self.descriptors.open(handle, sites.find(place, Resource::Handle), sites),
             Event::Closing { first, last } => {
                 self.descriptors.close(first, last, sites);
                 self.segments.close(first..=last, sites);
@@ -368,6 +369,9 @@ impl Process {
                 self.python.get_or_insert_with(new).arenas &= arenas;
             }
             Event::Exec { text } => _ = self.children.launches.insert(Launch::from_text(text)),
+            Event::WithoutAgent { text } => {
+                self.children.launches.insert(Launch { is_without_agent: true, ..Launch::from_text(text) });
+            }
             Event::Child { pid } => _ = self.children.pids.insert(pid as u32),
             Event::UnknownFunction { text } => {
                 misuses.doubt_handles();

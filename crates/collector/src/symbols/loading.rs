@@ -9,7 +9,19 @@ use std::fs::File;
 use std::path::Path;
 
 /// Reports hide these modules' frames, and reading their debug info would take longer than all the rest.
-const NAMES_ARE_ENOUGH: &[&str] = &["libc.so", "ld-linux", "libm.so", "libstdc++.so", "libgcc_s.so"];
+const NAMES_ARE_ENOUGH: &[&str] = &[
+    "libc.so",
+    "ld-linux",
+    "libm.so",
+    "libstdc++.so",
+    "libgcc_s.so",
+    "libstdc++-",
+    "ucrtbase.",
+    "ntdll.",
+    "kernel32.",
+    "kernelbase.",
+    "msvcrt.",
+];
 /// So it is with a library in a Python package that has more debug info than this. Reading it maps several times as much.
 const MAX_INSTALLED_DEBUG_BYTES: u64 = 32 << 20;
 /// The private copies of programs take at most this much memory in one run.
@@ -25,7 +37,7 @@ pub struct Loader {
 impl Loader {
     /// Gives nothing if the module's file can't be read, or is not the one that the program had.
     pub fn load(&mut self, binary: &Binary, catalog: &Catalog) -> Option<ModuleSymbols> {
-        let original = binary.file.as_ref()?;
+        let original = &binary.file.as_ref()?.open()?;
         let copy = self.private_copy(original, &binary.path);
         let file = copy.as_ref().unwrap_or(original);
         let description = leakline_symbols::describe(file)?;

@@ -2,6 +2,7 @@
 //! beside the thread's *descriptor*: below it on x86-64, and above it on aarch64.
 
 use super::pointers::WORD_BYTES;
+use super::thread_locals::ThreadLocals;
 use crate::memory::Memory;
 use std::ops::Range;
 
@@ -14,22 +15,9 @@ const MAX_MODULES: u64 = 1024;
 /// Variables that are further from the descriptor than this are in a block of their own.
 const MAX_STATIC_BYTES: u64 = 1 << 24;
 
-/// Where one thread has its own variables.
-pub struct ThreadLocals {
-    /// Where those of the program itself start.
-    pub of_program: Option<u64>,
-    /// Those that lie beside the descriptor.
-    pub statics: Range<u64>,
-    /// The values of `pthread_setspecific`.
-    pub specific: Range<u64>,
-    /// The addresses of those of modules that were loaded later. Each is in a block of the heap, if the thread has any.
-    pub in_blocks: Vec<u64>,
-}
-
-/// Reads the descriptor at an address. Nothing if none is there: the stack of a thread that has ended may have been
-/// unmapped, and something else be in its place.
+/// Nothing if no descriptor of glibc's is at the address.
 pub fn thread_locals(descriptor: u64, memory: &Memory) -> Option<ThreadLocals> {
-    if cfg!(target_arch = "aarch64") { above(descriptor, memory) } else { below(descriptor, memory) }
+    below(descriptor, memory).or_else(|| above(descriptor, memory))
 }
 
 fn below(descriptor: u64, memory: &Memory) -> Option<ThreadLocals> {
@@ -44,7 +32,7 @@ fn below(descriptor: u64, memory: &Memory) -> Option<ThreadLocals> {
     Some(ThreadLocals {
         of_program: places.first().copied(),
         statics: statics.into_iter().min().unwrap_or(descriptor)..descriptor,
-        specific: descriptor + SPECIFIC.start..descriptor + SPECIFIC.end,
+        others: Vec::from_iter(Some(descriptor + SPECIFIC.start..descriptor + SPECIFIC.end)),
         in_blocks,
     })
 }
@@ -69,7 +57,7 @@ fn above(descriptor: u64, memory: &Memory) -> Option<ThreadLocals> {
         Some(ThreadLocals {
             of_program: places.first().copied(),
             statics: start..(last + LAST_MODULE_BYTES).min(next).min(memory.region(last)?.addresses.end),
-            specific: descriptor + SPECIFIC.start..descriptor + SPECIFIC.end,
+            others: Vec::from_iter(Some(descriptor + SPECIFIC.start..descriptor + SPECIFIC.end)),
             in_blocks,
         })
     })

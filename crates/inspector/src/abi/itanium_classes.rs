@@ -8,11 +8,6 @@ use leakline_model::symbol_names::first_template_argument;
 /// How the class of what libstdc++'s `make_shared` makes begins. To its user, that is the class inside.
 const MADE_SHARED: &str = "std::_Sp_counted_ptr_inplace<";
 
-/// The class of the object at an address, if it has a virtual table.
-pub fn class_of(memory: &Memory, address: u64) -> Option<String> {
-    class_with_table(memory, memory.word(address)?)
-}
-
 /// The class whose virtual table is at an address. The name comes from a module's constants, and never from data.
 pub fn class_with_table(memory: &Memory, table: u64) -> Option<String> {
     let module_at = |address: u64| memory.region(address).filter(|region| !region.path.is_empty());

@@ -1,7 +1,7 @@
 //! The native memory between Python's objects: how large a block is that nobody listed, and what class is in it.
 
+use crate::abi;
 use crate::abi::glibc_malloc::{self, MAX_SPARE_BYTES};
-use crate::abi::itanium_classes;
 use crate::memory::Region;
 use crate::python::{Class, Python};
 use leakline_collector::Live;
@@ -54,7 +54,7 @@ impl<'a> Native<'a> {
         let table = memory.word(address)?;
         memory.direct.region(table).filter(|region| !region.path.is_empty())?;
         let read = || {
-            let name = itanium_classes::class_with_table(memory.direct, table)?;
+            let name = abi::class_with_table(memory.direct, table)?;
             Some(Rc::new(NativeClass { rule: self.rule_for(&name), name }))
         };
         self.classes.borrow_mut().entry(table).or_insert_with(read).clone()

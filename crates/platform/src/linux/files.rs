@@ -27,14 +27,35 @@ impl FileId {
     }
 
     /// The id of the file that this was read from.
-    pub fn of(metadata: &Metadata) -> FileId {
+    pub(super) fn of(metadata: &Metadata) -> FileId {
         FileId { device: metadata.dev(), inode: metadata.ino() }
+    }
+}
+
+/// A regular file that is to be read later. It is kept open, so that it can be even if it is deleted or replaced.
+pub struct KeptFile(File);
+
+impl KeptFile {
+    /// Nothing if the path leads to no such file. It may lead to a pipe or a device.
+    pub fn new(path: &Path) -> Option<KeptFile> {
+        let file = open_without_waiting(path).ok()?;
+        file.metadata().ok()?.is_file().then_some(KeptFile(file))
+    }
+
+    /// Opens it.
+    pub fn open(&self) -> Option<File> {
+        self.0.try_clone().ok()
     }
 }
 
 /// A name or a path, from the bytes that the agent or a program's file gives for it.
 pub fn os_string(bytes: Vec<u8>) -> OsString {
     OsString::from_vec(bytes)
+}
+
+/// A path as a recording has it.
+pub fn recorded_path(path: &[u8]) -> String {
+    String::from_utf8_lossy(path).into_owned()
 }
 
 /// Opens a file for reading. If it turns out to be a pipe, this does not wait for a writer.
@@ -63,7 +84,8 @@ pub fn is_name_of_descriptor(path: &Path) -> bool {
 }
 
 /// Gives a file the owner and the rights of another, as far as that is allowed.
-pub fn copy_owner_and_rights(from: &Metadata, to: &File) {
+pub fn copy_owner_and_rights(from: &Path, to: &File) {
+    let Ok(from) = from.metadata() else { return };
     // Only root may give a file away, and some file systems have neither owners nor rights.
     let _ = fchown(to, Some(from.uid()), Some(from.gid()));
     let _ = to.set_permissions(from.permissions());

@@ -1,7 +1,7 @@
 //! Files and folders that no other user can change.
 
 use std::env;
-use std::fs::{self, DirBuilder, Metadata};
+use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -24,15 +24,15 @@ pub fn cache_folders(name: &str) -> Vec<PathBuf> {
 }
 
 /// Whether a file is the user's, and no other user may write to it.
-pub fn is_private(metadata: &Metadata) -> bool {
-    metadata.uid() == user() && metadata.mode() & WRITABLE_BY_OTHERS == 0
+pub fn is_private(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| found.uid() == user() && found.mode() & WRITABLE_BY_OTHERS == 0)
 }
 
 /// Whether a file belongs to the user or to the system, and not to another user.
-pub fn is_users_or_systems(metadata: &Metadata) -> io::Result<bool> {
+pub fn is_users_or_systems(path: &Path) -> io::Result<bool> {
     // In a user namespace, the system's folders have another owner than root.
     let owners = [user(), 0, fs::metadata("/")?.uid()];
-    Ok(owners.contains(&metadata.uid()))
+    Ok(owners.contains(&fs::symlink_metadata(path)?.uid()))
 }
 
 /// Makes a folder if need be, and returns its real path. Fails if another user could swap a file in it.
@@ -47,7 +47,7 @@ pub fn make_private_folder(folder: &Path) -> io::Result<PathBuf> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let metadata = fs::symlink_metadata(folder)?;
     let real_path = folder.canonicalize()?;
-    if !metadata.is_dir() || !is_private(&metadata) {
+    if !metadata.is_dir() || !is_private(folder) {
         return Err(io::Error::other("it is not private to you"));
     }
     check_all_above(&real_path)?;
@@ -60,7 +60,7 @@ fn check_all_above(folder: &Path) -> io::Result<()> {
         let metadata = fs::metadata(above)?;
         // In a sticky folder, such as /tmp, each user can rename only what is their own.
         let is_open = metadata.mode() & WRITABLE_BY_OTHERS != 0 && metadata.mode() & libc::S_ISVTX == 0;
-        if is_open || !is_users_or_systems(&metadata)? {
+        if is_open || !is_users_or_systems(above)? {
             return Err(io::Error::other(format!("another user can change {}", above.display())));
         }
     }

@@ -206,7 +206,7 @@ fn unwatched_api(api: Api) -> Worded {
 
 fn failure(exit: Exit) -> Worded {
     let ended = match exit {
-        Exit::Status(status) => format!("failed with status {status}"),
+        Exit::Status(status) => format!("failed with status {}", crate::words::status(status)),
         Exit::Signal(signal) => format!("was ended by {}", signal_name(signal)),
         Exit::Running | Exit::Unknown => "did not finish".into(),
     };

@@ -47,7 +47,7 @@ pub fn title(finding: &Finding) -> String {
             format!("{owner} has grown to {held}")
         }
         (Class::Plateau, _) => format!("{owner} grew to {held} and stopped"),
-        _ if resource == Resource::Descriptor => format!("{owner} never closed {held}"),
+        _ if matches!(resource, Resource::Descriptor | Resource::Handle) => format!("{owner} never closed {held}"),
         _ if resource == Resource::Thread => format!("{owner} never joined {held}"),
         _ => format!("{owner} never released {held}"),
     }
@@ -76,7 +76,7 @@ pub fn stacks<'a>(report: Report, finding: &'a Finding) -> Vec<(&'static str, &'
         None => {
             let made = match finding.resource {
                 _ if finding.class == Class::Backlog => "queued",
-                Resource::Descriptor => "opened",
+                Resource::Descriptor | Resource::Handle => "opened",
                 Resource::Thread => "started",
                 Resource::FileMapping => "mapped",
                 _ => "created",

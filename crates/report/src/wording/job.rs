@@ -69,7 +69,7 @@ fn ending(seen: &Seen) -> String {
         (Some(Stop::HostLimit(_)), _) => "stopped at --host-limit".into(),
         (Some(Stop::TimeUp), _) => "stopped by --for".into(),
         (Some(Stop::Detached(_)), _) => "left running by --for".into(),
-        (None, Exit::Status(status)) => format!("status {status}"),
+        (None, Exit::Status(status)) => format!("status {}", crate::words::status(status)),
         (None, Exit::Signal(signal)) => format!("killed by {}", run::signal_name(signal)),
         (None, Exit::Unknown) => "ended".into(),
         (None, Exit::Running) => "still running, or killed with leakline".into(),

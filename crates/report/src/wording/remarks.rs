@@ -194,6 +194,9 @@ fn nature(finding: &Finding) -> Option<&'static str> {
             "No memory is lost with them: theirs is freed or shared, or they have none."
         }
         Resource::Descriptor => "They are never closed. At the limit that `ulimit -n` shows, no more can be opened.",
+        Resource::Handle => {
+            "They are never closed. Each keeps its object alive, and Task Manager counts them under Handles."
+        }
         Resource::Thread => "They never end, or are neither joined nor detached, and each keeps its stack.",
         Resource::FileMapping => {
             "They are never unmapped, or if made by shm_open, never unlinked. Closing does neither."

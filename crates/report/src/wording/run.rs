@@ -59,7 +59,7 @@ pub fn facts(report: Report) -> Vec<(&'static str, String)> {
     let (run, processes) = (&report.recording.run, &report.recording.processes);
     let seconds = words::number(run.seconds);
     let ended = match run.exit {
-        Exit::Status(status) => format!("with status {status}, after {seconds} s"),
+        Exit::Status(status) => format!("with status {}, after {seconds} s", crate::words::status(status)),
         Exit::Signal(signal) => format!("by {}, after {seconds} s", signal_name(signal)),
         Exit::Unknown => format!("after {seconds} s"),
         Exit::Running => format!("not yet, after {seconds} s"),

@@ -10,7 +10,7 @@ use crate::subject::{Running, Subject};
 use anyhow::{Context, Result, ensure};
 use family::Family;
 use invitation::Host;
-use leakline_platform::attach::Injection;
+use leakline_platform::attach::{Injection, check_offered};
 use leakline_platform::own::Interruption;
 use leakline_platform::process;
 use leakline_platform::shared_memory::SharedMemory;
@@ -26,6 +26,7 @@ pub struct Process {
 impl Process {
     /// `id` is that of the process, or of one of its threads.
     pub fn find(id: u32) -> Result<Process> {
+        check_offered().with_context(|| format!("can't attach to {id}"))?;
         let pid = process::process_of_thread(id).filter(|&pid| process::is_running(pid));
         let pid = pid.with_context(|| format!("can't attach to {id}: no such process is running"))?;
         ensure!(pid != std::process::id(), "can't attach to {id}: that is leakline itself");

@@ -1,6 +1,6 @@
 //! Finds debug info that was split off, where gdb would: by build id, and by `.gnu_debuglink`.
 
-use super::map;
+use crate::map;
 use addr2line::Loader;
 use leakline_platform::files::os_string;
 use object::{Object, ObjectSection};

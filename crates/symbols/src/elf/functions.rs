@@ -4,7 +4,7 @@
 //! A large library has half a million functions, of which a run meets a few thousand. So names stay in the file until
 //! they are asked for.
 
-use memmap2::{Mmap, UncheckedAdvice};
+use memmap2::Mmap;
 use object::LittleEndian;
 use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC, STT_GNU_IFUNC};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
@@ -59,15 +59,16 @@ fn read_symbols(bytes: &[u8]) -> Option<Vec<Symbol>> {
 
 impl Functions {
     pub fn add(&mut self, file: &File) {
-        let Some(bytes) = super::map(file) else { return };
+        let Some(bytes) = crate::map(file) else { return };
         self.files.extend(read_symbols(&bytes).map(|symbols| (bytes, symbols)));
     }
 
     /// Takes the files' pages out of leakline's resident memory. They are read again when they are needed.
     pub fn drop_pages(&self) {
+        #[cfg(unix)]
         for (bytes, _) in &self.files {
             // SAFETY: the mapping is of a file and is only read, so it has the same bytes afterwards.
-            let _ = unsafe { bytes.unchecked_advise(UncheckedAdvice::DontNeed) };
+            let _ = unsafe { bytes.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
         }
     }
 

@@ -19,5 +19,5 @@ pub fn loaded_layout(start: u64, bytes: &[u8]) -> Option<LoadedLayout> {
         data.push(first..first.saturating_add(segment.p_memsz(LittleEndian).min(MAX_SEGMENT_BYTES)));
     }
     let thread_local_bytes = of_type(PT_TLS).next().map_or(0, |segment| segment.p_memsz(LittleEndian));
-    Some(LoadedLayout { bias, data, thread_local_bytes })
+    Some(LoadedLayout { bias, data, thread_local_bytes, thread_local_table: None })
 }

@@ -6,24 +6,16 @@ mod layout;
 mod variables;
 
 pub use layout::loaded_layout;
-pub use variables::Variables;
+pub use variables::variables;
 
-use crate::{Description, demangle};
+use crate::{Description, demangle, dwarf, map};
 use addr2line::Loader;
 use functions::Functions;
-use leakline_model::{Frame, FrameKind};
+use leakline_model::Frame;
 use leakline_platform::files::{is_same_file, path_of_open_file};
-use memmap2::Mmap;
 use object::elf::ELFMAG;
-use std::borrow::Cow;
 use std::fs::File;
 use std::path::Path;
-
-fn map(file: &File) -> Option<Mmap> {
-    // SAFETY: the mapping is only read, and stays valid unless the file is written over. Installers replace a library
-    // instead, and the collector reads a program from a private copy where it can.
-    unsafe { Mmap::map(file).ok() }
-}
 
 /// Describes a module, or a file of split-off debug info. Nothing for any other file.
 pub fn describe(file: &File) -> Option<Description> {
@@ -38,6 +30,7 @@ pub fn can_be_read_from_a_copy(path: &Path) -> bool {
     let mut package = path.as_os_str().to_owned();
     package.push(".dwp");
     let is_program = path.file_name().is_some_and(|name| !name.to_string_lossy().contains(".so"));
+    let is_program = is_program && !leakline_model::is_module_of_windows(&path.to_string_lossy());
     is_program && !Path::new(&package).exists()
 }
 
@@ -86,24 +79,8 @@ impl ModuleSymbols {
     pub fn frames(&self, bare: Frame) -> Vec<Frame> {
         // The return address may already belong to the next line, or the next function.
         let call = bare.offset.saturating_sub(1);
-        let mut frames = Vec::new();
-        if let Some(mut found) = self.dwarf.as_ref().and_then(|dwarf| dwarf.find_frames(call).ok()) {
-            while let Ok(Some(frame)) = found.next() {
-                let location = frame.location.as_ref();
-                frames.push(Frame {
-                    kind: FrameKind::Inlined,
-                    function: frame.function.and_then(|name| name.demangle().ok().map(Cow::into_owned)),
-                    file: location.and_then(|location| location.file.map(str::to_owned)),
-                    line: location.and_then(|location| location.line),
-                    column: location.and_then(|location| location.column),
-                    ..bare.clone()
-                });
-            }
-        }
-        let outermost = frames.pop().unwrap_or(bare);
-        let function = outermost.function.or_else(|| self.functions.name_at(call).map(demangle));
-        frames.push(Frame { kind: FrameKind::Native, function, ..outermost });
-        frames
+        let frames = self.dwarf.as_ref().and_then(|dwarf| Some(dwarf::frames(dwarf.find_frames(call).ok()?, &bare)));
+        dwarf::with_outermost(frames.unwrap_or_default(), bare, || self.functions.name_at(call).map(demangle))
     }
 
     /// Takes the symbol tables out of leakline's resident memory. They are read again when they are needed.

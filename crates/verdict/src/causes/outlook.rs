@@ -16,7 +16,7 @@ pub fn alone(view: &View, leak: &Finding) -> Option<Consequence> {
             Some(Consequence { bytes, passes: bytes as f64 / leak.device_rate(), fills_device: true, limit })
         }
         // Descriptors and threads run out, or cost memory that is not counted here, long before a gigabyte is lost.
-        _ if matches!(leak.resource, Resource::Descriptor | Resource::Thread) || cost <= 0.0 => None,
+        _ if matches!(leak.resource, Resource::Descriptor | Resource::Handle | Resource::Thread) || cost <= 0.0 => None,
         _ => Some(Consequence { bytes: GIB, passes: GIB as f64 / cost, fills_device: false, limit: None }),
     }
 }

@@ -148,10 +148,13 @@ fn fold_streams(view: &View, found: &mut Vec<Finding>) {
         let own = view.own_stack(leak.sites[0]);
         own.first().filter(|&&frame| !view.stacks.is_python(frame)).map(|_| own)
     };
-    for descriptors in found.extract_if(.., |leak| leak.resource == Resource::Descriptor).collect::<Vec<_>>() {
+    for descriptors in found
+        .extract_if(.., |leak| matches!(leak.resource, Resource::Descriptor | Resource::Handle))
+        .collect::<Vec<_>>()
+    {
         let is_stream = |leak: &&mut Finding| leak.resource == Resource::Heap && call(leak) == call(&descriptors);
         match found.iter_mut().find(is_stream).filter(|_| call(&descriptors).is_some()) {
-            Some(streams) => streams.keep(Resource::Descriptor, descriptors.rate),
+            Some(streams) => streams.keep(descriptors.resource, descriptors.rate),
             None => found.push(descriptors),
         }
     }

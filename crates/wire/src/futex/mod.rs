@@ -6,6 +6,10 @@
 mod linux;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::{has_holder, wait, wake};
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub(crate) use windows::{has_holder, wait, wake};
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Release, SeqCst};

@@ -3,7 +3,7 @@
 use super::Cuda;
 use super::calls::is_success;
 use super::pools::pjrt;
-use crate::intercept::late::Pointers;
+use crate::intercept::Pointers;
 use crate::intercept::{Call, Function, HasOlder, HasTable, stub};
 use crate::os::Module;
 use std::ffi::{CStr, CString};

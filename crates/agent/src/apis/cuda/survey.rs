@@ -1,11 +1,15 @@
 //! What `leakline doctor` says of CUDA.
 
 use crate::intercept::{Survey, text_in};
-use crate::os::Library;
+use crate::os::{FileName, Library};
 use std::ffi::CStr;
 
+const FILE: FileName = FileName { linux: c"libcuda.so.1", windows: c"nvcuda.dll" };
+
 pub fn list(survey: &Survey) {
-    let Some(driver) = Library::open(c"libcuda.so.1") else { return survey.row("CUDA driver", "no libcuda.so.1") };
+    let Some(driver) = Library::open(FILE.here()) else {
+        return survey.row("CUDA driver", &format!("no {}", FILE.here().to_string_lossy()));
+    };
     // SAFETY: each use gives the function's arguments, of which it takes at most three.
     let call =
         |name: &CStr, arguments: [usize; 3]| unsafe { driver.call(name, arguments) }.map_or(-1, |status| status as i32);

@@ -1,7 +1,7 @@
 //! The ways into a driver that a program may have found before the agent was loaded.
 
 use super::{OpenCl, dispatch};
-use crate::intercept::late::Pointers;
+use crate::intercept::Pointers;
 use crate::intercept::{HasOlder, HasTable, stub};
 use crate::os::Module;
 use crate::record::session;

@@ -1,7 +1,7 @@
 //! What `leakline doctor` says of OpenCL.
 
 use crate::intercept::{Survey, text_in};
-use crate::os::Library;
+use crate::os::{FileName, Library};
 use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -13,14 +13,20 @@ const CL_DEVICE_NAME: usize = 0x102b;
 const CL_DEVICE_TYPE_ALL: usize = 0xffff_ffff;
 const MAX_LISTED: usize = 64;
 
+const FILE: FileName = FileName { linux: c"libOpenCL.so.1", windows: c"OpenCL.dll" };
+
 pub fn list(survey: &Survey) {
     let drivers = registered_drivers();
     drivers.iter().for_each(|driver| survey.row("OpenCL driver", driver));
-    if drivers.is_empty() {
+    // Windows has no such files, and there the platforms below tell which drivers there are.
+    if drivers.is_empty() && FILE.here() == FILE.linux {
         survey.row("OpenCL driver", "none is registered; on Debian, pocl-opencl-icd is one that needs no GPU");
     }
-    let Some(loader) = Library::open(c"libOpenCL.so.1") else {
-        return survey.row("OpenCL loader", "no libOpenCL.so.1; programs that bundle their own can still be watched");
+    let Some(loader) = Library::open(FILE.here()) else {
+        return survey.row(
+            "OpenCL loader",
+            &format!("no {}; programs that bundle their own can still be watched", FILE.here().to_string_lossy()),
+        );
     };
     survey.row("OpenCL loader", &loader.path());
     let (mut platforms, mut count) = ([0usize; MAX_LISTED], 0u32);

@@ -90,6 +90,14 @@ fn display_of(call: &Call, system: System) -> usize {
 
 /// `shares_with` is the index of the argument that names a context of the new one's group.
 pub fn create_context(call: &mut Call, system: System, shares_with: usize) -> usize {
+    create(call, system, context_at(call, shares_with))
+}
+
+pub fn create_unshared_context(call: &mut Call, system: System) -> usize {
+    create(call, system, Handle::NONE)
+}
+
+fn create(call: &mut Call, system: System, shares_with: Handle) -> usize {
     let context = call.forward();
     let handle = Handle::new(Resource::GlContext, context as u64);
     if handle != Handle::NONE {
@@ -97,7 +105,7 @@ pub fn create_context(call: &mut Call, system: System, shares_with: usize) -> us
         // If the handle is known, the driver has ended that context in a way that was not seen.
         contexts.end(call, handle);
         contexts.end_unused(call);
-        contexts.add(handle, display_of(call, system), context_at(call, shares_with));
+        contexts.add(handle, display_of(call, system), shares_with);
         place_on_display(call, system, handle, 0);
     }
     context
@@ -115,6 +123,26 @@ pub fn destroy_context(call: &mut Call, system: System, index: usize) -> usize {
     }
     drop(contexts);
     call.forward()
+}
+
+/// `wglShareLists`, by which the second context, which has no objects yet, joins the group of the first.
+pub fn share_lists(call: &mut Call) -> usize {
+    let result = call.forward();
+    let mut contexts = lock(&CONTEXTS);
+    let group =
+        contexts.known.get(&context_at(call, 0)).filter(|_| is_true(System::Wgl, result)).map(|first| first.home);
+    if let Some((group, second)) = group.zip(contexts.known.get_mut(&context_at(call, 1))) {
+        second.home = Home { own: second.home.own, ..group };
+        let is_second = |context: &&mut Context| context.handle == context_at(call, 1);
+        current::with(|current| current.context.as_mut().filter(is_second).map(|context| context.home = second.home));
+    }
+    result
+}
+
+/// `wglDeleteContext`, which first takes the context from the calling thread.
+pub fn delete_context(call: &mut Call) -> usize {
+    leave(call, |previous| previous.handle == context_at(call, 0));
+    destroy_context(call, System::Wgl, 0)
 }
 
 /// `eglTerminate`, which destroys all that was made on a display.
@@ -191,8 +219,13 @@ pub fn enter(in_library: usize, system: System, handle: Handle, display: usize) 
 ///
 /// This is the one moment for it. Any call of EGL resets EGL's error, as the program's own call has just done.
 fn meet(in_library: usize, system: System, handle: Handle) -> Option<Driver> {
+    let get_address = match system {
+        // Its extensions lie in the driver, and there is only one loader.
+        System::Wgl => Pointer(os::Module::first_definition(system.get_address())?),
+        _ => Pointer::beside(in_library, system.get_address()),
+    };
     // SAFETY: it is that function of the library which has just made the context current.
-    let driver = unsafe { Driver::of_current_context(Pointer::beside(in_library, system.get_address())) }?;
+    let driver = unsafe { Driver::of_current_context(get_address) }?;
     lock(&CONTEXTS).known.get_mut(&handle)?.driver = Some(driver);
     let mut room = [0; 32];
     let text = pack_text(&[driver.text(GL_RENDERER), driver.text(GL_VERSION)], &mut room);

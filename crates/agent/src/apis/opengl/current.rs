@@ -12,6 +12,7 @@ pub enum System {
     Egl,
     Glx,
     OsMesa,
+    Wgl,
 }
 
 impl System {
@@ -21,6 +22,7 @@ impl System {
             System::Egl => c"eglGetProcAddress",
             System::Glx => c"glXGetProcAddressARB",
             System::OsMesa => c"OSMesaGetProcAddress",
+            System::Wgl => c"wglGetProcAddress",
         }
     }
 }

@@ -76,7 +76,11 @@ impl Driver {
     /// `get_address` must be the window system's function that gives addresses, and one of its contexts must be current.
     pub unsafe fn of_current_context(get_address: Pointer) -> Option<Driver> {
         // SAFETY: the caller vouches for the function, which takes a name.
-        let find = |name: &CStr| Pointer(unsafe { get_address.call([name.as_ptr() as usize]) });
+        let find = |name: &CStr| match unsafe { get_address.call([name.as_ptr() as usize]) } {
+            // WGL gives no address for a function that its loader exports.
+            0 => Pointer::beside(get_address.0, name),
+            address => Pointer(address),
+        };
         let mut driver = Driver {
             features: Features::default(),
             longest_sides: [0; 3],

@@ -1,4 +1,4 @@
-//! OpenGL and OpenGL ES, through EGL, GLX or OSMesa.
+//! OpenGL and OpenGL ES, through EGL, GLX, WGL or OSMesa.
 //!
 //! An object's name is a small number that means something only in the [`current`] context, so [`contexts`] follows which
 //! that is and which others share its names. [`objects`] makes and deletes names, [`textures`] and [`buffers`] give them

@@ -3,7 +3,7 @@
 use super::current::{self, Context, System};
 use super::driver::Pointer;
 use super::{OpenGl, contexts};
-use crate::intercept::late::Pointers;
+use crate::intercept::Pointers;
 use crate::intercept::{HasOlder, HasTable};
 use crate::os::Module;
 use crate::record::session;
@@ -72,6 +72,7 @@ fn enter_current_context() {
         let (context, display) = match system {
             System::Glx => (ask(c"glXGetCurrentContext"), 0),
             System::OsMesa => (ask(c"OSMesaGetCurrentContext"), 0),
+            System::Wgl => (ask(c"wglGetCurrentContext"), 0),
             System::Egl => (ask(c"eglGetCurrentContext"), ask(c"eglGetCurrentDisplay")),
         };
         if context != 0 {

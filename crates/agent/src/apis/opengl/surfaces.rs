@@ -84,3 +84,9 @@ pub fn destroy_on_display(call: &mut Call, kind: Resource) -> usize {
     call.send(Event::Release { handle: Handle::new(kind, call.arguments[1] as u64) });
     call.forward()
 }
+
+/// `wglDestroyPbufferARB`, which takes no display.
+pub fn destroy_pbuffer(call: &mut Call) -> usize {
+    call.send(Event::Release { handle: Handle::new(Resource::GlSurface, call.arguments[0] as u64) });
+    call.forward()
+}

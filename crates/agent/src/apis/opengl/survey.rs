@@ -3,17 +3,20 @@
 use super::driver::{Driver, Pointer};
 use super::enums::{GL_RENDERER, GL_VERSION};
 use crate::intercept::{Survey, text_in};
-use crate::os::Library;
+use crate::os::{FileName, Library};
 use std::ffi::CStr;
 
 const EGL_PLATFORM_DEVICE_EXT: usize = 0x313F;
 const EGL_OPENGL_API: usize = 0x30A2;
 const MAX_DEVICES: usize = 64;
 
+const FILE: FileName = FileName { linux: c"libEGL.so.1", windows: c"libEGL.dll" };
+
 pub fn list(survey: &Survey) {
-    let Some(loader) = Library::open(c"libEGL.so.1") else {
-        return survey
-            .row("OpenGL loader", "no libEGL.so.1; programs that use GLX or bundle their own can still be watched");
+    let Some(loader) = Library::open(FILE.here()) else {
+        let name = FILE.here().to_string_lossy();
+        let text = format!("no {name}; programs that use GLX or WGL, or bundle their own, can still be watched");
+        return survey.row("OpenGL loader", &text);
     };
     survey.row("OpenGL loader", &loader.path());
     let get_address = loader.module().and_then(|module| module.exports().find(c"eglGetProcAddress"));

@@ -8,14 +8,17 @@ use super::OpenGl;
 use super::attachments::{attach_buffer, attach_image, attach_shader, detach_shader, make_view};
 use super::buffers::{buffer_storage, renderbuffer_storage};
 use super::calls::{get_address, get_error, pass_on, tick, unfollowed, wait_for_egl_sync, wait_for_sync};
-use super::contexts::{create_context, destroy_context, make_current, release_thread, terminate};
-use super::current::System::{Egl, Glx, OsMesa};
+use super::contexts::{
+    create_context, create_unshared_context, delete_context, destroy_context, make_current, release_thread,
+    share_lists, terminate,
+};
+use super::current::System::{Egl, Glx, OsMesa, Wgl};
 use super::objects::Which::{Bound, Named, NamedWithTarget};
 use super::objects::{
     create, create_sync, delete, delete_lists, delete_one, delete_program_or_shader, delete_sync, generate,
     generate_lists, label, label_sync, uses,
 };
-use super::surfaces::{OF_EGL, OF_GLX, create_on_display, create_pbuffer, destroy_on_display};
+use super::surfaces::{OF_EGL, OF_GLX, create_on_display, create_pbuffer, destroy_on_display, destroy_pbuffer};
 use super::textures::{
     compressed_image, copied_image, generate_mipmaps, image, multisample_image, multisample_storage, storage,
 };
@@ -416,6 +419,25 @@ function_table! {
     }
 
     looked_up {
+        // WGL, and its part of GDI. On Windows, imports count as looked up.
+        wglGetProcAddress 1 => get_address();
+        ChoosePixelFormat 2 => pass_on();
+        DescribePixelFormat 4 => pass_on();
+        SetPixelFormat 3 => pass_on();
+        wglChoosePixelFormatARB 6 => pass_on();
+        wglCreateContext 1 => create_unshared_context(Wgl);
+        wglCreateLayerContext 2 => create_unshared_context(Wgl);
+        wglCreateContextAttribsARB 3 => create_context(Wgl, 1);
+        wglShareLists 2 => share_lists();
+        wglDeleteContext 1 => delete_context();
+        wglMakeCurrent 2 => make_current(Wgl, 1);
+        wglMakeContextCurrentARB 3 => make_current(Wgl, 2);
+        wglCreatePbufferARB 5 => create_on_display(Wgl, GlSurface);
+        wglDestroyPbufferARB 1 => destroy_pbuffer();
+        SwapBuffers 1 => tick();
+        wglSwapBuffers 1 => tick();
+        wglSwapLayerBuffers 2 => tick();
+
         eglGetPlatformDisplayEXT 3 => pass_on();
         eglQueryDevicesEXT 3 => pass_on();
         eglCreatePlatformPixmapSurfaceEXT 4 => create_on_display(Egl, GlSurface);

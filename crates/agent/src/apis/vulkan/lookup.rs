@@ -1,7 +1,7 @@
 //! The functions that a program gets by asking for an address.
 
 use super::Vulkan;
-use crate::intercept::late::Pointers;
+use crate::intercept::Pointers;
 use crate::intercept::{Call, HasOlder, unknown};
 use crate::os::{Exports, Module};
 use crate::record::session;

@@ -3,12 +3,17 @@
 use super::calls::VK_SUCCESS;
 use super::physical::{self, VERSION_1_1};
 use crate::intercept::Survey;
-use crate::os::Library;
+use crate::os::{FileName, Library};
+
+const FILE: FileName = FileName { linux: c"libvulkan.so.1", windows: c"vulkan-1.dll" };
 
 pub fn list(survey: &Survey) {
     const INSTANCE_CREATE_INFO: usize = 1;
-    let Some(loader) = Library::open(c"libvulkan.so.1") else {
-        return survey.row("Vulkan loader", "no libvulkan.so.1; programs that bundle their own can still be watched");
+    let Some(loader) = Library::open(FILE.here()) else {
+        return survey.row(
+            "Vulkan loader",
+            &format!("no {}; programs that bundle their own can still be watched", FILE.here().to_string_lossy()),
+        );
     };
     survey.row("Vulkan loader", &loader.path());
     let mut application = [0u32; 12];

@@ -3,10 +3,14 @@
 //! A call leaves its return address in a register. So all entry code first saves that just below the caller's frame, in
 //! a *record* with the frame pointer.
 
+pub use crate::arch::separate_floats::call_with_floats;
+
 use crate::arch::arguments::Floats;
 
 /// How many arguments that are integers or pointers are passed in registers.
 pub const ARGUMENT_REGISTERS: usize = 8;
+/// How many words lie between the return address and the arguments that have no register.
+pub const SPARE_WORDS: usize = 0;
 
 /// The instructions that save a record and point the frame pointer at it. The stack pointer is free to move after them.
 macro_rules! push_record {

@@ -1,9 +1,13 @@
 //! The entry code of hooks, as [`crate::arch::call`] describes it.
 
+pub use crate::arch::separate_floats::call_with_floats;
+
 use crate::arch::arguments::Floats;
 
 /// How many arguments that are integers or pointers are passed in registers.
 pub const ARGUMENT_REGISTERS: usize = 6;
+/// How many words lie between the return address and the arguments that have no register.
+pub const SPARE_WORDS: usize = 0;
 
 /// Defines `$name`, which jumps to `$body` with a `Caller` after its own one to four arguments.
 macro_rules! enter_with_caller {

@@ -2,6 +2,8 @@
 //!
 //! The *top* of a frame is the stack pointer of its caller just before the call. DWARF calls it the CFA.
 
+pub use super::linux::{is_return_from_signal, places_in_signal_frame};
+
 use gimli::{Register, Vendor, X86_64};
 
 pub const STACK_POINTER: Register = X86_64::RSP;

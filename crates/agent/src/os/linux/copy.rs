@@ -3,8 +3,8 @@
 
 use super::file::{File, MAX_PATH_BYTES, file_number};
 use super::maps;
-use super::pages::Pages;
 use crate::arch::linux::{fork_twice, syscall};
+use crate::os::pages::Pages;
 
 /// Stands for "this is the copy" among the results of a system call.
 const IN_THE_COPY: isize = 0;

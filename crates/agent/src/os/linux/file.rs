@@ -1,6 +1,6 @@
 //! Files. None is left open, since the program may count or close all descriptors.
 
-use super::pages;
+use super::mapping;
 use crate::arch::linux::syscall;
 use std::ffi::CStr;
 
@@ -80,7 +80,7 @@ impl File {
     /// # Safety
     /// Any bytes must be a valid `T`, and `T` must allow others to change them.
     pub unsafe fn share<T>(&self, offset: u64, count: usize) -> Option<&'static [T]> {
-        let address = pages::map(size_of::<T>() * count, libc::MAP_SHARED, self.0, offset as usize)?;
+        let address = mapping::map(size_of::<T>() * count, libc::MAP_SHARED, self.0, offset as usize)?;
         // SAFETY: the mapping is page-aligned and large enough. Only `unshare` ends it.
         Some(unsafe { std::slice::from_raw_parts(address.cast().as_ptr(), count) })
     }

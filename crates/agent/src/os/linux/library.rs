@@ -6,6 +6,19 @@ use crate::arch::{Arguments, MAX_ARGUMENTS};
 use libc::{c_char, c_int, c_void};
 use std::ffi::CStr;
 
+/// What a library's file is called on each system.
+pub struct FileName {
+    pub linux: &'static CStr,
+    #[expect(dead_code, reason = "it is for the other system")]
+    pub windows: &'static CStr,
+}
+
+impl FileName {
+    pub fn here(&self) -> &'static CStr {
+        self.linux
+    }
+}
+
 /// It is never closed, since drivers leave threads behind.
 pub struct Library(*mut c_void);
 

@@ -10,23 +10,23 @@ pub mod exits;
 pub mod file;
 pub mod forks;
 pub mod imports;
-pub mod lasting;
 pub mod late;
 pub mod library;
 mod loaded;
 pub mod loader;
+pub mod mapping;
 mod maps;
 pub mod memory;
 pub mod module;
 pub mod next;
 mod older;
-pub mod pages;
 pub mod process;
 pub mod rewrite;
 pub mod search;
 pub mod sharing;
-pub mod strings;
 pub mod threads;
+
+pub use elf::{Exports, is_loaded_late};
 
 /// The work that has to wait for the agent's constructor. It takes the loader's lock.
 pub fn start() {
@@ -36,3 +36,6 @@ pub fn start() {
         older::withdraw_what_glibc_lacks();
     }
 }
+
+/// The module of Python's that has the functions of `os`.
+pub const PYTHONS_SYSTEM_MODULE: &std::ffi::CStr = c"posix";

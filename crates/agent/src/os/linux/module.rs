@@ -120,6 +120,11 @@ impl Module {
         unsafe { CStr::from_ptr(self.name) }
     }
 
+    /// The same, as bytes.
+    pub fn loaded_as(&self) -> &[u8] {
+        self.name().to_bytes()
+    }
+
     pub fn is_program(&self) -> bool {
         self.name().is_empty()
     }
@@ -169,15 +174,9 @@ impl Module {
         self.segments(libc::PT_GNU_RELRO).any(|part| whole_pages(part).contains(&address))
     }
 
-    /// The first place among the module's variables at which these two words lie.
-    pub fn find_in_variables(&self, [first, second]: [usize; 2]) -> Option<usize> {
-        const WORD: usize = size_of::<usize>();
-        // SAFETY: it is given only aligned words of a loaded segment. Any value will do, should one be changing.
-        let read = |address: usize| unsafe { (address as *const usize).read_volatile() };
-        self.variables().find_map(|segment| {
-            let mut places = (segment.start.next_multiple_of(WORD)..=segment.end - 2 * WORD).step_by(WORD);
-            places.find(|&place| read(place) == first && read(place + WORD) == second)
-        })
+    /// An address of the module's file in the function that another is a part of. Each part has a symbol of its own here.
+    pub fn main_part_of(&self, address: u64) -> u64 {
+        address
     }
 
     pub fn eh_frame_header(&self) -> Option<&'static [u8]> {

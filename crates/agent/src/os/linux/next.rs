@@ -1,7 +1,7 @@
 //! Finds the function of libc that a hook stands in for.
 
 use super::elf::Exports;
-use super::strings::c_string;
+use crate::os::strings::c_string;
 use std::ffi::CStr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;

@@ -81,3 +81,26 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
         result
     }
 }
+
+/// Runs any of the agent's work. Nothing is put back here, since the little that sets `errno` uses [`keeping_errno`].
+#[inline(always)]
+pub fn keeping_last_error<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+unsafe extern "C" {
+    static mut environ: *const *const libc::c_char;
+}
+
+/// The process's environment. It is null until libc has started.
+pub fn environment() -> *const *const libc::c_char {
+    // SAFETY: only the pointer is read, as libc reads it, without a lock.
+    unsafe { environ }
+}
+
+/// # Safety
+/// The list must stay valid and writable for good.
+pub unsafe fn set_environment(list: *const *const libc::c_char) {
+    // SAFETY: libc lets a program point it at a list of its own.
+    unsafe { environ = list };
+}

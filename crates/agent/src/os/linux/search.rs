@@ -4,8 +4,8 @@
 use super::file::{File, MAX_PATH_BYTES};
 use super::maps;
 use super::memory::page_bytes;
-use super::pages::Pages;
 use crate::arch::linux::syscall;
+use crate::os::pages::Pages;
 use std::ops::Range;
 
 const PIECE_BYTES: usize = 1 << 20;

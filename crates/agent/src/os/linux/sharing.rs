@@ -1,9 +1,10 @@
 //! What a process shares with a leakline that is not its parent, and how it takes that back.
 
 use super::file::MAX_PATH_BYTES;
+use super::mapping;
 use super::maps;
-use super::pages::{self, Pages};
 use crate::arch::linux::syscall;
+use crate::os::pages::Pages;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -31,10 +32,10 @@ pub unsafe fn shared_with_own_user<T>() -> Option<&'static T> {
 /// can free that. A thread that is still writing there does no harm.
 pub fn unshare_all(name: &[u8]) {
     let Some(mut scratch) = Pages::bytes(2 * MAX_PATH_BYTES) else { return };
-    maps::visit(&mut scratch, |mapping| {
-        if mapping.path.strip_prefix(b"/memfd:").is_some_and(|rest| rest.starts_with(name)) {
+    maps::visit(&mut scratch, |found| {
+        if found.path.strip_prefix(b"/memfd:").is_some_and(|rest| rest.starts_with(name)) {
             // SAFETY: only the agent maps that memory, and all zeros is a valid state of it.
-            unsafe { pages::replace_with_zeros(mapping.addresses) };
+            unsafe { mapping::replace_with_zeros(found.addresses) };
         }
         false
     });

@@ -4,8 +4,9 @@ use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::{Device, Nvml};
 use std::sync::LazyLock;
 
-static NVML: LazyLock<Option<Nvml>> =
-    LazyLock::new(|| Nvml::builder().lib_path("libnvidia-ml.so.1".as_ref()).init().ok());
+static NVML: LazyLock<Option<Nvml>> = LazyLock::new(|| {
+    ["libnvidia-ml.so.1", "nvml.dll"].iter().find_map(|name| Nvml::builder().lib_path(name.as_ref()).init().ok())
+});
 
 /// The number that `nvidia-smi` gives a GPU, from whatever an API says of it. An API that gives only a name tells
 /// GPUs of one model apart by which of them the process is on.

@@ -63,6 +63,11 @@ impl Injection {
     }
 }
 
+/// Fails, with the reason, on a system where no process can be attached to.
+pub fn check_offered() -> std::io::Result<()> {
+    Ok(())
+}
+
 /// Sets a process on its way to make a call. It does not wait for the call.
 pub fn inject(pid: u32, call: Call) -> Result<Injection, Hindrance> {
     refusal::check_state(pid)?;

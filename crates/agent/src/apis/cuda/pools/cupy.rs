@@ -207,7 +207,7 @@ enter_with_caller!(enter_note, 2, note);
 extern "C" fn note(_: Object, arguments: Object, caller: Caller) -> Object {
     returning_none(|python| {
         let item = function!(python.exports, PyTuple_GetItem: fn(Object, isize) -> Object);
-        let number = function!(python.exports, PyLong_AsLong: fn(Object) -> i64);
+        let number = function!(python.exports, PyLong_AsLongLong: fn(Object) -> i64);
         let [address, bytes, device] = [0, 1, 2].map(|index| number(item(arguments, index)));
         blocks::block(address as u64, bytes, device as i32, caller);
         Some(())

@@ -5,8 +5,8 @@
 
 use super::blocks::{Block, ON_HOST, given_back, taken};
 use crate::arch::{Caller, Saved, enter_with_saved};
+use crate::intercept::Pointers;
 use crate::intercept::Recorder;
-use crate::intercept::late::Pointers;
 use crate::os::{Module, lasting};
 use crate::record::{session, shield};
 use crate::thread::Guard;
@@ -60,7 +60,7 @@ static PLUGIN: OnceLock<Option<Plugin>> = OnceLock::new();
 
 /// What to hand out in place of a plugin's `GetPjrtApi`. Only one plugin is watched, and only one for CUDA.
 pub fn wrap_getter(real: usize) -> Option<usize> {
-    let is_for_cuda = |module: Module| module.name().to_bytes().windows(4).any(|part| part == b"cuda");
+    let is_for_cuda = |module: Module| module.loaded_as().windows(4).any(|part| part == b"cuda");
     let is_ours = Module::at(real).is_some_and(is_for_cuda) && *GET_TABLE.get_or_init(|| real) == real;
     is_ours.then_some(get_table as *const () as usize)
 }

@@ -1,0 +1,6 @@
+//! What the agent does as it is loaded.
+
+#[cfg(unix)]
+mod linux;
+#[cfg(windows)]
+mod windows;
