@@ -51,6 +51,32 @@ static inline leakline_entry_ leakline_find_(void) {
 
 /* dlsym discards a message that waits in dlerror(), so the look-up is done at load, before there can be one. */
 __attribute__((constructor)) static void leakline_load_(void) { leakline_find_(); }
+#elif defined(_WIN64)
+/* These are declared as <windows.h> has them, which is too much to include here. */
+#ifdef __cplusplus
+extern "C" {
+#endif
+struct HINSTANCE__;
+__declspec(dllimport) struct HINSTANCE__ *__stdcall GetModuleHandleA(const char *name);
+__declspec(dllimport) long long (__stdcall *__stdcall GetProcAddress(struct HINSTANCE__ *module, const char *name))();
+__declspec(dllimport) unsigned long __stdcall GetLastError(void);
+__declspec(dllimport) void __stdcall SetLastError(unsigned long error);
+#ifdef __cplusplus
+}
+#endif
+
+/* The agent answers for this name, whichever module is asked. Threads that race here all store the same answer. */
+static inline leakline_entry_ leakline_find_(void) {
+    static volatile leakline_entry_ found;
+    static volatile int looked;
+    if (!looked) {
+        unsigned long saved = GetLastError();
+        found = (leakline_entry_)(void (*)(void))GetProcAddress(GetModuleHandleA(LEAKLINE_NULL_), "leakline_mark_v1");
+        looked = 1;
+        SetLastError(saved);
+    }
+    return found;
+}
 #else
 static inline leakline_entry_ leakline_find_(void) { return LEAKLINE_NULL_; }
 #endif

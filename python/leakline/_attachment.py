@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
@@ -59,6 +60,8 @@ class Attachment:
 @contextlib.contextmanager
 def attached(options: list[str]) -> Iterator[Attachment]:
     """Has this process watched, with these options of `leakline attach`. However it is left, the watching ends."""
+    if sys.platform == "win32":
+        raise WatchError("a process can't be attached to on Windows; start it with `leakline run`")
     pid = os.getpid()
     # Nobody would read a pipe for the messages meanwhile.
     with tempfile.TemporaryFile() as messages:

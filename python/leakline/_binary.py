@@ -11,7 +11,7 @@ def find_binary() -> str:
         files = importlib.metadata.files("leakline") or []
     except importlib.metadata.PackageNotFoundError:
         files = []
-    installed = (os.path.normpath(str(file.locate())) for file in files if file.name == "leakline")
+    installed = (os.path.normpath(str(file.locate())) for file in files if file.name in ("leakline", "leakline.exe"))
     found = next(filter(os.path.isfile, installed), None) or shutil.which("leakline")
     if found is None:
         raise FileNotFoundError("the leakline binary is neither beside this package nor on the PATH; install the wheel")

@@ -15,8 +15,10 @@ _PASS, _PHASE, _IGNORE_BEGIN, _IGNORE_END = 1, 2, 3, 4
 
 
 def _find_entry(library: str | None) -> Callable[[int, bytes | None, None, int], None] | None:
-    # PyDLL keeps the GIL, so that a mark is no reason for threads to switch.
-    entry = getattr(ctypes.PyDLL(library), "leakline_mark_v1", None) if sys.platform == "linux" else None
+    if sys.platform not in ("linux", "win32"):
+        return None
+    # PyDLL keeps the GIL, so that a mark is no reason for threads to switch. On Windows any module can be asked.
+    entry = getattr(ctypes.PyDLL("kernel32" if sys.platform == "win32" else library), "leakline_mark_v1", None)
     if entry is not None:
         entry.argtypes = [ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t]
         entry.restype = None

@@ -21,7 +21,26 @@ pub fn mark(kind: Kind, a: *const c_void, b: *const c_void, n: usize) {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(windows)]
+pub fn entry() -> Option<Entry> {
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn GetModuleHandleA(name: *const std::ffi::c_char) -> *mut c_void;
+        fn GetProcAddress(module: *mut c_void, name: *const std::ffi::c_char) -> Option<Entry>;
+        fn GetLastError() -> u32;
+        fn SetLastError(error: u32);
+    }
+    static ENTRY: std::sync::OnceLock<Option<Entry>> = std::sync::OnceLock::new();
+    // SAFETY: the name is a C string. The agent answers for it, whichever module is asked, with a function of this type.
+    *ENTRY.get_or_init(|| unsafe {
+        let error = GetLastError();
+        let entry = GetProcAddress(GetModuleHandleA(std::ptr::null()), c"leakline_mark_v1".as_ptr());
+        SetLastError(error);
+        entry
+    })
+}
+
+#[cfg(not(any(target_os = "linux", windows)))]
 pub fn entry() -> Option<Entry> {
     None
 }

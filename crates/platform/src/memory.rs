@@ -48,4 +48,6 @@ pub struct MappingUsage {
     pub private_bytes: u64,
     /// The part that is in swap, and so not resident.
     pub swapped_bytes: u64,
+    /// Whether all of it counts toward the process's commit size, on a system that has such a figure.
+    pub is_committed: bool,
 }

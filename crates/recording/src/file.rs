@@ -8,6 +8,7 @@
 //! descriptors and threads, which an earlier reader does not know, and a Python process ends before its exit handlers.
 //! Format 4 has more kinds of device object and of gap, which an earlier reader does not know either. In format 5,
 //! devices, failures and gaps say which API they belong to, and [`migrate`] adds that to earlier ones.
+//! Format 6 may come from Windows, and then has sites of handles and the parts of the commit size.
 
 use crate::bounds::{self, MAX_LINE_BYTES, Spent};
 use crate::migrate;
@@ -18,7 +19,7 @@ use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 /// The version of the format that is written. Every earlier one can be read.
-pub const FORMAT: u32 = 5;
+pub const FORMAT: u32 = 6;
 const MAGIC: &str = "leakline recording ";
 
 /// Why a file gave no recording.

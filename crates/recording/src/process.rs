@@ -131,6 +131,9 @@ pub struct Sample {
     /// Where its resident memory was, if that was looked at.
     #[serde(skip_serializing_if = "is_default")]
     pub memory: Option<Memory>,
+    /// On Windows, the same for its commit size.
+    #[serde(skip_serializing_if = "is_default")]
+    pub commit: Option<Memory>,
     /// The unexplained part of its memory on all devices, if that was looked at.
     #[serde(skip_serializing_if = "is_default")]
     pub device_unexplained: Option<u64>,

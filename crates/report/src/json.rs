@@ -56,6 +56,11 @@ pub fn json(report: Report, out: &mut dyn Write) -> io::Result<()> {
             parts["rss"] = memory.total().into();
             parts
         }),
+        "commit": judgement.commit.map(|commit| {
+            let mut parts = json!(commit);
+            parts["size"] = commit.total().into();
+            parts
+        }),
         "shared_stream": judgement.shared_stream.as_ref().map(|shared| shared_stream(report, shared)),
         "out_of_memory": judgement.failure.as_ref().map(|one| failure(report, one)),
         "peak": views::peak(recording, judgement).map(|fullest| peak(report, &fullest)),

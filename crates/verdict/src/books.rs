@@ -5,14 +5,14 @@ use crate::findings::is_object;
 use crate::growth::{self, Curve, Rise, Trend};
 use crate::loops::{Loop, Standing};
 use crate::{Book, Class, Doubt, Finding, View};
-use leakline_recording::{Books, HeapMode, Memory, Process, Resource, Run, Sample};
+use leakline_recording::{Books, HeapMode, Process, Resource, Run, Sample};
 
 const BOOKS: [Book; 5] = [Book::Unexplained, Book::Allocator, Book::Shared, Book::Anonymous, Book::Device];
 
 /// The last look at the memory before the process began to give it all up.
-pub fn at_end(process: &Process) -> Option<Memory> {
+pub fn at_end(process: &Process) -> Option<&Sample> {
     let ended = process.python.as_ref().and_then(|python| python.ended).unwrap_or(u64::MAX);
-    process.timeline.iter().filter(|sample| sample.time <= ended).filter_map(|sample| sample.memory).next_back()
+    process.timeline.iter().rfind(|sample| sample.time <= ended && sample.memory.is_some())
 }
 
 /// The figures that were still growing when the work ended, by much more than the findings do.

@@ -62,7 +62,8 @@ pub fn conclude(
         let note = Note::PythonFramesUnread(python.version.clone());
         notes.extend((!python.frames && !notes.contains(&note)).then_some(note));
     }
-    let memory = judged.first().and_then(|main| books::at_end(&recording.processes[main.index]));
+    let last_look = judged.first().and_then(|main| books::at_end(&recording.processes[main.index]));
+    let (memory, commit) = last_look.map_or((None, None), |sample| (sample.memory, sample.commit));
     let crashed = matches!(recording.run.exit, Exit::Signal(_));
     let shared_stream =
         judged.iter().find_map(|one| devices::shared_stream(&recording.processes[one.index], plumbing, crashed));
@@ -114,6 +115,7 @@ pub fn conclude(
         smallest_leak,
         failure,
         memory,
+        commit,
         shared_stream,
         plumbing: plumbing.to_vec(),
         suspects,

@@ -32,6 +32,8 @@ pub struct Judgement {
     pub failure: Option<Failure>,
     /// Where the main process's resident memory was, when that was last looked at before it began to end.
     pub memory: Option<leakline_recording::Memory>,
+    /// On Windows, the same for its commit size.
+    pub commit: Option<leakline_recording::Memory>,
     /// Two threads that took turns on one stream or queue. That is allowed, but not with every library.
     pub shared_stream: Option<SharedStream>,
     /// The names that it was judged by.

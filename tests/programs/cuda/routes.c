@@ -1,7 +1,13 @@
 /* One leak, by every way to the driver. NUMBER is 2 for the per-thread default stream, else 0. */
 #include "../common.h"
 #include "driver.h"
+#ifdef _WIN32
+__declspec(dllimport) void *LoadLibraryA(const char *name), *GetProcAddress(void *library, const char *name);
+#define dlopen(name, flags) LoadLibraryA("nvcuda.dll")
+#define dlsym GetProcAddress
+#else
 #include <dlfcn.h>
+#endif
 
 #define OK(call) REQUIRE((call) == 0)
 

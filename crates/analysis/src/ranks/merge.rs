@@ -67,6 +67,7 @@ struct Whole {
     recording: Recording,
     plumbing: Vec<bool>,
     memory: Option<Memory>,
+    commit: Option<Memory>,
     judged: Vec<JudgedProcess>,
     names: Names,
 }
@@ -87,7 +88,7 @@ impl Merger {
     /// Takes one rank, which has been judged alone.
     pub fn add(&mut self, file: String, recording: Recording, judgement: Judgement) {
         let (member, &Run { exit, stop, rank, .. }) = (self.job.members.len(), &recording.run);
-        let Judgement { verdict, severity, passes, plumbing, memory, processes: judged, names, .. } = judgement;
+        let Judgement { verdict, severity, passes, plumbing, memory, commit, processes: judged, names, .. } = judgement;
         let limited = recording.processes.iter().map(|one| one.limited).filter(|one| *one != Limited::default());
         let ran_out = judgement.failure.is_some();
         let seen = Ok(Seen {
@@ -124,7 +125,7 @@ impl Merger {
         for finding in judgement.findings {
             self.findings.add(member, finding, &mut copier);
         }
-        self.whole.push(Whole { member, recording, plumbing, memory, judged, names });
+        self.whole.push(Whole { member, recording, plumbing, memory, commit, judged, names });
         self.drop_uncharted();
     }
 
@@ -144,7 +145,7 @@ impl Merger {
         let Some(lead) = whole.first() else {
             return Err(job.members.into_iter().find_map(|member| member.seen.err()).unwrap_or_default());
         };
-        let (run, memory, names) = (lead.recording.run.clone(), lead.memory, lead.names.clone());
+        let (run, memory, commit, names) = (lead.recording.run.clone(), lead.memory, lead.commit, lead.names.clone());
         job.lead = lead.member;
         doubts::check_numbering(&mut job);
 
@@ -201,6 +202,7 @@ impl Merger {
             smallest_leak: self.smallest_leak,
             failure: self.failure,
             memory,
+            commit,
             shared_stream,
             plumbing: target.plumbing,
             suspects: Vec::new(),

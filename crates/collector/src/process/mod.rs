@@ -166,6 +166,9 @@ impl Process {
                 let is_watched = self.blocks.any() || self.mappings.ranges().next().is_some();
                 sample.books = Some(Books { segments: self.segments.filled_bytes(), ..look.books() });
                 sample.memory = is_watched.then(|| look.share_out(&self.blocks, &self.mappings, &self.sites, curves));
+                let parts_of =
+                    |look: Look| look.share_out(&self.blocks, &self.mappings, &self.sites, &mut Curves::default());
+                sample.commit = look.of_commit_size().filter(|_| is_watched).map(parts_of);
                 if let Some(older) = &mut self.older {
                     sample.memory = sample.memory.map(|memory| older.set_apart(memory));
                     older.check(pid, time);

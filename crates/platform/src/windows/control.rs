@@ -13,8 +13,8 @@ use windows_sys::Win32::System::JobObjects::{
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
 };
 use windows_sys::Win32::System::Threading::{
-    OpenThread, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE, ResumeThread, SuspendThread,
-    THREAD_SUSPEND_RESUME, TerminateProcess,
+    OpenThread, PROCESS_QUERY_INFORMATION, PROCESS_TERMINATE, ResumeThread, SuspendThread, THREAD_SUSPEND_RESUME,
+    TerminateProcess,
 };
 
 /// Windows has no signals. A process that leakline ends gets the status that a shell gives after this one.
@@ -49,7 +49,7 @@ pub(super) fn take_into_job(process: &Handle) {
 
 /// Whether a process descends from one that leakline has started.
 pub fn is_ours(pid: u32, _variable: &str) -> bool {
-    let (Ok(job), Ok(process)) = (&*JOB, Handle::of_process(pid, PROCESS_QUERY_LIMITED_INFORMATION)) else {
+    let (Ok(job), Ok(process)) = (&*JOB, Handle::of_process(pid, PROCESS_QUERY_INFORMATION)) else {
         return false;
     };
     let mut is_in_job = 0;

@@ -4,11 +4,12 @@
 //! So those two add up to the commit size.
 
 use super::files::recorded_path;
-use super::handles::Handle;
+use super::handles::{Handle, text_in};
 use super::pages::PageTable;
 use super::process::is_running;
 use super::{shared_memory, snapshot};
 use crate::memory::{Backing, MappingUsage, Region};
+use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
 use windows_sys::Win32::System::Memory::{
@@ -16,6 +17,7 @@ use windows_sys::Win32::System::Memory::{
     PAGE_EXECUTE_READWRITE, PAGE_EXECUTE_WRITECOPY, PAGE_GUARD, PAGE_NOACCESS, PAGE_NOCACHE, PAGE_READONLY,
     PAGE_READWRITE, PAGE_WRITECOMBINE, PAGE_WRITECOPY, VirtualQueryEx,
 };
+use windows_sys::Win32::System::ProcessStatus::K32GetMappedFileNameW;
 use windows_sys::Win32::System::Threading::PROCESS_QUERY_INFORMATION;
 
 const WRITABLE: u32 = PAGE_READWRITE | PAGE_WRITECOPY | PAGE_EXECUTE_READWRITE | PAGE_EXECUTE_WRITECOPY;
@@ -54,14 +56,22 @@ pub fn readable_regions(pid: u32, process: &Handle) -> io::Result<Vec<Region>> {
     Ok(regions)
 }
 
-/// What is behind the pages of one allocation. `agent` is where the agent's library starts.
-fn backing(allocation: &[Pages], agent: Option<u64>) -> Backing {
+/// Whether the agent's library starts at an address.
+fn is_agent(process: &Handle, start: *const c_void) -> bool {
+    let mut path = [0; 1024];
+    // SAFETY: the call is given the length of the room.
+    unsafe { K32GetMappedFileNameW(process.raw(), start, path.as_mut_ptr(), path.len() as u32) };
+    text_in(&path).to_string_lossy().contains(r"\leakline-agent-")
+}
+
+/// What is behind the pages of one allocation.
+fn backing(allocation: &[Pages], process: &Handle) -> Backing {
     let (first, bytes) = (&allocation[0], allocation.iter().map(|pages| pages.RegionSize as u64).sum());
     match first.Type {
         // The agent marks its own memory by reserving it as read-only, and then committing it as writable.
         MEM_PRIVATE if (first.AllocationProtect, first.Protect) == (PAGE_READONLY, PAGE_READWRITE) => Backing::Leakline,
         MEM_PRIVATE => Backing::Anonymous,
-        MEM_IMAGE if agent == Some(first.AllocationBase as u64) => Backing::Leakline,
+        MEM_IMAGE if is_agent(process, first.AllocationBase) => Backing::Leakline,
         MEM_IMAGE => Backing::File,
         _ if shared_memory::is_own_size(bytes) => Backing::Leakline,
         _ => Backing::SharedMemory,
@@ -72,17 +82,15 @@ fn backing(allocation: &[Pages], agent: Option<u64>) -> Backing {
 /// Where the system does not tell which pages are in the working set, all that are committed count as that.
 pub fn usage_by_mapping(pid: u32) -> Option<Vec<MappingUsage>> {
     let (process, table) = (Handle::of_process(pid, PROCESS_QUERY_INFORMATION).ok()?, PageTable::open(pid).ok()?);
-    let is_agent = |path: &std::path::Path| path.to_string_lossy().contains(r"\leakline-agent-");
-    let agent = snapshot::modules(pid)?.into_iter().find(|(_, path)| is_agent(path)).map(|(start, _)| start);
     let mut mappings = Vec::new();
     for allocation in all_pages(&process).chunk_by(|one, next| one.AllocationBase == next.AllocationBase) {
-        let backing = backing(allocation, agent);
+        let backing = backing(allocation, &process);
         for pages in allocation.iter().filter(|pages| pages.State == MEM_COMMIT) {
             let committed = pages.RegionSize as u64;
             let resident_bytes = table.resident_bytes(addresses(pages)).unwrap_or(committed);
-            let is_charged = pages.Type == MEM_PRIVATE || pages.Type == MEM_IMAGE && pages.Protect & WRITABLE != 0;
+            let is_committed = pages.Type == MEM_PRIVATE || pages.Type == MEM_IMAGE && pages.Protect & WRITABLE != 0;
             let (anonymous_bytes, swapped_bytes) =
-                if is_charged { (resident_bytes, committed - resident_bytes) } else { (0, 0) };
+                if is_committed { (resident_bytes, committed - resident_bytes) } else { (0, 0) };
             let (addresses, private_bytes) = (addresses(pages), anonymous_bytes);
             mappings.push(MappingUsage {
                 addresses,
@@ -91,6 +99,7 @@ pub fn usage_by_mapping(pid: u32) -> Option<Vec<MappingUsage>> {
                 anonymous_bytes,
                 private_bytes,
                 swapped_bytes,
+                is_committed,
             });
         }
     }

@@ -5,15 +5,14 @@ pub use super::attach::{age, command, descendants, environment, process_of_threa
 use super::files::recorded_path;
 use super::handles::{Handle, check, room_for_path, text_in};
 use super::snapshot;
-use super::threads::sum_of_times;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
-use windows_sys::Win32::Foundation::WAIT_TIMEOUT;
+use windows_sys::Win32::Foundation::{FILETIME, STILL_ACTIVE, WAIT_TIMEOUT};
 use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
 use windows_sys::Win32::System::Threading::{
-    GetProcessTimes, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, QueryFullProcessImageNameW,
-    WaitForSingleObject,
+    GetExitCodeProcess, GetProcessTimes, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE,
+    QueryFullProcessImageNameW, WaitForSingleObject,
 };
 
 /// A process that has not ended.
@@ -44,8 +43,12 @@ pub fn executable(pid: u32) -> Option<PathBuf> {
 
 /// How long all the threads of a process have computed, in its own code and in the kernel.
 pub fn cpu_time(pid: u32) -> Option<Duration> {
-    // SAFETY: this is the function for a process, and the handle is open.
-    unsafe { sum_of_times(GetProcessTimes, running(pid)?.raw()) }
+    const TICK_NS: u64 = 100;
+    let [mut made, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
+    // SAFETY: the handle is open, and the times outlive the call.
+    check(unsafe { GetProcessTimes(running(pid)?.raw(), &mut made, &mut ended, &mut kernel, &mut user) }).ok()?;
+    let ticks = |time: FILETIME| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime);
+    Some(Duration::from_nanos((ticks(kernel) + ticks(user)) * TICK_NS))
 }
 
 fn counters(pid: u32) -> Option<PROCESS_MEMORY_COUNTERS> {
@@ -82,18 +85,16 @@ pub fn has_other_sandbox(_: u32) -> bool {
 
 /// The values of the open handles of a process. Gives nothing once it has begun to die.
 pub fn open_descriptors(pid: u32) -> Option<BTreeSet<u64>> {
-    snapshot::handles(pid).filter(|_| has_threads(pid))
+    snapshot::handles(pid).filter(|_| has_no_status(pid))
 }
 
 /// The ids of the threads of a process. Gives nothing once it has begun to die.
 pub fn thread_ids(pid: u32) -> Option<BTreeSet<u64>> {
-    Some(snapshot::threads(pid)?.into_iter().map(u64::from).collect()).filter(|_| has_threads(pid))
+    Some(snapshot::threads(pid)?.into_iter().map(u64::from).collect()).filter(|_| has_no_status(pid))
 }
 
 /// A process has its exit status before it loses its handles, and is signalled only after.
-fn has_threads(pid: u32) -> bool {
-    use windows_sys::Win32::Foundation::STILL_ACTIVE;
-    use windows_sys::Win32::System::Threading::GetExitCodeProcess;
+fn has_no_status(pid: u32) -> bool {
     let mut status = 0;
     // SAFETY: the handle is open, and the status outlives the call.
     running(pid).is_some_and(|process| unsafe { GetExitCodeProcess(process.raw(), &mut status) } != 0)

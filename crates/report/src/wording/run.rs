@@ -19,7 +19,9 @@ const OLDER: &str = "there already";
 pub fn program(report: Report) -> String {
     let command = &report.recording.run.command;
     let script = command.iter().take(2).find(|word| word.ends_with(".py"));
-    printable(script.or(command.first()).map_or("the program", |path| file_name(path)))
+    printable(
+        script.or(command.first()).map_or("the program", |path| file_name(path).rsplit('\\').next().unwrap_or(path)),
+    )
 }
 
 /// The command, as it would be typed.
@@ -50,7 +52,10 @@ pub fn memory(report: Report) -> Vec<String> {
     };
     let devices = report.recording.processes.iter().flat_map(of_process).take(MAX_DEVICES);
     let rank = report.judgement.job.as_ref().map(|job| format!("On {}: ", super::job::name(job, [job.lead])));
-    let lines = devices.chain(report.judgement.memory.and_then(|memory| resident(memory, report.all)));
+    let (memory, commit) = (report.judgement.memory, report.judgement.commit);
+    // These are the names that Task Manager has for the two.
+    let figures = [(if commit.is_some() { "Working set" } else { "RSS" }, memory), ("Commit size", commit)];
+    let lines = devices.chain(figures.into_iter().filter_map(|(name, memory)| parts(name, memory?, report.all)));
     lines.map(|line| format!("{}{line}", rank.as_deref().unwrap_or_default())).collect()
 }
 
@@ -107,8 +112,8 @@ pub fn modules(report: Report, all: bool) -> Table {
     Table { headings: &["Module", "Build id", "Path"], rows: rows.into_iter().collect() }
 }
 
-/// What the resident memory is made of. Without `--all`, parts under a hundredth of it are left out.
-fn resident(memory: Memory, all: bool) -> Option<String> {
+/// What the resident or the committed memory is made of. Without `--all`, parts under a hundredth of it are left out.
+fn parts(figure: &str, memory: Memory, all: bool) -> Option<String> {
     let parts = [
         (memory.heap, "live heap"),
         (memory.allocator, "kept by the allocator"),
@@ -123,7 +128,7 @@ fn resident(memory: Memory, all: bool) -> Option<String> {
         .filter(|&&(size, name)| all && (size > 0 || name != OLDER) || size >= memory.total() / 100)
         .map(|&(size, name)| format!("{} {name}", bytes(size as f64)));
     (all || memory.total() >= NOTABLE_RESIDENT_BYTES)
-        .then(|| format!("RSS {}: {}.", bytes(memory.total() as f64), shown.collect::<Vec<_>>().join(", ")))
+        .then(|| format!("{figure} {}: {}.", bytes(memory.total() as f64), shown.collect::<Vec<_>>().join(", ")))
 }
 
 /// What the figure in `nvidia-smi` is made of.

@@ -142,18 +142,22 @@ pub fn of_program(view: &View, of: &Loop, rising: &mut Rising) -> Vec<Finding> {
     found
 }
 
-/// A stream from `fopen` is a block and a descriptor, and is one leak.
+/// A stream from `fopen` is a block and a descriptor, and is one leak. So are a handle and the library's record of it.
 fn fold_streams(view: &View, found: &mut Vec<Finding>) {
     let call = |leak: &Finding| {
         let own = view.own_stack(leak.sites[0]);
         own.first().filter(|&&frame| !view.stacks.is_python(frame)).map(|_| own)
     };
-    for descriptors in found
+    for mut descriptors in found
         .extract_if(.., |leak| matches!(leak.resource, Resource::Descriptor | Resource::Handle))
         .collect::<Vec<_>>()
     {
         let is_stream = |leak: &&mut Finding| leak.resource == Resource::Heap && call(leak) == call(&descriptors);
         match found.iter_mut().find(is_stream).filter(|_| call(&descriptors).is_some()) {
+            Some(records) if descriptors.resource == Resource::Handle => {
+                descriptors.keep(Resource::Heap, records.rate);
+                *records = descriptors;
+            }
             Some(streams) => streams.keep(descriptors.resource, descriptors.rate),
             None => found.push(descriptors),
         }

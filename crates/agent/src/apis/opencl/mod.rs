@@ -53,6 +53,6 @@ impl DeviceApi for OpenCl {
 
     /// A `cl_mem` is counted in [`objects`], until its driver says that it has ended.
     fn budget_rule(&self, resource: Resource) -> Option<budget::Rule> {
-        (resource == Resource::ClMem).then_some(budget::Rule::NotFollowed)
+        (resource == Resource::ClMem && !objects::has_no_destructors()).then_some(budget::Rule::NotFollowed)
     }
 }

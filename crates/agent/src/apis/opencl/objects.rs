@@ -9,6 +9,10 @@ use crate::intercept::Call;
 use crate::limits::budget::{self, Reserved};
 use leakline_wire::{Api, Event, Handle, ObjectFlags, Resource, pack_text};
 use std::iter::empty;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+static HAS_NO_DESTRUCTORS: AtomicBool = AtomicBool::new(false);
 
 /// A driver may destroy a buffer a moment after `clFinish` has returned.
 const PATIENCE_MS: u32 = 20;
@@ -53,13 +57,20 @@ fn count_until_destroyed(call: &Call, memory: usize, reserved: Reserved) {
     extern "C" fn destroyed(_memory: usize, bytes: u64) {
         budget::give_back(bytes);
     }
-    let Some(set) = dispatch::sibling(call, memory, c"clSetMemObjectDestructorCallback") else { return };
     // SAFETY: this is the signature of that function.
-    let set = unsafe { std::mem::transmute::<usize, extern "C" fn(usize, Destructor, u64) -> i32>(set) };
+    let set =
+        |function| unsafe { std::mem::transmute::<usize, extern "C" fn(usize, Destructor, u64) -> i32>(function) };
     let bytes = reserved.keep();
-    if set(memory, destroyed, bytes) != 0 {
+    let function = dispatch::sibling(call, memory, c"clSetMemObjectDestructorCallback");
+    if function.is_none_or(|function| set(function)(memory, destroyed, bytes) != 0) {
         budget::give_back(bytes);
+        HAS_NO_DESTRUCTORS.store(true, Relaxed);
     }
+}
+
+/// Whether a driver has refused to say when a buffer ends. Buffers then count until the program has released them.
+pub fn has_no_destructors() -> bool {
+    HAS_NO_DESTRUCTORS.load(Relaxed)
 }
 
 /// `clCloneKernel`: the copy does not keep the original alive.

@@ -11,6 +11,16 @@ use windows_sys::Win32::System::SystemServices::{IMAGE_DOS_HEADER, IMAGE_EXPORT_
 /// A function's entry in the table for unwinding: where it starts and ends, and where its description is.
 pub type FunctionEntry = [u32; 3];
 
+/// Linkers do not align all their tables.
+#[repr(C, packed)]
+struct Unaligned<T>(T);
+
+impl<T: Copy> Unaligned<T> {
+    fn get(&self) -> T {
+        self.0
+    }
+}
+
 /// A module, which must stay loaded while this is used. An *offset* counts from its start.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Exports {
@@ -34,12 +44,15 @@ impl Exports {
         self.headers().OptionalHeader.SizeOfImage as usize
     }
 
-    /// So many values from an offset on. Nothing if they would reach past the module, or are not aligned.
-    pub(super) fn table<T>(self, offset: u32, count: usize) -> Option<&'static [T]> {
-        let first = (self.start + offset as usize) as *const T;
-        let is_inside = offset != 0 && offset as usize + count * size_of::<T>() <= self.bytes() && first.is_aligned();
+    /// So many values from an offset on. Nothing if they would reach past the module.
+    fn table<T>(self, offset: u32, count: usize) -> Option<&'static [Unaligned<T>]> {
+        let is_inside = offset != 0 && offset as usize + count * size_of::<T>() <= self.bytes();
         // SAFETY: they lie in the module. Callers read only the loader's tables, which are all integers.
-        is_inside.then(|| unsafe { std::slice::from_raw_parts(first, count) })
+        is_inside.then(|| unsafe { std::slice::from_raw_parts((self.start + offset as usize) as *const _, count) })
+    }
+
+    pub(super) fn read<T: Copy + 'static>(self, offset: u32) -> Option<T> {
+        self.table(offset, 1)?.first().map(Unaligned::get)
     }
 
     pub(super) fn text(self, offset: u32) -> Option<&'static CStr> {
@@ -55,41 +68,42 @@ impl Exports {
         found.map_or(0..0, |one| one.VirtualAddress..one.VirtualAddress.saturating_add(one.Size))
     }
 
-    pub(super) fn sections(self) -> &'static [IMAGE_SECTION_HEADER] {
+    pub(super) fn sections(self) -> impl DoubleEndedIterator<Item = IMAGE_SECTION_HEADER> {
         let headers = self.headers();
         let first = &raw const headers.OptionalHeader as usize + usize::from(headers.FileHeader.SizeOfOptionalHeader);
-        self.table((first - self.start) as u32, headers.FileHeader.NumberOfSections.into()).unwrap_or_default()
+        let sections = self.table((first - self.start) as u32, headers.FileHeader.NumberOfSections.into());
+        sections.unwrap_or_default().iter().map(Unaligned::get)
     }
 
     pub(super) fn is_code(self, offset: u32) -> bool {
-        let section = self.sections().iter().rfind(|section| section.VirtualAddress <= offset);
+        let section = self.sections().rfind(|section| section.VirtualAddress <= offset);
         section.is_some_and(|section| section.Characteristics & IMAGE_SCN_MEM_EXECUTE != 0)
     }
 
     /// The offsets of the exported names, in their order, and a function from an index among them to the offset of what
     /// has that name.
-    fn exported(self) -> Option<(&'static [u32], impl Fn(usize) -> Option<u32>)> {
+    fn exported(self) -> Option<(&'static [Unaligned<u32>], impl Fn(usize) -> Option<u32>)> {
         let directory = self.directory(IMAGE_DIRECTORY_ENTRY_EXPORT);
-        let header = self.table::<IMAGE_EXPORT_DIRECTORY>(directory.start, 1)?.first()?;
+        let header = self.read::<IMAGE_EXPORT_DIRECTORY>(directory.start)?;
         let numbers = self.table::<u16>(header.AddressOfNameOrdinals, header.NumberOfNames as usize)?;
         let offsets = self.table::<u32>(header.AddressOfFunctions, header.NumberOfFunctions as usize)?;
         // An offset in the directory is that of a text, which names a function of another module.
         let offset_of = move |index: usize| {
-            offsets.get(usize::from(numbers[index])).copied().filter(|one| !directory.contains(one))
+            offsets.get(usize::from(numbers[index].get())).map(Unaligned::get).filter(|one| !directory.contains(one))
         };
         Some((self.table(header.AddressOfNames, numbers.len())?, offset_of))
     }
 
     fn offset_of(self, name: &CStr) -> Option<u32> {
         let (names, offset_of) = self.exported()?;
-        offset_of(names.binary_search_by_key(&Some(name), |&offset| self.text(offset)).ok()?)
+        offset_of(names.binary_search_by_key(&Some(name), |offset| self.text(offset.get())).ok()?)
     }
 
     /// The name under which an address is exported.
     pub fn name_of(self, address: usize) -> Option<&'static CStr> {
         let (names, offset_of) = self.exported()?;
         let wanted = u32::try_from(address.wrapping_sub(self.start)).ok()?;
-        self.text(names[(0..names.len()).find(|&index| offset_of(index) == Some(wanted))?])
+        self.text(names[(0..names.len()).find(|&index| offset_of(index) == Some(wanted))?].get())
     }
 
     pub fn has(self, name: &CStr) -> bool {
@@ -111,8 +125,8 @@ impl Exports {
         let directory = self.directory(IMAGE_DIRECTORY_ENTRY_EXCEPTION);
         let entries = self.table::<FunctionEntry>(directory.start, directory.len() / size_of::<FunctionEntry>())?;
         entries
-            .get(entries.partition_point(|&[_, end, _]| end <= offset))
-            .copied()
+            .get(entries.partition_point(|entry| entry.get()[1] <= offset))
+            .map(Unaligned::get)
             .filter(|&[start, ..]| start <= offset)
     }
 
@@ -126,11 +140,11 @@ impl Exports {
         /// The system follows no longer chain.
         const MAX_PARTS: usize = 32;
         let describe = move |entry @ [_, _, offset]: FunctionEntry| {
-            let &[flags, _, count, frame] = self.table::<[u8; 4]>(offset, 1)?.first()?;
+            let [flags, _, count, frame] = self.read::<[u8; 4]>(offset)?;
             let codes = self.table(offset + 4, count.into())?;
             let after_codes = offset + 4 + 2 * u32::from(count).next_multiple_of(2);
             const IS_CHAINED: u8 = 4 << 3;
-            let continued = if flags & IS_CHAINED == 0 { None } else { Some(*self.table(after_codes, 1)?.first()?) };
+            let continued = if flags & IS_CHAINED == 0 { None } else { Some(self.read(after_codes)?) };
             Some(Description {
                 entry,
                 frame_register: frame & 15,
@@ -149,7 +163,13 @@ pub struct Description {
     /// The register that is set so many bytes above the stack pointer, or zero.
     pub frame_register: u8,
     pub frame_offset: i64,
-    /// Its instructions, the last first.
-    pub codes: &'static [[u8; 2]],
+    codes: &'static [Unaligned<[u8; 2]>],
     continued: Option<FunctionEntry>,
+}
+
+impl Description {
+    /// Its instructions, the last first.
+    pub fn codes(&self) -> impl Iterator<Item = [u8; 2]> {
+        self.codes.iter().map(Unaligned::get)
+    }
 }

@@ -21,10 +21,9 @@ impl Exports {
     /// Where a module imports by number, or keeps no names, the name is that which the function is exported under.
     pub fn imports(self) -> impl Iterator<Item = Import> {
         let table = (self.directory(IMAGE_DIRECTORY_ENTRY_IMPORT).start..).step_by(size_of::<[u32; 5]>());
-        let libraries =
-            table.map_while(move |offset| self.table::<[u32; 5]>(offset, 1)?.first().filter(|entry| entry[3] != 0));
-        let word = move |offset| self.table::<[u8; 8]>(offset, 1)?.first().copied().map(u64::from_ne_bytes);
-        libraries.flat_map(move |&[names, .., addresses]| {
+        let libraries = table.map_while(move |offset| self.read::<[u32; 5]>(offset).filter(|entry| entry[3] != 0));
+        let word = move |offset| self.read::<u64>(offset);
+        libraries.flat_map(move |[names, .., addresses]| {
             let filled =
                 (0..).step_by(8).map_while(move |at| Some((at, word(addresses + at).filter(|&target| target != 0)?)));
             filled.filter_map(move |(at, target)| {

@@ -65,8 +65,7 @@ impl Module {
 
     /// The sections that are loaded as writable.
     pub fn variables(&self) -> impl Iterator<Item = Range<usize>> {
-        let writable =
-            self.exports().sections().iter().filter(|section| section.Characteristics & IMAGE_SCN_MEM_WRITE != 0);
+        let writable = self.exports().sections().filter(|section| section.Characteristics & IMAGE_SCN_MEM_WRITE != 0);
         // SAFETY: both forms of the field are one integer.
         let extents =
             writable.map(|section| (self.bias + section.VirtualAddress as usize, unsafe { section.Misc.VirtualSize }));

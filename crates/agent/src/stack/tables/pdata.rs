@@ -39,7 +39,7 @@ impl Reader {
         let (exports, mut undone) = (module.exports(), Undone::default());
         for part in exports.descriptions(exports.function_at((pc - module.bias) as u32)?) {
             if ![0, FRAME_POINTER].contains(&part.frame_register)
-                || undone.undo(part.codes, part.frame_offset).is_none()
+                || undone.undo(part.codes(), part.frame_offset).is_none()
             {
                 return Some((Step::End, Saves::USUAL));
             }
@@ -52,13 +52,12 @@ impl Reader {
 
 impl Undone {
     /// Nothing for a frame that the system has made, or one that is not understood.
-    fn undo(&mut self, codes: &[[u8; 2]], frame_offset: i64) -> Option<()> {
-        let mut codes = codes.iter();
-        while let Some(&[_, code]) = codes.next() {
+    fn undo(&mut self, mut codes: impl Iterator<Item = [u8; 2]>, frame_offset: i64) -> Option<()> {
+        while let Some([_, code]) = codes.next() {
             let (kind, detail) = (code & 15, code >> 4);
             // An operand takes the room of one instruction if it counts words, and of two if it counts bytes.
             let mut operand = |is_far: bool| {
-                let mut half = || codes.next().map(|&half| i64::from(u16::from_le_bytes(half)));
+                let mut half = || codes.next().map(|half| i64::from(u16::from_le_bytes(half)));
                 Some(if is_far { half()? | half()? << 16 } else { half()? * WORD })
             };
             match kind {

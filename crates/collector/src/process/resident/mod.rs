@@ -57,6 +57,16 @@ impl Look {
         books
     }
 
+    /// The same regions, with what is committed in the place of what is resident. Nothing if the system commits nothing.
+    pub fn of_commit_size(&self) -> Option<Look> {
+        let committed = self.regions.iter().filter(|region| region.is_committed).map(|region| MappingUsage {
+            addresses: region.addresses.clone(),
+            resident_bytes: region.addresses.end - region.addresses.start,
+            ..*region
+        });
+        Some(Look { pid: self.pid, regions: committed.collect() }).filter(|look| !look.regions.is_empty())
+    }
+
     pub fn is_mapped(&self, address: u64) -> bool {
         let next = self.regions.get(self.regions.partition_point(|region| region.addresses.end <= address));
         next.is_some_and(|region| region.addresses.contains(&address))
