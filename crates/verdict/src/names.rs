@@ -83,6 +83,8 @@ names! {
     c_libraries,
     /// The modules that load libraries and run their constructors.
     dynamic_loaders,
+    /// The functions under which a new thread lets each library set up its data for that thread.
+    thread_starters,
     /// Programs that only start others.
     launchers,
     /// Programs that build others. Growing with their input is their job.

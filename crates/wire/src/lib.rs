@@ -12,11 +12,14 @@ pub mod frame;
 mod futex;
 mod gap;
 mod handle;
+#[cfg(test)]
+mod interleavings;
 pub mod nursery;
 pub mod order;
 pub mod python;
 pub mod ring;
 pub mod session;
+mod sync;
 
 pub use event::{CommandFlags, Event, ObjectFlags, Record, Sweep, WHOLE, pack_text, spell_uuid, unpack_text};
 pub use frame::{Frame, PythonFrame};

@@ -5,7 +5,7 @@
 //! out decides: a thread whose block has been adopted reports the free as usual.
 
 use crate::ring::WORDS;
-use std::sync::atomic::AtomicU64;
+use crate::sync::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 /// Only blocks of less than this size fit an entry.
@@ -86,38 +86,5 @@ impl<'a> Nursery<'a> {
     /// The blocks that are here now.
     pub fn waiting(self) -> Vec<Young> {
         self.0.iter().map(|place| place.load(Acquire)).filter(|&word| word != 0).map(Young).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_block_goes_to_its_free_or_to_the_collector_and_never_to_both() {
-        const BLOCKS: u64 = 200_000;
-        let words: Box<[AtomicU64]> = (0..WORDS).map(|_| AtomicU64::new(0)).collect();
-        let nursery = Nursery((&*words).try_into().unwrap());
-        std::thread::scope(|scope| {
-            let program = scope.spawn(|| {
-                let is_forgotten = |&index: &u64| {
-                    assert!(nursery.admit(Young::new(index * 32, 24, 7).unwrap()));
-                    nursery.forget(index * 32)
-                };
-                (1..=BLOCKS).filter(is_forgotten).count()
-            });
-            let mut adopted = 0;
-            while !program.is_finished() {
-                adopted += nursery.waiting().into_iter().filter(|&young| nursery.take(young)).count();
-            }
-            assert_eq!((adopted + program.join().unwrap()) as u64, BLOCKS);
-        });
-    }
-
-    #[test]
-    fn an_entry_is_exact_or_is_refused() {
-        let young = Young::new(0x7fff_ffff_fff8, MAX_BYTES - 1, THREAD_TAGS + 5).unwrap();
-        assert_eq!((young.address(), young.bytes(), young.thread_tag()), (0x7fff_ffff_fff8, MAX_BYTES - 1, 5));
-        assert_eq!([Young::new(0x1004, 8, 1), Young::new(1 << 50, 8, 1), Young::new(0x1000, MAX_BYTES, 1)], [None; 3]);
     }
 }

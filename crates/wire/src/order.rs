@@ -11,7 +11,7 @@
 //! - another thread has started an epoch, which keeps the order close to real time. Threads that run flat out side
 //!   by side skip this for a few events, or they would fight over the counter. So do those of a compiler, for more.
 
-use std::sync::atomic::AtomicU64;
+use crate::sync::{self, AtomicU64};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
 /// Keeps a word on a cache line of its own.
@@ -34,6 +34,8 @@ impl Clock {
     pub fn fence(&self) -> u64 {
         let fence = self.next();
         self.fence.0.store(fence, SeqCst);
+        // Without this, a processor may read the rings before the threads can see the store.
+        sync::fence(SeqCst);
         fence
     }
 
@@ -43,13 +45,15 @@ impl Clock {
 }
 
 /// The latest epoch in which each shard of addresses was touched. Each process has its own.
+#[cfg_attr(test, derive(Default))]
 pub struct Shards([AtomicU64; Shards::COUNT]);
 
 impl Shards {
     /// Two threads that are busy in one shard take an epoch at every turn, so there are enough for that to be rare.
-    const COUNT: usize = 1 << 15;
+    const COUNT: usize = if cfg!(test) { 2 } else { 1 << 15 };
 
     /// No address touched yet.
+    #[cfg(not(test))]
     #[allow(clippy::new_without_default, reason = "it initialises a static")]
     pub const fn new() -> Shards {
         Shards([const { AtomicU64::new(0) }; Shards::COUNT])
@@ -120,41 +124,5 @@ impl Position {
             shard.fetch_max(self.epoch, SeqCst);
         }
         behind.then_some(self.epoch)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn epoch_of(position: &mut Position, clock: &Clock, shards: &Shards, address: u64) -> u64 {
-        if !position.is_current(clock, shards, address) {
-            position.catch_up(clock, shards, address, || 0);
-        }
-        position.epoch
-    }
-
-    #[test]
-    fn an_address_that_changes_threads_gets_a_later_epoch_even_flat_out() {
-        let (clock, shards) = (Clock::default(), Shards::new());
-        let mut threads = [Position::default(), Position::default()];
-        let mut last = 0;
-        for turn in 0..1000 {
-            let epoch = epoch_of(&mut threads[turn % 2], &clock, &shards, 0x1000);
-            assert!(epoch > last);
-            last = epoch;
-        }
-    }
-
-    #[test]
-    fn busy_threads_with_their_own_addresses_rarely_start_epochs_but_heed_a_fence() {
-        let (clock, shards) = (Clock::default(), Shards::new());
-        let mut threads = [Position::default(), Position::default()];
-        for turn in 0..10_000 {
-            epoch_of(&mut threads[turn % 2], &clock, &shards, (turn as u64 % 2) << 26);
-        }
-        let fence = clock.fence();
-        assert!(fence < 200, "{fence} epochs");
-        assert!(epoch_of(&mut threads[0], &clock, &shards, 0) > fence);
     }
 }

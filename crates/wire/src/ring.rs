@@ -3,11 +3,11 @@
 use crate::Event;
 use crate::nursery::Nursery;
 use crate::order::CacheLine;
-use std::sync::atomic::AtomicU64;
+use crate::sync::{self, AtomicU64};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// How many words a ring holds.
-pub const WORDS: usize = 1 << 16;
+pub const WORDS: usize = if cfg!(test) { 8 } else { 1 << 16 };
 
 /// A writer looks up this often even if there is room, so that a slow one soon notices when the reader has gone.
 const WORDS_BETWEEN_LOOKS: usize = 1024;
@@ -16,7 +16,8 @@ const WORDS_BETWEEN_LOOKS: usize = 1024;
 const PREFETCH_WORDS: usize = 64;
 
 /// The ring itself, as it lies in shared memory. All zeros is an empty ring.
-#[repr(C, align(4096))]
+#[cfg_attr(not(test), repr(C, align(4096)))]
+#[cfg_attr(test, derive(Default))]
 pub struct Ring {
     /// How many words have ever been written.
     written: CacheLine<AtomicU64>,
@@ -28,12 +29,13 @@ pub struct Ring {
     is_nursery: CacheLine<AtomicU64>,
     words: [AtomicU64; WORDS],
     /// It is never touched, and so takes up no memory.
+    #[cfg(not(test))]
     _rest_of_page: [AtomicU64; (MAX_PAGE_BYTES - 4 * size_of::<CacheLine<AtomicU64>>()) / size_of::<u64>()],
 }
 
 /// Each ring is mapped by itself, so it must fill whole pages, of any size up to this.
 pub const MAX_PAGE_BYTES: usize = 64 << 10;
-const _: () = assert!(size_of::<Ring>().is_multiple_of(MAX_PAGE_BYTES));
+const _: () = assert!(cfg!(test) || size_of::<Ring>().is_multiple_of(MAX_PAGE_BYTES));
 
 /// The ring's counters make no sense: the program has written over them.
 #[derive(Debug, PartialEq, Eq)]
@@ -94,16 +96,11 @@ impl Ring {
         *position = position.wrapping_add(count);
         let is_sane = count <= WORDS as u64;
         if is_sane {
-            out.reserve(count as usize);
+            // The writer leaves these words alone until `read` moves.
             let before_wrap = (count as usize).min(WORDS - start);
-            for part in [&self.words[start..start + before_wrap], &self.words[..count as usize - before_wrap]] {
-                // SAFETY: there is room for `part`, and any bits are a valid u64. The writer leaves these words
-                // alone until `read` moves; a stray write by the program only garbles the copy.
-                unsafe {
-                    part.as_ptr().cast::<u64>().copy_to_nonoverlapping(out.as_mut_ptr().add(out.len()), part.len());
-                    out.set_len(out.len() + part.len());
-                }
-            }
+            out.reserve(count as usize);
+            sync::copy(&self.words[start..start + before_wrap], out);
+            sync::copy(&self.words[..count as usize - before_wrap], out);
         }
         self.read.0.store(*position, Release);
         if is_sane { Ok(()) } else { Err(Damaged) }
@@ -193,50 +190,6 @@ fn prefetch_for_write(word: &AtomicU64) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes no memory and no register.
     unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) word.as_ptr(), options(nostack, preserves_flags, readonly));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Record;
-
-    fn empty() -> Box<Ring> {
-        // SAFETY: all zeros is an empty ring, and the block comes from the global allocator with a Ring's layout.
-        unsafe { Box::from_raw(std::alloc::alloc_zeroed(std::alloc::Layout::new::<Ring>()).cast()) }
-    }
-
-    #[test]
-    fn records_arrive_whole_and_in_order_across_many_wraps() {
-        const COUNT: u64 = 200_000;
-        let ring = empty();
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                let mut writer = Writer::new(&ring);
-                for address in 0..COUNT {
-                    while !writer.fits(3) && writer.look(3) == Room::None {
-                        std::thread::yield_now();
-                    }
-                    writer.write(7, Event::Alloc { address, bytes: !address });
-                }
-            });
-            let (mut position, mut next) = (0, 0);
-            while next < COUNT {
-                let mut words = Vec::new();
-                ring.drain(&mut position, &mut words).unwrap();
-                for record in words.chunks(3) {
-                    assert_eq!(Record::decode(record).unwrap().event, Event::Alloc { address: next, bytes: !next });
-                    next += 1;
-                }
-            }
-        });
-    }
-
-    #[test]
-    fn a_scribbled_counter_is_reported() {
-        let ring = empty();
-        ring.written.0.store(u64::MAX / 3, Relaxed);
-        assert_eq!(ring.drain(&mut 0, &mut Vec::new()), Err(Damaged));
+        std::arch::asm!("prefetchw [{}]", in(reg) word, options(nostack, preserves_flags, readonly));
     }
 }

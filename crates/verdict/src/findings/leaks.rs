@@ -165,14 +165,16 @@ fn fold_streams(view: &View, found: &mut Vec<Finding>) {
 }
 
 /// The loader gives each new stack a table of thread-locals. A leaked thread may get a used stack, and leave the next
-/// thread to pay, so all those tables belong to the leak of threads.
+/// thread to pay, so all those tables belong to the leak of threads. So does what libraries set up for a new thread.
 fn fold_thread_tables(view: &View, found: &mut Vec<Finding>) {
     if found.iter().all(|leak| leak.resource != Resource::Thread) {
         return;
     }
     let is_table = |leak: &mut Finding| {
         let module = leak.stack.first().and_then(|&frame| view.stacks.module(frame));
-        leak.resource == Resource::Heap && module.is_some_and(|module| view.names.dynamic_loaders.has(module.name()))
+        let is_of_loader = module.is_some_and(|module| view.names.dynamic_loaders.has(module.name()));
+        let mut functions = leak.stack.iter().filter_map(|&frame| view.stacks.frame(frame).function.as_deref());
+        leak.resource == Resource::Heap && (is_of_loader || functions.any(|name| view.names.thread_starters.has(name)))
     };
     let tables: Vec<Finding> = found.extract_if(.., is_table).collect();
     if let Some(threads) = found.iter_mut().find(|leak| leak.resource == Resource::Thread) {
