@@ -88,6 +88,6 @@ pub enum Internal {
 pub fn parse() -> Command {
     Cli::try_parse().map(|cli| cli.command).unwrap_or_else(|error| {
         let _ = error.print();
-        std::process::exit(if error.use_stderr() { crate::failure::OWN.into() } else { 0 })
+        std::process::exit(if error.use_stderr() { crate::failure::OWN } else { 0 })
     })
 }

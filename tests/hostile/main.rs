@@ -1,5 +1,6 @@
 //! Programs that are hard to watch. Each must do under leakline just what it does bare, however the heap is watched.
 
+mod branches;
 mod compare;
 mod endings;
 mod panics;

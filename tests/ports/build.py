@@ -36,6 +36,9 @@ def compile_all(commands: list[list[str]], folder: Path) -> None:
 
 def for_linux(folder: Path) -> None:
     linked = ["-L.", "-Wl,-rpath,$ORIGIN"]
+    if subprocess.check_output(["cc", "-dumpmachine"], text=True).startswith("aarch64"):
+        # As Ubuntu and Fedora build: return addresses are signed.
+        linked.append("-mbranch-protection=standard")
     commands = [
         ["cc", *FLAGS, str(SHARED / "cuda/driver.c"), "-shared", "-fPIC", "-o", "libcuda.so.1", "-Wl,-Bsymbolic"],
         ["cc", *FLAGS, str(SHARED / "cuda/routes.c"), "-o", "cuda_looked_up", *linked],
@@ -74,5 +77,7 @@ def for_windows(folder: Path, system: Path, headers: Path) -> None:
     gcc_folder = Path(subprocess.check_output(["x86_64-w64-mingw32-g++", "-print-libgcc-file-name"], text=True)).parent
     includes = [f"-isystem{gcc_folder / 'include/c++' / part}" for part in ("", "x86_64-w64-mingw32")]
     clang = ["clang++", "--target=x86_64-w64-mingw32", *FLAGS, "-gcodeview", "-fuse-ld=lld", "-Wl,--pdb=", "-Wl,-s"]
-    commands.append([*clang, *includes, f"-L{gcc_folder}", str(SOURCES / "windows.cpp"), "-o", "with_pdb.exe", "-lws2_32"])
+    commands.append(
+        [*clang, *includes, f"-L{gcc_folder}", str(SOURCES / "windows.cpp"), "-o", "with_pdb.exe", "-lws2_32"]
+    )
     compile_all(commands, folder)

@@ -44,5 +44,9 @@ def differences(case: Table, report: Table) -> Iterator[str]:
     expected = case.get("finding", []) + case.get("also", [])
     for finding in report["findings"]:
         is_excused = case.get("minor") and finding.get("severity") == "minor"
-        if finding["class"] in ("leak", "misuse") and not is_excused and not any(matches(finding, one) for one in expected):
+        if (
+            finding["class"] in ("leak", "misuse")
+            and not is_excused
+            and not any(matches(finding, one) for one in expected)
+        ):
             yield f"there is a false alarm: a {finding['class']} of {finding.get('resource')}"

@@ -5,8 +5,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each may use only those before it.
-const LAYERS: [&str; 12] =
-    ["hash", "arch", "os", "record", "stack", "thread", "limits", "intercept", "host", "python", "apis", "attach"];
+const LAYERS: [&str; 13] = [
+    "hash",
+    "arch",
+    "os",
+    "record",
+    "stack",
+    "thread",
+    "limits",
+    "intercept",
+    "host",
+    "python",
+    "apis",
+    "attach",
+    "start",
+];
+/// No module has more files to choose from.
+const CHOICES: usize = 3;
 /// The words that only `arch` may have.
 const OF_A_PROCESSOR: [&str; 8] =
     ["asm", "global_asm", "naked_asm", "naked", "target_arch", "x86_64", "X86_64", "aarch64"];
@@ -101,24 +116,41 @@ fn words_in(text: &str) -> impl Iterator<Item = String> {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').map(String::from)
 }
 
+/// The modules that a file declares with a choice of paths, each with the place of the chosen file.
+fn chosen_modules(text: &str, choice: usize) -> Vec<(String, Name)> {
+    let chosen = |item: &str| {
+        let files: Vec<_> = item.split("path = \"").skip(1).filter_map(|rest| rest.split(".rs").next()).collect();
+        let place = files.get(choice).or(files.last())?.split('/').filter(|&part| part != "mod");
+        Some((item.rsplit_once("mod ")?.1.into(), place.map(String::from).collect()))
+    };
+    text.split(';').filter_map(chosen).collect()
+}
+
 impl Sources {
     fn of_agent() -> Sources {
+        Sources::built_for(0)
+    }
+
+    /// Where a module has a file for each system or processor, this says which of them is taken.
+    fn built_for(choice: usize) -> Sources {
         let mut sources = Sources(BTreeMap::new());
-        sources.add_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("crates/agent/src"), &[]);
+        sources.add_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("crates/agent/src"), &[], choice);
         assert!(sources.0.len() > 100);
         sources
     }
 
-    fn add_folder(&mut self, folder: &Path, module: &[String]) {
+    fn add_folder(&mut self, folder: &Path, module: &[String], choice: usize) {
         for entry in std::fs::read_dir(folder).unwrap() {
             let path = entry.unwrap().path();
             let stem = path.file_stem().unwrap().to_str().unwrap();
             let inner = [module, &[stem.into()]].concat();
             if path.is_dir() {
-                self.add_folder(&path, &inner);
+                self.add_folder(&path, &inner, choice);
             } else if path.extension().is_some_and(|extension| extension == "rs") {
                 let name = if ["mod", "lib"].contains(&stem) { module.into() } else { inner };
-                self.add(name, &std::fs::read_to_string(path).unwrap());
+                let text = std::fs::read_to_string(path).unwrap();
+                self.add(name.clone(), &text);
+                self.0.get_mut(&name).unwrap().reexports.extend(chosen_modules(&text, choice));
             }
         }
     }
@@ -232,12 +264,12 @@ const NONE: [&str; 0] = [];
 
 #[test]
 fn no_layer_uses_a_later_one() {
-    assert_eq!(Sources::of_agent().upward_uses(), NONE);
+    (0..CHOICES).for_each(|choice| assert_eq!(Sources::built_for(choice).upward_uses(), NONE));
 }
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    assert_eq!(Sources::of_agent().on_circles(), NONE);
+    (0..CHOICES).for_each(|choice| assert_eq!(Sources::built_for(choice).on_circles(), NONE));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! OpenGL's table and enums against Khronos's registry, `gl.xml` and `glx.xml`, and against EGL's headers.
+//! OpenGL's table and enums against Khronos's registry, `gl.xml`, `glx.xml` and `wgl.xml`, and against EGL's headers.
 
 use crate::{Row, lacking, prototypes, rows, source_of};
 use roxmltree::{Document, Node};
@@ -25,7 +25,7 @@ fn all_text(node: Node) -> String {
 
 fn registry() -> Option<Registry> {
     let mut registry = Registry::default();
-    for file in ["gl.xml", "glx.xml"] {
+    for file in ["gl.xml", "glx.xml", "wgl.xml"] {
         let Ok(xml) = std::fs::read_to_string(format!("{REGISTRY}/{file}")) else {
             lacking::not_installed("Khronos's registry of OpenGL");
             return None;
@@ -53,9 +53,9 @@ fn registry() -> Option<Registry> {
     Some(registry)
 }
 
-/// The rows, but for OSMesa's, which are in no registry.
+/// The rows, but for those that are in no registry.
 fn khronos_rows() -> Vec<Row> {
-    rows("opengl").into_iter().filter(|row| !row.name.starts_with("OSMesa")).collect()
+    rows("opengl").into_iter().filter(|row| !row.name.starts_with("OSMesa") && row.name != "wglSwapBuffers").collect()
 }
 
 fn without_suffix(name: &str) -> &str {
@@ -107,7 +107,9 @@ fn expected_by(row: &Row) -> Vec<(usize, &'static str)> {
         "label" => expected.extend([(0, "glenum"), (1, "gluint"), (2, "length"), (3, "label")]),
         "label_sync" => expected.extend([(1, "length"), (2, "label")]),
         "create_context" => expected.push((last_number, "share")),
-        "destroy_context" | "make_current" => expected.push((last_number, "context")),
+        "destroy_context" | "make_current" => {
+            expected.push((last_number, if row.name.starts_with("wgl") { "hglrc" } else { "context" }))
+        }
         "create_pbuffer" => expected.extend([(1, "config"), (2, "attrib_list")]),
         "destroy_on_display" => expected.push((0, "display")),
         "create_on_display" if given[0] == "Egl" => expected.push((0, "display")),

@@ -16,8 +16,8 @@ pub const ROUND: u32 = 31;
 /// An entry has only this remainder of its thread's id.
 pub const THREAD_TAGS: u64 = 1 << TAG_BITS;
 const SIZE_BITS: u32 = 12;
-const TAG_BITS: u32 = 8;
-/// The rest of an entry is the address, without the bits that are zero in an aligned one.
+const TAG_BITS: u32 = 7;
+/// The rest of an entry is an address of 48 bits, without the bits that are zero in an aligned one.
 const ADDRESS_SHIFT: u32 = SIZE_BITS + TAG_BITS;
 const ALIGNMENT: u64 = 8;
 

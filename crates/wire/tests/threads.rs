@@ -103,7 +103,7 @@ fn a_block_goes_to_its_free_or_to_the_collector_and_never_to_both() {
 
 #[test]
 fn an_entry_is_exact_or_is_refused() {
-    let young = Young::new(0x7fff_ffff_fff8, MAX_BYTES - 1, THREAD_TAGS + 5).unwrap();
-    assert_eq!((young.address(), young.bytes(), young.thread_tag()), (0x7fff_ffff_fff8, MAX_BYTES - 1, 5));
+    let young = Young::new(0xffff_ffff_fff8, MAX_BYTES - 1, THREAD_TAGS + 5).unwrap();
+    assert_eq!((young.address(), young.bytes(), young.thread_tag()), (0xffff_ffff_fff8, MAX_BYTES - 1, 5));
     assert_eq!([Young::new(0x1004, 8, 1), Young::new(1 << 50, 8, 1), Young::new(0x1000, MAX_BYTES, 1)], [None; 3]);
 }

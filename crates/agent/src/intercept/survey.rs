@@ -13,6 +13,13 @@ impl Survey {
         self.0(label.as_ptr(), label.len(), text.as_ptr(), text.len(), 0);
     }
 
+    /// Says that an API has no driver, and on Linux which package has one.
+    pub fn no_driver(&self, label: &str, text: &str, package: &str) {
+        let advice =
+            if cfg!(unix) { format!("; on Debian, {package} has one that needs no GPU") } else { String::new() };
+        self.row(label, &format!("{text}{advice}"));
+    }
+
     /// A device of the driver or the platform in the row before. `bytes` is zero if its size is not known.
     pub fn device(&self, name: &str, bytes: u64) {
         const LABEL: &str = "  device";

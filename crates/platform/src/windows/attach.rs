@@ -12,7 +12,7 @@ pub fn check_offered() -> io::Result<()> {
     Err(not_offered())
 }
 
-pub(super) fn not_offered() -> io::Error {
+fn not_offered() -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, "that is not possible on Windows; start the program with `leakline run`")
 }
 

@@ -2,7 +2,7 @@
 
 use super::handles::{Handle, check, wide};
 use super::own::Interruption;
-use super::{attach, command_line, control, executable};
+use super::{command_line, control, executable};
 use crate::program::{Invocation, Termination};
 use leakline_preload::Refusal;
 use std::io;
@@ -21,7 +21,7 @@ pub struct Started {
 
 /// It fails, since a process can't take another's place here, and none could be attached to.
 pub fn become_program(_: &Invocation) -> io::Error {
-    attach::not_offered()
+    io::Error::new(io::ErrorKind::Unsupported, "nothing can be attached to on Windows, so leave out `--dormant`")
 }
 
 /// It fails, since no signals are passed on here.

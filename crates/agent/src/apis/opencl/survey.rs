@@ -16,11 +16,13 @@ const MAX_LISTED: usize = 64;
 const FILE: FileName = FileName { linux: c"libOpenCL.so.1", windows: c"OpenCL.dll" };
 
 pub fn list(survey: &Survey) {
-    let drivers = registered_drivers();
-    drivers.iter().for_each(|driver| survey.row("OpenCL driver", driver));
-    // Windows has no such files, and there the platforms below tell which drivers there are.
-    if drivers.is_empty() && FILE.here() == FILE.linux {
-        survey.row("OpenCL driver", "none is registered; on Debian, pocl-opencl-icd is one that needs no GPU");
+    // Windows has no files that name the drivers, and there only the platforms below tell of them.
+    if cfg!(unix) {
+        let drivers = registered_drivers();
+        drivers.iter().for_each(|driver| survey.row("OpenCL driver", driver));
+        if drivers.is_empty() {
+            survey.no_driver("OpenCL driver", "none is registered", "pocl-opencl-icd");
+        }
     }
     let Some(loader) = Library::open(FILE.here()) else {
         return survey.row(

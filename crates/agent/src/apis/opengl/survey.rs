@@ -44,6 +44,6 @@ pub fn list(survey: &Survey) {
         }
     }
     if !has_driver {
-        survey.row("OpenGL driver", "none has a device; on Debian, libegl-mesa0 has one that needs no GPU");
+        survey.no_driver("OpenGL driver", "none has a device", "libegl-mesa0");
     }
 }

@@ -28,8 +28,7 @@ pub fn list(survey: &Survey) {
             && loader.call(c"vkEnumeratePhysicalDevices", arguments).is_some_and(|status| status as i32 >= VK_SUCCESS)
     };
     if !has_devices || count == 0 {
-        return survey
-            .row("Vulkan driver", "none has a device; on Debian, mesa-vulkan-drivers has one that needs no GPU");
+        return survey.no_driver("Vulkan driver", "none has a device", "mesa-vulkan-drivers");
     }
     for &device in devices.iter().take(count as usize) {
         // SAFETY: the loader has just given it out.

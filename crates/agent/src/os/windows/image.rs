@@ -8,6 +8,9 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
 };
 use windows_sys::Win32::System::SystemServices::{IMAGE_DOS_HEADER, IMAGE_EXPORT_DIRECTORY};
 
+/// A table of offsets from the start of an image.
+type Offsets = &'static [Unaligned<u32>];
+
 /// A function's entry in the table for unwinding: where it starts and ends, and where its description is.
 pub type FunctionEntry = [u32; 3];
 
@@ -82,7 +85,7 @@ impl Exports {
 
     /// The offsets of the exported names, in their order, and a function from an index among them to the offset of what
     /// has that name.
-    fn exported(self) -> Option<(&'static [Unaligned<u32>], impl Fn(usize) -> Option<u32>)> {
+    fn exported(self) -> Option<(Offsets, impl Fn(usize) -> Option<u32>)> {
         let directory = self.directory(IMAGE_DIRECTORY_ENTRY_EXPORT);
         let header = self.read::<IMAGE_EXPORT_DIRECTORY>(directory.start)?;
         let numbers = self.table::<u16>(header.AddressOfNameOrdinals, header.NumberOfNames as usize)?;

@@ -39,6 +39,13 @@ const GENERAL_REGISTERS: usize = CONTEXT + offset_of!(libc::ucontext_t, uc_mcont
 const RECORDS: usize = (GENERAL_REGISTERS + size_of::<libc::user_regs_struct>()).next_multiple_of(16);
 const FRAME_BYTES: usize = RECORDS + ROOM_FOR_RECORDS;
 
+/// Whether the processor checks each return of the process against a stack of its own.
+pub fn has_shadow_stack(pid: u32) -> bool {
+    // Here it is called a guarded control stack, and only its mapping tells of it.
+    let is_one = |line: &str| line.starts_with("VmFlags:") && line.split(' ').any(|flag| flag == "ss");
+    proc::text(pid, "smaps").is_ok_and(|mappings| mappings.lines().any(is_one))
+}
+
 pub fn check_support() -> io::Result<()> {
     Ok(())
 }

@@ -27,7 +27,7 @@ pub fn check_state(pid: u32) -> Result<(), Hindrance> {
             .into()
     } else if proc::number_after(&status, "Seccomp:") == Some(STRICT_SECCOMP) {
         "it is in seccomp's strict mode, in which it can load nothing".into()
-    } else if line("x86_Thread_features:").contains("shstk") {
+    } else if super::processor::has_shadow_stack(pid) {
         "it has a shadow stack, so it can't be made to call anything".into()
     } else {
         return Ok(());

@@ -44,6 +44,12 @@ impl BeforeStop {
     }
 }
 
+/// Whether the processor checks each return of the process against a stack of its own.
+pub fn has_shadow_stack(pid: u32) -> bool {
+    let is_on = |line: &str| line.starts_with("x86_Thread_features:") && line.contains("shstk");
+    crate::linux::proc::text(pid, "status").is_ok_and(|status| status.lines().any(is_on))
+}
+
 pub fn check_support() -> io::Result<()> {
     is_x86_feature_detected!("xsave").then_some(()).ok_or_else(|| io::Error::other("this processor has no XSAVE"))
 }
