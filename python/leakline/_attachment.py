@@ -6,7 +6,6 @@ import contextlib
 import ctypes
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,8 @@ _ALREADY_WATCHED = 1
 # Runs a command as an orphan, and prints its status last. A child would be in the way of code that waits for all children.
 _AS_ORPHAN = 'exec 3<&0; ("$@" <&3 3<&-; echo "$?") &'
 _STATUS_OF_SIGNALS = 128
+# `signal` lacks it on Windows.
+_SIGKILL = 9
 
 
 class Attachment:
@@ -40,7 +41,7 @@ class Attachment:
         if line and not line.isdigit():
             return line
         self.has_ended = True
-        status = int(line) if line else _STATUS_OF_SIGNALS + signal.SIGKILL
+        status = int(line) if line else _STATUS_OF_SIGNALS + _SIGKILL
         if status != 0:
             self._messages.seek(0)
             raise _error(self._messages.read(), status if status < _STATUS_OF_SIGNALS else _STATUS_OF_SIGNALS - status)
@@ -90,7 +91,7 @@ def attached(options: list[str]) -> Iterator[Attachment]:
             if os.getpid() == pid and not attachment.has_ended:
                 # The agent stops watching once leakline is gone.
                 with contextlib.suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
+                    os.killpg(child.pid, _SIGKILL)
             for pipe in filter(None, (child.stdin, child.stdout)):
                 pipe.close()
 

@@ -68,6 +68,19 @@ fn the_fifth_format_still_gives_its_heaps_names_and_bindings() {
     assert!(process.sites[buffers.bound_to.unwrap() as usize].is_capacity);
 }
 
+/// The fixture is of a shell on Windows that runs the scenes `event`, `committed` and `crash` of `ports/programs/windows.cpp`.
+#[test]
+fn the_sixth_format_still_gives_its_handles_its_commit_size_and_its_wide_status() {
+    use leakline_recording::{Exit, Resource};
+    let file = std::fs::File::open(format!("{ROOT}/tests/fixtures/format-6.leakline")).unwrap();
+    let recording = leakline_recording::read(file).unwrap();
+    assert_eq!(recording.run.exit, Exit::Status(0xc000_0005_u32 as i32));
+    let mut sites = recording.processes.iter().flat_map(|process| &process.sites);
+    assert!(sites.any(|site| site.resource == Resource::Handle && site.left().objects == 200));
+    let samples = recording.processes.iter().flat_map(|process| &process.timeline);
+    assert_eq!(samples.filter_map(|sample| Some(sample.commit?.mappings)).max(), Some(200 << 16));
+}
+
 #[test]
 fn a_recording_has_the_ages_of_what_is_alive_and_the_systems_books() {
     build("cc $FLAGS $SRC/storms.c -o storms");

@@ -41,8 +41,8 @@ def private_recording(machine: Machine) -> Iterator[str]:
     if os.name == "nt":
         is_private = "(I)" not in machine.run("icacls", name).stdout
     else:
-        # Wine turns a file's rights into such a mode.
-        is_private = (machine.folder / name).stat().st_mode & 0o077 == 0
+        # Wine turns a file's rights into a mode, in which the owner's group has the owner's.
+        is_private = (machine.folder / name).stat().st_mode & (0o007 if machine.runner else 0o077) == 0
     if not is_private:
         yield "other users have rights to it"
 
