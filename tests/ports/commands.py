@@ -60,6 +60,7 @@ def refusals_on_windows(machine: Machine) -> Iterator[str]:
     (machine.folder / "foreign.exe").write_bytes(image)
     yield from unless(machine.run_leakline("run", "foreign"), 125, "not an x86-64 program")
     yield from unless(machine.run_leakline("run", "missing"), 127, "missing")
+    yield from unless(machine.run_leakline("run", "marked.py"), 126, "put its interpreter")
     yield from unless(machine.run_leakline("attach", "4"), 125, "not possible on Windows")
 
 

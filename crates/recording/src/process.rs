@@ -128,6 +128,9 @@ pub struct Sample {
     pub wall_ms: u64,
     /// Used by the process so far.
     pub cpu_ms: u64,
+    /// Its anonymous memory less its live heap. That is cheap to ask for, so from format 6 on every sample has it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub beside_heap: u64,
     /// Where its resident memory was, if that was looked at.
     #[serde(skip_serializing_if = "is_default")]
     pub memory: Option<Memory>,

@@ -121,9 +121,18 @@ pub fn printable(text: &str) -> String {
 }
 
 /// A word that a shell reads back unchanged.
-pub fn shell_word(text: &str) -> String {
+fn shell_word(text: &str) -> String {
     let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-+./:=@%,".contains(c));
     printable(&if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) })
+}
+
+/// A word as it is typed on the system that made a recording. The shells of Windows share only the double quotes.
+pub fn typed_on(system: &str, text: &str) -> String {
+    if !system.starts_with("Windows") {
+        return shell_word(text);
+    }
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || r"_-+./:\".contains(c));
+    printable(&if is_plain { text.to_owned() } else { format!("\"{}\"", text.replace('"', "\\\"")) })
 }
 
 /// An exit status. A negative one is a code of Windows, such as that for a crash, and those are known in hexadecimal.
@@ -152,6 +161,7 @@ mod tests {
     #[test]
     fn names_lose_their_power_over_the_terminal() {
         assert_eq!(printable("a\x1b[2Jb\n"), r"a\u{1b}[2Jb\n");
+        assert_eq!([r"C:\a\b.exe", "my app"].map(|word| typed_on("Windows 10", word)), [r"C:\a\b.exe", r#""my app""#]);
         assert_eq!(shell_word("it's $HOME"), r"'it'\''s $HOME'");
     }
 }

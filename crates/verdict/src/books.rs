@@ -26,7 +26,9 @@ pub fn still_growing(view: &View, run: &Run, loops: &[Loop], findings: &[Finding
     let in_loops = |book: Book| {
         let looks =
             || view.process.timeline.iter().filter_map(|sample| Some((sample.time, figure(heap, book, sample)?)));
-        let (bytes, pace) = working().find_map(|of| unbounded(&of.floor_of_looks(view, looks()), of.proof(1)))?;
+        let by_looks = working().find_map(|of| unbounded(&of.floor_of_looks(view, looks()), of.proof(1)));
+        let by_samples = || working().filter(|_| book == Book::Unexplained).find_map(|of| between_looks(view, of));
+        let (bytes, pace) = by_looks.or_else(by_samples)?;
         if book == Book::Allocator && !working().any(|of| is_fragmented(view, of, bytes)) {
             return None;
         }
@@ -48,6 +50,21 @@ pub fn still_growing(view: &View, run: &Run, loops: &[Loop], findings: &[Finding
         doubts.extend(touched_pages(view));
     }
     doubts
+}
+
+/// What unexplained memory gained and its pace, in a loop that was over before the looks could show a trend. The looks
+/// then say how much of the growth is unexplained, and the samples between them whether it went on.
+fn between_looks(view: &View, of: &Loop) -> Option<(f64, f64)> {
+    let samples = || view.process.timeline.iter().filter(|sample| sample.time <= view.end_of_work());
+    let looks = || samples().filter_map(|sample| Some((sample.time, sample.memory?.unexplained as f64)));
+    let (start, end) = of.span;
+    if looks().filter(|&(time, _)| start < time && time <= end).count() >= MIN_RISES {
+        return None;
+    }
+    let before = looks().rfind(|&(time, _)| time <= start).or(looks().next())?.1;
+    let after = looks().find(|&(time, _)| time >= end).or(looks().next_back())?.1;
+    let curve = of.floor_of_looks(view, samples().map(|sample| (sample.time, sample.beside_heap)));
+    unbounded(&curve, of.proof(1)).filter(|&(bytes, _)| after - before >= HUGE_BYTES.max(bytes / 2.0))
 }
 
 /// Whether most of a loop went by between two samples that are seconds apart, as when leakline alone is stopped. The

@@ -8,7 +8,11 @@
 #include <ucontext.h>
 
 static void claim_too_much(int signal, siginfo_t *info, void *context) {
+#ifdef __aarch64__
+    ((ucontext_t *)context)->uc_mcontext.regs[0] = 1 << 20;
+#else
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] = 1 << 20;
+#endif
 }
 
 /* To name a library that was loaded by a relative path, the agent reads /proc/self/maps, 8192 bytes at a time. Here

@@ -85,11 +85,16 @@ SCENE(cancel) {
 
 // Code with no unwind tables calls malloc with the frame pointer that it is given.
 SCENE(jit) {
+#ifdef __aarch64__
+    // stp x29, x30, [sp, #-16]!; mov x29, x2; blr x1; ldp x29, x30, [sp], #16; ret
+    static const unsigned code[] = {0xa9bf7bfd, 0xaa0203fd, 0xd63f0020, 0xa8c17bfd, 0xd65f03c0}, after_call = 12;
+#else
     // push rbp; mov rbp, rdx; call rsi; pop rbp; ret
-    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xd5, 0xff, 0xd6, 0x5d, 0xc3};
+    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xd5, 0xff, 0xd6, 0x5d, 0xc3}, after_call = 6;
+#endif
     void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(mprotect(memcpy(page, code, sizeof code), 4096, PROT_READ | PROT_EXEC) == 0);
-    size_t loop[2] = {(size_t)loop, (size_t)page + 6}, wild[2] = {8, ~0ul};
+    size_t loop[2] = {(size_t)loop, (size_t)page + after_call}, wild[2] = {8, ~0ul};
     for (size_t frame : {0ul, 1ul, ~0ul, ~15ul, (size_t)loop, (size_t)wild, (size_t)loop + pass * 512})
         free(((void *(*)(size_t, void *(*)(size_t), size_t))page)(1 << 20, malloc, frame));
     munmap(page, 4096);

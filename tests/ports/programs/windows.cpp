@@ -74,6 +74,25 @@ FRAME void tidy_handles() {
     GlobalFree(GlobalAlloc(GMEM_MOVEABLE, 5000));
 }
 
+FRAME HANDLE notification() { return *(HANDLE *)&(sink = FindFirstChangeNotificationA(".", FALSE, 1)); }
+FRAME WCHAR *environment() { return (WCHAR *)(sink = GetEnvironmentStringsW()); }
+FRAME char *message() {
+    char *text;
+    FormatMessageA(FORMAT_MESSAGE_ALLOCATE_BUFFER | FORMAT_MESSAGE_FROM_STRING, "What happened", 0, 0, (char *)&text, 0, NULL);
+    return text;
+}
+FRAME void from_the_system() { notification(), environment(), message(); }
+FRAME void back_to_the_system() {
+    FindCloseChangeNotification(notification()), FreeEnvironmentStringsW(environment()), LocalFree(message());
+}
+FRAME void empty_heap() {
+    HANDLE heap = HeapCreate(0, 1 << 20, 0);
+    void *block = HeapAlloc(heap, 0, 400000);
+    memset(sink = block, 1, 400000);
+    HeapFree(heap, 0, block);
+    Sleep(3);
+}
+
 FRAME void thread_slot() {
     static DWORD slot = TlsAlloc();
     void **node = (void **)calloc(1, 3000);
@@ -109,6 +128,7 @@ int main(int, char **words) {
         SHAPE(global_vector), SHAPE(new_array), SHAPE(private_heap), SHAPE(local_alloc), SHAPE(destroyed_heap),
         SHAPE(committed), SHAPE(decommitted), SHAPE(view), SHAPE(event), SHAPE(lost_socket), SHAPE(registry_key),
         SHAPE(thread_handle), SHAPE(tidy_handles), SHAPE(thread_slot), SHAPE(crash), SHAPE(looked_up),
+        SHAPE(from_the_system), SHAPE(back_to_the_system), SHAPE(empty_heap),
     };
     WSADATA sockets;
     WSAStartup(MAKEWORD(2, 2), &sockets);

@@ -123,8 +123,8 @@ impl Timeline {
         self.due = wall + self.interval(wall, pace.processes);
         let Some(cpu_time) = cpu_time(pid) else { return };
         let cpu_ms = cpu_time.as_millis() as u64;
-        let mut sample = Sample { time, wall_ms: wall.as_millis() as u64, cpu_ms, ..Sample::default() };
         let beside_heap = anonymous_bytes(pid).unwrap_or(0).saturating_sub(heap_bytes);
+        let mut sample = Sample { time, wall_ms: wall.as_millis() as u64, cpu_ms, beside_heap, ..Sample::default() };
         let is_last_affordable = is_last && self.last_cost * pace.processes <= LONGEST_LAST_LOOKS;
         if self.is_look_due(wall, beside_heap) || is_last_affordable {
             let started = own_cpu_time();

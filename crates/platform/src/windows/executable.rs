@@ -31,11 +31,13 @@ pub fn locate(name: &OsStr, current_folder: &Path, search_path: Option<OsString>
         let mut candidates = [path].into_iter().filter(|path| is_executable(path)).chain(extended.map(PathBuf::from));
         candidates.find(|path| path.is_file())
     };
+    let as_it_is = current_folder.join(name);
     if Path::new(name).file_name() != Some(name) {
-        return in_folder(Path::new("")).or_else(|| Some(current_folder.join(name)));
+        return in_folder(Path::new("")).or(Some(as_it_is));
     }
     let search_path = search_path.unwrap_or_default();
-    [PathBuf::new()].into_iter().chain(std::env::split_paths(&search_path)).find_map(|folder| in_folder(&folder))
+    let mut folders = [PathBuf::new()].into_iter().chain(std::env::split_paths(&search_path));
+    folders.find_map(|folder| in_folder(&folder)).or(as_it_is.is_file().then_some(as_it_is))
 }
 
 /// Whether a file has the name of one that can be run.

@@ -7,6 +7,7 @@ use crate::program::{Invocation, Termination};
 use leakline_preload::Refusal;
 use std::io;
 use std::ptr::null;
+use windows_sys::Win32::Foundation::ERROR_BAD_EXE_FORMAT;
 use windows_sys::Win32::Foundation::WAIT_TIMEOUT;
 use windows_sys::Win32::System::Threading::{
     CREATE_SUSPENDED, CreateProcessW, GetExitCodeProcess, GetStartupInfoW, PROCESS_INFORMATION, ResumeThread,
@@ -62,7 +63,12 @@ impl Started {
                 &mut made,
             ));
             std::env::remove_var(name);
-            outcome?;
+            outcome.map_err(|error| match error.raw_os_error().map(|code| code as u32) {
+                Some(ERROR_BAD_EXE_FORMAT) => {
+                    io::Error::other("it is no program; put its interpreter, such as `python`, in front")
+                }
+                _ => error,
+            })?;
             let (process, thread) = (Handle::new(made.hProcess)?, Handle::new(made.hThread)?);
             let (library, note) = (library.as_os_str().as_encoded_bytes(), format!("{name}={value}"));
             if let Err(error) = leakline_preload::send(process.raw(), library, note.as_bytes()).map_err(explained) {

@@ -138,12 +138,15 @@ fn footer(report: Report, out: &mut dyn Write) -> io::Result<()> {
         lines.push("--check fails for a minor leak too, and --check=serious does not.".into());
     }
     if !report.all && !report.judgement.findings.is_empty() && !["", "/dev/null"].contains(&report.file) {
-        lines.push(format!("Next: leakline report {} --open", words::shell_word(report.file)));
+        lines.push(format!(
+            "Next: leakline report {} --open",
+            words::typed_on(&report.recording.run.system, report.file)
+        ));
     }
     if let Some(job) = report.judgement.job.as_ref().filter(|_| !report.all && report.judgement.has_faults()) {
         lines.push(format!(
             "Next: add --open for charts, or report {} alone.",
-            words::shell_word(&job.members[job.lead].file)
+            words::typed_on(&report.recording.run.system, &job.members[job.lead].file)
         ));
     }
     if !lines.is_empty() {

@@ -133,7 +133,7 @@ fn doubt(judgement: &Judgement, one: &Doubt) -> Worded {
             format!("leakline was held up for {}, in which most of the work was done", words::duration(*seconds)),
             "Memory that grew past the hooks meanwhile was not measured. Run again, and stop leakline only with its program.",
         ),
-        Doubt::BookGrows { book, bytes, bytes_per_pass } => book_grows(*book, *bytes, *bytes_per_pass),
+        Doubt::BookGrows { book, bytes, bytes_per_pass } => book_grows(judgement, *book, *bytes, *bytes_per_pass),
         Doubt::Undecided { why, resource, owner } => undecided(*why, &words::owned(*resource, owner)),
         Doubt::UnreadableRanks { members: which, error } => {
             say(format!("{} can't be read: {error}", members(which)), "Copy it again, or record again.")
@@ -216,13 +216,17 @@ fn failure(exit: Exit) -> Worded {
     )
 }
 
-fn book_grows(book: Book, size: u64, bytes_per_pass: Option<f64>) -> Worded {
+fn book_grows(judgement: &Judgement, book: Book, size: u64, bytes_per_pass: Option<f64>) -> Worded {
     let pace = bytes_per_pass
         .filter(|&rate| rate <= size as f64)
         .map(|rate| format!(" (about {} a pass)", bytes(rate)))
         .unwrap_or_default();
     let grew = format!("grew steadily by {}{pace}", bytes(size as f64));
     match book {
+        Book::Unexplained if judgement.commit.is_some() => say(
+            format!("the working set {grew} that no allocation explains"),
+            "Look for heaps from HeapCreate, fibers, moveable blocks of GlobalAlloc, or a large static array.",
+        ),
         Book::Unexplained => say(
             format!("resident memory {grew} that no allocation explains"),
             "Look for direct system calls, sbrk, stacks that keep getting deeper, or a large static array.",

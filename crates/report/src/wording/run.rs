@@ -2,7 +2,7 @@
 
 use super::Table;
 use crate::Report;
-use crate::words::{self, bytes, printable, shell_word};
+use crate::words::{self, bytes, printable, typed_on};
 use leakline_recording::{Device, Exit, FrameKind, HeapMode, Memory, Process, file_name};
 use leakline_verdict::Doubt;
 use std::collections::BTreeSet;
@@ -26,7 +26,8 @@ pub fn program(report: Report) -> String {
 
 /// The command, as it would be typed.
 pub fn command(report: Report) -> String {
-    report.recording.run.command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+    let run = &report.recording.run;
+    run.command.iter().map(|word| typed_on(&run.system, word)).collect::<Vec<_>>().join(" ")
 }
 
 /// What bears on the verdict without changing it.

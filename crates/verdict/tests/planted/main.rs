@@ -3,7 +3,7 @@
 mod history;
 
 use history::{Habit, History};
-use leakline_recording::Recording;
+use leakline_recording::{Memory, Recording, Sample};
 use leakline_verdict::{Class, Judgement, Verdict, judge};
 use proptest::prelude::*;
 
@@ -213,4 +213,33 @@ fn large_growth_that_may_be_steady_is_not_clean_for_a_summary_after_it() {
         }
     }
     assert_eq!(judge(&history.into_recording()).verdict, Verdict::Inconclusive);
+}
+
+/// Judges a loop of scratch work with twelve samples, of which only the first and the last have a look. `level` gives the
+/// MiB beside the heap at each, and `is_unexplained` whether the last look finds them so.
+fn judge_with_two_looks(level: fn(u64) -> u64, is_unexplained: bool) -> Verdict {
+    let mut history = History::new(1);
+    (0..200).for_each(|pass| history.act("read", Habit::Scratch(1), 512, pass));
+    let mut recording = history.into_recording();
+    let process = &mut recording.processes[0];
+    let sample = |index: u64| {
+        let (time, beside_heap) = (process.events * index / 11, level(index) << 20);
+        let look = Memory { unexplained: if is_unexplained { beside_heap } else { 0 }, ..Memory::default() };
+        Sample {
+            time,
+            wall_ms: 50 * index,
+            beside_heap,
+            memory: [0, 11].contains(&index).then_some(look),
+            ..Sample::default()
+        }
+    };
+    (process.timeline, process.exit_began) = ((0..12).map(sample).collect(), Some(process.events));
+    judge(&recording).verdict
+}
+
+#[test]
+fn unexplained_growth_between_two_looks_is_a_doubt_only_if_it_went_on() {
+    assert_eq!(judge_with_two_looks(|index| 10 + 20 * index, true), Verdict::Inconclusive);
+    assert_eq!(judge_with_two_looks(|index| 10 + 20 * index, false), Verdict::Clean);
+    assert_eq!(judge_with_two_looks(|index| if index < 3 { 10 } else { 230 }, true), Verdict::Clean);
 }

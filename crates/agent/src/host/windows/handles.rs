@@ -22,16 +22,21 @@ rows! {
     CreateWaitableTimerA 3, CreateWaitableTimerW 3, CreateWaitableTimerExA 4, CreateWaitableTimerExW 4,
     CreateFileMappingA 6, CreateFileMappingW 6, OpenFileMappingA 3, OpenFileMappingW 3,
     CreateJobObjectA 2, CreateJobObjectW 2, CreateToolhelp32Snapshot 2, OpenProcess 3, OpenThread 3,
-    socket 3, accept 3, WSASocketA 6, WSASocketW 6, WSAAccept 5 => |call| record_opened(call.forward(), call.caller);
+    FindFirstChangeNotificationA 3, FindFirstChangeNotificationW 3, CreateMailslotA 4, CreateMailslotW 4, OpenFileById 6,
+    OpenWaitableTimerA 3, OpenWaitableTimerW 3, OpenJobObjectA 3, OpenJobObjectW 3, CreateMemoryResourceNotification 1,
+    CreateConsoleScreenBuffer 5, socket 3, accept 3, WSASocketA 6, WSASocketW 6, WSAAccept 5 => |call| record_opened(call.forward(), call.caller);
     // Given a port, it returns that same one.
     CreateIoCompletionPort 4 => |call| if call.arguments[1] == 0 { record_opened(call.forward(), call.caller) } else { call.forward() };
     CreatePipe 4 => |call| fill(&call, &[0, 1], |result| result != 0);
     OpenProcessToken 3 => |call| fill(&call, &[2], |result| result != 0);
     OpenThreadToken 4 => |call| fill(&call, &[3], |result| result != 0);
     RegOpenKeyExA 5, RegOpenKeyExW 5 => |call| fill(&call, &[4], |error| error == 0);
+    DuplicateToken 3 => |call| fill(&call, &[2], |result| result != 0);
+    DuplicateTokenEx 6 => |call| fill(&call, &[5], |result| result != 0);
+    RegOpenKeyA 3, RegOpenKeyW 3, RegCreateKeyA 3, RegCreateKeyW 3 => |call| fill(&call, &[2], |error| error == 0);
     RegCreateKeyExA 9, RegCreateKeyExW 9 => |call| fill(&call, &[7], |error| error == 0);
     DuplicateHandle 7 => duplicate;
-    CloseHandle 1, NtClose 1, RegCloseKey 1, closesocket 1 => |call| {
+    CloseHandle 1, NtClose 1, RegCloseKey 1, closesocket 1, FindCloseChangeNotification 1 => |call| {
         record_closing(call.arguments[0]);
         call.forward()
     };
