@@ -90,9 +90,9 @@ impl Source {
         while let Some(token) = rest.first() {
             let before = &tokens[..tokens.len() - rest.len()];
             let is_use = is(before.last(), "use");
-            let starts_path = is(rest.get(1), ":") && is(rest.get(2), ":");
+            let starts_path = matches!(token, TokenTree::Ident(_)) && is(rest.get(1), ":") && is(rest.get(2), ":");
             match token {
-                TokenTree::Ident(_) if is_use || starts_path => {
+                TokenTree::Ident(_) | TokenTree::Group(_) if is_use || starts_path => {
                     let is_public = is_use && before.iter().rev().skip(1).take(2).any(|token| is(Some(token), "pub"));
                     for (name, path) in read_paths(&mut rest, Name::new()) {
                         self.words.extend(path.iter().cloned());

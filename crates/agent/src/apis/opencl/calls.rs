@@ -2,11 +2,15 @@
 
 use crate::intercept::Call;
 use leakline_wire::{Api, Event, Handle, Resource};
+use std::sync::atomic::AtomicBool;
 
 pub const CL_MEM_OBJECT_ALLOCATION_FAILURE: i32 = -4;
 const CL_OUT_OF_RESOURCES: i32 = -5;
 const CL_OUT_OF_HOST_MEMORY: i32 = -6;
 const CL_INVALID_BUFFER_SIZE: i32 = -61;
+
+/// A driver has refused to say when a buffer ends. Buffers then count until the program has released them.
+pub static HAS_NO_DESTRUCTORS: AtomicBool = AtomicBool::new(false);
 
 /// An argument that is an object: its place and its kind.
 pub type ObjectArgument = (usize, Resource);

@@ -21,6 +21,7 @@ use crate::intercept::{DeviceApi, Function, Survey};
 use crate::limits::budget;
 use crate::os::Module;
 use leakline_wire::{Api, Resource};
+use std::sync::atomic::Ordering::Relaxed;
 
 pub struct OpenCl;
 
@@ -53,6 +54,6 @@ impl DeviceApi for OpenCl {
 
     /// A `cl_mem` is counted in [`objects`], until its driver says that it has ended.
     fn budget_rule(&self, resource: Resource) -> Option<budget::Rule> {
-        (resource == Resource::ClMem && !objects::has_no_destructors()).then_some(budget::Rule::NotFollowed)
+        (resource == Resource::ClMem && !calls::HAS_NO_DESTRUCTORS.load(Relaxed)).then_some(budget::Rule::NotFollowed)
     }
 }

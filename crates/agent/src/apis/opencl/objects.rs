@@ -1,7 +1,8 @@
 //! Calls that create, retain and release objects.
 
 use super::calls::{
-    CL_MEM_OBJECT_ALLOCATION_FAILURE, ObjectArgument, announce, forward_with_status, handle, plain, succeeded,
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, HAS_NO_DESTRUCTORS, ObjectArgument, announce, forward_with_status, handle, plain,
+    succeeded,
 };
 use super::dispatch;
 use super::size::Size;
@@ -9,10 +10,7 @@ use crate::intercept::Call;
 use crate::limits::budget::{self, Reserved};
 use leakline_wire::{Api, Event, Handle, ObjectFlags, Resource, pack_text};
 use std::iter::empty;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-
-static HAS_NO_DESTRUCTORS: AtomicBool = AtomicBool::new(false);
 
 /// A driver may destroy a buffer a moment after `clFinish` has returned.
 const PATIENCE_MS: u32 = 20;
@@ -66,11 +64,6 @@ fn count_until_destroyed(call: &Call, memory: usize, reserved: Reserved) {
         budget::give_back(bytes);
         HAS_NO_DESTRUCTORS.store(true, Relaxed);
     }
-}
-
-/// Whether a driver has refused to say when a buffer ends. Buffers then count until the program has released them.
-pub fn has_no_destructors() -> bool {
-    HAS_NO_DESTRUCTORS.load(Relaxed)
 }
 
 /// `clCloneKernel`: the copy does not keep the original alive.

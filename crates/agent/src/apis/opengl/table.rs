@@ -425,6 +425,7 @@ function_table! {
         DescribePixelFormat 4 => pass_on();
         SetPixelFormat 3 => pass_on();
         wglChoosePixelFormatARB 6 => pass_on();
+        wglChoosePixelFormatEXT 6 => pass_on();
         wglCreateContext 1 => create_unshared_context(Wgl);
         wglCreateLayerContext 2 => create_unshared_context(Wgl);
         wglCreateContextAttribsARB 3 => create_context(Wgl, 1);
@@ -432,8 +433,11 @@ function_table! {
         wglDeleteContext 1 => delete_context();
         wglMakeCurrent 2 => make_current(Wgl, 1);
         wglMakeContextCurrentARB 3 => make_current(Wgl, 2);
+        wglMakeContextCurrentEXT 3 => make_current(Wgl, 2);
         wglCreatePbufferARB 5 => create_on_display(Wgl, GlSurface);
+        wglCreatePbufferEXT 5 => create_on_display(Wgl, GlSurface);
         wglDestroyPbufferARB 1 => destroy_pbuffer();
+        wglDestroyPbufferEXT 1 => destroy_pbuffer();
         SwapBuffers 1 => tick();
         wglSwapBuffers 1 => tick();
         wglSwapLayerBuffers 2 => tick();
