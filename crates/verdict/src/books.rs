@@ -58,13 +58,19 @@ fn between_looks(view: &View, of: &Loop) -> Option<(f64, f64)> {
     let samples = || view.process.timeline.iter().filter(|sample| sample.time <= view.end_of_work());
     let looks = || samples().filter_map(|sample| Some((sample.time, sample.memory?.unexplained as f64)));
     let (start, end) = of.span;
-    if looks().filter(|&(time, _)| start < time && time <= end).count() >= MIN_RISES {
-        return None;
-    }
     let before = looks().rfind(|&(time, _)| time <= start).or(looks().next())?.1;
     let after = looks().find(|&(time, _)| time >= end).or(looks().next_back())?.1;
-    let curve = of.floor_of_looks(view, samples().map(|sample| (sample.time, sample.beside_heap)));
-    unbounded(&curve, of.proof(1)).filter(|&(bytes, _)| after - before >= HUGE_BYTES.max(bytes / 2.0))
+    let growth = unbounded(&floor_in_place_of_looks(view, of)?, of.proof(1));
+    growth.filter(|&(bytes, _)| after - before >= HUGE_BYTES.max(bytes / 2.0))
+}
+
+/// The floor of all memory beside the live heap, if a loop has too few looks to show a trend and enough samples.
+fn floor_in_place_of_looks(view: &View, of: &Loop) -> Option<Curve> {
+    let is_inside = |sample: &&Sample| of.span.0 < sample.time && sample.time <= of.span.1;
+    let inside = || view.process.timeline.iter().filter(is_inside);
+    let levels = || inside().filter(|sample| sample.beside_heap > 0).map(|sample| (sample.time, sample.beside_heap));
+    let looks = inside().filter(|sample| sample.memory.is_some()).count();
+    (looks < MIN_RISES && levels().count() >= MIN_RISES).then(|| of.floor_of_looks(view, levels()))
 }
 
 /// Whether most of a loop went by between two samples that are seconds apart, as when leakline alone is stopped. The
@@ -93,7 +99,9 @@ fn is_fragmented(view: &View, of: &Loop, bytes: f64) -> bool {
     let whole =
         of.floor_of_looks(view, looks().map(|(time, memory)| (time, memory.heap.saturating_add(memory.allocator))));
     let live = looks().rfind(|&(time, _)| time <= of.span.1).map_or(0, |(_, memory)| memory.heap);
-    whole.gain() * 2.0 >= bytes && bytes >= USUAL_FREE_BYTES.min(live as f64)
+    // A few looks can each happen to find more of free space that comes and goes.
+    let gain = floor_in_place_of_looks(view, of).map_or(whole.gain(), |floor| floor.gain().min(whole.gain()));
+    gain * 2.0 >= bytes && bytes >= USUAL_FREE_BYTES.min(live as f64)
 }
 
 /// Leaked blocks can pin far more free space than their own size. The leak that leaves the most blocks is put down for

@@ -215,31 +215,36 @@ fn large_growth_that_may_be_steady_is_not_clean_for_a_summary_after_it() {
     assert_eq!(judge(&history.into_recording()).verdict, Verdict::Inconclusive);
 }
 
-/// Judges a loop of scratch work with twelve samples, of which only the first and the last have a look. `level` gives the
-/// MiB beside the heap at each, and `is_unexplained` whether the last look finds them so.
-fn judge_with_two_looks(level: fn(u64) -> u64, is_unexplained: bool) -> Verdict {
+/// Judges a loop of scratch work with 13 samples, of which every `nth` has a look. `level` gives the MiB beside the heap
+/// at each, and `look` what a look makes of those.
+fn judge_with_few_looks(nth: u64, level: fn(u64) -> u64, look: fn(u64) -> Memory) -> Verdict {
     let mut history = History::new(1);
     (0..200).for_each(|pass| history.act("read", Habit::Scratch(1), 512, pass));
     let mut recording = history.into_recording();
     let process = &mut recording.processes[0];
     let sample = |index: u64| {
-        let (time, beside_heap) = (process.events * index / 11, level(index) << 20);
-        let look = Memory { unexplained: if is_unexplained { beside_heap } else { 0 }, ..Memory::default() };
-        Sample {
-            time,
-            wall_ms: 50 * index,
-            beside_heap,
-            memory: [0, 11].contains(&index).then_some(look),
-            ..Sample::default()
-        }
+        let (time, beside_heap) = (process.events * index / 13, level(index) << 20);
+        let memory = index.is_multiple_of(nth).then(|| look(beside_heap));
+        Sample { time, wall_ms: 50 * index, beside_heap, memory, ..Sample::default() }
     };
-    (process.timeline, process.exit_began) = ((0..12).map(sample).collect(), Some(process.events));
+    (process.timeline, process.exit_began) = ((0..13).map(sample).collect(), Some(process.events));
     judge(&recording).verdict
 }
 
 #[test]
 fn unexplained_growth_between_two_looks_is_a_doubt_only_if_it_went_on() {
-    assert_eq!(judge_with_two_looks(|index| 10 + 20 * index, true), Verdict::Inconclusive);
-    assert_eq!(judge_with_two_looks(|index| 10 + 20 * index, false), Verdict::Clean);
-    assert_eq!(judge_with_two_looks(|index| if index < 3 { 10 } else { 230 }, true), Verdict::Clean);
+    let unexplained = |unexplained| Memory { unexplained, ..Memory::default() };
+    assert_eq!(judge_with_few_looks(12, |index| 10 + 20 * index, unexplained), Verdict::Inconclusive);
+    assert_eq!(judge_with_few_looks(12, |index| 10 + 20 * index, |_| Memory::default()), Verdict::Clean);
+    assert_eq!(judge_with_few_looks(12, |index| if index < 3 { 10 } else { 230 }, unexplained), Verdict::Clean);
+}
+
+#[test]
+fn free_space_that_goes_again_between_the_looks_is_no_fragmentation() {
+    let free = |allocator| Memory { allocator, ..Memory::default() };
+    assert_eq!(judge_with_few_looks(3, |index| 10 + 20 * index, free), Verdict::Inconclusive);
+    assert_eq!(
+        judge_with_few_looks(3, |index| if index % 3 == 0 { 10 + 20 * index } else { 10 }, free),
+        Verdict::Clean
+    );
 }
