@@ -20,6 +20,15 @@ fn a_few_blocks_at_odd_times_are_a_leak_only_if_nothing_points_to_them() {
 }
 
 #[test]
+fn a_loop_whose_passes_get_lighter_halfway_is_counted_whole() {
+    for change in [35, 50, 65] {
+        let run = scene(&format!("until_cached 100 {change}"));
+        run.leak("heap", 2000.0, 1.0);
+        assert_eq!(run.json["loop"]["passes"], 100);
+    }
+}
+
+#[test]
 fn a_cache_whose_table_goes_at_the_end_has_lost_nothing_during_the_work() {
     scene("cache_until_the_end 2000").assert_clean(2000);
 }

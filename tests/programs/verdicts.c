@@ -157,6 +157,12 @@ KEPT static void killed_between(void) {
 }
 SCENE(broken_off) { killed_between(); }
 
+/* The passes before the one with the number do far more, as they do until a driver's cache has their shaders. */
+SCENE(until_cached) {
+    for (int step = 0; pass < number && step < 200; step++) work();
+    used(malloc(2000));
+}
+
 /* Ends with the number as its status, or if that is negative, by that signal. */
 SCENE(fail) {
     if (is_last(pass) && number < 0) raise(-number);

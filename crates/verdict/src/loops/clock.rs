@@ -44,27 +44,40 @@ pub fn hits_within(site: &Site, (start, end): (u64, u64)) -> f64 {
     hits_at(site, end) - start.checked_sub(1).map_or(0.0, |before| hits_at(site, before))
 }
 
-/// How long each of [`PARTS`] equal shares of its hits took, shortest first.
+/// How long each of [`PARTS`] equal shares of its hits took, in their order.
 fn lengths_of_parts(site: &Site) -> [u64; PARTS] {
     let time = |part: usize| time_of(site, 1.0 + (site.hits() as f64 - 1.0) * part as f64 / PARTS as f64);
-    let mut lengths = std::array::from_fn(|part| time(part + 1).saturating_sub(time(part)));
-    lengths.sort_unstable();
-    lengths
+    std::array::from_fn(|part| time(part + 1).saturating_sub(time(part)))
 }
 
-/// Whether most of its hits come at about the same pace. A few long gaps are allowed: drivers compile in them.
+/// Whether its hits come at a steady pace, which may change once.
 pub fn is_regular(site: &Site) -> bool {
     let lengths = lengths_of_parts(site);
-    let usual = lengths[PARTS / 2];
+    has_one_pace(lengths) || has_two_paces(&lengths)
+}
+
+/// Whether most parts have about the same pace. A few long gaps are allowed: drivers compile in them.
+fn has_one_pace(mut lengths: [u64; PARTS]) -> bool {
+    let usual = *lengths.select_nth_unstable(PARTS / 2).1;
     let is_usual = |&length: &u64| length.saturating_mul(PACE_FACTOR) >= usual && length / PACE_FACTOR <= usual;
     lengths.into_iter().filter(is_usual).count() > REGULAR_PARTS
 }
 
-/// Whether all of its hits come at about the same pace: the slowest part takes at most half as long again as the
-/// quickest.
+/// Whether the parts keep one even pace and then another, as those of a loop do once a driver's cache has its shaders.
+/// The first part warms up, and the one with the change has some of each pace.
+fn has_two_paces(lengths: &[u64; PARTS]) -> bool {
+    (2..PARTS - 1).any(|change| are_even(&lengths[1..change]) && are_even(&lengths[change + 1..]))
+}
+
+/// Whether all of its hits come at about the same pace.
 pub fn is_even(site: &Site) -> bool {
-    let [shortest, .., longest] = lengths_of_parts(site);
-    longest - shortest <= shortest / 2
+    are_even(&lengths_of_parts(site))
+}
+
+/// Whether the slowest part takes at most half as long again as the quickest.
+fn are_even(lengths: &[u64]) -> bool {
+    let extremes = lengths.iter().min().zip(lengths.iter().max());
+    extremes.is_some_and(|(shortest, longest)| longest - shortest <= shortest / 2)
 }
 
 /// The hits that cut all of them into at most so many shares, as equal as whole numbers allow.
@@ -76,6 +89,10 @@ fn cuts(site: &Site, most_parts: u64) -> Vec<f64> {
 /// A site's *core*, and how long all its hits would take at their usual pace. The core is its span without the parts at
 /// either end that are far slower than usual, as those in which a compiler runs are.
 pub fn core(site: &Site) -> ((u64, u64), f64) {
+    let (span, lengths) = (site.span(), lengths_of_parts(site));
+    if !has_one_pace(lengths) && has_two_paces(&lengths) {
+        return (span, span.1.saturating_sub(span.0) as f64);
+    }
     let cuts: Vec<u64> = cuts(site, FINE_PARTS).into_iter().map(|hit| time_of(site, hit)).collect();
     let length = |pair: &[u64]| pair[1].saturating_sub(pair[0]) as f64;
     let mut lengths: Vec<f64> = cuts.windows(2).map(length).collect();
@@ -118,6 +135,17 @@ mod tests {
             let (every_pass, every_third) = (hit_at(0..passes), hit_at((0..passes).step_by(3)));
             assert!((unevenness(&every_third, &every_pass) - 1.0).abs() < 1e-9, "{passes} passes");
         }
+    }
+
+    #[test]
+    fn a_pace_may_change_once_at_any_pass() {
+        let with_gaps = |gap: &dyn Fn(u64) -> u64| hit_at((0..100).map(|pass| (0..pass).map(gap).sum()));
+        for change in 0..100 {
+            assert!(is_regular(&with_gaps(&|pass| if pass < change { 4000 } else { 500 })), "quicker from {change}");
+            assert!(is_regular(&with_gaps(&|pass| if pass < change { 10 } else { 9000 })), "slower from {change}");
+        }
+        assert!(!is_regular(&with_gaps(&|pass| if pass / 25 % 2 == 0 { 9000 } else { 10 })));
+        assert!(!is_regular(&with_gaps(&|pass| 1 << (pass / 8))));
     }
 
     #[test]
