@@ -189,6 +189,7 @@ fn site(state: &SiteState, stack: Stack) -> Site {
         names: state.names.clone(),
         queue_depth: state.queue_depth,
         estimated_hits: estimated_hits(hits, state.unseen_hits),
+        undercounted: state.is_undercounted(),
         ages: (series.peak().objects > 0).then(|| state.ages.recorded(hits, series.last_hit().live, series.live())),
         ..blank(state.traits, stack)
     })

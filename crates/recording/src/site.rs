@@ -180,6 +180,9 @@ pub struct Site {
     /// are estimates of the whole.
     #[serde(default, skip_serializing_if = "is_default")]
     pub estimated_hits: Option<u64>,
+    /// Its thread skipped most stacks while it was hit, so it has only a few of its hits. The rest are in a folded site.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undercounted: bool,
     /// How old its objects were. Format 1 does not have it, nor does a site that is folded or has never made an object.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ages: Option<Ages>,
@@ -236,6 +239,7 @@ impl Site {
             queue_depth: 0,
             references: Vec::new(),
             estimated_hits: None,
+            undercounted: false,
             ages: None,
             folded: None,
             beside: None,
@@ -249,6 +253,11 @@ impl Site {
     /// How often it was hit.
     pub fn hits(&self) -> u64 {
         self.points.last().map_or(0, |point| point.hits)
+    }
+
+    /// Whether its hits say how often one stack came.
+    pub fn counts_one_stack(&self) -> bool {
+        self.folded.is_none() && !self.undercounted
     }
 
     /// How many objects each of those that were recorded stands for.

@@ -233,7 +233,7 @@ impl Process {
     /// `is_freed`: the next event frees it.
     #[inline(always)]
     pub fn allocate(&mut self, (address, bytes): (u64, u64), is_freed: bool, stacks: u32, source: &mut Source) {
-        let site = source.heap_site(stacks, &mut self.sites, &mut self.users_code);
+        let site = source.heap_site((bytes, stacks), &mut self.sites, &mut self.users_code);
         let tally = self.workers.of(source.tally);
         tally.count(self.sites.time(), false);
         if is_freed {
@@ -282,7 +282,12 @@ impl Process {
     fn resize(&mut self, new: (u64, u64), stacks: u32, source: &mut Source) {
         let old = source.resizing.take();
         self.open_resizes = self.open_resizes.saturating_sub(1);
-        self.blocks.resize(old, new, |sites| source.heap_site(stacks, sites, &mut self.users_code), &mut self.sites);
+        self.blocks.resize(
+            old,
+            new,
+            |sites| source.heap_site((new.1, stacks), sites, &mut self.users_code),
+            &mut self.sites,
+        );
     }
 
     #[inline(never)]

@@ -5,6 +5,7 @@ use crate::series::Series;
 use crate::stacks::{Stack, StackId, Trunk};
 use leakline_recording::{Amount, Keeper, Resource, SiteId};
 use leakline_wire::frame::mix;
+use leakline_wire::nursery;
 
 /// A site whose history was folded keeps a new one only if that has this many times as many hits.
 const HITS_TO_RETURN: u64 = 4;
@@ -131,6 +132,8 @@ pub struct SiteState {
     pub swept: Swept,
     /// About how many hits were left out of the sample.
     pub unseen_hits: f64,
+    /// How many of its hits came while their thread was skipping the stacks of blocks like them.
+    pub hits_while_skipping: u64,
 }
 
 impl SiteState {
@@ -155,6 +158,7 @@ impl SiteState {
             ledger: Ledger::default(),
             swept: Swept::default(),
             unseen_hits: 0.0,
+            hits_while_skipping: 0,
         }
     }
 
@@ -166,6 +170,11 @@ impl SiteState {
     /// Whether it may be folded. With `exact_stacks`, only one that has kept nothing may.
     pub fn may_be_folded(&self, exact_stacks: bool) -> bool {
         self.traits.resource == Resource::Heap && !(exact_stacks && self.series.has_kept())
+    }
+
+    /// Whether skipping has cost it more hits than it has.
+    pub fn is_undercounted(&self) -> bool {
+        self.hits_while_skipping * u64::from(nursery::ROUND - 1) > self.series.hits()
     }
 
     /// Whether much of its history is in a fold. The rest belongs there too, or a leak would seem to stop in the one

@@ -81,7 +81,7 @@ impl Source {
 
     /// The site of a block that is made at these of the thread's `stacks`.
     #[inline(always)]
-    pub fn heap_site(&mut self, stacks: u32, sites: &mut Sites, users_code: &mut UsersCode) -> SiteId {
+    pub fn heap_site(&mut self, (bytes, stacks): (u64, u32), sites: &mut Sites, users_code: &mut UsersCode) -> SiteId {
         let (on_driver_thread, ignored) = (self.of_driver, self.ignore_depth > 0);
         let traits = Traits { resource: Resource::Heap, keeper: Keeper::Program, on_driver_thread, ignored };
         if stacks == at::SKIPPED_STACK {
@@ -90,13 +90,14 @@ impl Source {
         if stacks == at::CALLBACK {
             return sites.of_callback();
         }
-        self.is_skipping = false;
+        let was_skipping = std::mem::take(&mut self.is_skipping);
         let known = sites.id(traits.identity(self.shadows.hash(stacks)));
         self.gauge.count(known.is_none());
-        match known {
-            Some(site) => site,
-            None => self.new_heap_site(stacks, traits, sites, users_code),
+        let site = known.unwrap_or_else(|| self.new_heap_site(stacks, traits, sites, users_code));
+        if was_skipping && bytes < nursery::MAX_BYTES {
+            sites[site].hits_while_skipping += 1;
         }
+        site
     }
 
     #[inline(never)]
@@ -120,5 +121,32 @@ impl Source {
         let identity = traits.identity(self.shadows.hash(stacks));
         let trunk = self.shadows.trunk(stacks, |code| users_code.has(code));
         Newcomer { identity, traits, trunk, shadows: &mut self.shadows, stacks }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use leakline_recording::Amount;
+
+    #[test]
+    fn a_site_is_undercounted_if_its_small_blocks_came_between_skipped_ones() {
+        let (mut source, mut sites) = (Source::default(), Sites::default());
+        let mut users_code = UsersCode::new(Catalog::default());
+        let mut is_undercounted = |frame: u64, bytes: u64, skipping_passes: u32| {
+            source.shadows.change_native(0, &[frame]).unwrap();
+            let mut site = 0;
+            for pass in 0..100 {
+                if pass < skipping_passes {
+                    source.heap_site((8, at::SKIPPED_STACK), &mut sites, &mut users_code);
+                }
+                site = source.heap_site((bytes, at::BOTH_STACKS), &mut sites, &mut users_code);
+                sites.add(site, Amount::one(bytes));
+            }
+            sites[site].is_undercounted()
+        };
+        assert!(is_undercounted(1, 48, 100) && is_undercounted(2, 48, 10));
+        assert!(!is_undercounted(3, 48, 1), "a loop that began as a storm ended");
+        assert!(!is_undercounted(4, nursery::MAX_BYTES, 100), "large blocks are never skipped");
     }
 }

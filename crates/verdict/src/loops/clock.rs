@@ -10,6 +10,8 @@ const FINE_PARTS: u64 = 16;
 const PACE_FACTOR: u64 = 4;
 /// A regular site has more parts than this at about its usual pace.
 const REGULAR_PARTS: usize = 5;
+/// With fewer hits than this, a burst and some stray hits after it look like two paces.
+const HITS_FOR_TWO_PACES: u64 = 4 * PARTS as u64;
 /// A site's unevenness is measured in this many parts.
 const UNEVENNESS_PARTS: u64 = 48;
 
@@ -53,7 +55,7 @@ fn lengths_of_parts(site: &Site) -> [u64; PARTS] {
 /// Whether its hits come at a steady pace, which may change once.
 pub fn is_regular(site: &Site) -> bool {
     let lengths = lengths_of_parts(site);
-    has_one_pace(lengths) || has_two_paces(&lengths)
+    has_one_pace(lengths) || has_two_paces(site, &lengths)
 }
 
 /// Whether most parts have about the same pace. A few long gaps are allowed: drivers compile in them.
@@ -65,8 +67,9 @@ fn has_one_pace(mut lengths: [u64; PARTS]) -> bool {
 
 /// Whether the parts keep one even pace and then another, as those of a loop do once a driver's cache has its shaders.
 /// The first part warms up, and the one with the change has some of each pace.
-fn has_two_paces(lengths: &[u64; PARTS]) -> bool {
-    (2..PARTS - 1).any(|change| are_even(&lengths[1..change]) && are_even(&lengths[change + 1..]))
+fn has_two_paces(site: &Site, lengths: &[u64; PARTS]) -> bool {
+    site.hits() >= HITS_FOR_TWO_PACES
+        && (2..PARTS - 1).any(|change| are_even(&lengths[1..change]) && are_even(&lengths[change + 1..]))
 }
 
 /// Whether all of its hits come at about the same pace.
@@ -90,7 +93,7 @@ fn cuts(site: &Site, most_parts: u64) -> Vec<f64> {
 /// either end that are far slower than usual, as those in which a compiler runs are.
 pub fn core(site: &Site) -> ((u64, u64), f64) {
     let (span, lengths) = (site.span(), lengths_of_parts(site));
-    if !has_one_pace(lengths) && has_two_paces(&lengths) {
+    if !has_one_pace(lengths) && has_two_paces(site, &lengths) {
         return (span, span.1.saturating_sub(span.0) as f64);
     }
     let cuts: Vec<u64> = cuts(site, FINE_PARTS).into_iter().map(|hit| time_of(site, hit)).collect();

@@ -213,7 +213,7 @@ pub fn survey(view: &View) -> Survey {
     }
     let own: Vec<(SiteId, &Site)> = view.sites().filter(|&(id, _)| is_own(view, id)).collect();
     // A folded site does work, but its hits are those of many stacks, and count no passes.
-    let single: Vec<(SiteId, &Site)> = own.iter().copied().filter(|(_, site)| site.folded.is_none()).collect();
+    let single: Vec<(SiteId, &Site)> = own.iter().copied().filter(|(_, site)| site.counts_one_stack()).collect();
     let unrolled = Unrolled::new(view, &single);
     let mut survey = stretch::find(view, &own, &unrolled);
     if survey.loops.is_empty() {

@@ -37,7 +37,7 @@ pub struct Clock {
 /// The clocks among some sites, the busiest first.
 fn clocks(view: &View, own: &OwnSites, unrolled: &Unrolled) -> Vec<Clock> {
     let mut clocks = Vec::new();
-    for &(id, site) in own.iter().filter(|(_, site)| site.folded.is_none()) {
+    for &(id, site) in own.iter().filter(|(_, site)| site.counts_one_stack()) {
         if unrolled.hits(view, id) >= MIN_PASSES && site.hits() >= FEWEST_TICKS && is_regular(site) {
             let (core, busy_length) = clock::core(site);
             let busy_share = busy_length / core.1.saturating_sub(core.0).max(1) as f64;
