@@ -12,6 +12,8 @@ use crate::memory::{Backing, MappingUsage, Region};
 use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 use windows_sys::Win32::System::Memory::{
     MEM_COMMIT, MEM_FREE, MEM_IMAGE, MEM_MAPPED, MEM_PRIVATE, MEMORY_BASIC_INFORMATION, PAGE_EXECUTE,
     PAGE_EXECUTE_READWRITE, PAGE_EXECUTE_WRITECOPY, PAGE_GUARD, PAGE_NOACCESS, PAGE_NOCACHE, PAGE_READONLY,
@@ -31,8 +33,27 @@ fn addresses(pages: &Pages) -> Range<u64> {
     pages.BaseAddress as u64..pages.BaseAddress as u64 + pages.RegionSize as u64
 }
 
-/// All that is committed or reserved, in the order of its addresses.
-fn all_pages(process: &Handle) -> Vec<Pages> {
+/// All that is committed or reserved, in the order of its addresses. Nothing if the process has ended.
+///
+/// The system may never answer about a process that ends meanwhile, as Wine does not. So another thread asks.
+fn all_pages(pid: u32) -> Option<Vec<Pages>> {
+    const PATIENCE: Duration = Duration::from_millis(100);
+    struct Listing(Vec<Pages>);
+    // SAFETY: its pointers are addresses in the other process, and are never followed.
+    unsafe impl Send for Listing {}
+
+    let (sender, answer) = mpsc::channel();
+    let list = move || Handle::of_process(pid, PROCESS_QUERY_INFORMATION).map(|process| Listing(query_all(&process)));
+    std::thread::Builder::new().spawn(move || sender.send(list())).ok()?;
+    loop {
+        match answer.recv_timeout(PATIENCE) {
+            Err(RecvTimeoutError::Timeout) if is_running(pid) => {}
+            answer => return Some(answer.ok()?.ok()?.0),
+        }
+    }
+}
+
+fn query_all(process: &Handle) -> Vec<Pages> {
     let (mut all, mut pages) = (Vec::new(), Pages::default());
     // SAFETY: the call is given the size of what it fills.
     while unsafe { VirtualQueryEx(process.raw(), addresses(&pages).end as _, &mut pages, size_of::<Pages>()) } != 0 {
@@ -42,12 +63,12 @@ fn all_pages(process: &Handle) -> Vec<Pages> {
 }
 
 /// The mappings that are safe to read from outside, in the order of their addresses.
-pub fn readable_regions(pid: u32, process: &Handle) -> io::Result<Vec<Region>> {
-    let modules = snapshot::modules(pid).ok_or(io::ErrorKind::NotFound)?;
+pub fn readable_regions(pid: u32) -> io::Result<Vec<Region>> {
+    let (modules, all) = snapshot::modules(pid).zip(all_pages(pid)).ok_or(io::ErrorKind::NotFound)?;
     let is_safe =
         |pages: &Pages| pages.State == MEM_COMMIT && pages.Type != MEM_MAPPED && pages.Protect & NOT_TO_BE_READ == 0;
     let mut regions: Vec<Region> = Vec::new();
-    for pages in all_pages(process).into_iter().filter(is_safe) {
+    for pages in all.into_iter().filter(is_safe) {
         let (addresses, is_writable) = (addresses(&pages), pages.Protect & WRITABLE != 0);
         let file_offset = addresses.start - pages.AllocationBase as u64;
         let path = modules.get(&(pages.AllocationBase as u64)).map(|path| path.as_os_str().as_encoded_bytes());
@@ -83,7 +104,7 @@ fn backing(allocation: &[Pages], process: &Handle) -> Backing {
 pub fn usage_by_mapping(pid: u32) -> Option<Vec<MappingUsage>> {
     let (process, table) = (Handle::of_process(pid, PROCESS_QUERY_INFORMATION).ok()?, PageTable::open(pid).ok()?);
     let mut mappings = Vec::new();
-    for allocation in all_pages(&process).chunk_by(|one, next| one.AllocationBase == next.AllocationBase) {
+    for allocation in all_pages(pid)?.chunk_by(|one, next| one.AllocationBase == next.AllocationBase) {
         let backing = backing(allocation, &process);
         for pages in allocation.iter().filter(|pages| pages.State == MEM_COMMIT) {
             let committed = pages.RegionSize as u64;

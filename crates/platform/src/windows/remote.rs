@@ -26,7 +26,7 @@ impl RemoteMemory {
 
     /// The mappings that are safe to read at this moment, in the order of their addresses.
     pub fn regions(&self) -> io::Result<Vec<Region>> {
-        mappings::readable_regions(self.pid, &self.process)
+        mappings::readable_regions(self.pid)
     }
 
     /// Reads from `address` on, and returns how many bytes of `out` it filled. The addresses must lie in one of the
