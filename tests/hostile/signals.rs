@@ -9,8 +9,9 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-/// leakline passes signals on in order. So once this one has come through, nothing that was sent before is to come.
-const FENCE: c_int = SIGUSR2;
+/// Of the signals that wait, the one with the highest number is taken last. So once this one has come through, nothing
+/// that was sent before is to come.
+const FENCE: c_int = 64;
 
 /// `signals.c` under a leakline that leads a session, as a rank of torchrun does. The session has a terminal.
 struct Job {
@@ -62,13 +63,8 @@ impl Job {
     /// All signals that the program has not yet reported, once leakline has dealt with its own.
     fn further_signals(&mut self) -> Vec<c_int> {
         wait_for_status(self.pid(), "ShdPnd:\t0000000000000000");
-        let mut signals = Vec::new();
-        // Of two signals that are waiting, the program may read the fence first.
-        for _ in 0..2 {
-            send(self.pid(), FENCE);
-            signals.extend(std::iter::repeat_with(|| self.next_signal()).take_while(|&signal| signal != FENCE));
-        }
-        signals
+        send(self.pid(), FENCE);
+        std::iter::repeat_with(|| self.next_signal()).take_while(|&signal| signal != FENCE).collect()
     }
 
     /// What the program gets of a signal that reaches it directly. leakline is stopped until the program has taken
@@ -111,7 +107,7 @@ fn assert_each_arrives_once(signals: &[c_int]) {
 
 #[test]
 fn a_signal_to_the_group_or_to_leakline_alone_arrives_once() {
-    assert_each_arrives_once(&[SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGALRM, SIGTERM]);
+    assert_each_arrives_once(&[SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM]);
 }
 
 #[test]
