@@ -29,8 +29,9 @@ def faults(case: truth.Table, machine: Machine) -> Iterator[str]:
     found += [f"the report lacks {words!r}" for words in case.get("says", []) if words not in watched.stderr]
     if "verdict" in case:
         as_json = ["report", recording, "--format", "json"]
-        report = json.loads(machine.run_leakline(*as_json).stdout or "null")
-        found += truth.differences(case, report) if report else ["there is no report"]
+        reported = machine.run_leakline(*as_json)
+        report = json.loads(reported.stdout or "null")
+        found += truth.differences(case, report) if report else [f"there is no report: {reported}"]
         if machine.peer:
             of_peer = subprocess.run([machine.peer, *as_json], cwd=machine.folder, capture_output=True).stdout
             if json.loads(of_peer or "null") != report:
