@@ -44,7 +44,7 @@ fn all_pages(pid: u32) -> Option<Vec<Pages>> {
 
     let (sender, answer) = mpsc::channel();
     let list = move || Handle::of_process(pid, PROCESS_QUERY_INFORMATION).map(|process| Listing(query_all(&process)));
-    std::thread::Builder::new().spawn(move || sender.send(list())).ok()?;
+    crate::threads::spawn(move || _ = sender.send(list())).ok()?;
     loop {
         match answer.recv_timeout(PATIENCE) {
             Err(RecvTimeoutError::Timeout) if is_running(pid) => {}
