@@ -212,7 +212,7 @@ pub fn survey(view: &View) -> Survey {
         return Survey { too_few: loops.is_empty().then_some(most), loops, is_marked: true, ..Survey::default() };
     }
     let own: Vec<(SiteId, &Site)> = view.sites().filter(|&(id, _)| is_own(view, id)).collect();
-    // A folded site does work, but its hits are those of many stacks, and count no passes.
+    // A folded or undercounted site does work, but its hits count no passes.
     let single: Vec<(SiteId, &Site)> = own.iter().copied().filter(|(_, site)| site.counts_one_stack()).collect();
     let unrolled = Unrolled::new(view, &single);
     let mut survey = stretch::find(view, &own, &unrolled);
