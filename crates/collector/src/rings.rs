@@ -223,7 +223,11 @@ impl Reader {
         let Some(chunk) = self.chunks.front() else { return };
         let mut rest = &chunk[self.done..];
         process.sites.sweep = self.source.sweep;
-        while self.epoch < limit && !rest.is_empty() {
+        while self.epoch < limit {
+            rest = apply_blocks(rest, process, &mut self.source);
+            if rest.is_empty() || process.sites.is_crowded() {
+                break;
+            }
             let Some(record) = Record::decode(rest) else {
                 process.note(Gap::Damaged);
                 rest = &[];
@@ -232,15 +236,6 @@ impl Reader {
             rest = &rest[record.words..];
             match record.event {
                 Event::Epoch { epoch } => self.epoch = epoch,
-                Event::Alloc { address, bytes } => {
-                    // Many blocks are freed before anything else happens, and need no place in the table.
-                    let free = Record::decode_free(rest).filter(|&(freed, _)| freed == address);
-                    rest = &rest[free.map_or(0, |(_, words)| words)..];
-                    process.allocate((address, bytes), free.is_some(), record.stack, &mut self.source);
-                    if process.sites.is_crowded() {
-                        break;
-                    }
-                }
                 _ => process.apply(record, &mut self.source),
             }
         }
@@ -248,6 +243,27 @@ impl Reader {
         if rest.is_empty() {
             self.chunks.pop_front();
             self.done = 0;
+        }
+    }
+}
+
+/// Applies records for as long as they make and free heap blocks, and the sites have room. Returns the rest.
+#[inline(never)]
+fn apply_blocks<'a>(mut words: &'a [u64], process: &mut Process, source: &mut Source) -> &'a [u64] {
+    loop {
+        if let Some((address, length)) = Record::decode_free(words) {
+            words = &words[length..];
+            process.free(address, source);
+        } else if let Some((block @ (address, _), stack, length)) = Record::decode_alloc(words) {
+            // Many blocks are freed before anything else happens, and need no place in the table.
+            let free = Record::decode_free(&words[length..]).filter(|&(freed, _)| freed == address);
+            words = &words[length + free.map_or(0, |(_, length)| length)..];
+            process.allocate(block, free.is_some(), stack, source);
+            if process.sites.is_crowded() {
+                return words;
+            }
+        } else {
+            return words;
         }
     }
 }

@@ -174,6 +174,9 @@ events! {
     /// The thread's native stack is now its `kept` outermost frames, and inside those these [`Frame`](crate::Frame)s,
     /// innermost first.
     Stack { kept: u64; frames }
+    /// The stacks that this event is at have this number from now on. It is one more than the ring's last, or else 0,
+    /// and then the others are void.
+    Numbered { number: u32 }
     /// The process is about to run another program. The text is its path, the current folder, and `PATH`.
     Exec { ; text }
     /// The program called a function of a device API that the agent does not know. The text is its name.
@@ -346,6 +349,16 @@ impl<'a> Record<'a> {
         let length = (header as u32 >> 8) as usize;
         let event = Event::decode(header as u8, words.get(1..length)?)?;
         Some(Record { stack: (header >> 32) as u32, event, words: length })
+    }
+
+    /// If the record at the start of `words` is an `Alloc`: its address and size, its stack, and its length.
+    #[inline(always)]
+    pub fn decode_alloc(words: &[u64]) -> Option<((u64, u64), u32, usize)> {
+        const HEADER: u32 = 3 << 8 | Tag::Alloc as u32;
+        match *words {
+            [header, address, bytes, ..] if header as u32 == HEADER => Some(((address, bytes), (header >> 32) as u32, 3)),
+            _ => None,
+        }
     }
 
     /// If the record at the start of `words` is a `Free`, its address and its length.

@@ -1,10 +1,12 @@
 //! Frames, as they travel: one word each, which means the same in every thread and process of a run.
 //!
 //! A thread sends only how its stack has changed, and the collector keeps a copy. So neither side needs a table of
-//! the stacks that there have been.
+//! all the stacks that there have been. Those that keep coming get a number.
 
 /// No stack has more frames than this. A deeper one is sent without its outermost.
 pub const MAX_DEPTH: usize = 1025;
+/// The numbers of one ring's stacks are below this.
+pub const MAX_NUMBERS: usize = 1 << 16;
 
 /// Which of its thread's two stacks an event happened at.
 pub mod at {
@@ -18,6 +20,8 @@ pub mod at {
     pub const SKIPPED_STACK: u32 = 3;
     /// Not looked at: an interpreter made the block only because the agent has a callback in it.
     pub const CALLBACK: u32 = 4;
+    /// This plus a number stands for the stacks that were [given it](crate::Event::Numbered).
+    pub const FIRST_NUMBER: u32 = 5;
 }
 
 /// One frame of a native stack.

@@ -186,7 +186,7 @@ impl<'a> Writer<'a> {
 /// Asks for the cache line of a word that will soon be written. On other processors than x86-64 it does nothing.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-fn prefetch_for_write(word: &AtomicU64) {
+pub fn prefetch_for_write<T>(word: &T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes no memory and no register.
     unsafe {

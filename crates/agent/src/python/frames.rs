@@ -1,4 +1,4 @@
-//! Keeps the collector's copy of a thread's Python stack up to date, as [`crate::stack`] does for the native one.
+//! Follows a thread's Python stack and tells the collector of it, as [`crate::stack`] does for the native one.
 //! A thread's frames change only while it runs Python code itself, so it can read its own without the GIL.
 //!
 //! Importing a large package passes through a hundred thousand stacks that say nothing about a loop. All that
@@ -8,11 +8,12 @@ use super::attach;
 use super::c_api::{Object, read};
 use super::interpreter::{self, Interpreter};
 use super::lines::Lines;
-use crate::os::Module;
+use crate::os::{Module, lasting};
 use crate::record::Channel;
-use crate::stack::shadow::{MAX_WALKED, Shadow};
+use crate::stack::shadow::{MAX_LEVELS, MAX_WALKED, Shadow};
 use crate::stack::{self, Interpreter as _};
 use crate::{hash, intercept};
+use leakline_wire::frame::mix;
 use leakline_wire::python::{CodeCopies, Entry, Layout, Position, has_split_references};
 use leakline_wire::{Event, PythonFrame};
 use std::ops::Range;
@@ -35,8 +36,23 @@ struct Level {
     position: usize,
 }
 
+/// A level as the collector gets it, and the hash of that and of the levels outside it.
+#[derive(Clone, Copy)]
+struct Named {
+    frame: PythonFrame,
+    hash: u64,
+}
+
 pub struct Frames {
     shadow: Shadow<Level>,
+    /// One for each level, up to that of an import.
+    named: &'static mut [Named],
+    /// The hash of all those.
+    hash: u64,
+    /// What the last walk met that was new, innermost first.
+    walked: &'static mut [Level],
+    /// Room for the frames of one event.
+    frames: &'static mut [u64],
     /// How many of the shadow's levels may be compared.
     comparable: usize,
     /// The [`stack::reach`] of the update in progress.
@@ -65,6 +81,11 @@ impl Level {
             };
             Level { address, code: read(address, layout.frame_code), position }
         }
+    }
+
+    #[inline(always)]
+    fn is_at_same_instruction(&self, other: &Level) -> bool {
+        (self.code ^ other.code) | (self.position ^ other.position) == 0
     }
 
     /// The frame's code, the offset of its instruction, and whether a call of the evaluator began with it. Nothing
@@ -143,11 +164,15 @@ unsafe fn has_references(object: Object, layout: &Layout) -> bool {
 
 impl stack::Interpreter for Frames {
     fn new() -> Option<Frames> {
-        // SAFETY: a level is three integers.
-        let shadow = unsafe { Shadow::new()? };
+        // SAFETY: their elements are all integers.
+        let (shadow, named, walked) = unsafe { (Shadow::new()?, lasting::zeroed(MAX_LEVELS)?, lasting::zeroed(MAX_WALKED)?) };
         let lines = Lines::new()?;
         Some(Frames {
             shadow,
+            named,
+            hash: 0,
+            walked,
+            frames: lasting::words(MAX_LEVELS)?,
             comparable: 0,
             reach: 0,
             places: [0; PLACES],
@@ -159,7 +184,7 @@ impl stack::Interpreter for Frames {
     }
 
     fn move_to_this_thread(&mut self) {
-        self.comparable = 0;
+        self.empty();
     }
 
     fn move_to_new_session(&mut self) {
@@ -181,20 +206,29 @@ impl stack::Interpreter for Frames {
         !self.is_active() || self.blocks_here > LONG_CALL_BLOCKS
     }
 
-    /// Tells the collector where this thread's Python code is, if it has moved. Returns whether it is importing.
     #[inline(always)]
     fn update(&mut self, reach: usize, channel: &mut Channel) -> bool {
         self.reach = reach;
         match interpreter::running() {
             Some((python, layout)) => self.look(python, layout, channel),
             None if self.shadow.levels().is_empty() => {}
-            None => {
-                self.shadow.change(0, 0);
-                (self.comparable, self.import) = (0, None);
-                channel.write(0, Event::PythonStack { kept: 0, frames: &[] });
-            }
+            None => self.empty(),
         }
         self.import.is_some()
+    }
+
+    #[inline(always)]
+    fn hash(&self) -> u64 {
+        self.hash
+    }
+
+    #[inline(always)]
+    fn tell(&mut self, channel: &mut Channel) {
+        let depth = self.named_levels();
+        let Some(kept) = self.shadow.begin_telling(depth) else { return };
+        let new = self.named[kept..depth].iter().rev();
+        self.frames.iter_mut().zip(new).for_each(|(frame, named)| *frame = named.frame.0);
+        channel.write(0, Event::PythonStack { kept: kept as u64, frames: &self.frames[..depth - kept] });
     }
 
     fn notice(module: &Module, channel: &mut Channel) {
@@ -224,6 +258,16 @@ impl stack::Interpreter for Frames {
 }
 
 impl Frames {
+    fn empty(&mut self) {
+        self.shadow.change(0, 0);
+        (self.comparable, self.import, self.hash) = (0, None, 0);
+    }
+
+    #[inline(always)]
+    fn named_levels(&self) -> usize {
+        self.import.map_or(self.shadow.levels().len(), |import| import + 1)
+    }
+
     #[inline(never)]
     fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
         let top = python.innermost_frame(layout);
@@ -235,8 +279,9 @@ impl Frames {
             }
             if (kept, count) == (depth, 0) {
                 comparable = depth - 1;
-            } else if self.shadow.change(kept, count) {
-                return self.send_change(kept, (python, layout), channel);
+            } else if let Some(levels) = self.shadow.change(kept, count) {
+                levels.iter_mut().zip(self.walked[..count].iter().rev()).for_each(|(level, new)| *level = *new);
+                return self.name_levels(kept, (python, layout), channel);
             } else {
                 comparable = 0;
             }
@@ -266,7 +311,7 @@ impl Frames {
                     Some(changed) => comparable = changed,
                 }
             }
-            self.shadow.walked[count] = level;
+            self.walked[count] = level;
             (frame, count) = (back, count + 1);
         }
         (0, count)
@@ -279,45 +324,48 @@ impl Frames {
         let start = index.saturating_sub(if is_deep_in_import { REACH_IN_IMPORTS } else { self.reach });
         for (at, level) in self.shadow.levels()[start..index].iter().enumerate().rev() {
             // SAFETY: a frame that has returned may have been unmapped, but this one has been found to be the caller
-            // of a live one. Reading by the level's address lets the processor fetch many frames at once.
+            // of a live one.
             unsafe {
-                if back != (&raw const level.address).read_volatile() || Level::of(level.address, layout) != *level {
+                // The compiler can't know that these two are the same, and so does not read through `back`. That lets
+                // the processor fetch many frames at once.
+                let [expected, address] = [(); 2].map(|_| (&raw const level.address).read_volatile());
+                if back != expected || !level.is_at_same_instruction(&Level::of(address, layout)) {
                     return Some(start + at);
                 }
-                back = read(level.address, layout.frame_back);
+                back = read(address, layout.frame_back);
             }
         }
         (start == 0 && back != 0 && !self.shadow.is_cut()).then_some(0)
     }
 
     /// Names the levels from `kept` on, which are new.
-    #[inline(always)]
-    fn send_change(&mut self, kept: usize, (python, layout): (&Interpreter, &Layout), channel: &mut Channel) {
+    #[inline(never)]
+    fn name_levels(&mut self, kept: usize, (python, layout): (&Interpreter, &Layout), channel: &mut Channel) {
         let depth = self.shadow.levels().len();
         let was_importing = self.import.is_some();
         self.blocks_here = 0;
         (self.comparable, self.import, self.innermost) = (depth, self.import.filter(|&import| import < kept), None);
-        let is_same_import = self.import.is_some();
-        let mut first = MAX_WALKED;
+        let hash_of = |named: &[Named]| named.last().map_or(0, |last| last.hash);
+        self.hash = hash_of(&self.named[..kept.min(self.named_levels())]);
         for index in kept..depth {
             let level = self.shadow.levels()[index];
             self.places[hash::place(level.address, PLACES)] = index as u16;
             if self.import.is_some() {
                 continue;
             }
-            first -= 1;
-            (self.shadow.frames[first], self.innermost) = (PythonFrame::NONE.0, None);
+            let mut frame = PythonFrame::NONE;
+            self.innermost = None;
             // SAFETY: the walk has just met this frame, and so its code is live too.
             unsafe {
-                let Some((code, offset, is_entry)) = level.instruction(python, layout) else { continue };
-                let line = self.lines.at((code, offset), (python, layout), channel);
-                self.shadow.frames[first] = line.frame.with_entry(is_entry).0;
-                self.import = line.imports.then_some(index);
-                self.innermost = (!line.imports).then(|| (code, read(code, layout.code_name)));
+                if let Some((code, offset, is_entry)) = level.instruction(python, layout) {
+                    let line = self.lines.at((code, offset), (python, layout), channel);
+                    frame = line.frame.with_entry(is_entry);
+                    self.import = line.imports.then_some(index);
+                    self.innermost = (!line.imports).then(|| (code, read(code, layout.code_name)));
+                }
             }
-        }
-        if !is_same_import {
-            channel.write(0, Event::PythonStack { kept: kept as u64, frames: &self.shadow.frames[first..] });
+            self.hash = mix(self.hash, frame.0);
+            self.named[index] = Named { frame, hash: self.hash };
         }
         if was_importing && self.import.is_none() {
             for api in intercept::apis() {

@@ -15,9 +15,15 @@ pub trait Interpreter: Sized {
     /// The collector is a new one, which has been told nothing.
     fn move_to_new_session(&mut self);
 
-    /// Tells the collector where this thread's code is, if it has moved. Returns whether it is importing a module.
-    /// `reach` is as [`reach`](super::reach) returns it.
+    /// Finds out where this thread's code is. Returns whether it is importing a module. `reach` is as
+    /// [`reach`](super::reach) returns it.
     fn update(&mut self, reach: usize, channel: &mut Channel) -> bool;
+
+    /// The hash of the frames at the last update.
+    fn hash(&self) -> u64;
+
+    /// Brings the collector's copy of the frames up to the last update.
+    fn tell(&mut self, channel: &mut Channel);
 
     /// Whether the thread was running interpreted code at the last update.
     fn is_active(&self) -> bool;
@@ -35,7 +41,7 @@ pub trait Interpreter: Sized {
     /// linked in is still the user's code.
     fn is_its_own_file(name: &[u8]) -> bool;
 
-    /// Gives it a chance to do what it could not do earlier. It is called whenever a native stack has changed.
+    /// Gives it a chance to do what it could not do earlier. It is called at each new stack, and now and then.
     fn poll(channel: &mut Channel);
 
     /// Tells the collector of the interpreter, if one has been met. A forked child has to say so again.

@@ -1,22 +1,23 @@
-//! What a stack was when it was last looked at. The collector has a copy of it, so only changes need to be sent.
+//! What a stack was when it was last looked at. The collector has a copy of it from when it was last *told*, so only the
+//! changes since then need to be sent.
 
 use crate::os::lasting;
 use leakline_wire::frame::MAX_DEPTH;
 
+/// The collector's copy may have one frame more, for a hook.
+pub const MAX_LEVELS: usize = MAX_DEPTH - 1;
 /// One walk takes at most this many frames. If it has met no known frame by then, the outer ones are left out.
-pub const MAX_WALKED: usize = MAX_DEPTH / 2;
+pub const MAX_WALKED: usize = MAX_LEVELS / 2;
 
-/// A stack's levels, and room for the walk that changes them.
 pub struct Shadow<Level: 'static> {
     /// Outermost first.
     levels: &'static mut [Level],
     depth: usize,
     /// The stack goes on beyond the first level.
     is_cut: bool,
-    /// What the walk has met that is new, innermost first.
-    pub walked: &'static mut [Level],
-    /// The frame for each of those.
-    pub frames: &'static mut [u64],
+    /// How many frames the collector's copy has, and how many of the outermost of those are still right.
+    told: usize,
+    still_right: usize,
 }
 
 impl<Level: Copy> Shadow<Level> {
@@ -24,8 +25,8 @@ impl<Level: Copy> Shadow<Level> {
     /// All zeros must be a valid `Level`.
     pub unsafe fn new() -> Option<Shadow<Level>> {
         // SAFETY: the caller vouches for it.
-        let (levels, walked) = unsafe { (lasting::zeroed(MAX_DEPTH)?, lasting::zeroed(MAX_WALKED)?) };
-        Some(Shadow { levels, depth: 0, is_cut: false, walked, frames: lasting::words(MAX_WALKED)? })
+        let levels = unsafe { lasting::zeroed(MAX_LEVELS)? };
+        Some(Shadow { levels, depth: 0, is_cut: false, told: 0, still_right: 0 })
     }
 
     #[inline(always)]
@@ -37,20 +38,34 @@ impl<Level: Copy> Shadow<Level> {
         self.is_cut
     }
 
-    /// Makes the stack its `kept` outermost levels and the first `count` of those that were walked. Refuses if that
-    /// would be too deep, or if too little is left of a stack that was cut: it must then be walked anew.
+    /// Makes the stack its `kept` outermost levels and `count` more, and returns those for the caller to fill in.
+    /// Refuses if that would be too deep, or if too little is left of a stack that was cut: it must then be walked anew.
     #[inline(always)]
-    pub fn change(&mut self, kept: usize, count: usize) -> bool {
+    pub fn change(&mut self, kept: usize, count: usize) -> Option<&mut [Level]> {
         let depth = kept + count;
         if kept == 0 {
             self.is_cut = count == MAX_WALKED;
-        } else if depth > MAX_DEPTH || self.is_cut && depth < MAX_WALKED / 2 {
-            return false;
-        }
-        for (level, new) in self.levels[kept..depth].iter_mut().zip(self.walked[..count].iter().rev()) {
-            *level = *new;
+        } else if depth > MAX_LEVELS || self.is_cut && depth < MAX_WALKED / 2 {
+            return None;
         }
         self.depth = depth;
-        true
+        self.tell_again_from(kept);
+        Some(&mut self.levels[kept..depth])
+    }
+
+    /// Notes that the collector's copy is wrong from this frame on.
+    #[inline(always)]
+    pub fn tell_again_from(&mut self, index: usize) {
+        self.still_right = self.still_right.min(index);
+    }
+
+    /// Notes that the collector's copy is about to get so many frames. Returns how many of those it has already, or
+    /// nothing if it needs no change.
+    #[inline(always)]
+    pub fn begin_telling(&mut self, frames: usize) -> Option<usize> {
+        let kept = self.still_right.min(frames);
+        let is_right = kept == frames && self.told == frames;
+        (self.told, self.still_right) = (frames, frames);
+        (!is_right).then_some(kept)
     }
 }

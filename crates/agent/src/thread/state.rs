@@ -5,8 +5,8 @@ use crate::arch::Caller;
 use crate::os::{self, lasting};
 use crate::record::session::{self, Session};
 use crate::record::{Channel, ONE_ORDER, Skipping};
-use crate::stack::{self, Calls, Interpreter, NativeStack};
-use leakline_wire::frame::at;
+use crate::stack::{self, Calls, Interpreter, NativeStack, Numbers, Routes};
+use leakline_wire::frame::{at, mix};
 use leakline_wire::ring::Storm;
 use leakline_wire::sampling::Sampler;
 use leakline_wire::session::Image;
@@ -16,11 +16,20 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 /// A longer list or text is cut short, so that any event fits into a ring.
 const SCRATCH_WORDS: usize = 1024;
+/// A thread is *busy* once it has taken so many stacks. It then gets [`Routes`] and [`Numbers`].
+const STACKS_OF_A_BUSY_THREAD: u32 = 512;
+/// Those take up to 3.3 MiB, so no more threads of a process get them.
+const MAX_BUSY_THREADS: u32 = 64;
+/// The interpreter is polled at least once in so many stacks.
+const STACKS_BETWEEN_POLLS: u32 = 64;
 
 pub struct Thread {
     pub channel: Channel,
     pub native_stack: NativeStack,
     interpreted: Interpreted,
+    numbers: Option<Numbers>,
+    /// How many stacks it has taken. It wraps around.
+    stacks: u32,
     pub calls: Calls,
     pub sampler: Sampler,
     pub skipping: Skipping,
@@ -35,6 +44,8 @@ impl Thread {
         Some(Thread {
             native_stack: NativeStack::new()?,
             interpreted: Interpreted::new()?,
+            numbers: None,
+            stacks: 0,
             scratch: lasting::words(SCRATCH_WORDS)?,
             parts: Part::new()?,
             channel: Channel::new(session, session.new_ring(image)?),
@@ -48,6 +59,7 @@ impl Thread {
     pub(super) fn move_to_session(&mut self, session: &'static Session, image: Image) -> Option<()> {
         self.channel = Channel::new(session, session.new_ring(image)?);
         (self.calls, self.skipping) = (Calls::new(), Skipping::new(session));
+        self.numbers.iter_mut().for_each(Numbers::forget);
         self.interpreted.move_to_new_session();
         self.parts.move_to_new_session();
         Some(())
@@ -95,9 +107,9 @@ impl Thread {
         Interpreted::announce(&mut self.channel);
     }
 
-    /// Brings the collector's copies of this thread's stacks up to date. `caller` is the top of the native one.
-    /// Returns which of them the next event happens [`at`].
-    #[inline(always)]
+    /// Takes this thread's stacks, and returns what tells the collector that an event happens [`at`] them. `caller` is
+    /// the top of the native one.
+    #[inline(never)]
     pub fn stack(&mut self, caller: Caller) -> u32 {
         self.update_stacks(caller, Storm::None, usize::MAX)
     }
@@ -112,16 +124,67 @@ impl Thread {
     fn update_stacks(&mut self, caller: Caller, storm: Storm, bytes: usize) -> u32 {
         let reach = stack::reach(storm != Storm::None && self.interpreted.is_active());
         if self.interpreted.update(reach, &mut self.channel) && !self.calls.in_driver() {
-            return at::PYTHON_STACK;
+            return self.number_or_tell(at::PYTHON_STACK, mix(self.interpreted.hash(), 0));
         }
+        if storm == Storm::InThread {
+            return self.skip_or_tell(caller, reach, bytes);
+        }
+        let native = self.native_stack.update::<Interpreted>(caller, reach, &self.calls, &mut self.channel);
+        self.number_or_tell(at::BOTH_STACKS, mix(native, self.interpreted.hash()))
+    }
+
+    /// A skipped stack is taken to be near the collector's copy, so that is kept up to date, and no numbers are used.
+    #[inline(never)]
+    fn skip_or_tell(&mut self, caller: Caller, reach: usize, bytes: usize) -> u32 {
         // A block made inside a device call is the driver's, so a skipped stack must not cross into one or out of it.
-        let may_skip = storm == Storm::InThread
-            && self.interpreted.is_long_in_native_code()
-            && self.native_stack.is_in_same_call(&self.calls);
-        if may_skip && self.skipping.skips(bytes) {
-            return at::SKIPPED_STACK;
+        let is_skipped = self.interpreted.is_long_in_native_code()
+            && self.native_stack.is_in_same_call(&self.calls)
+            && self.skipping.skips(bytes);
+        if !is_skipped {
+            self.native_stack.update::<Interpreted>(caller, reach, &self.calls, &mut self.channel);
         }
-        self.native_stack.update::<Interpreted>(caller, reach, &mut self.calls, &mut self.channel);
-        at::BOTH_STACKS
+        self.tell(at::BOTH_STACKS);
+        if is_skipped { at::SKIPPED_STACK } else { at::BOTH_STACKS }
+    }
+
+    /// How to say that an event is at these `stacks`, which have this hash.
+    #[inline(always)]
+    fn number_or_tell(&mut self, stacks: u32, hash: u64) -> u32 {
+        self.stacks = self.stacks.wrapping_add(1);
+        if self.stacks.is_multiple_of(STACKS_BETWEEN_POLLS) {
+            self.now_and_then();
+        }
+        match self.numbers.as_ref().and_then(|numbers| numbers.of(hash)) {
+            Some(number) => at::FIRST_NUMBER + number,
+            None => self.tell_and_number(stacks, hash),
+        }
+    }
+
+    #[inline(never)]
+    fn tell_and_number(&mut self, stacks: u32, hash: u64) -> u32 {
+        self.tell(stacks);
+        if let Some(number) = self.numbers.as_mut().and_then(|numbers| numbers.visit(hash)) {
+            self.channel.write(stacks, Event::Numbered { number });
+        }
+        stacks
+    }
+
+    #[inline(always)]
+    fn tell(&mut self, stacks: u32) {
+        self.interpreted.tell(&mut self.channel);
+        if stacks == at::BOTH_STACKS {
+            self.native_stack.tell::<Interpreted>(&mut self.calls, &mut self.channel);
+            Interpreted::poll(&mut self.channel);
+        }
+    }
+
+    #[cold]
+    fn now_and_then(&mut self) {
+        static BUSY_THREADS: AtomicU32 = AtomicU32::new(0);
+        Interpreted::poll(&mut self.channel);
+        let has_become_busy = self.stacks == STACKS_OF_A_BUSY_THREAD && self.numbers.is_none();
+        if has_become_busy && BUSY_THREADS.fetch_add(1, Relaxed) < MAX_BUSY_THREADS {
+            (self.native_stack.routes, self.numbers) = (Routes::new(), Numbers::new());
+        }
     }
 }

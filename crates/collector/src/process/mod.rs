@@ -218,9 +218,11 @@ impl Process {
     /// Folds the heap sites that there is no room for. `sources` are all its threads.
     pub fn make_room<'a>(&mut self, sources: impl Iterator<Item = &'a mut Source>) {
         self.sites.fold(self.exact_stacks, self.allows_storms());
-        if let Some(moves) = self.sites.free_folded(self.blocks.count()) {
-            self.blocks.rebook(|site| moves[site as usize]);
-            for (_, block) in sources.filter_map(|source| source.resizing.as_mut()) {
+        let moves = self.sites.free_folded(self.blocks.count());
+        moves.iter().for_each(|moves| self.blocks.rebook(|site| moves[site as usize]));
+        for source in sources {
+            source.numbers.forget_sites();
+            if let (Some(moves), Some((_, block))) = (&moves, &mut source.resizing) {
                 block.booking.site = moves[block.booking.site as usize];
             }
         }
@@ -245,7 +247,7 @@ impl Process {
     }
 
     #[inline(always)]
-    fn free(&mut self, address: u64, source: &Source) {
+    pub fn free(&mut self, address: u64, source: &Source) {
         self.workers.of(source.tally).count(0, true);
         if !self.blocks.free(address, &mut self.sites) {
             self.end_older(address, source);
@@ -258,6 +260,7 @@ impl Process {
             Event::Free { address } => return self.free(address, source),
             Event::Stack { kept, frames } => source.shadows.change_native(kept, frames),
             Event::PythonStack { kept, frames } => source.shadows.change_python(kept, frames),
+            Event::Numbered { number } => source.numbers.give(number, &mut source.shadows, record.stack),
             Event::Resizing { address } => {
                 self.open_resizes += 1;
                 source.resizing = self.blocks.take(address).map(|block| (address, block));
@@ -303,7 +306,7 @@ impl Process {
         let catalog = &self.users_code.catalog;
         match event {
             Event::Alloc { .. } | Event::Free { .. } | Event::Resizing { .. } | Event::Resized { .. } => {}
-            Event::Epoch { .. } | Event::Stack { .. } | Event::PythonStack { .. } => {}
+            Event::Epoch { .. } | Event::Stack { .. } | Event::PythonStack { .. } | Event::Numbered { .. } => {}
             Event::Map { address, bytes } => self.map(address, bytes, place, Resource::Mmap),
             Event::MapFile { address, bytes, descriptor } => {
                 self.map(address, bytes, place, Resource::FileMapping);

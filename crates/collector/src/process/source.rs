@@ -1,14 +1,14 @@
 //! The state of the thread that writes to one ring, and the way from its stacks to the site of each of its events.
 //!
 //! An event does not carry its stack. Its `stacks` is one of the constants in [`at`], which says which of the thread's
-//! [`Shadows`] it happened at.
+//! [`Shadows`] it happened at, or one of its [`Numbers`].
 
 use super::blocks::Block;
 use super::site::Traits;
 use super::sites::{Place, Sites};
 use crate::catalog::Catalog;
 use crate::folding::{Newcomer, StormGauge};
-use crate::stacks::{Shadows, StackId};
+use crate::stacks::{Numbers, Shadows, StackId};
 use leakline_recording::{Keeper, Origin, Resource, SiteId};
 use leakline_wire::frame::at;
 use leakline_wire::{Sweep, nursery};
@@ -41,6 +41,9 @@ impl UsersCode {
 pub struct Source {
     /// The collector's copies of its native and Python stacks.
     pub shadows: Shadows,
+    pub numbers: Numbers,
+    /// A numbered stack is put back into these when it needs a new site.
+    restored: Shadows,
     /// Its id in the system.
     pub thread: u64,
     /// A driver started it.
@@ -64,24 +67,40 @@ impl Source {
     pub fn begin_thread(&mut self, id: u64, of_driver: bool) {
         (self.thread, self.of_driver, self.ignore_depth) = (id, of_driver, 0);
         self.gauge = StormGauge::default();
+        self.numbers.forget_sites();
     }
 
     pub fn ignore(&mut self, begins: bool) {
         self.ignore_depth = self.ignore_depth.saturating_add_signed(if begins { 1 } else { -1 });
+        self.numbers.forget_sites();
+    }
+
+    #[inline(always)]
+    fn hash(&self, stacks: u32) -> u64 {
+        self.numbers.get(stacks).map_or_else(|| self.shadows.hash(stacks), |numbered| numbered.hash)
     }
 
     /// The place of an event at these of the thread's `stacks`.
     pub fn place(&mut self, stacks: u32, sites: &mut Sites) -> Place {
-        let stack = match self.shadows.hash(stacks) {
-            0 => StackId::default(),
-            hash => sites.stacks.id(hash, || self.shadows.save(stacks)),
+        let stack = match (self.hash(stacks), self.numbers.get(stacks)) {
+            (0, _) => StackId::default(),
+            (hash, Some(numbered)) => sites.stacks.id(hash, || numbered.stack.clone()),
+            (hash, None) => sites.stacks.id(hash, || self.shadows.save(stacks)),
         };
         Place { stack, on_driver_thread: self.of_driver, ignored: self.ignore_depth > 0 }
     }
 
-    /// The site of a block that is made at these of the thread's `stacks`.
+    /// The site of a block, by its size and the `stacks` that it is made at.
     #[inline(always)]
-    pub fn heap_site(&mut self, (bytes, stacks): (u64, u32), sites: &mut Sites, users_code: &mut UsersCode) -> SiteId {
+    pub fn heap_site(&mut self, block: (u64, u32), sites: &mut Sites, users_code: &mut UsersCode) -> SiteId {
+        let Some(site) = self.numbers.site(block.1) else { return self.find_heap_site(block, sites, users_code) };
+        self.is_skipping = false;
+        self.gauge.count(false);
+        site
+    }
+
+    #[inline(never)]
+    fn find_heap_site(&mut self, (bytes, stacks): (u64, u32), sites: &mut Sites, users_code: &mut UsersCode) -> SiteId {
         let (on_driver_thread, ignored) = (self.of_driver, self.ignore_depth > 0);
         let traits = Traits { resource: Resource::Heap, keeper: Keeper::Program, on_driver_thread, ignored };
         if stacks == at::SKIPPED_STACK {
@@ -91,8 +110,9 @@ impl Source {
             return sites.of_callback();
         }
         let was_skipping = std::mem::take(&mut self.is_skipping);
-        let known = sites.id(traits.identity(self.shadows.hash(stacks)));
+        let known = sites.id(traits.identity(self.hash(stacks)));
         self.gauge.count(known.is_none());
+        known.into_iter().for_each(|site| self.numbers.note_site(stacks, site));
         let site = known.unwrap_or_else(|| self.new_heap_site(stacks, traits, sites, users_code));
         if was_skipping && bytes < nursery::MAX_BYTES {
             sites[site].hits_while_skipping += 1;
@@ -118,9 +138,16 @@ impl Source {
     }
 
     fn newcomer(&mut self, stacks: u32, traits: Traits, users_code: &mut UsersCode) -> Newcomer<'_> {
-        let identity = traits.identity(self.shadows.hash(stacks));
-        let trunk = self.shadows.trunk(stacks, |code| users_code.has(code));
-        Newcomer { identity, traits, trunk, shadows: &mut self.shadows, stacks }
+        let identity = traits.identity(self.hash(stacks));
+        let (shadows, stacks) = match self.numbers.get(stacks) {
+            Some(numbered) => {
+                self.restored.restore(&numbered.stack);
+                (&mut self.restored, numbered.stacks)
+            }
+            None => (&mut self.shadows, stacks),
+        };
+        let trunk = shadows.trunk(stacks, |code| users_code.has(code));
+        Newcomer { identity, traits, trunk, shadows, stacks }
     }
 }
 

@@ -2,12 +2,14 @@
 //!
 //! Each thread has a [`shadow`] of its native and its Python stack, which the agent's changes keep up to date. A stack
 //! is known by a hash of those, and is saved as a [`path`] only when a new site needs it. Its two parts are [`weave`]d
-//! into one only if that site goes into a recording.
+//! into one only if that site goes into a recording. A stack that keeps coming is [`numbered`].
 
+mod numbered;
 mod path;
 mod shadow;
 mod weave;
 
+pub use numbered::Numbers;
 pub use path::Path;
 pub use shadow::{Shadows, Trunk};
 pub use weave::Location;

@@ -45,6 +45,23 @@ struct Hashing {
     in_plain_hash: bool,
 }
 
+impl Hashing {
+    #[inline(always)]
+    fn native(word: u64) -> Hashing {
+        match Frame::decode(word) {
+            Frame::Native { code, .. } => Hashing { essence: word, in_hash: true, in_plain_hash: code == Code::Plain },
+            Frame::Agent => Hashing { essence: word, in_hash: false, in_plain_hash: false },
+            _ => Hashing { essence: word, in_hash: true, in_plain_hash: true },
+        }
+    }
+
+    #[inline(always)]
+    fn python(word: u64) -> Hashing {
+        let frame = PythonFrame(word);
+        Hashing { essence: frame.with_entry(false).0, in_hash: frame != PythonFrame::NONE, in_plain_hash: false }
+    }
+}
+
 /// The native stack of a thread, or its Python stack.
 #[derive(Default)]
 struct Shadow {
@@ -106,6 +123,12 @@ impl Shadow {
         self.saved.clone()
     }
 
+    /// Makes it a stack that was saved.
+    fn restore(&mut self, path: &Path, hashing: impl Fn(u64) -> Hashing) {
+        self.change(0, &path.frames().collect::<Vec<_>>(), hashing);
+        (self.saved, self.unchanged) = (path.clone(), self.levels.len());
+    }
+
     /// The level at a depth, or the innermost.
     fn level(&self, depth: u16) -> Level {
         self.levels[..self.levels.len().min(depth.into())].last().copied().unwrap_or_default()
@@ -123,20 +146,13 @@ impl Shadows {
     /// Applies a change of the native stack. Returns nothing if no agent would have sent it.
     #[inline(always)]
     pub fn change_native(&mut self, kept: u64, frames: &[u64]) -> Option<()> {
-        self.native.change(kept, frames, |word| match Frame::decode(word) {
-            Frame::Native { code, .. } => Hashing { essence: word, in_hash: true, in_plain_hash: code == Code::Plain },
-            Frame::Agent => Hashing { essence: word, in_hash: false, in_plain_hash: false },
-            _ => Hashing { essence: word, in_hash: true, in_plain_hash: true },
-        })
+        self.native.change(kept, frames, Hashing::native)
     }
 
     /// The same for the Python stack.
     #[inline(always)]
     pub fn change_python(&mut self, kept: u64, frames: &[u64]) -> Option<()> {
-        self.python.change(kept, frames, |word| {
-            let frame = PythonFrame(word);
-            Hashing { essence: frame.with_entry(false).0, in_hash: frame != PythonFrame::NONE, in_plain_hash: false }
-        })
+        self.python.change(kept, frames, Hashing::python)
     }
 
     /// The hash that tells the site of an event from others, by the stack that it is [`at`]. Zero for the empty stack.
@@ -166,6 +182,12 @@ impl Shadows {
         let native = if stacks == at::BOTH_STACKS { self.native.save() } else { Path::default() };
         let python = if has_python(stacks) { self.python.save() } else { Path::default() };
         Stack { native, python }
+    }
+
+    /// Makes them the stacks that were saved.
+    pub fn restore(&mut self, stack: &Stack) {
+        self.native.restore(&stack.native, Hashing::native);
+        self.python.restore(&stack.python, Hashing::python);
     }
 
     /// The trunk of the stack that an event is [`at`]. `is_users` tells the user's Python code by its id.
