@@ -69,7 +69,8 @@ impl Rings {
     /// Applies all that the program has written up to now. `new` makes the process for an image that was not known.
     pub fn read(&mut self, shared: &Shared, processes: &mut BTreeMap<u32, Process>, new: impl Fn(Image) -> Process) {
         // The nurseries are read before the fence goes up, so that all that came before their blocks is applied first.
-        let young = self.young_blocks(processes);
+        let young: BTreeMap<u32, Vec<Young>> =
+            self.readers.iter().map(|(&image, readers)| (image, storms::young_blocks(readers))).collect();
         let fence = shared.header().clock.fence();
         let slots = shared.header().slots();
         self.is_damaged |= !shared.is_intact() || !self.is_consistent(fence, slots);
@@ -115,17 +116,6 @@ impl Rings {
             None => to_apply.iter_mut().for_each(apply_one),
         }
         self.readers.extend(to_apply.into_iter().map(|(process, readers)| (process.image.number, readers)));
-    }
-
-    /// The blocks that wait in the nursery of each image that is in a storm, by the image's number.
-    fn young_blocks(&self, processes: &BTreeMap<u32, Process>) -> BTreeMap<u32, Vec<Young>> {
-        let mut young = BTreeMap::new();
-        for process in processes.values().filter(|process| process.is_in_storm()) {
-            if let Some(readers) = self.readers.get(&process.image.number) {
-                young.insert(process.image.number, storms::young_blocks(readers));
-            }
-        }
-        young
     }
 
     /// Whether the header follows from what it was at the last read: the clock has gone on, and no open ring has

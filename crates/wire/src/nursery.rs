@@ -5,8 +5,8 @@
 //! out decides: a thread whose block has been adopted reports the free as usual.
 
 use crate::ring::WORDS;
-use crate::sync::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use crate::sync::{self, AtomicU64};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 /// Only blocks of less than this size fit an entry.
 pub const MAX_BYTES: u64 = 1 << SIZE_BITS;
@@ -21,9 +21,18 @@ const TAG_BITS: u32 = 7;
 const ADDRESS_SHIFT: u32 = SIZE_BITS + TAG_BITS;
 const ALIGNMENT: u64 = 8;
 
-/// The table. Zero is a free place.
+/// The states of a nursery. Once a storm is over it is empty, and frees need not look into it.
+pub(crate) const IN_USE: u64 = 1;
+const BEING_READ: u64 = 2;
+const EMPTY: u64 = 3;
+
+/// The table.
 #[derive(Clone, Copy)]
-pub struct Nursery<'a>(pub(crate) &'a [AtomicU64; WORDS]);
+pub struct Nursery<'a> {
+    /// Zero is a free place.
+    pub(crate) places: &'a [AtomicU64; WORDS],
+    pub(crate) state: &'a AtomicU64,
+}
 
 /// A block that waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,18 +70,26 @@ impl<'a> Nursery<'a> {
     fn place(self, address: u64) -> &'a AtomicU64 {
         // Each MiB of addresses starts at a place that its hash picks, and has one place for every 32 bytes.
         let start_of_region = (address >> 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48;
-        &self.0[((address >> 5) + start_of_region) as usize % WORDS]
+        &self.places[((address >> 5) + start_of_region) as usize % WORDS]
     }
 
     /// Puts a block in. Returns whether its place was free.
     #[inline(always)]
     pub fn admit(self, young: Young) -> bool {
-        self.place(young.address()).compare_exchange(0, young.0, AcqRel, Relaxed).is_ok()
+        let is_admitted = self.place(young.address()).compare_exchange(0, young.0, SeqCst, Relaxed).is_ok();
+        // Either the collector finds the block, or this finds that it has begun to read.
+        if self.state.load(SeqCst) != IN_USE {
+            self.state.store(IN_USE, Release);
+        }
+        is_admitted
     }
 
     /// Takes out a block that is about to be freed. Returns whether it was here.
     #[inline(always)]
     pub fn forget(self, address: u64) -> bool {
+        if self.state.load(Relaxed) == EMPTY {
+            return false;
+        }
         let there = Young(self.place(address).load(Relaxed));
         there.address() == address && self.take(there)
     }
@@ -83,8 +100,18 @@ impl<'a> Nursery<'a> {
         self.place(young.address()).compare_exchange(young.0, 0, AcqRel, Relaxed).is_ok()
     }
 
-    /// The blocks that are here now.
+    /// The blocks that are here now. Only the collector may ask.
     pub fn waiting(self) -> Vec<Young> {
-        self.0.iter().map(|place| place.load(Acquire)).filter(|&word| word != 0).map(Young).collect()
+        if self.state.load(Acquire) == EMPTY {
+            return Vec::new();
+        }
+        self.state.swap(BEING_READ, AcqRel);
+        sync::fence(SeqCst);
+        let entries = self.places.iter().map(|place| place.load(Acquire));
+        let waiting: Vec<Young> = entries.filter(|&word| word != 0).map(Young).collect();
+        if waiting.is_empty() {
+            _ = self.state.compare_exchange(BEING_READ, EMPTY, AcqRel, Relaxed);
+        }
+        waiting
     }
 }

@@ -1,7 +1,7 @@
 //! A queue of words from one thread to the collector.
 
 use crate::Event;
-use crate::nursery::Nursery;
+use crate::nursery::{self, Nursery};
 use crate::order::CacheLine;
 use crate::sync::{self, AtomicU64};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -25,8 +25,8 @@ pub struct Ring {
     read: CacheLine<AtomicU64>,
     /// A [`Storm`], as a number.
     storm: CacheLine<AtomicU64>,
-    /// Nonzero if it is no queue, and its words are a [`Nursery`].
-    is_nursery: CacheLine<AtomicU64>,
+    /// Nonzero if it is no queue, and its words are a [`Nursery`]. It is then the state of that.
+    nursery: CacheLine<AtomicU64>,
     words: [AtomicU64; WORDS],
     /// It is never touched, and so takes up no memory.
     #[cfg(not(test))]
@@ -62,18 +62,18 @@ impl Ring {
 
     /// Makes a ring that has no writer its process's nursery.
     pub fn become_nursery(&self) {
-        self.is_nursery.0.store(1, Release);
+        self.nursery.0.store(nursery::IN_USE, Release);
     }
 
     /// Whether [`Ring::become_nursery`] has been called.
     pub fn is_nursery(&self) -> bool {
-        self.is_nursery.0.load(Acquire) != 0
+        self.nursery.0.load(Acquire) != 0
     }
 
     /// Its words as a nursery.
     #[inline(always)]
     pub fn as_nursery(&self) -> Nursery<'_> {
-        Nursery(&self.words)
+        Nursery { places: &self.words, state: &self.nursery.0 }
     }
 
     /// About how many words wait to be read.

@@ -53,10 +53,6 @@ pub struct Frames {
     walked: &'static mut [Level],
     /// Room for the frames of one event.
     frames: &'static mut [u64],
-    /// How many of the shadow's levels may be compared.
-    comparable: usize,
-    /// The [`stack::reach`] of the update in progress.
-    reach: usize,
     /// The level that each frame last had, by a hash of its address.
     places: [u16; PLACES],
     /// The outermost level that is the import system's. The collector has none of those inside it.
@@ -75,11 +71,12 @@ impl Level {
     unsafe fn of(address: usize, layout: &Layout) -> Level {
         // SAFETY: the caller vouches for it.
         unsafe {
-            let position = match layout.position {
-                Position::Index(at, _) => read::<i32>(address, at) as usize,
-                Position::Pointer(at, _) => read(address, at),
+            // An index is a half of the word that is read. A mask spares each frame a branch.
+            let (at, mask) = match layout.position {
+                Position::Index(at, _) => (at, u32::MAX as usize),
+                Position::Pointer(at, _) => (at, usize::MAX),
             };
-            Level { address, code: read(address, layout.frame_code), position }
+            Level { address, code: read(address, layout.frame_code), position: read::<usize>(address, at) & mask }
         }
     }
 
@@ -113,7 +110,7 @@ impl Level {
                 return None;
             }
             let offset = match layout.position {
-                Position::Index(_, unit) => self.position as isize * unit,
+                Position::Index(_, unit) => self.position as i32 as isize * unit,
                 Position::Pointer(_, own) => {
                     let copy = layout.code_copies.and_then(|copies| self.copy_of_instructions(code, copies));
                     self.position.wrapping_sub(copy.unwrap_or(code + own)) as isize
@@ -173,8 +170,6 @@ impl stack::Interpreter for Frames {
             hash: 0,
             walked,
             frames: lasting::words(MAX_LEVELS)?,
-            comparable: 0,
-            reach: 0,
             places: [0; PLACES],
             import: None,
             innermost: None,
@@ -194,7 +189,7 @@ impl stack::Interpreter for Frames {
     /// Whether the thread was running Python code at the last update.
     #[inline(always)]
     fn is_active(&self) -> bool {
-        self.comparable > 0
+        !self.shadow.levels().is_empty()
     }
 
     /// Counts a block. Returns whether the thread runs no Python, or has made so many in one call of native code that
@@ -208,9 +203,13 @@ impl stack::Interpreter for Frames {
 
     #[inline(always)]
     fn update(&mut self, reach: usize, channel: &mut Channel) -> bool {
-        self.reach = reach;
         match interpreter::running() {
-            Some((python, layout)) => self.look(python, layout, channel),
+            Some((python, layout)) => {
+                let top = python.innermost_frame(layout);
+                if !self.is_still_at(top, reach, layout) {
+                    self.look((top, reach), (python, layout), channel);
+                }
+            }
             None if self.shadow.levels().is_empty() => {}
             None => self.empty(),
         }
@@ -260,7 +259,7 @@ impl stack::Interpreter for Frames {
 impl Frames {
     fn empty(&mut self) {
         self.shadow.change(0, 0);
-        (self.comparable, self.import, self.hash) = (0, None, 0);
+        (self.import, self.hash) = (None, 0);
     }
 
     #[inline(always)]
@@ -268,12 +267,26 @@ impl Frames {
         self.import.map_or(self.shadow.levels().len(), |import| import + 1)
     }
 
+    /// Whether nothing has changed since the last update. `top` is the innermost frame.
+    #[inline(always)]
+    fn is_still_at(&self, top: usize, reach: usize, layout: &Layout) -> bool {
+        let [outer @ .., last] = self.shadow.levels() else { return top == 0 };
+        if last.address != top {
+            return false;
+        }
+        // SAFETY: the thread's state leads to a live frame.
+        let (level, back) = unsafe { (Level::of(top, layout), read(top, layout.frame_back)) };
+        last.is_at_same_instruction(&level)
+            && self.changed_caller((outer.len(), reach), back, layout).is_none()
+            && !self.has_new_code(layout)
+    }
+
     #[inline(never)]
-    fn look(&mut self, python: &Interpreter, layout: &Layout, channel: &mut Channel) {
-        let top = python.innermost_frame(layout);
-        let (depth, mut comparable) = (self.shadow.levels().len(), self.comparable);
+    fn look(&mut self, (top, reach): (usize, usize), (python, layout): (&Interpreter, &Layout), channel: &mut Channel) {
+        let depth = self.shadow.levels().len();
+        let mut comparable = depth;
         loop {
-            let (kept, count) = self.walk(top, comparable, layout);
+            let (kept, count) = self.walk(top, (comparable, reach), layout);
             if (kept, count) == (depth, 0) && !self.has_new_code(layout) {
                 return;
             }
@@ -299,14 +312,14 @@ impl Frames {
     /// Walks outward until it meets one of the first so many levels, unchanged with all its callers. Returns how many
     /// levels stay, and how many are new.
     #[inline(always)]
-    fn walk(&mut self, mut frame: usize, mut comparable: usize, layout: &Layout) -> (usize, usize) {
+    fn walk(&mut self, mut frame: usize, (mut comparable, reach): (usize, usize), layout: &Layout) -> (usize, usize) {
         let mut count = 0;
         while frame != 0 && count < MAX_WALKED {
             // SAFETY: the thread's state leads to a live frame, and each of those to the next.
             let (level, back) = unsafe { (Level::of(frame, layout), read(frame, layout.frame_back)) };
             let index = usize::from(self.places[hash::place(frame, PLACES)]);
             if self.shadow.levels()[..comparable].get(index) == Some(&level) {
-                match self.changed_caller(index, back, layout) {
+                match self.changed_caller((index, reach), back, layout) {
                     None => return (index + 1, count),
                     Some(changed) => comparable = changed,
                 }
@@ -319,9 +332,9 @@ impl Frames {
 
     /// The innermost level outside the one at `index` that has changed. `back` is that one's caller now.
     #[inline(always)]
-    fn changed_caller(&self, index: usize, mut back: usize, layout: &Layout) -> Option<usize> {
+    fn changed_caller(&self, (index, reach): (usize, usize), mut back: usize, layout: &Layout) -> Option<usize> {
         let is_deep_in_import = self.import.is_some_and(|import| import + REACH_IN_IMPORTS < index);
-        let start = index.saturating_sub(if is_deep_in_import { REACH_IN_IMPORTS } else { self.reach });
+        let start = index.saturating_sub(if is_deep_in_import { REACH_IN_IMPORTS } else { reach });
         for (at, level) in self.shadow.levels()[start..index].iter().enumerate().rev() {
             // SAFETY: a frame that has returned may have been unmapped, but this one has been found to be the caller
             // of a live one.
@@ -344,7 +357,7 @@ impl Frames {
         let depth = self.shadow.levels().len();
         let was_importing = self.import.is_some();
         self.blocks_here = 0;
-        (self.comparable, self.import, self.innermost) = (depth, self.import.filter(|&import| import < kept), None);
+        (self.import, self.innermost) = (self.import.filter(|&import| import < kept), None);
         let hash_of = |named: &[Named]| named.last().map_or(0, |last| last.hash);
         self.hash = hash_of(&self.named[..kept.min(self.named_levels())]);
         for index in kept..depth {

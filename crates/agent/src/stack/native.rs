@@ -21,18 +21,14 @@ use std::ops::Range;
 /// So many routes are tried before the stack is walked.
 const MAX_TRIES: usize = 6;
 
-/// One frame of the stack.
-#[derive(Clone, Copy)]
-pub struct Level {
-    pub slot: Slot,
-    /// The hash of its return address and of those outside it.
-    hash: u64,
-}
+/// For each depth, the hash of the return addresses up to it. A power of two as its length spares the checks of indices.
+type Hashes = [u64; MAX_DEPTH.next_power_of_two()];
 
 pub struct NativeStack {
-    shadow: Shadow<Level>,
-    /// How many of the shadow's levels may be compared. They lie on the thread's own stack, in falling order.
-    comparable: usize,
+    shadow: Shadow<Slot>,
+    /// The levels lie on the thread's own stack, in falling order, and so may be compared with it.
+    is_comparable: bool,
+    hashes: &'static mut Hashes,
     /// The hash of all levels.
     hash: u64,
     /// The number of the device function that the thread was in at the last update, and when the collector was told.
@@ -61,23 +57,26 @@ impl Slot {
     }
 }
 
-/// Whether any of these levels has lost its return address.
+/// Whether all of these levels still have their return addresses.
 ///
 /// # Safety
 /// As for [`Slot::at`].
 #[inline(always)]
-unsafe fn has_changed(levels: &[Level]) -> bool {
+unsafe fn are_unchanged(levels: &[Slot]) -> bool {
     // SAFETY: the caller vouches for it.
-    let difference = |level: &Level| unsafe { Slot::at(level.slot.address) }.value ^ level.slot.value;
-    levels.iter().fold(0, |changed, level| changed | difference(level)) != 0
+    let is_unchanged = |level: &Slot| unsafe { Slot::at(level.address) }.value == level.value;
+    // The inner ones are the likeliest to have changed. Four at a time take fewer instructions.
+    let (outermost, fours) = levels.as_rchunks::<4>();
+    fours.iter().rev().all(|four| four.iter().all(is_unchanged)) && outermost.iter().all(is_unchanged)
 }
 
 impl NativeStack {
     pub fn new() -> Option<NativeStack> {
         Some(NativeStack {
-            // SAFETY: a level is three integers.
+            // SAFETY: a slot is two integers.
             shadow: unsafe { Shadow::new()? },
-            comparable: 0,
+            is_comparable: false,
+            hashes: lasting::words(size_of::<Hashes>() / size_of::<u64>())?.try_into().ok()?,
             hash: 0,
             function: 0,
             told_function: 0,
@@ -91,7 +90,7 @@ impl NativeStack {
     }
 
     pub fn move_to_this_thread(&mut self) {
-        self.comparable = 0;
+        self.is_comparable = false;
         self.shadow.change(0, 0);
         self.walker.memory = Memory::below(os::stack_top());
     }
@@ -112,16 +111,27 @@ impl NativeStack {
     #[inline(always)]
     pub fn update<I: Interpreter>(&mut self, caller: Caller, reach: usize, calls: &Calls, channel: &mut Channel) -> u64 {
         if self.unloads != loader::unloads() {
-            (self.unloads, self.comparable) = (loader::unloads(), 0);
+            // The same address may be other code from now on.
+            (self.unloads, self.is_comparable, self.hashes[0]) = (loader::unloads(), false, mix(self.hashes[0], 0));
         }
         (self.function, self.is_in_hook) = (calls.innermost(), calls.is_entered_at(caller));
-        let sp = caller.return_place();
-        let key = mix(self.hash.wrapping_add(sp as u64), caller.return_address() as u64);
-        let expected = self.routes.as_ref().and_then(|routes| routes.expected(key));
-        if expected.is_none_or(|route| self.follow(route, sp, reach).is_err()) {
-            self.search::<I>(key, caller, reach, channel);
+        let top = Slot { address: caller.return_place(), value: caller.return_address() };
+        if !self.is_still_at(top, reach) {
+            let key = mix(self.hash.wrapping_add(top.address as u64), top.value as u64);
+            match self.routes.as_ref().and_then(|routes| routes.expected(key)) {
+                Some(route) if self.follow(route, top.address, reach).is_ok() => {}
+                _ => self.search::<I>(key, caller, reach, channel),
+            }
         }
         self.hash.wrapping_add(u64::from(self.function) << 1 | u64::from(self.is_in_hook))
+    }
+
+    /// Whether nothing has changed since the last update.
+    #[inline(always)]
+    fn is_still_at(&self, top: Slot, reach: usize) -> bool {
+        let [outer @ .., last] = self.shadow.levels() else { return false };
+        // SAFETY: comparable levels lie on the thread's own stack, and these are above its pointer.
+        *last == top && self.is_comparable && unsafe { are_unchanged(&outer[outer.len().saturating_sub(reach)..]) }
     }
 
     /// Makes the stack what a route says, if that is right. If not, returns a hash of the first thing that was wrong.
@@ -132,22 +142,23 @@ impl NativeStack {
         let (Some(outer @ [.., junction]), [new @ .., last]) = (self.shadow.levels().get(..kept), marks) else {
             return Err(0);
         };
-        if kept > self.comparable || junction.slot.address != sp + last.distance() || !self.walker.memory.is_own(sp) {
+        if !self.is_comparable || junction.address != sp + last.distance() || !self.walker.memory.is_own(sp) {
             return Err(0);
         }
         // SAFETY: the marks lie between the stack pointer and the junction, which is on the thread's own stack.
         let slot = |mark: &Mark| unsafe { Slot::at(sp + mark.distance()) };
+        if !last.has(junction.value) {
+            return Err(0);
+        }
         if let Some(wrong) = marks.iter().find(|mark| !mark.has(slot(mark).value)) {
             return Err(slot(wrong).value as u64);
         }
         // SAFETY: these levels lie outside the junction.
-        if unsafe { has_changed(&outer[kept.saturating_sub(reach)..]) } {
+        if unsafe { !are_unchanged(&outer[kept.saturating_sub(reach)..kept - 1]) } {
             return Err(1);
         }
-        let outer_hash = junction.hash;
         let levels = self.shadow.change(kept, new.len()).ok_or(0_u64)?;
-        self.hash = fill(levels, (kept, outer_hash), new.iter().map(slot));
-        self.comparable = kept + new.len();
+        self.hash = fill(levels, self.hashes, kept, new.iter().map(slot));
         routes.take(route);
         Ok(())
     }
@@ -175,11 +186,9 @@ impl NativeStack {
         loop {
             let known = &self.shadow.levels()[..unchanged];
             let walked @ Walked { kept, count, .. } = self.walker.walk::<I>(caller, known, self.unloads, channel);
-            // The same address may be other code after an unload.
-            let outer_hash = known[..kept].last().map_or(mix(self.unloads.into(), 0), |level| level.hash);
             if let Some(levels) = self.shadow.change(kept, count) {
-                self.hash = fill(levels, (kept, outer_hash), self.walker.slots[..count].iter().copied());
-                self.comparable = if walked.is_comparable { kept + count } else { 0 };
+                self.hash = fill(levels, self.hashes, kept, self.walker.slots[..count].iter().copied());
+                self.is_comparable = walked.is_comparable;
                 return walked;
             }
             unchanged = 0;
@@ -188,7 +197,7 @@ impl NativeStack {
 
     fn remember(&mut self, keys: (u64, u64), Walked { kept, is_comparable, crosses_signal, .. }: Walked, sp: usize) {
         if let Some(routes) = self.routes.as_mut().filter(|_| kept > 0 && is_comparable && !crosses_signal) {
-            let mark = |level: &Level| Mark::new(level.slot.address.wrapping_sub(sp), level.slot.value);
+            let mark = |level: &Slot| Mark::new(level.address.wrapping_sub(sp), level.value);
             routes.add(keys, kept, self.shadow.levels()[kept - 1..].iter().rev().map(mark));
         }
     }
@@ -196,16 +205,15 @@ impl NativeStack {
     /// How many of the outermost levels still have their return addresses.
     #[inline(always)]
     fn unchanged_levels(&self, sp: usize, reach: usize) -> usize {
-        if !self.walker.memory.is_own(sp) {
+        if !self.is_comparable || !self.walker.memory.is_own(sp) {
             return 0;
         }
-        let levels = &self.shadow.levels()[..self.comparable];
-        let mut end = levels.iter().rposition(|level| level.slot.address >= sp).map_or(0, |last| last + 1);
+        let levels = self.shadow.levels();
+        let mut end = levels.iter().rposition(|level| level.address >= sp).map_or(0, |last| last + 1);
         // SAFETY: these levels lie between the stack pointer and the top of the thread's own stack.
-        let are_same = |levels: &&[Level]| unsafe { !has_changed(levels) };
+        let are_same = |levels: &&[Slot]| unsafe { are_unchanged(levels) };
         loop {
             let start = end.saturating_sub(reach);
-            // Four levels are compared at a time, so that the processor can fetch their words together.
             let checked = start + 4 * levels[start..end].chunks_exact(4).take_while(are_same).count();
             end = checked + levels[checked..end].chunks_exact(1).take_while(are_same).count();
             // Frames that have returned may have left their words behind, so a change moves the reach outward.
@@ -232,7 +240,7 @@ impl NativeStack {
         }
         let mut is_interrupted = false;
         let levels = (kept..depth).zip(&self.shadow.levels()[kept..]).rev();
-        for (frame, (index, Level { slot, .. })) in self.frames[hooks..].iter_mut().zip(levels) {
+        for (frame, (index, slot)) in self.frames[hooks..].iter_mut().zip(levels) {
             let pc = if is_interrupted { slot.value.wrapping_add(1) } else { unwind::code_address(slot.value) };
             let rule = self.walker.rules.at::<I>(pc, self.unloads, channel);
             (*frame, is_interrupted) = (rule.frame, matches!(rule.step(), Step::Signal));
@@ -247,14 +255,14 @@ impl NativeStack {
     }
 }
 
-/// Fills new levels with slots that come innermost first, and returns the hash of the stack. So many levels lie outside
-/// them, with this hash.
+/// Fills new levels with slots that come innermost first, and returns the hash of the stack. `kept` levels lie outside them.
 #[inline(always)]
-fn fill(levels: &mut [Level], (outer, mut hash): (usize, u64), slots: impl DoubleEndedIterator<Item = Slot>) -> u64 {
-    for (depth, (level, slot)) in (outer as u64..).zip(levels.iter_mut().zip(slots.rev())) {
+fn fill(levels: &mut [Slot], hashes: &mut Hashes, kept: usize, slots: impl DoubleEndedIterator<Item = Slot>) -> u64 {
+    let mut hash = hashes[kept % hashes.len()];
+    for (depth, (level, slot)) in (kept + 1..).zip(levels.iter_mut().zip(slots.rev())) {
         // A sum, so that no level has to wait for the one before.
-        hash = hash.wrapping_add(mix(slot.value as u64, depth));
-        *level = Level { slot, hash };
+        hash = hash.wrapping_add(mix(slot.value as u64, depth as u64));
+        (*level, hashes[depth % hashes.len()]) = (slot, hash);
     }
     hash
 }

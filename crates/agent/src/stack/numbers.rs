@@ -30,29 +30,32 @@ impl Numbers {
         Some(Numbers { entries, length: FIRST_LENGTH, taken: 0, given: 0 })
     }
 
-    /// The place of a stack's entry, or the free one that it would get.
+    /// The place of a stack's entry and its number, or the free place that it would get. Its hash must come from `mix`.
     #[inline(always)]
-    fn place(&self, hash: u64) -> usize {
+    fn find(&self, hash: u64) -> (usize, Option<u32>) {
         let mut place = hash as usize;
         loop {
             place = place & (self.length - 1) & (LENGTH - 1);
-            if (self.entries[place] ^ hash) & !NUMBER_MASK == 0 || self.entries[place] == 0 {
-                return place;
+            let entry = self.entries[place];
+            let number = entry ^ (hash & !NUMBER_MASK);
+            if number < SEEN_ONCE {
+                return (place, Some(number as u32));
+            }
+            if number == SEEN_ONCE || entry == 0 {
+                return (place, None);
             }
             place += 1;
         }
     }
 
-    /// The number of a stack. Its hash must come from `mix`.
     #[inline(always)]
     pub fn of(&self, hash: u64) -> Option<u32> {
-        let entry = self.entries[self.place(hash)];
-        (entry != 0 && entry & NUMBER_MASK != SEEN_ONCE).then_some((entry & NUMBER_MASK) as u32)
+        self.find(hash).1
     }
 
     /// Notes a visit to a stack that has no number. Returns the one that it gets, if this is the second.
     pub fn visit(&mut self, hash: u64) -> Option<u32> {
-        let entry = &mut self.entries[self.place(hash)];
+        let entry = &mut self.entries[self.find(hash).0];
         if *entry != 0 {
             *entry = hash & !NUMBER_MASK | u64::from(self.given);
             self.given += 1;

@@ -2,7 +2,6 @@
 
 use super::interpreter::Interpreter;
 use super::memory::Memory;
-use super::native::Level;
 use super::rule::{Rule, Saves, Step};
 use super::rules::Rules;
 use super::shadow::MAX_WALKED;
@@ -14,7 +13,7 @@ use crate::record::Channel;
 const MAX_GUESSED_FRAME_BYTES: usize = 1 << 16;
 
 /// Where a frame's return address sits, and what that is.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Slot {
     pub address: usize,
     pub value: usize,
@@ -51,7 +50,7 @@ impl Walker {
     pub fn walk<I: Interpreter>(
         &mut self,
         caller: Caller,
-        mut unchanged: &[Level],
+        mut unchanged: &[Slot],
         unloads: u32,
         channel: &mut Channel,
     ) -> Walked {
@@ -61,9 +60,9 @@ impl Walker {
         let mut current = Slot { address: caller.return_place(), value: registers.pc };
         while registers.pc != 0 && walked.count < MAX_WALKED {
             while let [outer @ .., innermost] = unchanged
-                && innermost.slot.address <= current.address
+                && innermost.address <= current.address
             {
-                if innermost.slot.address == current.address {
+                if innermost.address == current.address {
                     return Walked { kept: unchanged.len(), ..walked };
                 }
                 unchanged = outer;

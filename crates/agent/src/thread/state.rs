@@ -117,7 +117,15 @@ impl Thread {
     /// As [`Thread::stack`], for a heap block. Only those may have their stacks guessed, and only in a storm.
     #[inline(always)]
     pub fn stack_of_block(&mut self, bytes: usize, caller: Caller) -> u32 {
-        self.update_stacks(caller, self.channel.storm(), bytes)
+        match self.channel.storm() {
+            Storm::None => self.update_stacks(caller, Storm::None, bytes),
+            storm => self.stack_in_storm(caller, storm, bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn stack_in_storm(&mut self, caller: Caller, storm: Storm, bytes: usize) -> u32 {
+        self.update_stacks(caller, storm, bytes)
     }
 
     #[inline(always)]
@@ -154,10 +162,12 @@ impl Thread {
         if self.stacks.is_multiple_of(STACKS_BETWEEN_POLLS) {
             self.now_and_then();
         }
-        match self.numbers.as_ref().and_then(|numbers| numbers.of(hash)) {
-            Some(number) => at::FIRST_NUMBER + number,
-            None => self.tell_and_number(stacks, hash),
+        if let Some(numbers) = &self.numbers
+            && let Some(number) = numbers.of(hash)
+        {
+            return at::FIRST_NUMBER + number;
         }
+        self.tell_and_number(stacks, hash)
     }
 
     #[inline(never)]

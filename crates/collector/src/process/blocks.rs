@@ -179,7 +179,9 @@ impl Blocks {
     /// Returns whether the block was known.
     #[inline(always)]
     pub fn free(&mut self, address: u64, sites: &mut Sites) -> bool {
-        self.take(address).map(|block| sites.remove(block.booking, self.amount(block.bytes))).is_some()
+        let Some(block) = self.take(address) else { return false };
+        sites.remove(block.booking, self.amount(block.bytes));
+        true
     }
 
     /// Takes a block out of the table, and leaves it counted at its site.

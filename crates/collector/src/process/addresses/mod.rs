@@ -15,7 +15,7 @@ const ALIGNMENT: u64 = 16;
 const PAGE_BYTES: u64 = SLOTS as u64 * ALIGNMENT;
 /// A block of up to this size goes in a page.
 const SMALL_BYTES: u64 = PAGE_BYTES / 4;
-const CACHED_PAGES: usize = 256;
+const CACHED_PAGES: usize = 2048;
 
 pub struct Addresses {
     /// Pages that were used lately, each at its number modulo the length. A page is here or in `pages`, never in both.
@@ -118,7 +118,7 @@ mod tests {
 
     #[test]
     fn sparse_pages_lose_nothing() {
-        let (mut addresses, count) = (Addresses::default(), 20 * CACHED_PAGES as u64);
+        let (mut addresses, count) = (Addresses::default(), 4 * CACHED_PAGES as u64);
         let word = |page: u64| NonZeroU64::new(page).unwrap();
         (1..=count).for_each(|page| assert_eq!(addresses.insert(page * PAGE_BYTES + 32, 8, word(page)), None));
         assert_eq!(addresses.iter().count() as u64, count);

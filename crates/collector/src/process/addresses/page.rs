@@ -1,13 +1,23 @@
 //! The words of the blocks that begin in one page.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU8, NonZeroU64};
 
 /// How many places there are in a page at which a block can begin.
 pub const SLOTS: usize = 1 << u8::BITS;
-const GROUP_SLOTS: usize = u64::BITS as usize;
+const GROUP_SLOTS: usize = u8::BITS as usize;
 const GROUPS: usize = SLOTS / GROUP_SLOTS;
 /// A new page has room for the blocks of most pages, so that it seldom has to move while it fills.
 const FIRST_CAPACITY: usize = 64;
+
+/// How many bits each byte has set. The oldest x86-64 processors have no instruction for that, so the compiler uses none.
+const ONES: [u8; 256] = {
+    let (mut ones, mut byte) = ([0; 256], 0);
+    while byte < ones.len() {
+        ones[byte] = byte.count_ones() as u8;
+        byte += 1;
+    }
+    ones
+};
 
 /// A list of words by slot. Only the slots that have had a block take up room. One that is freed stays listed, since an
 /// allocator soon uses it again.
@@ -15,7 +25,7 @@ pub struct Page {
     /// Its address divided by the size of a page.
     pub number: u64,
     /// A bit for each slot that is listed.
-    listed: [u64; GROUPS],
+    listed: [u8; GROUPS],
     /// How many slots are listed before each group.
     before: [u8; GROUPS],
     /// How many of the listed slots have a live block.
@@ -41,7 +51,7 @@ impl Page {
     #[inline(always)]
     fn find(&self, slot: u8) -> Result<usize, usize> {
         let (group, bit) = group_and_bit(slot);
-        let index = usize::from(self.before[group]) + (self.listed[group] & (bit - 1)).count_ones() as usize;
+        let index = usize::from(self.before[group]) + usize::from(ONES[usize::from(self.listed[group] & (bit - 1))]);
         if self.listed[group] & bit == 0 { Err(index) } else { Ok(index) }
     }
 
@@ -58,7 +68,7 @@ impl Page {
     fn list(&mut self, slot: u8, index: usize) -> usize {
         let (group, bit) = group_and_bit(slot);
         self.listed[group] |= bit;
-        self.before[group + 1..].iter_mut().for_each(|count| *count += 1);
+        (0..).zip(&mut self.before).for_each(|(later, count): (u8, _)| *count += u8::from(later > group as u8));
         if self.words.len() == self.words.capacity() {
             self.words.reserve_exact(spare(self.words.len()));
         }
@@ -94,14 +104,14 @@ impl Page {
 }
 
 #[inline(always)]
-fn group_and_bit(slot: u8) -> (usize, u64) {
+fn group_and_bit(slot: u8) -> (usize, u8) {
     (usize::from(slot) / GROUP_SLOTS, 1 << (usize::from(slot) % GROUP_SLOTS))
 }
 
 /// The slots that these bits of a group stand for.
-fn slots_in(group: usize, mut bits: u64) -> impl Iterator<Item = u8> {
+fn slots_in(group: usize, mut bits: u8) -> impl Iterator<Item = u8> {
     std::iter::from_fn(move || {
-        let lowest = NonZeroU64::new(bits)?.trailing_zeros() as usize;
+        let lowest = NonZeroU8::new(bits)?.trailing_zeros() as usize;
         bits &= bits - 1;
         Some((group * GROUP_SLOTS + lowest) as u8)
     })
