@@ -41,6 +41,16 @@ impl Sampler {
         is_hit
     }
 
+    /// Counts a block as [`Sampler::takes`] does, but only if it is not to be recorded. Returns whether it was counted.
+    #[inline(always)]
+    pub fn passes_over(&mut self, bytes: u64) -> bool {
+        let is_passed_over = bytes < EXACT_BYTES && bytes.max(1) <= self.left;
+        if is_passed_over {
+            self.left -= bytes.max(1);
+        }
+        is_passed_over
+    }
+
     /// SplitMix64, then an exponential draw.
     #[cold]
     fn draw(&mut self) {

@@ -8,7 +8,7 @@ use crate::arch::{Caller, enter_with_caller};
 use crate::host::heap::{self, allocating, freeing, resizing, sampled, sizes};
 use crate::os::{self, Exports, lasting};
 use crate::record::settings;
-use crate::thread::Thread;
+use crate::thread::{self, Thread};
 use leakline_wire::Event;
 use leakline_wire::frame::at;
 use libc::c_int;
@@ -52,6 +52,7 @@ fn record_object(thread: &mut Thread, block: usize, bytes: usize, caller: Caller
     }
 }
 
+#[inline(never)]
 extern "C" fn malloc(inner: &Allocator, bytes: usize, caller: Caller) -> usize {
     delayed::record_new();
     heap::allocating_with(record_object, bytes, caller, || inner.call(inner.malloc, bytes, 0))
@@ -85,7 +86,8 @@ fn most_in_arenas() -> Option<usize> {
 /// With a sampled heap nearly every call passes straight on, and is spared the set-up that recording needs.
 extern "C" fn malloc_sampled(inner: &Allocator, bytes: usize, caller: Caller) -> usize {
     delayed::record_new();
-    sampled::allocating_with(record_object, bytes, caller, || inner.call(inner.malloc, bytes, 0))
+    let block = thread::outside_sample(bytes, || inner.call(inner.malloc, bytes, 0));
+    block.unwrap_or_else(|| malloc(inner, bytes, caller))
 }
 
 extern "C" fn free_sampled(inner: &Allocator, block: usize) -> usize {

@@ -36,18 +36,14 @@ struct Level {
     position: usize,
 }
 
-/// A level as the collector gets it, and the hash of that and of the levels outside it.
-#[derive(Clone, Copy)]
-struct Named {
-    frame: PythonFrame,
-    hash: u64,
-}
-
 pub struct Frames {
     shadow: Shadow<Level>,
-    /// One for each level, up to that of an import.
-    named: &'static mut [Named],
-    /// The hash of all those.
+    /// For each level up to that of an import: the hash of it and those outside it, and the frame that the collector gets.
+    hashes: &'static mut [u64],
+    names: &'static mut [u64],
+    /// How many levels have their frames. That is put off until the collector is told.
+    named: usize,
+    /// The hash of the stack.
     hash: u64,
     /// What the last walk met that was new, innermost first.
     walked: &'static mut [Level],
@@ -161,12 +157,14 @@ unsafe fn has_references(object: Object, layout: &Layout) -> bool {
 
 impl stack::Interpreter for Frames {
     fn new() -> Option<Frames> {
-        // SAFETY: their elements are all integers.
-        let (shadow, named, walked) = unsafe { (Shadow::new()?, lasting::zeroed(MAX_LEVELS)?, lasting::zeroed(MAX_WALKED)?) };
+        // SAFETY: a level is three integers.
+        let (shadow, walked) = unsafe { (Shadow::new()?, lasting::zeroed(MAX_WALKED)?) };
         let lines = Lines::new()?;
         Some(Frames {
             shadow,
-            named,
+            hashes: lasting::words(MAX_LEVELS)?,
+            names: lasting::words(MAX_LEVELS)?,
+            named: 0,
             hash: 0,
             walked,
             frames: lasting::words(MAX_LEVELS)?,
@@ -202,16 +200,27 @@ impl stack::Interpreter for Frames {
     }
 
     #[inline(always)]
-    fn update(&mut self, reach: usize, channel: &mut Channel) -> bool {
+    fn update(&mut self, reach: usize) -> bool {
         match interpreter::running() {
             Some((python, layout)) => {
                 let top = python.innermost_frame(layout);
                 if !self.is_still_at(top, reach, layout) {
-                    self.look((top, reach), (python, layout), channel);
+                    self.look((top, reach), (python, layout));
                 }
             }
             None if self.shadow.levels().is_empty() => {}
             None => self.empty(),
+        }
+        self.import.is_some()
+    }
+
+    #[inline(always)]
+    fn name(&mut self, channel: &mut Channel) -> bool {
+        if self.import.is_none()
+            && self.named < self.shadow.levels().len()
+            && let Some(running) = interpreter::running()
+        {
+            self.name_levels(running, channel);
         }
         self.import.is_some()
     }
@@ -223,11 +232,10 @@ impl stack::Interpreter for Frames {
 
     #[inline(always)]
     fn tell(&mut self, channel: &mut Channel) {
-        let depth = self.named_levels();
-        let Some(kept) = self.shadow.begin_telling(depth) else { return };
-        let new = self.named[kept..depth].iter().rev();
-        self.frames.iter_mut().zip(new).for_each(|(frame, named)| *frame = named.frame.0);
-        channel.write(0, Event::PythonStack { kept: kept as u64, frames: &self.frames[..depth - kept] });
+        let Some(kept) = self.shadow.begin_telling(self.named) else { return };
+        let frames = &mut self.frames[..self.named - kept];
+        frames.iter_mut().zip(self.names[..self.named].iter().rev()).for_each(|(frame, name)| *frame = *name);
+        channel.write(0, Event::PythonStack { kept: kept as u64, frames });
     }
 
     fn notice(module: &Module, channel: &mut Channel) {
@@ -259,12 +267,7 @@ impl stack::Interpreter for Frames {
 impl Frames {
     fn empty(&mut self) {
         self.shadow.change(0, 0);
-        (self.import, self.hash) = (None, 0);
-    }
-
-    #[inline(always)]
-    fn named_levels(&self) -> usize {
-        self.import.map_or(self.shadow.levels().len(), |import| import + 1)
+        (self.import, self.named, self.hash) = (None, 0, 0);
     }
 
     /// Whether nothing has changed since the last update. `top` is the innermost frame.
@@ -282,7 +285,7 @@ impl Frames {
     }
 
     #[inline(never)]
-    fn look(&mut self, (top, reach): (usize, usize), (python, layout): (&Interpreter, &Layout), channel: &mut Channel) {
+    fn look(&mut self, (top, reach): (usize, usize), (python, layout): (&Interpreter, &Layout)) {
         let depth = self.shadow.levels().len();
         let mut comparable = depth;
         loop {
@@ -294,7 +297,7 @@ impl Frames {
                 comparable = depth - 1;
             } else if let Some(levels) = self.shadow.change(kept, count) {
                 levels.iter_mut().zip(self.walked[..count].iter().rev()).for_each(|(level, new)| *level = *new);
-                return self.name_levels(kept, (python, layout), channel);
+                return self.take_change(kept, (python, layout));
             } else {
                 comparable = 0;
             }
@@ -333,8 +336,11 @@ impl Frames {
     /// The innermost level outside the one at `index` that has changed. `back` is that one's caller now.
     #[inline(always)]
     fn changed_caller(&self, (index, reach): (usize, usize), mut back: usize, layout: &Layout) -> Option<usize> {
-        let is_deep_in_import = self.import.is_some_and(|import| import + REACH_IN_IMPORTS < index);
-        let start = index.saturating_sub(if is_deep_in_import { REACH_IN_IMPORTS } else { reach });
+        let start = match self.import {
+            Some(import) if import + REACH_IN_IMPORTS < index => index - REACH_IN_IMPORTS,
+            // A level that has no name yet is never taken on trust, since naming it reads its code.
+            _ => index.saturating_sub(reach).min(self.named),
+        };
         for (at, level) in self.shadow.levels()[start..index].iter().enumerate().rev() {
             // SAFETY: a frame that has returned may have been unmapped, but this one has been found to be the caller
             // of a live one.
@@ -351,38 +357,47 @@ impl Frames {
         (start == 0 && back != 0 && !self.shadow.is_cut()).then_some(0)
     }
 
-    /// Names the levels from `kept` on, which are new.
-    #[inline(never)]
-    fn name_levels(&mut self, kept: usize, (python, layout): (&Interpreter, &Layout), channel: &mut Channel) {
-        let depth = self.shadow.levels().len();
+    /// Hashes the levels from `kept` on, which are new.
+    #[inline(always)]
+    fn take_change(&mut self, kept: usize, (python, layout): (&Interpreter, &Layout)) {
         let was_importing = self.import.is_some();
-        self.blocks_here = 0;
+        (self.blocks_here, self.named) = (0, self.named.min(kept));
         (self.import, self.innermost) = (self.import.filter(|&import| import < kept), None);
-        let hash_of = |named: &[Named]| named.last().map_or(0, |last| last.hash);
-        self.hash = hash_of(&self.named[..kept.min(self.named_levels())]);
-        for index in kept..depth {
-            let level = self.shadow.levels()[index];
+        self.hash = self.import.or(kept.checked_sub(1)).map_or(0, |last| self.hashes[last]);
+        for (index, level) in self.shadow.levels().iter().enumerate().skip(kept) {
             self.places[hash::place(level.address, PLACES)] = index as u16;
             if self.import.is_some() {
                 continue;
             }
-            let mut frame = PythonFrame::NONE;
-            self.innermost = None;
             // SAFETY: the walk has just met this frame, and so its code is live too.
-            unsafe {
-                if let Some((code, offset, is_entry)) = level.instruction(python, layout) {
-                    let line = self.lines.at((code, offset), (python, layout), channel);
-                    frame = line.frame.with_entry(is_entry);
-                    self.import = line.imports.then_some(index);
-                    self.innermost = (!line.imports).then(|| (code, read(code, layout.code_name)));
-                }
-            }
-            self.hash = mix(self.hash, frame.0);
-            self.named[index] = Named { frame, hash: self.hash };
+            let key = unsafe {
+                let instruction = level.instruction(python, layout);
+                self.innermost = instruction.map(|(code, ..)| (code, read(code, layout.code_name)));
+                instruction.map(|(code, offset, is_entry)| Lines::key((code, offset), layout) ^ u64::from(is_entry))
+            };
+            self.hash = mix(self.hash, key.unwrap_or(0));
+            self.hashes[index] = self.hash;
         }
         if was_importing && self.import.is_none() {
             for api in intercept::apis() {
                 api.python_has_imported();
+            }
+        }
+    }
+
+    /// Names the levels that have no name yet, up to that of an import.
+    #[inline(never)]
+    fn name_levels(&mut self, (python, layout): (&Interpreter, &Layout), channel: &mut Channel) {
+        for (index, level) in self.shadow.levels().iter().enumerate().skip(self.named) {
+            (self.names[index], self.named) = (PythonFrame::NONE.0, index + 1);
+            // SAFETY: the last update has found this frame live, and so its code is live too.
+            let Some((code, offset, is_entry)) = (unsafe { level.instruction(python, layout) }) else { continue };
+            // SAFETY: as above.
+            let line = unsafe { self.lines.at((code, offset), (python, layout), channel) };
+            self.names[index] = line.frame.with_entry(is_entry).0;
+            if line.imports {
+                (self.import, self.innermost, self.hash) = (Some(index), None, self.hashes[index]);
+                return;
             }
         }
     }

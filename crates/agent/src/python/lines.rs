@@ -48,17 +48,12 @@ impl Lines {
         self.announced.iter_mut().filter(|id| **id != 0).for_each(|id| *id = 0);
     }
 
-    /// The line of the instruction at an offset.
+    /// A hash of the instruction at an offset.
     ///
     /// # Safety
     /// `code` must be a live code object of this interpreter.
     #[inline(always)]
-    pub unsafe fn at(
-        &mut self,
-        (code, offset): (Object, isize),
-        (python, layout): (&Interpreter, &Layout),
-        channel: &mut Channel,
-    ) -> Line {
+    pub unsafe fn key((code, offset): (Object, isize), layout: &Layout) -> u64 {
         // SAFETY: the caller vouches for it.
         let (name, file, first_line) = unsafe {
             (
@@ -69,10 +64,25 @@ impl Lines {
         };
         // The address of a code object goes to another once it has been freed, so its names are a part of the key.
         // So is a count that changes with the session, whose collector has to be told of all code anew.
-        let key = mix(
+        mix(
             code as u64 ^ u64::from(first_line) << 47,
             (name ^ file.rotate_left(24) ^ u64::from(loader::unloads())).wrapping_add((offset as u64) << 44),
-        );
+        )
+    }
+
+    /// The line of the instruction at an offset.
+    ///
+    /// # Safety
+    /// As for [`Lines::key`].
+    #[inline(always)]
+    pub unsafe fn at(
+        &mut self,
+        (code, offset): (Object, isize),
+        (python, layout): (&Interpreter, &Layout),
+        channel: &mut Channel,
+    ) -> Line {
+        // SAFETY: the caller vouches for it.
+        let key = unsafe { Lines::key((code, offset), layout) };
         if let Some([frame, imports]) = self.known.get(key) {
             return Line { frame: PythonFrame(frame), imports: imports != 0 };
         }

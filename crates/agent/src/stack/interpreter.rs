@@ -15,14 +15,17 @@ pub trait Interpreter: Sized {
     /// The collector is a new one, which has been told nothing.
     fn move_to_new_session(&mut self);
 
-    /// Finds out where this thread's code is. Returns whether it is importing a module. `reach` is as
+    /// Finds out where this thread's code is. Returns whether it is known to be importing a module. `reach` is as
     /// [`reach`](super::reach) returns it.
-    fn update(&mut self, reach: usize, channel: &mut Channel) -> bool;
+    fn update(&mut self, reach: usize) -> bool;
+
+    /// Finds the lines of the frames of the last update, which must be in the same hook. Returns whether it is importing.
+    fn name(&mut self, channel: &mut Channel) -> bool;
 
     /// The hash of the frames at the last update.
     fn hash(&self) -> u64;
 
-    /// Brings the collector's copy of the frames up to the last update.
+    /// Brings the collector's copy up to the frames that have been named.
     fn tell(&mut self, channel: &mut Channel);
 
     /// Whether the thread was running interpreted code at the last update.

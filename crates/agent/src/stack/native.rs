@@ -67,7 +67,12 @@ unsafe fn are_unchanged(levels: &[Slot]) -> bool {
     let is_unchanged = |level: &Slot| unsafe { Slot::at(level.address) }.value == level.value;
     // The inner ones are the likeliest to have changed. Four at a time take fewer instructions.
     let (outermost, fours) = levels.as_rchunks::<4>();
-    fours.iter().rev().all(|four| four.iter().all(is_unchanged)) && outermost.iter().all(is_unchanged)
+    for four in fours.iter().rev() {
+        if !four.iter().all(is_unchanged) {
+            return false;
+        }
+    }
+    outermost.iter().all(is_unchanged)
 }
 
 impl NativeStack {

@@ -10,7 +10,7 @@ const FIRST_LENGTH: usize = 1 << 11;
 const GROWTH: usize = 4;
 const LENGTH: usize = 2 * MAX_NUMBERS;
 /// These bits of an entry are a number, and the others are those of the stack's hash.
-const NUMBER_MASK: u64 = MAX_NUMBERS as u64 - 1;
+const NUMBER_MASK: u64 = u16::MAX as u64;
 /// In place of a number, it says that the stack has come once.
 const SEEN_ONCE: u64 = NUMBER_MASK;
 
@@ -20,26 +20,31 @@ pub struct Numbers {
     /// How many places are in use, and how many of those are taken.
     length: usize,
     taken: usize,
-    given: u32,
+    given: u16,
+    /// By number: the stack's hash, with the number that followed it last in the place of its own. A loop goes through
+    /// these in order, which is far quicker than looking into the table.
+    sequence: &'static mut [u64; MAX_NUMBERS],
+    /// The number that was found last.
+    last: u16,
 }
 
 impl Numbers {
     pub fn new() -> Option<Numbers> {
         // SAFETY: they are integers.
-        let entries = unsafe { lasting::zeroed(1) }?.first_mut()?;
-        Some(Numbers { entries, length: FIRST_LENGTH, taken: 0, given: 0 })
+        let (entries, sequence) = unsafe { (lasting::zeroed(1)?.first_mut()?, lasting::zeroed(1)?.first_mut()?) };
+        Some(Numbers { entries, length: FIRST_LENGTH, taken: 0, given: 0, sequence, last: 0 })
     }
 
     /// The place of a stack's entry and its number, or the free place that it would get. Its hash must come from `mix`.
     #[inline(always)]
-    fn find(&self, hash: u64) -> (usize, Option<u32>) {
+    fn find(&self, hash: u64) -> (usize, Option<u16>) {
         let mut place = hash as usize;
         loop {
             place = place & (self.length - 1) & (LENGTH - 1);
             let entry = self.entries[place];
             let number = entry ^ (hash & !NUMBER_MASK);
             if number < SEEN_ONCE {
-                return (place, Some(number as u32));
+                return (place, Some(number as u16));
             }
             if number == SEEN_ONCE || entry == 0 {
                 return (place, None);
@@ -49,21 +54,33 @@ impl Numbers {
     }
 
     #[inline(always)]
-    pub fn of(&self, hash: u64) -> Option<u32> {
-        self.find(hash).1
+    pub fn of(&mut self, hash: u64) -> Option<u16> {
+        let last = self.sequence[usize::from(self.last)];
+        let is_at = |entry: u64| (entry ^ hash) & !NUMBER_MASK == 0;
+        if is_at(last) {
+            return Some(self.last);
+        }
+        let mut number = last as u16;
+        if !is_at(self.sequence[usize::from(number)]) {
+            number = self.find(hash).1?;
+            self.sequence[usize::from(self.last)] = last & !NUMBER_MASK | u64::from(number);
+        }
+        self.last = number;
+        Some(number)
     }
 
     /// Notes a visit to a stack that has no number. Returns the one that it gets, if this is the second.
-    pub fn visit(&mut self, hash: u64) -> Option<u32> {
+    pub fn visit(&mut self, hash: u64) -> Option<u16> {
         let entry = &mut self.entries[self.find(hash).0];
         if *entry != 0 {
             *entry = hash & !NUMBER_MASK | u64::from(self.given);
+            self.sequence[usize::from(self.given)] = *entry;
             self.given += 1;
             return Some(self.given - 1);
         }
         *entry = hash | SEEN_ONCE;
         self.taken += 1;
-        if self.taken == self.length / 2 {
+        if self.taken == self.length / 2 - 1 {
             self.forget();
             self.length = (self.length * GROWTH).min(LENGTH);
         }
@@ -72,6 +89,7 @@ impl Numbers {
 
     pub fn forget(&mut self) {
         self.entries[..self.length].fill(0);
+        self.sequence[..usize::from(self.given)].fill(0);
         (self.taken, self.given) = (0, 0);
     }
 }

@@ -7,7 +7,7 @@ mod list;
 mod parts;
 mod state;
 
-pub use guard::{Guard, prepare_for_vfork, send, unwatched, with};
+pub use guard::{Guard, outside_sample, prepare_for_vfork, send, unwatched, with};
 pub use list::process_wide;
 pub(crate) use parts::parts;
 pub use parts::{Agent, Composition, Holds, Interpreted, Part};

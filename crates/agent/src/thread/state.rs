@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 const SCRATCH_WORDS: usize = 1024;
 /// A thread is *busy* once it has taken so many stacks. It then gets [`Routes`] and [`Numbers`].
 const STACKS_OF_A_BUSY_THREAD: u32 = 512;
-/// Those take up to 3.3 MiB, so no more threads of a process get them.
+/// Those take up to 4 MiB, so no more threads of a process get them.
 const MAX_BUSY_THREADS: u32 = 64;
 /// The interpreter is polled at least once in so many stacks.
 const STACKS_BETWEEN_POLLS: u32 = 64;
@@ -131,19 +131,42 @@ impl Thread {
     #[inline(always)]
     fn update_stacks(&mut self, caller: Caller, storm: Storm, bytes: usize) -> u32 {
         let reach = stack::reach(storm != Storm::None && self.interpreted.is_active());
-        if self.interpreted.update(reach, &mut self.channel) && !self.calls.in_driver() {
-            return self.number_or_tell(at::PYTHON_STACK, mix(self.interpreted.hash(), 0));
+        if self.interpreted.update(reach) && !self.calls.in_driver() {
+            return self.stack_of_import();
         }
         if storm == Storm::InThread {
             return self.skip_or_tell(caller, reach, bytes);
         }
         let native = self.native_stack.update::<Interpreted>(caller, reach, &self.calls, &mut self.channel);
-        self.number_or_tell(at::BOTH_STACKS, mix(native, self.interpreted.hash()))
+        let hash = mix(native, self.interpreted.hash());
+        match self.number_of(hash) {
+            Some(number) => number,
+            None => self.new_stack(hash),
+        }
+    }
+
+    #[inline(never)]
+    fn stack_of_import(&mut self) -> u32 {
+        let hash = mix(self.interpreted.hash(), 0);
+        self.number_of(hash).unwrap_or_else(|| self.tell_and_number(at::PYTHON_STACK, hash))
+    }
+
+    #[inline(never)]
+    fn new_stack(&mut self, hash: u64) -> u32 {
+        if self.turns_out_to_import() { self.stack_of_import() } else { self.tell_and_number(at::BOTH_STACKS, hash) }
+    }
+
+    /// An import that has just begun shows only in the names of the frames.
+    fn turns_out_to_import(&mut self) -> bool {
+        self.interpreted.name(&mut self.channel) && !self.calls.in_driver()
     }
 
     /// A skipped stack is taken to be near the collector's copy, so that is kept up to date, and no numbers are used.
     #[inline(never)]
     fn skip_or_tell(&mut self, caller: Caller, reach: usize, bytes: usize) -> u32 {
+        if self.turns_out_to_import() {
+            return self.stack_of_import();
+        }
         // A block made inside a device call is the driver's, so a skipped stack must not cross into one or out of it.
         let is_skipped = self.interpreted.is_long_in_native_code()
             && self.native_stack.is_in_same_call(&self.calls)
@@ -155,26 +178,21 @@ impl Thread {
         if is_skipped { at::SKIPPED_STACK } else { at::BOTH_STACKS }
     }
 
-    /// How to say that an event is at these `stacks`, which have this hash.
+    /// The value of [`at`] for the stacks with this hash, if they have a number.
     #[inline(always)]
-    fn number_or_tell(&mut self, stacks: u32, hash: u64) -> u32 {
+    fn number_of(&mut self, hash: u64) -> Option<u32> {
         self.stacks = self.stacks.wrapping_add(1);
         if self.stacks.is_multiple_of(STACKS_BETWEEN_POLLS) {
             self.now_and_then();
         }
-        if let Some(numbers) = &self.numbers
-            && let Some(number) = numbers.of(hash)
-        {
-            return at::FIRST_NUMBER + number;
-        }
-        self.tell_and_number(stacks, hash)
+        Some(at::FIRST_NUMBER + u32::from(self.numbers.as_mut()?.of(hash)?))
     }
 
     #[inline(never)]
     fn tell_and_number(&mut self, stacks: u32, hash: u64) -> u32 {
         self.tell(stacks);
         if let Some(number) = self.numbers.as_mut().and_then(|numbers| numbers.visit(hash)) {
-            self.channel.write(stacks, Event::Numbered { number });
+            self.channel.write(stacks, Event::Numbered { number: number.into() });
         }
         stacks
     }

@@ -111,9 +111,10 @@ pub fn core(site: &Site) -> ((u64, u64), f64) {
 pub fn unevenness(site: &Site, reference: &Site) -> f64 {
     let reference_at = |hit: f64| hits_at(reference, time_of(site, hit));
     let (mut hits, mut gaps, mut squares) = (0.0, 0.0, 0.0);
-    for pair in cuts(site, UNEVENNESS_PARTS).windows(2) {
-        let share = f64::max(pair[1] - pair[0], 1.0);
-        let gap = reference_at(pair[1]) - reference_at(pair[0]);
+    let cuts: Vec<(f64, f64)> = cuts(site, UNEVENNESS_PARTS).into_iter().map(|hit| (hit, reference_at(hit))).collect();
+    for pair in cuts.windows(2) {
+        let share = f64::max(pair[1].0 - pair[0].0, 1.0);
+        let gap = pair[1].1 - pair[0].1;
         hits += share;
         gaps += gap;
         // A share that has one hit more is longer by right.

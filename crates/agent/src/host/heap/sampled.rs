@@ -1,10 +1,9 @@
 //! The set of blocks in the sample, so that the free of any other costs two reads. It has one bit for every 8 bytes of
 //! addresses, and takes up memory only where a bit has been set.
 
-use crate::arch::{ADDRESS_BITS, Caller};
+use crate::arch::ADDRESS_BITS;
 use crate::os::Pages;
 use crate::record::session;
-use crate::thread::{Guard, Thread};
 use leakline_wire::Gap;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -59,31 +58,4 @@ pub fn remove(block: usize) -> bool {
 #[inline(always)]
 pub fn contains(block: usize) -> bool {
     bit(block).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0)
-}
-
-/// As [`super::allocating_with`], for a caller who knows that the heap is sampled.
-#[inline(always)]
-pub fn allocating_with<R>(record: R, bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize) -> usize
-where
-    R: FnOnce(&mut Thread, usize, usize, Caller),
-{
-    let Some(mut guard) = Guard::take() else { return allocate() };
-    let block = allocate();
-    if guard.with(|thread| thread.sampler.takes(bytes as u64)) == Some(true) {
-        add_to_sample(record, guard, block, bytes, caller);
-    }
-    block
-}
-
-#[cold]
-#[inline(never)]
-fn add_to_sample<R>(record: R, mut guard: Guard, block: usize, bytes: usize, caller: Caller)
-where
-    R: FnOnce(&mut Thread, usize, usize, Caller),
-{
-    guard.with(|thread| {
-        if block != 0 && insert(block) {
-            record(thread, block, bytes, caller);
-        }
-    });
 }
