@@ -55,6 +55,7 @@ impl Shared {
             HeapMode::Off => Heap::Off,
         };
         header.heap.store(heap as u32, Release);
+        header.exact_stacks.store(exact_stacks.into(), Release);
         header.seed.store(seed(), Release);
         header.max_in_flight.store(limits.max_in_flight.unwrap_or(0), Release);
         header.device_budget.store(limits.device_budget.unwrap_or(0), Release);

@@ -42,6 +42,8 @@ pub struct Header {
     pub collector: AtomicU32,
     /// How host memory is recorded, as the number of a [`Heap`].
     pub heap: AtomicU32,
+    /// Nonzero if every frame of every block's stack must be checked.
+    pub exact_stacks: AtomicU32,
     /// The most unfinished commands on one queue, or 0 for no limit.
     pub max_in_flight: AtomicU32,
     /// The most bytes of device memory for one process, or 0 for no limit.

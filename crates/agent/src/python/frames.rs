@@ -11,7 +11,7 @@ use super::lines::Lines;
 use crate::os::{Module, lasting};
 use crate::record::Channel;
 use crate::stack::shadow::{MAX_LEVELS, MAX_WALKED, Shadow};
-use crate::stack::{self, Interpreter as _};
+use crate::stack::{self, Interpreter as _, Reach};
 use crate::{hash, intercept};
 use leakline_wire::frame::mix;
 use leakline_wire::python::{CodeCopies, Entry, Layout, Position, has_split_references};
@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicUsize, fence};
 
 /// The size of the table that finds a level by its frame's address.
 const PLACES: usize = 512;
-/// As [`crate::stack::reach`], inside an import. Every import ends in code that allocates.
+/// As a [`Reach`], inside an import. Every import ends in code that allocates.
 const REACH_IN_IMPORTS: usize = 2;
 
 /// A frame whose owner has this number or a higher one is the interpreter's own.
@@ -200,7 +200,7 @@ impl stack::Interpreter for Frames {
     }
 
     #[inline(always)]
-    fn update(&mut self, reach: usize) -> bool {
+    fn update(&mut self, reach: Reach) -> bool {
         match interpreter::running() {
             Some((python, layout)) => {
                 let top = python.innermost_frame(layout);
@@ -272,7 +272,7 @@ impl Frames {
 
     /// Whether nothing has changed since the last update. `top` is the innermost frame.
     #[inline(always)]
-    fn is_still_at(&self, top: usize, reach: usize, layout: &Layout) -> bool {
+    fn is_still_at(&self, top: usize, reach: Reach, layout: &Layout) -> bool {
         let [outer @ .., last] = self.shadow.levels() else { return top == 0 };
         if last.address != top {
             return false;
@@ -285,7 +285,7 @@ impl Frames {
     }
 
     #[inline(never)]
-    fn look(&mut self, (top, reach): (usize, usize), (python, layout): (&Interpreter, &Layout)) {
+    fn look(&mut self, (top, reach): (usize, Reach), (python, layout): (&Interpreter, &Layout)) {
         let depth = self.shadow.levels().len();
         let mut comparable = depth;
         loop {
@@ -315,7 +315,7 @@ impl Frames {
     /// Walks outward until it meets one of the first so many levels, unchanged with all its callers. Returns how many
     /// levels stay, and how many are new.
     #[inline(always)]
-    fn walk(&mut self, mut frame: usize, (mut comparable, reach): (usize, usize), layout: &Layout) -> (usize, usize) {
+    fn walk(&mut self, mut frame: usize, (mut comparable, reach): (usize, Reach), layout: &Layout) -> (usize, usize) {
         let mut count = 0;
         while frame != 0 && count < MAX_WALKED {
             // SAFETY: the thread's state leads to a live frame, and each of those to the next.
@@ -335,11 +335,12 @@ impl Frames {
 
     /// The innermost level outside the one at `index` that has changed. `back` is that one's caller now.
     #[inline(always)]
-    fn changed_caller(&self, (index, reach): (usize, usize), mut back: usize, layout: &Layout) -> Option<usize> {
+    fn changed_caller(&self, (index, reach): (usize, Reach), mut back: usize, layout: &Layout) -> Option<usize> {
         let start = match self.import {
             Some(import) if import + REACH_IN_IMPORTS < index => index - REACH_IN_IMPORTS,
+            _ if reach == Reach::Glance => reach.start(index),
             // A level that has no name yet is never taken on trust, since naming it reads its code.
-            _ => index.saturating_sub(reach).min(self.named),
+            _ => reach.start(index).min(self.named),
         };
         for (at, level) in self.shadow.levels()[start..index].iter().enumerate().rev() {
             // SAFETY: a frame that has returned may have been unmapped, but this one has been found to be the caller

@@ -1,5 +1,6 @@
 //! What the agent needs from a language whose frames are not on the native stack. A higher layer implements it.
 
+use super::Reach;
 use crate::os::Module;
 use crate::record::Channel;
 use std::ops::Range;
@@ -15,11 +16,10 @@ pub trait Interpreter: Sized {
     /// The collector is a new one, which has been told nothing.
     fn move_to_new_session(&mut self);
 
-    /// Finds out where this thread's code is. Returns whether it is known to be importing a module. `reach` is as
-    /// [`reach`](super::reach) returns it.
-    fn update(&mut self, reach: usize) -> bool;
+    /// Finds out where this thread's code is. Returns whether it is known to be importing a module.
+    fn update(&mut self, reach: Reach) -> bool;
 
-    /// Finds the lines of the frames of the last update, which must be in the same hook. Returns whether it is importing.
+    /// Finds the lines of the frames of the last update, which must be of this hook and no glance. Returns whether it is importing.
     fn name(&mut self, channel: &mut Channel) -> bool;
 
     /// The hash of the frames at the last update.

@@ -13,6 +13,7 @@ mod numbers;
 mod routes;
 mod rule;
 mod rules;
+mod sequence;
 pub mod shadow;
 mod tables;
 mod walk;
@@ -25,12 +26,20 @@ pub use routes::Routes;
 pub use tables::*;
 
 /// How many frames in a row must be unchanged for those further out to count as unchanged too.
-///
-/// Usually that is all of them. But a compiler in Python is hundreds of frames deep, and the collector is folding its
-/// stacks anyway. To get past this many, it would have to return from them all and make the very same calls again,
-/// with no allocation on the way.
-#[inline(always)]
-pub fn reach(is_in_python_storm: bool) -> usize {
-    const ENOUGH_IN_A_STORM: usize = 24;
-    if is_in_python_storm { ENOUGH_IN_A_STORM } else { usize::MAX }
+#[derive(Clone, Copy, PartialEq)]
+#[repr(usize)]
+pub enum Reach {
+    All = usize::MAX,
+    /// A compiler in Python is hundreds of frames deep, and the collector is folding its stacks anyway.
+    InStorm = 24,
+    /// See [`sequence`]. Nothing that it finds is sent.
+    Glance = 8,
+}
+
+impl Reach {
+    /// The index of the outermost level that must be compared, if the unchanged ones end at `end`.
+    #[inline(always)]
+    pub fn start(self, end: usize) -> usize {
+        end.saturating_sub(self as usize)
+    }
 }

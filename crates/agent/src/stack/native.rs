@@ -4,6 +4,7 @@
 //! what it was, and those words can all be compared at once. The frames inside the unchanged ones are checked against
 //! the [`Routes`] that the thread has taken before, and only if none fits are they walked.
 
+use super::Reach;
 use super::calls::Calls;
 use super::interpreter::Interpreter;
 use super::memory::Memory;
@@ -114,7 +115,7 @@ impl NativeStack {
 
     /// Finds out what the stack is now, and returns its hash. `caller` is the innermost frame.
     #[inline(always)]
-    pub fn update<I: Interpreter>(&mut self, caller: Caller, reach: usize, calls: &Calls, channel: &mut Channel) -> u64 {
+    pub fn update<I: Interpreter>(&mut self, caller: Caller, reach: Reach, calls: &Calls, channel: &mut Channel) -> u64 {
         if self.unloads != loader::unloads() {
             // The same address may be other code from now on.
             (self.unloads, self.is_comparable, self.hashes[0]) = (loader::unloads(), false, mix(self.hashes[0], 0));
@@ -133,15 +134,15 @@ impl NativeStack {
 
     /// Whether nothing has changed since the last update.
     #[inline(always)]
-    fn is_still_at(&self, top: Slot, reach: usize) -> bool {
+    fn is_still_at(&self, top: Slot, reach: Reach) -> bool {
         let [outer @ .., last] = self.shadow.levels() else { return false };
         // SAFETY: comparable levels lie on the thread's own stack, and these are above its pointer.
-        *last == top && self.is_comparable && unsafe { are_unchanged(&outer[outer.len().saturating_sub(reach)..]) }
+        *last == top && self.is_comparable && unsafe { are_unchanged(&outer[reach.start(outer.len())..]) }
     }
 
     /// Makes the stack what a route says, if that is right. If not, returns a hash of the first thing that was wrong.
     #[inline(always)]
-    fn follow(&mut self, route: Route, sp: usize, reach: usize) -> Result<(), u64> {
+    fn follow(&mut self, route: Route, sp: usize, reach: Reach) -> Result<(), u64> {
         let Some(routes) = &mut self.routes else { return Err(0) };
         let (kept, marks) = routes.read(route);
         let (Some(outer @ [.., junction]), [new @ .., last]) = (self.shadow.levels().get(..kept), marks) else {
@@ -159,7 +160,7 @@ impl NativeStack {
             return Err(slot(wrong).value as u64);
         }
         // SAFETY: these levels lie outside the junction.
-        if unsafe { !are_unchanged(&outer[kept.saturating_sub(reach)..kept - 1]) } {
+        if unsafe { !are_unchanged(&outer[reach.start(kept)..kept - 1]) } {
             return Err(1);
         }
         let levels = self.shadow.change(kept, new.len()).ok_or(0_u64)?;
@@ -170,7 +171,7 @@ impl NativeStack {
 
     /// Tries the routes that have begun like this. What is wrong with one leads to the next. If none fits, it walks.
     #[inline(never)]
-    fn search<I: Interpreter>(&mut self, first_key: u64, caller: Caller, reach: usize, channel: &mut Channel) {
+    fn search<I: Interpreter>(&mut self, first_key: u64, caller: Caller, reach: Reach, channel: &mut Channel) {
         let (mut key, sp) = (first_key, caller.return_place());
         for _ in 0..MAX_TRIES {
             let Some(route) = self.routes.as_ref().and_then(|routes| routes.find(key)) else {
@@ -186,7 +187,7 @@ impl NativeStack {
     }
 
     #[inline(never)]
-    fn walk<I: Interpreter>(&mut self, caller: Caller, reach: usize, channel: &mut Channel) -> Walked {
+    fn walk<I: Interpreter>(&mut self, caller: Caller, reach: Reach, channel: &mut Channel) -> Walked {
         let mut unchanged = self.unchanged_levels(caller.return_place(), reach);
         loop {
             let known = &self.shadow.levels()[..unchanged];
@@ -209,7 +210,7 @@ impl NativeStack {
 
     /// How many of the outermost levels still have their return addresses.
     #[inline(always)]
-    fn unchanged_levels(&self, sp: usize, reach: usize) -> usize {
+    fn unchanged_levels(&self, sp: usize, reach: Reach) -> usize {
         if !self.is_comparable || !self.walker.memory.is_own(sp) {
             return 0;
         }
@@ -218,11 +219,11 @@ impl NativeStack {
         // SAFETY: these levels lie between the stack pointer and the top of the thread's own stack.
         let are_same = |levels: &&[Slot]| unsafe { are_unchanged(levels) };
         loop {
-            let start = end.saturating_sub(reach);
+            let start = reach.start(end);
             let checked = start + 4 * levels[start..end].chunks_exact(4).take_while(are_same).count();
             end = checked + levels[checked..end].chunks_exact(1).take_while(are_same).count();
             // Frames that have returned may have left their words behind, so a change moves the reach outward.
-            if start == 0 || end - start >= reach / 2 {
+            if start == 0 || end - start >= reach as usize / 2 {
                 return end;
             }
         }

@@ -1,6 +1,7 @@
 //! Gives a number to each stack that a thread is at for the second time. From then on its events carry only that number,
 //! and the collector goes straight to their site.
 
+use super::sequence::Sequence;
 use crate::os::lasting;
 use leakline_wire::frame::MAX_NUMBERS;
 
@@ -12,73 +13,59 @@ const LENGTH: usize = 2 * MAX_NUMBERS;
 /// These bits of an entry are a number, and the others are those of the stack's hash.
 const NUMBER_MASK: u64 = u16::MAX as u64;
 /// In place of a number, it says that the stack has come once.
-const SEEN_ONCE: u64 = NUMBER_MASK;
+const SEEN_ONCE: u16 = u16::MAX;
 
+/// The hashes that its methods take must come from `mix`.
 pub struct Numbers {
     /// Zero is a free place.
     entries: &'static mut [u64; LENGTH],
     /// How many places are in use, and how many of those are taken.
     length: usize,
     taken: usize,
-    given: u16,
-    /// By number: the stack's hash, with the number that followed it last in the place of its own. A loop goes through
-    /// these in order, which is far quicker than looking into the table.
-    sequence: &'static mut [u64; MAX_NUMBERS],
-    /// The number that was found last.
-    last: u16,
+    pub sequence: Sequence,
 }
 
 impl Numbers {
     pub fn new() -> Option<Numbers> {
         // SAFETY: they are integers.
-        let (entries, sequence) = unsafe { (lasting::zeroed(1)?.first_mut()?, lasting::zeroed(1)?.first_mut()?) };
-        Some(Numbers { entries, length: FIRST_LENGTH, taken: 0, given: 0, sequence, last: 0 })
+        let entries = unsafe { lasting::zeroed(1) }?.first_mut()?;
+        Some(Numbers { entries, length: FIRST_LENGTH, taken: 0, sequence: Sequence::new()? })
     }
 
-    /// The place of a stack's entry and its number, or the free place that it would get. Its hash must come from `mix`.
+    /// The place of a stack's entry, or the free one that it would get.
     #[inline(always)]
-    fn find(&self, hash: u64) -> (usize, Option<u16>) {
+    fn place(&self, hash: u64) -> usize {
         let mut place = hash as usize;
         loop {
             place = place & (self.length - 1) & (LENGTH - 1);
-            let entry = self.entries[place];
-            let number = entry ^ (hash & !NUMBER_MASK);
-            if number < SEEN_ONCE {
-                return (place, Some(number as u16));
-            }
-            if number == SEEN_ONCE || entry == 0 {
-                return (place, None);
+            if (self.entries[place] ^ hash) & !NUMBER_MASK == 0 || self.entries[place] == 0 {
+                return place;
             }
             place += 1;
         }
     }
 
+    /// The number of the stack that the thread has come to, if it has one.
     #[inline(always)]
-    pub fn of(&mut self, hash: u64) -> Option<u16> {
-        let last = self.sequence[usize::from(self.last)];
-        let is_at = |entry: u64| (entry ^ hash) & !NUMBER_MASK == 0;
-        if is_at(last) {
-            return Some(self.last);
+    pub fn arrive_at(&mut self, hash: u64) -> Option<u16> {
+        if let Some(number) = self.sequence.step_to(hash) {
+            return Some(number);
         }
-        let mut number = last as u16;
-        if !is_at(self.sequence[usize::from(number)]) {
-            number = self.find(hash).1?;
-            self.sequence[usize::from(self.last)] = last & !NUMBER_MASK | u64::from(number);
-        }
-        self.last = number;
-        Some(number)
+        let entry = self.entries[self.place(hash)];
+        let number = Some(entry as u16).filter(|&number| entry != 0 && number != SEEN_ONCE);
+        self.sequence.jump_to(number);
+        number
     }
 
     /// Notes a visit to a stack that has no number. Returns the one that it gets, if this is the second.
     pub fn visit(&mut self, hash: u64) -> Option<u16> {
-        let entry = &mut self.entries[self.find(hash).0];
+        let entry = &mut self.entries[self.place(hash)];
         if *entry != 0 {
-            *entry = hash & !NUMBER_MASK | u64::from(self.given);
-            self.sequence[usize::from(self.given)] = *entry;
-            self.given += 1;
-            return Some(self.given - 1);
+            let number = self.sequence.add(hash);
+            *entry = hash & !NUMBER_MASK | u64::from(number);
+            return Some(number);
         }
-        *entry = hash | SEEN_ONCE;
+        *entry = hash | u64::from(SEEN_ONCE);
         self.taken += 1;
         if self.taken == self.length / 2 - 1 {
             self.forget();
@@ -89,7 +76,7 @@ impl Numbers {
 
     pub fn forget(&mut self) {
         self.entries[..self.length].fill(0);
-        self.sequence[..usize::from(self.given)].fill(0);
-        (self.taken, self.given) = (0, 0);
+        self.taken = 0;
+        self.sequence.clear();
     }
 }

@@ -5,7 +5,7 @@ use crate::arch::Caller;
 use crate::os::{self, lasting};
 use crate::record::session::{self, Session};
 use crate::record::{Channel, ONE_ORDER, Skipping};
-use crate::stack::{self, Calls, Interpreter, NativeStack, Numbers, Routes};
+use crate::stack::{Calls, Interpreter, NativeStack, Numbers, Reach, Routes};
 use leakline_wire::frame::{at, mix};
 use leakline_wire::ring::Storm;
 use leakline_wire::sampling::Sampler;
@@ -18,24 +18,34 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 const SCRATCH_WORDS: usize = 1024;
 /// A thread is *busy* once it has taken so many stacks. It then gets [`Routes`] and [`Numbers`].
 const STACKS_OF_A_BUSY_THREAD: u32 = 512;
-/// Those take up to 4 MiB, so no more threads of a process get them.
+/// Those take up to 4.3 MiB, so no more threads of a process get them.
 const MAX_BUSY_THREADS: u32 = 64;
-/// The interpreter is polled at least once in so many stacks.
-const STACKS_BETWEEN_POLLS: u32 = 64;
+/// At least once in so many stacks, the interpreter is polled and no frame is taken on trust. It is a prime, so as not to
+/// keep step with a loop.
+const STACKS_BETWEEN_CHECKS: u32 = 31;
+/// The stack of a block of this size or more is never taken at a glance.
+const LARGE_BYTES: usize = 4096;
 
 pub struct Thread {
     pub channel: Channel,
     pub native_stack: NativeStack,
     interpreted: Interpreted,
     numbers: Option<Numbers>,
-    /// How many stacks it has taken. It wraps around.
-    stacks: u32,
+    /// How many stacks it will take before the next check, and how many checks it has had.
+    stacks_to_check: u32,
+    checks: u32,
+    /// Blocks below this size may have their stacks taken at a glance.
+    glanced_bytes: usize,
     pub calls: Calls,
     pub sampler: Sampler,
     pub skipping: Skipping,
     /// Room for the list of handles or the text of one event.
     pub scratch: &'static mut [u64],
     parts: AllParts,
+}
+
+fn glanced_bytes(session: &Session) -> usize {
+    if session.header.exact_stacks.load(Relaxed) == 0 { LARGE_BYTES } else { 0 }
 }
 
 impl Thread {
@@ -45,7 +55,9 @@ impl Thread {
             native_stack: NativeStack::new()?,
             interpreted: Interpreted::new()?,
             numbers: None,
-            stacks: 0,
+            stacks_to_check: 0,
+            checks: 0,
+            glanced_bytes: glanced_bytes(session),
             scratch: lasting::words(SCRATCH_WORDS)?,
             parts: Part::new()?,
             channel: Channel::new(session, session.new_ring(image)?),
@@ -60,6 +72,7 @@ impl Thread {
         self.channel = Channel::new(session, session.new_ring(image)?);
         (self.calls, self.skipping) = (Calls::new(), Skipping::new(session));
         self.numbers.iter_mut().for_each(Numbers::forget);
+        self.glanced_bytes = glanced_bytes(session);
         self.interpreted.move_to_new_session();
         self.parts.move_to_new_session();
         Some(())
@@ -109,51 +122,72 @@ impl Thread {
 
     /// Takes this thread's stacks, and returns what tells the collector that an event happens [`at`] them. `caller` is
     /// the top of the native one.
-    #[inline(never)]
+    #[inline(always)]
     pub fn stack(&mut self, caller: Caller) -> u32 {
-        self.update_stacks(caller, Storm::None, usize::MAX)
+        self.take_stacks(caller, Reach::All, false)
     }
 
-    /// As [`Thread::stack`], for a heap block. Only those may have their stacks guessed, and only in a storm.
+    /// As [`Thread::stack`], for a heap block. Only those may have their stacks guessed.
     #[inline(always)]
     pub fn stack_of_block(&mut self, bytes: usize, caller: Caller) -> u32 {
-        match self.channel.storm() {
-            Storm::None => self.update_stacks(caller, Storm::None, bytes),
-            storm => self.stack_in_storm(caller, storm, bytes),
-        }
-    }
-
-    #[inline(never)]
-    fn stack_in_storm(&mut self, caller: Caller, storm: Storm, bytes: usize) -> u32 {
-        self.update_stacks(caller, storm, bytes)
-    }
-
-    #[inline(always)]
-    fn update_stacks(&mut self, caller: Caller, storm: Storm, bytes: usize) -> u32 {
-        let reach = stack::reach(storm != Storm::None && self.interpreted.is_active());
-        if self.interpreted.update(reach) && !self.calls.in_driver() {
-            return self.stack_of_import();
-        }
+        let storm = self.channel.storm();
+        let reach = if storm != Storm::None && self.interpreted.is_active() { Reach::InStorm } else { Reach::All };
         if storm == Storm::InThread {
             return self.skip_or_tell(caller, reach, bytes);
         }
-        let native = self.native_stack.update::<Interpreted>(caller, reach, &self.calls, &mut self.channel);
-        let hash = mix(native, self.interpreted.hash());
+        self.take_stacks(caller, reach, bytes < self.glanced_bytes)
+    }
+
+    #[inline(never)]
+    fn take_stacks(&mut self, caller: Caller, reach: Reach, may_glance: bool) -> u32 {
+        let is_check_due = self.count_stack();
+        let mut glances = may_glance && self.numbers.as_mut().is_some_and(|all| all.sequence.is_worth_a_glance());
+        let mut glanced = None;
+        // After a glance that is not trusted, this goes round once more for a full look.
+        let (stacks, hash) = loop {
+            let (stacks, hash) = self.look(caller, if glances { Reach::Glance } else { reach });
+            let Some(Numbers { sequence, .. }) = &mut self.numbers else { break (stacks, hash) };
+            if !glances {
+                glanced.into_iter().for_each(|glanced| sequence.check_glance(glanced == hash));
+                break (stacks, hash);
+            }
+            if !is_check_due && let Some(number) = sequence.step_on_trust(hash) {
+                return at::FIRST_NUMBER + u32::from(number);
+            }
+            (glances, glanced) = (false, Some(hash));
+        };
         match self.number_of(hash) {
             Some(number) => number,
-            None => self.new_stack(hash),
+            None => self.new_stack(stacks, hash),
         }
     }
 
-    #[inline(never)]
-    fn stack_of_import(&mut self) -> u32 {
-        let hash = mix(self.interpreted.hash(), 0);
-        self.number_of(hash).unwrap_or_else(|| self.tell_and_number(at::PYTHON_STACK, hash))
+    /// Finds out where the thread is. Returns which of its stacks count, and their hash.
+    #[inline(always)]
+    fn look(&mut self, caller: Caller, reach: Reach) -> (u32, u64) {
+        if self.interpreted.update(reach) && !self.calls.in_driver() {
+            return (at::PYTHON_STACK, self.hash_of_import());
+        }
+        let native = self.native_stack.update::<Interpreted>(caller, reach, &self.calls, &mut self.channel);
+        (at::BOTH_STACKS, mix(native, self.interpreted.hash()))
+    }
+
+    #[inline(always)]
+    fn hash_of_import(&self) -> u64 {
+        mix(self.interpreted.hash(), 0)
     }
 
     #[inline(never)]
-    fn new_stack(&mut self, hash: u64) -> u32 {
-        if self.turns_out_to_import() { self.stack_of_import() } else { self.tell_and_number(at::BOTH_STACKS, hash) }
+    fn new_stack(&mut self, stacks: u32, hash: u64) -> u32 {
+        if stacks == at::BOTH_STACKS && self.turns_out_to_import() {
+            return self.stack_of_import();
+        }
+        self.tell_and_number(stacks, hash)
+    }
+
+    fn stack_of_import(&mut self) -> u32 {
+        let hash = self.hash_of_import();
+        self.number_of(hash).unwrap_or_else(|| self.tell_and_number(at::PYTHON_STACK, hash))
     }
 
     /// An import that has just begun shows only in the names of the frames.
@@ -163,7 +197,8 @@ impl Thread {
 
     /// A skipped stack is taken to be near the collector's copy, so that is kept up to date, and no numbers are used.
     #[inline(never)]
-    fn skip_or_tell(&mut self, caller: Caller, reach: usize, bytes: usize) -> u32 {
+    fn skip_or_tell(&mut self, caller: Caller, reach: Reach, bytes: usize) -> u32 {
+        self.interpreted.update(reach);
         if self.turns_out_to_import() {
             return self.stack_of_import();
         }
@@ -181,14 +216,9 @@ impl Thread {
     /// The value of [`at`] for the stacks with this hash, if they have a number.
     #[inline(always)]
     fn number_of(&mut self, hash: u64) -> Option<u32> {
-        self.stacks = self.stacks.wrapping_add(1);
-        if self.stacks.is_multiple_of(STACKS_BETWEEN_POLLS) {
-            self.now_and_then();
-        }
-        Some(at::FIRST_NUMBER + u32::from(self.numbers.as_mut()?.of(hash)?))
+        Some(at::FIRST_NUMBER + u32::from(self.numbers.as_mut()?.arrive_at(hash)?))
     }
 
-    #[inline(never)]
     fn tell_and_number(&mut self, stacks: u32, hash: u64) -> u32 {
         self.tell(stacks);
         if let Some(number) = self.numbers.as_mut().and_then(|numbers| numbers.visit(hash)) {
@@ -206,11 +236,23 @@ impl Thread {
         }
     }
 
-    #[cold]
-    fn now_and_then(&mut self) {
+    /// Returns whether it is time for a check.
+    #[inline(always)]
+    fn count_stack(&mut self) -> bool {
+        let is_due = self.stacks_to_check == 0;
+        if is_due {
+            self.check();
+        }
+        self.stacks_to_check -= 1;
+        is_due
+    }
+
+    #[inline(never)]
+    fn check(&mut self) {
         static BUSY_THREADS: AtomicU32 = AtomicU32::new(0);
         Interpreted::poll(&mut self.channel);
-        let has_become_busy = self.stacks == STACKS_OF_A_BUSY_THREAD && self.numbers.is_none();
+        (self.stacks_to_check, self.checks) = (STACKS_BETWEEN_CHECKS, self.checks.saturating_add(1));
+        let has_become_busy = self.checks == STACKS_OF_A_BUSY_THREAD / STACKS_BETWEEN_CHECKS;
         if has_become_busy && BUSY_THREADS.fetch_add(1, Relaxed) < MAX_BUSY_THREADS {
             (self.native_stack.routes, self.numbers) = (Routes::new(), Numbers::new());
         }

@@ -54,6 +54,12 @@ pub fn allocating(bytes: usize, caller: Caller, allocate: impl FnOnce() -> usize
     allocating_with(record, bytes, caller, allocate)
 }
 
+/// Whether the hooks have nothing at all to do. They ask this first, before the set-up that recording needs.
+#[inline(always)]
+pub fn is_unwatched() -> bool {
+    settings::heap_is_off() && !session::needs_attention()
+}
+
 /// As [`allocating`], with another function in place of [`record`].
 #[inline(always)]
 pub fn allocating_with(

@@ -7,4 +7,4 @@ mod blocks;
 pub mod sampled;
 pub mod sizes;
 
-pub use blocks::{allocating, allocating_with, freeing, guard, record, resizing};
+pub use blocks::{allocating, allocating_with, freeing, guard, is_unwatched, record, resizing};

@@ -2,9 +2,10 @@
 
 use crate::arch::{Caller, enter_with_caller};
 use crate::host::heap::sizes;
-use crate::host::heap::{allocating, freeing, resizing};
+use crate::host::heap::{allocating, freeing, is_unwatched, resizing, sampled};
 use crate::os::next;
 use crate::record::settings;
+use crate::thread;
 use libc::c_int;
 
 /// Each row: the function, its number of arguments, their names, and what is done around the real call.
@@ -22,7 +23,6 @@ macro_rules! hooks {
 }
 
 hooks! {
-    malloc 1 (bytes) => allocating(bytes);
     valloc 1 (bytes) => allocating(bytes);
     pvalloc 1 (bytes) => allocating(bytes);
     calloc 2 (count, bytes) => allocating(count.saturating_mul(bytes));
@@ -30,6 +30,30 @@ hooks! {
     aligned_alloc 2 (alignment, bytes) => allocating(bytes);
     realloc 2 (block, bytes) => measuring_and_resizing(block, bytes);
     reallocarray 3 (block, count, bytes) => measuring_and_resizing(block, count.saturating_mul(bytes));
+}
+
+enter_with_caller!(
+    #[unsafe(no_mangle)]
+    malloc,
+    1,
+    allocate
+);
+extern "C" fn allocate(bytes: usize, caller: Caller) -> usize {
+    #[inline(always)]
+    fn real(bytes: usize) -> usize {
+        // SAFETY: this is the real function, with the program's argument.
+        unsafe { next!(malloc: fn(usize) -> usize)(bytes) }
+    }
+    #[inline(never)]
+    extern "C" fn watched(bytes: usize, caller: Caller) -> usize {
+        if settings::heap_is_sampled()
+            && let Some(block) = thread::outside_sample(bytes, || real(bytes))
+        {
+            return block;
+        }
+        allocating(bytes, caller, || real(bytes))
+    }
+    if is_unwatched() { real(bytes) } else { watched(bytes, caller) }
 }
 
 #[inline(always)]
@@ -61,8 +85,17 @@ extern "C" fn align_into(out: *mut usize, alignment: usize, bytes: usize, caller
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(block: usize) {
-    // SAFETY: this is the real function, with the program's argument.
-    sizes::of_mallocs(block, || freeing(block, || unsafe { next!(free: fn(usize))(block) }));
+    #[inline(always)]
+    fn real(block: usize) {
+        // SAFETY: this is the real function, with the program's argument.
+        unsafe { next!(free: fn(usize))(block) }
+    }
+    #[inline(never)]
+    extern "C" fn watched(block: usize) {
+        sizes::of_mallocs(block, || freeing(block, || real(block)));
+    }
+    let is_outside_sample = || settings::heap_is_sampled() && !sampled::contains(block);
+    if is_unwatched() || is_outside_sample() { real(block) } else { watched(block) }
 }
 
 /// C23 lets these two ignore their size.
