@@ -11,6 +11,7 @@ from pathlib import Path
 
 import attach
 import jobs
+import programs
 import ranks
 import scale
 import speed
@@ -19,6 +20,9 @@ PR_SET_CHILD_SUBREAPER = 36
 BENCHMARKS: dict[str, Callable[[str, Path], None]] = {
     "malloc": speed.malloc_pairs,
     "python": speed.python_json,
+    "sqlite": programs.sqlite,
+    "pandas": programs.pandas,
+    "compiler": programs.compiler,
     "opencl": speed.kernels,
     "frames": speed.frames,
     "connections": speed.connections,

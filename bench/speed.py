@@ -43,10 +43,10 @@ def ratios(times: dict[str, float]) -> str:
 
 def malloc_pairs(leakline: str, folder: Path) -> None:
     program = compile_c("pairs", folder)
-    for threads in (1, 2):
-        times = medians(under_each(leakline, [program, str(threads), str(PAIRS // threads)]))
+    for threads, when in ((1, "now"), (2, "now"), (1, "later")):
+        times = medians(under_each(leakline, [program, str(threads), str(PAIRS // threads), when]))
         each = ", ".join(f"{name} {seconds / PAIRS * 1e9:.0f} ns" for name, seconds in times.items())
-        print(f"malloc and free, {threads} thread(s): {each}")
+        print(f"malloc and free {when}, {threads} thread(s): {each}")
         if "heaptrack" in times:
             share = (times["leakline"] - times["bare"]) / (times["heaptrack"] - times["bare"])
             print(f"  leakline adds {share:.3f} of what heaptrack adds")

@@ -32,6 +32,7 @@ mod recordings;
 mod resources;
 mod rig;
 mod stacks;
+mod steady;
 mod storms;
 mod unread;
 mod verdicts;

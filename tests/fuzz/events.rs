@@ -66,13 +66,13 @@ fn step(dice: &mut Dice, kinds: &[Resource], is_wild: bool) -> Step {
         Event::Outcome { key: 0, succeeded: true },
     ];
     let (tag, handles_in_ten) = match dice.below(3) {
-        0 => (dice.below(80) as u64, 4),
+        0 => (dice.below(90) as u64, 4),
         _ => {
             let index = dice.below(usual.len());
             (encoded(0, usual[index])[0] & 0xff, if index < 5 { 0 } else { 8 })
         }
     };
-    let stack = u64::from(if dice.one_in(5) { dice.below(6) as u32 } else { at::BOTH_STACKS });
+    let stack = u64::from(if dice.one_in(4) { dice.below(10) as u32 } else { at::BOTH_STACKS });
     let header = |length: usize| stack << 32 | (length as u64) << 8 | tag;
     let fits = |&length: &usize| Record::decode(&[header(length); 12]).is_some();
     let lengths: Vec<usize> = (1..12).filter(fits).take(5).collect();
@@ -91,6 +91,12 @@ pub fn history(dice: &mut Dice, is_wild: bool) -> Recording {
     (0..RINGS).for_each(|ring| definitions().iter().for_each(|words| session.send(ring, words)));
     let kinds: Vec<_> = (0..1 + dice.below(3)).map(|_| dice.pick(Resource::ALL)).collect();
     let stacks: Vec<_> = (0..STACKS).map(|number| stack(dice, number)).collect();
+    for ring in 0..RINGS {
+        for (number, stack) in (0..).zip(&stacks[..dice.below(5)]) {
+            stack.iter().for_each(|words| session.send(ring, words));
+            session.send(ring, &encoded(dice.pick(&[1, 1, 1, 2, 7]), Event::Numbered { number }));
+        }
+    }
     let scribbles = is_wild && dice.one_in(3);
     for passes in [1, dice.pick(&[3, 12, 60, 300]), dice.pick(&[1, 1, 40])] {
         let count = 1 + dice.below(40);

@@ -3,11 +3,11 @@
 use crate::dice::{Dice, for_seeds};
 use crate::{bytes_of, events, use_fully};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use leakline_recording::{Recording, read};
+use leakline_recording::{Api, Recording, Resource, read};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 
-pub const FIRST_LINE: &[u8] = b"leakline recording 3\n";
+pub const FIRST_LINE: &[u8] = b"leakline recording 6\n";
 const TEXTS: [&str; 14] = [
     "",
     "main",
@@ -52,10 +52,14 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
     let (small, text) = (dice.below(4), dice.pick(&TEXTS));
     let [a, b, c] = [(); 3].map(|()| if dice.one_in(2) { dice.edge() } else { dice.below(3000) as u64 });
     let sample = |time: u64, bytes: u64| {
-        json!({"time": time, "wall_ms": time, "cpu_ms": bytes, "device_unexplained": bytes,
-               "memory": {"heap": c, "allocator": b, "unexplained": bytes},
-               "books": {"resident": bytes, "anonymous": b, "private": bytes, "shared": c, "swapped": a}})
+        json!({"time": time, "wall_ms": time, "cpu_ms": bytes, "device_unexplained": bytes, "beside_heap": bytes,
+               "memory": {"heap": c, "allocator": b, "unexplained": bytes, "older": a},
+               "commit": {"heap": bytes, "mappings": c, "unexplained": b},
+               "books": {"resident": bytes, "anonymous": b, "private": bytes, "shared": c, "swapped": a, "segments": bytes,
+                         "device": bytes}})
     };
+    let (api, resource) = (dice.pick(Api::ALL), dice.pick(Resource::ALL));
+    let curve: Vec<_> = (0..40).map(|n| [(a / 40) * n, ((c / 40) * n) ^ (b % 99)]).collect();
     let step = json!({"kind": dice.pick(&["global", "python", "block", "stack"]), "name": text, "stack": [0]});
     match kind {
         "run" => json!({
@@ -63,6 +67,8 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
             "command": vec![text; small], "stop": {"host_limit": a}, "processes_left_out": a, "growing_left_out": b, "unwatched": [text],
             "limits": {"max_in_flight": a as u32, "device_budget": b, "host_limit": c}, "rank": a as u32,
             "excerpts": [{"file": text, "first_line": a as u32, "lines": vec![text; small]}],
+            "attached": {"pid": a as u32, "age_seconds": b}, "piece": dice.pick(&["block", "cell"]), "system": "Windows",
+            "loops_in_cells": {text: [[a as u32, b as u32]]}, "exact_stacks": true,
         }),
         "module" => json!({"path": text, "package": text, "origin": dice.pick(&["interpreter", "installed"])}),
         "frame" => {
@@ -72,7 +78,11 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
             "events": a, "workers": [[a, b, c, a, b], [0, 1, 2, 3, c]], "not_searched": text, "exit_began": b, "outlived": true,
             "timeline": (0..40).map(|n| sample((a % 99 * n) ^ (b / 2), (c / 40) * n)).collect::<Vec<_>>(),
             "python": {"version": text, "frames": true, "full_collections": [a, b], "ended": c},
-            "devices": [{"name": text, "bytes": a, "cuda": small, "memory": {"used": a, "tracked": b, "pool_in_use": c}}],
+            "devices": [{"name": text, "bytes": a, "api": api, "number": small, "gpu": b as u32, "id": text,
+                         "heap": {"index": a as u32, "on_host": small == 0}, "memory": {"used": a, "tracked": b, "pool_in_use": c}}],
+            "peak": {"time": a, "bytes": b, "holders": [{"site": small, "amount": [b, c]}]}, "forked_from": small,
+            "older": {"ended": [[resource, curve]], "measured": curve, "least_bytes": curve, "most_bytes": [[a, b], [b, c]]},
+            "unknown_functions": [text], "hooked_pools": [text], "gaps": [{"unwatched": api}, {"older_pointers": api}],
             "out_of_memory": {"bytes": a, "device_bytes": b, "holders": [{"site": small, "amount": [b, c]}]},
             "limited": {"gated": a, "stalled": b, "refused": c},
         }),
@@ -81,11 +91,14 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
             "estimated_hits": a, "queue_depth": a, "is_capacity": true, "launches": true, "on_driver_thread": true,
             "references": [{"stack": [0], "count": a as i64}, {"stack": vec![0; small], "count": b as i64}],
             "held_by": {"kind": dice.pick(&["cycle", "python", "global", "stack", "nothing"]),
-                        "path": vec![step; small], "sampled": a as u32, "agreeing": b as u32, "bound": c},
+                        "path": vec![step; small], "sampled": a as u32, "agreeing": b as u32, "bound": c,
+                        "container": text, "classes": [text], "extensions": vec![text; small], "is_view": true},
+            "most_garbage": a, "freed_in_full_collections": b, "device": small, "on_host": true, "bound_to": dice.below(4),
+            "empty": [a, c], "overrun_room": b, "names": vec![text; small], "undercounted": true, "unnamed": "was_moving",
             "beside": dice.below(4), "folded": {"arrivals": [[a, b, c], [b, c, a]]},
             "ages": {"cohort_hits": a, "survivors": [[b, [c, a]]], "left": [[c, [a, b]], [small, [b, c]]]},
-            "resident": (0..40).map(|n| [(a / 40) * n, ((c / 40) * n) ^ (b % 99)]).collect::<Vec<_>>(), "unreferenced": [b, a],
-            "resource": dice.pick(leakline_recording::Resource::ALL), "stack": [], "peak": [a, b],
+            "resident": curve, "unreferenced": [b, a],
+            "resource": resource, "stack": [], "peak": [a, b],
         }),
     }
 }
@@ -140,9 +153,13 @@ fn mutate(lines: &mut Vec<Value>, dice: &mut Dice) {
 
 #[test]
 fn a_mutated_recording_is_refused_or_reported() {
-    let (real, mut accepted) = (read(&include_bytes!("../fixtures/format-1.leakline")[..]).unwrap(), 0);
+    let fixture =
+        |format| std::fs::read(format!("{}/tests/fixtures/format-{format}.leakline", env!("CARGO_MANIFEST_DIR")));
+    let real: Vec<Recording> = (1..=6).map(|format| read(&fixture(format).unwrap()[..]).unwrap()).collect();
+    let mut accepted = 0;
     for_seeds(300, &[], |dice| {
-        let original = if dice.one_in(50) { real.clone() } else { events::history(dice, false) };
+        let original =
+            if dice.one_in(20) { real[dice.below(real.len())].clone() } else { events::history(dice, false) };
         let mut lines = lines_of(&original);
         (0..1 + dice.below(8)).for_each(|_| mutate(&mut lines, dice));
         if let Ok(recording) = read(&packed(lines.iter().map(Value::to_string))[..]) {

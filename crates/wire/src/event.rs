@@ -356,7 +356,9 @@ impl<'a> Record<'a> {
     pub fn decode_alloc(words: &[u64]) -> Option<((u64, u64), u32, usize)> {
         const HEADER: u32 = 3 << 8 | Tag::Alloc as u32;
         match *words {
-            [header, address, bytes, ..] if header as u32 == HEADER => Some(((address, bytes), (header >> 32) as u32, 3)),
+            [header, address, bytes, ..] if header as u32 == HEADER => {
+                Some(((address, bytes), (header >> 32) as u32, 3))
+            }
             _ => None,
         }
     }

@@ -1,6 +1,7 @@
 //! The rings and their order under loom, which lets a load see every value that a weakly ordered processor may give
 //! it. An emulator on x86-64 never shows those.
 
+use crate::nursery::Young;
 use crate::order::{Clock, Position, Shards};
 use crate::ring::{Ring, Room, Writer};
 use crate::sync::{self, AtomicU64};
@@ -142,4 +143,21 @@ fn a_block_is_never_applied_as_reused_before_it_is_applied_as_freed() {
             assert!([FREE, REUSE].starts_with(&history), "{history:?}");
         });
     }
+}
+
+#[test]
+fn a_block_that_comes_as_the_nursery_is_found_empty_is_still_found_by_its_free() {
+    explore(|| {
+        let ring = Arc::new(Ring::default());
+        ring.become_nursery();
+        let collector = thread::spawn({
+            let ring = ring.clone();
+            move || ring.as_nursery().waiting()
+        });
+        let young = Young::new(ADDRESS, 8, 1).unwrap();
+        assert!(ring.as_nursery().admit(young));
+        collector.join().unwrap();
+        assert_eq!(ring.as_nursery().waiting(), [young]);
+        assert!(ring.as_nursery().forget(ADDRESS));
+    });
 }

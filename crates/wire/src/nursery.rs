@@ -76,9 +76,10 @@ impl<'a> Nursery<'a> {
     /// Puts a block in. Returns whether its place was free.
     #[inline(always)]
     pub fn admit(self, young: Young) -> bool {
-        let is_admitted = self.place(young.address()).compare_exchange(0, young.0, SeqCst, Relaxed).is_ok();
+        let is_admitted = self.place(young.address()).compare_exchange(0, young.0, AcqRel, Relaxed).is_ok();
         // Either the collector finds the block, or this finds that it has begun to read.
-        if self.state.load(SeqCst) != IN_USE {
+        sync::fence(SeqCst);
+        if self.state.load(Relaxed) != IN_USE {
             self.state.store(IN_USE, Release);
         }
         is_admitted

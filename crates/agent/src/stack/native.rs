@@ -115,7 +115,13 @@ impl NativeStack {
 
     /// Finds out what the stack is now, and returns its hash. `caller` is the innermost frame.
     #[inline(always)]
-    pub fn update<I: Interpreter>(&mut self, caller: Caller, reach: Reach, calls: &Calls, channel: &mut Channel) -> u64 {
+    pub fn update<I: Interpreter>(
+        &mut self,
+        caller: Caller,
+        reach: Reach,
+        calls: &Calls,
+        channel: &mut Channel,
+    ) -> u64 {
         if self.unloads != loader::unloads() {
             // The same address may be other code from now on.
             (self.unloads, self.is_comparable, self.hashes[0]) = (loader::unloads(), false, mix(self.hashes[0], 0));

@@ -107,7 +107,12 @@ impl Routes {
     }
 
     /// Remembers a route under `key`, and takes it. `first_key` is the one that the search for it began with.
-    pub fn add(&mut self, (first_key, key): (u64, u64), kept: usize, marks: impl ExactSizeIterator<Item = Option<Mark>>) {
+    pub fn add(
+        &mut self,
+        (first_key, key): (u64, u64),
+        kept: usize,
+        marks: impl ExactSizeIterator<Item = Option<Mark>>,
+    ) {
         let length = marks.len();
         if self.used + HEAD_WORDS + length > WORDS {
             self.index.fill(0);
