@@ -43,8 +43,9 @@ fn callers_far_outside_the_frames_that_change_are_told_apart() {
 
 #[test]
 fn a_caller_that_changes_under_a_trusted_step_is_found_soon_and_with_an_exact_heap_at_once() {
-    let kept =
-        |flags: &str| kept_under(&steady(&format!("{flags}./steady late_caller 4000")).recording(), "steady.c", "late");
-    assert!((2000 - 31..=2000).contains(&kept("")));
-    assert_eq!(kept("--heap exact "), 2000);
+    let kept = |flags: &str, more: u32| {
+        kept_under(&steady(&format!("{flags}./steady late_caller 4000 {more}")).recording(), "steady.c", "late")
+    };
+    assert!([0, 29].iter().all(|more| (1800..=2000).contains(&kept("", *more))));
+    assert_eq!(kept("--heap exact ", 0), 2000);
 }

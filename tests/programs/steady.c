@@ -31,8 +31,9 @@ SCENE(twin_callers) {
     either(DEPTH, 1); /* line: twin */
 }
 
-/* The second call moves to another line once its step is trusted. */
+/* The second call moves to another line once its step is trusted. The number adds so many blocks to each pass. */
 SCENE(late_caller) {
+    for (int block = 0; block < number; block++) borrow(40);
     for (volatile int call = 0; call <= (pass < passes / 2); call++) free(either(DEPTH, call));
     if (pass >= passes / 2) either(DEPTH, 1); /* line: late */
 }

@@ -200,12 +200,16 @@ impl stack::Interpreter for Frames {
     }
 
     #[inline(always)]
-    fn update(&mut self, reach: Reach) -> bool {
+    fn update(&mut self, reach: Reach, channel: &mut Channel) -> bool {
         match interpreter::running() {
             Some((python, layout)) => {
                 let top = python.innermost_frame(layout);
                 if !self.is_still_at(top, reach, layout) {
+                    let was_importing = self.import.is_some();
                     self.look((top, reach), (python, layout));
+                    if was_importing && self.import.is_none() {
+                        self.leave_import(channel);
+                    }
                 }
             }
             None if self.shadow.levels().is_empty() => {}
@@ -361,7 +365,6 @@ impl Frames {
     /// Hashes the levels from `kept` on, which are new.
     #[inline(always)]
     fn take_change(&mut self, kept: usize, (python, layout): (&Interpreter, &Layout)) {
-        let was_importing = self.import.is_some();
         (self.blocks_here, self.named) = (0, self.named.min(kept));
         (self.import, self.innermost) = (self.import.filter(|&import| import < kept), None);
         self.hash = self.import.or(kept.checked_sub(1)).map_or(0, |last| self.hashes[last]);
@@ -379,10 +382,14 @@ impl Frames {
             self.hash = mix(self.hash, key.unwrap_or(0));
             self.hashes[index] = self.hash;
         }
-        if was_importing && self.import.is_none() {
-            for api in intercept::apis() {
-                api.python_has_imported();
-            }
+    }
+
+    /// The level of an import has changed. Only the names of the new levels, which have just been walked, say whether
+    /// the import goes on.
+    #[cold]
+    fn leave_import(&mut self, channel: &mut Channel) {
+        if !self.name(channel) {
+            intercept::apis().for_each(|api| api.python_has_imported());
         }
     }
 

@@ -17,7 +17,7 @@ pub trait Interpreter: Sized {
     fn move_to_new_session(&mut self);
 
     /// Finds out where this thread's code is. Returns whether it is known to be importing a module.
-    fn update(&mut self, reach: Reach) -> bool;
+    fn update(&mut self, reach: Reach, channel: &mut Channel) -> bool;
 
     /// Finds the lines of the frames of the last update, which must be of this hook and no glance. Returns whether it is importing.
     fn name(&mut self, channel: &mut Channel) -> bool;

@@ -107,10 +107,12 @@ impl NativeStack {
         self.walker.memory.contains(range)
     }
 
-    /// Whether the thread has neither entered nor left a device call since the last update.
+    /// Whether the collector has the stack of the last update, and the thread has neither entered nor left a device call
+    /// since.
     #[inline(always)]
-    pub fn is_in_same_call(&self, calls: &Calls) -> bool {
-        self.function == calls.innermost()
+    pub fn is_told_in_same_call(&self, calls: &Calls) -> bool {
+        let frames = self.shadow.levels().len() + usize::from(self.is_in_hook);
+        self.shadow.is_told(frames) && [self.function, self.told_function] == [calls.innermost(); 2]
     }
 
     /// Finds out what the stack is now, and returns its hash. `caller` is the innermost frame.
@@ -235,7 +237,8 @@ impl NativeStack {
         }
     }
 
-    /// Brings the collector's copy up to the last update. The thread must still be in the same device call.
+    /// Brings the collector's copy up to the last update. If that changes it, the update must be of this hook: the
+    /// modules of frames that have returned may be gone.
     pub fn tell<I: Interpreter>(&mut self, calls: &mut Calls, channel: &mut Channel) {
         // What the frame of a hook's entry code stands for depends on the call that the thread is in.
         if std::mem::replace(&mut self.told_function, self.function) != self.function {

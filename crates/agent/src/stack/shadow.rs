@@ -59,12 +59,17 @@ impl<Level: Copy> Shadow<Level> {
         self.still_right = self.still_right.min(index);
     }
 
+    /// Whether the collector's copy has so many frames, and all are right.
+    #[inline(always)]
+    pub fn is_told(&self, frames: usize) -> bool {
+        self.told == frames && self.still_right >= frames
+    }
+
     /// Notes that the collector's copy is about to get so many frames. Returns how many of those it has already, or
     /// nothing if it needs no change.
     #[inline(always)]
     pub fn begin_telling(&mut self, frames: usize) -> Option<usize> {
-        let kept = self.still_right.min(frames);
-        let is_right = kept == frames && self.told == frames;
+        let (kept, is_right) = (self.still_right.min(frames), self.is_told(frames));
         (self.told, self.still_right) = (frames, frames);
         (!is_right).then_some(kept)
     }

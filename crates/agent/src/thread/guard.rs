@@ -103,19 +103,11 @@ fn is_vfork_child() -> bool {
     list::process_wide().is_some_and(|all| ![0, os::process_id()].contains(&all.vfork_parent.load(Relaxed)))
 }
 
-/// Runs `allocate` while hooks pass this thread's calls straight on, if its block is not to be in the sample.
-///
-/// This is nearly every call with a sampled heap, so it is not checked that the thread's entry is still in use. One from
-/// before a fork only chooses the next block for which that is done.
+/// Runs `allocate` under the guard if its block is not to be in the sample, as nearly none is.
 #[inline(always)]
 pub fn outside_sample<T>(bytes: usize, allocate: impl FnOnce() -> T) -> Option<T> {
-    let word = Some(tls::get()).filter(|word| word & BUSY == 0)?;
-    // SAFETY: the word is zero or the address of this thread's entry.
-    let entry = unsafe { (word as *const Entry).as_ref() }?;
-    tls::set(word | BUSY);
-    let _guard = Guard(entry);
-    // SAFETY: the thread holds no other guard.
-    unsafe { &mut *entry.thread.get() }.sampler.passes_over(bytes as u64).then(allocate)
+    let mut guard = Guard::take()?;
+    guard.with(|thread| thread.sampler.passes_over(bytes as u64))?.then(allocate)
 }
 
 /// Runs `work` while hooks pass this thread's calls straight on, whether or not the process is watched.

@@ -20,9 +20,9 @@ const SCRATCH_WORDS: usize = 1024;
 const STACKS_OF_A_BUSY_THREAD: u32 = 512;
 /// Those take up to 4.3 MiB, so no more threads of a process get them.
 const MAX_BUSY_THREADS: u32 = 64;
-/// At least once in so many stacks, the interpreter is polled and no frame is taken on trust. It is a prime, so as not to
-/// keep step with a loop.
-const STACKS_BETWEEN_CHECKS: u32 = 31;
+/// About once in so many stacks, the interpreter is polled and no frame is taken on trust. The interval varies, so as not
+/// to keep step with a loop.
+const STACKS_BETWEEN_CHECKS: u32 = 32;
 /// The stack of a block of this size or more is never taken at a glance.
 const LARGE_BYTES: usize = 4096;
 
@@ -165,7 +165,7 @@ impl Thread {
     /// Finds out where the thread is. Returns which of its stacks count, and their hash.
     #[inline(always)]
     fn look(&mut self, caller: Caller, reach: Reach) -> (u32, u64) {
-        if self.interpreted.update(reach) && !self.calls.in_driver() {
+        if self.interpreted.update(reach, &mut self.channel) && !self.calls.in_driver() {
             return (at::PYTHON_STACK, self.hash_of_import());
         }
         let native = self.native_stack.update::<Interpreted>(caller, reach, &self.calls, &mut self.channel);
@@ -198,13 +198,13 @@ impl Thread {
     /// A skipped stack is taken to be near the collector's copy, so that is kept up to date, and no numbers are used.
     #[inline(never)]
     fn skip_or_tell(&mut self, caller: Caller, reach: Reach, bytes: usize) -> u32 {
-        self.interpreted.update(reach);
+        self.interpreted.update(reach, &mut self.channel);
         if self.turns_out_to_import() {
             return self.stack_of_import();
         }
         // A block made inside a device call is the driver's, so a skipped stack must not cross into one or out of it.
         let is_skipped = self.interpreted.is_long_in_native_code()
-            && self.native_stack.is_in_same_call(&self.calls)
+            && self.native_stack.is_told_in_same_call(&self.calls)
             && self.skipping.skips(bytes);
         if !is_skipped {
             self.native_stack.update::<Interpreted>(caller, reach, &self.calls, &mut self.channel);
@@ -251,9 +251,10 @@ impl Thread {
     fn check(&mut self) {
         static BUSY_THREADS: AtomicU32 = AtomicU32::new(0);
         Interpreted::poll(&mut self.channel);
-        (self.stacks_to_check, self.checks) = (STACKS_BETWEEN_CHECKS, self.checks.saturating_add(1));
+        self.checks = self.checks.wrapping_add(1);
+        self.stacks_to_check = STACKS_BETWEEN_CHECKS / 2 + mix(self.checks.into(), 0) as u32 % STACKS_BETWEEN_CHECKS;
         let has_become_busy = self.checks == STACKS_OF_A_BUSY_THREAD / STACKS_BETWEEN_CHECKS;
-        if has_become_busy && BUSY_THREADS.fetch_add(1, Relaxed) < MAX_BUSY_THREADS {
+        if has_become_busy && self.numbers.is_none() && BUSY_THREADS.fetch_add(1, Relaxed) < MAX_BUSY_THREADS {
             (self.native_stack.routes, self.numbers) = (Routes::new(), Numbers::new());
         }
     }

@@ -1,7 +1,7 @@
 //! Stacks, before their symbols are resolved.
 //!
 //! Each thread has a [`shadow`] of its native and its Python stack, which the agent's changes keep up to date. A stack
-//! is known by a hash of those, and is saved as a [`path`] only when a new site needs it. Its two parts are [`weave`]d
+//! is known by a hash of those, and is saved as a [`path`] only when it gets a site or a number. Its two parts are [`weave`]d
 //! into one only if that site goes into a recording. A stack that keeps coming is [`numbered`].
 
 mod numbered;
