@@ -101,6 +101,11 @@ impl NativeStack {
         self.walker.memory = Memory::below(os::stack_top());
     }
 
+    #[inline(always)]
+    pub fn depth(&self) -> usize {
+        self.shadow.depth()
+    }
+
     /// Whether a range is known to lie on the thread's own stack, and so to be readable.
     #[inline(always)]
     pub fn contains(&self, range: &Range<usize>) -> bool {

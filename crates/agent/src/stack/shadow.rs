@@ -34,6 +34,11 @@ impl<Level: Copy> Shadow<Level> {
         &self.levels[..self.depth]
     }
 
+    #[inline(always)]
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
     pub fn is_cut(&self) -> bool {
         self.is_cut
     }

@@ -5,6 +5,7 @@
 mod guard;
 mod list;
 mod parts;
+mod stacks;
 mod state;
 
 pub use guard::{Guard, outside_sample, prepare_for_vfork, send, unwatched, with};
