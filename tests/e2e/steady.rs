@@ -14,7 +14,8 @@ fn kept_under(recording: &Recording, file: &str, name: &str) -> u64 {
         let frame = &recording.frames[id as usize];
         frame.file.as_ref().is_some_and(|path| path.ends_with(file)) && frame.line == Some(line_of(file, name) as u32)
     };
-    let sites = recording.processes[0].sites.iter().filter(|site| site.stack.iter().any(is_the_line));
+    let all = recording.processes.iter().flat_map(|process| &process.sites);
+    let sites = all.filter(|site| site.stack.iter().any(is_the_line));
     sites.filter(|site| site.resource == Resource::Heap && site.peak.objects > 1).map(|site| site.peak.objects).sum()
 }
 

@@ -40,7 +40,7 @@ SCENE(late_caller) {
 
 /* Each way has a stack of its own, and blocks of its own size. Some of its frames vary in size. */
 KEPT static void branch(int way, int bits) {
-    if (bits == 3) used(alloca(16 * (rand() % 4)));
+    if (bits == 3) used(alloca(1024 * (rand() % 4)));
     if (!bits) borrow(1000 + way);
     else if (way >> (bits - 1) & 1) branch(way, bits - 1);
     else branch(way, bits - 1), used(NULL);

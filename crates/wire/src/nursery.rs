@@ -6,7 +6,7 @@
 
 use crate::ring::WORDS;
 use crate::sync::{self, AtomicU64};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 
 /// Only blocks of less than this size fit an entry.
 pub const MAX_BYTES: u64 = 1 << SIZE_BITS;
@@ -80,7 +80,7 @@ impl<'a> Nursery<'a> {
         // Either the collector finds the block, or this finds that it has begun to read.
         sync::fence(SeqCst);
         if self.state.load(Relaxed) != IN_USE {
-            self.state.store(IN_USE, Release);
+            self.state.swap(IN_USE, AcqRel);
         }
         is_admitted
     }

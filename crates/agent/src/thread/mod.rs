@@ -5,6 +5,7 @@
 mod guard;
 mod list;
 mod parts;
+mod short_cuts;
 mod stacks;
 mod state;
 

@@ -3,7 +3,6 @@
 use super::parts::Interpreted;
 use super::state::Thread;
 use crate::arch::Caller;
-use crate::record::session::Session;
 use crate::stack::{Interpreter, Numbers, Reach, Routes};
 use leakline_wire::Event;
 use leakline_wire::frame::{at, mix};
@@ -18,34 +17,8 @@ const MAX_BUSY_THREADS: u32 = 64;
 /// About once in so many stacks, the interpreter is polled and no frame is taken on trust. The interval varies, so as not
 /// to keep step with a loop.
 const STACKS_BETWEEN_CHECKS: u32 = 32;
-/// The stack of a block of this size or more is never taken at a glance.
-const LARGE_BYTES: usize = 4096;
 /// At a native stack with fewer frames than this, a glance saves less than it costs.
 const LEAST_GLANCED_DEPTH: usize = 24;
-
-/// What a thread keeps in order to take its stacks cheaply.
-pub struct ShortCuts {
-    /// Only a busy thread has them.
-    numbers: Option<Numbers>,
-    /// How many stacks it will take before the next check, and how many checks it has had.
-    stacks_to_check: u32,
-    checks: u32,
-    /// Blocks below this size may have their stacks taken at a glance.
-    glanced_bytes: usize,
-}
-
-impl ShortCuts {
-    pub fn new(session: &Session) -> ShortCuts {
-        let mut short_cuts = ShortCuts { numbers: None, stacks_to_check: 0, checks: 0, glanced_bytes: 0 };
-        short_cuts.move_to_session(session);
-        short_cuts
-    }
-
-    pub fn move_to_session(&mut self, session: &Session) {
-        self.numbers.iter_mut().for_each(Numbers::forget);
-        self.glanced_bytes = if session.header.exact_stacks.load(Relaxed) == 0 { LARGE_BYTES } else { 0 };
-    }
-}
 
 impl Thread {
     /// Takes this thread's stacks, and returns what tells the collector that an event happens [`at`] them. `caller` is

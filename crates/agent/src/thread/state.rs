@@ -1,7 +1,7 @@
 //! The state of one thread.
 
 use super::parts::{AllParts, Holds, Interpreted, Part};
-use super::stacks::ShortCuts;
+use super::short_cuts::ShortCuts;
 use crate::os::{self, lasting};
 use crate::record::session::{self, Session};
 use crate::record::{Channel, ONE_ORDER, Skipping};
