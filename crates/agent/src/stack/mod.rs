@@ -29,7 +29,8 @@ pub use tables::*;
 #[derive(Clone, Copy, PartialEq)]
 #[repr(usize)]
 pub enum Reach {
-    All = usize::MAX,
+    /// More than any stack has.
+    All = 1 << 30,
     /// A compiler in Python is hundreds of frames deep, and the collector is folding its stacks anyway.
     InStorm = 24,
     /// See [`sequence`]. Nothing that it finds is sent.
