@@ -15,6 +15,7 @@ from pathlib import Path
 import install
 import known
 import options
+import peer
 import table
 from case import Case
 from catalog import all_cases
@@ -37,6 +38,11 @@ def main() -> int:
         return 0
     if arguments.lengths:
         check_lengths(cases, arguments.cache)
+        return 0
+    if arguments.peer:
+        cases = skip_aloud(cases, install.obstacle)
+        install.install_for(cases, arguments.cache)
+        peer.compare(cases, arguments.cache)
         return 0
     with tempfile.TemporaryDirectory(prefix="corpus-") as scratch:
         return measure(cases, arguments, arguments.recordings or arguments.keep or Path(scratch))

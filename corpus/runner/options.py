@@ -34,5 +34,6 @@ def parse() -> argparse.Namespace:
     mode("--keep", type=absolute, metavar="DIR", help="save the recordings")
     mode("--recordings", type=absolute, metavar="DIR", help="judge saved recordings, and run no program")
     mode("--lengths", action="store_true", help="check the truths: peak memory at two lengths, without leakline")
+    mode("--peer", action="store_true", help="what LeakSanitizer says of the same cases, without leakline")
     mode("--list", action="store_true", help="print each case's truth, and run nothing")
     return parser.parse_args()

@@ -2,6 +2,7 @@
 
 use crate::opencl::{OpenCl, Word, call, check};
 use anyhow::{Result, ensure};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 
 const PASSES: usize = 200;
@@ -16,7 +17,9 @@ pub fn leak() -> Result<()> {
         }
         None => {
             println!("There is no OpenCL driver here, so the demo program uses host memory.\n");
-            (0..PASSES).for_each(|_| register_on_host());
+            for _ in 0..PASSES {
+                register_on_host();
+            }
             Ok(())
         }
     }
@@ -51,9 +54,18 @@ fn upload(cl: &OpenCl, context: Word, bytes: usize) -> Result<Word> {
     check(status).map(|()| buffer)
 }
 
+/// It asks the system's allocator itself, since leakline's own would stand first in the stack.
 #[inline(never)]
 fn register_on_host() {
-    let image = black_box(vec![1u8; IMAGE_BYTES]);
-    let _mask = black_box(vec![1u8; MASK_BYTES]);
-    std::mem::forget(image);
+    const IMAGE: Layout = Layout::new::<[u8; IMAGE_BYTES]>();
+    const MASK: Layout = Layout::new::<[u8; MASK_BYTES]>();
+    // SAFETY: neither size is zero, only a block that was given is written, and the mask is freed as it was made.
+    unsafe {
+        let image = System.alloc(IMAGE);
+        let mask = System.alloc(MASK);
+        assert!(!image.is_null() && !mask.is_null(), "out of memory");
+        image.write_bytes(1, IMAGE_BYTES);
+        black_box(image);
+        System.dealloc(black_box(mask), MASK);
+    }
 }
