@@ -164,6 +164,18 @@ fn an_opencl_loop_gets_the_cause_that_run_gives_and_older_objects_are_no_misuse(
 }
 
 #[test]
+fn a_thread_that_was_left_inside_a_call_is_the_programs_when_it_is_watched_again() {
+    build_opencl();
+    let mut program = Program::start(command("./opencl lose_between_waits 601").env_remove("GATE"));
+    for _ in 0..3 {
+        let run = program.watch_work("");
+        run.leak("cl_mem", 50_000.0, 1.0);
+        assert!(run.text.contains("200 passes of the loop at opencl.c"), "{}", run.text);
+    }
+    program.finish();
+}
+
+#[test]
 fn pointers_that_were_looked_up_long_ago_lead_to_the_hooks() {
     build_stand_ins();
     for scene in ["kept_in_variable", "kept_on_heap", "by_address_v2"] {

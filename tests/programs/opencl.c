@@ -115,6 +115,24 @@ SCENE(use_prepared) {
 }
 
 /* Nothing runs until the last pass. With a number, not even then. */
+/* Loses buffers, and at every 200th pass waits for a line while it is inside a call. */
+static void *open_at_line(void *gate) {
+    usleep(100000);
+    await_line();
+    OK(clSetUserEventStatus(gate, CL_COMPLETE));
+    return NULL;
+}
+SCENE(lose_between_waits) {
+    if (pass % 200 == 0) {
+        pthread_t opener;
+        cl_event gate = clCreateUserEvent(context, NULL);
+        pthread_create(&opener, NULL, open_at_line, gate);
+        OK(clWaitForEvents(1, &gate)); OK(clReleaseEvent(gate));
+        pthread_join(opener, NULL);
+    }
+    lose_buffer(pass);
+}
+
 SCENE(wait_behind_gate) {
     static cl_event gate;
     if (pass == 0) gate = clCreateUserEvent(context, NULL);

@@ -39,14 +39,18 @@ impl Guard {
     /// `stale` is the entry that the thread had before.
     #[cold]
     fn take_first(stale: Option<&'static Entry>) -> Option<Guard> {
-        // SAFETY: no other thread uses this thread's entry, and this one holds no guard.
-        let of_driver = stale.is_some_and(|entry| unsafe { &*entry.thread.get() }.calls.in_driver());
         let word = tls::get();
         tls::set(BUSY);
         let Some(session) = shield::own(session_to_record_for).flatten() else {
             tls::set(word);
             return None;
         };
+        let of_driver = stale.is_some_and(|entry| {
+            // SAFETY: no other thread uses this thread's entry, and this one holds no guard.
+            let calls = unsafe { &(*entry.thread.get()).calls };
+            // A fork inside a call works for the driver. But the end of a call that outlasted its session was not seen.
+            if entry.is_of(session) { calls.in_driver() } else { calls.is_of_driver() }
+        });
         let claim = || session.image().and_then(|image| Some((image, Entry::claim(session, image, stale)?)));
         let Some((image, entry)) = shield::own(claim).flatten() else {
             session::report(Gap::LostEvents);

@@ -62,17 +62,22 @@ impl Entry {
     /// process that it was forked from.
     pub fn claim(session: &'static Session, image: Image, stale: Option<&'static Entry>) -> Option<&'static Entry> {
         let (pid, thread_id) = (os::process_id(), os::thread_id());
-        let own = stale.filter(|entry| entry.pid == pid && !std::ptr::eq(entry.current.get(), session.current));
+        let own = stale.filter(|entry| entry.pid == pid && !entry.is_of(session));
         let Some(entry) = own.or_else(|| Entry::take_over(pid, thread_id)) else {
             return Entry::add(session, image, pid, thread_id);
         };
-        if !std::ptr::eq(entry.current.get(), session.current) {
+        if !entry.is_of(session) {
             // SAFETY: the entry is this thread's now, and the thread holds no guard for it.
             unsafe { &mut *entry.thread.get() }.move_to_session(session, image)?;
             entry.current.set(session.current);
             entry.image.set(image.number);
         }
         Some(entry)
+    }
+
+    /// Whether it was last used in this session, by this process or by the one that it was forked from.
+    pub fn is_of(&self, session: &Session) -> bool {
+        std::ptr::eq(self.current.get(), session.current)
     }
 
     /// Whether its image is the one being watched. A forked child has copies of its parent's entries, which are not.
