@@ -7,6 +7,7 @@ mod attaching;
 mod causes;
 mod children;
 mod command;
+mod crews;
 mod cuda;
 mod cuda_rarer;
 mod cupy;

@@ -162,6 +162,7 @@ fn linked_site(
         beside: origin.id(Fold::identity(state.traits, state.trunk)),
         resident: process.resident.get(&state.identity).cloned().unwrap_or_default(),
         origin: state.origin.map(renumber),
+        threads: if process.facts.busy_threads.is_empty() { 0 } else { state.threads },
         bound_to: state.binding.as_ref().and_then(|binding| binding.memory).map(renumber),
         ..site(state, resolve(&state.stack))
     }

@@ -1,6 +1,6 @@
 //! What a file may make its reader spend, since it can come from anybody. `docs/limits.md` has the same figures.
 
-use crate::{ReadError, Recording, Site, Stack};
+use crate::{Process, ReadError, Recording, Site, Stack, Worker};
 
 pub const MAX_LINE_BYTES: u64 = 64 << 20;
 const MAX_UNPACKED_BYTES: u64 = 2 << 30;
@@ -29,6 +29,13 @@ pub struct Spent {
 
 fn within<T: Ord>(size: T, limit: T, otherwise: &'static str) -> Result<(), ReadError> {
     if size <= limit { Ok(()) } else { Err(ReadError::TooLarge(otherwise)) }
+}
+
+/// Checks the lengths of the histories of a process's threads.
+pub fn check_process(process: &Process) -> Result<(), ReadError> {
+    within(process.busy_threads.len(), Worker::MOST, "a process lists more than 64 busy threads")?;
+    let times = process.busy_threads.iter().map(|thread| thread.times.len()).max();
+    within(times.unwrap_or(0), MAX_POINTS, "a thread has more than 1,024 checkpoints")
 }
 
 /// Checks the lengths of a site's histories.

@@ -152,7 +152,10 @@ pub fn read(input: impl Read) -> Result<Recording, ReadError> {
             whole => whole,
         };
         match &parsed {
-            Line::Process(process) => spent.parts(&recording, stacks_of_process(process))?,
+            Line::Process(process) => {
+                bounds::check_process(process)?;
+                spent.parts(&recording, stacks_of_process(process))?
+            }
             Line::Site(_, site) => {
                 bounds::check_site(site)?;
                 spent.parts(&recording, stacks_of_site(site))?

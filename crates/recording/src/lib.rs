@@ -23,6 +23,7 @@ pub use leakline_model::{
 pub use limits::{Limited, Limits, Stop};
 pub use process::{
     Books, Gap, Held, Memory, Misuse, MisuseKind, Older, OutOfMemory, Peak, Process, Python, Sample, SharedStream,
+    Worker,
 };
 use serde::{Deserialize, Serialize};
 pub use site::{Ages, Arrival, Folded, Keeper, Point, Reference, Site, is_much_garbage};

@@ -44,7 +44,11 @@ pub struct Process {
     /// What held the devices' memory when it used the most, to within one part in a hundred.
     #[serde(skip_serializing_if = "is_default")]
     pub peak: Option<Peak>,
-    /// For each thread that did more than load data, the times at which it began and had done each quarter of its work.
+    /// Its busy threads, if there were from 2 to [`Worker::MOST`] of them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub busy_threads: Vec<Worker>,
+    /// What some recordings have instead: for each thread that did more than load data, the times at which it began and
+    /// had done each quarter of its work.
     #[serde(skip_serializing_if = "is_default")]
     pub workers: Vec<[u64; 5]>,
     /// Streams that its threads shared.
@@ -294,4 +298,23 @@ pub struct Held {
     pub site: SiteId,
     /// How much.
     pub amount: Amount,
+}
+
+/// A busy thread, and how it got on with its work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Worker {
+    /// Its bit in [`Site::threads`].
+    pub bit: u64,
+    /// The times at which it began and had done each of some equal parts of its work.
+    pub times: Vec<u64>,
+    /// How many more blocks it made than it freed.
+    pub kept: u64,
+    /// It ran no kernels and kept most of its blocks, as one does that loads data.
+    pub only_fills: bool,
+}
+
+impl Worker {
+    /// With more threads than this, one of them ends at any time by chance.
+    pub const MOST: usize = 64;
 }

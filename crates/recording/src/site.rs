@@ -183,6 +183,9 @@ pub struct Site {
     /// Its thread skipped most stacks while it was hit, so it has only a few of its hits. The rest are in a folded site.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undercounted: bool,
+    /// For the heap, the [bits](crate::Worker::bit) of the threads that hit it. It is 0 if they are not known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub threads: u64,
     /// How old its objects were. Format 1 does not have it, nor does a site that is folded or has never made an object.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ages: Option<Ages>,
@@ -240,6 +243,7 @@ impl Site {
             references: Vec::new(),
             estimated_hits: None,
             undercounted: false,
+            threads: 0,
             ages: None,
             folded: None,
             beside: None,

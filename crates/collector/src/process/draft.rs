@@ -93,7 +93,7 @@ impl Process {
             hooked_pools: self.uses_device().then(|| self.hooked_pools.clone()),
             timeline: self.timeline.samples.clone(),
             devices: self.devices.list.clone(),
-            workers: self.workers.quarters(),
+            busy_threads: self.workers.listed(),
             python: self.python.clone().map(|python| recording::Python {
                 // The allocators are wrapped only once the interpreter lets the agent have the GIL.
                 arenas: python.arenas

@@ -134,6 +134,8 @@ pub struct SiteState {
     pub unseen_hits: f64,
     /// How many of its hits came while their thread was skipping the stacks of blocks like them.
     pub hits_while_skipping: u64,
+    /// For the heap, one bit for each thread that has hit it.
+    pub threads: u64,
 }
 
 impl SiteState {
@@ -159,6 +161,7 @@ impl SiteState {
             swept: Swept::default(),
             unseen_hits: 0.0,
             hits_while_skipping: 0,
+            threads: 0,
         }
     }
 

@@ -6,6 +6,7 @@
 use super::blocks::Block;
 use super::site::Traits;
 use super::sites::{Place, Sites};
+use super::workers;
 use crate::catalog::Catalog;
 use crate::folding::{Newcomer, StormGauge};
 use crate::stacks::{Numbers, Shadows, StackId};
@@ -114,6 +115,7 @@ impl Source {
         self.gauge.count(known.is_none());
         known.into_iter().for_each(|site| self.numbers.note_site(stacks, site));
         let site = known.unwrap_or_else(|| self.new_heap_site(stacks, traits, sites, users_code));
+        sites[site].threads |= workers::bit(self.tally);
         if was_skipping && bytes < nursery::MAX_BYTES {
             sites[site].hits_while_skipping += 1;
         }

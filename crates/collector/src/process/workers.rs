@@ -1,8 +1,10 @@
 //! When each busy thread worked. Growth that ends because its thread does has not reached a bound.
 
+use leakline_recording::Worker;
+
 /// A thread with fewer events is not worth listing.
 const MIN_EVENTS: u64 = 40;
-/// No more threads than this are listed.
+/// No more threads than this have a tally.
 const MAX_THREADS: usize = 4096;
 
 /// A tally with more times than this drops every other one.
@@ -52,20 +54,33 @@ impl Tally {
         }
     }
 
-    /// The times at which it began and had done each quarter of its work.
-    fn quarters(&self) -> [u64; 5] {
-        let after = |quarter: usize| self.times[(self.times.len() - 1) * quarter / 4];
+    /// The times at which it began and had done each of some equal parts of its work.
+    fn parts(&self) -> Vec<u64> {
+        let mut times = self.times.clone();
         // Few of its hits come after the last of those times. A thread that was far busier at first may still have worked
         // through most of the run with them. One that mostly paused meanwhile was done, but for a last turn.
-        let went_on = self.longest_pause * 2 < self.last_time.saturating_sub(after(4));
-        [after(0), after(1), after(2), after(3), if went_on { self.last_time } else { after(4) }]
+        if let Some(last) = times.last_mut()
+            && self.longest_pause * 2 < self.last_time.saturating_sub(*last)
+        {
+            *last = self.last_time;
+        }
+        times
     }
 
-    /// Whether it did more than load data: it launched kernels, or freed at least two in five of the blocks that it
-    /// made.
-    fn worked(&self) -> bool {
-        !self.of_driver && self.made + self.freed >= MIN_EVENTS && (self.launches || self.freed * 5 >= self.made * 2)
+    fn is_busy(&self) -> bool {
+        !self.of_driver && self.made + self.freed >= MIN_EVENTS
     }
+
+    /// Whether it launched no kernels, and freed fewer than two in five of the blocks that it made.
+    fn only_fills(&self) -> bool {
+        !self.launches && self.freed * 5 < self.made * 2
+    }
+}
+
+/// The bit that stands for the thread with this tally. Among very many threads, some share one.
+#[inline(always)]
+pub fn bit(tally: usize) -> u64 {
+    1 << (tally % Worker::MOST)
 }
 
 /// The tallies of a process's threads. The first takes the events of threads that have none of their own.
@@ -81,7 +96,7 @@ impl Workers {
     /// Returns the index of the tally for a thread that takes over the ring of the one whose tally is `before`.
     pub fn begin(&mut self, before: usize, of_driver: bool) -> usize {
         let tally = Tally { of_driver, ..Tally::default() };
-        if before != 0 && !self.0[before].worked() {
+        if before != 0 && !self.0[before].is_busy() {
             self.0[before] = tally;
             before
         } else if self.0.len() < MAX_THREADS {
@@ -97,10 +112,19 @@ impl Workers {
         &mut self.0[index]
     }
 
-    /// The [`Tally::quarters`] of each working thread.
-    pub fn quarters(&self) -> Vec<[u64; 5]> {
-        let working = self.0[1..].iter().filter(|tally| tally.worked() && !tally.times.is_empty());
-        working.map(Tally::quarters).collect()
+    /// The busy threads, unless there is only one. Of very many, those that only fill are left out, and then all.
+    pub fn listed(&self) -> Vec<Worker> {
+        let mut busy = Vec::from_iter(self.0.iter().enumerate().skip(1).filter(|(_, tally)| tally.is_busy()));
+        if busy.len() > Worker::MOST {
+            busy.retain(|(_, tally)| !tally.only_fills());
+        }
+        let worker = |&(index, tally): &(usize, &Tally)| Worker {
+            bit: bit(index),
+            times: tally.parts(),
+            kept: tally.made.saturating_sub(tally.freed),
+            only_fills: tally.only_fills(),
+        };
+        if (2..=Worker::MOST).contains(&busy.len()) { busy.iter().map(worker).collect() } else { Vec::new() }
     }
 }
 
@@ -112,7 +136,7 @@ mod tests {
     fn end_after(later: impl Iterator<Item = u64>) -> u64 {
         let mut tally = Tally::default();
         (0..64_000).chain(later).for_each(|time| tally.count(time, false));
-        tally.quarters()[4]
+        *tally.parts().last().unwrap()
     }
 
     #[test]

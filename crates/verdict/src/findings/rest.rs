@@ -29,9 +29,10 @@ pub fn plateaus(view: &View, of: &Loop, rising: &mut Rising, gathered: &mut Gath
             let late_bytes: f64 = those.clone().map(|(_, growth)| growth.late_bytes()).sum();
             late_bytes * 2.0 >= LARGE_BYTES || those.any(|(id, growth)| is_like_a_leak(view, *id, growth))
         };
-        let has_pages = sites.iter().any(|(_, growth)| growth.evidence == Evidence::Pages);
+        let has = |evidence: Evidence| sites.iter().any(|(_, growth)| growth.evidence == evidence);
         let doubt = match (matters(Trend::Unsure), matters(Trend::Filling)) {
-            (true, _) if has_pages => Some(Undecided::BlockFilling),
+            (true, _) if has(Evidence::Pages) => Some(Undecided::BlockFilling),
+            (true, _) if has(Evidence::Loading) => Some(Undecided::KeptByEarlierWork),
             (true, _) => Some(Undecided::TooFewSteps),
             (_, true) => Some(Undecided::StillFilling),
             _ => None,
@@ -40,7 +41,9 @@ pub fn plateaus(view: &View, of: &Loop, rising: &mut Rising, gathered: &mut Gath
         let doubt = match (of.standing, doubt) {
             (Standing::Work | Standing::Brief, _) => doubt,
             // Steady growth in such a loop is a doubt, and so is growth that may be steady.
-            (Standing::Unsure, Some(Undecided::TooFewSteps)) => Some(Undecided::KeptByEarlierWork),
+            (Standing::Unsure, Some(Undecided::TooFewSteps | Undecided::KeptByEarlierWork)) => {
+                Some(Undecided::KeptByEarlierWork)
+            }
             _ => None,
         };
         let doubt = doubt.filter(|_| !weigh::is_harmless(view, of, &found));

@@ -1,58 +1,85 @@
 //! Threads that work side by side do not keep step. One that leaks and finishes first leaves a floor that rose and
-//! stopped, though nothing reached a bound. So its growth is put to the test by that thread's own clock.
+//! stopped, though nothing reached a bound. So a site's growth is put to the test by the clock of its own threads.
 
 use super::{is_programs, revise};
-use crate::growth::{self, Curve, Evidence, Growth, Rise, Rising, Trend};
+use crate::constants::SUMMARY_SHARE_AFTER_FILLING;
+use crate::growth::{self, Evidence, Floor, Growth, Rise, Rising, Trend};
 use crate::loops::Loop;
 use crate::loops::clock::hits_within;
+use crate::loops::crew::{self, Crew};
 use crate::{Rate, Role, View};
-use leakline_recording::{Resource, Site, SiteId};
+use leakline_recording::{Resource, Site, SiteId, Worker};
 
-/// With more threads, one of them ends at any time by chance.
-const MAX_WORKERS: usize = 33;
-/// A thread keeps step with the loop if each quarter of its work ends within this part of the loop's.
-const IN_STEP: f64 = 0.08;
-/// The growth is a thread's if this much of it came in the thread's life.
+/// The growth is some threads' if this much of it came at a steady pace by their clock.
 const MOST_OF_IT: f64 = 0.85;
+/// A floor is straight if it strays from a line by at most this part of its gain. A thread's own clock is off by less.
+const STRAIGHT: f64 = 0.05;
 
 pub fn by_their_own_clocks(view: &View, of: &Loop, rising: Rising) -> Rising {
-    if !(2..=MAX_WORKERS).contains(&view.process.workers.len()) {
+    let workers = crew::workers(view.process);
+    if workers.is_empty() {
         return rising;
     }
-    let passes = of.passes as f64;
-    let is_apart = |quarters: &[f64; 5]| {
-        (0..).zip(quarters).any(|(quarter, pass)| (pass / passes - f64::from(quarter) / 4.0).abs() > IN_STEP)
-    };
-    let workers = view.process.workers.iter().map(|times| times.map(|time| of.pass_at(view, time)));
-    let workers: Vec<[f64; 5]> = workers.filter(is_apart).collect();
+    let working = working_threads(view, of, &workers);
     revise(rising, |id, growth| {
-        let objects = &growth.floor.objects;
-        let is_its_doing = |quarters: &[f64; 5]| {
-            let own = by_own_clock(objects, quarters, passes);
-            let (trend, from) = growth::test(&own, of.proof(workers.len()));
-            trend == Trend::Steady && own.last() - own.at(from) >= MOST_OF_IT * objects.gain()
-        };
-        let is_open =
-            growth.evidence == Evidence::Floor && objects.swing * 5.0 <= objects.gain() && is_programs(view, id);
-        if !is_open || !workers.iter().any(is_its_doing) {
+        let (site, objects) = (view.site(id), &growth.floor.objects);
+        let is_of_floor = matches!(growth.evidence, Evidence::Floor | Evidence::Ages);
+        if !is_of_floor || objects.swing * 5.0 > objects.gain() || !is_programs(view, id) {
             return growth;
         }
-        let site = view.site(id);
-        let kept = site.all_kept().unwrap_or(site.left().max(growth.floor.held()));
-        let rate = Rate { bytes: kept.bytes as f64 / passes, objects: kept.objects as f64 / passes };
-        Growth { trend: Trend::Steady, rate, ..growth }
+        let mut crews = Crew::all_of(site, &workers);
+        crews.retain(|crew| !crew.keeps_step(view, of));
+        let by_crew = |(rank, crew): (usize, &Crew)| {
+            let floor = steady_floor(view, of, site, crew, rank)
+                .filter(|own| own.objects.gain() >= MOST_OF_IT * objects.gain())?;
+            Some((if crew.has_any(working) { Trend::Steady } else { trend_of_filling(of, crew)? }, floor))
+        };
+        match (1..).zip(&crews).find_map(by_crew).filter(|&(trend, _)| trend >= growth.trend) {
+            Some((trend, floor)) => {
+                let (kept, passes) = (site.all_kept().unwrap_or(site.left().max(floor.held())), of.passes as f64);
+                let rate = Rate { bytes: kept.bytes as f64 / passes, objects: kept.objects as f64 / passes };
+                let evidence = if trend == Trend::Steady { Evidence::Floor } else { Evidence::Loading };
+                Growth { floor, trend, rate, evidence }
+            }
+            None => growth,
+        }
     })
 }
 
-/// The curve as it would be if the thread's quarters were those of the loop.
-fn by_own_clock(curve: &Curve, quarters: &[f64; 5], passes: f64) -> Curve {
-    let moved = |rise: &Rise| {
-        let quarter = quarters[1..4].partition_point(|&end| end < rise.pass);
-        let part = (rise.pass - quarters[quarter]) / (quarters[quarter + 1] - quarters[quarter]).max(1.0);
-        Rise { pass: (quarter as f64 + part.min(1.0)) * passes / 4.0, ..*rise }
-    };
-    let in_life = curve.rises.iter().take_while(|rise| rise.pass <= quarters[4] + 1.0).map(moved);
-    Curve::new([Rise { pass: 0.0, level: curve.start }].into_iter().chain(in_life), 0.0, passes)
+/// The site's floor by the clock of a crew, if that rose steadily through most of the crew's work, and until its end.
+fn steady_floor(view: &View, of: &Loop, site: &Site, crew: &Crew, rank: usize) -> Option<Floor> {
+    let passes = of.passes as f64;
+    let floor = Floor::by_clock(site, crew.span(), passes, |time| crew.done_at(time) * passes)?;
+    let objects = &floor.objects;
+    // A thread that was far busier at first does many of the loop's passes with the last few of its hits.
+    let reached = site.points.iter().find(|point| point.live.objects as f64 >= objects.last())?;
+    if of.pass_at(view, crew.span().1) - of.pass_at(view, reached.time) > crew::IN_STEP * passes {
+        return None;
+    }
+    let (trend, from) = growth::test(objects, of.proof(rank));
+    // The test names the part whose pace is surest, which is that where the crew ran alone.
+    let is_on_line =
+        |rise: &Rise| ((rise.level - objects.start) / objects.gain() - rise.pass / passes).abs() <= STRAIGHT;
+    let is_most = objects.last() - objects.at(from) >= MOST_OF_IT * objects.gain();
+    (trend == Trend::Steady && (is_most || objects.rises.iter().all(is_on_line))).then_some(floor)
+}
+
+/// The bits of the threads that work. One that only fills does too, if it runs a busy line together with such a thread.
+fn working_threads(view: &View, of: &Loop, workers: &[Worker]) -> u64 {
+    let working = workers.iter().filter(|worker| !worker.only_fills).fold(0, |bits, worker| bits | worker.bit);
+    let is_shared = |site: &&Site| site.threads & working != 0 && site.hits() * 2 >= of.passes;
+    view.sites().map(|(_, site)| site).filter(is_shared).fold(working, |bits, site| bits | site.threads)
+}
+
+/// What to make of steady growth on threads that may only load data for the others. As with a loop that fills, that
+/// depends on how much work follows. If it is longer than theirs, they were set-up.
+fn trend_of_filling(of: &Loop, crew: &Crew) -> Option<Trend> {
+    let (began, ended) = crew.span();
+    match of.span.1.saturating_sub(ended) as f64 / ended.saturating_sub(began) as f64 {
+        ..SUMMARY_SHARE_AFTER_FILLING => Some(Trend::Steady),
+        ..1.0 => Some(Trend::Unsure),
+        _ => None,
+    }
 }
 
 /// A library that keeps something for each thread that has called it gains less as the system uses threads' ids

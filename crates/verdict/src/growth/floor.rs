@@ -42,6 +42,14 @@ impl Floor {
         (floor.main().gain() > 0.0 || floor.main().swing > 0.0).then_some(floor)
     }
 
+    /// The site's floor through a stretch of time, by another clock than a loop's. `pass_at` ends at `passes`.
+    pub fn by_clock(site: &Site, span: (u64, u64), passes: f64, pass_at: impl Fn(u64) -> f64) -> Option<Floor> {
+        let points = Some(checkpoints(site, span)).filter(|points| points.len() >= 2)?;
+        let at: Vec<f64> = points.iter().map(|point| pass_at(point.time).ceil()).collect();
+        let curve = |measure| curve(points, &at, measure, 1.0, passes);
+        Some(Floor { bytes: curve(|amount| amount.bytes), objects: curve(|amount| amount.objects) })
+    }
+
     /// The floor of several sites together.
     pub fn sum<'a>(floors: impl Iterator<Item = &'a Floor> + Clone) -> Floor {
         Floor {

@@ -47,6 +47,8 @@ pub struct Growth {
 pub enum Evidence {
     /// The least that the site held.
     Floor,
+    /// The same, which rose steadily for as long as a thread lived that may only have loaded data.
+    Loading,
     /// Its survivors, by age.
     Ages,
     /// The contents of a block that is enlarged whenever it is full.

@@ -7,6 +7,7 @@ mod branches;
 pub mod clock;
 mod collections;
 mod count;
+pub mod crew;
 mod measure;
 mod nesting;
 mod python_counter;
