@@ -52,7 +52,7 @@ pub fn conclude(
     doubts.extend(unseen);
     doubts.extend(has_failed(&recording.run).then_some(Doubt::ProgramFailed { exit: recording.run.exit }));
     notes.splice(..0, not_leaks(views, &judged).into_iter().map(Note::Answer));
-    notes.extend(notes::about_run(recording));
+    notes.extend(notes::about_run(recording, views));
     for one in &judged {
         doubts.extend(one.books.iter().cloned());
         let Some(python) = &recording.processes[one.index].python else { continue };

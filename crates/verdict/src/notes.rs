@@ -1,6 +1,6 @@
 //! Facts that bear on the verdict and do not change it.
 
-use crate::{Finding, Judgement, MINOR_BYTES_GAINED, NoHolder, Note, Severity, best_held};
+use crate::{Finding, Judgement, MINOR_BYTES_GAINED, NoHolder, Note, Severity, View, best_held};
 use leakline_recording::{HeapMode, Process, Recording, Resource, Site};
 
 /// A loop that has leaked for this long has usually been searched.
@@ -18,13 +18,14 @@ fn has_folds_of_note(process: &Process) -> bool {
     bytes.is_some_and(|bytes| bytes >= MINOR_BYTES_GAINED || process.devices.is_empty())
 }
 
-pub fn about_run(recording: &Recording) -> Vec<Note> {
+/// `views` are those of the processes that are judged.
+pub fn about_run(recording: &Recording, views: &[View]) -> Vec<Note> {
     let run = &recording.run;
     let mut notes = Vec::new();
     if run.heap == HeapMode::Off {
         notes.push(Note::HeapOff);
     }
-    if !run.exact_stacks && recording.processes.iter().any(has_folds_of_note) {
+    if !run.exact_stacks && views.iter().any(|view| has_folds_of_note(view.process)) {
         notes.push(Note::StacksFolded);
     }
     if run.processes_left_out > 0 {
