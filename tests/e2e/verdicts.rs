@@ -20,6 +20,12 @@ fn a_few_blocks_at_odd_times_are_a_leak_only_if_nothing_points_to_them() {
 }
 
 #[test]
+fn blocks_that_take_the_place_of_older_ones_are_a_leak_only_if_nothing_points_to_them() {
+    assert_eq!(scene("work_through_items 600").leak("heap", 4096.0, 1.0)["lost"], true);
+    scene("work_through_items 600 1").assert_clean(600);
+}
+
+#[test]
 fn a_loop_whose_passes_get_lighter_halfway_is_counted_whole() {
     for change in [35, 50, 65] {
         let run = scene(&format!("until_cached 100 {change}"));

@@ -18,6 +18,14 @@ SCENE(now_and_then) {
         if (pass == when[index]) { void *block = used(malloc(100000)); if (number) kept[kept_count++] = block; }
 }
 
+/* Works through items that were loaded before, and makes a block in the place of each. The number says to keep those. */
+SCENE(work_through_items) {
+    for (int item = 0; !pass && item < passes; item++) keep(4096);
+    free(kept[pass]);
+    void *block = used(malloc(4096));
+    kept[pass] = number ? block : NULL;
+}
+
 /* A cache with random keys, whose table is freed at the end without its entries. */
 SCENE(cache_until_the_end) {
     static void **table;

@@ -2,7 +2,7 @@
 
 use super::revise;
 use crate::View;
-use crate::growth::{Evidence, Growth, Rising, Trend, level};
+use crate::growth::{Evidence, Growth, Rising, Trend, is_lost, level};
 use crate::loops::Loop;
 use leakline_recording::{Amount, Keeper, Resource, SiteId};
 use std::collections::BTreeSet;
@@ -29,7 +29,8 @@ pub fn without_tables_of_caches(view: &View, rising: Rising) -> Rising {
     })
 }
 
-/// Memory that takes the place of the same amount from other sites, as in a cache that was filled beforehand.
+/// Memory that takes the place of the same amount from other sites, as in a cache that was filled beforehand. What
+/// nothing points to is in no cache.
 pub fn without_replacements(view: &View, of: &Loop, rising: Rising) -> Rising {
     let times = [0.1, 0.55, 1.0].map(|part| of.time_of(view, part * (of.last_pass(view) - 1.0)));
     let is_leak = |id: &SiteId| rising.get(id).is_some_and(Growth::leaks);
@@ -48,7 +49,7 @@ pub fn without_replacements(view: &View, of: &Loop, rising: Rising) -> Rising {
     let kinds: BTreeSet<Kind> = rising.keys().filter(|id| is_leak(id)).map(|&id| kind(view, id)).collect();
     let replaced: BTreeSet<Kind> = kinds.into_iter().filter(is_replaced).collect();
     revise(rising, |id, growth| {
-        let replaces = growth.leaks() && replaced.contains(&kind(view, id));
+        let replaces = growth.leaks() && replaced.contains(&kind(view, id)) && !is_lost(view.site(id), &growth);
         if replaces { growth.explained_as(Evidence::Explained) } else { growth }
     })
 }

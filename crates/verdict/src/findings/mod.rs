@@ -109,8 +109,8 @@ fn in_loop(view: &View, of: &Loop, gathered: &mut Gathered) {
     let rising = python::without_records(view, rising);
     let rising = python::without_shells_records(view, rising);
     let rising = bounded::without_tables_of_caches(view, rising);
-    let mut rising = bounded::without_replacements(view, of, rising);
     gathered.suspects.extend(rising.iter().filter_map(is_suspect));
+    let mut rising = bounded::without_replacements(view, of, rising);
 
     let pool = capacity::take_capacity(view, of, &mut rising, &leaking);
     let waiting = backlog::take(view, of, &mut rising);
