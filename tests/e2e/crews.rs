@@ -21,3 +21,10 @@ fn a_thread_that_only_fills_is_weighed_by_the_work_that_follows_it() {
     crews("loader 5000 13").assert_inconclusive("either loading or a leak");
     crews("loader 5000 20").leak("heap", 400.0, 1.0 / 3.0);
 }
+
+#[test]
+fn a_thread_with_a_task_of_its_own_is_warm_up_only_before_far_more_work() {
+    assert_eq!(crews("warmer 5000 1").json["verdict"], "clean");
+    crews("warmer 5000 4").assert_inconclusive("either loading or a leak");
+    assert_eq!(crews("warmer 5000 14").only("leak")["objects"], 3500);
+}

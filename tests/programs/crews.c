@@ -27,12 +27,20 @@ SCENE(loader) {
     if (me == 1) keep(1200); else work();
 }
 
+/* The same, but it also works as the others do, from a line of its own. */
+SCENE(warmer) {
+    if (me != 1) return work();
+    for (int step = 0; step < 2; step++) work();
+    keep(1200);
+}
+
 static void *run_thread(void *index) {
     me = (long)index;
     for (int step = 0, pass = 0; step < ROUNDS * THREADS; step++) {
         int round = step / THREADS;
         /* Every other turn is a short one. */
         int until = round + 1 >= rounds_of[me] ? passes : passes * (round + (round % 2 ? 0.3 : 1)) / rounds_of[me];
+        if (me == 1 && scene->pass == warmer) until = until * number / ROUNDS;
         while (step % THREADS == me && pass < until) scene->pass(pass++);
         pthread_barrier_wait(&turn);
     }
@@ -42,7 +50,7 @@ static void *run_thread(void *index) {
 int main(int argc, char **argv) {
     pthread_t threads[THREADS];
     scene = chosen(argc, argv);
-    if (scene->pass == loader) rounds_of[1] = number;
+    if (scene->pass != same_code) rounds_of[1] = number;
     pthread_barrier_init(&turn, NULL, THREADS);
     for (long index = 0; index < THREADS; index++) pthread_create(&threads[index], NULL, run_thread, (void *)index);
     for (int index = 0; index < THREADS; index++) pthread_join(threads[index], NULL);

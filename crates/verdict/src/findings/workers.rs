@@ -2,7 +2,7 @@
 //! stopped, though nothing reached a bound. So a site's growth is put to the test by the clock of its own threads.
 
 use super::{is_programs, revise};
-use crate::constants::SUMMARY_SHARE_AFTER_FILLING;
+use crate::constants::{SLIGHT, SUMMARY_SHARE_AFTER_FILLING};
 use crate::growth::{self, Evidence, Floor, Growth, Rise, Rising, Trend};
 use crate::loops::Loop;
 use crate::loops::clock::hits_within;
@@ -20,7 +20,7 @@ pub fn by_their_own_clocks(view: &View, of: &Loop, rising: Rising) -> Rising {
     if workers.is_empty() {
         return rising;
     }
-    let working = working_threads(view, of, &workers);
+    let working = threads_of_the_work(view, of, &workers);
     revise(rising, |id, growth| {
         let (site, objects) = (view.site(id), &growth.floor.objects);
         let is_of_floor = matches!(growth.evidence, Evidence::Floor | Evidence::Ages);
@@ -32,7 +32,7 @@ pub fn by_their_own_clocks(view: &View, of: &Loop, rising: Rising) -> Rising {
         let by_crew = |(rank, crew): (usize, &Crew)| {
             let floor = steady_floor(view, of, site, crew, rank)
                 .filter(|own| own.objects.gain() >= MOST_OF_IT * objects.gain())?;
-            Some((if crew.has_any(working) { Trend::Steady } else { trend_of_filling(of, crew)? }, floor))
+            Some((if crew.has_any(working) { Trend::Steady } else { trend_beside_the_work(of, crew)? }, floor))
         };
         match (1..).zip(&crews).find_map(by_crew).filter(|&(trend, _)| trend >= growth.trend) {
             Some((trend, floor)) => {
@@ -64,22 +64,22 @@ fn steady_floor(view: &View, of: &Loop, site: &Site, crew: &Crew, rank: usize) -
     (trend == Trend::Steady && (is_most || objects.rises.iter().all(is_on_line))).then_some(floor)
 }
 
-/// The bits of the threads that work. One that only fills does too, if it runs a busy line together with such a thread.
-fn working_threads(view: &View, of: &Loop, workers: &[Worker]) -> u64 {
+/// The bits of the threads that do the loop's work: they run a busy line, with its whole stack, that goes on to the end.
+fn threads_of_the_work(view: &View, of: &Loop, workers: &[Worker]) -> u64 {
     let working = workers.iter().filter(|worker| !worker.only_fills).fold(0, |bits, worker| bits | worker.bit);
-    let is_shared = |site: &&Site| site.threads & working != 0 && site.hits() * 2 >= of.passes;
-    view.sites().map(|(_, site)| site).filter(is_shared).fold(working, |bits, site| bits | site.threads)
+    let known = || view.sites().map(|(_, site)| site).filter(|site| site.threads != 0);
+    let lasts = |site: &Site| of.pass_at(view, site.span().1) >= (1.0 - crew::IN_STEP) * of.passes as f64;
+    let is_work = |site: &&Site| site.threads & working != 0 && site.hits() * 2 >= of.passes && lasts(site);
+    if known().next().is_none() { working } else { known().filter(is_work).fold(0, |bits, site| bits | site.threads) }
 }
 
-/// What to make of steady growth on threads that may only load data for the others. As with a loop that fills, that
-/// depends on how much work follows. If it is longer than theirs, they were set-up.
-fn trend_of_filling(of: &Loop, crew: &Crew) -> Option<Trend> {
+/// What to make of steady growth on threads with a task of their own, which may be to load data or to warm a cache. As
+/// with a loop that keeps what it makes, that depends on how much work follows. Nothing if they were set-up.
+fn trend_beside_the_work(of: &Loop, crew: &Crew) -> Option<Trend> {
     let (began, ended) = crew.span();
-    match of.span.1.saturating_sub(ended) as f64 / ended.saturating_sub(began) as f64 {
-        ..SUMMARY_SHARE_AFTER_FILLING => Some(Trend::Steady),
-        ..1.0 => Some(Trend::Unsure),
-        _ => None,
-    }
+    let follows = of.span.1.saturating_sub(ended) as f64 / ended.saturating_sub(began) as f64;
+    let (little, much) = if crew.only_fills() { (SUMMARY_SHARE_AFTER_FILLING, 1.0) } else { (1.0, SLIGHT) };
+    (follows < much).then_some(if follows < little { Trend::Steady } else { Trend::Unsure })
 }
 
 /// A library that keeps something for each thread that has called it gains less as the system uses threads' ids

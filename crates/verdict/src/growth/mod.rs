@@ -47,7 +47,7 @@ pub struct Growth {
 pub enum Evidence {
     /// The least that the site held.
     Floor,
-    /// The same, which rose steadily for as long as a thread lived that may only have loaded data.
+    /// The same, which rose steadily for as long as a thread lived that may only have loaded data or warmed a cache.
     Loading,
     /// Its survivors, by age.
     Ages,

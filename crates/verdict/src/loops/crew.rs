@@ -1,4 +1,4 @@
-//! The clock of some threads: how much of their own work they had done at each time.
+//! The clock of a *crew*, the threads that make a site's growth: how much of their own work they had done at each time.
 
 use super::Loop;
 use crate::View;
@@ -50,6 +50,11 @@ impl<'a> Crew<'a> {
     /// Whether it has one of the threads with these bits.
     pub fn has_any(&self, bits: u64) -> bool {
         self.0.iter().any(|(worker, _)| worker.bit & bits != 0)
+    }
+
+    /// Whether each of its threads kept most of what it made.
+    pub fn only_fills(&self) -> bool {
+        self.0.iter().all(|(worker, _)| worker.only_fills)
     }
 
     /// The part of its work that it had done at a time.
