@@ -14,10 +14,11 @@ ROWS = 60_000
 NAMES = 997
 
 
-def compare(leakline: str, what: str, bare: Command, for_peer: Command) -> None:
+def compare(leakline: str, what: str, bare: Command, for_peer: Command | None) -> None:
+    """`for_peer` goes in front of heaptrack. With None, that is left out."""
     commands = {"bare": bare, "leakline": [leakline, "run", *bare]}
     commands["sampled"] = [leakline, "run", "--heap", "sampled", *bare]
-    if "BENCH_ALONE" not in os.environ:
+    if for_peer is not None and "BENCH_ALONE" not in os.environ:
         commands["heaptrack"] = capped([*for_peer, "heaptrack", *bare])
     # The first run reads the libraries from the disk.
     wall_seconds(bare)
@@ -45,8 +46,8 @@ def pandas(leakline: str, _folder: Path) -> None:
 
 
 def compiler(leakline: str, _folder: Path) -> None:
-    # The compiler proper is run by itself, since heaptrack does not follow children.
+    # This runs the compiler proper by itself. heaptrack needs more memory for it than a peer gets.
     driver = ["g++", "-std=c++17", "-O1", "-S", str(HERE / "templates.cpp"), "-o", "out.s", "-###"]
     listing = subprocess.run(driver, check=True, text=True, capture_output=True).stderr
     command = next(shlex.split(line) for line in listing.splitlines() if "cc1plus" in line)
-    compare(leakline, "a C++ compiler", command, [])
+    compare(leakline, "a C++ compiler", command, None)
