@@ -26,6 +26,12 @@ fn blocks_that_take_the_place_of_older_ones_are_a_leak_only_if_nothing_points_to
 }
 
 #[test]
+fn the_costly_misses_of_a_cache_are_no_passes_and_nor_are_the_turns_of_a_growing_inner_loop() {
+    scene("costly_misses 10000 2500").assert_clean(10_000);
+    scene("go_through_all_kept 600").leak("heap", 4000.0, 1.0);
+}
+
+#[test]
 fn a_loop_whose_passes_get_lighter_halfway_is_counted_whole() {
     for change in [35, 50, 65] {
         let run = scene(&format!("until_cached 100 {change}"));

@@ -18,6 +18,20 @@ SCENE(now_and_then) {
         if (pass == when[index]) { void *block = used(malloc(100000)); if (number) kept[kept_count++] = block; }
 }
 
+/* A cache with random keys, where a miss is far more work than a hit. */
+SCENE(costly_misses) {
+    int key = rand() % number;
+    if (kept[key]) return;
+    for (int step = 0; step < 100; step++) free(used(malloc(64)));
+    kept[key] = used(malloc(4000));
+}
+
+/* Keeps a block, and then does a little for each block that it has kept. */
+SCENE(go_through_all_kept) {
+    keep(4000);
+    for (int index = 0; index < kept_count; index++) free(used(malloc(64)));
+}
+
 /* Works through items that were loaded before, and makes a block in the place of each. The number says to keep those. */
 SCENE(work_through_items) {
     for (int item = 0; !pass && item < passes; item++) keep(4096);

@@ -9,6 +9,7 @@ mod collections;
 mod count;
 pub mod crew;
 mod measure;
+mod misses;
 mod nesting;
 mod python_counter;
 mod standing;

@@ -4,7 +4,7 @@
 use super::clock::{self, hits_within, is_even, is_regular};
 use super::measure::{is_made_by_user, users_line};
 use super::unrolled::Unrolled;
-use super::{Loop, OwnSites, Place, Survey, measure, voters, wall};
+use super::{Loop, OwnSites, Place, Survey, measure, misses, voters, wall};
 use crate::View;
 use crate::constants::{MIN_PASSES, SLIGHT};
 use leakline_recording::{Resource, Site, SiteId};
@@ -76,6 +76,8 @@ pub fn find(view: &View, own: &OwnSites, unrolled: &Unrolled) -> Survey {
         if fills_and_empties_few_times(view, unrolled, &voters) {
             survey.short_stretches.push(span);
         } else if let Some(found) = settled_loop(view, own, unrolled, &voters) {
+            let around = misses::lines_that_ask(view, own, &found);
+            let found = measure::inferred(view, own, unrolled, &around).unwrap_or(found);
             span = (span.0.min(found.span.0), span.1.max(found.span.1));
             let is_background = only_ticks || leader != main_thread && found.place == Place::Library;
             survey.loops.push(Loop { is_background, ..found });
