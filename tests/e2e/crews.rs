@@ -28,3 +28,8 @@ fn a_thread_with_a_task_of_its_own_is_warm_up_only_before_far_more_work() {
     crews("warmer 5000 4").assert_inconclusive("either loading or a leak");
     assert_eq!(crews("warmer 5000 14").only("leak")["objects"], 3500);
 }
+
+#[test]
+fn threads_that_work_hardest_while_a_cache_fills_are_no_clock_for_it() {
+    crews("costly_misses 5000 5000").assert_clean(20_000);
+}

@@ -22,6 +22,15 @@ SCENE(same_code) {
     }
 }
 
+/* A cache with so many keys, where a miss is far more work than a hit. */
+SCENE(costly_misses) {
+    int key = rand() % number;
+    work();
+    if (kept[key]) return;
+    for (int step = 0; step < 200; step++) free(used(malloc(64)));
+    kept[key] = used(malloc(4000));
+}
+
 /* One thread does nothing but keep, through as many of the rounds as the number says. */
 SCENE(loader) {
     if (me == 1) keep(1200); else work();
@@ -50,7 +59,8 @@ static void *run_thread(void *index) {
 int main(int argc, char **argv) {
     pthread_t threads[THREADS];
     scene = chosen(argc, argv);
-    if (scene->pass != same_code) rounds_of[1] = number;
+    if (scene->pass == loader || scene->pass == warmer) rounds_of[1] = number;
+    if (scene->pass == costly_misses) rounds_of[1] = rounds_of[2] = ROUNDS;
     pthread_barrier_init(&turn, NULL, THREADS);
     for (long index = 0; index < THREADS; index++) pthread_create(&threads[index], NULL, run_thread, (void *)index);
     for (int index = 0; index < THREADS; index++) pthread_join(threads[index], NULL);

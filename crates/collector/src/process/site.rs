@@ -102,6 +102,8 @@ pub enum Use {
 pub struct SiteState {
     /// Whether this place in the table still holds a site.
     pub used_as: Use,
+    /// For the heap, one bit for each thread that has hit it.
+    pub threads: u64,
     pub ages: Ages,
     pub series: Series,
     pub identity: Identity,
@@ -134,14 +136,13 @@ pub struct SiteState {
     pub unseen_hits: f64,
     /// How many of its hits came while their thread was skipping the stacks of blocks like them.
     pub hits_while_skipping: u64,
-    /// For the heap, one bit for each thread that has hit it.
-    pub threads: u64,
 }
 
 impl SiteState {
     pub fn new(identity: Identity, traits: Traits, stack: Stack) -> SiteState {
         SiteState {
             used_as: Use::Site,
+            threads: 0,
             ages: Ages::default(),
             series: Series::default(),
             identity,
@@ -161,7 +162,6 @@ impl SiteState {
             swept: Swept::default(),
             unseen_hits: 0.0,
             hits_while_skipping: 0,
-            threads: 0,
         }
     }
 

@@ -21,6 +21,7 @@ pub fn by_their_own_clocks(view: &View, of: &Loop, rising: Rising) -> Rising {
         return rising;
     }
     let working = threads_of_the_work(view, of, &workers);
+    let uneven = crew::with_uneven_passes(view, of, &workers);
     revise(rising, |id, growth| {
         let (site, objects) = (view.site(id), &growth.floor.objects);
         let is_of_floor = matches!(growth.evidence, Evidence::Floor | Evidence::Ages);
@@ -28,7 +29,7 @@ pub fn by_their_own_clocks(view: &View, of: &Loop, rising: Rising) -> Rising {
             return growth;
         }
         let mut crews = Crew::all_of(site, &workers);
-        crews.retain(|crew| !crew.keeps_step(view, of));
+        crews.retain(|crew| !crew.has_any(uneven) && crew.is_other_clock(view, of));
         let by_crew = |(rank, crew): (usize, &Crew)| {
             let floor = steady_floor(view, of, site, crew, rank)
                 .filter(|own| own.objects.gain() >= MOST_OF_IT * objects.gain())?;

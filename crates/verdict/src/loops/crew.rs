@@ -1,8 +1,11 @@
 //! The clock of a *crew*, the threads that make a site's growth: how much of their own work they had done at each time.
 
 use super::Loop;
+use super::clock::time_of;
 use crate::View;
+use crate::constants::{CLEARLY_LONGER, SLIGHT};
 use leakline_recording::{Process, Site, Worker};
+use std::collections::BTreeSet;
 
 /// Threads keep step with a loop if they are never ahead or behind by more than this part of it.
 pub const IN_STEP: f64 = 0.08;
@@ -62,10 +65,39 @@ impl<'a> Crew<'a> {
         self.0.iter().map(|(worker, share)| share * done_at(&worker.times, time)).sum::<f64>().min(1.0)
     }
 
-    /// Whether the loop's own clock tells the same.
-    pub fn keeps_step(&self, view: &View, of: &Loop) -> bool {
-        self.times().all(|time| (of.pass_at(view, time) / of.passes as f64 - self.done_at(time)).abs() <= IN_STEP)
+    /// Whether it is a clock for this loop, and another than the loop's own: it does much of its work there, at another pace.
+    pub fn is_other_clock(&self, view: &View, of: &Loop) -> bool {
+        let (before, inside) = (self.done_at(of.span.0), self.done_at(of.span.1) - self.done_at(of.span.0));
+        let is_apart = |time| (done_by_loop(view, of, time) - (self.done_at(time) - before) / inside).abs() > IN_STEP;
+        inside * CLEARLY_LONGER >= 1.0 && self.times().map(|time| time.clamp(of.span.0, of.span.1)).any(is_apart)
     }
+}
+
+fn done_by_loop(view: &View, of: &Loop, time: u64) -> f64 {
+    of.pass_at(view, time) / of.passes as f64
+}
+
+/// The bits of the threads whose hits are no measure of their work, as when they compile or fill a cache in some passes.
+/// That shows at a site that keeps step with the loop, while all its threads are ahead of that, or all behind.
+pub fn with_uneven_passes(view: &View, of: &Loop, workers: &[Worker]) -> u64 {
+    let keeps_step = |site: &&Site| {
+        let done_with = |part: f64| done_by_loop(view, of, time_of(site, part * site.hits() as f64));
+        site.threads != 0
+            && site.hits() as f64 * SLIGHT >= of.passes as f64
+            && [0.1, 0.3, 0.5, 0.7, 0.9].into_iter().all(|part| (done_with(part) - part).abs() <= IN_STEP / 2.0)
+    };
+    let teams: BTreeSet<u64> = view.sites().map(|(_, site)| site).filter(keeps_step).map(|site| site.threads).collect();
+    let is_uneven = |bits: &u64| {
+        let done_inside = |worker: &Worker, time| done_at(&worker.times, time) - done_at(&worker.times, of.span.0);
+        let team = || workers.iter().filter(|worker| worker.bit & bits != 0 && done_inside(worker, of.span.1) > 0.0);
+        team().flat_map(|worker| &worker.times).any(|&time| {
+            let time = time.clamp(of.span.0, of.span.1);
+            let lead =
+                |worker| done_inside(worker, time) / done_inside(worker, of.span.1) - done_by_loop(view, of, time);
+            team().all(|worker| lead(worker) > IN_STEP) || team().all(|worker| lead(worker) < -IN_STEP)
+        })
+    };
+    teams.into_iter().filter(is_uneven).fold(0, |all, bits| all | bits)
 }
 
 /// The part of its work that one thread had done. `times` divide that into equal parts.
