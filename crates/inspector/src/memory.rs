@@ -9,6 +9,8 @@ use std::ops::Range;
 
 /// The unit in which memory is cached. Every system's page is a multiple of it, so a unit never lies in two regions.
 pub const PAGE_BYTES: u64 = 4096;
+/// No more than this is read at a time.
+const PIECE_BYTES: u64 = 1 << 20;
 
 /// A process's memory, with the regions that it had when it was opened.
 pub struct Memory {
@@ -64,10 +66,18 @@ impl Memory {
 
     /// As [`Memory::words`], in place of those in `out`.
     pub fn read_words(&self, address: u64, count: usize, out: &mut Vec<u64>) {
-        out.resize(count, 0);
-        // SAFETY: any bytes are a valid word.
-        let length = self.bytes(address, unsafe { out.align_to_mut().1 }).len();
-        out.truncate(length / 8);
+        // A count that was read from a running program can be anything, so room is made only as words arrive.
+        let mut done = 0;
+        loop {
+            let wanted = count.min(done + PIECE_BYTES as usize / 8);
+            out.resize(wanted, 0);
+            // SAFETY: any bytes are a valid word.
+            let room = unsafe { out[done..].align_to_mut().1 };
+            done += self.bytes(address.saturating_add(done as u64 * 8), room).len() / 8;
+            if done < wanted || done == count {
+                return out.truncate(done);
+            }
+        }
     }
 
     pub fn word(&self, address: u64) -> Option<u64> {
@@ -92,7 +102,6 @@ impl Memory {
 
     /// Visits the aligned words of a range, a piece at a time with its address, for as long as `visit` says to.
     pub fn scan(&self, range: Range<u64>, mut visit: impl FnMut(u64, &[u64]) -> bool) {
-        const PIECE_BYTES: u64 = 1 << 20;
         const SECTION_BYTES: u64 = 1 << 28;
         let range = range.start.next_multiple_of(8)..range.end;
         let is_large = range.end.saturating_sub(range.start) > 16 * PAGE_BYTES;
@@ -112,4 +121,17 @@ impl Memory {
 
 fn pieces(range: Range<u64>, bytes: u64) -> impl Iterator<Item = Range<u64>> {
     range.clone().step_by(bytes as usize).map(move |start| start..range.end.min(start.saturating_add(bytes)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_count_far_beyond_the_memory_takes_no_room() {
+        let words = Vec::from_iter(0..300_000_u64);
+        let memory = Memory::open(std::process::id()).unwrap();
+        assert_eq!(memory.words(words.as_ptr() as u64, words.len()), words);
+        assert_eq!(memory.words(8, usize::MAX / 16), []);
+    }
 }
