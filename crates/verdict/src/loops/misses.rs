@@ -2,19 +2,22 @@
 //! asks the cache runs more and more often for each of them.
 
 use super::clock::{hits_at, time_of};
-use super::measure::users_line;
+use super::measure::{is_made_by_user, users_line};
 use super::{Loop, OwnSites};
 use crate::View;
 use leakline_recording::{Site, SiteId};
 
 /// Such a line runs at least this many times as often in the last quarter of the misses as in the first.
 const LEAST_RISE: f64 = 1.5;
+/// A site that is hit at random has no rise of so many standard deviations.
+const DEVIATIONS: f64 = 4.0;
 /// An empty cache misses so many times in a row, or nearly.
 const FIRST_MISSES: f64 = 16.0;
 /// That is, in no more than this many times as many passes.
 const NEARLY: f64 = 1.25;
 
-/// The sites in a loop around the branch that was counted, if that branch is taken more and more seldom.
+/// The user's own sites in a loop around the branch that was counted, if that branch is taken more and more seldom. Of a
+/// compiler's many sites, some gain on any loop.
 pub fn lines_that_ask(view: &View, own: &OwnSites, found: &Loop) -> Vec<SiteId> {
     let misses = view.site(found.clock);
     let outermost = |id: SiteId| users_line(view, id).last().map(|&frame| &view.stacks.frame(frame).function);
@@ -22,7 +25,8 @@ pub fn lines_that_ask(view: &View, own: &OwnSites, found: &Loop) -> Vec<SiteId> 
         site.hits() > found.passes
             && site.counts_one_stack()
             && site.estimated_hits.is_none()
-            && outermost(id).is_some_and(|function| Some(function) == outermost(found.clock))
+            && is_made_by_user(view, id)
+            && outermost(id) == outermost(found.clock)
             && is_around(site, misses)
             && gains_on(site, misses)
     };
@@ -45,4 +49,5 @@ fn gains_on(site: &Site, misses: &Site) -> bool {
     quarters[0] * NEARLY >= misses.hits() as f64 / 4.0
         && quarters.is_sorted_by(|earlier, later| earlier < later)
         && quarters[3] >= LEAST_RISE * quarters[0]
+        && quarters[3] - quarters[0] >= DEVIATIONS * (quarters[3] + quarters[0]).sqrt()
 }
