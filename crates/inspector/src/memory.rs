@@ -132,6 +132,6 @@ mod tests {
         let words = Vec::from_iter(0..300_000_u64);
         let memory = Memory::open(std::process::id()).unwrap();
         assert_eq!(memory.words(words.as_ptr() as u64, words.len()), words);
-        assert_eq!(memory.words(8, usize::MAX / 16), []);
+        assert!(memory.words(8, usize::MAX / 16).is_empty());
     }
 }
