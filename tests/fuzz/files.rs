@@ -76,6 +76,8 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
         }
         "process" => json!({
             "events": a, "workers": [[a, b, c, a, b], [0, 1, 2, 3, c]], "not_searched": text, "exit_began": b, "outlived": true,
+            "busy_threads": [{"bit": a, "times": [a, b, c, a], "kept": b}, {"bit": 1, "times": [0, c / 2, c], "kept": a},
+                             {"bit": c, "times": vec![b; small], "kept": c, "only_fills": true}],
             "timeline": (0..40).map(|n| sample((a % 99 * n) ^ (b / 2), (c / 40) * n)).collect::<Vec<_>>(),
             "python": {"version": text, "frames": true, "full_collections": [a, b], "ended": c},
             "devices": [{"name": text, "bytes": a, "api": api, "number": small, "gpu": b as u32, "id": text,
@@ -97,7 +99,7 @@ fn rarer_fields(kind: &str, dice: &mut Dice) -> Value {
             "empty": [a, c], "overrun_room": b, "names": vec![text; small], "undercounted": true, "unnamed": "was_moving",
             "beside": dice.below(4), "folded": {"arrivals": [[a, b, c], [b, c, a]]},
             "ages": {"cohort_hits": a, "survivors": [[b, [c, a]]], "left": [[c, [a, b]], [small, [b, c]]]},
-            "resident": curve, "unreferenced": [b, a],
+            "resident": curve, "unreferenced": [b, a], "threads": a,
             "resource": resource, "stack": [], "peak": [a, b],
         }),
     }

@@ -70,7 +70,8 @@ fn threads_of_the_work(view: &View, of: &Loop, workers: &[Worker]) -> u64 {
     let working = workers.iter().filter(|worker| !worker.only_fills).fold(0, |bits, worker| bits | worker.bit);
     let known = || view.sites().map(|(_, site)| site).filter(|site| site.threads != 0);
     let lasts = |site: &Site| of.pass_at(view, site.span().1) >= (1.0 - crew::IN_STEP) * of.passes as f64;
-    let is_work = |site: &&Site| site.threads & working != 0 && site.hits() * 2 >= of.passes && lasts(site);
+    let is_work =
+        |site: &&Site| site.threads & working != 0 && site.hits().saturating_mul(2) >= of.passes && lasts(site);
     if known().next().is_none() { working } else { known().filter(is_work).fold(0, |bits, site| bits | site.threads) }
 }
 
